@@ -41,6 +41,7 @@ func New(g *ir.Graph, fuses Fuses) *Plan {
 	if len(g.Outputs) > 1 { // with one, there is seldom anything to gain
 		p.plan.mergeSteps()
 	}
+	p.plan.hoistSteps()
 	p.plan.reuseMemory()
 	p.plan.packArena()
 	return p.plan

@@ -31,9 +31,7 @@ type home struct {
 
 // reuseMemory drops the copies that nothing needs, such as the one that a scatter
 // then updates, and has outputs replace the writable inputs that they are computed from.
-// It starts from the order in which the fewest bytes are alive.
 func (p *Plan) reuseMemory() {
-	p.hoistSteps()
 	p.FirstOverwrite = len(p.Steps)
 	r := reuser{Plan: p}
 	if !r.findSources() {
