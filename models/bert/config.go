@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
 // config is config.json.
@@ -55,7 +55,7 @@ func readConfig(from source) (*config, error) {
 		return nil, errors.New("config.json has no model_type")
 	case "bert":
 	default:
-		return nil, fmt.Errorf("config.json: %w; only BERT models can be loaded", checkpoint.Unsupported("architecture", kind.ModelType))
+		return nil, fmt.Errorf("config.json: %w; only BERT models can be loaded", pretrained.Unsupported("architecture", kind.ModelType))
 	}
 	c := defaultConfig
 	if err := from.json("config.json", &c); err != nil {
@@ -70,17 +70,17 @@ func readConfig(from source) (*config, error) {
 func (c *config) check() error {
 	switch {
 	case c.PositionType != "absolute":
-		return checkpoint.Unsupported("position_embedding_type", c.PositionType)
+		return pretrained.Unsupported("position_embedding_type", c.PositionType)
 	case c.CustomCode.Model != "":
-		return checkpoint.Unsupported("custom architecture", c.CustomCode.Model)
+		return pretrained.Unsupported("custom architecture", c.CustomCode.Model)
 	case c.IsDecoder:
-		return checkpoint.Unsupported("setting", "is_decoder")
-	case checkpoint.Activations[c.Activation] == nil:
-		return checkpoint.Unsupported("hidden_act", c.Activation)
+		return pretrained.Unsupported("setting", "is_decoder")
+	case pretrained.Activations[c.Activation] == nil:
+		return pretrained.Unsupported("hidden_act", c.Activation)
 	case min(c.Vocab, c.Positions, c.Segments, c.Heads, c.Width, c.Wide) < 1 || c.Epsilon < 0:
 		return errors.New("the sizes, num_attention_heads and layer_norm_eps must be positive")
-	case c.Layers < 1 || c.Layers > checkpoint.MostLayers:
-		return fmt.Errorf("num_hidden_layers is %d, not from 1 to %d", c.Layers, checkpoint.MostLayers)
+	case c.Layers < 1 || c.Layers > pretrained.MostLayers:
+		return fmt.Errorf("num_hidden_layers is %d, not from 1 to %d", c.Layers, pretrained.MostLayers)
 	case c.Width%c.Heads != 0:
 		return fmt.Errorf("hidden_size %d is not a multiple of num_attention_heads %d", c.Width, c.Heads)
 	}

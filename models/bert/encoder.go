@@ -2,7 +2,7 @@ package bert
 
 import (
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
 // The axes of a model's input and output.
@@ -57,7 +57,7 @@ func (l layer) apply(c *config, x, lengths tenon.Tensor) tenon.Tensor {
 	seen := tenon.Attention(q, k, v, Seq, key, channel, tenon.AttentionOptions{KeyLength: lengths})
 	x = l.MixNorm.apply(c, x.Add(l.Mix.apply(seen, head, channel)))
 
-	hidden := checkpoint.Activations[c.Activation](l.Up.apply(x, D))
+	hidden := pretrained.Activations[c.Activation](l.Up.apply(x, D))
 	return l.FinalNorm.apply(c, x.Add(l.Down.apply(hidden, wide)))
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/safetensors"
 )
 
@@ -36,7 +36,7 @@ func readModules(root source) ([]module, error) {
 	for i, m := range modules {
 		expected := i == 0 && m.is("Transformer") || i == 1 && m.is("Pooling") || i > 1 && (m.is("Dense") || m.is("Normalize"))
 		if !expected {
-			return nil, fmt.Errorf("modules.json: %w in place %d", checkpoint.Unsupported("module", m.Type), i)
+			return nil, fmt.Errorf("modules.json: %w in place %d", pretrained.Unsupported("module", m.Type), i)
 		}
 	}
 	if len(modules) < 2 {
@@ -104,7 +104,7 @@ func (p *pooler) readModes(from source, prompted bool) error {
 		return err
 	}
 	if prompted && string(fields["include_prompt"]) == "false" {
-		return checkpoint.Unsupported("setting", "include_prompt: false")
+		return pretrained.Unsupported("setting", "include_prompt: false")
 	}
 	modes, err := chosenModes(fields)
 	if err != nil {
@@ -112,7 +112,7 @@ func (p *pooler) readModes(from source, prompted bool) error {
 	}
 	for _, mode := range modes {
 		if poolings[mode] == nil {
-			return checkpoint.Unsupported("pooling_mode", mode)
+			return pretrained.Unsupported("pooling_mode", mode)
 		}
 	}
 	if len(modes) > 0 {
@@ -162,7 +162,7 @@ type wiring struct {
 func (w wiring) check() error {
 	for _, name := range []string{w.Input, w.Output} {
 		if name != "" && name != "sentence_embedding" {
-			return checkpoint.Unsupported("input or output", name)
+			return pretrained.Unsupported("input or output", name)
 		}
 	}
 	return nil
@@ -194,9 +194,9 @@ func (p *pooler) readDense(from source) error {
 	activate := torchActivations[strings.TrimPrefix(path.Ext(c.Activation), ".")]
 	switch {
 	case activate == nil || !strings.HasPrefix(c.Activation, "torch."):
-		return checkpoint.Unsupported("activation_function", c.Activation)
+		return pretrained.Unsupported("activation_function", c.Activation)
 	case c.Residual:
-		return checkpoint.Unsupported("setting", "use_residual")
+		return pretrained.Unsupported("setting", "use_residual")
 	case c.check() != nil:
 		return c.check()
 	case c.Width < 1:

@@ -6,10 +6,9 @@ import (
 	"io/fs"
 	"path"
 
-	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/hub"
 	"github.com/tenon-ml/tenon/internal/textfile"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/safetensors"
 )
 
@@ -54,11 +53,5 @@ func loadWeights[T any](from source, tree T, opts safetensors.LoadOptions) (stor
 	if err := file.Load(&tree, opts); err != nil {
 		return tree, tree, err
 	}
-	widened, mapErr := tenon.Map(tree, func(t tenon.Tensor) tenon.Tensor {
-		if dt := t.DType(); dt != tenon.F32 && dt != tenon.F16 && dt != tenon.BF16 && dt != tenon.F64 {
-			err = checkpoint.Unsupported("type of weights", dt.String())
-		}
-		return t.Cast(tenon.F32)
-	})
-	return tree, widened, errors.Join(err, mapErr)
+	return pretrained.Prepare(from.ctx, tree, 0, nil)
 }

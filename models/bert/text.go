@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -50,13 +50,13 @@ func readTextReader(from source, c *config, prompt string) (*textReader, error) 
 	}
 	switch side := cmp.Or(s.Tokenizer.TruncationSide, s.OldTokenizer.TruncationSide, base.TruncationSide, "right"); {
 	case side != "right":
-		return nil, checkpoint.Unsupported("truncation_side", side)
+		return nil, pretrained.Unsupported("truncation_side", side)
 	case s.Task != "feature-extraction":
-		return nil, checkpoint.Unsupported("transformer_task", s.Task)
+		return nil, pretrained.Unsupported("transformer_task", s.Task)
 	case s.Output != "token_embeddings":
-		return nil, checkpoint.Unsupported("module_output_name", s.Output)
+		return nil, pretrained.Unsupported("module_output_name", s.Output)
 	case len(s.Processing) > 0:
-		return nil, checkpoint.Unsupported("setting", "processing_kwargs")
+		return nil, pretrained.Unsupported("setting", "processing_kwargs")
 	}
 	most := float64(c.Positions)
 	limit := min(cmp.Or(s.Tokenizer.MaxLength, s.OldTokenizer.MaxLength, s.MaxLength, base.MaxLength, most), most)

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/safetensors"
 )
@@ -18,7 +18,7 @@ import (
 // Load reads a model from a folder or from the Hugging Face Hub. A model that needs anything this
 // package lacks is refused, with an error that names what it is and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) {
-	folder, err := checkpoint.Open(ctx, name, opts, "gpt2")
+	folder, err := pretrained.Open(ctx, name, opts, "gpt2")
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 	if err != nil {
 		return nil, err
 	}
-	kept, w, err := checkpoint.Prepare(ctx, w, opts.Quantize, summedAxis)
+	kept, w, err := pretrained.Prepare(ctx, w, opts.Quantize, summedAxis)
 	if err != nil {
 		return nil, err
 	}
@@ -84,17 +84,17 @@ var defaultConfig = config{
 
 func (c *config) check() error {
 	err := cmp.Or(
-		checkpoint.CheckSizes(checkpoint.MostLayers, map[string]int{"n_layer": c.Layers}),
-		checkpoint.CheckSizes(checkpoint.LargestSize, map[string]int{
+		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{"n_layer": c.Layers}),
+		pretrained.CheckSizes(pretrained.LargestSize, map[string]int{
 			"vocab_size": c.Vocab, "n_positions": c.Positions, "n_head": c.Heads, "n_embd": c.Width, "n_inner": cmp.Or(c.Wide, 1),
 		}))
 	switch {
 	case err != nil:
 		return err
-	case checkpoint.Activations[c.Activation] == nil:
-		return checkpoint.Unsupported("activation_function", c.Activation)
+	case pretrained.Activations[c.Activation] == nil:
+		return pretrained.Unsupported("activation_function", c.Activation)
 	case c.CrossAttention:
-		return checkpoint.Unsupported("setting", "add_cross_attention")
+		return pretrained.Unsupported("setting", "add_cross_attention")
 	case c.Width%c.Heads != 0:
 		return fmt.Errorf("n_embd %d is not a multiple of n_head %d", c.Width, c.Heads)
 	case c.Epsilon < 0:

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 )
 
@@ -53,7 +53,7 @@ type network struct {
 
 func (n *network) States(s *lm.Step) tenon.Tensor {
 	x := n.Words.Take(lm.Vocab, s.IDs).Cast(tenon.F32).Add(n.Positions.Take(position, s.Positions).Cast(tenon.F32))
-	activate := checkpoint.Activations[n.config.Activation]
+	activate := pretrained.Activations[n.config.Activation]
 	for i, l := range n.Layers {
 		p := l.Parts.apply(n.normalize(x, l.AttentionNorm), d).
 			SplitAxis(parts, part.Of(3), lm.Group.Of(n.config.Heads), lm.Chan.Of(tenon.Auto))

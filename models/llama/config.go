@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 )
 
@@ -28,7 +28,7 @@ type config struct {
 	Rope ropeConfig `json:"-"`
 }
 
-func readConfig(folder *checkpoint.Folder) (*config, error) {
+func readConfig(folder *pretrained.Folder) (*config, error) {
 	// The values here are what transformers assumes for a field that is left out.
 	c := struct {
 		config
@@ -48,13 +48,13 @@ func readConfig(folder *checkpoint.Folder) (*config, error) {
 	case err != nil:
 		return nil, err
 	case c.Activation != "silu" && c.Activation != "swish":
-		return nil, checkpoint.Unsupported("hidden_act", c.Activation)
+		return nil, pretrained.Unsupported("hidden_act", c.Activation)
 	case c.SlidingWindow:
-		return nil, checkpoint.Unsupported("setting", "use_sliding_window")
+		return nil, pretrained.Unsupported("setting", "use_sliding_window")
 	}
 	for _, kind := range c.LayerTypes {
 		if kind != "full_attention" {
-			return nil, checkpoint.Unsupported("layer_types", kind)
+			return nil, pretrained.Unsupported("layer_types", kind)
 		}
 	}
 	if c.Rope, err = c.readRope(); err != nil {
@@ -68,8 +68,8 @@ func (c *config) complete() error {
 	c.Groups, c.HeadWidth = cmp.Or(c.Groups, c.Heads), cmp.Or(c.HeadWidth, c.Width/max(c.Heads, 1))
 	c.Rope.Original = cmp.Or(c.Rope.Original, float64(c.Positions))
 	err := cmp.Or(
-		checkpoint.CheckSizes(checkpoint.MostLayers, map[string]int{"num_hidden_layers": c.Layers, "num_attention_heads": c.Heads}),
-		checkpoint.CheckSizes(checkpoint.LargestSize, map[string]int{
+		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{"num_hidden_layers": c.Layers, "num_attention_heads": c.Heads}),
+		pretrained.CheckSizes(pretrained.LargestSize, map[string]int{
 			"vocab_size": c.Vocab, "max_position_embeddings": c.Positions, "num_key_value_heads": c.Groups,
 			"hidden_size": c.Width, "intermediate_size": c.Wide, "head_dim": c.HeadWidth,
 		}))

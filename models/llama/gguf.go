@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/gguf"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
@@ -78,7 +78,7 @@ func (r *ggufReader) number(key string, otherwise float64) float64 {
 	delete(r.settings, key)
 	value, float := reflect.ValueOf(stored), reflect.TypeFor[float64]()
 	if !value.CanConvert(float) {
-		r.fail(checkpoint.Unsupported(fmt.Sprintf("%T for the setting", stored), key))
+		r.fail(pretrained.Unsupported(fmt.Sprintf("%T for the setting", stored), key))
 		return otherwise
 	}
 	return value.Convert(float).Float()
@@ -86,10 +86,10 @@ func (r *ggufReader) number(key string, otherwise float64) float64 {
 
 func (r *ggufReader) config(architecture string) *config {
 	if !slices.Contains(architectures, architecture) {
-		r.fail(checkpoint.Unsupported("architecture", architecture))
+		r.fail(pretrained.Unsupported("architecture", architecture))
 	}
 	if r.number("split.count", 1) > 1 {
-		r.fail(checkpoint.Unsupported("setting", "split.count"))
+		r.fail(pretrained.Unsupported("setting", "split.count"))
 	}
 	prefix := architecture + "."
 	number := func(key string, otherwise float64) float64 { return r.number(prefix+key, otherwise) }
@@ -129,7 +129,7 @@ func (r *ggufReader) config(architecture string) *config {
 			continue
 		}
 		if value, ok := implied[name]; !ok || r.number(key, 0) != float64(value) {
-			r.fail(checkpoint.Unsupported("setting", key))
+			r.fail(pretrained.Unsupported("setting", key))
 		}
 	}
 	return c
@@ -169,7 +169,7 @@ func (r *ggufReader) weights(layers int, architecture string) weights {
 		w.Layers = append(w.Layers, l)
 	}
 	if unused := slices.Sorted(maps.Keys(r.entries)); len(unused) > 0 {
-		r.fail(checkpoint.Unsupported("tensor", unused[0]))
+		r.fail(pretrained.Unsupported("tensor", unused[0]))
 	}
 	return w
 }

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/safetensors"
 )
@@ -27,7 +27,7 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 	if strings.EqualFold(filepath.Ext(name), ".gguf") {
 		return loadGGUF(ctx, name, opts)
 	}
-	folder, err := checkpoint.Open(ctx, name, opts, architectures...)
+	folder, err := pretrained.Open(ctx, name, opts, architectures...)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (w *weights) fit(c *config, architecture string) (err error) {
 }
 
 func newNetwork(ctx context.Context, c *config, w weights, r rotation, format tenon.BlockFormat) (*network, error) {
-	kept, w, err := checkpoint.Prepare(ctx, w, format, func(tenon.Tensor) tenon.Axis { return -1 })
+	kept, w, err := pretrained.Prepare(ctx, w, format, func(tenon.Tensor) tenon.Axis { return -1 })
 	if w.Head == absent {
 		w.Head = w.Words
 	}

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/checkpoint"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
 // ropeConfig says how positions turn the queries and keys.
@@ -61,7 +61,7 @@ func (f ropeFields) readRope() (ropeConfig, error) {
 	r.Type = cmp.Or(r.Type, r.OldType)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if !slices.Contains(ropeKeys, name) && fields[name] != nil {
-			return r, cmp.Or(r.checkType(), checkpoint.Unsupported("rope setting", name))
+			return r, cmp.Or(r.checkType(), pretrained.Unsupported("rope setting", name))
 		}
 	}
 	return r, nil
@@ -70,7 +70,7 @@ func (f ropeFields) readRope() (ropeConfig, error) {
 func (r ropeConfig) checkType() error {
 	// Dynamic scaling changes nothing within the context length.
 	if !slices.Contains([]string{"", "default", "dynamic", "linear", "llama3", "yarn"}, r.Type) {
-		return checkpoint.Unsupported("rope_type", r.Type)
+		return pretrained.Unsupported("rope_type", r.Type)
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func (r ropeConfig) checkType() error {
 func (r ropeConfig) check() error {
 	switch {
 	case r.Turned != 1:
-		return checkpoint.Unsupported("setting", "partial_rotary_factor")
+		return pretrained.Unsupported("setting", "partial_rotary_factor")
 	case !(r.Base > 1):
 		return fmt.Errorf("rope_theta is %v, and must be more than 1", r.Base)
 	case !(min(r.Factor, r.Original, r.LlamaSlow, r.YarnSlow) > 0) || r.LlamaFast < r.LlamaSlow || r.YarnFast < r.YarnSlow:

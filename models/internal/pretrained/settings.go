@@ -1,4 +1,4 @@
-package checkpoint
+package pretrained
 
 import (
 	"errors"
@@ -43,7 +43,7 @@ var Activations = map[string]func(tenon.Tensor) tenon.Tensor{
 	"gelu_fast":         tenon.Tensor.GeluTanh,
 	"gelu_accurate":     tenon.Tensor.GeluTanh,
 	"gelu_pytorch_tanh": tenon.Tensor.GeluTanh,
-	"quick_gelu":        func(x tenon.Tensor) tenon.Tensor { return x.Mul(x.MulScalar(1.702).Sigmoid()) },
+	"quick_gelu":        tenon.Tensor.GeluQuick,
 	"relu":              tenon.Tensor.Relu,
 	"silu":              tenon.Tensor.Silu,
 	"swish":             tenon.Tensor.Silu,

@@ -1,5 +1,5 @@
-// Package checkpoint reads the files that Hugging Face's language models have in common.
-package checkpoint
+// Package pretrained reads the files that Hugging Face's models have in common.
+package pretrained
 
 import (
 	"context"
