@@ -2,13 +2,12 @@ package tenon
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
-	"text/tabwriter"
+	"time"
 
 	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/fault"
+	"github.com/tenon-ml/tenon/internal/ir"
 )
 
 // Explanation says how a computation runs. It is for reading: how operations fuse
@@ -17,58 +16,96 @@ type Explanation struct {
 	Backend    string
 	Kernels    []Kernel // in the order they run
 	ArenaBytes int      // the memory that the intermediate values share
+
+	measure func(context.Context) (engine.Summary, error)
 }
 
 // Kernel is one pass over memory.
 type Kernel struct {
-	Kind  string   // such as "loop", "rows", "matmul" or "attention"
-	Sizes []int    // of its result
-	Ops   []string // the operations fused into it
-	Lines []string // where the caller wrote them, as "model.go:12"
+	Kind   string   // such as "loop", "rows", "matmul" or "attention"
+	Sizes  []int    // of its result
+	Ops    []string // the operations fused into it
+	Lines  []string // where the caller wrote them, as "model.go:12"
+	Labels []string // what [Tensor.Label] called them; in an ONNX model, the nodes' names
+	Reads  []int    // the places in Kernels of those whose results it uses
+
+	// [Explanation.Measure] sets the rest.
+	Time  time.Duration // the median
+	FLOPs float64       // in products, convolutions and attention, by their definitions
+	Bytes float64       // read and written, counting each once
+	Share float64       // the least time that this machine needs for either, over Time; 0 on the portable back end
 }
 
-// Explain returns the kernels that Eval would run for trees, without running them.
+// Explain returns the kernels that Eval would run for trees. It runs none: [Explanation.Measure] does.
 func Explain(trees ...any) (Explanation, error) {
 	nodes, err := nodesIn("Explain", trees)
 	if err != nil {
 		return Explanation{}, err
 	}
-	summary, err := engine.Explain(nodes)
-	return explanationOf(summary), publicError("Explain", err)
+	summary, err := engine.Explain(context.Background(), nodes, false)
+	if err != nil {
+		return Explanation{}, publicError("Explain", err)
+	}
+	return explanationOf(summary, func(ctx context.Context) (engine.Summary, error) { return engine.Explain(ctx, nodes, true) }), nil
 }
 
 // Explain returns the kernels that Call runs for arguments shaped like in, tracing if need be.
 func (f *Func[In, Out]) Explain(ctx context.Context, in In) (Explanation, error) {
-	traced, err := f.traceFor(ctx, &arguments[In]{tree: in})
+	args := &arguments[In]{tree: in}
+	traced, err := f.traceFor(ctx, args)
 	if err != nil {
 		return Explanation{}, publicError("Explain", err)
 	}
-	return explanationOf(traced.program.Summary()), nil
+	return explanationOf(traced.program.Summary(), func(ctx context.Context) (engine.Summary, error) {
+		return traced.program.Measure(ctx, args.nodes, f.options)
+	}), nil
 }
 
-func explanationOf(summary engine.Summary) Explanation {
-	e := Explanation{Backend: summary.Backend, ArenaBytes: summary.ArenaBytes}
+// Measure returns e with each kernel timed. It runs the computation on the tensors that Explain was given,
+// at least four times and for up to about a third of a second, and then measures the machine's limits.
+// It keeps no result, and does not end donated tensors.
+func (e Explanation) Measure(ctx context.Context) (Explanation, error) {
+	if ctx == nil {
+		return Explanation{}, newError("Measure", errNilContext)
+	}
+	if e.measure == nil {
+		return Explanation{}, newError("Measure", fault.New(ErrValue, "the Explanation was not made by Explain"))
+	}
+	summary, err := e.measure(ctx)
+	if err != nil {
+		return Explanation{}, publicError("Measure", err)
+	}
+	return explanationOf(summary, e.measure), nil
+}
+
+func explanationOf(summary engine.Summary, measure func(context.Context) (engine.Summary, error)) Explanation {
+	e := Explanation{Backend: summary.Backend, ArenaBytes: summary.ArenaBytes, measure: measure}
 	for _, step := range summary.Steps {
-		kernel := Kernel{Kind: step.Kind, Sizes: slices.Clone(step.Dims)}
-		for _, source := range step.Sources {
-			kernel.Ops = append(kernel.Ops, source.Op)
-			if line := source.Line.String(); line != "" && !slices.Contains(kernel.Lines, line) {
-				kernel.Lines = append(kernel.Lines, line)
-			}
+		k := Kernel{
+			Kind: step.Kind, Sizes: slices.Clone(step.Dims), Reads: step.Reads,
+			Time: step.Time, FLOPs: step.FLOPs, Bytes: step.Bytes, Share: step.Share,
 		}
-		e.Kernels = append(e.Kernels, kernel)
+		for _, source := range step.Sources {
+			k.Ops, k.Lines, k.Labels = append(k.Ops, source.Op), appendNew(k.Lines, source.Line.String()), appendNew(k.Labels, source.Label)
+		}
+		e.Kernels = append(e.Kernels, k)
 	}
 	return e
 }
 
-// String lays the kernels out as a table.
-func (e Explanation) String() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%d kernels on %s, with an arena of %s\n", len(e.Kernels), e.Backend, memory.Format(e.ArenaBytes))
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for i, k := range e.Kernels {
-		_, _ = fmt.Fprintf(table, "%d\t%s\t%v\t%s\t%s\n", i+1, k.Kind, k.Sizes, strings.Join(k.Ops, " "), strings.Join(k.Lines, " "))
+func appendNew(texts []string, text string) []string {
+	if text == "" || slices.Contains(texts, text) {
+		return texts
 	}
-	_ = table.Flush() // a strings.Builder cannot fail
-	return strings.TrimSuffix(text.String(), "\n")
+	return append(texts, text)
+}
+
+// Label returns t, having named for [Func.Explain] the operations that led to it and have no name yet.
+// It tells apart the layers that one line of code makes. Outside a compiled function it does nothing.
+func (t Tensor) Label(name string) Tensor {
+	if t.node == nil || !t.node.Traced() {
+		return record("Label", func() Tensor { return t }, t)
+	}
+	ir.Label(t.node, name)
+	return t
 }

@@ -60,6 +60,9 @@ func explain(cmd *cobra.Command, model *onnx.Model, files inputFiles, asStableHL
 	if asStableHLO {
 		return f.WriteStableHLO(cmd.Context(), cmd.OutOrStdout(), inputs)
 	}
+	if kernels, err = kernels.Measure(cmd.Context()); err != nil {
+		return err
+	}
 	for i := range kernels.Kernels {
 		kernels.Kernels[i].Lines = nil // they are the importer's
 	}

@@ -203,7 +203,7 @@ func (b *blamer) stamp(of *ir.Node, nodes ...*ir.Node) []*ir.Node {
 		return nodes // a rule built the original, and its caller stamps both
 	}
 	if b.original != of.Source {
-		b.original, b.derived = of.Source, &fault.Source{Op: b.transform + "(" + of.Source.Op + ")", Line: of.Source.Line}
+		b.original, b.derived = of.Source, &fault.Source{Op: b.transform + "(" + of.Source.Op + ")", Line: of.Source.Line, Label: of.Source.Label}
 	}
 	for _, n := range nodes {
 		if n != nil {

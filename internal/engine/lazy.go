@@ -231,34 +231,3 @@ func ownSource(s *ir.Snapshot, err error) error {
 	}
 	return err
 }
-
-// Explain describes the program that evaluates roots.
-func Explain(roots []*ir.Node) (Summary, error) {
-	if slices.ContainsFunc(roots, (*ir.Node).Traced) {
-		return Summary{}, errTraced
-	}
-	s, err := ir.Capture(roots)
-	if err != nil {
-		return Summary{}, err
-	}
-	defer s.Close()
-	if place := remotePlace(s); place.Remote() {
-		return Summary{Backend: place.String()}, nil
-	}
-	s.Outputs = slices.DeleteFunc(s.Outputs, func(position int) bool { return s.Entries[position].Buffer != nil })
-	program, err := lazyProgram(context.Background(), s, Options{})
-	if err != nil {
-		return Summary{}, ownSource(s, err)
-	}
-	summary := program.Summary()
-	for i := range summary.Steps {
-		var own []*fault.Source
-		for _, source := range summary.Steps[i].Sources {
-			if source = s.Entries[source.Ordinal].Source; !slices.Contains(own, source) {
-				own = append(own, source)
-			}
-		}
-		summary.Steps[i].Sources = own
-	}
-	return summary, nil
-}

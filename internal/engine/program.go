@@ -4,7 +4,6 @@ package engine
 import (
 	"context"
 	"math"
-	"slices"
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/device"
@@ -115,37 +114,3 @@ func (p *Program) measure(o Options) error {
 
 // Size returns the number of nodes that the program was made from.
 func (p *Program) Size() int { return p.nodes }
-
-// Summary describes a program for people.
-type Summary struct {
-	Backend    string
-	ArenaBytes int
-	Steps      []StepSummary
-}
-
-// StepSummary describes one step.
-type StepSummary struct {
-	Kind    string
-	Dims    []int
-	Sources []*fault.Source
-}
-
-// Summary describes the program.
-func (p *Program) Summary() Summary {
-	if p.remote != nil {
-		return Summary{Backend: p.remote.place.String()}
-	}
-	summary := Summary{Backend: p.backend.Name, ArenaBytes: p.plan.ArenaBytes}
-	for _, step := range p.plan.Steps {
-		var sources []*fault.Source
-		for _, n := range step.Fused {
-			// A view that only sets the result's layout is not work of its own.
-			layoutOnly := n.Op.Class() == ir.View && len(step.Fused) > 1
-			if !layoutOnly && !slices.Contains(sources, n.Source) {
-				sources = append(sources, n.Source)
-			}
-		}
-		summary.Steps = append(summary.Steps, StepSummary{step.Kind(), step.Node.Dims, sources})
-	}
-	return summary
-}

@@ -12,6 +12,7 @@ import (
 type Source struct {
 	Op     string
 	Line   Line
+	Label  string       // see tenon.Tensor.Label
 	Detail fmt.Stringer // what a run-time failure was about, such as the indexed axis; may be nil
 
 	// Ordinal replaces the other fields in a plan that callers share. It counts

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -104,9 +105,20 @@ func (f *frame) apply(n *node) error {
 	for i, slot := range n.outputs {
 		if slot != absent {
 			f.slots[slot] = c.outputs[i]
+			c.outputs[i].label(cmp.Or(n.name, n.op))
 		}
 	}
 	return nil
+}
+
+// label names, for [tenon.Explain], the operations that a node has just recorded.
+func (v *value) label(name string) {
+	if v == nil || v.shared {
+		return
+	}
+	if present(v.tensor) {
+		v.tensor.Label(name)
+	}
 }
 
 func (c *call) run() {

@@ -92,6 +92,7 @@ func (p *Program) outputs(e *evaluation, inputs map[string]tenon.Tensor) (output
 	f := e.newFrame(p.graphs[0])
 	for name, t := range inputs {
 		f.slots[p.slots[name]] = &value{tensor: t}
+		t.Label(name) // or the caller's own operations would count as the first node's
 	}
 	err = attempt(func() { outputs = mapped(f.results(), (*value).forCaller) })
 	return outputs, err
