@@ -87,7 +87,10 @@ linters:
         public-api-only:
           files: ["${config-path}/{nn,optim,onnx,models,examples,bench}/**", "!$test"]
           list-mode: lax
-          allow: [github.com/tenon-ml/tenon/internal/mapped, github.com/tenon-ml/tenon/internal/textfile]
+          allow:
+            - github.com/tenon-ml/tenon/internal/mapped
+            - github.com/tenon-ml/tenon/internal/quant # for two block formats whose layout may change
+            - github.com/tenon-ml/tenon/internal/textfile
           deny:
             - { pkg: github.com/tenon-ml/tenon/internal, desc: what users cannot reach must not be needed here }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // BlockFormat is a way to store weights as small integers, in blocks that share a scale.
-// All but the last two formats are those of GGUF files.
+// The formats are those of GGUF files, byte for byte. The zero BlockFormat is none.
 //
 // A quantised tensor has the type F32 and works in every operation. [Tensor.Dot] and
 // [Tensor.MatMul] over the axis that its blocks lie along, and [Tensor.Take] along any
@@ -26,11 +26,6 @@ const (
 	Q4_K = BlockFormat(quant.Q4_K) // 256 values, 4.5 bits
 	Q5_K = BlockFormat(quant.Q5_K) // 256 values, 5.5 bits
 	Q6_K = BlockFormat(quant.Q6_K) // 256 values, 6.6 bits
-
-	// These hold any 32 values of the form scale*q - offset exactly. A block is the scale and the offset as
-	// F32, then the unsigned q: a byte each, or with 4 bits the first 16 in the low halves of 16 bytes.
-	Q4_F32 = BlockFormat(quant.Q4_F32) // 32 values, 6 bits
-	Q8_F32 = BlockFormat(quant.Q8_F32) // 32 values, 10 bits
 )
 
 func (f BlockFormat) valid() bool { return f > 0 && quant.Format(f) < quant.FormatCount }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/quant"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
@@ -18,7 +19,7 @@ func init() {
 
 var bitsOfFormats = map[tenon.BlockFormat]int{
 	tenon.Q8_0: 8, tenon.Q4_0: 4, tenon.Q5_0: 5, tenon.Q4_K: 4, tenon.Q5_K: 5, tenon.Q6_K: 6,
-	tenon.Q4_F32: 4, tenon.Q8_F32: 8,
+	tenon.BlockFormat(quant.Q4_F32): 4, tenon.BlockFormat(quant.Q8_F32): 8,
 }
 
 func TestQuantizeErrsByAboutOneStep(t *testing.T) {

@@ -32,7 +32,7 @@ type Stats struct {
 	CompileTime  time.Duration // spent on those: tracing, planning, generating code and packing weights
 
 	BytesHeld   int // what counts towards [SetMemoryLimit] now, with garbage not yet collected
-	MemoryLimit int
+	MemoryLimit int // the bytes that SetMemoryLimit allows, or its default
 }
 
 // ReadStats returns the figures for the whole process.

@@ -38,7 +38,8 @@ func Save(ctx context.Context, path string, tree any) error {
 	if err != nil {
 		return fmt.Errorf("save %s: %w", path, err)
 	}
-	return safetensors.Save(ctx, path, e.tensors, map[string]string{versionKey: strconv.Itoa(version), treeKey: description})
+	metadata := map[string]string{versionKey: strconv.Itoa(version), treeKey: description}
+	return safetensors.Save(ctx, path, e.tensors, safetensors.SaveOptions{Metadata: metadata})
 }
 
 // Load replaces the tree that into points to by the one in a file. The types must have the same fields.

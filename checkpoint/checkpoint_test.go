@@ -167,7 +167,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		`no tensor "y"`:                                     {"1", `{"dtype": "i64", "tensor": "y"}`},
 	} {
 		tensors := map[string]tenon.Tensor{"x": tenon.Scalar(1)}
-		mustSucceed(t, safetensors.Save(t.Context(), path, tensors, map[string]string{"tenon.checkpoint": metadata[0], "tenon.tree": metadata[1]}))
+		mustSucceed(t, safetensors.Save(t.Context(), path, tensors, safetensors.SaveOptions{Metadata: map[string]string{"tenon.checkpoint": metadata[0], "tenon.tree": metadata[1]}}))
 		requireError(t, checkpoint.Load(path, &x), nil, want)
 	}
 }

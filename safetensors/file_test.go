@@ -46,7 +46,7 @@ func openBytes(t *testing.T, contents string) (*safetensors.File, error) {
 
 func save(t *testing.T, path string, tree any, metadata map[string]string) *safetensors.File {
 	t.Helper()
-	if err := safetensors.Save(t.Context(), path, tree, metadata); err != nil {
+	if err := safetensors.Save(t.Context(), path, tree, safetensors.SaveOptions{Metadata: metadata}); err != nil {
 		t.Fatal(err)
 	}
 	return must(safetensors.Open(path))

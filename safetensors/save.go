@@ -17,11 +17,17 @@ import (
 	"github.com/tenon-ml/tenon/internal/atomicfile"
 )
 
-// Save writes the tensors of a tree, such as a struct or a map[string]tenon.Tensor, and
-// metadata, which may be nil. The names of axes are not stored. The file appears whole or not
-// at all, and tensors that map an earlier file at path keep their values.
-func Save(ctx context.Context, path string, tree any, metadata map[string]string) error {
-	if err := save(ctx, path, tree, metadata); err != nil {
+// SaveOptions adjust [Save]. The zero value is ready to use.
+type SaveOptions struct {
+	// Metadata is stored in the header, for [File.Metadata].
+	Metadata map[string]string
+}
+
+// Save evaluates the tensors of a tree, such as a struct or a map[string]tenon.Tensor, and writes
+// them. The names of axes are not stored. The file appears whole or not at all, and tensors
+// that map an earlier file at path keep their values.
+func Save(ctx context.Context, path string, tree any, opts SaveOptions) error {
+	if err := save(ctx, path, tree, opts.Metadata); err != nil {
 		return fmt.Errorf("save %s: %w", path, err)
 	}
 	return nil

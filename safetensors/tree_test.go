@@ -130,11 +130,11 @@ func TestAFailedSaveLosesNothing(t *testing.T) {
 		"Take":                     tensors{"a": counting(2), "b": counting(2).Take(0, tenon.FromSlice([]int{5}))},
 		`tensor "weight"`:          linear{Weight: counting(2)},
 	} {
-		checkError(t, safetensors.Save(t.Context(), path, tree, nil), want)
+		checkError(t, safetensors.Save(t.Context(), path, tree, safetensors.SaveOptions{}), want)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	checkError(t, safetensors.Save(ctx, path, tensors{}, nil), "canceled")
+	checkError(t, safetensors.Save(ctx, path, tensors{}, safetensors.SaveOptions{}), "canceled")
 	if string(must(os.ReadFile(path))) != "old" || len(must(os.ReadDir(filepath.Dir(path)))) != 1 {
 		t.Error("the folder has changed")
 	}

@@ -28,7 +28,7 @@ func alphabetModel(t *testing.T) string {
 	for name := range strings.FieldsSeq("self_attn.q self_attn.k self_attn.v self_attn.o mlp.gate mlp.up mlp.down") {
 		weights["model.layers.0."+name+"_proj.weight"] = tenon.Zeros(tenon.F32, 4, 4)
 	}
-	must(0, safetensors.Save(t.Context(), filepath.Join(folder, "model.safetensors"), weights, nil))
+	must(0, safetensors.Save(t.Context(), filepath.Join(folder, "model.safetensors"), weights, safetensors.SaveOptions{}))
 	return folder
 }
 

@@ -180,7 +180,7 @@ func TestInspect(t *testing.T) {
 			t.Errorf("got\n%swant\n%s", got, want)
 		}
 	}
-	check(safetensors.Save(t.Context(), path, tensors, map[string]string{"k\r": "\a"}), table+`metadata k\r: \a`+"\n")
+	check(safetensors.Save(t.Context(), path, tensors, safetensors.SaveOptions{Metadata: map[string]string{"k\r": "\a"}}), table+`metadata k\r: \a`+"\n")
 	check(npy.SaveArchive(t.Context(), path, tensors, npy.ArchiveOptions{}), table)
 	check(npy.Save(t.Context(), path, matrix), "nameless  f16  [2 3]  12 B\n1 tensor, 12 B\n")
 }

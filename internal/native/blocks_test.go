@@ -8,10 +8,11 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/enginetest"
 	"github.com/tenon-ml/tenon/internal/native"
+	"github.com/tenon-ml/tenon/internal/quant"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-var blockFormats = []tenon.BlockFormat{tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K, tenon.Q4_F32, tenon.Q8_F32}
+var blockFormats = []tenon.BlockFormat{tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K, tenon.BlockFormat(quant.Q4_F32), tenon.BlockFormat(quant.Q8_F32)}
 
 // wholeBytes returns activations that lose nothing to rounding: integers, with a 127 in each group of 32.
 func (g *graph) wholeBytes(sizes ...int) tensor {

@@ -15,6 +15,9 @@ const (
 	Q4_K
 	Q5_K
 	Q6_K
+
+	// These are not public. They hold any 32 values of the form scale*q - offset exactly, as ONNX's MatMulNBits needs.
+	// A block is the scale and the offset as F32, then each q: a byte, or with 4 bits the first 16 in the low halves of 16 bytes.
 	Q4_F32
 	Q8_F32
 	FormatCount

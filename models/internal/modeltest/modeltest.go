@@ -72,7 +72,7 @@ func (c Case) Folder(t *testing.T, dt tenon.DType, changes string) string {
 	for name, sizes := range c.Tensors {
 		weights[name] = tenon.Wrap(seeded(name, sizes), sizes...).Cast(dt)
 	}
-	check(t, safetensors.Save(t.Context(), filepath.Join(folder, "model.safetensors"), weights, nil))
+	check(t, safetensors.Save(t.Context(), filepath.Join(folder, "model.safetensors"), weights, safetensors.SaveOptions{}))
 	return folder
 }
 

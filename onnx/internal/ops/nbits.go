@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/quant"
 )
 
 // nBits is a MatMulNBits node: rows of small integers, in blocks that each have a scale and a zero point.
@@ -52,9 +53,9 @@ func (n *nBits) parts(c *call, dt tenon.DType) (levels, scale, zero tensor) {
 
 // asBlocks returns the weights in a form that products read directly, or the zero Tensor if they have none.
 func (n *nBits) asBlocks(c *call) tensor {
-	format := tenon.Q4_F32
+	format := tenon.BlockFormat(quant.Q4_F32)
 	if n.bits == 8 {
-		format = tenon.Q8_F32
+		format = tenon.BlockFormat(quant.Q8_F32)
 	}
 	length, _ := format.Block()
 	isConstant := c.value(1).shared && c.value(2).shared && (!c.has(3) || c.value(3).shared)
