@@ -93,10 +93,8 @@ type call[In, Out any] struct {
 
 // reset keeps the storage, and lets go of the tensors.
 func (c *call[In, Out]) reset() {
-	*c = call[In, Out]{
-		arguments: arguments[In]{leaves: emptied(c.leaves), nodes: emptied(c.nodes), key: c.key[:0]},
-		results:   emptied(c.results),
-	}
+	c.tree, c.out = *new(In), *new(Out)
+	c.leaves, c.nodes, c.key, c.results = emptied(c.leaves), emptied(c.nodes), c.key[:0], emptied(c.results)
 }
 
 func emptied[T any](s []T) []T {

@@ -10,6 +10,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/engine"
 	"github.com/tenon-ml/tenon/internal/fault"
 	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/lru"
 	"github.com/tenon-ml/tenon/internal/memory"
 )
 
@@ -34,17 +35,28 @@ func Eval(ctx context.Context, trees ...any) error {
 // unevaluated one that depends on them, give [ErrDonated]. Memory that something
 // else still uses stays as it is.
 func Release(trees ...any) {
-	source := here("Release")
+	line := fault.Caller()
+	source := releases.Get(uintptr(line), func() fault.Source { return fault.Source{Op: "Release", Line: line} })
+	release := func(t Tensor) {
+		if t.node != nil && !t.node.Traced() {
+			t.node.End(source)
+		}
+	}
 	for _, root := range trees {
+		if t, ok := root.(Tensor); ok {
+			release(t)
+			continue
+		}
 		// Tensors that the walk cannot reach are left to the collector.
 		leaves, _ := tensorTrees.Flatten(root)
 		for _, t := range leaves {
-			if t.node != nil && !t.node.Traced() {
-				t.node.End(source)
-			}
+			release(t)
 		}
 	}
 }
+
+// releases spares each call of Release an allocation.
+var releases lru.Memo[fault.Source]
 
 // read evaluates t and lends use its bytes as type dt, which must hold t's values exactly.
 func (t Tensor) read(op string, dt DType, use func(data []byte)) error {

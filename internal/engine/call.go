@@ -23,6 +23,7 @@ type binding struct {
 	results []*memory.Buffer
 	buffers [][]byte // by the plan's numbering
 	arena   []byte   // a small one stays here, out of the pool that all threads lock
+	frame   *run.Frame // a spare one
 	runs    *runCounter
 }
 
@@ -33,7 +34,7 @@ var bindings = sync.Pool{New: func() any { return &binding{runs: nextRunCounter(
 
 func (b *binding) recycle() {
 	memory.ReleaseAll(b.held)
-	*b = binding{zeroed(b.held, 0), nil, zeroed(b.inputs, 0), zeroed(b.results, 0), zeroed(b.buffers, 0), b.arena, b.runs}
+	b.held, b.args, b.inputs, b.results, b.buffers = zeroed(b.held, 0), nil, zeroed(b.inputs, 0), zeroed(b.results, 0), zeroed(b.buffers, 0)
 	bindings.Put(b)
 }
 
@@ -87,7 +88,7 @@ func (p *Program) run(ctx context.Context, b *binding, o Options) error {
 		return fault.Blame(err, p.largest)
 	}
 	if err = p.bind(b, arena); err == nil {
-		err = p.execute(run.NewFrame(ctx, b.buffers, o.Threads), 0, p.plan.FirstOverwrite)
+		err = p.execute(ctx, b, o, 0, p.plan.FirstOverwrite)
 	}
 	if err == nil && len(p.plan.Reused) > 0 {
 		err = p.overwrite(ctx, b, o)
@@ -126,8 +127,9 @@ func (p *Program) bind(to *binding, arena []byte) (err error) {
 	return nil
 }
 
-func (p *Program) execute(frame *run.Frame, from, to int) error {
-	defer frame.Close()
+func (p *Program) execute(ctx context.Context, b *binding, o Options, from, to int) error {
+	frame := b.frame.Renew(ctx, b.buffers, o.Threads)
+	defer func() { b.frame = frame.Spare() }()
 	labels := p.labelsUnder(frame.Labels())
 	for i := from; i < to; i++ {
 		if labels != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/ir"
 	"github.com/tenon-ml/tenon/internal/memory"
 	"github.com/tenon-ml/tenon/internal/plan"
-	"github.com/tenon-ml/tenon/internal/run"
 )
 
 // checkCopies refuses a call that would pass the memory limit by copying the donated arguments that are shared.
@@ -43,7 +42,7 @@ func (p *Program) overwrite(ctx context.Context, b *binding, o Options) error {
 			b.held[i], b.results[reuse.Output] = nil, owned
 		}
 	}
-	return p.execute(run.NewFrame(context.WithoutCancel(ctx), b.buffers, o.Threads), p.plan.FirstOverwrite, len(p.steps))
+	return p.execute(context.WithoutCancel(ctx), b, o, p.plan.FirstOverwrite, len(p.steps))
 }
 
 func endDonations(args []*ir.Node) {

@@ -23,7 +23,7 @@ func (n *Node) Put(place device.ID, split device.Split) { n.place, n.split = pla
 
 // NewPlacedData is NewData for a user's values, which stay where they are until a Transfer moves them.
 func NewPlacedData(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
-	n := NewData(dt, dims, buffer)
+	n := newResult(dt, dims, buffer)
 	if buffer.Remote != nil {
 		n.Put(buffer.Remote.Place, buffer.Remote.Split)
 	} else if n.Count() > 1 {

@@ -13,6 +13,21 @@ func NewData(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
 	return n
 }
 
+// newResult is NewData in one allocation, if the buffer is so small that it may stay for as long as the node.
+func newResult(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
+	const mostPinned = 4 << 10
+	if buffer.Remote != nil || len(buffer.Bytes) > mostPinned {
+		return NewData(dt, dims, buffer)
+	}
+	both := new(struct {
+		node  Node
+		first state
+	})
+	both.node.Op, both.node.DType, both.node.Dims, both.first.buffer = Data, dt, dims, buffer
+	both.node.state.Store(&both.first)
+	return &both.node
+}
+
 // Store makes buffer the node's result and drops its arguments. It takes over the caller's hold.
 func (n *Node) Store(buffer *memory.Buffer) {
 	old := n.state.Load()

@@ -23,8 +23,20 @@ type Buffer struct {
 	id      atomic.Uint64
 }
 
+// inlineBytes is the most that share one allocation with their Buffer.
+const inlineBytes = 64
+
 // New returns a buffer of unspecified contents, with one holder.
 func New(size int) (*Buffer, error) {
+	if size <= inlineBytes && !Guarded() {
+		both := new(struct {
+			Buffer
+			words [inlineBytes / 8]uint64
+		})
+		both.Bytes, both.pooled = BytesOf(both.words[:])[:size:size], true
+		both.holders.Store(1)
+		return &both.Buffer, nil
+	}
 	bytes, err := results.get(size)
 	if err != nil {
 		return nil, err

@@ -23,7 +23,7 @@ type Frame struct {
 	done       <-chan struct{}
 	labels     context.Context // see Label
 	threads    int
-	processors int
+	processors int // 0 until Threads is called
 	enlisted   bool
 	caller     Worker
 }
@@ -31,18 +31,43 @@ type Frame struct {
 // NewFrame returns a frame that uses at most threads threads, unless that is 0,
 // and no more than GOMAXPROCS or than [WithThreads] allows.
 func NewFrame(ctx context.Context, buffers [][]byte, threads int) *Frame {
-	processors := runtime.GOMAXPROCS(0)
-	if threads == 0 || threads > processors {
-		threads = processors
+	return &Frame{Buffers: buffers, ctx: ctx, done: ctx.Done(), threads: threads}
+}
+
+// Renew is NewFrame in the memory of a spare frame, which may be nil.
+func (f *Frame) Renew(ctx context.Context, buffers [][]byte, threads int) *Frame {
+	if f == nil || memory.Guarded() {
+		return NewFrame(ctx, buffers, threads)
 	}
-	if most, _ := ctx.Value(threadsKey{}).(int); most > 0 {
-		threads = min(threads, most)
+	f.Buffers, f.ctx, f.done, f.threads = buffers, ctx, ctx.Done(), threads
+	return f
+}
+
+// Spare closes the frame and returns it for Renew, with its scratch memory. It returns
+// nil if the frame holds more than that, or if a helper may still be looking at it.
+func (f *Frame) Spare() *Frame {
+	const mostScratch = 32 << 10
+	if f.processors != 0 || f.labels != nil || f.Shared != nil || cap(f.caller.scratch) > mostScratch || memory.Guarded() {
+		f.Close()
+		return nil
 	}
-	return &Frame{Buffers: buffers, ctx: ctx, done: ctx.Done(), threads: threads, processors: processors}
+	f.Buffers, f.ctx, f.done = nil, nil, nil
+	return f
 }
 
 // Threads returns how many threads Parallel may use.
-func (f *Frame) Threads() int { return f.threads }
+func (f *Frame) Threads() int {
+	// Asking the scheduler takes its lock, which a small program need never do.
+	if f.processors == 0 {
+		if f.processors = runtime.GOMAXPROCS(0); f.threads == 0 || f.threads > f.processors {
+			f.threads = f.processors
+		}
+		if most, _ := f.ctx.Value(threadsKey{}).(int); most > 0 {
+			f.threads = min(f.threads, most)
+		}
+	}
+	return f.threads
+}
 
 // Share makes Shared at least so long. It is scratch memory that all the workers of one step may use.
 func (f *Frame) Share(size int) (err error) {
@@ -129,7 +154,7 @@ func (w *Worker) Scratch(size int) []byte {
 // Parallel calls body once for each chunk from 0 to chunks, on this goroutine and on
 // idle workers. Neighbouring chunks tend to go to the same worker, in order.
 func (f *Frame) Parallel(chunks int, body func(w *Worker, chunk int)) error {
-	if threads := min(f.threads, chunks); threads > 1 {
+	if threads := min(f.Threads(), chunks); threads > 1 {
 		return f.share(chunks, threads, body)
 	}
 	return f.Serial(chunks, body)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/tenon-ml/tenon/internal/fault"
@@ -37,8 +38,13 @@ func (w *Walker[L]) FlattenPaths(root any) ([]L, []string, error) {
 // FlattenKey appends the leaves of root to leaves, and to key bytes that are equal
 // for two trees of one type exactly when all but their leaves is.
 func (w *Walker[L]) FlattenKey(root any, leaves []L, key []byte) ([]L, []byte, error) {
+	// These two spare a small function the reflection, and give the walk's own key.
 	if leaf, ok := root.(*L); ok && leaf != nil && *leaf != *new(L) {
-		return append(leaves, *leaf), append(key, 0, 0), nil // neither nil nor zero
+		return append(leaves, *leaf), append(key, 0, 0), nil
+	}
+	if list, ok := root.(*[]L); ok && list != nil && *list != nil && !slices.Contains(*list, *new(L)) {
+		key = binary.AppendUvarint(append(key, 0), uint64(len(*list)))
+		return append(leaves, *list...), append(key, make([]byte, 1+len(*list))...), nil
 	}
 	f := flattener[L]{Walker: w, wantKey: true, leaves: leaves, key: key}
 	err := f.run(root)
@@ -130,7 +136,8 @@ func (f *flattener[L]) walk(v reflect.Value, hidden bool) error {
 }
 
 func (f *flattener[L]) leaf(v reflect.Value, hidden bool) error {
-	if f.note(bit(v.IsZero())); v.IsZero() {
+	absent := v.IsZero()
+	if f.note(bit(absent)); absent {
 		return nil
 	}
 	if hidden {

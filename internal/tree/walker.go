@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"sync"
+
+	"github.com/tenon-ml/tenon/internal/lru"
 )
 
 // Walker walks trees whose leaves have the struct type L. Its zero value is ready for use.
 type Walker[L comparable] struct {
-	types sync.Map // reflect.Type to *typeInfo
+	types lru.Memo[typeInfo]
 }
 
 // Opaque, as the first field of a struct, keeps walks out of it. A pointer to such a struct is a static value.
@@ -28,10 +29,11 @@ type typeInfo struct {
 }
 
 func (w *Walker[L]) info(t reflect.Type) *typeInfo {
-	if known, ok := w.types.Load(t); ok {
-		return known.(*typeInfo)
-	}
-	info := &typeInfo{leaf: isLeaf[L](t), mayHoldLeaves: mayHold[L](t, map[reflect.Type]bool{})}
+	return w.types.Get(reflect.ValueOf(t).Pointer(), func() typeInfo { return describe[L](t) })
+}
+
+func describe[L any](t reflect.Type) typeInfo {
+	info := typeInfo{leaf: isLeaf[L](t), mayHoldLeaves: mayHold[L](t, map[reflect.Type]bool{})}
 	info.opaque = t.Kind() == reflect.Pointer && isOpaque(t.Elem())
 	if t.Kind() == reflect.Struct {
 		for field := range t.Fields() {
@@ -40,7 +42,6 @@ func (w *Walker[L]) info(t reflect.Type) *typeInfo {
 			info.reachable = append(info.reachable, field.IsExported() || promotes)
 		}
 	}
-	w.types.Store(t, info)
 	return info
 }
 
@@ -50,6 +51,9 @@ func isLeaf[L any](t reflect.Type) bool {
 }
 
 func leafOf[L any](v reflect.Value) L {
+	if v.CanAddr() {
+		return *(*L)(v.Addr().UnsafePointer()) // a leaf's type has L's layout
+	}
 	leaf, ok := reflect.TypeAssert[L](v)
 	if !ok {
 		leaf, _ = reflect.TypeAssert[L](v.Convert(reflect.TypeFor[L]()))
