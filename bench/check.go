@@ -21,6 +21,37 @@ func (w workload) tolerance() float64 {
 	return 1e-4
 }
 
+// leastCosine is how near each token's state must stay to the F32 one at a lower precision.
+const leastCosine = 0.995
+
+// check compares a contender's results with the first one's.
+func (r *row) check(got, want []wire.Array) error {
+	if r.precision == 0 {
+		return agree(got, want, r.tolerance())
+	}
+	if err := agree(got, want, math.Inf(1)); err != nil {
+		return err
+	}
+	if r.cosine = worstCosine(got[0], want[0]); r.cosine < leastCosine || math.IsNaN(r.cosine) {
+		return fmt.Errorf("a vector's cosine is %.5f", r.cosine)
+	}
+	return nil
+}
+
+// worstCosine compares the vectors along the last axis.
+func worstCosine(a, b wire.Array) float64 {
+	worst, width := 1.0, a.Sizes[len(a.Sizes)-1]
+	for start := 0; start < len(a.Floats); start += width {
+		var ab, aa, bb float64
+		for i := start; i < start+width; i++ {
+			x, y := float64(a.Floats[i]), float64(b.Floats[i])
+			ab, aa, bb = ab+x*y, aa+x*x, bb+y*y
+		}
+		worst = min(worst, ab/math.Sqrt(aa*bb))
+	}
+	return worst
+}
+
 // agree reports a difference between two contenders' results.
 func agree(got, want []wire.Array, tolerance float64) error {
 	if len(got) != len(want) {

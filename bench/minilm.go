@@ -43,6 +43,12 @@ func miniLM(name string, batch, longest, shortest int) workload {
 	return w
 }
 
+// rounded sets Tenon at a lower precision against the peers in F32.
+func rounded(w workload, to tenon.DType) workload {
+	w.precision, w.apart = to, true
+	return w
+}
+
 func tokens(batch, length int) filler {
 	return func(random *rand.Rand) wire.Array {
 		ids := make([]int64, batch*length)
@@ -55,7 +61,11 @@ func tokens(batch, length int) filler {
 
 func loadBERT(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {
 	ctx := context.Background()
-	model, err := bert.Load(ctx, task.Model, bert.Options{})
+	var options bert.Options
+	if task.Precision != 0 {
+		options.Compile = []tenon.Option{tenon.Precision(tenon.DType(task.Precision))}
+	}
+	model, err := bert.Load(ctx, task.Model, options)
 	if err != nil {
 		return wire.Variant{}, err
 	}

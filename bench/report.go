@@ -39,6 +39,7 @@ type row struct {
 
 	fileBytes    int // of its GGUF file
 	perplexities []string
+	cosine       float64 // the worst with a peer, at a lower precision
 }
 
 func (r *report) fail(row *row, contender string, err error) {
@@ -194,6 +195,9 @@ func (r *report) writePeaks(text *strings.Builder) {
 			fmt.Fprintf(text, "%s: %s\n", row.name, strings.Join(row.perplexities, ", "))
 		} else if row.fileBytes > 0 && peaks != nil {
 			fmt.Fprintf(text, "Peak memory up to the end of %s, whose file has %.0f MB: %s\n", row.name, float64(row.fileBytes)/1e6, strings.Join(peaks, ", "))
+		}
+		if row.cosine != 0 {
+			fmt.Fprintf(text, "%s: the least cosine of a token's state to the F32 one is %.5f\n", row.name, row.cosine)
 		}
 		if row.trains && peaks != nil {
 			fmt.Fprintf(text, "Peak memory up to the end of %s: %s\n", row.name, strings.Join(peaks, ", "))

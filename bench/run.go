@@ -190,7 +190,7 @@ func (c *contest) admit(contender *contender, r *row, task wire.Task, first *ref
 		}
 		if first.name == "" {
 			*first = reference{contender.name, reply.Results[variant], results}
-		} else if err := agree(results, first.arrays, r.tolerance()); err != nil {
+		} else if err := r.check(results, first.arrays); err != nil {
 			return "", fmt.Errorf("%q disagrees with %s: %w", variant, first.name, err)
 		}
 	}

@@ -24,6 +24,8 @@ type workload struct {
 	apart     bool    // it is listed below the others, and left out of their mean
 	trains    bool    // it is a step of training, for which memory is reported too
 
+	precision tenon.DType // if Tenon may round its products' operands
+
 	// One of a sweep brings its own programs.
 	sweep string
 	load  loader
@@ -48,6 +50,8 @@ var workloads = slices.Concat([]workload{
 	miniLM("minilm-1x128", 1, 128, 128),
 	miniLM("minilm-32x128", 32, 128, 128),
 	miniLM("minilm-padded", 32, 128, 8),
+	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
+	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, trainingWorkloads, languageWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
@@ -110,7 +114,7 @@ func (w workload) arrays() (inputs, constants []wire.Array) {
 
 // task describes the workload but for its files, and fetches its model.
 func (w workload) task(ctx context.Context) (task wire.Task, err error) {
-	task.Program, task.ONNX = cmp.Or(w.program, w.name), w.onnx
+	task.Program, task.ONNX, task.Precision = cmp.Or(w.program, w.name), w.onnx, uint8(w.precision)
 	if w.gguf != "" {
 		task.Model, err = ggufFile(ctx, w.model, w.gguf)
 	} else if w.imported {

@@ -18,6 +18,7 @@ type Task struct {
 	Constants []File `json:"constants,omitempty"` // known beforehand, so they may be packed
 	Model     string `json:"model,omitempty"`     // a folder with config.json and model.safetensors
 	ONNX      string `json:"onnx,omitempty"`      // the program in ONNX's text syntax, if no peer has it by name
+	Precision uint8  `json:"precision,omitempty"` // Tenon's alone: the peers stay in F32
 	Folder    string `json:"folder"`              // for the results
 }
 
