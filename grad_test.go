@@ -120,6 +120,9 @@ func TestTransformsSayWhatIsWrong(t *testing.T) {
 	expectError(t, pull([]T{x, x}).Err(), tenon.ErrTree, "the cotangent at 1")
 	expectError(t, tenon.Vmap(squared, batch)(x).Err(), tenon.ErrShape, "no tensor", "batch")
 	expectError(t, tenon.Vmap(func(xs []T) T { return xs[0] }, 0)([]T{x, vector(1)}).Err(), tenon.ErrShape, "Vmap")
+	for _, position := range []tenon.Axis{1, -2} { // only a name shares what lacks it
+		expectError(t, tenon.Vmap(func(xs []T) T { return xs[0] }, position)([]T{x.Expand(d.Of(2)), x}).Err(), tenon.ErrShape, "no axis")
+	}
 
 	released := gradientOfSum(func(x T) T {
 		y := x.Exp()

@@ -40,7 +40,7 @@ func sliceLeaves(leaves []Tensor, over Axis, source *fault.Source) (along Dim, p
 	var first *Shape
 	var firstAxis int
 	for i, t := range leaves {
-		if _, ok := t.shape.Lookup(over); !ok && over.Of(0).named() {
+		if _, ok := t.shape.Lookup(over); !ok && over >= firstName {
 			continue
 		}
 		axis := t.shape.axis(over)
