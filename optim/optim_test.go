@@ -120,6 +120,18 @@ func TestFrozenParametersStay(t *testing.T) {
 	tenontest.Equal(t, params.Norms["ab"].Weight, one)
 }
 
+func TestStaticValuesMayHoldACycle(t *testing.T) {
+	type class struct{ Parent, Child *class }
+	type model struct {
+		Weight  tenon.Tensor
+		Classes *class
+	}
+	params := model{tenon.Scalar(1.0), &class{}}
+	params.Classes.Child = &class{Parent: params.Classes}
+	next, _ := optim.NewSGD(params, 0).Update(params, params, tenon.Scalar(0.25))
+	tenontest.Equal(t, next.Weight, tenon.Scalar(0.75))
+}
+
 func TestNarrowParametersHaveWideAverages(t *testing.T) {
 	p := tenon.Ones(tenon.F16, 2)
 	p, adam := optim.NewAdam(p).Update(p, p.MulScalar(1e-4), tenon.Scalar(0.5)) // the square is 0 in F16

@@ -55,28 +55,40 @@ func spoilt[P any](tree P, failure tenon.Tensor) P {
 	return mapped(tree, func(tenon.Tensor) tenon.Tensor { return failure })
 }
 
-var tensorType = reflect.TypeFor[tenon.Tensor]()
-
-// taggedFrozen lists the paths of the fields with the tag optim:"frozen", in a tree that tenon.Leaves accepts.
-func taggedFrozen(v reflect.Value, prefix string) (paths []string) {
-	switch v.Kind() {
-	case reflect.Pointer, reflect.Interface:
-		return taggedFrozen(v.Elem(), prefix)
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if field.Tag.Get("optim") == "frozen" {
-				paths = append(paths, prefix+field.Name)
-			} else if field.Type != tensorType && (field.IsExported() || field.Anonymous) {
-				paths = append(paths, taggedFrozen(value, prefix+field.Name+".")...)
-			}
-		}
-	case reflect.Slice, reflect.Array, reflect.Map:
-		if element := v.Type().Elem(); element.Kind() > reflect.Complex128 && element.Kind() != reflect.String {
-			for key, value := range v.Seq2() {
-				paths = append(paths, taggedFrozen(value, fmt.Sprint(prefix, key, "."))...)
+// taggedFrozen lists the paths of the fields with the tag optim:"frozen" on the way to some leaves of a tree.
+// It looks nowhere else, since static values may be large or hold a cycle.
+func taggedFrozen(tree any, leaves []tenon.Leaf) (paths []string) {
+	leadsToLeaf := map[string]bool{"": true}
+	for _, leaf := range leaves {
+		for i := range len(leaf.Path) {
+			if leaf.Path[i] == '.' {
+				leadsToLeaf[leaf.Path[:i+1]] = true
 			}
 		}
 	}
+	var search func(v reflect.Value, prefix string)
+	search = func(v reflect.Value, prefix string) {
+		if !leadsToLeaf[prefix] {
+			return
+		}
+		switch v.Kind() {
+		case reflect.Pointer, reflect.Interface:
+			search(v.Elem(), prefix)
+		case reflect.Struct:
+			for field, value := range v.Fields() {
+				if field.Tag.Get("optim") == "frozen" {
+					paths = append(paths, prefix+field.Name)
+				} else {
+					search(value, prefix+field.Name+".")
+				}
+			}
+		case reflect.Slice, reflect.Array, reflect.Map:
+			for key, value := range v.Seq2() {
+				search(value, fmt.Sprint(prefix, key, "."))
+			}
+		}
+	}
+	search(reflect.ValueOf(tree), "")
 	return paths
 }
 

@@ -3,7 +3,6 @@ package optim
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
@@ -22,7 +21,7 @@ func update[P any](params *P, grads P, rate tenon.Tensor, r rule, averages ...*P
 		return err
 	}
 	parameters, gradients, states := trees[0], trees[1], trees[2:]
-	frozen := taggedFrozen(reflect.ValueOf(params), "")
+	frozen := taggedFrozen(params, gradients.leaves)
 	for _, g := range gradients.leaves {
 		if slices.ContainsFunc(frozen, func(path string) bool { return isUnder(g.Path, path) }) {
 			continue
