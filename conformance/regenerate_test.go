@@ -4,24 +4,18 @@ package conformance
 
 import (
 	"bytes"
-	"os"
-	"os/exec"
 	"reflect"
 	"slices"
 	"testing"
+
+	"github.com/tenon-ml/tenon/internal/pythontest"
 )
 
 // TestStoredValuesAreCurrent allows each case's own tolerance, since the libraries
 // differ in the last bits between processors.
 func TestStoredValuesAreCurrent(t *testing.T) {
-	python := os.Getenv("TENON_PYTHON")
-	if python == "" {
-		t.Fatal("set TENON_PYTHON to a Python that has numpy, ml_dtypes, torch and jax")
-	}
 	folder := t.TempDir()
-	if output, err := exec.Command(python, "generate.py", "--out", folder).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	pythontest.Run(t, "generate.py", "--out", folder)
 	for _, family := range families(t) {
 		t.Run(family, func(t *testing.T) {
 			stored, fresh := readFamily(t, "testdata", family), readFamily(t, folder, family)

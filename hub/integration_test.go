@@ -4,10 +4,10 @@ package hub
 
 import (
 	"io/fs"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/tenon-ml/tenon/internal/pythontest"
 )
 
 const publishedModel = "sentence-transformers/all-MiniLM-L6-v2"
@@ -15,18 +15,7 @@ const publishedModel = "sentence-transformers/all-MiniLM-L6-v2"
 // python runs script with the model's name in the variable model, and returns what it prints.
 func python(t *testing.T, script string) string {
 	t.Helper()
-	interpreter := os.Getenv("TENON_PYTHON")
-	if interpreter == "" {
-		t.Fatal("set TENON_PYTHON to a Python that has huggingface_hub")
-	}
-	command := exec.Command(interpreter, "-c", "import huggingface_hub as hf\nmodel = '"+publishedModel+"'\n"+script)
-	var stderr strings.Builder
-	command.Stderr = &stderr
-	output, err := command.Output()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, &stderr)
-	}
-	return strings.TrimSpace(string(output))
+	return pythontest.Run(t, "-c", "import huggingface_hub as hf\nmodel = '"+publishedModel+"'\n"+script)
 }
 
 func TestPythonReadsOurDownloads(t *testing.T) {

@@ -4,22 +4,17 @@ package tokenizer
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tenon-ml/tenon/internal/pythontest"
 )
 
 // writtenByPython runs one command of the conformance script and returns its folder.
 func writtenByPython(t *testing.T, command string) string {
-	python := os.Getenv("TENON_PYTHON")
-	if python == "" {
-		t.Fatal("set TENON_PYTHON to a Python that has tokenizers and huggingface_hub")
-	}
 	folder := t.TempDir()
-	if output, err := exec.Command(python, "../conformance/tokenizer_cases.py", command, folder).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	pythontest.Run(t, "../conformance/tokenizer_cases.py", command, folder)
 	return folder
 }
 

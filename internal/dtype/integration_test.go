@@ -4,18 +4,16 @@ package dtype
 
 import (
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tenon-ml/tenon/internal/pythontest"
 )
 
 func TestStoredChecksumsAreCurrent(t *testing.T) {
-	fresh, err := exec.Command(os.Getenv("TENON_PYTHON"), "../../conformance/minifloat_checksums.py").Output()
-	if err != nil {
-		t.Fatalf("TENON_PYTHON must be a Python that has ml_dtypes: %v", err)
-	}
-	if stored, err := os.ReadFile(checksumsFile); err != nil || !slices.Equal(strings.Fields(string(stored)), strings.Fields(string(fresh))) {
+	fresh := pythontest.Run(t, "../../conformance/minifloat_checksums.py")
+	if stored, err := os.ReadFile(checksumsFile); err != nil || !slices.Equal(strings.Fields(string(stored)), strings.Fields(fresh)) {
 		t.Errorf("%s (error %v) should hold\n%s", checksumsFile, err, fresh)
 	}
 }
