@@ -39,11 +39,16 @@ func placement(s, target *Shape, named bool) []int {
 		if to[i] = target.Rank() - s.Rank() + i; to[i] < 0 {
 			fault.Raise(ErrShape, "%v has more axes than %v", *s, *target)
 		}
-		if met := target.axes[to[i]]; d.named() && met.named() && met.name != d.name {
-			fault.Raise(ErrShape, "axis %v of %v meets axis %v of %v", met.name, *target, d.name, *s)
-		}
+		requireNamesAgree(target, to[i], s, i)
 	}
 	return to
+}
+
+// requireNamesAgree fails if the given axes of two shapes have different names.
+func requireNamesAgree(a *Shape, ofA int, b *Shape, ofB int) {
+	if x, y := a.axes[ofA], b.axes[ofB]; x.named() && y.named() && x.name != y.name {
+		fault.Raise(ErrShape, "axis %v of %v meets axis %v of %v", x.name, *a, y.name, *b)
+	}
 }
 
 // sizeMismatch fails for the given axes of two shapes.

@@ -21,12 +21,11 @@ func (c Combine) traced(dt dtype.DType) *ir.Func {
 	if c == nil {
 		fault.Raise(ErrValue, "the Combine is nil")
 	}
-	tracesOpen.Add(1)
-	defer tracesOpen.Add(-1)
 	return ir.NewCombine(dt, func(old, update *ir.Node) *ir.Node {
 		source := &fault.Source{Op: "Combine"}
 		old.Source, update.Source = source, source
-		result := c(newTensor(old, Shape{}), newTensor(update, Shape{}))
+		var result Tensor
+		whileTracing(func() { result = c(newTensor(old, Shape{}), newTensor(update, Shape{})) })
 		if result.absent() {
 			fault.Raise(ErrValue, "the Combine returned the zero Tensor")
 		}

@@ -11,7 +11,7 @@ import (
 func Cond[T any](pred Tensor, ifTrue, ifFalse func() T) (result T) {
 	var want *traceTree[T]
 	traceControl("Cond", func(source *fault.Source) {
-		requireFunctions(ifTrue != nil && ifFalse != nil)
+		requireFunction(ifTrue != nil && ifFalse != nil)
 		nodes := ir.NewCond(predicate(pred), func() []*ir.Node {
 			result = ifTrue()
 			want = takeApart(result)
@@ -30,7 +30,7 @@ func Cond[T any](pred Tensor, ifTrue, ifFalse func() T) (result T) {
 // with the context of [Eval] or [Func.Call].
 func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 	traceControl("While", func(source *fault.Source) {
-		requireFunctions(test != nil && step != nil)
+		requireFunction(test != nil && step != nil)
 		state := takeApart(initial)
 		nodes := ir.NewWhile(state.nodes(), func(params []*ir.Node) *ir.Node {
 			return predicate(test(state.with(params, source)))
@@ -51,7 +51,7 @@ func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 // [Tensor.Reverse] before and after. For a number of steps with no input, scan an [Arange].
 func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axis) (last C, ys Y) {
 	traceControl("Scan", func(source *fault.Source) {
-		requireFunctions(step != nil)
+		requireFunction(step != nil)
 		carry, inputs := takeApart(initial), takeApart(xs)
 		along, sliced := inputs.sliceAlong(over)
 		var outputs *traceTree[Y]
@@ -93,16 +93,9 @@ func (t *traceTree[T]) sliceAlong(over Axis) (along Dim, sliced []*ir.Node) {
 
 // traceControl is the frame of an operation that traces the caller's functions.
 func traceControl(op string, build func(source *fault.Source), fail func(err *Error)) {
-	tracesOpen.Add(1)
-	defer tracesOpen.Add(-1)
-	if err := attempt(op, func() { build(here(op)) }); err != nil {
+	source := here(op)
+	if err := attempt(op, func() { whileTracing(func() { build(source) }) }); err != nil {
 		fail(err)
-	}
-}
-
-func requireFunctions(given bool) {
-	if !given {
-		panic(errNilFunction)
 	}
 }
 

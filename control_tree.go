@@ -25,13 +25,7 @@ func takeApart[T any](root T) *traceTree[T] {
 	return &traceTree[T]{root, leaves, structure}
 }
 
-func (t *traceTree[T]) nodes() []*ir.Node {
-	nodes := make([]*ir.Node, len(t.leaves))
-	for i, leaf := range t.leaves {
-		nodes[i] = leaf.node
-	}
-	return nodes
-}
+func (t *traceTree[T]) nodes() []*ir.Node { return nodesOf(t.leaves) }
 
 // with returns a copy of the tree whose tensors have other values.
 func (t *traceTree[T]) with(nodes []*ir.Node, source *fault.Source) T {

@@ -22,7 +22,7 @@ func Checkpoint[In, Out any](f func(In) Out) func(In) Out {
 // differentiate backward. A gradient for a tensor that f captures is an error.
 func CustomGradient[In, Out any](f func(In) Out, backward func(in In, out, cotangent Out) In) func(In) Out {
 	return wrapped("CustomGradient", f, func(c *tracedCall[In, Out]) []*ir.Node {
-		requireFunction(backward == nil)
+		requireFunction(backward != nil)
 		return autodiff.NewCustom(c.start, c.params, c.args, nodesOf(c.results), func(results, cotangents []*ir.Node) []*ir.Node {
 			var pulled In
 			whileTracing(func() { pulled = backward(c.in, c.outWith(results), c.outWith(cotangents)) })
@@ -54,7 +54,7 @@ func wrapped[In, Out any](op string, f func(In) Out, wrap func(*tracedCall[In, O
 	return func(in In) Out {
 		c := tracedCall[In, Out]{op: op, start: ir.Now()}
 		err := attempt(op, func() {
-			requireFunction(f == nil)
+			requireFunction(f != nil)
 			leaves := usableLeaves(in)
 			params, placeholders := placeholdersFor(op, leaves)
 			c.in, c.params, c.args = withLeaves(in, placeholders), params, nodesOf(leaves)

@@ -125,9 +125,3 @@ func (t Tensor) MatMul(u Tensor) Tensor {
 func (t Tensor) raisedTo(rank int) Tensor {
 	return t.arranged(t.shape.spliced(0, 0, slices.Repeat([]Dim{Unnamed.Of(1)}, rank-t.Rank())...))
 }
-
-func requireNamesAgree(a *Shape, ofA int, b *Shape, ofB int) {
-	if x, y := a.axes[ofA], b.axes[ofB]; x.named() && y.named() && x.name != y.name {
-		fault.Raise(ErrShape, "axis %v of %v meets axis %v of %v", x.name, *a, y.name, *b)
-	}
-}

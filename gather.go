@@ -48,9 +48,8 @@ func (t Tensor) batchAxes(indices *Shape, count int, indexed []int) []int {
 	for i, d := range indices.dims() {
 		axis := indexOfName(t.shape.dims(), d.name)
 		if i < count {
-			if axis = i; d.named() && t.shape.axes[i].named() && d.name != t.shape.axes[i].name {
-				fault.Raise(ErrShape, "axis %v of %v meets axis %v of %v", t.shape.label(i), *t.shape, d.name, *indices)
-			}
+			axis = i
+			requireNamesAgree(t.shape, axis, indices, i)
 		} else if axis < count || slices.Contains(indexed, axis) {
 			axis = -1
 		}

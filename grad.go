@@ -35,7 +35,7 @@ func GradAux[P, A any](loss func(P) (Tensor, A), at P) (value Tensor, aux A, gra
 
 func gradient[P, A any](op string, loss func(P) (Tensor, A), at P) (value Tensor, aux A, grads P) {
 	err := attempt(op, func() {
-		requireFunction(loss == nil)
+		requireFunction(loss != nil)
 		scope := ir.OpenScope()
 		defer scope.Close()
 		variables := variablesFor(op, scope, at)
@@ -118,7 +118,7 @@ type linearization[Out any] struct {
 
 func linearize[In, Out any](op string, f func(In) Out, at In) (l linearization[Out]) {
 	l.err = attempt(op, func() {
-		requireFunction(f == nil)
+		requireFunction(f != nil)
 		scope := ir.OpenScope()
 		defer scope.Close()
 		l.variables = variablesFor(op, scope, at)

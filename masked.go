@@ -163,9 +163,7 @@ func (t Tensor) compressedAxis(a Axis, mask Tensor) int {
 	if mask.Rank() != 1 || mask.node.Dims[0] > t.node.Dims[axis] {
 		fault.Raise(ErrShape, "the mask %v must be a vector no longer than %v", *mask.shape, indexedAxis{t.shape, axis})
 	}
-	if own, other := t.shape.axes[axis], mask.shape.axes[0]; own.named() && other.named() && own.name != other.name {
-		fault.Raise(ErrShape, "axis %v of %v meets axis %v of %v", own.name, *t.shape, other.name, *mask.shape)
-	}
+	requireNamesAgree(t.shape, axis, mask.shape, 0)
 	return axis
 }
 

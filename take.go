@@ -88,9 +88,7 @@ func (t Tensor) alongAxes(axis int, indices *Shape) (s Shape, walks []int) {
 		if d.size > own.size {
 			sizeMismatch(t.shape, walks[i], indices, i)
 		}
-		if d.named() && own.named() && d.name != own.name {
-			fault.Raise(ErrShape, "axis %v of %v meets axis %v of %v", own.name, *t.shape, d.name, *indices)
-		}
+		requireNamesAgree(t.shape, walks[i], indices, i)
 		own.size = d.size
 		s.axes[i].meet(own)
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/engine"
 	"github.com/tenon-ml/tenon/internal/fault"
@@ -104,14 +103,9 @@ func placeholdersFor(op string, leaves []Tensor) (params []*ir.Node, placeholder
 	return params, placeholders
 }
 
-// tracesOpen counts the calls of runTraced in progress. With none, a traced tensor has outlived its trace.
-var tracesOpen atomic.Int32
-
 // runTraced calls f, and returns a panic of Size, or the first failed result, as an error.
 func runTraced[In, Out any](f func(In) Out, in In) (out Out, results []Tensor, err error) {
-	tracesOpen.Add(1)
-	defer tracesOpen.Add(-1)
-	if err := attempt("Call", func() { out = f(in) }); err != nil {
+	if err := attempt("Call", func() { whileTracing(func() { out = f(in) }) }); err != nil {
 		return out, nil, err
 	}
 	if results, err = tensorTrees.Flatten(&out); err == nil {

@@ -1,16 +1,21 @@
 package tenon
 
 import (
+	"sync/atomic"
+
 	"github.com/tenon-ml/tenon/internal/ir"
 )
 
 // What the transforms of functions share. Like all that runs under attempt, these fail by panicking.
 
-func requireFunction(isNil bool) {
-	if isNil {
+func requireFunction(given bool) {
+	if !given {
 		panic(errNilFunction)
 	}
 }
+
+// tracesOpen counts the calls of whileTracing in progress. With none, a traced tensor has outlived its trace.
+var tracesOpen atomic.Int32
 
 // whileTracing runs a caller's function, so that a Func that it calls becomes part of its graph.
 func whileTracing(f func()) {

@@ -15,7 +15,7 @@ import (
 func Vmap[In, Out any](f func(In) Out, over Axis) func(In) Out {
 	return func(in In) (out Out) {
 		err := attempt("Vmap", func() {
-			requireFunction(f == nil)
+			requireFunction(f != nil)
 			start, source := ir.Now(), here("Vmap")
 			leaves := usableLeaves(in)
 			along, params, args := sliceLeaves(leaves, over, source)
