@@ -57,16 +57,19 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root := &cobra.Command{
 		Use:           "tenon",
 		Short:         "Run models, and look into their files",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(withDevice(benchCommand()), withDevice(embedCommand()), withDevice(generateCommand()), withDevice(runCommand()))
 	root.AddCommand(explainCommand(), infoCommand(), inspectCommand())
+	root.Flags().Bool("version", false, "print the version")
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	if len(args) == 0 {
+	addHelp(root)
+	if len(args) == 0 || len(args) == 1 && args[0] == "--" {
 		fmt.Fprint(stderr, root.UsageString())
 		return exitUsage
 	}

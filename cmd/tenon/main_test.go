@@ -158,6 +158,10 @@ func TestErrorsAreOneLine(t *testing.T) {
 		{[]string{"inspect"}, exitUsage, "1 arg"},
 		{[]string{"info", "more"}, exitUsage, "more"},
 		{[]string{"embedd"}, exitUsage, "Did you mean this? embed"},
+		{[]string{"help", "nope"}, exitUsage, `no help for "nope"`},
+		{[]string{"help", "embed", "more"}, exitUsage, `no help for "embed more"`},
+		{[]string{"completion"}, exitUsage, "bash, fish, powershell or zsh"},
+		{[]string{"completion", "csh"}, exitUsage, "csh"},
 	} {
 		status, stdout, stderr := execute(t, "", test.args...)
 		if status != test.status || stdout != "" || !strings.Contains(stderr, test.want) || strings.Count(stderr, "\n") != 1 {
