@@ -66,7 +66,7 @@ func loadLanguageModel(task wire.Task, inputs []tenon.Tensor) (model *lm.Model, 
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	encoding, err := words.Encode(string(text), tokenizer.Options{})
+	encoding, err := words.Encode(string(text), tokenizer.EncodeOptions{})
 	if total := counts[0] + counts[1]; err == nil && len(encoding.IDs) < total {
 		err = fmt.Errorf("the text has %d tokens, not %d; run this from the folder bench", len(encoding.IDs), total)
 	}

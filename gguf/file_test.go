@@ -169,7 +169,7 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		if tok, err := tokenizer.FromGGUF(c.metadata); err == nil {
-			must(tok.Decode(must(tok.Encode("It's  12 é\n<s>中", tokenizer.Options{})).IDs, false))
+			must(tok.Decode(must(tok.Encode("It's  12 é\n<s>中", tokenizer.EncodeOptions{})).IDs, tokenizer.DecodeOptions{}))
 		}
 	})
 }

@@ -31,7 +31,7 @@ func checkTokenizers(t *testing.T, folder string) {
 		}
 		tok := must(tokenizer.FromGGUF(metadataOf(filepath.Join(folder, name+".gguf"))))
 		for _, c := range cases {
-			ids, plain := must(tok.Encode(c.Text, tokenizer.Options{})).IDs, must(tok.Decode(c.IDs, true))
+			ids, plain := must(tok.Encode(c.Text, tokenizer.EncodeOptions{})).IDs, must(tok.Decode(c.IDs, tokenizer.DecodeOptions{SkipSpecial: true}))
 			if !slices.Equal(ids, c.IDs) || plain != c.Plain {
 				t.Errorf("%s: %+q:\n got %v %+q\nwant %v %+q", name, c.Text, ids, plain, c.IDs, c.Plain)
 				break

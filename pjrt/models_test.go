@@ -27,7 +27,7 @@ func TestGPT2GivesTheCPUsTokens(t *testing.T) {
 	plugin := pjrttest.Plugin(t)
 	run := func(d tenon.Device) (ids []int32, scores tensor) {
 		model := must(gpt2.Load(t.Context(), gpt2Name, lm.Options{Compile: []tenon.Option{tenon.OnDevice(d), tenon.Precision(tenon.F32)}}))
-		ids = must(must(model.Tokenizer()).Encode("The oldest joint in woodwork is", tokenizer.Options{})).IDs
+		ids = must(must(model.Tokenizer()).Encode("The oldest joint in woodwork is", tokenizer.EncodeOptions{})).IDs
 		for id, err := range model.Generate(t.Context(), slices.Clone(ids), lm.GenerateOptions{MaxTokens: 8}) {
 			ids = append(ids, must(id, err))
 		}

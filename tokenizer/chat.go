@@ -146,7 +146,7 @@ func ChatTemplateFromGGUF(metadata map[string]any) (*ChatTemplate, error) {
 }
 
 // Render returns the text for messages. It has the special tokens that the model needs,
-// so encode it with [Options.OmitSpecial]. A message is data, and is never run as a
+// so encode it with [EncodeOptions.OmitSpecial]. A message is data, and is never run as a
 // template; but a special token written in one is encoded as that token, as in transformers.
 func (c *ChatTemplate) Render(messages []Message, opts ChatOptions) (text string, err error) {
 	defer reportChatError(&err)

@@ -7,8 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// Options adjust encoding. The zero value adds the special tokens and keeps the whole text.
-type Options struct {
+// EncodeOptions adjust encoding. The zero value adds the special tokens and keeps the whole text.
+type EncodeOptions struct {
 	// MaxLength is the most ids to return, counting special tokens, or 0 for
 	// no limit. Text is cut at its end; of a pair, the longer text is cut first.
 	MaxLength int
@@ -31,7 +31,7 @@ type Encoding struct {
 // Encode returns the tokens of text, in time at most n log n in its length. Invalid
 // UTF-8 is read as U+FFFD, as by Python's errors="replace". It fails only if
 // opts.MaxLength is negative or too small for the special tokens.
-func (t *Tokenizer) Encode(text string, opts Options) (Encoding, error) {
+func (t *Tokenizer) Encode(text string, opts EncodeOptions) (Encoding, error) {
 	room, err := t.processor.single.room(opts)
 	if err != nil {
 		return Encoding{}, err
@@ -42,7 +42,7 @@ func (t *Tokenizer) Encode(text string, opts Options) (Encoding, error) {
 
 // EncodePair is like [Tokenizer.Encode] for two texts that the model reads
 // together, such as a question and a passage.
-func (t *Tokenizer) EncodePair(first, second string, opts Options) (Encoding, error) {
+func (t *Tokenizer) EncodePair(first, second string, opts EncodeOptions) (Encoding, error) {
 	room, err := t.processor.pair.room(opts)
 	if err != nil {
 		return Encoding{}, err
@@ -62,7 +62,7 @@ func (t *Tokenizer) EncodePair(first, second string, opts Options) (Encoding, er
 }
 
 // room returns how many ids opts leaves for the texts themselves.
-func (t template) room(opts Options) (int, error) {
+func (t template) room(opts EncodeOptions) (int, error) {
 	special := 0
 	if !opts.OmitSpecial {
 		special = t.specialCount()

@@ -12,7 +12,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	encoding, err := tok.Encode("The cats played!", tokenizer.Options{MaxLength: 128})
+	encoding, err := tok.Encode("The cats played!", tokenizer.EncodeOptions{MaxLength: 128})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func Example() {
 		token, _ := tok.Token(id)
 		fmt.Println(token)
 	}
-	fmt.Println(tok.Decode(encoding.IDs, true))
+	fmt.Println(tok.Decode(encoding.IDs, tokenizer.DecodeOptions{SkipSpecial: true}))
 	// Output:
 	// [CLS]
 	// the

@@ -5,12 +5,17 @@ import (
 	"strings"
 )
 
-// Decode returns the text that ids stand for, leaving out special tokens such
-// as [CLS] if skipSpecial is set. It cannot restore what normalising removed,
+// DecodeOptions adjust decoding. The zero value keeps every token.
+type DecodeOptions struct {
+	// SkipSpecial leaves out the special tokens, such as [CLS], wherever they are.
+	SkipSpecial bool
+}
+
+// Decode returns the text that ids stand for. It cannot restore what normalising removed,
 // such as case and accents. Bytes that make no character become U+FFFD.
 // An id that has no token is an error.
-func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) (string, error) {
-	s := t.NewStream(skipSpecial)
+func (t *Tokenizer) Decode(ids []int32, opts DecodeOptions) (string, error) {
+	s := t.NewStream(opts)
 	text, err := s.Add(ids...)
 	return text + s.Flush(), err
 }
@@ -27,9 +32,9 @@ type Stream struct {
 	position    int
 }
 
-// NewStream starts to decode a text, leaving out special tokens if skipSpecial is set.
-func (t *Tokenizer) NewStream(skipSpecial bool) *Stream {
-	s := &Stream{tokenizer: t, skipSpecial: skipSpecial}
+// NewStream starts to decode a text.
+func (t *Tokenizer) NewStream(opts DecodeOptions) *Stream {
+	s := &Stream{tokenizer: t, skipSpecial: opts.SkipSpecial}
 	for _, start := range t.decoder.steps {
 		s.steps = append(s.steps, start())
 	}

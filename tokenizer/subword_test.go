@@ -18,7 +18,7 @@ func TestLongWordsComeBackWhole(t *testing.T) {
 				continue // its normalizer shortens runs of spaces
 			}
 			text := strings.Repeat(unit, 1<<17/len(unit)) + "."
-			if must(tok.Decode(must(tok.Encode(text, Options{})).IDs, true)) != text {
+			if must(tok.Decode(must(tok.Encode(text, EncodeOptions{})).IDs, DecodeOptions{SkipSpecial: true})) != text {
 				t.Errorf("%s changed a run of %q", name, unit)
 			}
 		}
@@ -48,7 +48,7 @@ func TestScannersMatchTheirPatterns(t *testing.T) {
 
 func TestStreamGivesEachCharacterOnceItIsWhole(t *testing.T) {
 	tok := must(Load("testdata/gpt2.json"))
-	stream := tok.NewStream(true)
+	stream := tok.NewStream(DecodeOptions{SkipSpecial: true})
 	var pieces []string
 	for _, r := range spellBytes("a中\xe4") {
 		id, _ := tok.ID(string(r))
@@ -72,7 +72,7 @@ func BenchmarkEncode(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d", input[0], size), func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				for b.Loop() {
-					must(tok.Encode(text, Options{}))
+					must(tok.Encode(text, EncodeOptions{}))
 				}
 			})
 		}

@@ -29,7 +29,7 @@
 // The truncation and padding settings stored in the file are ignored. They
 // record how the tokenizer was last called before it was saved, and
 // transformers too overrides them on each call. Text is cut only to
-// [Options.MaxLength], and is never padded.
+// [EncodeOptions.MaxLength], and is never padded.
 package tokenizer
 
 import (

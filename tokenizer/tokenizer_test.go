@@ -25,7 +25,7 @@ type suite struct {
 }
 
 type pythonCase struct {
-	Options
+	EncodeOptions
 	Text, Hex               string
 	Second                  *string
 	IDs                     []int32
@@ -50,19 +50,19 @@ func readSuite(path string) suite {
 
 func (c pythonCase) check(tok *Tokenizer) error {
 	text := c.Text + string(must(hex.DecodeString(c.Hex)))
-	got := must(tok.Encode(text, c.Options))
+	got := must(tok.Encode(text, c.EncodeOptions))
 	if c.Second != nil {
-		got = must(tok.EncodePair(text, *c.Second, c.Options))
+		got = must(tok.EncodePair(text, *c.Second, c.EncodeOptions))
 	}
 	var types strings.Builder
 	for _, id := range got.TypeIDs {
 		types.WriteByte('0' + byte(id))
 	}
 	if !slices.Equal(got.IDs, c.IDs) || types.String() != c.TypeIDs {
-		return fmt.Errorf("%+.200q with %+v:\n got %v %s\nwant %v %s", text, c.Options, got.IDs, &types, c.IDs, c.TypeIDs)
+		return fmt.Errorf("%+.200q with %+v:\n got %v %s\nwant %v %s", text, c.EncodeOptions, got.IDs, &types, c.IDs, c.TypeIDs)
 	}
 	for skip, want := range map[bool]string{false: c.Decoded, true: c.Plain} {
-		if got, err := tok.Decode(c.IDs, skip); got != want || err != nil {
+		if got, err := tok.Decode(c.IDs, DecodeOptions{SkipSpecial: skip}); got != want || err != nil {
 			return fmt.Errorf("Decode(%v, %v) = %q, %w; want %q", c.IDs, skip, got, err, want)
 		}
 		if got := streamed(tok, c.IDs, skip); got != want {
@@ -78,7 +78,7 @@ func (c pythonCase) check(tok *Tokenizer) error {
 // streamed decodes one id at a time, and marks any piece that splits a character.
 func streamed(tok *Tokenizer, ids []int32, skipSpecial bool) string {
 	var text strings.Builder
-	stream := tok.NewStream(skipSpecial)
+	stream := tok.NewStream(DecodeOptions{SkipSpecial: skipSpecial})
 	for _, id := range ids {
 		text.WriteString(strings.ToValidUTF8(must(stream.Add(id)), "<split>"))
 	}
@@ -164,7 +164,7 @@ func TestLookup(t *testing.T) {
 		t.Errorf("an absent token has id %d", id)
 	}
 	for _, id := range []int32{-1, int32(tok.VocabSize()), math.MaxInt32} {
-		if _, err := tok.Decode([]int32{5, id}, false); err == nil || !strings.Contains(err.Error(), "position 1") {
+		if _, err := tok.Decode([]int32{5, id}, DecodeOptions{}); err == nil || !strings.Contains(err.Error(), "position 1") {
 			t.Errorf("decoding id %d: got %v", id, err)
 		}
 	}
@@ -173,11 +173,11 @@ func TestLookup(t *testing.T) {
 func TestBadMaxLength(t *testing.T) {
 	tok := must(Load("testdata/uncased.json"))
 	for _, limit := range []int{-1, 1} {
-		if _, err := tok.Encode("a", Options{MaxLength: limit}); err == nil {
+		if _, err := tok.Encode("a", EncodeOptions{MaxLength: limit}); err == nil {
 			t.Errorf("Encode accepted %d", limit)
 		}
 	}
-	if _, err := tok.EncodePair("a", "b", Options{MaxLength: 2}); err == nil {
+	if _, err := tok.EncodePair("a", "b", EncodeOptions{MaxLength: 2}); err == nil {
 		t.Error("EncodePair accepted 2")
 	}
 }
@@ -252,7 +252,7 @@ func TestLongInputs(t *testing.T) {
 	const n = 1 << 19
 	tok := must(Load("testdata/uncased.json"))
 	for unit, want := range map[string]int{"a": 1, " ": 0, "[": n, "\u0301\u0316": 0, "中": n, "\xff": 0, "cats ": n} {
-		if got := must(tok.Encode(strings.Repeat(unit, n), Options{OmitSpecial: true})); len(got.IDs) != want {
+		if got := must(tok.Encode(strings.Repeat(unit, n), EncodeOptions{OmitSpecial: true})); len(got.IDs) != want {
 			t.Errorf("%q repeated gives %d ids, want %d", unit, len(got.IDs), want)
 		}
 	}
@@ -265,7 +265,7 @@ func TestMaxLengthLeavesTheRestUnread(t *testing.T) {
 	for _, unit := range []string{"the cat ", "中文"} {
 		read = 0
 		text := strings.Repeat(unit, 100_000)
-		got := must(tok.EncodePair(text, text, Options{MaxLength: 63}))
+		got := must(tok.EncodePair(text, text, EncodeOptions{MaxLength: 63}))
 		if len(got.IDs) != 63 || read > 8*chunkLen {
 			t.Errorf("%q: %d ids after reading %d bytes", unit, len(got.IDs), read)
 		}
@@ -286,15 +286,15 @@ func FuzzParseAndEncode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if got, _ := tok.EncodePair(text, text, Options{MaxLength: 9}); len(got.IDs) > 9 {
+		if got, _ := tok.EncodePair(text, text, EncodeOptions{MaxLength: 9}); len(got.IDs) > 9 {
 			t.Errorf("%d ids with a limit of 9", len(got.IDs))
 		}
-		chunked := must(tok.Encode(text, Options{}))
+		chunked := must(tok.Encode(text, EncodeOptions{}))
 		tok.chunker = chunker{}
-		if whole := must(tok.Encode(text, Options{})); !slices.Equal(chunked.IDs, whole.IDs) {
+		if whole := must(tok.Encode(text, EncodeOptions{})); !slices.Equal(chunked.IDs, whole.IDs) {
 			t.Error("chunking changed the ids")
 		}
-		if decoded, err := tok.Decode(chunked.IDs, false); err == nil && streamed(tok, chunked.IDs, false) != decoded {
+		if decoded, err := tok.Decode(chunked.IDs, DecodeOptions{}); err == nil && streamed(tok, chunked.IDs, false) != decoded {
 			t.Error("streaming changed the text")
 		}
 	})

@@ -18,7 +18,7 @@ type textReader struct {
 }
 
 func (r *textReader) ids(text string) ([]int32, error) {
-	encoding, err := r.tokenizer.Encode(r.prompt+text, tokenizer.Options{MaxLength: r.maxTokens})
+	encoding, err := r.tokenizer.Encode(r.prompt+text, tokenizer.EncodeOptions{MaxLength: r.maxTokens})
 	return encoding.IDs, err
 }
 

@@ -42,11 +42,11 @@ func (m *Model) write(ctx context.Context, prompt string, chat bool, o GenerateO
 	if err != nil {
 		return err
 	}
-	encoding, err := t.Encode(prompt, tokenizer.Options{OmitSpecial: chat})
+	encoding, err := t.Encode(prompt, tokenizer.EncodeOptions{OmitSpecial: chat})
 	if err != nil {
 		return err
 	}
-	stream := t.NewStream(true)
+	stream := t.NewStream(tokenizer.DecodeOptions{SkipSpecial: true})
 	if !chat {
 		// A stream that has not seen the prompt may drop the space before the first word.
 		if _, err := stream.Add(encoding.IDs...); err != nil {
