@@ -57,6 +57,15 @@ def embed(model: str) -> list[list[float]]:
     return rounded(loaded.encode(TEXTS))
 
 
+def gradients(model: str) -> dict[str, list[float]]:
+    """Differentiates the sum of the sines of the texts' vectors, by each weight that counts."""
+    loaded: Any = SentenceTransformer(model, device="cpu").eval()
+    with torch.enable_grad():
+        loaded(loaded.preprocess(TEXTS))["sentence_embedding"].sin().sum().backward()
+    weights = loaded[0].auto_model.named_parameters()
+    return {name: rounded([w.grad.flatten()])[0] for name, w in weights if w.grad is not None}
+
+
 def write_base(folder: Path) -> Json:
     """Saves a plain BERT, and returns its states for a padded batch of two segments."""
     letters = [*string.ascii_letters, *"è京"]
@@ -187,7 +196,8 @@ def write_cases(folder: Path) -> None:
         for name in ACTIVATIONS.split():
             update_json(Path(scratch, "config.json"), hidden_act=name)
             activations[name] = embed(scratch)[0]
-    cases = {"texts": TEXTS, "vectors": vectors, "activations": activations}
+    cases: Json = {"texts": TEXTS, "vectors": vectors, "activations": activations}
+    cases["gradients"] = gradients(str(base))
     write_json(folder / "cases.json", cases | states)
 
 

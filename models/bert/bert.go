@@ -3,6 +3,7 @@
 //	model, err := bert.Load(ctx, "sentence-transformers/all-MiniLM-L6-v2", bert.Options{})
 //	vectors, err := model.Embed(ctx, []string{"A fox.", "A dog."})
 //
+// To fine-tune one, differentiate [Model.Apply] by [Model.Weights].
 // It computes in F32, whatever the type of the weights. The network is in encoder.go.
 package bert
 
@@ -19,14 +20,19 @@ import (
 // A Model is a BERT encoder with its tokenizer and pooling. Make one with [Load].
 // It is safe for use by many goroutines at once.
 type Model struct {
-	text   *textReader
-	width  int
-	encode *tenon.Func[Input, tenon.Tensor]
-	pool   *tenon.Func[states, tenon.Tensor]
+	config  *config
+	text    *textReader
+	encoder encoder
+	pooler  *pooler
+	encode  *tenon.Func[Input, tenon.Tensor]
+	pool    *tenon.Func[states, tenon.Tensor]
 }
 
 // Options adjust [Load]. The zero value is ready to use.
 type Options struct {
+	// Weights, if not nil, take the place of the stored ones of the same names: see [Model.Weights].
+	Weights map[string]tenon.Tensor
+
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
 
@@ -42,10 +48,10 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return load(source{ctx: ctx, model: files}, opts.Compile)
+	return load(source{ctx: ctx, model: files}, opts)
 }
 
-func load(root source, opts []tenon.Option) (*Model, error) {
+func load(root source, opts Options) (*Model, error) {
 	modules, err := readModules(root)
 	if err != nil {
 		return nil, err
@@ -73,11 +79,13 @@ func load(root source, opts []tenon.Option) (*Model, error) {
 		return nil, err
 	}
 	e.Words = stored.Words // only the rows that are looked up need widening
+	if e, err = e.with(opts.Weights); err != nil {
+		return nil, err
+	}
 	return &Model{
-		text:   text,
-		width:  pooler.width,
-		encode: tenon.Compile(func(in Input) tenon.Tensor { return e.apply(c, in.completed()) }, opts...),
-		pool:   tenon.Compile(pooler.apply, opts...),
+		config: c, text: text, encoder: e, pooler: pooler,
+		encode: tenon.Compile(func(in Input) tenon.Tensor { return e.apply(pass{config: c}, in.completed()) }, opts.Compile...),
+		pool:   tenon.Compile(pooler.apply, opts.Compile...),
 	}, nil
 }
 
@@ -124,7 +132,7 @@ func (m *Model) Encode(ctx context.Context, in Input) (tenon.Tensor, error) {
 }
 
 // Width returns the length of the vectors that [Model.Embed] returns.
-func (m *Model) Width() int { return m.width }
+func (m *Model) Width() int { return m.pooler.width }
 
 // MaxTokens returns the number of tokens, special ones included, to which [Model.Embed] cuts a text.
 func (m *Model) MaxTokens() int { return m.text.maxTokens }

@@ -20,11 +20,11 @@ import (
 
 // cases is what conformance/bert_cases.py writes.
 type cases struct {
-	Texts               []string
-	Vectors             map[string][][]float32
-	Activations         map[string][]float32
-	IDs, Types, Lengths []int32
-	Padded, Plain       [][]float32
+	Texts                  []string
+	Vectors                map[string][][]float32
+	Activations, Gradients map[string][]float32
+	IDs, Types, Lengths    []int32
+	Padded, Plain          [][]float32
 }
 
 func must[T any](v T, err error) T {

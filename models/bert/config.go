@@ -26,12 +26,13 @@ type config struct {
 	Wide       int     `json:"intermediate_size"`
 	Activation string  `json:"hidden_act"`
 	Epsilon    float64 `json:"layer_norm_eps"`
+	Dropout    float64 `json:"hidden_dropout_prob"`
 }
 
 // defaultConfig holds what transformers assumes for a field that is left out.
 var defaultConfig = config{
 	PositionType: "absolute", Vocab: 30522, Positions: 512, Segments: 2,
-	Layers: 12, Heads: 12, Width: 768, Wide: 3072, Activation: "gelu", Epsilon: 1e-12,
+	Layers: 12, Heads: 12, Width: 768, Wide: 3072, Activation: "gelu", Epsilon: 1e-12, Dropout: 0.1,
 }
 
 type activation func(tenon.Tensor) tenon.Tensor

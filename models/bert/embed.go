@@ -23,13 +23,9 @@ type sequence struct {
 // Pass many texts at once: Embed runs those of like length together, in batches of
 // bounded size. The other texts can change a vector only by rounding.
 func (m *Model) Embed(ctx context.Context, texts []string) ([][]float32, error) {
-	waiting := make([]sequence, len(texts))
-	for i, text := range texts {
-		ids, err := m.text.ids(text)
-		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
-		}
-		waiting[i] = sequence{i, ids}
+	waiting, err := m.sequences(ctx, texts)
+	if err != nil {
+		return nil, err
 	}
 	slices.SortStableFunc(waiting, func(a, b sequence) int { return len(b.ids) - len(a.ids) })
 
@@ -41,11 +37,32 @@ func (m *Model) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 			return nil, err
 		}
 		for i, s := range batch {
-			vectors[s.index] = slices.Clip(values[i*m.width : (i+1)*m.width])
+			vectors[s.index] = slices.Clip(values[i*m.Width() : (i+1)*m.Width()])
 		}
 		waiting = waiting[len(batch):]
 	}
 	return vectors, nil
+}
+
+func (m *Model) sequences(ctx context.Context, texts []string) ([]sequence, error) {
+	sequences := make([]sequence, len(texts))
+	for i, text := range texts {
+		ids, err := m.text.ids(text)
+		if err := cmp.Or(ctx.Err(), err); err != nil {
+			return nil, err
+		}
+		sequences[i] = sequence{i, ids}
+	}
+	return sequences, nil
+}
+
+// padded lays sequences out in rows of one length.
+func padded(sequences []sequence, length int) Input {
+	ids, counts := make([]int32, len(sequences)*length), make([]int32, len(sequences))
+	for i, s := range sequences {
+		counts[i] = int32(copy(ids[i*length:], s.ids))
+	}
+	return Input{IDs: tenon.Wrap(ids, len(sequences), length).Named(Batch, Seq), Lengths: tenon.Wrap(counts).Named(Batch)}
 }
 
 // nextBatch takes from sequences, the longest first, as many as fit with little padding.
@@ -61,17 +78,12 @@ func nextBatch(sequences []sequence) []sequence {
 }
 
 func (m *Model) embedBatch(ctx context.Context, batch []sequence) ([]float32, error) {
-	longest := len(batch[0].ids)
-	ids, counts := make([]int32, len(batch)*longest), make([]int32, len(batch))
-	for i, s := range batch {
-		counts[i] = int32(copy(ids[i*longest:], s.ids))
-	}
-	lengths := tenon.Wrap(counts).Named(Batch)
-	x, err := m.Encode(ctx, Input{IDs: tenon.Wrap(ids, len(batch), longest), Lengths: lengths})
+	in := padded(batch, len(batch[0].ids))
+	x, err := m.Encode(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	pooled, err := m.pool.Call(ctx, states{x, lengths})
+	pooled, err := m.pool.Call(ctx, states{x, in.Lengths})
 	defer tenon.Release(x, pooled)
 	if err != nil {
 		return nil, err

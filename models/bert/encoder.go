@@ -3,6 +3,7 @@ package bert
 import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/nn"
 )
 
 // The axes of a model's input and output.
@@ -27,14 +28,27 @@ type encoder struct {
 	Layers    []layer      `safetensors:"encoder.layer"`
 }
 
+// pass is what one run of the network needs besides its weights.
+type pass struct {
+	*config
+	rng *tenon.RNG // nil except in training
+}
+
+func (p pass) dropout(x tenon.Tensor) tenon.Tensor {
+	if p.rng == nil {
+		return x
+	}
+	return nn.Dropout{Rate: p.Dropout}.Apply(x, p.rng)
+}
+
 // apply turns ids {batch, seq} into states {batch, seq, d}.
-func (e encoder) apply(c *config, in Input) tenon.Tensor {
+func (e encoder) apply(p pass, in Input) tenon.Tensor {
 	x := e.Words.Take(vocab, in.IDs).Cast(tenon.F32).
 		Add(e.Segments.Take(segment, in.TypeIDs)).
 		Add(e.Positions.Slice(Seq, 0, in.IDs.Size(Seq)))
-	x = e.Norm.apply(c, x)
+	x = p.dropout(e.Norm.apply(p, x))
 	for _, l := range e.Layers {
-		x = l.apply(c, x, in.Lengths)
+		x = l.apply(p, x, in.Lengths)
 	}
 	return x
 }
@@ -50,15 +64,15 @@ type layer struct {
 	FinalNorm norm   `safetensors:"output.LayerNorm"`
 }
 
-func (l layer) apply(c *config, x, lengths tenon.Tensor) tenon.Tensor {
+func (l layer) apply(p pass, x, lengths tenon.Tensor) tenon.Tensor {
 	q := l.Query.apply(x, D)
 	k := l.Key.apply(x, D).Rename(Seq, key)
 	v := l.Value.apply(x, D).Rename(Seq, key)
 	seen := tenon.Attention(q, k, v, Seq, key, channel, tenon.AttentionOptions{KeyLength: lengths})
-	x = l.MixNorm.apply(c, x.Add(l.Mix.apply(seen, head, channel)))
+	x = l.MixNorm.apply(p, x.Add(p.dropout(l.Mix.apply(seen, head, channel))))
 
-	hidden := pretrained.Activations[c.Activation](l.Up.apply(x, D))
-	return l.FinalNorm.apply(c, x.Add(l.Down.apply(hidden, wide)))
+	hidden := pretrained.Activations[p.Activation](l.Up.apply(x, D))
+	return l.FinalNorm.apply(p, x.Add(p.dropout(l.Down.apply(hidden, wide))))
 }
 
 type linear struct {
@@ -75,6 +89,6 @@ type norm struct {
 	Bias  tenon.Tensor `safetensors:"bias" axes:"d"`
 }
 
-func (n norm) apply(c *config, x tenon.Tensor) tenon.Tensor {
-	return x.LayerNorm(D, c.Epsilon).Mul(n.Scale).Add(n.Bias)
+func (n norm) apply(p pass, x tenon.Tensor) tenon.Tensor {
+	return x.LayerNorm(D, p.Epsilon).Mul(n.Scale).Add(n.Bias)
 }
