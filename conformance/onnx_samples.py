@@ -13,6 +13,15 @@ SAMPLES = {
             y = Add(p, bias)
             best = ArgMax<axis=1, keepdims=0>(y)
         }""",
+    "cmd/tenon/testdata/lookup.onnx": """
+        lookup (int64[batch, length] ids, float[batch, length, 2] x) => (float[batch, length, 2] y)
+        <float[1, 2] table = {1, 2}, float[2, 2] w = {1, 2, 3, 4}> {
+            [find] rows = Gather(table, ids)
+            [a_name_that_tests_replace_with_another_as_long] p = MatMul(x, w)
+            [weigh] s = Softmax(p)
+            [mix] q = MatMul(s, w)
+            [join] y = Sum(q, rows, x)
+        }""",
     "cmd/tenon/testdata/unsupported.onnx": """
         unsupported (float[2] x) => (float[2] y) <float[2] w = {1, 2}> {
             p = org.example.Knead(x, w)

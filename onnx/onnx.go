@@ -125,7 +125,7 @@ func (m *Model) Weights() map[string]tenon.Tensor {
 // in another order, goes by name.
 func (m *Model) Run(ctx context.Context, inputs map[string]tenon.Tensor) (map[string]tenon.Tensor, error) {
 	if ctx == nil {
-		return nil, errors.New("onnx: the context is nil")
+		return nil, errNilContext
 	}
 	outputs, err := m.call(inputs, func(in byName) ([]tenon.Tensor, error) { return m.program.Run(ctx, in) })
 	if err == nil {
@@ -136,6 +136,21 @@ func (m *Model) Run(ctx context.Context, inputs map[string]tenon.Tensor) (map[st
 	}
 	return outputs, nil
 }
+
+// Measure returns the kernels that [Model.Run] runs for inputs, timed as by [tenon.Explanation.Measure], with the
+// nodes' names as their labels. If the model runs in stretches, each comes once, and the nodes between them not at all.
+func (m *Model) Measure(ctx context.Context, inputs map[string]tenon.Tensor) (e tenon.Explanation, err error) {
+	if ctx == nil {
+		return e, errNilContext
+	}
+	_, err = m.call(inputs, func(in byName) (_ []tenon.Tensor, err error) {
+		e, err = m.program.Measure(ctx, in)
+		return nil, err
+	})
+	return e, err
+}
+
+var errNilContext = errors.New("onnx: the context is nil")
 
 // Apply is [Model.Run] as a plain function: it only records the operations, and so can be used
 // inside [tenon.Compile] and the other transforms. There, a shape that depends on the data is

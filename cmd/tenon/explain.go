@@ -2,101 +2,109 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"slices"
+	"io"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/atomicfile"
 	"github.com/tenon-ml/tenon/onnx"
 )
 
 func explainCommand() *cobra.Command {
+	var page string
 	cmd := &cobra.Command{
 		Use:   "explain M.onnx",
-		Short: "Show the kernels that an ONNX model runs as",
-		Long: "List the fused kernels of an ONNX model, or print it as a StableHLO module whose function main\n" +
-			"takes the model's inputs in order. An input without --input has the shape that the file\n" +
-			"declares, with 1 for each size that is left open.",
-		Example: "  tenon explain model.onnx --input input_ids=ids.npy\n  tenon explain model.onnx --stablehlo > model.mlir",
-		Args:    cobra.ExactArgs(1),
+		Short: "Show the kernels that an ONNX model runs as, and their times",
+		Long: "Run an ONNX model and list its fused kernels: the nodes in each, its time, its speed, and its share\n" +
+			"of this machine's limit. Or print the model as a StableHLO module whose function main takes its\n" +
+			"inputs in order.\n\n" +
+			"An input without --input is made up, in the shape that the file declares. A size that is left open\n" +
+			"is 1 on the first axis and 128 on the others, or 1 throughout if that fails, or for --stablehlo.",
+		Example: "  tenon explain model.onnx --input input_ids=ids.npy --html model.html\n  tenon explain model.onnx --stablehlo > model.mlir",
+		Args: cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error {
+			if page == "" && cmd.Flags().Changed("html") {
+				return errors.New("--html needs a file")
+			}
+			return nil
+		}),
 	}
 	files, asStableHLO := inputFlag(cmd), cmd.Flags().Bool("stablehlo", false, "print StableHLO, with the weights as constants")
+	cmd.Flags().StringVar(&page, "html", "", "also write a page with the graph and a timeline to `F`")
+	cmd.MarkFlagsMutuallyExclusive("html", "stablehlo")
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
 		model, err := onnx.Load(args[0], onnx.Options{})
 		if err != nil {
 			return err
 		}
-		return explain(cmd, model, files, *asStableHLO)
+		given, err := files.load()
+		if err != nil {
+			return err
+		}
+		if *asStableHLO {
+			return writeStableHLO(cmd, model, given)
+		}
+		return explain(cmd, model, given, filepath.Base(args[0]), page)
 	})
 	return cmd
 }
 
-func explain(cmd *cobra.Command, model *onnx.Model, files inputFiles, asStableHLO bool) error {
-	given, err := files.load()
+func explain(cmd *cobra.Command, model *onnx.Model, given map[string]tenon.Tensor, title, page string) error {
+	var e tenon.Explanation
+	inputs, err := withSampleInputs(model, given, func(inputs map[string]tenon.Tensor) (err error) {
+		e, err = model.Measure(cmd.Context(), inputs)
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	inputs, err := sampleInputs(model, given)
+	var shapes []string
+	for _, port := range model.Inputs() {
+		shapes = append(shapes, describeInput(port, inputs))
+		if _, ok := given[port.Name]; !ok && hasOpenSize(port) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "tenon: taking %s for %s; --input chooses another\n", inputs[port.Name].Shape(), printable(port.String()))
+		}
+	}
+	if page != "" {
+		if err := atomicfile.Write(page, func(w io.Writer) error { return writePage(w, title, shapes, e) }); err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), e)
+	return err
+}
+
+func describeInput(port onnx.Port, inputs map[string]tenon.Tensor) string {
+	return fmt.Sprintf("%s %v", port.Name, inputs[port.Name].Shape())
+}
+
+func writeStableHLO(cmd *cobra.Command, model *onnx.Model, given map[string]tenon.Tensor) error {
+	byName, err := guess{openSize: 1}.inputs(model, given)
 	if err != nil {
 		return err
+	}
+	var inputs []tenon.Tensor
+	for _, port := range model.Inputs() {
+		inputs = append(inputs, byName[port.Name])
 	}
 	var refusal error
 	f := tenon.Compile(func(inputs []tenon.Tensor) (outputs []tenon.Tensor) {
 		for i, port := range model.Inputs() {
-			given[port.Name] = inputs[i]
+			byName[port.Name] = inputs[i]
 		}
 		var results map[string]tenon.Tensor
-		results, refusal = model.Apply(given)
+		results, refusal = model.Apply(byName)
 		for _, port := range model.Outputs() {
 			outputs = append(outputs, results[port.Name])
 		}
 		return outputs
 	})
-	kernels, err := f.Explain(cmd.Context(), inputs)
+	_, err = f.Explain(cmd.Context(), inputs) // so that nothing is printed for a model that refuses
 	if err := cmp.Or(refusal, err); err != nil {
 		return err
 	}
-	if asStableHLO {
-		return f.WriteStableHLO(cmd.Context(), cmd.OutOrStdout(), inputs)
-	}
-	if kernels, err = kernels.Measure(cmd.Context()); err != nil {
-		return err
-	}
-	for i := range kernels.Kernels {
-		kernels.Kernels[i].Lines = nil // they are the importer's
-	}
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), kernels)
-	return err
-}
-
-// sampleInputs returns a tensor for each of the model's inputs, in order.
-func sampleInputs(model *onnx.Model, given map[string]tenon.Tensor) (inputs []tenon.Tensor, _ error) {
-	for _, port := range model.Inputs() {
-		if t, ok := given[port.Name]; ok {
-			inputs = append(inputs, t)
-			continue
-		}
-		if port.DType == 0 || port.Sizes == nil {
-			return nil, fmt.Errorf("the file does not give the shape of the input %v; use --input", port)
-		}
-		sizes := slices.Clone(port.Sizes)
-		for axis, size := range sizes {
-			if size == tenon.Auto {
-				sizes[axis] = openSize(model, given, port.Names[axis])
-			}
-		}
-		inputs = append(inputs, tenon.Zeros(port.DType, sizes...))
-	}
-	return inputs, nil
-}
-
-// openSize returns the size of the axis that has this name in a given input, or else 1.
-func openSize(model *onnx.Model, given map[string]tenon.Tensor, name string) int {
-	for _, port := range model.Inputs() {
-		if axis := slices.Index(port.Names, name); name != "" && axis >= 0 && axis < given[port.Name].Rank() {
-			return given[port.Name].Size(tenon.Axis(axis))
-		}
-	}
-	return 1
+	return f.WriteStableHLO(cmd.Context(), cmd.OutOrStdout(), inputs)
 }

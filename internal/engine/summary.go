@@ -44,13 +44,23 @@ func (p *Program) Summary() Summary {
 		for _, n := range step.Fused {
 			// A view that only sets the result's layout is not work of its own.
 			layoutOnly := n.Op.Class() == ir.View && len(step.Fused) > 1
-			if !layoutOnly && !slices.Contains(sources, n.Source) {
-				sources = append(sources, n.Source)
+			if !layoutOnly {
+				sources = appendSources(sources, n.Source)
 			}
 		}
 		summary.Steps = append(summary.Steps, StepSummary{Kind: step.Kind(), Dims: step.Node.Dims, Sources: sources, Reads: reads[i]})
 	}
 	return summary
+}
+
+func appendSources(sources []*fault.Source, source *fault.Source) []*fault.Source {
+	if slices.Contains(sources, source) {
+		return sources
+	}
+	for _, absorbed := range source.Absorbed {
+		sources = appendSources(sources, absorbed)
+	}
+	return append(sources, source)
 }
 
 // Explain describes the program that evaluates roots, and with measured also times it.

@@ -15,6 +15,8 @@ type Source struct {
 	Label  string       // see tenon.Tensor.Label
 	Detail fmt.Stringer // what a run-time failure was about, such as the indexed axis; may be nil
 
+	Absorbed []*Source // the earlier operations of a composite that was written out, which ended with this one
+
 	// Ordinal replaces the other fields in a plan that callers share. It counts
 	// nodes in the graph of whoever runs the plan.
 	Ordinal int

@@ -47,6 +47,14 @@ func (r *recognizer) rule(n *ir.Node) *ir.Node {
 	for i, original := range r.graph.Nodes[n.ID].Args() {
 		r.uses[n.Arg(i)] = r.users[original.ID]
 	}
+	composite := r.composite(n)
+	if original := r.graph.Nodes[n.ID]; composite != nil && original.Source != nil {
+		original.Source = absorbing(n, composite)
+	}
+	return composite
+}
+
+func (r *recognizer) composite(n *ir.Node) *ir.Node {
 	switch n.Op {
 	case ir.Dot:
 		return r.attention(n)

@@ -113,10 +113,7 @@ func (f *frame) apply(n *node) error {
 
 // label names, for [tenon.Explain], the operations that a node has just recorded.
 func (v *value) label(name string) {
-	if v == nil || v.shared {
-		return
-	}
-	if present(v.tensor) {
+	if v != nil && !v.shared && present(v.tensor) {
 		v.tensor.Label(name)
 	}
 }

@@ -68,6 +68,8 @@ type evaluation struct {
 	ctx     context.Context // when running
 	rng     tenon.RNG       // absent until it is needed
 	repeats bool            // this is the one trace of a body that runs many times
+
+	measured *measurement // if set, each stage is timed before it runs
 }
 
 type mode uint8

@@ -65,6 +65,9 @@ func (f *frame) runStages() {
 		if f.program.random {
 			in.RNG = f.draw()
 		}
+		if f.measured != nil {
+			f.measured.add(f.ctx, f.program, in)
+		}
 		out := must(f.program.stage.Call(f.ctx, in))
 		f.receive(out.Live)
 		if next = out.End; next < len(g.nodes) {
