@@ -55,6 +55,17 @@ linters:
           files: ["${config-path}/*.go", "**/internal/**", "!**/internal/{mapped,textfile}/**", "!**/{bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/tenon-ml/tenon/internal]
+        foundations:
+          files: ["**/internal/{atomicfile,device,dtype,einsum,fault,format,lru,mapped,memory,quant,textfile,tree}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/device
+            - github.com/tenon-ml/tenon/internal/dtype
+            - github.com/tenon-ml/tenon/internal/fault
+            - github.com/tenon-ml/tenon/internal/lru
+            - github.com/tenon-ml/tenon/internal/memory
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: these know neither graphs nor tensors }
         graph:
           files: ["**/internal/ir/**", "!$test"]
           list-mode: strict
@@ -66,12 +77,13 @@ linters:
             - github.com/tenon-ml/tenon/internal/memory
             - github.com/tenon-ml/tenon/internal/quant
         passes:
-          files: ["**/internal/{autodiff,rewrite,plan,stablehlo}/**", "!$test"]
+          files: ["**/internal/{autodiff,fft,formula,plan,random,rewrite,stablehlo}/**", "!$test"]
           deny:
             - { pkg: github.com/tenon-ml/tenon/internal/amd64, desc: passes over the graph know no back end }
             - { pkg: github.com/tenon-ml/tenon/internal/arm64, desc: passes over the graph know no back end }
             - { pkg: github.com/tenon-ml/tenon/internal/kernel, desc: passes over the graph know no back end }
             - { pkg: github.com/tenon-ml/tenon/internal/native, desc: passes over the graph know no back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/portable, desc: passes over the graph know no back end }
             - { pkg: github.com/tenon-ml/tenon/internal/run, desc: passes over the graph run nothing }
         machine-independent:
           files: ["**/internal/{kernel,portable,run,vecmath,vm}/**", "!$test"]
@@ -84,8 +96,14 @@ linters:
           deny:
             - { pkg: github.com/tenon-ml/tenon/internal/ir, desc: machine code knows no graph }
             - { pkg: github.com/tenon-ml/tenon/internal/plan, desc: machine code knows no graph }
+        formats-and-layers:
+          files: ["${config-path}/{checkpoint,gguf,hub,mpi,nn,npy,optim,pjrt,safetensors,tenontest,tokenizer}/**", "!$test"]
+          deny:
+            - { pkg: github.com/tenon-ml/tenon/models, desc: models are built on these }
+            - { pkg: github.com/tenon-ml/tenon/onnx, desc: models are built on these }
+            - { pkg: github.com/tenon-ml/tenon/internal/engine, desc: only package tenon evaluates }
         public-api-only:
-          files: ["${config-path}/{nn,optim,onnx,models,examples,bench}/**", "!$test"]
+          files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/mapped

@@ -1,0 +1,110 @@
+package manual_test
+
+import (
+	"context"
+	"maps"
+	"testing"
+
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/checkpoint"
+	"github.com/tenon-ml/tenon/models/bert"
+	"github.com/tenon-ml/tenon/nn"
+	"github.com/tenon-ml/tenon/optim"
+	"github.com/tenon-ml/tenon/tenontest"
+)
+
+func train(ctx context.Context, batches func(func(x, labels tenon.Tensor) bool), use func(apply func(tenon.Tensor) tenon.Tensor)) (err error) {
+	type Model struct{ Up, Down nn.Linear }
+
+	type State struct {
+		Model Model
+		Adam  optim.Adam[Model]
+	}
+
+	type Input struct {
+		State     State
+		X, Labels tenon.Tensor // {batch, d} and {batch}
+	}
+
+	rng := tenon.NewRNG(1)
+	model := Model{nn.NewLinear(&rng, D.Of(784), Hidden.Of(256)), nn.NewLinear(&rng, Hidden.Of(256), Class.Of(10))}
+	state := State{model, optim.NewAdamW(model, 0.01)}
+	rate := optim.Warmup(100, optim.Cosine(1e-3, 0, 900))
+
+	step := tenon.Compile(func(in Input) State {
+		s := in.State
+		_, grads := tenon.Grad(func(m Model) tenon.Tensor {
+			logits := m.Down.Apply(m.Up.Apply(in.X).Relu())
+			return nn.CrossEntropy(logits, in.Labels, Class, nn.CrossEntropyOptions{})
+		}, s.Model)
+		s.Model, s.Adam = s.Adam.Update(s.Model, grads, rate(s.Adam.Steps))
+		return s
+	})
+	for x, labels := range batches {
+		if state, err = step.Call(ctx, Input{tenon.Donate(state), x, labels}); err != nil {
+			return err
+		}
+	}
+
+	err = checkpoint.Save(ctx, "run.safetensors", state)
+	check(err)
+	err = checkpoint.Load("run.safetensors", &state)
+	check(err)
+
+	use(func(x tenon.Tensor) tenon.Tensor { return state.Model.Down.Apply(state.Model.Up.Apply(x).Relu()) })
+	return nil
+}
+
+func TestTraining(t *testing.T) {
+	t.Chdir(t.TempDir())
+	labels := tenon.FromSlice([]int64{3, 7}).Named(Batch)
+	x := labels.OneHot(-1, D.Of(784), tenon.OneHotOptions{})
+	batches := func(yield func(x, labels tenon.Tensor) bool) {
+		for i := 0; i < 100 && yield(x, labels); i++ {
+		}
+	}
+	check(train(t.Context(), batches, func(apply func(tenon.Tensor) tenon.Tensor) { tenontest.Equal(t, apply(x).ArgMax(Class), labels) }))
+}
+
+func TestFineTuning(t *testing.T) {
+	inFolderWith(t, map[string]string{"model": "models/bert/testdata/base"})
+	ctx, name := t.Context(), "model"
+	model := must(bert.Load(ctx, name, bert.Options{}))
+
+	type Classifier struct {
+		Encoder map[string]tenon.Tensor
+		Head    nn.Linear
+	}
+	rng := tenon.NewRNG(1)
+	classifier := Classifier{model.Weights(), nn.NewLinear(&rng, bert.D.Of(model.Width()), Class.Of(2))}
+	adam := optim.NewAdamW(classifier, 0.01)
+
+	texts, err := model.Tokenize(ctx, []string{"A great film.", "An awful film."})
+	check(err)
+	labels := tenon.FromSlice([]int{1, 0}).Named(bert.Batch)
+	for range 10 {
+		_, grads := tenon.Grad(func(c Classifier) tenon.Tensor {
+			logits := c.Head.Apply(model.Apply(c.Encoder, texts, &rng).Vectors) // a nil RNG turns dropout off
+			return nn.CrossEntropy(logits, labels, Class, nn.CrossEntropyOptions{})
+		}, classifier)
+		classifier, adam = adam.Update(classifier, grads, tenon.Scalar[float32](1e-4))
+		err = tenon.Eval(ctx, classifier, adam, rng)
+		check(err)
+	}
+
+	err = checkpoint.Save(ctx, "classifier.safetensors", classifier)
+	check(err)
+	var saved Classifier
+	err = checkpoint.Load("classifier.safetensors", &saved)
+	check(err)
+	tuned, err := bert.Load(ctx, name, bert.Options{Weights: saved.Encoder}) // for Embed, at full speed
+	check(err)
+
+	if !maps.EqualFunc(saved.Encoder, classifier.Encoder, func(a, b tenon.Tensor) bool { return tenontest.Equal(t, a, b) }) {
+		t.Error("the checkpoint holds other weights")
+	}
+	before, after := must(model.Encode(ctx, texts)), must(tuned.Encode(ctx, texts))
+	if must(tenon.Item[bool](before.Equal(after).All())) {
+		t.Error("training changed nothing")
+	}
+}
