@@ -1,12 +1,15 @@
 package main
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 // BenchmarkWorkloads runs Tenon's side alone, for profiling:
 //
 //	go test -C bench -run '^$' -bench 'Workloads/matmul' -cpuprofile cpu.prof
 func BenchmarkWorkloads(b *testing.B) {
-	for _, w := range workloads {
+	for _, w := range slices.Concat(workloads, sweeps()["sweep-matmul"], sweeps()["sweep-conv"], sweeps()["sweep-networks"]) {
 		b.Run(w.name, func(b *testing.B) {
 			task, err := w.task(b.Context())
 			if err != nil {

@@ -6,8 +6,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/vm"
 )
 
-// Product describes the kernel that multiplies tiles of A, one below the other, by one strip
-// of B. A tile of the result stays in registers throughout. Strides count elements.
+// Product describes the kernel that multiplies tiles of A, one below the other, by one strip of B, or one
+// tile of A by strips side by side. A tile of the result stays in registers throughout. Strides count elements.
 type Product struct {
 	DType, BType  dtype.DType // B may be narrower than the arithmetic
 	Words         dtype.DType // if set, A and B are words that hold several elements; B's have this type
@@ -17,6 +17,7 @@ type Product struct {
 	BDepth, BPanel      int  // a strip is one or more panels, each contiguous along its columns
 	BPadded             bool // whole vectors of B can be read
 	CRow                int
+	Across              bool // each tile of the result lies beside the last, not below it
 }
 
 // The arguments of a Product.
@@ -54,7 +55,7 @@ func AheadPerGroup(m *vm.Machine) int {
 
 // AppendKey implements Description.
 func (p Product) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, 'p', byte(p.DType), byte(p.BType), byte(p.Words), flags(p.BPadded)),
+	return ir.AppendInts(append(key, 'p', byte(p.DType), byte(p.BType), byte(p.Words), flags(p.BPadded, p.Across)),
 		[]int{p.Rows, p.Columns, p.ATile, p.ARow, p.ADepth, p.BDepth, p.BPanel, p.CRow})
 }
 
@@ -71,10 +72,17 @@ func flags(bits ...bool) (packed byte) {
 func (p Product) Write(m *vm.Machine) *vm.Builder {
 	size := p.DType.Size()
 	b := vm.NewBuilder(m, size, productArguments)
-	tileA, tileC := b.Copy(b.Argument(ProductA)), b.Copy(b.Argument(ProductC))
+	moving, still := ProductA, ProductB
+	if p.Across {
+		moving, still = still, moving
+	}
+	operand, tileC := b.Copy(b.Argument(moving)), b.Copy(b.Argument(ProductC))
 	ahead, aheadStep := b.Copy(b.Argument(ProductAhead)), b.Copy(b.Argument(ProductAheadStep))
 	b.Repeat(b.Argument(ProductTiles), func() {
-		t := tile{Product: p, b: b, atA: b.Copy(tileA), atB: b.Copy(b.Argument(ProductB))}
+		t := tile{Product: p, b: b, atA: b.Copy(operand), atB: b.Copy(b.Argument(still))}
+		if p.Across {
+			t.atA, t.atB = t.atB, t.atA
+		}
 		rowOfC := func(row int) vm.Address { return vm.At(tileC, row*p.CRow*size) }
 		for row := range p.Rows {
 			t.sums = append(t.sums, b.Const(p.DType, 0).Variable((p.Columns+b.Lanes-1)/b.Lanes))
@@ -100,8 +108,13 @@ func (p Product) Write(m *vm.Machine) *vm.Builder {
 		for row, sums := range t.sums {
 			b.Store(p.DType, rowOfC(row), p.Columns, sums)
 		}
-		b.Advance(tileA, p.ATile*size)
-		b.Advance(tileC, p.Rows*p.CRow*size)
+		if p.Across {
+			b.Advance(operand, p.Columns/PanelColumns(m, p.DType)*p.BPanel*p.BType.Size())
+			b.Advance(tileC, p.Columns*size)
+		} else {
+			b.Advance(operand, p.ATile*size)
+			b.Advance(tileC, p.Rows*p.CRow*size)
+		}
 	})
 	return b
 }

@@ -3,7 +3,6 @@ package native
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
 	"github.com/tenon-ml/tenon/internal/ir"
 	"github.com/tenon-ml/tenon/internal/kernel"
 	"github.com/tenon-ml/tenon/internal/memory"
@@ -55,9 +54,8 @@ func (g *generator) matmulStep(p *plan.Matmul, known *Constants) run.Step {
 
 	stagesA := m.needsStaging(rows, columns)
 	m.placement = m.choosePlacement(known, stagesA)
+	m.tile = kernel.Product{DType: p.DType, Words: p.Words.B, Across: m.goesAcross(stagesA)}
 	cycles := m.chooseBlocks(m.packsByTask(), stagesA)
-
-	m.tile = kernel.Product{DType: p.DType, Words: p.Words.B}
 	m.placeA(g, stagesA)
 	packShared := m.placeB(g, known)
 	m.placeC(g)
@@ -216,6 +214,10 @@ func (m *matmul) multiply(w *workspace, b *block, depthBlock int, c uint64) {
 	if whole != 0 {
 		args.b = whole + m.packedAt(b, b.column, top)
 	}
+	if m.tile.Across {
+		m.multiplyAcross(w.frame, &args, b.columns)
+		return
+	}
 	for first := 0; first < b.columns; first += m.strip {
 		if whole != 0 && m.strip == m.panel {
 			args.ahead, args.aheadBytes = whole+m.packedAfter(b, first, top, depth), depth*m.panel*m.tile.BType.Size()
@@ -223,28 +225,9 @@ func (m *matmul) multiply(w *workspace, b *block, depthBlock int, c uint64) {
 		if p := m.products.of(min(b.columns-first, m.strip)); m.unevenA && m.stager == nil {
 			m.multiplyRuns(w, b, p, &args, top)
 		} else {
-			m.callInPieces(w.frame, p, &args)
+			m.multiplyDown(w.frame, p, &args)
 		}
 		args.b, args.c = args.b+uint64(m.strip/m.panel*panelBytes), args.c+uint64(m.strip*m.DType.Size())
-	}
-}
-
-// callInPieces keeps the chains of float additions short, which lowers the error of a long product.
-// A few rows are bound by memory, which they read best in one go.
-func (m *matmul) callInPieces(frame []uint64, p *product, whole *productArgs) {
-	const longestChain = 256
-	if whole.depth <= longestChain || m.rows.total <= rowUnit || m.DType != dtype.F32 || m.Words.A != 0 {
-		p.call(frame, whole)
-		return
-	}
-	args, pieces := *whole, evenBlocks(whole.depth, longestChain, kernel.ProductUnroll)
-	args.aheadBytes = ceilDiv(whole.aheadBytes, pieces.count)
-	for i := range pieces.count {
-		_, args.depth = pieces.at(i)
-		p.call(frame, &args)
-		args.a += uint64(args.depth * m.tile.ADepth * m.DType.Size())
-		args.b += uint64(args.depth * m.tile.BDepth * m.tile.BType.Size())
-		args.ahead, args.accumulate = args.ahead+uint64(args.aheadBytes), true
 	}
 }
 

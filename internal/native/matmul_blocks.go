@@ -74,6 +74,13 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 		m.depths = evenBlocks(m.Depth, mostDepth, stagedDepth)
 	}
 	fitting := cacheShare / (m.depths.size * size) // rows of A, or columns of B
+	if m.tile.Across && !packsB {
+		m.columns = evenBlocks(columns, fitting, m.strip)
+		wanted := max(perTask/(cyclesOf(rowUnit, m.columns.size)/rowUnit+1), rowUnit)
+		m.rows = evenBlocks(rows, min(wanted, fitting, mostRows), rowUnit)
+		m.shareRows(cycles, stagesA)
+		return cycles
+	}
 	if !packsB {
 		m.rows = evenBlocks(rows, min(fitting, mostRows), rowUnit)
 		if run := m.runFrom(0, rows); !stagesA && run < m.rows.size {
@@ -91,7 +98,7 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 		return cycles
 	}
 	m.columns = evenBlocks(columns, fitting, m.strip)
-	if across := cycles / perTask / ceilDiv(rows, mostRows) / ir.Product(m.batches); across > m.columns.count && !stagesA {
+	if across := cycles / perTask / ceilDiv(rows, mostRows) / ir.Product(m.batches); across > m.columns.count && !stagesA && !m.tile.Across {
 		m.columns = evenBlocks(columns, max(columns/across, 4*m.panel), m.strip)
 	}
 	wanted := max(perTask/(cyclesOf(rowUnit, m.columns.size)/rowUnit+1), 4*rowUnit)

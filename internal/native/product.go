@@ -44,6 +44,23 @@ type productArgs struct {
 	aheadBytes  int
 }
 
+// prepare sets the arguments that all the tiles of a call share.
+func (args *productArgs) prepare(frame []uint64, aheadStep int) {
+	frame[kernel.ProductB], frame[kernel.ProductAheadStep] = args.b, uint64(aheadStep)
+	frame[kernel.ProductGroups], frame[kernel.ProductRest] = uint64(args.depth/kernel.ProductUnroll), uint64(args.depth%kernel.ProductUnroll)
+	if frame[kernel.ProductAccumulate] = 0; args.accumulate {
+		frame[kernel.ProductAccumulate] = 1
+	}
+}
+
+// callAcross multiplies one tile of A by so many strips.
+func (p *product) callAcross(frame []uint64, args *productArgs, strips int) {
+	args.prepare(frame, 0)
+	frame[kernel.ProductA], frame[kernel.ProductC] = args.a, args.c
+	frame[kernel.ProductTiles], frame[kernel.ProductAhead] = uint64(strips), args.b
+	p.byHeight[args.rows].Call(frame)
+}
+
 func (p *product) call(frame []uint64, args *productArgs) {
 	runs, groups := tileRuns(args.rows), args.depth/kernel.ProductUnroll
 	a, c, ahead, aheadStep := args.a, args.c, args.ahead, 0
@@ -52,11 +69,7 @@ func (p *product) call(frame []uint64, args *productArgs) {
 	} else if groups > 0 {
 		aheadStep = min(ceilDiv(args.aheadBytes, (runs[0].tiles+runs[1].tiles)*groups*p.aheadPerGroup), vm.CacheLine)
 	}
-	frame[kernel.ProductB], frame[kernel.ProductAheadStep] = args.b, uint64(aheadStep)
-	frame[kernel.ProductGroups], frame[kernel.ProductRest] = uint64(groups), uint64(args.depth%kernel.ProductUnroll)
-	if frame[kernel.ProductAccumulate] = 0; args.accumulate {
-		frame[kernel.ProductAccumulate] = 1
-	}
+	args.prepare(frame, aheadStep)
 	for _, r := range runs {
 		if r.tiles == 0 {
 			continue

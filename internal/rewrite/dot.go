@@ -6,6 +6,55 @@ import (
 	"github.com/tenon-ml/tenon/internal/ir"
 )
 
+// thinDot turns a product with a vector, or a very few, into a fused sum of products. The matrix is
+// read only once, so packing it would cost more than the product, unless it is constant.
+func (t Target) thinDot(n *ir.Node) *ir.Node {
+	const fewVectors, longVector = 4, 64
+	if n.Op != ir.Dot || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+		return nil
+	}
+	a, b, batch := n.Arg(0), n.Arg(1), n.Ints[0]
+	vectors := func(x *ir.Node) int { return ir.Product(x.Dims[batch : x.Rank()-1]) }
+	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !t.isConstant(x) && !isTransposed(x) }
+	if vectors(a) == 1 && suits(b) || vectors(b) == 1 && suits(a) {
+		return sumOfProducts(n)
+	}
+	if batch != 0 || a.Dims[a.Rank()-1] < longVector || t.isPacked(a) && vectors(a) > fewVectors || t.isPacked(b) && vectors(b) > fewVectors {
+		return t.reshapeDot(n)
+	}
+	inOrder := func(x *ir.Node) *ir.Node {
+		if isRearranged(x) {
+			return t.prepared(x)
+		}
+		return x
+	}
+	switch {
+	case vectors(b) <= fewVectors && vectors(a) > fewVectors && suits(a):
+		return sumOfProducts(ir.NewDot(a, inOrder(b), 0))
+	case vectors(a) <= fewVectors && vectors(b) > fewVectors && suits(b):
+		return swapped(n, sumOfProducts(ir.NewDot(b, inOrder(a), 0)))
+	}
+	return t.reshapeDot(n)
+}
+
+func sumOfProducts(dot *ir.Node) *ir.Node {
+	a, b := dot.Arg(0), dot.Arg(1)
+	dims := append(slices.Clone(dot.Dims), a.Dims[a.Rank()-1])
+	ofA, ofB := dot.DotAxes()
+	products := ir.Apply(ir.Mul, ir.NewBroadcast(a, dims, append(ofA, dot.Rank())), ir.NewBroadcast(b, dims, append(ofB, dot.Rank())))
+	return ir.NewReduce(ir.Add, products, dot.Rank())
+}
+
+// swapped returns a product, given that of its operands in the other order.
+func swapped(dot, other *ir.Node) *ir.Node {
+	ofA, ofB := dot.DotAxes()
+	return ir.NewBroadcast(ir.NewCopy(other), dot.Dims, slices.Concat(ofB, ofA))
+}
+
+func (t Target) isPacked(x *ir.Node) bool {
+	return t.isConstant(x) || x.Op == ir.Dequantize || x.Op == ir.Data
+}
+
 // reshapeDot gives the template a better form of a single product of two values that both change
 // from call to call, as in training. Its choice depends on the shapes alone.
 func (t Target) reshapeDot(n *ir.Node) *ir.Node {
@@ -15,16 +64,14 @@ func (t Target) reshapeDot(n *ir.Node) *ir.Node {
 	a, b := n.Arg(0), n.Arg(1)
 	depth := a.Dims[a.Rank()-1]
 	rows, columns := a.Count()/depth, b.Count()/depth
-	isPacked := func(x *ir.Node) bool { return t.isConstant(x) || x.Op == ir.Dequantize || x.Op == ir.Data }
-	if depth < shortestPiece || min(rows, columns) == 1 || isPacked(a) || isPacked(b) {
+	if depth < shortestPiece || min(rows, columns) == 1 || t.isPacked(a) || t.isPacked(b) {
 		return nil
 	}
 	const fewRows, smallSide = 64, 256
 	switch {
 	case rows <= fewRows && columns >= 2*max(rows, fewRows) && !isTransposed(b):
 		// Transposing b into panels would cost as much as the product. This way a and the result are transposed instead.
-		ofA, ofB := n.DotAxes()
-		return ir.NewBroadcast(ir.NewCopy(ir.NewDot(b, a, 0)), n.Dims, slices.Concat(ofB, ofA))
+		return swapped(n, ir.NewDot(b, a, 0))
 	case max(rows, columns) <= smallSide:
 		return splitDepth(a, b, depth)
 	}

@@ -13,24 +13,6 @@ func (t Target) decompose(n *ir.Node) *ir.Node {
 	return nil
 }
 
-// thinDot turns a product with a vector into a fused sum of products. The matrix is
-// read only once, so packing it would cost more than the product, unless it is constant.
-func (t Target) thinDot(n *ir.Node) *ir.Node {
-	if n.Op != ir.Dot || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
-		return nil
-	}
-	a, b, batch := n.Arg(0), n.Arg(1), n.Ints[0]
-	isVector := func(x *ir.Node) bool { return ir.Product(x.Dims[batch:x.Rank()-1]) == 1 }
-	suits := func(x *ir.Node) bool { return isVector(x) || !t.isConstant(x) && !isTransposed(x) }
-	if thin := isVector(a) && suits(b) || isVector(b) && suits(a); !thin {
-		return t.reshapeDot(n)
-	}
-	dims := append(slices.Clone(n.Dims), a.Dims[a.Rank()-1])
-	ofA, ofB := n.DotAxes()
-	products := ir.Apply(ir.Mul, ir.NewBroadcast(a, dims, append(ofA, n.Rank())), ir.NewBroadcast(b, dims, append(ofB, n.Rank())))
-	return ir.NewReduce(ir.Add, products, n.Rank())
-}
-
 func (t Target) isConstant(n *ir.Node) bool {
 	for n.Op.Class() == ir.View || n.Widens() {
 		n = n.Arg(0)
