@@ -21,8 +21,8 @@ type binding struct {
 	args    []*ir.Node // that held came from
 	inputs  [][]byte   // the Params before the constants
 	results []*memory.Buffer
-	buffers [][]byte // by the plan's numbering
-	arena   []byte   // a small one stays here, out of the pool that all threads lock
+	buffers [][]byte   // by the plan's numbering
+	arena   []byte     // a small one stays here, out of the pool that all threads lock
 	frame   *run.Frame // a spare one
 	runs    *runCounter
 }

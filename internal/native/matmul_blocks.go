@@ -57,7 +57,11 @@ func (m *matmul) choosePlacement(known *Constants, stagesA bool) placement {
 func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 	rows, columns, size := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis], m.DType.Size()
 	// A tile does a panel's width of multiplications in each cycle or two, and few rows wait for memory.
-	cyclesOf := func(rows, columns int) int { return estimate(max(rows, 4), ceilDiv(columns, m.panel), m.Depth+16) }
+	perTile := 16
+	if m.tile.Across {
+		perTile = 8
+	}
+	cyclesOf := func(rows, columns int) int { return estimate(max(rows, 4), ceilDiv(columns, m.panel), m.Depth+perTile) }
 	cycles = estimate(ir.Product(m.batches), cyclesOf(rows, columns))
 	perTask := cyclesPerTask(cycles)
 
@@ -106,6 +110,9 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 		wanted = mostRows // since each task packs B again
 	}
 	m.rows = evenBlocks(rows, min(wanted, mostRows), rowUnit)
+	if ir.Product(m.batches)*m.rows.count*m.columns.count < runtime.GOMAXPROCS(0) {
+		m.shareRows(cycles, stagesA)
+	}
 	return cycles
 }
 

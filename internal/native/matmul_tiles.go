@@ -12,10 +12,11 @@ import (
 func (m *matmul) goesAcross(stagesA bool) bool {
 	const shallow, wide = 24, 96
 	rows, columns := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis]
-	if rows <= rowUnit || !stagesA && !m.evenRows(&m.A) {
+	if !stagesA && !m.evenRows(&m.A) {
 		return false
 	}
-	return m.Depth <= shallow && columns >= wide || m.Depth > longestChain && columns <= m.panel && !m.transposesA()
+	isThin := m.Depth > longestChain && columns <= m.panel && rows > rowUnit && !m.transposesA()
+	return isThin || m.Depth <= shallow && columns >= wide
 }
 
 const longestChain = 256
