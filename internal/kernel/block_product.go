@@ -35,12 +35,11 @@ func signBias(m *vm.Machine, l *quant.Layout) int {
 
 // The arguments of RoundGroups, BlockProduct and ExpandPanel.
 const (
-	BlockFrom   = iota // the activations
-	BlockTo            // the result
-	BlockCount         // groups for RoundGroups, and blocks for ExpandPanel
-	BlockPanels        // the address of the first panel
-	BlockAcross        // the number of panels
-	BlockTiles
+	BlockFrom        = iota // the activations
+	BlockTo                 // the result
+	BlockCount              // groups for RoundGroups, turns for BlockProduct, and blocks for ExpandPanel
+	BlockPanels             // the address of the first panel
+	BlockStreamBytes        // from one stream of panels to the next
 	blockArguments
 )
 
@@ -80,49 +79,67 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
-// BlockProduct describes the kernel that multiplies tiles of rounded activations by panels of quantised weights.
+// BlockProduct describes the kernel that multiplies tiles of rounded activations, one below the
+// other, by a panel of quantised weights; or one tile by several streams of panels at once.
 type BlockProduct struct {
 	Panel         BlockPanel
 	Rows, Columns int // of one tile; fewer columns than a panel's are the matrix's last
 	Blocks        int // along the depth
 	ARowBytes     int
 	CRow          int
+	Across        bool // each turn takes the next panel of each of BlockStreams, for columns side by side
 }
 
-// BlockTileRows is the height of a full tile.
-const BlockTileRows = 4
+const (
+	// BlockTileRows is the height of a full tile.
+	BlockTileRows = 4
+	// BlockStreams is how many places in memory one row reads at once. A core reads one stream a third more slowly.
+	BlockStreams = 4
+)
 
 // AppendKey implements Description.
 func (p BlockProduct) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, 'B', byte(p.Panel.Format)), []int{p.Rows, p.Columns, p.Blocks, p.ARowBytes, p.CRow})
+	return ir.AppendInts(append(key, 'B', byte(p.Panel.Format), flags(p.Across)), []int{p.Rows, p.Columns, p.Blocks, p.ARowBytes, p.CRow})
 }
 
 // Write implements Description.
 func (p BlockProduct) Write(m *vm.Machine) *vm.Builder {
 	b := vm.NewBuilder(m, 4, blockArguments)
-	panel, corner := b.Copy(b.Argument(BlockPanels)), b.Copy(b.Argument(BlockTo))
-	b.Repeat(b.Argument(BlockAcross), func() {
-		tileA, tileC := b.Copy(b.Argument(BlockFrom)), b.Copy(corner)
-		b.Repeat(b.Argument(BlockTiles), func() {
-			weights := &panelReader{BlockPanel: p.Panel, b: b, at: b.Copy(panel)}
-			atA, sums := b.Copy(tileA), make([]vm.Value, p.Rows)
-			for row := range sums {
-				sums[row] = b.Const(dtype.F32, 0).Variable(p.Panel.Columns / b.Lanes)
-			}
-			b.Times(p.Blocks, func() {
+	atA, tileC := b.Copy(b.Argument(BlockFrom)), b.Copy(b.Argument(BlockTo))
+	streams := []*panelReader{{BlockPanel: p.Panel, b: b, at: b.Copy(b.Argument(BlockPanels))}}
+	for p.Across && len(streams) < BlockStreams {
+		at := b.Copy(streams[len(streams)-1].at)
+		b.AdvanceBy(at, b.Argument(BlockStreamBytes))
+		streams = append(streams, &panelReader{BlockPanel: p.Panel, b: b, at: at})
+	}
+	blockOfA := p.Panel.Length / quant.GroupLength * RoundedGroupBytes
+	b.Repeat(b.Argument(BlockCount), func() {
+		sums := make([]vm.Value, len(streams)*p.Rows)
+		for i := range sums {
+			sums[i] = b.Const(dtype.F32, 0).Variable(p.Panel.Columns / b.Lanes)
+		}
+		b.Times(p.Blocks, func() {
+			for i, weights := range streams {
+				if i > 0 {
+					b.Advance(atA, -blockOfA)
+				}
 				weights.groups(func() {
-					p.addGroup(sums, weights, atA)
+					p.addGroup(sums[i*p.Rows:][:p.Rows], weights, atA)
 					b.Advance(atA, RoundedGroupBytes)
 				})
-			})
-			for row := range sums {
-				b.Store(dtype.F32, vm.At(tileC, 4*row*p.CRow), p.Columns, sums[row])
 			}
-			b.Advance(tileA, p.Rows*p.ARowBytes)
-			b.Advance(tileC, 4*p.Rows*p.CRow)
 		})
-		b.Advance(panel, p.Blocks*p.Panel.BlockBytes())
-		b.Advance(corner, 4*p.Panel.Columns)
+		for i, sum := range sums {
+			b.Store(dtype.F32, vm.At(tileC, 4*(i%p.Rows*p.CRow+i/p.Rows*p.Columns)), p.Columns, sum)
+		}
+		if p.Across {
+			b.Advance(atA, -p.Blocks*blockOfA)
+			b.Advance(tileC, 4*BlockStreams*p.Columns)
+		} else {
+			b.Advance(atA, p.Rows*p.ARowBytes-p.Blocks*blockOfA)
+			b.Advance(streams[0].at, -p.Blocks*p.Panel.BlockBytes())
+			b.Advance(tileC, 4*p.Rows*p.CRow)
+		}
 	})
 	return b
 }

@@ -20,6 +20,7 @@ type blockMatmul struct {
 	copier   *loop // to floats, for a row that cannot be rounded where it lies
 	floats   region
 	products byLength[[kernel.BlockTileRows + 1]*run.Code] // by width and height
+	across   *run.Code                                     // for a product of one row
 }
 
 func (g *generator) blockMatmulStep(p *plan.Matmul, known *Constants) run.Step {
@@ -31,16 +32,19 @@ func (g *generator) blockMatmulStep(p *plan.Matmul, known *Constants) run.Step {
 		m.copier, m.floats = g.copier(1, p.Depth, strided(p.A.DType, 0, p.ADepth), strided(dtype.F32, 0, 1)), g.reserve(4*padded)
 	}
 	m.placeC(g)
+	tile := kernel.BlockProduct{Panel: weights.BlockPanel, Blocks: weights.blocks, ARowBytes: m.rowBytes(), CRow: m.tile.CRow}
 	m.products = forLengths(blocksOf(m.columns.total, weights.Columns), func(width int) (codes [kernel.BlockTileRows + 1]*run.Code) {
 		for _, height := range []int{min(m.rows.size, kernel.BlockTileRows), m.rows.total % kernel.BlockTileRows} {
-			if height > 0 {
-				codes[height] = g.code(kernel.BlockProduct{
-					Panel: weights.BlockPanel, Blocks: weights.blocks, Rows: height, Columns: width, ARowBytes: m.rowBytes(), CRow: m.tile.CRow,
-				})
+			if tile.Rows, tile.Columns = height, width; height > 0 {
+				codes[height] = g.code(tile)
 			}
 		}
 		return codes
 	})
+	if m.rows.total == 1 {
+		tile.Rows, tile.Columns, tile.Across = 1, weights.Columns, true
+		m.across = g.code(tile)
+	}
 	return after(packShared, g.step(ir.Product(m.batches)*m.rows.count*m.columns.count, cycles, m.run))
 }
 
@@ -56,7 +60,11 @@ func (m *blockMatmul) chooseBlocks() (cycles int) {
 	cyclesOf := func(rows int) int { return max(estimate(rows, m.groups, perRow), m.weights.panelBytes()/bytesPerCycle) }
 	cycles = estimate(ir.Product(m.batches), m.weights.panels, cyclesOf(rows))
 	m.rows = evenBlocks(rows, min(cacheShare/m.rowBytes(), mostRows), kernel.BlockTileRows)
-	m.columns = evenBlocks(columns, max(cyclesPerTask(cycles)/cyclesOf(m.rows.size), 1)*panel, panel)
+	unit := panel
+	if rows == 1 {
+		unit *= kernel.BlockStreams
+	}
+	m.columns = evenBlocks(columns, cyclesPerTask(cycles)/cyclesOf(m.rows.size)*panel, unit)
 	return cycles
 }
 
@@ -69,10 +77,9 @@ func (m *blockMatmul) run(w workspace, task int) {
 	if m.result != nil {
 		c = m.corner(&w, m.result, &b, 0)
 	}
-	panel := m.weights.Columns
-	whole := b.columns / panel
-	m.multiply(&w, &b, c, 0, whole, panel)
-	m.multiply(&w, &b, c, whole*panel, min(b.columns%panel, 1), b.columns%panel)
+	for column := m.multiplyAcross(&w, &b, c); column < b.columns; column += m.weights.Columns {
+		m.multiplyPanel(&w, &b, c, column)
+	}
 	if m.epilogues != nil {
 		m.finish(&w, &b, c)
 	}
@@ -92,16 +99,29 @@ func (m *blockMatmul) roundRows(w *workspace, b *block) {
 	}
 }
 
-// multiply computes so many panels of one width, from one of the block's columns on.
-func (m *blockMatmul) multiply(w *workspace, b *block, c uint64, column, panels, width int) {
-	for row := 0; row < b.rows && panels > 0; {
+// multiplyAcross computes as many columns of a single row as whole turns of the streams give, and returns their number.
+func (m *blockMatmul) multiplyAcross(w *workspace, b *block, c uint64) int {
+	if m.across == nil {
+		return 0
+	}
+	perTurn := kernel.BlockStreams * m.weights.Columns
+	turns := b.columns / perTurn
+	w.frame[kernel.BlockFrom], w.frame[kernel.BlockTo], w.frame[kernel.BlockCount] = w.addressOf(m.rounded), c, uint64(turns)
+	w.frame[kernel.BlockPanels], w.frame[kernel.BlockStreamBytes] = m.weights.panelAt(w, b.batch, b.column), uint64(m.weights.streamBytes())
+	m.across.Call(w.frame)
+	return turns * perTurn
+}
+
+// multiplyPanel computes the panel that starts at one of the block's columns.
+func (m *blockMatmul) multiplyPanel(w *workspace, b *block, c uint64, column int) {
+	byHeight, panel := m.products.of(min(b.columns-column, m.weights.Columns)), m.weights.panelAt(w, b.batch, b.column+column)
+	for row := 0; row < b.rows; {
 		height := min(b.rows-row, kernel.BlockTileRows)
 		tiles := (b.rows - row) / height
 		w.frame[kernel.BlockFrom] = w.addressOf(m.rounded) + uint64(row*m.rowBytes())
 		w.frame[kernel.BlockTo] = c + uint64(4*(row*m.tile.CRow+column))
-		w.frame[kernel.BlockPanels] = m.weights.panelAt(w, b.batch, b.column+column)
-		w.frame[kernel.BlockAcross], w.frame[kernel.BlockTiles] = uint64(panels), uint64(tiles)
-		m.products.of(width)[height].Call(w.frame)
+		w.frame[kernel.BlockPanels], w.frame[kernel.BlockCount] = panel, uint64(tiles)
+		byHeight[height].Call(w.frame)
 		row += tiles * height
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/run"
 )
 
-// blockWeights is a matmul's quantised B, packed whole: [batch][panel][block].
+// blockWeights is a matmul's quantised B, packed whole: [batch][stream][panel][block].
+// The panels are dealt to the streams in turn, so neighbouring columns lie far apart.
 type blockWeights struct {
 	kernel.BlockPanel
 	of             *plan.Matmul
@@ -24,7 +25,7 @@ func (g *generator) blockWeights(m *plan.Matmul, known *Constants) (b *blockWeig
 	b = &blockWeights{BlockPanel: kernel.NewBlockPanel(g.machine, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
 	batches, strides := packedBatches(m)
 	b.panels, b.blocks, b.batchStrides = ceilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
-	how := packing{b.Columns, estimate(ir.Product(batches), b.panels, b.panelBytes()), b.pack}
+	how := packing{b.Columns, estimate(ir.Product(batches), kernel.BlockStreams, b.streamBytes()), b.pack}
 	if known.Buffers[m.B.Buffer] == nil || len(m.B.Indirect) > 0 {
 		return b, how.shared()
 	}
@@ -34,14 +35,21 @@ func (g *generator) blockWeights(m *plan.Matmul, known *Constants) (b *blockWeig
 
 func (b *blockWeights) panelBytes() int { return b.blocks * b.BlockBytes() }
 
+func (b *blockWeights) streamBytes() int {
+	return ceilDiv(b.panels, kernel.BlockStreams) * b.panelBytes()
+}
+
+func (b *blockWeights) panelOffset(matrix, panel int) int {
+	return (matrix*kernel.BlockStreams+panel%kernel.BlockStreams)*b.streamBytes() + panel/kernel.BlockStreams*b.panelBytes()
+}
+
 // panelAt returns the address of the panel that starts at a column.
 func (b *blockWeights) panelAt(w *workspace, batch, column int) uint64 {
 	whole := w.Frame.Shared
 	if b.constant != nil {
 		whole = b.constant.Bytes
 	}
-	panel := offsetOf(batch, b.of.BatchDims(), b.batchStrides)*b.panels + column/b.Columns
-	return uint64(memory.Address(whole)) + uint64(panel*b.panelBytes())
+	return uint64(memory.Address(whole)) + uint64(b.panelOffset(offsetOf(batch, b.of.BatchDims(), b.batchStrides), column/b.Columns))
 }
 
 func (b *blockWeights) pack(where packPlaces) run.Step {
@@ -52,7 +60,7 @@ func (b *blockWeights) pack(where packPlaces) run.Step {
 			buffers, to := where(f, b.panelBytes())
 			first := task % b.panels * b.Columns
 			from := source.Start(buffers) + offsetOf(task/b.panels, batches, source.Strides) + first*stride
-			b.packPanel(to[task*b.panelBytes():][:b.panelBytes()], buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
+			b.packPanel(to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()], buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
 		})
 	}
 }

@@ -27,7 +27,7 @@ func (g *graph) wholeBytes(sizes ...int) tensor {
 func quantizedProduct(g *graph) []tensor {
 	g.rounds = true
 	format, batch := pick(g, blockFormats...), pick(g, nil, nil, nil, []int{2})
-	rows, columns, depth := pick(g, 1, 1, 2, 3, 4, 7, 70), max(g.size(), 1), pick(g, 1, 32, 50, 96, 256, 300, 512, 1280)
+	rows, columns, depth := pick(g, 1, 1, 1, 2, 3, 4, 7, 70), pick(g, max(g.size(), 1), 120+g.IntN(300)), pick(g, 1, 32, 50, 96, 256, 300, 512, 1280)
 	w := g.dense(tenon.F32, pick(g, -1000, -1000, 990), 1001, append(batch, columns, depth)...).DivScalar(float64(3e4 * depth))
 	w = g.note(format.String(), w.Quantize(format, -1))
 	x := g.note("activations", g.wholeBytes(append(batch, rows, depth)...))
