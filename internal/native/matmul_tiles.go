@@ -39,7 +39,12 @@ func (m *matmul) nextPiece(args *productArgs) {
 
 // multiplyDown multiplies all of a block's rows by one strip.
 func (m *matmul) multiplyDown(frame []uint64, p *product, whole *productArgs) {
-	args, pieces := *whole, m.pieces(whole.depth)
+	pieces := m.pieces(whole.depth)
+	if pieces.count == 1 {
+		p.call(frame, whole)
+		return
+	}
+	args := *whole
 	args.aheadBytes = ceilDiv(whole.aheadBytes, pieces.count)
 	for i := range pieces.count {
 		_, args.depth = pieces.at(i)
