@@ -23,15 +23,18 @@ func (t Target) lowerConv(n *ir.Node) *ir.Node {
 		return batchAsTaps(n)
 	}
 	for i, a := range axes {
-		if w.Dims[i+1] == 1 && a.Stride > 1 && a.Before == 0 && a.After == 0 { // so that no copy takes the pixels that it skips
+		if w.Dims[i+1] == 1 && a.Stride > 1 && !isPadded(a) { // so that no copy takes the pixels that it skips
 			axes[i].Stride = 1
 			return ir.NewConv(ir.SliceAt(x, i+1, 0, n.Dims[i+1], a.Stride), w, axes)
 		}
 	}
+	if group := x.Rank() - 2; w.Count() == x.Dims[group] && x.DType == n.DType && w.DType == n.DType && !slices.ContainsFunc(axes, isPadded) {
+		return ir.Apply(ir.Mul, x, ir.NewBroadcast(ir.NewReshape(w, w.Dims[:1]), n.Dims, []int{group})) // one weight for each channel
+	}
 	if tiled := t.tileConv(n); tiled != nil {
 		return tiled
 	}
-	if slices.ContainsFunc(axes, func(a ir.ConvAxis) bool { return a.Before != 0 || a.After != 0 }) {
+	if slices.ContainsFunc(axes, isPadded) {
 		for i := range axes {
 			x = padWithZeros(x, i+1, axes[i].Before, axes[i].After)
 			axes[i].Before, axes[i].After = 0, 0
@@ -56,6 +59,8 @@ func (t Target) lowerConv(n *ir.Node) *ir.Node {
 
 // fewestLanes is the least that makes vectors along an axis worth while.
 const fewestLanes = 4
+
+func isPadded(a ir.ConvAxis) bool { return a.Before != 0 || a.After != 0 }
 
 func padWithZeros(x *ir.Node, axis, before, after int) *ir.Node {
 	return ir.Pad(x, ir.NewConst(x.DType, nil, x.DType.Literal(0)), axis, before, after, 0)

@@ -21,12 +21,16 @@ func (t Target) tileConv(n *ir.Node) *ir.Node {
 	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < widestVector; readsVectors && isRearranged(x) {
 		x = ir.NewCopy(x)
 	}
-	if tile == nil {
-		tile = slices.Repeat([]int{1}, len(axes))
+	if tile != nil {
+		return ir.NewTiledConv(x, w, axes, tile)
+	}
+	if w.Dims[0] > 1 && w.Dims[last] >= widestVector { // no vector spans groups, so each one's weights lie together
+		w = t.prepared(w)
+	} else {
 		byTap := t.prepared(ir.Permute(w, append(ir.Span(1, last), 0, last)))
 		w = ir.Permute(byTap, slices.Concat([]int{last - 1}, ir.Span(0, last-1), []int{last}))
 	}
-	return ir.NewTiledConv(x, w, axes, tile)
+	return ir.NewTiledConv(x, w, axes, slices.Repeat([]int{1}, len(axes)))
 }
 
 // widestVector is the most lanes that any machine has.
