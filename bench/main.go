@@ -51,7 +51,10 @@ func main() {
 	stop()
 	if err == nil {
 		fmt.Print(results)
-		err = errors.Join(results.failures...)
+		if chosen.chartPath != "" {
+			err = results.saveChart(chosen.chartPath)
+		}
+		err = errors.Join(err, errors.Join(results.failures...))
 	}
 	exit(1, err)
 }
@@ -79,6 +82,7 @@ type settings struct {
 	rounds    int
 	threads   int
 	span      time.Duration
+	chartPath string
 }
 
 func parse(args []string) (s settings, err error) {
@@ -96,6 +100,7 @@ func parse(args []string) (s settings, err error) {
 	flags.IntVar(&s.rounds, "rounds", 5, "how many turns each contender gets")
 	flags.IntVar(&s.threads, "threads", min(2, runtime.NumCPU()), "threads for each contender")
 	flags.DurationVar(&s.span, "span", 100*time.Millisecond, "how long a turn lasts")
+	flags.StringVar(&s.chartPath, "chart", "", "an SVG `file` to draw the ratios in")
 	flags.Usage = func() {
 		fmt.Fprintf(flags.Output(), "Usage: go run -C bench . [flags] [WORKLOAD...]\n\nWorkloads: %s\n\n", strings.Join(workloadNames, " "))
 		flags.PrintDefaults()
