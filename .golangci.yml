@@ -106,6 +106,7 @@ linters:
           files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/tenon-ml/tenon/internal/atomicfile
             - github.com/tenon-ml/tenon/internal/mapped
             - github.com/tenon-ml/tenon/internal/quant # for two block formats whose layout may change
             - github.com/tenon-ml/tenon/internal/textfile

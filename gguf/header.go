@@ -9,6 +9,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/tenon-ml/tenon/internal/memory"
 )
 
 // The limits that the package's comment states.
@@ -57,6 +59,7 @@ func parse(file []byte) (c contents, err error) {
 	if c.tensors, err = readNamed(r, "tensor", tensorCount, r.tensor); err != nil {
 		return c, err
 	}
+	memory.Evict(file[:r.offset]) // all of it has been copied
 	return c, c.locateTensors(file, uint64(r.offset))
 }
 

@@ -50,7 +50,9 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	spec := c.spec()
 	spec.StopTokens = stopTokens
 	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tokenizer.FromGGUF(metadata) }
-	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return tokenizer.ChatTemplateFromGGUF(metadata) }
+	// Read now, or it would keep the metadata's megabytes of tokens for as long as nobody chats.
+	chat, chatErr := tokenizer.ChatTemplateFromGGUF(metadata)
+	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
 	if w.Words.DType() == tenon.BF16 {
 		opts.Compile = append([]tenon.Option{tenon.Precision(tenon.BF16)}, opts.Compile...) // as llama.cpp does
 	}
