@@ -27,11 +27,12 @@ func MemoryLimit(bytes int) Option {
 }
 
 // Precision says how far matrix products and convolutions of F32 may round their operands
-// to gain speed. They still add in F32, and a back end that would gain nothing does not round.
+// to gain speed. Sums lose no more than in F32, and a back end that would gain nothing does not round.
 //
 //   - F32: not at all, even beside quantised weights, which makes those several times slower.
 //   - BF16: to BF16.
-//   - I8: captured weights to [Q8_0], and what they multiply likewise; the rest as for BF16.
+//   - I8: captured weights to [Q8_0], and what they multiply likewise; the rest as for BF16. A processor
+//     with no instruction for bytes takes more than 16 rows as 16-bit integers, with a scale for each row and column.
 //
 // By default only the operand beside a quantised weight is rounded, to 8 bits.
 func Precision(dt DType) Option {

@@ -63,6 +63,7 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 	g = rewrite.Lower(g, rewrite.Target{
 		HasKernel: backend.hasKernel, Fuses: backend.fuses,
 		FirstConstant: firstConstant, Derive: d.derive, QuantizesWeights: o.Precision == dtype.I8,
+		MultipliesBytes: backend.native != nil && backend.native.MultipliesBytes(),
 	})
 	p := &Program{backend: backend, plan: plan.New(g, backend.fuses), constants: constants, outputs: g.Outputs, nodes: nodes}
 	if err := p.measure(o); err != nil {

@@ -83,6 +83,9 @@ func (*Backend) Fuses(n *ir.Node) bool {
 	return (n.Op.Class() != ir.Other || n.Op == ir.Concat || n.Op == ir.Copy || n.Op == ir.Scatter || n.Op == ir.Result) && vecmath.Holds(n.DType)
 }
 
+// MultipliesBytes reports whether one instruction multiplies whole bytes.
+func (b *Backend) MultipliesBytes() bool { return b.machine.MultipliesQuads() }
+
 // Runs reports whether Prepare takes a step.
 func (*Backend) Runs(s *plan.Step) bool {
 	return s.Call == nil || hasTemplate(s.Call)

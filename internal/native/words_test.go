@@ -2,6 +2,8 @@ package native_test
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
@@ -65,4 +67,26 @@ func BenchmarkNarrowProduct(b *testing.B) {
 			timeCalls(b, func(x tensor) tensor { return x.Cast(types[2]).Dot(w.Cast(types[2]), 1) }, x, 2*rows*columns*depth)
 		})
 	}
+}
+
+func TestPrecisionI8AtTheEdges(t *testing.T) {
+	enginetest.EachBackend(t, func(t *testing.T) {
+		const rows, columns = 20, 64
+		for _, depth := range []int{64, 129, 8224, 8226} {
+			// Equal values all round to the largest integer, and so give the largest sum.
+			levels := make([]float32, rows)
+			copy(levels, []float32{3, -1e30, 1e-30, float32(math.NaN())})
+			x := tenon.FromSlice(levels, rows, 1).Add(tenon.Zeros(tenon.F32, rows, depth))
+			w := tenon.FromSlice(slices.Repeat([]float32{-0.5}, depth*columns), depth, columns)
+			got, err := tenon.Compile(func(x tensor) tensor { return x.MatMul(w) }, tenon.Precision(tenon.I8)).Call(t.Context(), x)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var want []float32
+			for _, level := range levels {
+				want = append(want, slices.Repeat([]float32{-0.5 * level * float32(depth)}, columns)...)
+			}
+			tenontest.Within(t, got, tenon.FromSlice(want, rows, columns), tenontest.Tolerance{Rel: 1e-3})
+		}
+	})
 }

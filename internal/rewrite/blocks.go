@@ -3,9 +3,7 @@ package rewrite
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
 	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/quant"
 )
 
 // keepQuantized lets products and gathers read quantised blocks. A gather or a slice then expands only
@@ -27,21 +25,6 @@ func keepQuantized(n *ir.Node) *ir.Node {
 	if weights := viewOfBlocks(a, longestBlockView); weights != nil && weights.Rank() == a.Rank() {
 		ofA, ofB := n.DotAxes()
 		return ir.NewBroadcast(ir.NewDot(b, weights, batch), n.Dims, append(ofB, ofA[batch:]...))
-	}
-	return nil
-}
-
-// quantizeWeights leaves alone the products that are too small to gain, such as a classifier's last.
-func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
-	const smallest = 2 * quant.GroupLength
-	if !t.QuantizesWeights || n.Op != ir.Dot || n.DType != dtype.F32 || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
-		return nil
-	}
-	w := n.Arg(1)
-	if depth := w.Dims[w.Rank()-1]; depth >= smallest && w.Count() >= depth*smallest {
-		if data := t.Derive(ir.NewQuantize(w, quant.Q8_0)); data != nil {
-			return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_0, depth), n.Ints[0])
-		}
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ type Target struct {
 	FirstConstant int
 	// QuantizesWeights has products round their constant operands to 8 bits.
 	QuantizesWeights bool
+	// MultipliesBytes is set if one instruction multiplies whole bytes. Otherwise 16 bits are quicker than 8.
+	MultipliesBytes bool
 	// Derive, if set, returns an ir.Data leaf with the value of a node that depends on constants alone, or else nil.
 	Derive func(n *ir.Node) *ir.Node
 }
