@@ -107,3 +107,12 @@ func TestChannelsStayInnermostBetweenLayers(t *testing.T) {
 		}
 	})
 }
+
+// A sum starts from +0, so one whose only term is -0 gives +0.
+func TestOneWeightAChannelSumsToPositiveZero(t *testing.T) {
+	enginetest.EachBackend(t, func(t *testing.T) {
+		x, w := tenon.FromSlice(make([]float32, 6), 1, 2, 3), tenon.FromSlice([]float32{-1, -2}, 2, 1, 1)
+		bits := x.Conv(w, tenon.ConvOptions{Groups: 2}).BitCast(tenon.U32)
+		tenontest.Equal(t, bits, tenon.FromSlice(make([]uint32, 6), 1, 2, 3))
+	})
+}

@@ -29,7 +29,8 @@ func (t Target) lowerConv(n *ir.Node) *ir.Node {
 		}
 	}
 	if group := x.Rank() - 2; w.Count() == x.Dims[group] && x.DType == n.DType && w.DType == n.DType && !slices.ContainsFunc(axes, isPadded) {
-		return ir.Apply(ir.Mul, x, ir.NewBroadcast(ir.NewReshape(w, w.Dims[:1]), n.Dims, []int{group})) // one weight for each channel
+		// There is one weight for each channel. Adding 0 turns -0 into +0, as a sum would.
+		return ir.ApplyConst(ir.Add, ir.Apply(ir.Mul, x, ir.NewBroadcast(ir.NewReshape(w, w.Dims[:1]), n.Dims, []int{group})), 0)
 	}
 	if tiled := t.tileConv(n); tiled != nil {
 		return tiled
