@@ -64,6 +64,7 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 	cyclesOf := func(rows, columns int) int { return estimate(max(rows, 4), ceilDiv(columns, m.panel), m.Depth+perTile) }
 	cycles = estimate(ir.Product(m.batches), cyclesOf(rows, columns))
 	perTask := cyclesPerTask(cycles)
+	rowsPerTask := func(columns int) int { return perTask / (cyclesOf(rowUnit, columns)/rowUnit + 1) }
 
 	switch segment := m.segment(); {
 	case m.B.Blocks != 0:
@@ -80,8 +81,7 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 	fitting := cacheShare / (m.depths.size * size) // rows of A, or columns of B
 	if m.tile.Across && !packsB {
 		m.columns = evenBlocks(columns, fitting, m.strip)
-		wanted := max(perTask/(cyclesOf(rowUnit, m.columns.size)/rowUnit+1), rowUnit)
-		m.rows = evenBlocks(rows, min(wanted, fitting, mostRows), rowUnit)
+		m.rows = evenBlocks(rows, min(rowsPerTask(m.columns.size), fitting, mostRows), rowUnit)
 		m.shareRows(cycles, stagesA)
 		return cycles
 	}
@@ -102,10 +102,10 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 		return cycles
 	}
 	m.columns = evenBlocks(columns, fitting, m.strip)
-	if across := cycles / perTask / ceilDiv(rows, mostRows) / ir.Product(m.batches); across > m.columns.count && !stagesA && !m.tile.Across {
-		m.columns = evenBlocks(columns, max(columns/across, 4*m.panel), m.strip)
+	if parts := cycles / perTask / ceilDiv(rows, mostRows) / ir.Product(m.batches); parts > m.columns.count && !stagesA && !m.tile.Across {
+		m.columns = evenBlocks(columns, max(columns/parts, 4*m.panel), m.strip)
 	}
-	wanted := max(perTask/(cyclesOf(rowUnit, m.columns.size)/rowUnit+1), 4*rowUnit)
+	wanted := max(rowsPerTask(m.columns.size), 4*rowUnit)
 	if m.depths.count > 1 {
 		wanted = mostRows // since each task packs B again
 	}

@@ -19,9 +19,10 @@ func (t Target) thinDot(n *ir.Node) *ir.Node {
 	if vectors(a) == 1 && suits(b) || vectors(b) == 1 && suits(a) {
 		return sumOfProducts(n)
 	}
-	if batch != 0 || a.Dims[a.Rank()-1] < longVector || t.isPacked(a) && vectors(a) > fewVectors || t.isPacked(b) && vectors(b) > fewVectors {
+	if batch != 0 || a.Dims[a.Rank()-1] < longVector {
 		return t.reshapeDot(n)
 	}
+	isMatrix := func(x *ir.Node) bool { return vectors(x) > fewVectors && !t.isPacked(x) && !isTransposed(x) }
 	inOrder := func(x *ir.Node) *ir.Node {
 		if isRearranged(x) {
 			return t.prepared(x)
@@ -29,9 +30,9 @@ func (t Target) thinDot(n *ir.Node) *ir.Node {
 		return x
 	}
 	switch {
-	case vectors(b) <= fewVectors && vectors(a) > fewVectors && suits(a):
+	case vectors(b) <= fewVectors && isMatrix(a):
 		return sumOfProducts(ir.NewDot(a, inOrder(b), 0))
-	case vectors(a) <= fewVectors && vectors(b) > fewVectors && suits(b):
+	case vectors(a) <= fewVectors && isMatrix(b):
 		return swapped(n, sumOfProducts(ir.NewDot(b, inOrder(a), 0)))
 	}
 	return t.reshapeDot(n)
