@@ -5,9 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"path/filepath"
 	"strconv"
 
 	"github.com/tenon-ml/tenon"
@@ -121,8 +119,6 @@ func (s *Store) externalData(place map[string]string, size int) (*mapped.File, [
 	return file, file.Bytes[offset : offset+length], nil
 }
 
-var errOutside = errors.New("it is outside the model's folder")
-
 func (s *Store) externalFile(location string) (*mapped.File, error) {
 	if file, ok := s.external[location]; ok {
 		return file, nil
@@ -130,17 +126,9 @@ func (s *Store) externalFile(location string) (*mapped.File, error) {
 	if s.file == nil {
 		return nil, errors.New("a model in memory has no folder; use Load")
 	}
-	if !filepath.IsLocal(location) {
-		return nil, errOutside
-	}
-	path, err := realPath(filepath.Join(filepath.Dir(s.path), location))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("it is missing from the model's folder: %w", fs.ErrNotExist)
-	} else if err != nil {
+	path, err := locate(s.path, location)
+	if err != nil {
 		return nil, err
-	}
-	if !s.isBesideModel(path) {
-		return nil, errOutside
 	}
 	file, err := mapped.Open(path)
 	if err != nil {
@@ -152,25 +140,4 @@ func (s *Store) externalFile(location string) (*mapped.File, error) {
 	}
 	s.external[location] = file
 	return file, nil
-}
-
-// isBesideModel allows links to lead to where the model's own link does, as in the Hugging Face cache.
-func (s *Store) isBesideModel(path string) bool {
-	if model, err := realPath(s.path); err == nil && filepath.Dir(model) == filepath.Dir(path) {
-		return true
-	}
-	folder, err := realPath(filepath.Dir(s.path))
-	if err != nil {
-		return false
-	}
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-func realPath(path string) (string, error) {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(absolute)
 }
