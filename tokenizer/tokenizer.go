@@ -52,8 +52,8 @@ type Tokenizer struct {
 	startMark    string // put before the text, but not after an added token, unless a space is there
 }
 
-// Load reads the tokenizer.json at path. The file may be UTF-8 or UTF-16, with
-// or without a byte order mark.
+// Load reads the tokenizer.json at path. The file may be UTF-8, or UTF-16 with
+// its byte order mark.
 func Load(path string) (*Tokenizer, error) {
 	var spec fileSpec
 	if err := textfile.ReadJSON(path, &spec); err != nil {

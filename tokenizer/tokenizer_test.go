@@ -134,9 +134,11 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 		"sorted keys, CRLF": sorted,
 		"spaced colons":     strings.ReplaceAll(sorted, `": `, "\" \t:\r\n "),
 		"UTF-16":            "\xff\xfe" + string(wide),
-		"UTF-16, no BOM":    string(wide),
 	} {
 		t.Run(name, func(t *testing.T) { readSuite("testdata/uncased.cases.json").check(t, must(Parse([]byte(data)))) })
+	}
+	if _, err := Parse(wide); err == nil || !strings.Contains(err.Error(), "UTF-16 with a byte order mark") {
+		t.Errorf("UTF-16 with no mark: got %v", err)
 	}
 }
 

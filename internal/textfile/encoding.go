@@ -1,122 +1,61 @@
-// Package textfile reads text as editors and shells save it: UTF-8 with or
-// without a byte order mark, UTF-16 in either byte order, and any line ending.
+// Package textfile reads text as editors and shells save it: UTF-8, or UTF-16
+// that starts with its byte order mark, with any line ending. Anything else is
+// an error that gives the line.
 package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"io"
-	"unicode/utf16"
+	"fmt"
+	"slices"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
+// Each of these follows the number of a line.
 var (
-	errUTF32  = errors.New("text is UTF-32: save it as UTF-8")
-	errCutOff = errors.New("UTF-16 text ends in the middle of a character")
+	errZeroByte = errors.New("holds a zero byte: save the text as UTF-8, or as UTF-16 with a byte order mark")
+	errNotUTF8  = errors.New("is not UTF-8: convert the text, as with iconv -f cp1252 -t utf-8")
+	errHalfChar = errors.New("holds half of a UTF-16 character: the text is cut off or damaged")
 )
 
-// detect returns the byte order of text that starts with head, nil for UTF-8,
-// and the length of its byte order mark.
-func detect(head []byte) (order binary.ByteOrder, markLen int, err error) {
-	starts := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }
-	switch {
-	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
-		return nil, 0, errUTF32
-	case starts("\xef\xbb\xbf"):
-		return nil, 3, nil
-	case starts("\xff\xfe"):
-		return binary.LittleEndian, 2, nil
-	case starts("\xfe\xff"):
-		return binary.BigEndian, 2, nil
+func onLine(number int, err error) error { return fmt.Errorf("line %d %w", number, err) }
+
+// newDecoder drops a byte order mark and converts UTF-16. Other bytes pass unchanged, for [check] to judge.
+func newDecoder() transform.Transformer { return lossless{unicode.BOMOverride(transform.Nop)} }
+
+// lossless fails where its decoder would put U+FFFD for half of a UTF-16 character.
+type lossless struct{ transform.Transformer }
+
+func (l lossless) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	nDst, nSrc, err = l.Transformer.Transform(dst, src, atEOF)
+	read, written := src[:nSrc], dst[:nDst]
+	replacement := []byte("\ufffd")
+	added := bytes.Count(written, replacement)
+	if added == 0 || bytes.HasSuffix(read, written) {
+		return nDst, nSrc, err
 	}
-	return guessOrder(head[:min(len(head), sniffLen)]), 0, nil
+	// The text may hold U+FFFD itself, as vocabularies do.
+	for unit := range slices.Chunk(read, 2) {
+		if string(unit) == "\xfd\xff" || string(unit) == "\xff\xfd" {
+			added--
+		}
+	}
+	if added > 0 {
+		return bytes.Index(written, replacement), nSrc, errHalfChar
+	}
+	return nDst, nSrc, err
 }
 
-// sniffLen is how much of a text without a byte order mark decides its encoding.
-const sniffLen = 4096
-
-// guessOrder recognises UTF-16 by the zero bytes of its ASCII characters.
-func guessOrder(head []byte) binary.ByteOrder {
-	if bytes.IndexByte(head, 0) < 0 || plausibleUTF8(head) {
-		return nil
-	}
-	little, big := 0, 0
-	for ; len(head) >= 2; head = head[2:] {
-		little += asciiWeight(binary.LittleEndian.Uint16(head))
-		big += asciiWeight(binary.BigEndian.Uint16(head))
-	}
+// check refuses decoded bytes that are not text.
+func check(text []byte) error {
 	switch {
-	case little > big:
-		return binary.LittleEndian
-	case big > little:
-		return binary.BigEndian
+	case bytes.IndexByte(text, 0) >= 0:
+		return errZeroByte
+	case !utf8.Valid(text):
+		return errNotUTF8
 	}
 	return nil
-}
-
-// asciiWeight counts line ends for more than letters, because common CJK
-// characters such as U+4E00 are letters in the other byte order.
-func asciiWeight(unit uint16) int {
-	switch {
-	case unit == '\n' || unit == '\r':
-		return sniffLen
-	case unit == '\t' || ' ' <= unit && unit <= '~':
-		return 1
-	}
-	return 0
-}
-
-// plausibleUTF8 tells UTF-8 that holds a stray zero byte from UTF-16, which
-// read as UTF-8 is full of control characters and invalid bytes.
-func plausibleUTF8(head []byte) bool {
-	odd := 0
-	for _, r := range string(head) {
-		if r == utf8.RuneError || r < ' ' && r != '\t' && r != '\n' && r != '\r' {
-			odd++
-		}
-	}
-	return odd*8 < len(head)
-}
-
-// utf16Reader converts UTF-16 to UTF-8 without waiting for more than one character.
-type utf16Reader struct {
-	source  io.Reader
-	order   binary.ByteOrder
-	pending []byte // read from source, not yet a whole character
-	ready   bytes.Buffer
-	err     error
-}
-
-func (u *utf16Reader) Read(p []byte) (int, error) {
-	for u.ready.Len() == 0 && len(p) > 0 {
-		if errors.Is(u.err, io.EOF) && len(u.pending) > 0 {
-			return 0, errCutOff
-		}
-		if u.err != nil {
-			return 0, u.err
-		}
-		var n int
-		n, u.err = u.source.Read(p)
-		u.convert(append(u.pending, p[:n]...))
-	}
-	return u.ready.Read(p)
-}
-
-func (u *utf16Reader) convert(data []byte) {
-	rest := data
-	for len(rest) >= 2 {
-		r, size := rune(u.order.Uint16(rest)), 2
-		if isHighSurrogate := 0xd800 <= r && r < 0xdc00; isHighSurrogate {
-			if len(rest) < 4 {
-				break
-			}
-			if r = utf16.DecodeRune(r, rune(u.order.Uint16(rest[2:]))); r != utf8.RuneError {
-				size = 4
-			}
-		}
-		u.ready.WriteRune(r)
-		rest = rest[size:]
-	}
-	u.pending = append(data[:0], rest...)
 }

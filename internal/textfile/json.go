@@ -19,8 +19,8 @@ func ReadJSON(path string, value any) error {
 	return nil
 }
 
-// UnmarshalJSON is [json.Unmarshal] for UTF-8 or UTF-16, with or without a
-// byte order mark. Its errors give the line or the field at fault.
+// UnmarshalJSON is [json.Unmarshal] for UTF-8, or UTF-16 with its byte order
+// mark. Its errors give the line or the field at fault.
 func UnmarshalJSON(data []byte, value any) error {
 	if err := checkSize(int64(len(data))); err != nil {
 		return err

@@ -3,32 +3,36 @@ package textfile
 import (
 	"bytes"
 	"fmt"
-	"io"
-	"unicode/utf8"
+
+	"golang.org/x/text/transform"
 )
 
-// ReadText returns the whole of a UTF-8 or UTF-16 file, without its byte order mark.
+// ReadText returns the whole of a text file, without its byte order mark.
 func ReadText(path string) (string, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return "", err
 	}
-	if data, err = toUTF8(data); err != nil {
+	text, err := toUTF8(data)
+	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	if !utf8.Valid(data) {
-		return "", fmt.Errorf("%s is neither UTF-8 nor UTF-16", path)
-	}
-	return string(data), nil
+	return string(text), nil
 }
 
 func toUTF8(data []byte) ([]byte, error) {
-	order, markLen, err := detect(data)
-	if err != nil {
-		return nil, err
+	text, _, err := transform.Bytes(newDecoder(), data)
+	if err == nil {
+		err = check(text)
 	}
-	if order == nil {
-		return data[markLen:], nil
+	if err == nil {
+		return text, nil
 	}
-	return io.ReadAll(&utf16Reader{source: bytes.NewReader(data[markLen:]), order: order})
+	// A pass by lines says where the fault is.
+	for _, located := range Lines(bytes.NewReader(data)) {
+		if located != nil {
+			return nil, located
+		}
+	}
+	return nil, err
 }

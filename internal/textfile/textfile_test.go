@@ -27,8 +27,6 @@ func inUTF16(order binary.AppendByteOrder, text string) string {
 var encodings = map[string]func(string) string{
 	"UTF-8":        func(s string) string { return s },
 	"UTF-8 BOM":    func(s string) string { return "\ufeff" + s },
-	"UTF-16LE":     func(s string) string { return inUTF16(binary.LittleEndian, s) },
-	"UTF-16BE":     func(s string) string { return inUTF16(binary.BigEndian, s) },
 	"UTF-16LE BOM": func(s string) string { return inUTF16(binary.LittleEndian, "\ufeff"+s) },
 	"UTF-16BE BOM": func(s string) string { return inUTF16(binary.BigEndian, "\ufeff"+s) },
 }
@@ -51,6 +49,7 @@ func TestLinesInEveryEncodingAndEnding(t *testing.T) {
 		{"一一一上海", "你好"},
 		{"你好世界你好世界", "你好"},
 		{"привет", "мир"},
+		{"a real \ufffd", "\ufffd"},
 		{strings.Repeat("long 😀 ", 20_000), "short"},
 	} {
 		for name, encode := range encodings {
@@ -95,24 +94,58 @@ func TestLinesComeBeforeTheInputEnds(t *testing.T) {
 	}
 }
 
-func TestLinesOfDamagedText(t *testing.T) {
+func TestLinesOfNoText(t *testing.T) {
+	for name, encode := range encodings {
+		if got, err := readLines(strings.NewReader(encode(""))); got != nil || err != nil {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestLinesStopAtAFailedRead(t *testing.T) {
 	broken := errors.New("broken pipe")
+	for name, encode := range encodings {
+		got, err := readLines(io.MultiReader(strings.NewReader(encode("a\nb")), iotest.ErrReader(broken)))
+		if !errors.Is(err, broken) || !slices.Equal(got, []string{"a"}) {
+			t.Errorf("%s: got %q, %v", name, got, err)
+		}
+	}
+}
+
+func TestWhatIsNotTextIsRefused(t *testing.T) {
+	const zero, invalid, half = "holds a zero byte", "is not UTF-8", "holds half of a UTF-16 character"
 	for name, c := range map[string]struct {
-		input io.Reader
-		want  []string
-		err   error
+		input string
+		line  int
+		want  string
 	}{
-		"empty":              {strings.NewReader(""), nil, nil},
-		"only a mark":        {strings.NewReader("\xef\xbb\xbf"), nil, nil},
-		"Latin-1":            {strings.NewReader("caf\xe9\n"), []string{"caf\xe9"}, nil},
-		"stray zero":         {strings.NewReader("one\x00two three\n"), []string{"one\x00two three"}, nil},
-		"unpaired surrogate": {strings.NewReader("\xff\xfe\x00\xd8a\x00\x00\xdc"), []string{"\ufffda\ufffd"}, nil},
-		"half a unit":        {strings.NewReader("\xff\xfea\x00\n\x00b"), []string{"a"}, errCutOff},
-		"UTF-32":             {strings.NewReader("\xff\xfe\x00\x00a\x00\x00\x00"), nil, errUTF32},
-		"failed read":        {io.MultiReader(strings.NewReader("a\nb"), iotest.ErrReader(broken)), []string{"a"}, broken},
+		"Latin-1":              {"a\r\ncaf\xe9\n", 2, invalid},
+		"Latin-1 after a mark": {"\ufeffa\ncaf\xe9", 2, invalid},
+		"cut UTF-8":            {"é\n\xe4\xb8", 2, invalid},
+		"half a mark":          {"\xff", 1, invalid},
+		"stray zero":           {"a\n\none\x00two\n", 3, zero},
+		"UTF-16LE, no mark":    {inUTF16(binary.LittleEndian, "{}\n"), 1, zero},
+		"UTF-16BE, no mark":    {inUTF16(binary.BigEndian, "{}\n"), 1, zero},
+		"UTF-32LE":             {"\xff\xfe\x00\x00a\x00\x00\x00", 1, zero},
+		"UTF-32BE":             {"\x00\x00\xfe\xff\x00\x00\x00a", 1, zero},
+		"lone high surrogate":  {"\xff\xfea\x00\n\x00\x00\xd8a\x00", 2, half},
+		"lone low surrogate":   {"\xfe\xff\xdc\x00\x00a", 1, half},
+		"half a unit":          {"\xff\xfea\x00\n\x00b", 2, half},
 	} {
-		if got, err := readLines(c.input); !errors.Is(err, c.err) || !slices.Equal(got, c.want) {
-			t.Errorf("%s: got %q, %v; want %q, %v", name, got, err, c.want, c.err)
+		path := filepath.Join(t.TempDir(), "text")
+		if err := os.WriteFile(path, []byte(c.input), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		lines, linesErr := readLines(strings.NewReader(c.input))
+		if len(lines) != c.line-1 {
+			t.Errorf("%s: got %q before the error", name, lines)
+		}
+		_, textErr := ReadText(path)
+		want := fmt.Sprintf("line %d %s", c.line, c.want)
+		for _, err := range []error{linesErr, textErr, ReadJSON(path, new(any))} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %q", name, err, want)
+			}
 		}
 	}
 }
@@ -131,7 +164,7 @@ func TestReadJSON(t *testing.T) {
 		return ReadJSON(path, &config)
 	}
 	for name, encode := range encodings {
-		if err := read(encode("{\r\n\t\"name\": \"é😀\"\r\n}\r\n")); err != nil || config.Name != "é😀" {
+		if err := read(encode("{\r\n\t\"name\": \"é😀\ufffd\"\r\n}\r\n")); err != nil || config.Name != "é😀\ufffd" {
 			t.Errorf("%s: got %q, %v", name, config.Name, err)
 		}
 	}
