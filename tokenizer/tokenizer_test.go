@@ -234,7 +234,7 @@ func TestRefusedFiles(t *testing.T) {
 		wordPieceWith(`{"?":{"a":1}}`):                `the id of "?"`,
 		wordPieceWith(`{"?":2147483648}`):             `the id of "?"`,
 		wordPieceWith(`{"?":0,"?":1}`):                "twice",
-		wordPieceWith("{\"\xe9\":0}"):                 "not valid UTF-8",
+		wordPieceWith("{\"\xe9\":0}"):                 "line 1 is not UTF-8",
 		template + `[{"Sequence":{"id":"B"}}]}`:       `has the sequences ["B"]`,
 		template + `[{"SpecialToken":{"id":"[X]"}}]}`: `no valid ids for "[X]"`,
 		template + `[{}]}`:                            "neither",
