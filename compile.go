@@ -48,7 +48,8 @@ func Compile[In, Out any](f func(In) Out, opts ...Option) *Func[In, Out] {
 
 // Call runs the function. It is safe from many goroutines, stops when ctx does, and
 // returns evaluated tensors that never change. While another function is being
-// traced or differentiated, Call becomes part of that trace.
+// traced or differentiated, Call becomes part of that trace: it keeps its [Precision],
+// and the outer function's other options apply.
 func (f *Func[In, Out]) Call(ctx context.Context, in In) (out Out, err error) {
 	if f == nil {
 		return out, newError("Call", errNotCompiled)
@@ -66,7 +67,7 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (out Out, err error) {
 		return out, nil
 	}
 	if errors.Is(err, errInsideTrace) && tracesOpen.Load() > 0 {
-		out, _, err = runTraced(f.f, in)
+		out, err = f.inline(in)
 	}
 	return out, publicError("Call", err)
 }
@@ -113,6 +114,7 @@ func (f *Func[In, Out]) run(ctx context.Context, c *call[In, Out]) error {
 	c.leaves = emptied(c.leaves)
 	for i, node := range c.results {
 		node.Source = traced.sources[i]
+		node = ir.Replay(node, traced.views[i], node.Source)
 		c.leaves = append(c.leaves, Tensor{node, traced.shapes[i]})
 	}
 	c.out = traced.out
@@ -151,8 +153,12 @@ func (f *Func[In, Out]) traceFor(ctx context.Context, in *arguments[In]) (*trace
 		return nil, err
 	}
 	in.key = engine.AppendSettings(in.key)
-	if traced, ok := f.traces.Get(in.key); ok {
-		return traced, nil
+	traced, ok := f.traces.Get(in.key)
+	if !ok {
+		return f.traceOnce(ctx, in)
 	}
-	return f.traceOnce(ctx, in)
+	if tracingHere() && f.capturesVariable(in) {
+		return nil, errInsideTrace
+	}
+	return traced, nil
 }

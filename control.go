@@ -1,6 +1,8 @@
 package tenon
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/fault"
 	"github.com/tenon-ml/tenon/internal/ir"
 )
@@ -26,16 +28,20 @@ func Cond[T any](pred Tensor, ifTrue, ifFalse func() T) (result T) {
 
 // While starts from the tree initial, replaces it by step's result for as long as test gives
 // true, and returns the last one. test gives a Bool of rank 0, and step keeps every shape.
-// Each is traced once, now, and may capture any tensor. A loop that never ends stops
+// Each is traced now, not at every step, and may capture any tensor. A loop that never ends stops
 // with the context of [Eval] or [Func.Call].
 func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 	traceControl("While", func(source *fault.Source) {
 		requireFunction(test != nil && step != nil)
 		state := takeApart(initial)
 		nodes := ir.NewWhile(state.nodes(), func(params []*ir.Node) *ir.Node {
-			return predicate(test(state.with(params, source)))
+			return traceRepeated(params, func() []*ir.Node {
+				return []*ir.Node{predicate(test(state.with(params, source)))}
+			})[0]
 		}, func(params []*ir.Node) []*ir.Node {
-			return state.match(step(state.with(params, source)), "the initial state", "the next")
+			return traceRepeated(params, func() []*ir.Node {
+				return state.match(step(state.with(params, source)), "the initial state", "the next")
+			})
 		})
 		last = state.with(nodes, source)
 	}, func(err *Error) { last = spoilt(initial, err) })
@@ -47,7 +53,7 @@ func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 // shapes, and an output. Scan returns the last carry, and the outputs stacked along a new
 // first axis that has the scanned axis's name. C, X and Y are trees; struct{} is an empty one.
 //
-// step is traced once, now, and may capture any tensor. To run from the end, put
+// step is traced now, not at every index, and may capture any tensor. To run from the end, put
 // [Tensor.Reverse] before and after. For a number of steps with no input, scan an [Arange].
 func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axis) (last C, ys Y) {
 	traceControl("Scan", func(source *fault.Source) {
@@ -56,10 +62,13 @@ func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axi
 		along, sliced := inputs.sliceAlong(over)
 		var outputs *traceTree[Y]
 		lastNodes, stacked := ir.NewScan(along.size, false, carry.nodes(), sliced, func(params, x []*ir.Node) (_, _ []*ir.Node) {
-			last, ys = step(carry.with(params, source), inputs.with(x, source))
-			next := carry.match(last, "the initial carry", "the next")
-			outputs = takeApart(ys)
-			return next, outputs.nodes()
+			results := traceRepeated(slices.Concat(params, x), func() []*ir.Node {
+				last, ys = step(carry.with(params, source), inputs.with(x, source))
+				next := carry.match(last, "the initial carry", "the next")
+				outputs = takeApart(ys)
+				return append(next, outputs.nodes()...)
+			})
+			return results[:len(params)], results[len(params):]
 		})
 		for i, y := range outputs.leaves {
 			outputs.leaves[i] = newTensor(stacked[i], y.shape.spliced(0, 0, along))

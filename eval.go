@@ -24,9 +24,6 @@ func Eval(ctx context.Context, trees ...any) error {
 	if err != nil {
 		return err
 	}
-	for i, n := range nodes {
-		nodes[i] = storedNode(n)
-	}
 	return publicError("Eval", engine.Eval(ctx, nodes, engine.Options{}))
 }
 

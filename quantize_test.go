@@ -99,3 +99,29 @@ func ExampleTensor_Quantize() {
 	fmt.Printf("%.1f\n", tenon.Ones(tenon.F32, 64).Named(in).Dot(weights, in))
 	// Output: [  0.0  64.0 128.0]
 }
+
+func TestEveryWayToEvaluateKeepsBlocks(t *testing.T) {
+	const side = 64
+	w := tenon.Iota(tenon.NewShape(tenon.F32, side, side), 0).Sin()
+	mustSucceed(t, tenon.Eval(t.Context(), w))
+	want, err := tenon.Item[float32](w.Quantize(tenon.Q4_0, 0).Abs().Max())
+	mustSucceed(t, err)
+	for name, evaluate := range map[string]func(q tenon.Tensor) tenon.Tensor{
+		"stream": func(q tenon.Tensor) tenon.Tensor {
+			s := tenon.NewStream()
+			s.Eval(t.Context(), q)
+			mustSucceed(t, s.Wait(t.Context()))
+			return q
+		},
+		"result of a call": func(q tenon.Tensor) tenon.Tensor {
+			return call(t, tenon.Compile(func(q tenon.Tensor) tenon.Tensor { return q }), q)
+		},
+	} {
+		q := evaluate(w.Quantize(tenon.Q4_0, 0))
+		explanation, err := tenon.Explain(q.Abs())
+		if mustSucceed(t, err); explanation.Kernels[0].Kind != "dequantize" {
+			t.Errorf("%s: the result is not blocks:\n%v", name, explanation)
+		}
+		expectValues(t, q.Abs().Max(), want)
+	}
+}

@@ -12,6 +12,9 @@ import (
 // RNG is a generator of random numbers, and a value: each draw returns the next RNG, and drawing twice from
 // one gives the same numbers. They depend on the seed alone, not on the CPU back end or the thread count.
 // The algorithm is Threefry-2x32-20, which is not fit for cryptography. A draw that fails returns its RNG unchanged.
+//
+// A function given to [Compile], [Scan], [While] or [Vmap] takes its RNG as an argument and returns the next.
+// Advancing one that it captured is an [ErrValue], since every run would repeat the same numbers.
 type RNG struct {
 	// State is a U64 of rank 0. As a leaf of a tree it is saved with a model, and a new one causes no new trace.
 	State Tensor
@@ -24,6 +27,8 @@ func (r RNG) stream(dims []int) random.Stream {
 	if r.State.DType() != U64 || r.State.Rank() != 0 {
 		fault.Raise(ErrValue, "the state of an RNG is a u64 of rank 0, not %v", *r.State.shape)
 	}
+	draws.Add(1)
+	r.State.node.MarkDrawn()
 	return random.New(r.State.node, dims)
 }
 

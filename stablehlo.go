@@ -21,7 +21,7 @@ func (f *Func[In, Out]) WriteStableHLO(ctx context.Context, w io.Writer, in In) 
 	if err != nil {
 		return publicError("WriteStableHLO", err)
 	}
-	_, params, outputs, err := f.record(args)
+	_, params, outputs, err := f.record(args, false)
 	if err == nil {
 		err = engine.Export(ctx, w, params, outputs, f.options)
 	}

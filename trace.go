@@ -24,6 +24,7 @@ type trace[In, Out any] struct {
 	out     Out // with tensors that have only shapes
 	shapes  []*Shape
 	sources []*fault.Source
+	views   [][]ir.Def // how each quantised result is made of the blocks that the program gives
 }
 
 // traceOnce makes callers that arrive together with one key wait for the first.
@@ -48,7 +49,7 @@ func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trac
 func (f *Func[In, Out]) newTrace(ctx context.Context, in *arguments[In]) (*trace[In, Out], error) {
 	ctx, done := engine.Compiling(ctx)
 	defer done()
-	traced, params, outputs, err := f.record(in)
+	traced, params, outputs, err := f.record(in, true)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +61,10 @@ func (f *Func[In, Out]) newTrace(ctx context.Context, in *arguments[In]) (*trace
 }
 
 // record runs f on placeholders, and returns a trace that lacks only its program.
-func (f *Func[In, Out]) record(in *arguments[In]) (traced *trace[In, Out], params, outputs []*ir.Node, err error) {
+// With keepBlocks, the output for a quantised result is its blocks.
+func (f *Func[In, Out]) record(
+	in *arguments[In], keepBlocks bool,
+) (traced *trace[In, Out], params, outputs []*ir.Node, err error) {
 	place, err := engine.CommonPlace(f.options.Device, in.nodes...)
 	if err != nil {
 		return nil, nil, nil, err
@@ -74,13 +78,24 @@ func (f *Func[In, Out]) record(in *arguments[In]) (traced *trace[In, Out], param
 	passBlocks(params, placeholders, in.leaves)
 	allowOverwriting(params, in.nodes)
 	traced = &trace[In, Out]{in: withLeaves(in.tree, placeholders)}
-	out, results, err := runTraced(f.f, withLeaves(in.tree, placeholders))
-	if err != nil {
-		return nil, nil, nil, err
+	var out Out
+	var results []Tensor
+	failure := attempt("Call", func() {
+		outputs = traceRepeated(params, func() []*ir.Node {
+			whileTracing(func() { out = f.f(withLeaves(in.tree, placeholders)) })
+			results = usableLeaves(out)
+			return nodesOf(results)
+		})
+	})
+	if failure != nil {
+		return nil, nil, nil, failure
 	}
-	outputs = make([]*ir.Node, len(results))
+	traced.views = make([][]ir.Def, len(results))
 	for i, t := range results {
-		outputs[i], results[i].node = t.node, nil
+		if data, steps := ir.QuantizedView(t.node); data != nil && keepBlocks {
+			outputs[i], traced.views[i] = data, steps
+		}
+		results[i].node = nil
 		traced.shapes, traced.sources = append(traced.shapes, t.shape), append(traced.sources, t.node.Source)
 	}
 	if slices.ContainsFunc(outputs, (*ir.Node).Watched) {

@@ -1,6 +1,9 @@
 package tenon
 
 import (
+	"runtime"
+	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/ir"
@@ -18,10 +21,36 @@ func requireFunction(given bool) {
 var tracesOpen atomic.Int32
 
 // whileTracing runs a caller's function, so that a Func that it calls becomes part of its graph.
+//
+//go:noinline
 func whileTracing(f func()) {
 	tracesOpen.Add(1)
 	defer tracesOpen.Add(-1)
 	f()
+}
+
+// tracingReturn is the address to which a function returns that whileTracing has called.
+var tracingReturn = sync.OnceValue(func() uintptr {
+	var address [1]uintptr
+	whileTracing(func() { runtime.Callers(2, address[:]) })
+	return address[0]
+})
+
+// tracingHere reports whether this goroutine is inside whileTracing.
+func tracingHere() bool {
+	if tracesOpen.Load() == 0 {
+		return false
+	}
+	var stack [64]uintptr
+	for skip := 0; ; skip += len(stack) {
+		depth := runtime.Callers(skip, stack[:])
+		if slices.Contains(stack[:depth], tracingReturn()) {
+			return true
+		}
+		if depth < len(stack) {
+			return false
+		}
+	}
 }
 
 func usableLeaves[T any](tree T) []Tensor {

@@ -54,7 +54,7 @@ func withLeaves[T any](root T, leaves []Tensor) T {
 	return root
 }
 
-// nodesIn returns the nodes of the tensors in trees, or the first error that one of them carries.
+// nodesIn returns the nodes that evaluating trees stores, or the first error that one of them carries.
 func nodesIn(op string, trees []any) ([]*ir.Node, error) {
 	var nodes []*ir.Node
 	for _, root := range trees {
@@ -65,6 +65,9 @@ func nodesIn(op string, trees []any) ([]*ir.Node, error) {
 		if nodes, err = appendNodes(nodes, leaves); err != nil {
 			return nil, err
 		}
+	}
+	for i, n := range nodes {
+		nodes[i] = storedNode(n)
 	}
 	return nodes, nil
 }

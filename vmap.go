@@ -7,7 +7,7 @@ import (
 )
 
 // Vmap returns a function that applies f to each slice of its argument along over, and stacks the
-// results on a new first axis, which has the same name. It traces f once for each call and widens
+// results on a new first axis, which has the same name. It traces f at each call and widens
 // its operations, so there is no loop, and f cannot read the values of a slice.
 //
 // If over is a name, a tensor that lacks it is shared by all the slices, as is whatever f captures.
@@ -19,8 +19,12 @@ func Vmap[In, Out any](f func(In) Out, over Axis) func(In) Out {
 			start, source := ir.Now(), here("Vmap")
 			leaves := usableLeaves(in)
 			along, params, args := sliceLeaves(leaves, over, source)
-			whileTracing(func() { out = f(withLeaves(in, leaves)) })
-			results := usableLeaves(out)
+			var results []Tensor
+			traceRepeated(params, func() []*ir.Node {
+				whileTracing(func() { out = f(withLeaves(in, leaves)) })
+				results = usableLeaves(out)
+				return nodesOf(results)
+			})
 			for i, node := range autodiff.Batch(start, params, args, nodesOf(results)) {
 				s := shapeOf(results[i].DType(), append([]Dim{along}, results[i].shape.dims()...))
 				results[i] = newTensor(node, s).stamped(source)

@@ -61,7 +61,7 @@ func batchGraph(start ir.Moment, params, args, results []*ir.Node) []*ir.Node {
 		}
 		for _, result := range built[n] {
 			if n.Source != nil {
-				ir.Stamp(result, n.Source)
+				ir.StampDerived(result, n.Source, n.Precision)
 			}
 		}
 	})

@@ -207,7 +207,7 @@ func (b *blamer) stamp(of *ir.Node, nodes ...*ir.Node) []*ir.Node {
 	}
 	for _, n := range nodes {
 		if n != nil {
-			ir.Stamp(n, b.derived)
+			ir.StampDerived(n, b.derived, of.Precision)
 		}
 	}
 	return nodes

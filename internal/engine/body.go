@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
 	"github.com/tenon-ml/tenon/internal/fault"
 	"github.com/tenon-ml/tenon/internal/ir"
 	"github.com/tenon-ml/tenon/internal/memory"
@@ -18,8 +17,7 @@ import (
 type body struct {
 	*Program
 	inputs, results []port
-	unpacked        []int // the steps that multiply by a capture whose value only the run will tell
-	precision       dtype.DType
+	unpacked        []int     // the steps that multiply by a capture whose value only the run will tell
 	idle            sync.Pool // of *activation
 }
 
@@ -51,7 +49,7 @@ func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memor
 	if err != nil {
 		return nil, err
 	}
-	b := &body{Program: program, precision: o.Precision}
+	b := &body{Program: program}
 	for i, buffer := range b.plan.Buffers {
 		switch buffer.Role {
 		case plan.Input:
@@ -137,7 +135,7 @@ func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 
 // packCaptures prepares the products again, with their weights as constants for the rest of the loop.
 func (a *activation) packCaptures(f *run.Frame) (err error) {
-	known := native.Constants{Buffers: make([]*memory.Buffer, len(a.buffers)), Packs: &native.Packs{Brief: true}, Frame: f, Precision: a.precision}
+	known := native.Constants{Buffers: make([]*memory.Buffer, len(a.buffers)), Packs: &native.Packs{Brief: true}, Frame: f}
 	a.ready = slices.Clone(a.ready)
 	for _, i := range a.unpacked {
 		step := &a.plan.Steps[i]

@@ -79,7 +79,7 @@ func (p *Program) compareWithLimits(ctx context.Context, steps []StepSummary, wo
 	}
 	allInputs = min(allInputs, float64(p.plan.InputBytes())) // some are read more than once
 	for i, w := range work {
-		computing := limits.ComputeSeconds(&p.plan.Steps[i], w.Executed, o.Precision)
+		computing := limits.ComputeSeconds(&p.plan.Steps[i], w.Executed)
 		moving := limits.ReadSeconds(w.InputBytes, allInputs) + limits.ReadSeconds(w.OwnBytes, w.OwnBytes)
 		if steps[i].Time > 0 {
 			steps[i].Share = max(computing, moving) / steps[i].Time.Seconds()

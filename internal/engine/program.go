@@ -59,17 +59,20 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 	if err != nil {
 		return nil, err
 	}
+	for _, n := range g.Nodes {
+		n.Inherit(o.Precision)
+	}
 	nodes, d := len(g.Nodes), deriver{firstConstant: firstConstant, constants: constants, shared: shared}
 	g = rewrite.Lower(g, rewrite.Target{
 		HasKernel: backend.hasKernel, Fuses: backend.fuses,
-		FirstConstant: firstConstant, Derive: d.derive, QuantizesWeights: o.Precision == dtype.I8,
+		FirstConstant: firstConstant, Derive: d.derive,
 		MultipliesBytes: backend.native != nil && backend.native.MultipliesBytes(),
 	})
 	p := &Program{backend: backend, plan: plan.New(g, backend.fuses), constants: constants, outputs: g.Outputs, nodes: nodes}
 	if err := p.measure(o); err != nil {
 		return nil, err
 	}
-	known := native.Constants{Buffers: make([]*memory.Buffer, len(p.plan.Buffers)), Packs: &shared.packs, Precision: o.Precision}
+	known := native.Constants{Buffers: make([]*memory.Buffer, len(p.plan.Buffers)), Packs: &shared.packs}
 	for i, b := range p.plan.Buffers {
 		if b.Role == plan.Input && b.Index >= firstConstant {
 			known.Buffers[i] = constants[b.Index-firstConstant]

@@ -20,6 +20,9 @@ import (
 type Def struct {
 	Op    Op
 	DType dtype.DType
+	// Precision is how far a product may round its operands. If it is 0, the program's option says.
+	Precision dtype.DType
+
 	Dims  []int
 	Ints  []int // attributes; each Op says which
 	Value dtype.Literal
@@ -40,6 +43,7 @@ type Node struct {
 	place  device.ID
 	born   Moment
 	reused atomic.Bool
+	drawn  atomic.Bool
 	split  device.Split
 	state  atomic.Pointer[state]
 }
@@ -135,7 +139,7 @@ func (d *Def) Bytes() int { return d.DType.Bytes(d.Count()) }
 
 // AppendKey appends bytes that are equal exactly when two definitions are.
 func (d *Def) AppendKey(key []byte) []byte {
-	key = AppendInts(AppendInts(append(key, byte(d.Op), byte(d.DType)), d.Dims), d.Ints)
+	key = AppendInts(AppendInts(append(key, byte(d.Op), byte(d.DType), byte(d.Precision)), d.Dims), d.Ints)
 	if d.Op == Const || d.Op == Scalar {
 		key = binary.AppendUvarint(binary.AppendUvarint(key, d.Value.Bits), d.Value.ImagBits)
 	}
@@ -164,12 +168,16 @@ func (n *Node) Arg(i int) *Node { return n.Args()[i] }
 func (n *Node) Traced() bool { return n.traced }
 
 // Stamp gives source to n and to the nodes under it that have none, which one operation has just built.
-func Stamp(n *Node, source *fault.Source) {
+func Stamp(n *Node, source *fault.Source) { StampDerived(n, source, 0) }
+
+// StampDerived is Stamp for nodes that were derived from one with the given precision, which they inherit.
+func StampDerived(n *Node, source *fault.Source, precision dtype.DType) {
 	if n.Source != nil {
 		return
 	}
 	n.Source = source
+	n.Inherit(precision)
 	for _, arg := range n.Args() {
-		Stamp(arg, source)
+		StampDerived(arg, source, precision)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 // NewData returns an evaluated node, which takes over the caller's hold on buffer.
 func NewData(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
-	n := &Node{Def: Def{Op: Data, DType: dt, Dims: dims}}
+	n := &Node{Def: Def{Op: Data, DType: dt, Dims: dims}, born: Moment(clock.Load())}
 	n.state.Store(&state{buffer: buffer})
 	return n
 }
@@ -24,6 +24,7 @@ func newResult(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
 		first state
 	})
 	both.node.Op, both.node.DType, both.node.Dims, both.first.buffer = Data, dt, dims, buffer
+	both.node.born = Moment(clock.Load())
 	both.node.state.Store(&both.first)
 	return &both.node
 }
@@ -71,6 +72,12 @@ func (n *Node) Acquire() (*memory.Buffer, []*Node, error) {
 
 // MarkComputed notes that an evaluation worked the node out without storing it.
 func (n *Node) MarkComputed() { n.reused.Store(true) }
+
+// MarkDrawn notes that random numbers were drawn with the node as the generator's state.
+func (n *Node) MarkDrawn() { n.drawn.Store(true) }
+
+// Drawn reports whether MarkDrawn was called.
+func (n *Node) Drawn() bool { return n.drawn.Load() }
 
 // ComputedBefore reports whether MarkComputed was called.
 func (n *Node) ComputedBefore() bool { return n.reused.Load() }

@@ -28,16 +28,16 @@ func (b *Backend) Limits(frame *run.Frame) *Limits {
 func (l *Limits) Err() error { return l.g.err }
 
 // ComputeSeconds returns the least time for so many operations, in the type that s multiplies.
-func (l *Limits) ComputeSeconds(s *plan.Step, flops float64, precision dtype.DType) float64 {
+func (l *Limits) ComputeSeconds(s *plan.Step, flops float64) float64 {
 	if flops == 0 {
 		return 0
 	}
 	t := dtype.F32
 	switch m := s.Matmul; {
-	case m != nil && m.B.Blocks != 0 && precision != dtype.F32:
+	case m != nil && m.B.Blocks != 0 && m.Precision != dtype.F32:
 		t = dtype.I8
-	case m != nil && m.Sliding == nil && inWords(l.g.machine, m, precision) != m:
-		t = inWords(l.g.machine, m, precision).Words.B
+	case m != nil && m.Sliding == nil && inWords(l.g.machine, m) != m:
+		t = inWords(l.g.machine, m).Words.B
 	case m != nil:
 		t = m.DType
 	case s.Call.Def.DType == dtype.F64:

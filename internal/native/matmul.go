@@ -46,7 +46,7 @@ func newMatmul(p *plan.Matmul) *matmul {
 }
 
 func (g *generator) matmulStep(p *plan.Matmul, known *Constants) run.Step {
-	p = inWords(g.machine, p, known.Precision)
+	p = inWords(g.machine, p)
 	m := newMatmul(p)
 	rows, columns := ir.Product(m.rowDims), p.Epilogue.Dims[m.columnAxis]
 	m.panel = kernel.PanelColumns(g.machine, p.DType)

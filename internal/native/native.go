@@ -97,8 +97,6 @@ type Constants struct {
 	Packs   *Packs
 	Frame   *run.Frame // for the work of packing
 
-	Precision dtype.DType // see engine.Options
-
 	// Compute gives the value of a buffer that has only a name, for the caller to release.
 	Compute func(buffer int) (*memory.Buffer, error)
 }
@@ -111,7 +109,7 @@ func (b *Backend) Prepare(s *plan.Step, known *Constants) (step run.Step, err er
 		step = g.loopStep(s.Loop)
 	case s.Matmul != nil && s.Matmul.Sliding != nil:
 		step = g.slidingStep(s.Matmul, known)
-	case s.Matmul != nil && s.Matmul.B.Blocks != 0 && known.Precision != dtype.F32:
+	case s.Matmul != nil && s.Matmul.B.Blocks != 0 && s.Matmul.Precision != dtype.F32:
 		step = g.blockMatmulStep(s.Matmul, known)
 	case s.Matmul != nil:
 		step = g.matmulStep(s.Matmul, known)

@@ -11,13 +11,13 @@ import (
 // can use one is the usual template, with the words that its operands are copied to as its depth.
 
 // inWords returns p with its depth counted in words, or p itself if no instruction suits it.
-func inWords(machine *vm.Machine, p *plan.Matmul, precision dtype.DType) *plan.Matmul {
+func inWords(machine *vm.Machine, p *plan.Matmul) *plan.Matmul {
 	segment, isFloat := p.Depth/ir.Product(p.Segments), p.DType == dtype.F32
 	words, fitsI16 := *p, func(t dtype.DType) bool { return t == dtype.I16 || t.WidensTo(dtype.I16) }
 	switch bothBF16 := p.A.DType == dtype.BF16 && p.B.DType == dtype.BF16; {
 	case p.B.Blocks != 0 || segment%2 != 0:
 		return p
-	case isFloat && machine.BF16Pairs && (bothBF16 || precision == dtype.BF16 || precision == dtype.I8):
+	case isFloat && machine.BF16Pairs && (bothBF16 || p.Precision == dtype.BF16 || p.Precision == dtype.I8):
 		words.Words = plan.Words{A: dtype.BF16, B: dtype.BF16}
 	case p.DType != dtype.I32 || !fitsI16(p.A.DType) || !fitsI16(p.B.DType):
 		return p

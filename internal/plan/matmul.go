@@ -12,6 +12,8 @@ type Matmul struct {
 	DType dtype.DType // of the arithmetic; A and B may be narrower
 	Depth int         // the size of the contracted axis
 
+	Precision dtype.DType // how far A and B may be rounded
+
 	// Epilogue has the axes [batch..., rows, columns], and reads the product as ir.Dot.
 	Epilogue *Loop
 

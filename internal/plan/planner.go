@@ -165,6 +165,7 @@ func (p *planner) write(owner, value, root *ir.Node, out Access) {
 				p.write(owner, value, root, out)
 				return
 			}
+			step.Matmul.Precision = g.product.node.Precision
 		} else {
 			l.arrange()
 			step.Loop = l

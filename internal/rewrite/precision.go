@@ -11,7 +11,7 @@ import (
 // quantizeWeights leaves alone the products that are too small to gain, such as a classifier's last.
 func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
 	const smallest = 2 * quant.GroupLength
-	if !t.QuantizesWeights || n.Op != ir.Dot || n.DType != dtype.F32 || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+	if n.Precision != dtype.I8 || n.Op != ir.Dot || n.DType != dtype.F32 || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
 		return nil
 	}
 	w := n.Arg(1)

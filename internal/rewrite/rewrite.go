@@ -18,8 +18,6 @@ type Target struct {
 	Fuses func(n *ir.Node) bool
 	// FirstConstant is the number of the first Param that is the same in every call.
 	FirstConstant int
-	// QuantizesWeights has products round their constant operands to 8 bits.
-	QuantizesWeights bool
 	// MultipliesBytes is set if one instruction multiplies whole bytes. Otherwise 16 bits are quicker than 8.
 	MultipliesBytes bool
 	// Derive, if set, returns an ir.Data leaf with the value of a node that depends on constants alone, or else nil.
@@ -103,6 +101,7 @@ func rewriteNodes(g *ir.Graph, inPlace bool, rules ...rule) *ir.Graph {
 
 func (r *rewriter) add(n, original *ir.Node) *ir.Node {
 	n.Source, n.ID = original.Source, original.ID
+	n.Inherit(original.Precision)
 	for _, rule := range r.rules {
 		if replacement := rule(n); replacement != nil {
 			return r.adopt(replacement, original, map[*ir.Node]*ir.Node{})

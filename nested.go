@@ -1,0 +1,37 @@
+package tenon
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/ir"
+)
+
+// inline runs f as a part of the function that is being traced or differentiated.
+func (f *Func[In, Out]) inline(in In) (Out, error) {
+	start := ir.Now()
+	out, results, err := runTraced(f.f, in)
+	if err != nil || f.options.Precision == 0 {
+		return out, err
+	}
+	for i, n := range ir.WithPrecision(start, nodesOf(results), f.options.Precision) {
+		results[i].node = n
+	}
+	return withLeaves(out, results), nil
+}
+
+// capturesVariable reports whether f now uses a tensor of an enclosing trace or gradient.
+// A trace that was cached earlier would hold a constant in its place.
+func (f *Func[In, Out]) capturesVariable(in *arguments[In]) bool {
+	params, placeholders := placeholdersFor("Call", in.leaves)
+	passBlocks(params, placeholders, in.leaves)
+	_, results, err := runTraced(f.f, withLeaves(in.tree, placeholders))
+	if err != nil {
+		return true // so that running it again reports the error
+	}
+	captures := false
+	ir.Walk(nodesOf(results), func(n *ir.Node, _ []*ir.Node) bool {
+		captures = captures || n.Watched() || n.Op == ir.Param && !slices.Contains(params, n)
+		return !captures && n.Traced()
+	}, func(*ir.Node, []*ir.Node) {})
+	return captures
+}
