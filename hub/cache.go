@@ -13,12 +13,13 @@ import (
 
 // cache is one model's part of the folder shared with Python:
 //
-//	models--OWNER--MODEL/blobs/ETAG              a file's contents
+//	models--OWNER--MODEL/blobs/ETAG              a file's contents, or Python's link to them in the shared store
 //	models--OWNER--MODEL/snapshots/COMMIT/FILE   a relative link to a blob
 //	models--OWNER--MODEL/refs/REVISION           the commit of a branch or tag
 //	models--OWNER--MODEL/.no_exist/COMMIT/FILE   says that there is no such file
 //	models--OWNER--MODEL/trees/COMMIT.json       a list of all files, written only by Python
 //	.locks/models--OWNER--MODEL/ETAG.lock
+//	blobs/XX/HASH                                the store that models share, written only by Python
 type cache struct {
 	root, folder string
 	noSymlinks   bool
@@ -87,20 +88,8 @@ func (c cache) isAbsent(commit, file string) bool {
 	return err == nil && tree.Version == 1 && len(tree.Files) > 0 && !listed
 }
 
-// unconfirmed marks absences learnt from a 404 that names no commit. Mirrors
-// answer so, but so does a faulty proxy, and Python would believe it for good.
-const unconfirmed = ".unconfirmed"
-
-func (c cache) seemedAbsent(commit, file string) bool {
-	return isFile(c.path(".no_exist", commit+unconfirmed, file))
-}
-
-func (c cache) recordAbsent(commit, file string, confirmed bool) {
-	if !confirmed {
-		commit += unconfirmed
-	}
-	record(c.path(".no_exist", commit, file), "")
-}
+// recordAbsent is for good, since a commit never changes, and Python believes it too.
+func (c cache) recordAbsent(commit, file string) { record(c.path(".no_exist", commit, file), "") }
 
 // link makes blob appear at pointer. Without symbolic links, a blob that
 // nothing else can be using is moved there, and any other is copied.
@@ -138,9 +127,13 @@ func writeByRename(path string, content io.Reader) error {
 		return err
 	}
 	_, err = io.Copy(file, content)
-	if closeErr := file.Close(); err != nil || closeErr != nil {
+	if err == nil {
+		err = file.Sync()
+	}
+	err = cmp.Or(err, file.Close())
+	if err != nil {
 		_ = os.Remove(file.Name())
-		return cmp.Or(err, closeErr)
+		return err
 	}
 	return renameOrRemove(file.Name(), path)
 }

@@ -8,7 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
+	"slices"
 	"time"
 )
 
@@ -74,7 +74,7 @@ func (d *download) discard() error {
 // receiveAll keeps trying for as long as its tries get further.
 func (d *download) receiveAll(ctx context.Context) error {
 	for furthest := d.have; ; furthest = d.have {
-		err := retry(ctx, func() error { return d.receive(ctx) })
+		_, err := retry(ctx, d.progress, func() (struct{}, error) { return struct{}{}, d.receive(ctx) })
 		if !isTransient(err) || d.have <= furthest {
 			return err
 		}
@@ -119,20 +119,42 @@ func (d *download) receive(ctx context.Context) error {
 	}
 }
 
-// accept returns nil if the body of response continues the partial file.
+// accept returns nil if the body of response continues the partial file, and a cut in it would show.
 func (d *download) accept(response *http.Response) error {
+	size := response.ContentLength
 	switch response.StatusCode {
 	case http.StatusOK:
-		return d.discard()
-	case http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
-		if strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", d.have)) {
-			return nil
+		if err := d.discard(); err != nil {
+			return err
 		}
-		return cmp.Or[error](d.discard(), transient{errors.New("the server cannot resume the download")})
+	case http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
+		var first int64
+		first, size = contentRange(response.Header)
+		if first != d.have || size == unknownSize && d.info.size == unknownSize {
+			return cmp.Or[error](d.discard(), transient{errors.New("the server cannot resume the download")})
+		}
 	case http.StatusNotFound:
-		return errors.New("the server lists the file but cannot find its contents (HTTP 404)")
+		return errContentsLost
+	default:
+		return d.server.refusal(response)
 	}
-	return d.server.refusal(response)
+	if d.info.size == unknownSize {
+		d.info.size = size
+	}
+	// Chunks and HTTP/2 mark the end of a body. Without them it just ends with its connection.
+	marksEnd := response.ProtoMajor >= 2 || slices.Contains(response.TransferEncoding, "chunked")
+	if d.info.size == unknownSize && !marksEnd && !isChecksum(d.info.etag) {
+		return errors.New("the server gives neither its size nor a checksum, so a cut download could not be told")
+	}
+	return nil
+}
+
+// contentRange reads "bytes FIRST-LAST/SIZE". Each result is -1 if the header lacks it.
+func contentRange(header http.Header) (first, size int64) {
+	first, size = -1, unknownSize
+	var last int64
+	_, _ = fmt.Sscanf(header.Get("Content-Range"), "bytes %d-%d/%d", &first, &last, &size)
+	return first, size
 }
 
 func (d *download) write(data []byte) error {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -84,6 +86,66 @@ func TestBadDownloadsAreNotKept(t *testing.T) {
 		wantError(t, pathError(t, mustOpen(t, modelName), c.file), c.want, nil)
 		if blobs, _ := os.ReadDir(f.cached("blobs")); len(blobs) > 0 {
 			t.Errorf("kept %v", blobs)
+		}
+	}
+}
+
+// sendAndHangUp answers as HTTP/1.0 does, where a body ends with its connection.
+func sendAndHangUp(w http.ResponseWriter, body string) {
+	connection, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		panic(err)
+	}
+	defer connection.Close()
+	_, _ = io.WriteString(connection, "HTTP/1.0 200 OK\r\n\r\n"+body)
+}
+
+func TestACutShowsThoughHEADGivesNoSize(t *testing.T) {
+	hangUp := func(w http.ResponseWriter, _ *http.Request) { sendAndHangUp(w, config[:2]) }
+	twoBytesAtATime := func(w http.ResponseWriter, r *http.Request) {
+		var first int
+		_, _ = fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &first)
+		w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-%d/%d", first, first+1, len(config)))
+		w.WriteHeader(http.StatusPartialContent)
+		_, _ = io.WriteString(w, config[first:first+2])
+	}
+	cutThenShort := func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") == "" {
+			w.Header().Set("Content-Length", strconv.Itoa(len(config)))
+		}
+		_, _ = io.WriteString(w, config[:2])
+	}
+	for name, c := range map[string]struct {
+		etag  string
+		serve http.HandlerFunc
+		want  string // the error, if any
+	}{
+		"no way to tell":  {"opaque", hangUp, "neither its size nor a checksum"},
+		"checksum":        {configETag, hangUp, "checksum is not"},
+		"short ranges":    {"opaque", twoBytesAtATime, ""},
+		"cut, then short": {"opaque", cutThenShort, "broke off after 2 bytes"},
+	} {
+		for _, length := range [][]string{nil, {"0"}} {
+			t.Run(name, func(t *testing.T) {
+				f := newFakeHub(t)
+				f.on("/file", func(w http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodGet {
+						c.serve(w, r)
+						return
+					}
+					w.Header().Set("ETag", c.etag)
+					w.Header()["Content-Length"] = length
+				})
+				model := mustOpen(t, modelName)
+				if c.want == "" {
+					wantFile(t, model, "file", config)
+					return
+				}
+				wantError(t, pathError(t, model, "file"), c.want, nil)
+				if isFile(f.cached("blobs/" + c.etag)) {
+					t.Error("the cut download was kept")
+				}
+			})
 		}
 	}
 }

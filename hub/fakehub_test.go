@@ -43,7 +43,7 @@ type fakeHub struct {
 }
 
 func TestMain(m *testing.M) {
-	retryPauses = []time.Duration{time.Millisecond, time.Millisecond}
+	firstPause = time.Millisecond
 	os.Exit(m.Run())
 }
 
@@ -92,7 +92,7 @@ func (f *fakeHub) serveHub(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	revision, file, _ := strings.Cut(rest, "/")
-	if len(revision) == len(firstCommit) {
+	if len(revision) >= len(firstCommit) {
 		commit = revision
 	} else if revision != "main" && revision != "refs%2Fpr%2F1" {
 		refuse(w, http.StatusNotFound, "RevisionNotFound")

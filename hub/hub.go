@@ -18,6 +18,13 @@
 // HF_HUB_DISABLE_IMPLICIT_TOKEN and HF_HUB_DISABLE_PROGRESS_BARS are honoured
 // too. Requests go through [net/http.DefaultTransport], and so through the
 // proxy in HTTPS_PROXY or HTTP_PROXY.
+//
+// # Retries
+//
+// A request that fails is made three times. One that meets a rate limit waits
+// as Retry-After or RateLimit says, for up to ten minutes in all. A wait that
+// would outlast that, or the context's deadline, is an error at once. If the
+// server refuses the access token, a public model is fetched without it.
 package hub
 
 import (
@@ -37,7 +44,8 @@ var ErrOffline = errors.New("not in the cache")
 // Options adjust [Open]. The zero value is ready to use.
 type Options struct {
 	// Progress receives a progress bar for each download of a megabyte or
-	// more. If it is nil, downloads are silent.
+	// more, and a line for each wait that the server asks for. If it is nil,
+	// downloads are silent.
 	Progress io.Writer
 }
 
@@ -95,8 +103,9 @@ func (m *Model) String() string { return m.name }
 // A name that leads outside the model is refused, so it may come from an
 // untrusted index.
 //
-// The error matches [fs.ErrNotExist] only if the model is known to have no such
-// file. If there is no telling without the network, it matches [ErrOffline].
+// The error matches [fs.ErrNotExist] only if the model has no such file. The
+// cache remembers that once the Hub, or a mirror's list of files, has confirmed
+// it. If there is no telling without the network, the error matches [ErrOffline].
 func (m *Model) Path(ctx context.Context, file string) (string, error) {
 	var path string
 	var err error

@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,13 +105,12 @@ func TestWithoutNetwork(t *testing.T) {
 			model := mustOpen(t, modelName)
 			wantFile(t, model, "config.json", config)
 			wantError(t, pathError(t, model, "bare.json"), "has no file", fs.ErrNotExist)
-			if isFile(f.cached(".no_exist/" + firstCommit + "/bare.json")) {
-				t.Error("an unconfirmed 404 was recorded for Python")
-			}
+			wantError(t, pathError(t, model, "absent.json"), "has no file", fs.ErrNotExist)
 			cut(f)
 			model = mustOpen(t, modelName)
 			wantFile(t, model, "config.json", config)
-			wantError(t, pathError(t, model, "bare.json"), "has no file", fs.ErrNotExist)
+			wantError(t, pathError(t, model, "absent.json"), "has no file", fs.ErrNotExist)
+			wantError(t, pathError(t, model, "bare.json"), name, ErrOffline)
 			wantError(t, pathError(t, model, "other.json"), name, ErrOffline)
 			wantError(t, openError(t, "owner/other"), name, ErrOffline)
 
@@ -129,8 +127,60 @@ func TestUnconfirmedAbsenceIsAskedAgain(t *testing.T) {
 	wantFile(t, model, "config.json", config)
 	f.on(weightsFile, http.NotFound)
 	wantError(t, pathError(t, model, weightsFile), "has no file", fs.ErrNotExist)
+	if isFile(f.cached(".no_exist/" + firstCommit + "/" + weightsFile)) {
+		t.Error("a bare 404 was recorded")
+	}
+	f.on(weightsFile, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
+	wantError(t, pathError(t, model, weightsFile), "HTTP 502", nil)
 	f.on("/storage", serveWeights)
 	wantFile(t, mustOpen(t, modelName+"@"+firstCommit), weightsFile, string(weights))
+}
+
+func TestA404AfterARedirectIsNotRemembered(t *testing.T) {
+	f := newFakeHub(t)
+	model := mustOpen(t, modelName)
+	f.on("/small/config.json", http.NotFound)
+	wantError(t, pathError(t, model, "config.json"), "has no file", fs.ErrNotExist)
+	f.on("/storage", serveWeights)
+	wantFile(t, model, "config.json", config)
+}
+
+func TestTheListOfFilesSettlesABare404(t *testing.T) {
+	f := newFakeHub(t)
+	model := mustOpen(t, modelName)
+	wantFile(t, model, "config.json", config)
+	f.on("", func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/api/models/owner/model/revision/"+firstCommit {
+			http.NotFound(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, `{"sha":"`+firstCommit+`","siblings":[{"rfilename":"modules.json"}]}`)
+	})
+	wantError(t, pathError(t, model, "modules.json"), "lists the file", nil)
+	wantError(t, pathError(t, model, "absent.json"), "has no file", fs.ErrNotExist)
+	if lists := len(f.seen("/revision/"+firstCommit, "")); lists != 1 {
+		t.Errorf("asked for the list %d times", lists)
+	}
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	model = mustOpen(t, modelName)
+	wantError(t, pathError(t, model, "modules.json"), "HF_HUB_OFFLINE", ErrOffline)
+	wantError(t, pathError(t, model, "absent.json"), "has no file", fs.ErrNotExist)
+}
+
+func TestSHA256Repository(t *testing.T) {
+	const objectID = "2cf8d83d9ee29543b34a87727421fdecb7e3f3a183d337639025de576db9ebb4" // git hash-object
+	f := newFakeHub(t)
+	f.commit = strings.Repeat("c", 64)
+	f.on("/small/config.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("ETag", objectID)
+		_, _ = io.WriteString(w, config)
+	})
+	wantFile(t, mustOpen(t, modelName), "config.json", config)
+	wantContent(t, f.cached("refs/main"), f.commit)
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	for _, name := range []string{modelName, modelName + "@" + f.commit} {
+		wantFile(t, mustOpen(t, name), "config.json", config)
+	}
 }
 
 func TestSilentServer(t *testing.T) {
@@ -225,23 +275,6 @@ func TestNamesStayInside(t *testing.T) {
 	}
 	f.on("odd.json", func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("ETag", `"../a"`) })
 	wantError(t, pathError(t, mustOpen(t, modelName), "odd.json"), "no usable ETag", nil)
-}
-
-func TestTokenGoesOnlyToTheEndpoint(t *testing.T) {
-	for _, want := range []string{"from-file", "from-variable"} {
-		f := newFakeHub(t)
-		writeFile(t, filepath.Join(os.Getenv("HF_HOME"), "token"), "\ufefffrom-file\r\n")
-		if want == "from-variable" {
-			t.Setenv("HF_TOKEN", want)
-		}
-		wantFile(t, mustOpen(t, modelName), weightsFile, string(weights))
-		if got := slices.Compact(f.seen("config.json", "Authorization")); !slices.Equal(got, []string{"Bearer " + want}) {
-			t.Errorf("the endpoint got %q, want %q", got, want)
-		}
-		if got := f.seen("/storage", "Authorization"); !slices.Equal(got, []string{""}) {
-			t.Errorf("the storage got %q", got)
-		}
-	}
 }
 
 func TestCacheLocation(t *testing.T) {

@@ -4,6 +4,7 @@ package hub
 
 import (
 	"io/fs"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,5 +60,48 @@ func TestPythonReadsOurAbsences(t *testing.T) {
 	wantError(t, pathError(t, model, "absent.json"), "has no file", fs.ErrNotExist)
 	if got := python(t, `print(hf.try_to_load_from_cache("`+modelName+`", "absent.json") is hf._CACHED_NO_EXIST)`); got != "True" {
 		t.Errorf("Python knows of the absence: %s", got)
+	}
+}
+
+func TestWeReadPythonsSharedStore(t *testing.T) {
+	f := newFakeHub(t)
+	wantFile(t, mustOpen(t, modelName), weightsFile, string(weights))
+	// Python does this after a download through Xet.
+	python(t, `
+import os
+from huggingface_hub.utils._shared_blobs import publish_blob_to_shared_store
+blob = r"`+f.cached("blobs/"+weightsETag)+`"
+assert publish_blob_to_shared_store(
+    blob_path=blob, xet_hash="e" * 64, cache_dir=os.environ["HF_HUB_CACHE"], expected_size=os.path.getsize(blob))
+assert os.path.islink(blob)`)
+	for _, name := range []string{modelName, modelName + "@" + secondCommit} {
+		wantFile(t, mustOpen(t, name), weightsFile, string(weights))
+	}
+	if downloads := len(f.seen("/storage", "")); downloads != 1 {
+		t.Errorf("%d downloads, want 1", downloads)
+	}
+	python(t, "assert not hf.scan_cache_dir().warnings")
+}
+
+func TestPythonWaitsForOurLock(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "blob.lock")
+	tryLock := `
+from filelock import Timeout
+from huggingface_hub.utils import WeakFileLock
+try:
+    with WeakFileLock(r"` + path + `", timeout=0.2):
+        print("taken")
+except Timeout:
+    print("held")`
+	release, err := lock(t.Context(), path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := python(t, tryLock); got != "held" {
+		t.Errorf("while we hold the lock, Python finds it %s", got)
+	}
+	release()
+	if got := python(t, tryLock); got != "taken" {
+		t.Errorf("after we release the lock, Python finds it %s", got)
 	}
 }

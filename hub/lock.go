@@ -1,53 +1,46 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
-// lock waits for the system's lock on the file at path, which a process gives
-// up even if it is killed. The error matches [errors.ErrUnsupported] if the
-// file cannot be locked here at all.
+const lockPollInterval = 50 * time.Millisecond
+
+// lock waits for the system's lock on the file at path, which Python's filelock takes too,
+// and which a process gives up even if it is killed. The error matches [errors.ErrUnsupported]
+// if the file cannot be locked: it is another user's, say, or its file system has no locks.
 func lock(ctx context.Context, path string) (release func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, errors.ErrUnsupported
+	}
+	// NFS locks only a file that is open for writing, and other users may share the cache.
+	file := flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o666))
 	for {
-		file, err := openLockFile(path)
-		if errors.Is(err, fs.ErrPermission) {
-			return nil, errors.ErrUnsupported // another user's, in a shared cache
+		if _, err := file.TryLockContext(ctx, lockPollInterval); err != nil {
+			return nil, cmp.Or(ctx.Err(), errors.ErrUnsupported)
 		}
-		if err != nil {
-			return nil, err
-		}
-		held, err := tryLock(file)
-		if held && isAt(file, path) {
+		if isStillThere(file) {
 			return func() { closeQuietly(file) }, nil
 		}
-		closeQuietly(file)
-		if err != nil {
-			return nil, errors.ErrUnsupported
-		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := file.Unlock(); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func openLockFile(path string) (*os.File, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
-}
-
-// isAt guards against Python, which may delete a lock file as it releases it.
-func isAt(file *os.File, path string) bool {
-	opened, err := file.Stat()
+// isStillThere guards against Python, which may delete a lock file as it releases it.
+func isStillThere(file *flock.Flock) bool {
+	locked, err := file.Stat()
 	if err != nil {
 		return false
 	}
-	named, err := os.Stat(path)
-	return err == nil && os.SameFile(opened, named)
+	named, err := os.Stat(file.Path())
+	return err == nil && os.SameFile(locked, named)
 }

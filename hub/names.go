@@ -53,7 +53,8 @@ func isInnerPath(name string) bool {
 		!strings.Contains(name, `\`) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-func isCommit(s string) bool { return isHex(s, 40) }
+// isCommit accepts the ids of Git's SHA-1 and SHA-256 repositories.
+func isCommit(s string) bool { return isHex(s, 40) || isHex(s, 64) }
 
 func isHex(s string, length int) bool {
 	return len(s) == length && strings.Trim(s, "0123456789abcdef") == ""

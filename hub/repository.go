@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +22,8 @@ type repository struct {
 	commit   string
 	offline  bool // HF_HUB_OFFLINE is set
 	stale    bool // the server could not say whether commit is still that of revision
+
+	files atomic.Pointer[[]string] // the answer of listFiles, once it has asked
 }
 
 var errOfflineMode = fmt.Errorf("%w, and HF_HUB_OFFLINE is set", ErrOffline)
@@ -49,10 +53,7 @@ func openRepository(ctx context.Context, id, revision string, opts Options) (*re
 		defer cancel()
 		commit, err = r.server.commitOf(brief, revision)
 	} else {
-		err = retry(ctx, func() (err error) {
-			commit, err = r.server.commitOf(ctx, revision)
-			return err
-		})
+		commit, err = retry(ctx, r.progress, func() (string, error) { return r.server.commitOf(ctx, revision) })
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -95,30 +96,55 @@ func (r *repository) fetch(ctx context.Context, file string) error {
 	return r.store(ctx, file, info)
 }
 
-// lookUp describes a file that is not in the snapshot, and remembers if there is none.
-func (r *repository) lookUp(ctx context.Context, file string) (info fileInfo, err error) {
-	seemedAbsent := r.cache.seemedAbsent(r.commit, file)
+// lookUp describes a file that is not in the snapshot.
+func (r *repository) lookUp(ctx context.Context, file string) (fileInfo, error) {
 	switch {
-	case seemedAbsent && r.stale, r.cache.isAbsent(r.commit, file):
-		return info, errNoFile
+	case r.cache.isAbsent(r.commit, file):
+		return fileInfo{}, errNoFile
 	case r.offline:
-		return info, errOfflineMode
-	case seemedAbsent:
-		brief, cancel := context.WithTimeout(ctx, recheckTimeout)
-		defer cancel()
-		if info, err = r.server.describe(brief, r.commit, file); err != nil {
-			err = errNoFile
+		return fileInfo{}, errOfflineMode
+	}
+	return retry(ctx, r.progress, func() (fileInfo, error) {
+		info, err := r.server.describe(ctx, r.commit, file)
+		switch {
+		case errors.Is(err, errBareNotFound):
+			err = r.confirmAbsence(ctx, file)
+		case errors.Is(err, errNoFile) && info.commit == r.commit:
+			r.cache.recordAbsent(r.commit, file)
 		}
 		return info, err
-	}
-	err = retry(ctx, func() (err error) {
-		info, err = r.server.describe(ctx, r.commit, file)
-		return err
 	})
-	if errors.Is(err, errNoFile) {
-		r.cache.recordAbsent(r.commit, file, info.commit == r.commit)
+}
+
+// confirmAbsence holds a bare 404 against the commit's list of files. Mirrors answer so for an absent
+// file, but so does a faulty proxy for any. With no list the 404 stands, for this call only.
+func (r *repository) confirmAbsence(ctx context.Context, file string) error {
+	files := r.listFiles(ctx)
+	if slices.Contains(files, file) {
+		return transient{errContentsLost}
 	}
-	return info, err
+	if len(files) > 0 {
+		r.cache.recordAbsent(r.commit, file)
+	}
+	return errNoFile
+}
+
+// listFiles returns nil if the server has no list of this commit's files.
+func (r *repository) listFiles(ctx context.Context) []string {
+	if files := r.files.Load(); files != nil {
+		return *files
+	}
+	model, err := r.server.modelInfo(ctx, r.commit)
+	var files []string
+	if err == nil && model.Commit == r.commit {
+		for _, file := range model.Files {
+			files = append(files, file.Name)
+		}
+	}
+	if ctx.Err() == nil {
+		r.files.Store(&files)
+	}
+	return files
 }
 
 // store puts file in the snapshot, under the lock that Python takes for its blob.

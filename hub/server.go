@@ -11,15 +11,18 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 )
 
 // server speaks the Hub's protocol about one model.
 type server struct {
 	settings
-	id string
+	id        string
+	anonymous atomic.Bool // the token was refused, and the model has been served without it
 }
 
-func newServer(s settings, id string) *server { return &server{s, id} }
+func newServer(s settings, id string) *server { return &server{settings: s, id: id} }
 
 const unknownSize = -1
 
@@ -48,11 +51,11 @@ func (s *server) commitOf(ctx context.Context, revision string) (string, error) 
 	case isCommit(info.commit):
 		return info.commit, nil
 	}
-	commit, apiErr := s.commitFromAPI(ctx, revision)
+	model, apiErr := s.modelInfo(ctx, revision)
 	switch {
-	case isCommit(commit):
-		return commit, nil
-	case isTransient(apiErr):
+	case isCommit(model.Commit):
+		return model.Commit, nil
+	case isTransient(apiErr), isThrottled(apiErr):
 		return "", apiErr
 	case err == nil:
 		return "", fmt.Errorf("%s does not answer as the Hugging Face Hub does: check HF_ENDPOINT and the proxy", s.endpoint.Host)
@@ -60,23 +63,29 @@ func (s *server) commitOf(ctx context.Context, revision string) (string, error) 
 	return "", fmt.Errorf("no such folder, and no such model or revision on %s", s.endpoint.Host)
 }
 
-func (s *server) commitFromAPI(ctx context.Context, revision string) (string, error) {
+// modelInfo is what the API says about a revision.
+type modelInfo struct {
+	Commit string `json:"sha"`
+	Files  []struct {
+		Name string `json:"rfilename"`
+	} `json:"siblings"`
+}
+
+func (s *server) modelInfo(ctx context.Context, revision string) (modelInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.metadataTimeout)
 	defer cancel()
 	address := fmt.Sprintf("%s/api/models/%s/revision/%s", s.endpoint, s.id, url.PathEscape(revision))
 	response, err := s.request(ctx, http.MethodGet, address, 0)
 	if err != nil {
-		return "", err
+		return modelInfo{}, err
 	}
 	defer closeQuietly(response.Body)
 	if response.StatusCode != http.StatusOK {
-		return "", s.refusal(response)
+		return modelInfo{}, s.refusal(response)
 	}
-	var model struct {
-		Commit string `json:"sha"`
-	}
+	var model modelInfo
 	err = json.NewDecoder(io.LimitReader(response.Body, 64<<20)).Decode(&model)
-	return model.Commit, err
+	return model, err
 }
 
 // describe returns errNoFile for an absent file, with the commit if the server names it.
@@ -91,6 +100,9 @@ func (s *server) describe(ctx context.Context, revision, file string) (fileInfo,
 	info := fileInfo{commit: firstHeader(response, "X-Repo-Commit"), size: response.ContentLength}
 	if response.StatusCode != http.StatusOK && !describesLargeFile(response) {
 		return info, s.refusal(response)
+	}
+	if info.size == 0 {
+		info.size = unknownSize // some proxies give the length of HEAD's own body
 	}
 	etag := cmp.Or(firstHeader(response, "X-Linked-Etag"), response.Header.Get("ETag"))
 	info.etag = strings.Trim(strings.TrimPrefix(etag, "W/"), `"`)
@@ -118,53 +130,10 @@ func firstHeader(response *http.Response, key string) string {
 	return value
 }
 
-// request asks for the bytes at address from offset on.
-func (s *server) request(ctx context.Context, method, address string, offset int64) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("User-Agent", "tenon")
-	request.Header.Set("Accept-Encoding", "identity") // sizes and ranges must be the file's own
-	if offset > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-	}
-	if s.token != "" {
-		request.Header.Set("Authorization", "Bearer "+s.token)
-	}
-	client := http.Client{CheckRedirect: s.checkRedirect}
-	response, err := client.Do(request)
-	if err == nil {
-		return response, nil
-	}
-	// The URL is left out of the message: after a redirect it holds a signature.
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		err = urlErr.Err
-	}
-	switch {
-	case errors.Is(err, errRedirectLoop):
-		return nil, err
-	case errors.Is(err, context.DeadlineExceeded):
-		err = errors.New("no answer in time (HF_HUB_ETAG_TIMEOUT allows more)")
-	}
-	return nil, transient{fmt.Errorf("%w, and %s cannot be reached: %w", ErrOffline, s.endpoint.Host, err)}
-}
-
-var errRedirectLoop = errors.New("the server redirects without end")
-
-func (s *server) checkRedirect(next *http.Request, earlier []*http.Request) error {
-	if next.Method == http.MethodHead && describesLargeFile(next.Response) {
-		return http.ErrUseLastResponse
-	}
-	if len(earlier) >= 10 {
-		return errRedirectLoop
-	}
-	// By itself net/http would pass the token to subdomains, other ports and plain HTTP.
-	if next.URL.Scheme != s.endpoint.Scheme || !strings.EqualFold(next.URL.Host, s.endpoint.Host) {
-		next.Header.Del("Authorization")
-	}
-	return nil
-}
+var (
+	errBareNotFound = fmt.Errorf("%w, says a 404 that may not be the Hub's", errNoFile)
+	errContentsLost = errors.New("the server lists the file but cannot find its contents (HTTP 404)")
+)
 
 // refusal explains a response that is not a success.
 func (s *server) refusal(response *http.Response) error {
@@ -174,8 +143,10 @@ func (s *server) refusal(response *http.Response) error {
 		advice = "check that the access token is valid and covers it"
 	}
 	switch {
-	case code == "EntryNotFound", code == "" && status == http.StatusNotFound:
+	case code == "EntryNotFound":
 		return errNoFile
+	case code == "" && status == http.StatusNotFound:
+		return errBareNotFound
 	case code == "RevisionNotFound":
 		return fmt.Errorf("no such branch, tag or commit on %s", host)
 	case code == "GatedRepo":
@@ -186,7 +157,13 @@ func (s *server) refusal(response *http.Response) error {
 		return fmt.Errorf("%s denies access (HTTP 403): check the name, and if the model is private or gated, %s", host, advice)
 	}
 	err := fmt.Errorf("%s answered HTTP %d %s", host, status, http.StatusText(status))
-	if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
+	wait := requestedWait(response.Header)
+	switch {
+	case wait > 0 && (status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable):
+		return throttled{fmt.Errorf("%w, and asks for a pause of %v", err, wait.Round(time.Millisecond)), wait}
+	case status == http.StatusTooManyRequests:
+		return throttled{err, 0}
+	case status >= http.StatusInternalServerError, status == http.StatusRequestTimeout:
 		return transient{err}
 	}
 	return err

@@ -3,11 +3,12 @@ package hub
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -51,7 +52,10 @@ func readSettings() (settings, error) {
 		return s, errors.New("HF_ENDPOINT is not an http or https URL")
 	}
 	if !isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
-		s.token = readToken(home)
+		s.token, err = readToken(home)
+		if err != nil {
+			return s, err
+		}
 	}
 	if strings.ContainsFunc(s.token, unicode.IsControl) {
 		return s, errors.New("the access token holds a control character: check HF_TOKEN and the token file")
@@ -60,21 +64,20 @@ func readSettings() (settings, error) {
 }
 
 // readToken treats an unreadable file as no token, which public models do not need.
-func readToken(home string) string {
-	if token := strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))); token != "" {
-		return token
+func readToken(home string) (string, error) {
+	token := strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN")))
+	if token != "" {
+		return token, nil
 	}
-	file, err := os.Open(cmp.Or(envPath("HF_TOKEN_PATH"), under(home, "token")))
-	if err != nil {
-		return ""
+	text, err := textfile.ReadText(cmp.Or(envPath("HF_TOKEN_PATH"), under(home, "token")))
+	if _, unreadable := errors.AsType[*fs.PathError](err); err != nil && !unreadable {
+		return "", fmt.Errorf("the access token: %w", err)
 	}
-	defer closeQuietly(file)
-	for line := range textfile.Lines(file) {
-		if token := strings.TrimSpace(line); token != "" {
-			return token
-		}
+	words := strings.Fields(text)
+	if len(words) == 0 {
+		return "", nil
 	}
-	return ""
+	return words[0], nil
 }
 
 // under joins dir and name, or returns "" if dir is unknown.
@@ -97,11 +100,7 @@ func envPath(variable string) string {
 }
 
 func envTimeout(variable string) time.Duration {
-	const longest = 1e9 // seconds, well within a Duration
-	if seconds, err := strconv.ParseFloat(os.Getenv(variable), 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, longest) * float64(time.Second))
-	}
-	return 10 * time.Second
+	return cmp.Or(parseSeconds(os.Getenv(variable)), 10*time.Second)
 }
 
 func isTrue(value string) bool {

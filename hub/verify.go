@@ -22,11 +22,9 @@ func verify(ctx context.Context, content io.ReaderAt, size int64, info fileInfo)
 	var digests []hash.Hash
 	switch {
 	case isHex(info.etag, 2*sha256.Size):
-		digests = []hash.Hash{sha256.New()}
+		digests = []hash.Hash{sha256.New(), gitObject(sha256.New(), size)}
 	case isHex(info.etag, 2*sha1.Size):
-		gitObject := sha1.New()
-		gitObject.Write(fmt.Appendf(nil, "blob %d\x00", size))
-		digests = []hash.Hash{gitObject, sha1.New()} // a mirror may give the plain SHA-1
+		digests = []hash.Hash{gitObject(sha1.New(), size), sha1.New()} // a mirror may give the plain SHA-1
 	default:
 		return nil
 	}
@@ -46,3 +44,11 @@ func verify(ctx context.Context, content io.ReaderAt, size int64, info fileInfo)
 	}
 	return fmt.Errorf("%w: its checksum is not %s", errCorrupt, info.etag)
 }
+
+// gitObject starts digest as Git does for a file of this size.
+func gitObject(digest hash.Hash, size int64) hash.Hash {
+	fmt.Fprintf(digest, "blob %d\x00", size)
+	return digest
+}
+
+func isChecksum(etag string) bool { return isHex(etag, 2*sha256.Size) || isHex(etag, 2*sha1.Size) }
