@@ -43,12 +43,12 @@ func (t Tensor) compare(name string, r relation, u Tensor) Tensor {
 	}, t, u)
 }
 
-// compareScalar compares with the nearest value of t's type. No element lies
+// compareScalar compares with the nearest value of t's type. No integer lies
 // between that and v, so only the answer for an equal element needs correcting.
 func (t Tensor) compareScalar(name string, r relation, v float64) Tensor {
 	return record(name, func() Tensor {
 		x := ir.Widen(t.node)
-		nearest, side := nearestValue(x.DType, v)
+		nearest, side := nearestValue(x.DType, comparand(t.node.DType, v))
 		if side != equal {
 			if r == equal || r&unordered != 0 || side == unordered {
 				return t.with(ir.NewConst(dtype.Bool, x.Dims, dtype.Bool.Literal(float64(r&unordered))))
@@ -59,6 +59,19 @@ func (t Tensor) compareScalar(name string, r relation, v float64) Tensor {
 		}
 		return t.with(r.apply(x, ir.NewScalar(x.DType, x.Dims, nearest)))
 	}, t)
+}
+
+// comparand rounds v to a float or complex type. An 8-bit float with no infinity would
+// turn a large number into NaN, so that one stays as it is, beyond every element.
+func comparand(dt dtype.DType, v float64) float64 {
+	if !dt.Is(dtype.Inexact) {
+		return v
+	}
+	rounded := dt.Part().Round(v)
+	if math.IsNaN(rounded) {
+		return v
+	}
+	return rounded
 }
 
 // nearestValue returns a neighbour of v in type dt, and on which side of v it lies.
@@ -83,8 +96,8 @@ func nearestValue(dt dtype.DType, v float64) (dtype.Literal, relation) {
 // Equal returns t == u as Bool.
 func (t Tensor) Equal(u Tensor) Tensor { return t.compare("Equal", equal, u) }
 
-// EqualScalar returns t == v as Bool. Like all comparisons with a number it
-// compares the true values: v is not first rounded to t's type.
+// EqualScalar returns t == v as Bool. In all comparisons with a number, a float tensor
+// rounds v to its own type, as [Full] does. Integers are compared with v as it is.
 func (t Tensor) EqualScalar(v float64) Tensor { return t.compareScalar("EqualScalar", equal, v) }
 
 // NotEqual returns t != u as Bool.

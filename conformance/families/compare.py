@@ -10,14 +10,17 @@ from suite.dtypes import (
     BOOL,
     C64,
     F8E4M3FN,
+    F16,
     F32,
     F64,
+    FLOATS,
     I32,
     I64,
     ORDERED,
     U8,
     U64,
     Array,
+    narrow,
     special_values,
     widen,
 )
@@ -41,17 +44,24 @@ NUMBERS = {
     I32: [-0.5, 7, np.nan, 2.0**31],
     I64: [-(2.0**63), 2.0**62, 2.0**63],
     U64: [2.0**63, 2.0**64],
-    F8E4M3FN: [2.51, np.inf],
+    F8E4M3FN: [2.51, 1000, -1000, np.inf],
+    F16: [1.0001, 65519, 1e6, 1e-9],
     BF16: [2.5, 1.001],
     F32: [0.0, 1 + 2.0**-30, 1e-60, 1e60, -np.inf, np.nan],
     F64: [-0.0, 2.5],
 }
 
 
-def truly(compare: Reference) -> Reference:
-    """Python compares an int with a float exactly, where NumPy would round one of them."""
+def with_number(compare: Reference) -> Reference:
+    """Python compares an int with a float exactly, where NumPy would round one of them.
+
+    For floats the number takes their type, as in NumPy, unless that would make a NaN of it.
+    """
 
     def reference(x: Array, number: float) -> Array:
+        if x.dtype in FLOATS:
+            rounded = float(narrow(number, x.dtype))
+            number = number if np.isnan(rounded) else rounded
         return np.array([compare(v, number) for v in widen(x).ravel().tolist()], BOOL).reshape(x.shape)
 
     return reference
@@ -64,10 +74,12 @@ def build(s: Suite) -> None:
             s.check(op, compare, s.whole(dt, sizes, -1, 1), s.whole(dt, sizes, -1, 1))
         for dt in dtypes:
             s.check(op, wide(compare), Input(special_values(dt)[:, None]), Input(special_values(dt)))
-            s.check(f"{op}Scalar", truly(compare), Input(special_values(dt)), 1)
+            s.check(f"{op}Scalar", with_number(compare), Input(special_values(dt)), 1)
         for dt, numbers in NUMBERS.items():
             for number in numbers:
-                s.check(f"{op}Scalar", truly(compare), Input(special_values(dt)), number)
+                s.check(f"{op}Scalar", with_number(compare), Input(special_values(dt)), number)
+        for dt in FLOATS:
+            s.check(f"{op}Scalar", with_number(compare), Input(narrow([0.05, 0.1, 0.2], dt)), 0.1)
         s.check(op, compare, s.whole(I32, (259, 1)), s.whole(I32, (131,)))
         s.fails(op, "ErrDType", s.uniform(F32, (2,)), s.uniform(F64, (2,)))
         if C64 not in dtypes:
