@@ -42,7 +42,8 @@ func (c Combine) traced(dt dtype.DType) *ir.Func {
 // Reduce combines the elements along axes, or along all of them if none is given, and drops
 // those axes unless [Keep] is among them. c must be associative, but need not be commutative:
 // its old value always comes earlier in row-major order than its update. F16, BF16 and F8 combine
-// in F32. An empty axis is an error, unless c is Tensor.Add, Mul, And, Or or Xor.
+// in F32. With Tensor.Add or Mul, integers under 32 bits give I64, as in [Tensor.Sum].
+// An empty axis is an error, unless c is Tensor.Add, Mul, And, Or or Xor.
 func (t Tensor) Reduce(c Combine, axes ...Axis) Tensor {
 	return t.reduce("Reduce", dtype.Any, axes, func(x *ir.Node, axes []int) *ir.Node {
 		return t.combined(c.traced(x.DType), x, axes)
@@ -53,7 +54,7 @@ func (t Tensor) Reduce(c Combine, axes ...Axis) Tensor {
 func (t Tensor) combined(body *ir.Func, x *ir.Node, axes []int) *ir.Node {
 	switch op, _ := body.Known(); {
 	case op == ir.Add || op == ir.Mul:
-		return ir.NewReduce(op, x, axes...)
+		return ir.NewReduce(op, counted(x), axes...)
 	case op == ir.Max || op == ir.Min:
 		return t.extreme(op, x, axes)
 	case op == ir.Or && x.DType == dtype.Bool:

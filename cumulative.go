@@ -17,11 +17,11 @@ func (t Tensor) cumulative(name string, combine ir.Op, a Axis) Tensor {
 	}, t)
 }
 
-// CumSum returns the running sum along an axis, each element included in its own. Bool gives I64.
+// CumSum returns the running sum along an axis, each element included in its own. Its type is [Tensor.Sum]'s.
 // To run from the end, put [Tensor.Reverse] before and after it, which copies nothing.
 func (t Tensor) CumSum(a Axis) Tensor { return t.cumulative("CumSum", ir.Add, a) }
 
-// CumProd returns the running product along an axis. Bool gives I64.
+// CumProd returns the running product along an axis. Its type is [Tensor.Prod]'s.
 func (t Tensor) CumProd(a Axis) Tensor { return t.cumulative("CumProd", ir.Mul, a) }
 
 // CumMax returns the greatest value so far along an axis. NaN wins.

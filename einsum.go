@@ -13,6 +13,9 @@ import (
 // "..." stands for axes that broadcast, and without "->" the result has the letters that
 // appear once, in order. A result axis has the first name that its letter meets, unless an
 // earlier one took it. The operands are multiplied in an order that keeps the steps small.
+//
+// The result has the operands' type, as with [Tensor.MatMul], except that the sum of one operand,
+// such as the trace "ii", has the type that [Tensor.Sum] gives.
 func Einsum(spec string, ts ...Tensor) Tensor {
 	return record("Einsum", func() Tensor {
 		ranks := make([]int, len(ts))
@@ -23,16 +26,20 @@ func Einsum(spec string, ts ...Tensor) Tensor {
 		requireSameDType(ts...)
 		ts[0].requireKind(dtype.Number)
 		s, sizes := einsumShape(parsed, ts)
+		dt := ts[0].node.DType
+		if len(ts) == 1 && einsum.SetOf(parsed.Operands[0]) != einsum.SetOf(parsed.Result) {
+			dt = totalType(dt)
+		}
 		terms := make([]einsumTerm, len(ts))
 		for i, t := range ts {
-			terms[i] = newEinsumTerm(ir.Widen(t.node), parsed.Operands[i])
+			terms[i] = newEinsumTerm(ir.Widen(ir.NewCast(t.node, dt)), parsed.Operands[i])
 		}
 		product := multiplyTerms(terms, einsum.SetOf(parsed.Result), &sizes)
 		to := make([]int, len(product.labels))
 		for i, label := range product.labels {
 			to[i] = slices.Index(parsed.Result, label)
 		}
-		return newTensor(ir.NewBroadcast(ir.NewCast(product.node, ts[0].node.DType), s.Sizes(), to), s)
+		return newTensor(ir.NewBroadcast(ir.NewCast(product.node, dt), s.Sizes(), to), s)
 	}, ts...)
 }
 

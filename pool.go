@@ -101,7 +101,11 @@ func (t Tensor) ReduceWindow(window []int, c Combine, o PoolOptions) Tensor {
 		if p.pads() && !slices.Contains([]ir.Op{ir.Add, ir.Mul, ir.Max, ir.Min, ir.And, ir.Or, ir.Xor}, op) {
 			fault.Raise(ErrValue, "the Combine has no known identity to pad with; use Pad")
 		}
-		return ir.NewCast(t.combined(body, p.windows(x, identityOf(op, x.DType)), p.within), t.node.DType)
+		y := t.combined(body, p.windows(x, identityOf(op, x.DType)), p.within)
+		if y.DType.Is(dtype.Float) {
+			return ir.NewCast(y, t.node.DType)
+		}
+		return y
 	})
 }
 

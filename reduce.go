@@ -32,23 +32,27 @@ func (t Tensor) reduce(name string, kind dtype.Kind, axes []Axis, f func(x *ir.N
 	}, t)
 }
 
-// counted turns Bool into I64, the type in which it adds up.
-func counted(x *ir.Node) *ir.Node {
-	if x.DType == dtype.Bool {
-		return ir.NewCast(x, dtype.I64)
+// totalType returns the type of a sum or a product of many values: I64 where their own would soon wrap.
+func totalType(dt dtype.DType) dtype.DType {
+	if dt == dtype.Bool || dt.Is(dtype.Integer) && dt.Bits() < 32 {
+		return dtype.I64
 	}
-	return x
+	return dt
 }
 
+// counted casts x to the type in which it adds up.
+func counted(x *ir.Node) *ir.Node { return ir.NewCast(x, totalType(x.DType)) }
+
 // Sum adds along axes, or along all of them if none is given. Like every reduction
-// it drops those axes unless [Keep] is among them. Bool gives I64, and an empty sum is 0.
+// it drops those axes unless [Keep] is among them. Bool and integers under 32 bits give I64.
+// An empty sum is 0.
 func (t Tensor) Sum(axes ...Axis) Tensor {
 	return t.reduce("Sum", dtype.Any, axes, func(x *ir.Node, axes []int) *ir.Node {
 		return ir.NewReduce(ir.Add, counted(x), axes...)
 	})
 }
 
-// Prod multiplies along axes. Bool gives I64, and an empty product is 1.
+// Prod multiplies along axes. Bool and integers under 32 bits give I64. An empty product is 1.
 func (t Tensor) Prod(axes ...Axis) Tensor {
 	return t.reduce("Prod", dtype.Any, axes, func(x *ir.Node, axes []int) *ir.Node {
 		return ir.NewReduce(ir.Mul, counted(x), axes...)
@@ -72,9 +76,27 @@ func (t Tensor) Var(o VarOptions, axes ...Axis) Tensor {
 	return t.reduce("Var", dtype.Inexact, axes, o.variance)
 }
 
-// Std returns the square root of [Tensor.Var].
+// Std returns the square root of [Tensor.Var]. Where all the values are equal, it and its gradient are 0.
 func (t Tensor) Std(o VarOptions, axes ...Axis) Tensor {
-	return t.reduce("Std", dtype.Inexact, axes, func(x *ir.Node, axes []int) *ir.Node { return ir.Apply(ir.Sqrt, o.variance(x, axes)) })
+	return t.reduce("Std", dtype.Inexact, axes, func(x *ir.Node, axes []int) *ir.Node {
+		variance := o.variance(lessFirst(x, axes), axes)
+		// The root's slope is infinite at 0, so it must not see one.
+		isZero := ir.ApplyConst(ir.Equal, variance, 0)
+		root := ir.Apply(ir.Sqrt, ir.NewSelect(isZero, ir.Like(variance, 1), variance))
+		return ir.NewSelect(isZero, ir.Like(root, 0), root)
+	})
+}
+
+// lessFirst subtracts the first element along axes. Equal values become exact zeros, however their mean would round.
+func lessFirst(x *ir.Node, axes []int) *ir.Node {
+	if x.Count() == 0 {
+		return x
+	}
+	first := ir.NewStopGradient(x)
+	for _, axis := range axes {
+		first = ir.SliceAt(first, axis, 0, 1, 1)
+	}
+	return ir.Apply(ir.Sub, x, stretchedLike(first, x))
 }
 
 func (o VarOptions) variance(x *ir.Node, axes []int) *ir.Node {

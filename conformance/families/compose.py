@@ -8,7 +8,7 @@ import numpy as np
 from suite.cases import KEEP, Close, Shape, Suite
 from suite.dtypes import ALL, BF16, BOOL, C64, F32, F64, FLOATS, I32, I64, INEXACT, NUMBERS, REALS, SIGNED, U8, Array
 from suite.inputs import Sizes, values
-from suite.references import wide
+from suite.references import totalled, wide
 from suite.sweeps import types_and_axes
 
 
@@ -92,6 +92,10 @@ def einsums(s: Suite) -> None:
     for dt in NUMBERS:
         operands = (s.uniform(dt, sizes, 0, 1) for sizes in ((2, 9), (9, 3), (3,)))
         s.check("Einsum", wide(np.einsum), "ij,jk,k", *operands, close=Close(16, 9))
+    for spec in ("ij->j", "ii"):
+        total = totalled(lambda x, spec=spec: np.einsum(spec, x))
+        s.check("Einsum", lambda _, x, total=total: total(x), spec, s.whole(U8, (5, 5), 100, 200))
+    s.check("Einsum", np.einsum, "ii->i", s.whole(U8, (5, 5), 100, 200))
     for spec in (
         *("ij", "ji", "jB", "ij->", "ij->j", "ii", "ii->i", "iji->ji", "iii->i", "ijij", ",ij", ",", "j,j", "i,j"),
         *("ij,ij->ij", "ij,jk", "ij, kj -> ki", "Bij,Bjk->Bik", "ij,jk,kl,li", "ik,jkl,il->ij", "iij,jkk->ik"),
@@ -208,7 +212,8 @@ def reductions(s: Suite) -> None:
     ):
         for dt, sizes in ((I32, (2, 19)), (U8, (2, 0)), (BOOL, (9, 3))):
             if dt != BOOL or name not in ("Add", "Mul"):
-                s.check("Reduce", lambda x, *_, f=ufunc: f.reduce(x, 1, x.dtype), s.any_bits(dt, sizes), name, 1)
+                result = I64 if dt == U8 and name in ("Add", "Mul") else dt
+                s.check("Reduce", lambda x, *_, f=ufunc, to=result: f.reduce(x, 1, to), s.any_bits(dt, sizes), name, 1)
     s.fails("Reduce", "ErrShape", s.uniform(F32, (0,)), "FirstNonzero")
     s.fails("Reduce", "ErrDType", s.uniform(F32, (2,)), "Less")
     s.fails("Reduce", "ErrValue", s.uniform(F32, (2,)), None)

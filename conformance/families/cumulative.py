@@ -4,7 +4,7 @@ import numpy as np
 from suite.cases import Close, Suite
 from suite.dtypes import ALL, BF16, C64, F16, F32, F64, I32, ORDERED, U8, Array
 from suite.inputs import values
-from suite.references import Reference, maximum, minimum, wide
+from suite.references import Reference, maximum, minimum, totalled, wide
 from suite.sweeps import types_and_axes
 
 
@@ -21,8 +21,8 @@ def running(pick: Reference) -> Reference:
 
 
 REFERENCES = {
-    "CumSum": wide(np.cumsum),
-    "CumProd": wide(np.cumprod),
+    "CumSum": totalled(np.cumsum),
+    "CumProd": totalled(np.cumprod),
     "CumMax": running(maximum),
     "CumMin": running(minimum),
 }

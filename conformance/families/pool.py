@@ -8,7 +8,7 @@ import torch
 from suite.cases import Close, Suite
 from suite.dtypes import ALL, BF16, BOOL, C64, F16, F32, F64, I8, I32, INEXACT, ORDERED, U8, Array, DType, limits
 from suite.inputs import Sizes, values
-from suite.references import from_jax, from_torch, wide
+from suite.references import from_jax, from_torch, totalled, wide
 from suite.sweeps import types_and_axes
 
 from .conv import Options, paddings, per_axis, spread
@@ -183,4 +183,6 @@ def reduce_windows(s: Suite) -> None:
     ):
         reference = from_jax(lambda x, window, _, o, i=initial, c=combine: jax_windows(x, i, c, window, o))
         s.check("ReduceWindow", reference, s.whole(dt, (3, 19), 0 if dt == BOOL else 1, 7), [2, 3], name, o)
+    sums = totalled(lambda x, *_: x.reshape(3, 6, 3).sum(2))
+    s.check("ReduceWindow", sums, s.whole(U8, (3, 18), 100, 200), [3], "Add", {})
     s.check("ReduceWindow", wide(lambda x, *_: x[1::2, 2::3]), s.uniform(F32, (4, 19)), [2, 3], "Overwrite", {})

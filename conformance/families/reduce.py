@@ -29,7 +29,7 @@ from suite.dtypes import (
     widen,
 )
 from suite.inputs import LENGTHS, Input, Sizes
-from suite.references import Reference, maximum, minimum, wide
+from suite.references import Reference, maximum, minimum, totalled, wide
 from suite.sweeps import types_and_axes
 
 
@@ -63,8 +63,8 @@ def log_sum_exp(x: Array, axes: tuple[int, ...], keepdims: bool) -> Any:
 
 
 REDUCTIONS: dict[str, tuple[Reference, list[DType]]] = {
-    "Sum": (over_axes(np.sum), ALL),
-    "Prod": (over_axes(np.prod), ALL),
+    "Sum": (totalled(over_axes(np.sum)), ALL),
+    "Prod": (totalled(over_axes(np.prod)), ALL),
     "Mean": (over_axes(mean), INEXACT),
     "Max": (over_axes(extreme(maximum)), ORDERED),
     "Min": (over_axes(extreme(minimum)), ORDERED),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .dtypes import BOOL, C64, COMPLEX, F32, F64, Array, DType, narrow, widen
+from .dtypes import BOOL, C64, COMPLEX, F32, F64, I4, I8, I16, I64, U4, U8, U16, Array, DType, narrow, widen
 
 Reference = Callable[..., Any]
 
@@ -34,6 +34,15 @@ def wide(reference: Reference) -> Reference:
         return _narrow_like(np.asarray(result), dt)
 
     return narrowed
+
+
+def totalled(reference: Reference) -> Reference:
+    """wide() for a sum or a product of the first argument. As in PyTorch, integers under 32 bits give I64."""
+
+    def total(x: Array, *args: Any) -> Any:
+        return wide(reference)(x.astype(I64) if x.dtype in (I4, I8, I16, U4, U8, U16) else x, *args)
+
+    return total
 
 
 def _narrow_like(result: Array, dt: DType) -> Array:

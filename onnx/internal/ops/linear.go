@@ -45,7 +45,7 @@ func fusedMatMul(a *attributes) function {
 
 func einsum(a *attributes) function {
 	equation := a.require("equation").text("equation", "")
-	return func(c *call) tensor { return tenon.Einsum(equation, c.all()...) }
+	return func(c *call) tensor { return tenon.Einsum(equation, c.all()...).Cast(c.in(0).DType()) }
 }
 
 // mostDeterminant bounds the side of a matrix, each column of which adds steps to the graph.

@@ -21,14 +21,14 @@ func reduction(axesAreInputSince int64, f reducer) builder {
 			switch {
 			case len(axes) == 0 && noneIsNone:
 				// Each element is reduced alone, which still squares it or takes its logarithm.
-				return f(x.Flatten().Unsqueeze(-1), -1).Reshape(sizesOf(x)...)
+				return f(x.Flatten().Unsqueeze(-1), -1).Cast(x.DType()).Reshape(sizesOf(x)...)
 			case len(axes) == 0:
 				axes = span(0, x.Rank())
 			}
 			if keep {
 				axes = append(axes, tenon.Keep)
 			}
-			return f(x, axes...)
+			return f(x, axes...).Cast(x.DType()) // ONNX does not widen a total of small integers
 		}
 	}
 }
@@ -104,7 +104,7 @@ func cumulative(scan func(x tensor, a axis) tensor, initial float64) builder {
 			if exclusive {
 				x = x.Pad(over, 1, -1, tenon.PadOptions{Value: x.Const(initial)})
 			}
-			if x = scan(x, over); reverse {
+			if x = scan(x, over).Cast(x.DType()); reverse {
 				x = x.Reverse(over)
 			}
 			return x
