@@ -194,6 +194,18 @@ def special(s: Suite) -> None:
             x, w = s.whole(F32, (1, 3, 4, 7), 1, 9), s.whole(F32, (3, 3 // groups, 3, 3), 1, 9)
             s.check("Conv", conv, x.patched({at: value}), w, {"Padding": [1], "Groups": groups})
     s.check("Conv", conv, values(F32, [[1, 2, 3, 4, 5, np.nan]]), values(F32, [[[1, 10, 100]]]), {"Stride": [2]})
+
+    def padded(x: Array, w: Array, o: Options) -> Any:
+        """Padding is zeros, and 0 times an infinite weight is NaN."""
+        ends = [(0, 0), (0, 0)] + [(o["Padding"][0],) * 2] * (x.ndim - 2)
+        return conv(np.pad(x, ends), w, {**o, "Padding": [0]})
+
+    for groups, inputs, outputs in ((1, 1, 1), (1, 3, 20), (19, 1, 1), (3, 2, 2), (1, 20, 40), (1, 20, 1)):
+        for spatial in ((21,), (3, 5)):
+            x = s.whole(F32, (1, groups * inputs, *spatial), 1, 9)
+            w = s.whole(F32, (groups * outputs, inputs, *(3 for _ in spatial)), 1, 9)
+            for value, at in ((np.inf, 0), (np.nan, -1)):
+                s.check("Conv", padded, x, w.patched({at: value}), {"Padding": [len(spatial)], "Groups": groups})
     s.check("Conv", conv, s.whole(F16, (3000, 2), 1, 1), s.whole(F16, (1, 3000, 1), 1, 1), {})
 
 

@@ -33,12 +33,14 @@ func (r Range) Has(i int) bool { return r.First <= i && i < r.End }
 
 // The arguments of a Direct.
 const (
-	DirectX = iota // where the first pixel's first tap would be, even if that is padding
-	DirectW
+	DirectX = iota // where the first pixel's first tap would be, in the first row that is not padding
+	DirectW        // the first row of taps, even if that is in the padding
 	DirectC
 	DirectTiles
 	DirectBlocks // of groups
-	DirectRows   // of taps
+	DirectRows   // of taps that are inside the image
+	DirectAbove  // and of those before and after them, which are in the padding
+	DirectBelow
 	directArguments
 )
 
@@ -96,22 +98,66 @@ func (d *directBlock) sum(rowX, rowW vm.Scalar) {
 	for range d.Pixels {
 		d.sums = append(d.sums, b.Const(d.DType, 0).Variable(d.vectors))
 	}
+	b.Repeat(b.Argument(DirectAbove), func() { d.addPaddedRow(rowX, rowW) })
 	b.Repeat(b.Argument(DirectRows), func() {
-		if d.Groups > 1 || d.In == 1 {
-			for in := range d.In {
-				d.addRow(rowX, rowW, in)
-			}
-		} else {
-			x, w := b.Copy(rowX), b.Copy(rowW)
-			b.Times(d.In, func() {
-				d.addRow(x, w, 0)
-				b.Advance(x, d.XIn*d.XType.Size())
-				b.Advance(w, d.WIn*d.WType.Size())
-			})
-		}
+		d.eachInput(rowX, rowW, d.addRow)
 		b.Advance(rowX, d.XRow*d.XType.Size())
 		b.Advance(rowW, d.WRow*d.WType.Size())
 	})
+	b.Repeat(b.Argument(DirectBelow), func() { d.addPaddedRow(rowX, rowW) })
+}
+
+// eachInput writes body for every input channel, unrolled where the lanes must be shuffled.
+func (d *directBlock) eachInput(rowX, rowW vm.Scalar, body func(x, w vm.Scalar, in int)) {
+	if d.Groups > 1 || d.In == 1 {
+		for in := range d.In {
+			body(rowX, rowW, in)
+		}
+		return
+	}
+	x, w := d.b.Copy(rowX), d.b.Copy(rowW)
+	d.b.Times(d.In, func() {
+		body(x, w, 0)
+		d.b.Advance(x, d.XIn*d.XType.Size())
+		d.b.Advance(w, d.WIn*d.WType.Size())
+	})
+}
+
+// timesPadding returns a weight times 0: NaN if it is not finite, and otherwise +0.
+func timesPadding(weight vm.Value) vm.Value { return weight.Sub(weight) }
+
+// addPaddedRow adds a row of taps that lies in the padding, which is the same for every pixel, and moves rowW past it.
+func (d *directBlock) addPaddedRow(rowX, rowW vm.Scalar) {
+	if d.DType.Is(dtype.Float) {
+		total := d.b.Const(d.DType, 0).Variable(d.vectors)
+		d.eachInput(rowX, rowW, func(_, w vm.Scalar, in int) {
+			for tap := range d.Reach {
+				total.Update(vm.Or, timesPadding(d.weight(w, tap, in)), total) // as good as adding, and sooner done
+			}
+		})
+		for _, sum := range d.sums {
+			sum.Update(vm.Add, total, sum)
+		}
+	}
+	d.b.Advance(rowW, d.WRow*d.WType.Size())
+}
+
+// addPaddedTap adds a tap to the pixels for which it lies to the left or the right of the image.
+func (d *directBlock) addPaddedTap(w vm.Scalar, tap, in int) {
+	reach := d.Reach[tap]
+	if reach.End-reach.First == d.Pixels || !d.DType.Is(dtype.Float) {
+		return
+	}
+	product := timesPadding(d.weight(w, tap, in))
+	for pixel, sum := range d.sums {
+		if !reach.Has(pixel) {
+			sum.Update(vm.Add, product, sum)
+		}
+	}
+}
+
+func (d *directBlock) weight(w vm.Scalar, tap, in int) vm.Value {
+	return d.channels(d.WType, vm.At(w, (tap*d.WTap+in*d.WIn)*d.WType.Size()), d.WGroup, d.Out, d.WOut)
 }
 
 // addRow adds one row of taps over one input channel, as many taps at a time as the registers hold.
@@ -122,6 +168,7 @@ func (d *directBlock) addRow(x, w vm.Scalar, in int) {
 	for taps := range slices.Chunk(ir.Span(0, len(d.Reach)), held) {
 		weights, byColumn := make([]vm.Value, len(d.Reach)), map[int][]meeting{}
 		for _, tap := range taps {
+			d.addPaddedTap(w, tap, in)
 			for pixel := d.Reach[tap].First; pixel < d.Reach[tap].End; pixel++ {
 				column := pixel*d.Stride + tap*d.Dilation
 				byColumn[column] = append(byColumn[column], meeting{tap, pixel})
@@ -131,8 +178,7 @@ func (d *directBlock) addRow(x, w vm.Scalar, in int) {
 			input := d.input(vm.At(x, column*d.XPixel*d.XType.Size()), in)
 			for _, m := range byColumn[column] {
 				if weights[m.tap].Parts == 0 {
-					at := vm.At(w, (m.tap*d.WTap+in*d.WIn)*d.WType.Size())
-					weights[m.tap] = d.channels(d.WType, at, d.WGroup, d.Out, d.WOut)
+					weights[m.tap] = d.weight(w, m.tap, in)
 				}
 				d.sums[m.pixel].Update(vm.MulAdd, input, weights[m.tap], d.sums[m.pixel])
 			}

@@ -75,9 +75,10 @@ func (d *direct) sum(w *workspace, at place, tiles int, parts kernel.Range, c ui
 	rows := inside(source.row, s.Down.Dilation, s.Down.Taps, s.Down.Inputs)
 	source.row += rows.First * s.Down.Dilation
 	x := locate(w.Frame.Buffers, &d.A, source.offsetIn(&d.A))
-	weights := locate(w.Frame.Buffers, &d.B, rows.First*d.B.Strides[rowAxis])
+	weights := locate(w.Frame.Buffers, &d.B, 0)
 	xSize, wSize, cSize := d.A.DType.Size(), d.B.DType.Size(), d.DType.Size()
 	w.frame[kernel.DirectRows] = uint64(rows.End - rows.First)
+	w.frame[kernel.DirectAbove], w.frame[kernel.DirectBelow] = uint64(rows.First), uint64(s.Down.Taps-rows.End)
 	for i := parts.First; i < parts.End; i++ {
 		part := &d.parts[i]
 		w.frame[kernel.DirectW] = weights + uint64((part.group*d.B.Strides[weightGroupAxis]+part.out*d.B.Strides[weightOutAxis])*wSize)
