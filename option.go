@@ -31,8 +31,9 @@ func MemoryLimit(bytes int) Option {
 //
 //   - F32: not at all, even beside quantised weights, which makes those several times slower.
 //   - BF16: to BF16.
-//   - I8: captured weights to [Q8_0], and what they multiply likewise; the rest as for BF16. A processor
-//     with no instruction for bytes takes more than 16 rows as 16-bit integers, with a scale for each row and column.
+//   - I8: captured weights of any magnitude, and what they multiply, to bytes with a scale for each 32; the rest as
+//     for BF16. A processor with no instruction for bytes takes more than 16 rows as 16-bit integers, with a scale
+//     for each row and column.
 //
 // By default only the operand beside a quantised weight is rounded, to 8 bits.
 func Precision(dt DType) Option {

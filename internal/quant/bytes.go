@@ -33,6 +33,8 @@ var storages = [FormatCount]storage{
 
 	Q4_F32: {fields: nibbles(8, 4, 8), minScale: 4},
 	Q8_F32: {fields: []field{{0, 8, 0, 8, 8, 0}}, minScale: 4},
+
+	Q8_BF16: {fields: []field{{0, 8, 0, 8, 2, 0}}},
 }
 
 // nibbles keeps the low four bits of alternate runs in the low and the high halves of the same bytes.

@@ -20,6 +20,9 @@ const (
 	// A block is the scale and the offset as F32, then each q: a byte, or with 4 bits the first 16 in the low halves of 16 bytes.
 	Q4_F32
 	Q8_F32
+
+	// Q8_BF16 is not public either. It is the size of Q8_0, but its BF16 scale reaches as far as F32 does.
+	Q8_BF16
 	FormatCount
 )
 
@@ -53,6 +56,8 @@ var layouts = [FormatCount]Layout{
 
 	Q4_F32: {"q4_f32", 32, 24, 32, 4, 0, true, dtype.F32},
 	Q8_F32: {"q8_f32", 32, 40, 32, 8, 0, true, dtype.F32},
+
+	Q8_BF16: {"q8_bf16", 32, 34, 32, 8, 128, false, dtype.BF16},
 }
 
 // Layout describes a valid format.

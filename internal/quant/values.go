@@ -11,14 +11,14 @@ func (l *Layout) scaleOf(bits uint32) float32 {
 	if l.ScaleType == dtype.F32 {
 		return math.Float32frombits(bits)
 	}
-	return float32(dtype.F16.Minifloat().Decode(uint16(bits)))
+	return float32(l.ScaleType.Minifloat().Decode(uint16(bits)))
 }
 
 func (l *Layout) bitsOf(scale float32) uint32 {
 	if l.ScaleType == dtype.F32 {
 		return math.Float32bits(scale)
 	}
-	return uint32(dtype.F16.Minifloat().Encode(float64(scale)))
+	return uint32(l.ScaleType.Minifloat().Encode(float64(scale)))
 }
 
 // steps returns what one unit of a sub-block's integers is worth, and what is taken off.

@@ -24,8 +24,8 @@ func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
 	if !t.MultipliesBytes && depth <= deepestInShorts && n.Arg(0).Count()/depth > fewRows {
 		return t.dotInShorts(n)
 	}
-	if data := t.Derive(ir.NewQuantize(w, quant.Q8_0)); data != nil {
-		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_0, depth), n.Ints[0])
+	if data := t.Derive(ir.NewQuantize(w, quant.Q8_BF16)); data != nil {
+		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_BF16, depth), n.Ints[0])
 	}
 	return nil
 }

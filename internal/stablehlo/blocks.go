@@ -49,7 +49,7 @@ func lowerDequantize(n *ir.Node) *ir.Node {
 		if l.HasScales() {
 			integers = ir.NewCast(moveBits(blocks, pieces, subs), dtype.I8)
 		}
-		return stepsOf(ir.NewBitCast(moveBits(blocks, halfAt(at), 2), dtype.F16), integers)
+		return stepsOf(ir.NewBitCast(moveBits(blocks, halfAt(at), 2), l.ScaleType), integers)
 	}
 	values := ir.NewCast(ir.ApplyBits(ir.Xor, moveBits(blocks, m.Integers, l.Length), uint64(m.Flip)), dtype.F32)
 	values = ir.NewReshape(ir.ApplyConst(ir.Sub, values, float64(l.Zero)), []int{count, subs, l.SubLength})
@@ -106,7 +106,7 @@ func shareScale(values *ir.Node, l *quant.Layout) (scale, integers *ir.Node) {
 	most := math.MaxInt8
 	switch {
 	case !l.HasScales():
-		return ir.NewCast(ir.NewReshape(values, values.Dims[:1]), dtype.F16), ir.NewConst(dtype.I32, values.Dims, dtype.Int(1))
+		return ir.NewCast(ir.NewReshape(values, values.Dims[:1]), l.ScaleType), ir.NewConst(dtype.I32, values.Dims, dtype.Int(1))
 	case l.HasMins:
 		most /= 2
 	}
