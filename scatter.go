@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/fault"
 	"github.com/tenon-ml/tenon/internal/ir"
 )
 
@@ -26,36 +27,39 @@ func (t Tensor) spread(target *Shape) *ir.Node {
 // Scatter returns t with updates combined into it by c, at indices along an axis.
 //
 // With indices of t's rank it is the mirror of [Tensor.TakeAlong], as torch.scatter is: there is
-// one update for each index, and any beyond the indices' sizes are left out. With other indices,
+// one update for each index, and more updates than that are an [ErrShape]. With other indices,
 // or updates of a higher rank, it is the mirror of [Tensor.Take]: each index names a whole slice.
 // Either way the updates broadcast to the shape which that operation would give.
 //
 // Updates that meet apply in order, so with [Overwrite] the last wins. A negative index
-// wraps once, and any other out of range is an [ErrIndex] at evaluation.
+// wraps once, and any other out of range is an [ErrIndex] at evaluation. In all the scatters,
+// F16, BF16 and F8 combine in F32, and each element is rounded once.
 func (t Tensor) Scatter(a Axis, indices, updates Tensor, c Combine) Tensor {
 	return record("Scatter", func() Tensor {
-		s, updates := t.atIndices("Scatter", t.shape.axis(a), indices, updates)
-		return t.scattered(s, updates, c)
+		return t.scattered(t.atIndices("Scatter", t.shape.axis(a), indices, updates), updates, c)
 	}, t, indices, updates)
 }
 
-// atIndices returns what Scatter writes, and the updates that it uses.
-func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) (selection, Tensor) {
+// atIndices returns what Scatter writes.
+func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) selection {
 	elementwise := indices.Rank() == t.Rank() && updates.Rank() <= t.Rank()
 	if elementwise && t.shape.FullyNamed() && indices.shape.FullyNamed() {
 		others := t.shape.without(axis)
 		elementwise = !slices.ContainsFunc(others.dims(), func(d Dim) bool { return indexOfName(indices.shape.dims(), d.name) < 0 })
 	}
 	if !elementwise {
-		return t.slicesAt(op, axis, indices), updates
+		return t.slicesAt(op, axis, indices)
 	}
 	s := t.elementsAt(op, axis, indices)
 	if updates.Rank() == t.Rank() {
 		for i, target := range placement(updates.shape, &s.shape, updates.shape.FullyNamed() && s.shape.FullyNamed()) {
-			updates = updates.sliced(i, 0, min(updates.node.Dims[i], s.shape.axes[target].size), 1)
+			if updates.node.Dims[i] > max(s.shape.axes[target].size, 1) {
+				fault.Raise(ErrShape, "along axis %v there are more updates, %v, than indices, %v; "+
+					"slice the updates or broadcast the indices", updates.shape.label(i), *updates.shape, *indices.shape)
+			}
 		}
 	}
-	return s, updates
+	return s
 }
 
 // ScatterFresh is [Tensor.Scatter], except that wherever updates land the old value is
@@ -63,7 +67,7 @@ func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) (selecti
 func (t Tensor) ScatterFresh(a Axis, indices, updates Tensor, c Combine) Tensor {
 	return record("ScatterFresh", func() Tensor {
 		requireSameDType(t, updates)
-		s, updates := t.atIndices("ScatterFresh", t.shape.axis(a), indices, updates)
+		s := t.atIndices("ScatterFresh", t.shape.axis(a), indices, updates)
 		dt, values := t.node.DType, updates.spread(&s.shape)
 		combine := c.traced(dt)
 		if combine.Overwrites() {

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from suite.cases import Suite
-from suite.dtypes import ALL, BF16, BOOL, C64, F16, F32, F64, I8, I32, I64, INTEGERS, U8, Array
+from suite.dtypes import ALL, BF16, BOOL, C64, F8E4M3FN, F8S, F16, F32, F64, I8, I32, I64, INTEGERS, U8, Array
 from suite.inputs import LENGTHS, Input, values
 from suite.sweeps import types_and_axes
 
@@ -30,6 +30,8 @@ def numbered(x: Array) -> Array:
 
 def combined(x: Array, places: Array, updates: Array, combine: str, fresh: bool = False) -> Array:
     """Combine updates into the elements with the given row-major numbers."""
+    if x.dtype in (*F8S, F16, BF16) and combine != "Overwrite":
+        return combined(x.astype(F32), places, updates.astype(F32), combine, fresh).astype(x.dtype)
     result, seen = x.flatten(), set()
     for place, update in zip(places.flat, np.broadcast_to(updates, places.shape).flat, strict=True):
         result[place] = update if fresh and place not in seen else COMBINES[combine](result[place], update)
@@ -40,8 +42,7 @@ def combined(x: Array, places: Array, updates: Array, combine: str, fresh: bool 
 def scatter(x: Array, axis: int, indices: Array, updates: Array, combine: str, fresh: bool = False) -> Array:
     if indices.ndim != x.ndim:
         return combined(x, np.asarray(numbered(x).take(indices.astype(I64), axis)), updates, combine, fresh)
-    used = updates[tuple(map(slice, indices.shape))] if updates.ndim == x.ndim else updates
-    return combined(x, take_along(numbered(x), axis, indices), used, combine, fresh)
+    return combined(x, take_along(numbered(x), axis, indices), updates, combine, fresh)
 
 
 def scatter_fresh(x: Array, axis: int, indices: Array, updates: Array, combine: str) -> Array:
@@ -85,6 +86,7 @@ def build(s: Suite) -> None:
         s.check("DynamicUpdate", dynamic_update, x, s.uniform(dt, changed), (axis, values(I32, size // 3)))
     s.check("DynamicUpdate", dynamic_update, s.uniform(F32, ()), s.uniform(F32, ()))
     combining(s)
+    narrow_floats(s)
     by_coordinates(s)
     by_name(s)
     errors(s)
@@ -97,7 +99,8 @@ def combining(s: Suite) -> None:
         x, updates = (s.uniform(dt, (rows, 19), 0.5 if dt == C64 else -4) for rows in (3, 5))
         s.check("Scatter", scatter, x, 0, s.uniform(I64, (5,), 0, 2), updates, combine)
         s.check("Scatter", scatter, x, 0, s.uniform(I64, (5, 19), 0, 2), updates, combine)
-        s.check("ScatterFresh", scatter_fresh, x, 0, s.uniform(I64, (4, 7), 0, 2), updates, combine)
+        fewer = Input(updates.array[:4, :7].copy())
+        s.check("ScatterFresh", scatter_fresh, x, 0, s.uniform(I64, (4, 7), 0, 2), fewer, combine)
     for length in (0, *LENGTHS):
         x, updates = s.uniform(F32, (5, length)), s.uniform(F32, (9, length))
         s.check("Scatter", scatter, x, 0, s.uniform(I32, (9,), -5, 4), updates, "Add")
@@ -116,6 +119,20 @@ def combining(s: Suite) -> None:
             values(F32, [2, np.nan, 3, -0.0]),
             combine,
         )
+
+
+def narrow_floats(s: Suite) -> None:
+    """Many updates meet, in a small target and in one so large that only their places are widened."""
+    for dt, rows in ((BF16, 4), (BF16, 3000), (F16, 3000), (F8E4M3FN, 3000)):
+        x = s.whole(dt, (rows, 3, 4), 1, 3)
+        for combine in ("Add", "Sub", "Mul", "Distance"):
+            low, high = (0.8, 1.2) if combine == "Mul" else (0, 1)
+            updates = s.uniform(dt, (40, 3, 4), low, high)
+            s.check("Scatter", scatter, x, 0, s.uniform(I64, (40,), -2, 1), updates, combine)
+            s.check("Scatter", scatter, x, 0, s.uniform(I64, (40, 3, 4), -2, 1), updates, combine)
+        s.check("ScatterND", scatter_nd, x, 0, s.uniform(I64, (40, 2), 0, 1), s.uniform(dt, (40, 4)), "Add")
+        starts = s.uniform(I64, (20, 2), 0, 1)
+        s.check("ScatterSlices", scatter_slices, x, [2, 0], starts, s.uniform(dt, (20, 2, 3, 2)), "Add")
 
 
 def by_coordinates(s: Suite) -> None:
@@ -168,6 +185,9 @@ def errors(s: Suite) -> None:
     s.fails("DynamicUpdate", "ErrShape", x, s.uniform(F32, (4, 3)), (1, values(I64, 0)))
     s.fails("DynamicUpdate", "ErrDType", x, s.uniform(F64, (3, 3)), (1, values(I64, 0)))
     s.fails("Scatter", "ErrShape", x, 0, values(I64, [0, 1]), update, "Add")
+    for op in ("Scatter", "ScatterFresh"):
+        for sizes in ((3, 1), (2, 3)):
+            s.fails(op, "ErrShape", x, 0, s.uniform(I64, sizes, 0, 2), update, "Overwrite")
     s.fails("Scatter", "ErrDType", x, 0, values(F32, [0]), one, "Add")
     s.fails("Scatter", "ErrValue", x, 0, values(I64, [0]), one, None)
     s.fails("Scatter", "ErrValue", values(I32, [[4] * 40]), 0, values(I64, [0]), values(I32, 0), "Div")

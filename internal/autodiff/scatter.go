@@ -78,6 +78,9 @@ func (t targets) pullExtreme(g, old, updates, result *ir.Node) (ofOld, ofUpdates
 // combineInTurn is a Scatter with any combining function, written as a Scan over the
 // updates in the order of their targets.
 func (t targets) combineInTurn(combine *ir.Func, old, updates *ir.Node) *ir.Node {
+	if combine.Rounds() {
+		return ir.NewCast(t.combineInTurn(combine.Widened(), ir.Widen(old), ir.Widen(updates)), old.DType)
+	}
 	flat := func(x *ir.Node) *ir.Node { return ir.NewReshape(x, []int{x.Count()}) }
 	count, places := updates.Count(), flat(t.read(ir.Numbering(old.Dims)))
 	order := ir.NewArgSort(places, 0, count, false)

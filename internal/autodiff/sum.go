@@ -102,23 +102,39 @@ func joinSlices(terms []*ir.Node) (joined []*ir.Node) {
 	}
 	slices.SortStableFunc(found, func(a, b slice) int { return cmp.Compare(a.start, b.start) })
 	whole, axis, end := found[0].term, found[0].axis, 0
-	var parts []*ir.Node
+	var parts [][]*ir.Node // the terms of each
 	padTo := func(start int) {
 		if start > end {
-			parts = append(parts, zeros(whole, ir.Resized(whole.Dims, axis, start-end)))
+			parts = append(parts, one(zeros(whole, ir.Resized(whole.Dims, axis, start-end))))
 		}
 	}
 	for _, s := range found {
 		switch length, last := s.values.Dims[axis], len(parts)-1; {
 		case s.start >= end:
 			padTo(s.start)
-			parts, end = append(parts, s.values), s.start+length
-		case s.start+length == end && length == parts[last].Dims[axis]:
-			parts[last] = add(parts[last], s.values)
+			parts, end = append(parts, one(s.values)), s.start+length
+		case s.start+length == end && length == parts[last][0].Dims[axis]:
+			parts[last] = append(parts[last], s.values)
 		default:
 			joined = append(joined, s.term)
 		}
 	}
 	padTo(whole.Dims[axis])
-	return append(joined, ir.NewConcat(axis, parts...))
+	totals := make([]*ir.Node, len(parts))
+	for i, part := range parts {
+		totals[i] = addWidened(part)
+	}
+	return append(joined, ir.NewConcat(axis, totals...))
+}
+
+// addWidened adds narrow floats in F32, and rounds once.
+func addWidened(terms []*ir.Node) *ir.Node {
+	if len(terms) == 1 {
+		return terms[0]
+	}
+	wide := make([]*ir.Node, len(terms))
+	for i, term := range terms {
+		wide[i] = ir.Widen(term)
+	}
+	return ir.NewCast(addInPairs(wide), terms[0].DType)
 }

@@ -61,3 +61,37 @@ func (f *Func) Combine(old, update *Node) *Node {
 	require(slices.Equal(old.Dims, update.Dims), Param, "arguments differ")
 	return f.Rebuild([]*Node{old, update}, func(n *Node, args []*Node) *Node { return resized(n, old.Dims, args) })[0]
 }
+
+// Rounds reports whether a combining function does arithmetic on floats narrower than F32.
+// One that reads their bits is tied to its type, and does not count.
+func (f *Func) Rounds() bool {
+	dt := f.Params[0].DType
+	op, _ := f.Known()
+	if dt.Accumulator() == dt || f.Overwrites() || op == Max || op == Min {
+		return false
+	}
+	return !slices.ContainsFunc(f.Nodes, func(n *Node) bool { return n.Op == BitCast && n.DType.Bits() == dt.Bits() })
+}
+
+// Widened returns a combining function that Rounds, with F32 in place of its type.
+func (f *Func) Widened() *Func {
+	narrow := f.Params[0].DType
+	return NewCombine(dtype.F32, func(old, update *Node) *Node {
+		widened := map[*Node]*Node{f.Params[0]: old, f.Params[1]: update}
+		for _, n := range f.Nodes {
+			def, args := n.Def, slices.Clone(n.Args())
+			if def.DType == narrow {
+				def.DType = dtype.F32
+			}
+			for i, arg := range args {
+				args[i] = widened[arg]
+			}
+			if n.Op == Cast {
+				widened[n] = NewCast(args[0], def.DType)
+			} else if n.Op != Param {
+				widened[n] = New(def, args...)
+			}
+		}
+		return widened[f.Outputs[0]]
+	})
+}

@@ -35,7 +35,8 @@ func Lower(g *ir.Graph, target Target) *ir.Graph {
 	if hasOp(g, ir.Conv) {
 		g = apply(g, channelsLast(g), simplify)
 	}
-	g = rewriteNodes(g, g.Disposable, simplify, reverseScan, keepQuantized, target.quantizeWeights, target.lowerConv, target.decompose, target.turnMasks, target.guard, target.thinDot, splitLongReduction)
+	g = rewriteNodes(g, g.Disposable, simplify, reverseScan, widenScatter, keepQuantized, target.quantizeWeights,
+		target.lowerConv, target.decompose, target.turnMasks, target.guard, target.thinDot, splitLongReduction)
 	dropBarriers(g)
 	taken := map[*ir.Node]bool{}
 	for i, n := range g.Outputs {

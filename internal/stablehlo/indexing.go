@@ -24,7 +24,7 @@ type access struct {
 func newAccess(dims, walks, indexed []int, indices []*ir.Node, also func(axis int) bool) *access {
 	a := &access{dims: dims, walks: walks, indexed: indexed, indices: indices}
 	for axis, size := range dims {
-		varies := slices.ContainsFunc(indices, func(index *ir.Node) bool { return variesAlong(index, axis) })
+		varies := slices.ContainsFunc(indices, func(index *ir.Node) bool { return index.VariesAlong(axis) })
 		repeated := walks[axis] >= 0 && slices.Contains(walks[:axis], walks[axis])
 		switch {
 		case size == 1:
@@ -36,14 +36,6 @@ func newAccess(dims, walks, indexed []int, indices []*ir.Node, also func(axis in
 	}
 	slices.SortFunc(a.inner, func(i, j int) int { return walks[i] - walks[j] })
 	return a
-}
-
-func variesAlong(index *ir.Node, axis int) bool {
-	if index.Op == ir.Broadcast {
-		from := slices.Index(index.Ints, axis)
-		return from >= 0 && index.Arg(0).Dims[from] > 1
-	}
-	return index.Op != ir.Const
 }
 
 // window returns the window's size along each of the operand's axes.
