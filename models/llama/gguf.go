@@ -28,7 +28,8 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 		r.entries[entry.Name] = entry
 	}
 	architecture, _ := metadata["general.architecture"].(string)
-	c, stopTokens := r.config(architecture), r.stopTokens()
+	c := r.config(architecture)
+	stopTokens := r.stopTokens(c.Vocab)
 	if r.err != nil {
 		return nil, fmt.Errorf("%s: %w", path, r.err)
 	}
@@ -135,15 +136,6 @@ func (r *ggufReader) config(architecture string) *config {
 		}
 	}
 	return c
-}
-
-func (r *ggufReader) stopTokens() (ids []int32) {
-	for _, name := range []string{"eos", "eot", "eom"} {
-		if id := r.number("tokenizer.ggml."+name+"_token_id", -1); id >= 0 {
-			ids = append(ids, int32(id))
-		}
-	}
-	return ids
 }
 
 func (r *ggufReader) weights(layers int, architecture string) weights {

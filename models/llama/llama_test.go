@@ -78,6 +78,34 @@ func TestStopTokens(t *testing.T) {
 	}
 }
 
+func TestStopTokensThatOnlyTheTokenizerNames(t *testing.T) {
+	const added = `{"added_tokens": [{"id": 1, "content": "<|endoftext|>"}, {"id": 2, "content": "<|im_start|>"},
+		{"id": 3, "content": "<|im_end|>"}, {"id": 4, "content": "<done>"}, {"id": 7, "content": "</s>"}]}`
+	c := modeltest.Read(t, "testdata")["llama2"]
+	for _, test := range []struct {
+		file, text string
+		want       []int32
+	}{
+		{"tokenizer_config.json", `{"eos_token": "</s>"}`, []int32{7}},
+		{"tokenizer_config.json", `{"eos_token": null, "chat_template": null}`, []int32{7}},
+		{"tokenizer_config.json", `{"eos_token": "<done>"}`, []int32{7, 4}},
+		{"tokenizer_config.json", `{"eos_token": {"content": "<done>"}}`, []int32{7, 4}},
+		{"tokenizer_config.json", `{"chat_template": "<|im_start|>{{ text }}<|im_end|>"}`, []int32{7, 3}},
+		{"tokenizer_config.json", `{"chat_template": [{"name": "default", "template": "<|im_end|>"}]}`, []int32{7, 3}},
+		{"chat_template.jinja", "<|im_start|>{{ text }}<|im_end|>", []int32{7, 3}},
+	} {
+		folder := c.Folder(t, tenon.F32, `{"eos_token_id":7}`)
+		for file, text := range map[string]string{"tokenizer.json": added, test.file: test.text} {
+			if err := os.WriteFile(filepath.Join(folder, file), []byte(text), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := load(t, folder, lm.Options{}).StopTokens(); !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %v, want %v", test.text, got, test.want)
+		}
+	}
+}
+
 func checkRefused(t *testing.T, path, want string) {
 	t.Helper()
 	_, err := llama.Load(t.Context(), path, lm.Options{})

@@ -3,9 +3,7 @@ package pretrained
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -59,20 +57,6 @@ func Open(ctx context.Context, name string, opts lm.Options, types ...string) (*
 // Config reads config.json.
 func (f *Folder) Config(into any) error { return textfile.ReadJSON(f.config, into) }
 
-// tokenList is one id, or several.
-type tokenList []int32
-
-func (l *tokenList) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*[]int32)(l)) == nil {
-		return nil
-	}
-	*l = tokenList{0}
-	if json.Unmarshal(data, &(*l)[0]) != nil {
-		return fmt.Errorf("eos_token_id is %.40q, not an id or a list of them", data)
-	}
-	return nil
-}
-
 // Model adds the folder's stop tokens, tokenizer and chat template to spec, and compiles network.
 func (f *Folder) Model(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Model, error) {
 	paths := map[string]string{}
@@ -83,16 +67,9 @@ func (f *Folder) Model(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.M
 			return nil, err
 		}
 	}
-	for _, path := range []string{paths["generation_config.json"], paths["config.json"]} {
-		var c struct {
-			Stop tokenList `json:"eos_token_id"`
-		}
-		if path != "" && spec.StopTokens == nil {
-			if err := textfile.ReadJSON(path, &c); err != nil {
-				return nil, err
-			}
-			spec.StopTokens = c.Stop
-		}
+	var err error
+	if spec.StopTokens, err = stopTokens(paths); err != nil {
+		return nil, err
 	}
 	folder := filepath.Dir(f.config)
 	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tokenizer.Load(filepath.Join(folder, "tokenizer.json")) }
