@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"path/filepath"
 	"strings"
 	"time"
@@ -56,7 +55,8 @@ func generateCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&g.MaxTokens, "max-tokens", 256, "stop after `N` tokens")
-	flags.Float64Var(&g.Temperature, "temperature", 0, "draw tokens at temperature `T`; 0 takes the likeliest")
+	flags.Float64Var(&g.Temperature, "temperature", 0,
+		"draw tokens at temperature `T`; 0 takes the likeliest (default: 1 with --top-k or --top-p, or else 0)")
 	flags.IntVar(&g.TopK, "top-k", 0, "draw from the `K` likeliest tokens")
 	flags.Float64Var(&g.TopP, "top-p", 0, "draw from the likeliest tokens that have probability `P` in all")
 	flags.Uint64Var(&g.Seed, "seed", 0, "make the draws from seed `N` (default: a new one each time)")
@@ -69,8 +69,9 @@ func (g generation) run(cmd *cobra.Command, name, prompt string) error {
 	if !utf8.ValidString(prompt) {
 		return errors.New("the prompt is not UTF-8")
 	}
-	if !cmd.Flags().Changed("seed") {
-		g.Seed = rand.Uint64()
+	g.Seeded = cmd.Flags().Changed("seed")
+	if g.Temperature == 0 && cmd.Flags().Changed("temperature") {
+		g.TopK, g.TopP = 0, 0 // or they would make it 1
 	}
 	options, err := deviceOptions(cmd)
 	if err != nil {

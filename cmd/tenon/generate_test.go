@@ -57,6 +57,30 @@ func TestGenerate(t *testing.T) {
 	}
 }
 
+func TestWhichGenerationsRepeat(t *testing.T) {
+	model := alphabetModel(t)
+	// At a temperature of 1, one text of 8 letters in 25 is the likeliest.
+	const runs = 12
+	for flags, repeats := range map[string]bool{
+		"":                          true,
+		"--top-k 4 --temperature 0": true,
+		"--top-k 4 --seed 0":        true,
+		"--temperature 1 --seed 5":  true,
+		"--temperature 1":           false,
+		"--top-k 4":                 false,
+		"--top-p 0.99":              false,
+	} {
+		texts := map[string]bool{}
+		for range runs {
+			_, stdout, _ := execute(t, "", append([]string{"generate", model, "a"}, strings.Fields(flags)...)...)
+			texts[stdout] = true
+		}
+		if texts[""] || (len(texts) == 1) != repeats {
+			t.Errorf("%q gave %v", flags, texts)
+		}
+	}
+}
+
 func TestGeneratedTextCannotCommandATerminal(t *testing.T) {
 	if got := withoutControls("a\x1b[2J\u009b\n\té"); got != "a\ufffd[2J\ufffd\n\té" {
 		t.Errorf("got %q", got)

@@ -17,14 +17,17 @@ type GenerateOptions struct {
 	// MaxTokens is the most tokens to generate, or 0 for no limit.
 	MaxTokens int
 
-	// Temperature divides the logits before a token is drawn. 0 takes the likeliest.
+	// Temperature divides the logits before a token is drawn. 0 takes the likeliest token,
+	// unless TopK or TopP is set: then it means 1.
 	Temperature float64
 	// TopK, if not 0, draws only from the k likeliest tokens.
 	TopK int
 	// TopP, if not 0, draws only from the fewest of those whose probabilities add up to it.
 	TopP float64
-	// Seed decides the draws.
+	// Seed, if not 0, makes the draws the same each time. Without one, each generation draws afresh.
 	Seed uint64
+	// Seeded makes a Seed of 0 count as a seed too.
+	Seeded bool
 
 	// StopTokens end the text, and are no part of it. Nil means [Model.StopTokens]; an empty slice, none.
 	StopTokens []int32

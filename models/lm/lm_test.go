@@ -116,7 +116,12 @@ func TestSamplingFollowsTheDistribution(t *testing.T) {
 		{lm.GenerateOptions{Temperature: 1, TopK: 2}, []float64{0, 50, 0, 0, 33}},
 		{lm.GenerateOptions{Temperature: 1, TopP: 0.9}, []float64{15, 50, 0, 0, 33}},
 		{lm.GenerateOptions{Temperature: 1, TopK: 2, TopP: 0.55}, []float64{0, 1, 0, 0, 0}},
+		{lm.GenerateOptions{TopK: 2}, []float64{0, 50, 0, 0, 33}},
+		{lm.GenerateOptions{TopP: 0.9}, []float64{15, 50, 0, 0, 33}},
+		{lm.GenerateOptions{TopP: 1}, []float64{15, 50, 0, 2, 33}},
+		{lm.GenerateOptions{}, []float64{0, 1, 0, 0, 0}},
 	} {
+		test.o.Seed = 1
 		counts, total := make([]float64, 5), 0.0
 		for _, id := range must(collect(model.Generate(t.Context(), []int32{0}, test.o))) {
 			counts[id]++
@@ -142,13 +147,23 @@ func TestSeedsDecideTheDrawsInEveryGoroutine(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range texts {
 		group.Go(func() {
-			texts[i] = must(collect(model.Generate(t.Context(), []int32{9}, lm.GenerateOptions{Temperature: 2, Seed: uint64(i % 2)})))
+			texts[i] = must(collect(model.Generate(t.Context(), []int32{9}, lm.GenerateOptions{Temperature: 2, Seed: uint64(i % 2), Seeded: true})))
 		})
 	}
 	group.Wait()
 	for i, text := range texts {
 		if !slices.Equal(text, texts[i%2]) || slices.Equal(text, texts[1-i%2]) {
 			t.Errorf("seed %d gave %v, where the first two gave %v", i%2, text, texts[:2])
+		}
+	}
+}
+
+func TestOnlyASeedRepeatsTheDraws(t *testing.T) {
+	model := must(lm.New(dice{1, 1}, specOf(2, 100)))
+	for _, seed := range []uint64{0, 7} {
+		tokens := model.Generate(t.Context(), []int32{0}, lm.GenerateOptions{Temperature: 1, Seed: seed})
+		if first, second := must(collect(tokens)), must(collect(tokens)); slices.Equal(first, second) != (seed != 0) {
+			t.Errorf("a Seed of %d gave %v, and then %v", seed, first, second)
 		}
 	}
 }

@@ -24,6 +24,12 @@ type candidate struct {
 }
 
 func newSampler(o GenerateOptions, vocabSize int) *sampler {
+	if o.Temperature == 0 && (o.TopK > 0 || o.TopP > 0) {
+		o.Temperature = 1
+	}
+	if o.Seed == 0 && !o.Seeded {
+		o.Seed = rand.Uint64()
+	}
 	return &sampler{options: o, random: rand.New(rand.NewPCG(o.Seed, 0)), logits: make([]float32, vocabSize)}
 }
 
