@@ -47,3 +47,5 @@ func (files inputFiles) load() (map[string]tenon.Tensor, error) {
 	}
 	return inputs, nil
 }
+
+func (files inputFiles) paths() []string { return slices.Sorted(maps.Values(files)) }

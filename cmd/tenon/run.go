@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon-ml/tenon/internal/atomicfile"
 	"github.com/tenon-ml/tenon/npy"
 	"github.com/tenon-ml/tenon/onnx"
 )
@@ -48,23 +50,40 @@ func runModel(cmd *cobra.Command, path string, files inputFiles, out string) err
 	if err != nil {
 		return err
 	}
-	outputs, err := model.Run(cmd.Context(), inputs)
-	if err == nil && out != "" {
-		err = os.MkdirAll(out, 0o777)
+	ports := model.Outputs()
+	places := make([]string, len(ports))
+	for i := range places {
+		places[i] = strconv.Itoa(i)
+		if out == "" {
+			continue
+		}
+		places[i] = filepath.Join(out, places[i]+".npy")
+		if err := checkNotAnInput(places[i], append(files.paths(), path)); err != nil {
+			return err
+		}
 	}
+	outputs, err := model.Run(cmd.Context(), inputs)
 	if err != nil {
 		return err
 	}
-	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	for i, port := range model.Outputs() {
-		t, place := outputs[port.Name], strconv.Itoa(i)
-		if out != "" {
-			place = filepath.Join(out, place+".npy")
-			if err := npy.Save(cmd.Context(), place, t); err != nil {
-				return fmt.Errorf("output %q: %w", port.Name, err)
-			}
+	if out != "" {
+		if err := os.MkdirAll(out, 0o777); err != nil {
+			return err
 		}
-		fmt.Fprintf(table, "%s\t%s\t%v\t%v\n", printable(place), printable(port.Name), t.DType(), t.Shape().Sizes())
+		err := atomicfile.WriteAll(places, func(i int, w io.Writer) error {
+			if err := npy.Write(cmd.Context(), w, outputs[ports[i].Name]); err != nil {
+				return fmt.Errorf("output %q: %w", ports[i].Name, err)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for i, port := range ports {
+		t := outputs[port.Name]
+		fmt.Fprintf(table, "%s\t%s\t%v\t%v\n", printable(places[i]), printable(port.Name), t.DType(), t.Shape().Sizes())
 	}
 	return table.Flush()
 }
