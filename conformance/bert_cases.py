@@ -57,6 +57,27 @@ def embed(model: str) -> list[list[float]]:
     return rounded(loaded.encode(TEXTS))
 
 
+def averaged(model: str) -> list[list[float]]:
+    """Returns for each text the mean of its windows' vectors, weighted by its tokens in each."""
+    loaded: Any = SentenceTransformer(model, device="cpu", model_kwargs={"dtype": "float32"}).eval()
+    tokenizer = loaded.tokenizer
+    prompt = loaded.prompts.get(loaded.default_prompt_name) or ""
+    opening = [tokenizer.cls_token_id, *tokenizer(prompt, add_special_tokens=False).input_ids]
+    room = loaded.max_seq_length - len(opening) - 1
+    vectors = []
+    for text in TEXTS:
+        ids = tokenizer(prompt + text).input_ids[len(opening) : -1]
+        parts = [ids[start : start + room] for start in range(0, len(ids), room)] or [[]]
+        features = tokenizer.pad({"input_ids": [[*opening, *part, tokenizer.sep_token_id] for part in parts]})
+        windows = loaded({name: torch.tensor(rows) for name, rows in features.items()})["sentence_embedding"]
+        weights = torch.tensor([max(len(part), 1) for part in parts]).float()
+        mean = weights @ windows / weights.sum()
+        if isinstance(loaded[-1], modules.Normalize):
+            mean /= mean.norm()
+        vectors.append(mean[: loaded.truncate_dim])
+    return rounded(vectors)
+
+
 def gradients(model: str) -> dict[str, list[float]]:
     """Differentiates the sum of the sines of the texts' vectors, by each weight that counts."""
     loaded: Any = SentenceTransformer(model, device="cpu").eval()
@@ -182,10 +203,12 @@ def write_cases(folder: Path) -> None:
     base = folder / "base"
     states = write_base(base)
     vectors = {"base": embed(str(base))}
+    means = {"base": averaged(str(base))}
     for name, change in variations().items():
         whole = Path(shutil.copytree(base, folder / name))
         change(whole)
         vectors[name] = embed(str(whole))
+        means[name] = averaged(str(whole))
         for original in base.iterdir():
             copy = whole / original.name
             if copy.exists() and copy.read_bytes() == original.read_bytes():
@@ -196,7 +219,8 @@ def write_cases(folder: Path) -> None:
         for name in ACTIVATIONS.split():
             update_json(Path(scratch, "config.json"), hidden_act=name)
             activations[name] = embed(scratch)[0]
-    cases: Json = {"texts": TEXTS, "vectors": vectors, "activations": activations}
+    cases: Json = {"texts": TEXTS, "vectors": vectors, "averaged": means, "activations": activations}
+    cases["tokens"] = [len(ids) for ids in BertTokenizer.from_pretrained(base)(TEXTS).input_ids]
     cases["gradients"] = gradients(str(base))
     write_json(folder / "cases.json", cases | states)
 
@@ -214,7 +238,8 @@ def main() -> None:
         write_cases(arguments.folder)
     else:
         vectors = {name: embed(name) for name in arguments.models}
-        write_json(arguments.folder / "cases.json", {"texts": TEXTS, "vectors": vectors})
+        means = {name: averaged(name) for name in arguments.models}
+        write_json(arguments.folder / "cases.json", {"texts": TEXTS, "vectors": vectors, "averaged": means})
 
 
 if __name__ == "__main__":

@@ -54,6 +54,8 @@ func embedsTexts(t *testing.T, command ...string) {
 		Vectors map[string][][]float64
 	}
 	must(0, json.Unmarshal(must(os.ReadFile("../models/bert/testdata/cases.json")), &want))
+	last := len(want.Texts) - 1 // which is too long for the model
+	want.Texts, want.Vectors["base"] = want.Texts[:last], want.Vectors["base"][:last]
 	folder := t.TempDir()
 	must(0, os.CopyFS(filepath.Join(folder, "model"), os.DirFS("../models/bert/testdata/base")))
 	var got [][]float64

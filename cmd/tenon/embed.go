@@ -2,12 +2,15 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"os"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -18,8 +21,10 @@ import (
 	"github.com/tenon-ml/tenon/npy"
 )
 
+var longTexts = map[string]bert.LongTexts{"refuse": bert.Refuse, "truncate": bert.Truncate, "average": bert.Average}
+
 func embedCommand() *cobra.Command {
-	var out string
+	var out, long string
 	cmd := &cobra.Command{
 		Use:   "embed MODEL [TEXT...]",
 		Short: "Turn texts into vectors",
@@ -28,27 +33,39 @@ func embedCommand() *cobra.Command {
 		Example: "  tenon embed sentence-transformers/all-MiniLM-L6-v2 \"A fox.\" \"A dog.\"\n" +
 			"  tenon embed ./model --out vectors.npy < lines.txt",
 		Args: func(cmd *cobra.Command, args []string) error {
+			_, known := longTexts[long]
 			switch {
 			case len(args) == 0:
 				return errors.New("embed needs a MODEL")
 			case out == "" && cmd.Flags().Changed("out"):
 				return errors.New("--out needs a file name")
+			case !known:
+				return fmt.Errorf("--long-texts takes refuse, truncate or average, not %q", long)
 			}
 			return nil
 		},
-		RunE: action(func(cmd *cobra.Command, args []string) error { return embed(cmd, args[0], args[1:], out) }),
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			return embed(cmd, args[0], args[1:], out, longTexts[long])
+		}),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the vectors to `F.npy` instead, as one float32 matrix")
+	cmd.Flags().StringVar(&long, "long-texts", "refuse",
+		"`WHAT` to do with a text that is too long for the model: refuse, truncate, or average its windows")
 	return cmd
 }
 
-func embed(cmd *cobra.Command, name string, texts []string, out string) error {
+func embed(cmd *cobra.Command, name string, texts []string, out string, long bert.LongTexts) error {
+	if out != "" {
+		if err := cmp.Or(checkNotStdin(out, cmd.InOrStdin()), checkNotAnInput(out, modelFiles(name))); err != nil {
+			return err
+		}
+	}
 	options, err := deviceOptions(cmd)
 	if err != nil {
 		return err
 	}
 	ctx, progress := cmd.Context(), progressWriter(cmd)
-	model, err := bert.Load(ctx, name, bert.Options{Progress: progress, Compile: options})
+	model, err := bert.Load(ctx, name, bert.Options{LongTexts: long, Progress: progress, Compile: options})
 	if err != nil {
 		return err
 	}
@@ -67,7 +84,7 @@ func embed(cmd *cobra.Command, name string, texts []string, out string) error {
 		return job.print(ctx, cmd.OutOrStdout())
 	}
 	// Creating the file first finds a bad path before the work is done.
-	return atomicfile.Write(out, func(w io.Writer) error { return job.save(ctx, w) })
+	return atomicfile.Write(out, func(w io.Writer) error { return job.save(ctx, w, out) })
 }
 
 // embedding is one run of the subcommand.
@@ -88,26 +105,32 @@ func (e embedding) each(ctx context.Context, use func([][]float32) error) error 
 		if err != nil {
 			return err
 		}
-		// The tokenizer would drop the letters of an older encoding without a word.
-		valid := 0
-		for valid < len(texts) && utf8.ValidString(texts[valid]) {
-			valid++
-		}
-		vectors, err := e.model.Embed(ctx, texts[:valid])
-		if err != nil {
+		vectors, refusal := e.embedGroup(ctx, texts, done)
+		if err := cmp.Or(use(vectors), refusal); err != nil {
 			return err
 		}
-		if err := use(vectors); err != nil {
-			return err
-		}
-		if done += valid; valid < len(texts) {
-			return fmt.Errorf("%s %d is not UTF-8 or UTF-16; convert it, as with iconv -f cp1252 -t utf-8", e.unit, done+1)
-		}
+		done += len(texts)
 		if e.progress != nil {
 			fmt.Fprintf(e.progress, "\rlines embedded: %d", done)
 		}
 	}
 	return nil
+}
+
+// embedGroup embeds texts that follow so many others. If it refuses one, it still returns the vectors before it.
+func (e embedding) embedGroup(ctx context.Context, texts []string, before int) ([][]float32, error) {
+	var refusal error
+	if i := slices.IndexFunc(texts, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
+		refusal = fmt.Errorf("%s %d is not UTF-8; convert it, as with iconv -f cp1252 -t utf-8", e.unit, before+i+1)
+		texts = texts[:i]
+	}
+	vectors, err := e.model.Embed(ctx, texts)
+	if long, ok := errors.AsType[*bert.TooLongError](err); ok {
+		refusal = fmt.Errorf("%s %d has %d tokens, and the model reads at most %d; use --long-texts truncate or average",
+			e.unit, before+long.Index+1, long.Tokens, long.MaxTokens)
+		vectors, err = e.model.Embed(ctx, texts[:long.Index])
+	}
+	return vectors, cmp.Or(err, refusal)
 }
 
 func (e embedding) print(ctx context.Context, w io.Writer) error {
@@ -125,7 +148,7 @@ func (e embedding) print(ctx context.Context, w io.Writer) error {
 	})
 }
 
-func (e embedding) save(ctx context.Context, w io.Writer) error {
+func (e embedding) save(ctx context.Context, w io.Writer, path string) error {
 	var values []float32
 	err := e.each(ctx, func(vectors [][]float32) error {
 		for _, vector := range vectors {
@@ -135,6 +158,11 @@ func (e embedding) save(ctx context.Context, w io.Writer) error {
 	})
 	if err != nil {
 		return err
+	}
+	// No input at all is most often a failure earlier in the pipe.
+	old, err := os.Stat(path)
+	if len(values) == 0 && err == nil && old.Mode().IsRegular() {
+		return fmt.Errorf("standard input is empty, so %s is left as it was", path)
 	}
 	return npy.Write(ctx, w, tenon.Wrap(values, len(values)/e.model.Width(), e.model.Width()))
 }

@@ -36,6 +36,9 @@ func explainCommand() *cobra.Command {
 	cmd.Flags().StringVar(&page, "html", "", "also write a page with the graph and a timeline to `F`")
 	cmd.MarkFlagsMutuallyExclusive("html", "stablehlo")
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		if err := checkNotAnInput(page, append(files.paths(), args[0])); err != nil {
+			return err
+		}
 		model, err := onnx.Load(args[0], onnx.Options{})
 		if err != nil {
 			return err

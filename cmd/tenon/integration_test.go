@@ -39,7 +39,7 @@ func TestEmbedPeaksUnderTwoAndAHalfTimesTheWeights(t *testing.T) {
 	if output, err := exec.Command("go", "build", "-o", binary, ".").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	cmd := exec.CommandContext(t.Context(), binary, "embed", name)
+	cmd := exec.CommandContext(t.Context(), binary, "embed", name, "--long-texts", "truncate")
 	cmd.Stderr = os.Stderr
 	in, out := must(cmd.StdinPipe()), bufio.NewReader(must(cmd.StdoutPipe()))
 	must(0, cmd.Start())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -44,14 +45,23 @@ func succeed(t *testing.T, stdin string, args ...string) string {
 	return stdout
 }
 
-// reference returns texts, one of them blank, and their vectors from sentence-transformers.
+// cases holds texts, of which the last is too long for tinyModel, and their vectors from sentence-transformers.
+type cases struct {
+	Texts             []string
+	Tokens            []int
+	Vectors, Averaged map[string][][]float32
+}
+
+func readCases() (c cases) {
+	must(0, json.Unmarshal(must(os.ReadFile(tinyModel+"/../cases.json")), &c))
+	return c
+}
+
+// reference returns the texts that fit, one of them blank, and their vectors.
 func reference() (texts []string, vectors [][]float32) {
-	var cases struct {
-		Texts   []string
-		Vectors map[string][][]float32
-	}
-	must(0, json.Unmarshal(must(os.ReadFile(tinyModel+"/../cases.json")), &cases))
-	return cases.Texts, cases.Vectors["base"]
+	c := readCases()
+	last := len(c.Texts) - 1
+	return c.Texts[:last], c.Vectors["base"][:last]
 }
 
 func near(got, want []float32) bool {
@@ -86,6 +96,21 @@ func TestEmbedReadsArgumentsAndAnyText(t *testing.T) {
 	}
 	checkLines(t, succeed(t, "", "embed", tinyModel), nil)
 	checkLines(t, succeed(t, strings.Repeat("\na\n", groupLines), "embed", tinyModel), slices.Repeat(want[1:3], groupLines))
+}
+
+func TestEmbedLongTexts(t *testing.T) {
+	c := readCases()
+	stdin, last := strings.Join(c.Texts, "\n"), len(c.Texts)-1
+	checkLines(t, succeed(t, stdin, "embed", tinyModel, "--long-texts", "truncate"), c.Vectors["base"])
+	checkLines(t, succeed(t, stdin, "embed", tinyModel, "--long-texts", "average"), c.Averaged["base"])
+
+	// The long line is not in the first group.
+	status, stdout, stderr := execute(t, strings.Repeat("a\n", groupLines+1)+c.Texts[last]+"\na", "embed", tinyModel)
+	checkLines(t, stdout, slices.Repeat(c.Vectors["base"][2:3], groupLines+1))
+	want := fmt.Sprintf("line %d has %d tokens, and the model reads at most 40", groupLines+2, c.Tokens[last])
+	if status != exitFailure || !strings.Contains(stderr, want) {
+		t.Errorf("status %d, %s", status, stderr)
+	}
 }
 
 func TestEmbedAnswersBeforeTheInputEnds(t *testing.T) {
@@ -154,6 +179,8 @@ func TestErrorsAreOneLine(t *testing.T) {
 		{[]string{"inspect", cut}, exitFailure, "not a regular file"},
 		{[]string{"embed"}, exitUsage, "needs a MODEL (see tenon embed --help)"},
 		{[]string{"embed", tinyModel, "--out="}, exitUsage, "needs a file name"},
+		{[]string{"embed", tinyModel, "--long-texts=cut"}, exitUsage, `truncate or average, not "cut"`},
+		{[]string{"embed", tinyModel, "caf\xe9"}, exitFailure, "text 1 is not UTF-8"},
 		{[]string{"embed", tinyModel, "--fast"}, exitUsage, "unknown flag: --fast"},
 		{[]string{"inspect"}, exitUsage, "1 arg"},
 		{[]string{"info", "more"}, exitUsage, "more"},

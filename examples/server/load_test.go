@@ -30,7 +30,7 @@ type load struct {
 
 // newLoad starts a server, and the CPU profiler. Package bert tests the vectors of single texts against PyTorch.
 func newLoad(t *testing.T, name string, texts int) *load {
-	model := must(bert.Load(t.Context(), name, bert.Options{}))
+	model := must(bert.Load(t.Context(), name, bert.Options{LongTexts: bert.Truncate}))
 	l := &load{testServer: start(t, model.Embed, 10*time.Minute)}
 	random, words := rand.New(rand.NewPCG(1, 2)), strings.Fields("the quick brown fox jumps over a lazy dog , 42 café 中 unbelievable")
 	for range texts {

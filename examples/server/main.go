@@ -1,6 +1,6 @@
 // Command server serves sentence embeddings over HTTP, running the texts of many requests together.
 //
-//	go run ./examples/server [-model MODEL] [-listen ADDRESS] [-timeout DURATION] [-profile]
+//	go run ./examples/server [-model MODEL] [-listen ADDRESS] [-timeout DURATION] [-truncate] [-profile]
 //	curl -d '{"texts": ["A fox.", "A dog."]}' 127.0.0.1:8080/embed
 //	curl 127.0.0.1:8080/stats
 //
@@ -26,9 +26,9 @@ import (
 )
 
 type options struct {
-	model, listen string
-	timeout       time.Duration
-	profile       bool
+	model, listen     string
+	timeout           time.Duration
+	truncate, profile bool
 }
 
 func main() {
@@ -36,6 +36,7 @@ func main() {
 	flag.StringVar(&o.model, "model", "sentence-transformers/all-MiniLM-L6-v2", "a folder, or a Hugging Face `name`")
 	flag.StringVar(&o.listen, "listen", "127.0.0.1:8080", "the `address` to listen on")
 	flag.DurationVar(&o.timeout, "timeout", 10*time.Second, "the longest that a request may wait and run")
+	flag.BoolVar(&o.truncate, "truncate", false, "drop the end of a text that is too long for the model, and do not refuse it")
 	flag.BoolVar(&o.profile, "profile", false, "serve CPU profiles at /debug/pprof/profile")
 	flag.Parse()
 	if flag.NArg() > 0 || o.timeout <= 0 {
@@ -53,7 +54,11 @@ func run(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	model, err := bert.Load(ctx, o.model, bert.Options{Progress: os.Stderr})
+	loading := bert.Options{Progress: os.Stderr}
+	if o.truncate {
+		loading.LongTexts = bert.Truncate
+	}
+	model, err := bert.Load(ctx, o.model, loading)
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/pprof" //nolint:gosec // its default routes are never served
+	"unicode/utf8"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/bert"
 )
 
 const (
@@ -37,6 +39,11 @@ func routes(b *batcher, o options) http.Handler {
 		ctx, cancel := context.WithTimeout(r.Context(), o.timeout)
 		defer cancel()
 		vectors, err := b.submit(ctx, texts)
+		if long, ok := errors.AsType[*bert.TooLongError](err); ok {
+			problem := fmt.Sprintf("text %d has %d tokens, and the limit is %d", long.Index, long.Tokens, long.MaxTokens)
+			respond(w, http.StatusRequestEntityTooLarge, reply{Error: problem})
+			return
+		}
 		if err != nil {
 			respond(w, statusOf(err, http.StatusInternalServerError), reply{Error: err.Error()})
 			return
@@ -54,6 +61,9 @@ func readTexts(body io.Reader) ([]string, error) {
 	data, err := io.ReadAll(body)
 	if err != nil {
 		return nil, fmt.Errorf("reading a body of at most %d bytes: %w", largestBody, err)
+	}
+	if !utf8.Valid(data) { // package json would replace the bytes without a word
+		return nil, errors.New("the body is not UTF-8")
 	}
 	var r embedRequest
 	if err := json.Unmarshal(data, &r); err != nil {

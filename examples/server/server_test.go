@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/bert"
 )
 
 func must[T any](v T, err error) T {
@@ -72,12 +73,13 @@ func lengths(ctx context.Context, texts []string) (vectors [][]float32, err erro
 func TestAnswers(t *testing.T) {
 	s := start(t, lengths, time.Minute)
 	for body, want := range map[string]string{
-		`{"texts": ["", "abc"]}`: "200 {[[0] [3]] }",
-		`{"texts": ["huge"]}`:    "503 {[] out of memory",
-		`{"texts": "abc"}`:       "400 {[] the body is not like",
-		`{"texts": ["a"]} more`:  "400 {[] the body is not like",
-		`{"text": ["abc"]}`:      `400 {[] "texts" must have 1 to 256 strings, not 0`,
-		`{"texts": ["a", null]}`: "400 {[] text 1 is null",
+		`{"texts": ["", "abc"]}`:  "200 {[[0] [3]] }",
+		`{"texts": ["huge"]}`:     "503 {[] out of memory",
+		`{"texts": "abc"}`:        "400 {[] the body is not like",
+		`{"texts": ["a"]} more`:   "400 {[] the body is not like",
+		`{"text": ["abc"]}`:       `400 {[] "texts" must have 1 to 256 strings, not 0`,
+		`{"texts": ["a", null]}`:  "400 {[] text 1 is null",
+		"{\"texts\": [\"\xe9\"]}": "400 {[] the body is not UTF-8",
 		`{"texts": [""` + strings.Repeat(`,""`, mostTexts) + `]}`: "not 257",
 		strings.Repeat(" ", largestBody+1):                        "413",
 	} {
@@ -139,6 +141,25 @@ func TestWaitingRequestsRunTogetherAndFailApart(t *testing.T) {
 	}
 	if _, err := b.submit(t.Context(), nil); !errors.Is(err, errBusy) {
 		t.Errorf("a full queue gives %v", err)
+	}
+}
+
+func TestALongTextFailsOnlyItsOwnRequest(t *testing.T) {
+	model := must(bert.Load(t.Context(), "../../models/bert/testdata/base", bert.Options{}))
+	long := strings.Repeat("fox ", 50)
+	var batch []request
+	for _, texts := range [][]string{{"a", "b"}, {"c", long}, {"d"}} {
+		batch = append(batch, request{t.Context(), texts, make(chan answer, 1)})
+	}
+	newBatcher(model.Embed).run(t.Context(), batch)
+	before, refused, after := <-batch[0].answer, <-batch[1].answer, <-batch[2].answer
+	tooLong, ok := errors.AsType[*bert.TooLongError](refused.err)
+	if len(before.vectors) != 2 || len(after.vectors) != 1 || !ok || tooLong.Index != 1 {
+		t.Errorf("got %v, %v and %v", before, refused, after)
+	}
+	got := fmt.Sprintln(start(t, model.Embed, time.Minute).post(t.Context(), `{"texts": ["a", "`+long+`"]}`))
+	if got != "413 {[] text 1 has 52 tokens, and the limit is 40} <nil>\n" {
+		t.Error(got)
 	}
 }
 

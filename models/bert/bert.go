@@ -9,6 +9,7 @@ package bert
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strings"
 
@@ -24,6 +25,7 @@ type Model struct {
 	text    *textReader
 	encoder encoder
 	pooler  *pooler
+	long    LongTexts
 	encode  *tenon.Func[Input, tenon.Tensor]
 	pool    *tenon.Func[states, tenon.Tensor]
 }
@@ -32,6 +34,9 @@ type Model struct {
 type Options struct {
 	// Weights, if not nil, take the place of the stored ones of the same names: see [Model.Weights].
 	Weights map[string]tenon.Tensor
+
+	// LongTexts says what becomes of a text of more than [Model.MaxTokens] tokens. By default it is an error.
+	LongTexts LongTexts
 
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
@@ -44,6 +49,9 @@ type Options struct {
 // A model that needs anything this package lacks is refused, with an error that names
 // what it is and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts Options) (*Model, error) {
+	if opts.LongTexts < Refuse || opts.LongTexts > Average {
+		return nil, fmt.Errorf("LongTexts is %d, not Refuse, Truncate or Average: %w", opts.LongTexts, tenon.ErrValue)
+	}
 	files, err := hub.Open(ctx, name, hub.Options{Progress: opts.Progress})
 	if err != nil {
 		return nil, err
@@ -83,7 +91,7 @@ func load(root source, opts Options) (*Model, error) {
 		return nil, err
 	}
 	return &Model{
-		config: c, text: text, encoder: e, pooler: pooler,
+		config: c, text: text, encoder: e, pooler: pooler, long: opts.LongTexts,
 		encode: tenon.Compile(func(in Input) tenon.Tensor { return e.apply(pass{config: c}, in.completed()) }, opts.Compile...),
 		pool:   tenon.Compile(pooler.apply, opts.Compile...),
 	}, nil
@@ -134,5 +142,5 @@ func (m *Model) Encode(ctx context.Context, in Input) (tenon.Tensor, error) {
 // Width returns the length of the vectors that [Model.Embed] returns.
 func (m *Model) Width() int { return m.pooler.width }
 
-// MaxTokens returns the number of tokens, special ones included, to which [Model.Embed] cuts a text.
+// MaxTokens returns the most tokens, special ones included, that the model reads at once. See [LongTexts].
 func (m *Model) MaxTokens() int { return m.text.maxTokens }

@@ -21,7 +21,8 @@ import (
 // cases is what conformance/bert_cases.py writes.
 type cases struct {
 	Texts                  []string
-	Vectors                map[string][][]float32
+	Tokens                 []int // of each text, for the base model
+	Vectors, Averaged      map[string][][]float32
 	Activations, Gradients map[string][]float32
 	IDs, Types, Lengths    []int32
 	Padded, Plain          [][]float32
@@ -67,9 +68,10 @@ func edit(folder, file, text string) {
 	check(os.WriteFile(path, []byte(text), 0o666))
 }
 
+// load returns a model that cuts long texts, as the references' models do.
 func load(t *testing.T, name string) *bert.Model {
 	t.Helper()
-	model, err := bert.Load(t.Context(), name, bert.Options{})
+	model, err := bert.Load(t.Context(), name, bert.Options{LongTexts: bert.Truncate})
 	if err != nil {
 		t.Fatal(err)
 	}

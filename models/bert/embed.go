@@ -1,7 +1,6 @@
 package bert
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -11,49 +10,42 @@ import (
 // batchTokens bounds a batch, padding included, and so the memory that a call takes.
 const batchTokens = 1024
 
-// sequence is a text's tokens and its place among the texts.
-type sequence struct {
-	index int
-	ids   []int32
-}
-
 // Embed returns a vector of [Model.Width] numbers for each text. It follows the model's
 // sentence-transformers files; a model without them gets the mean of its tokens' states.
+// A text of more than [Model.MaxTokens] tokens is a [*TooLongError], unless [Options.LongTexts] says otherwise.
 //
 // Pass many texts at once: Embed runs those of like length together, in batches of
 // bounded size. The other texts can change a vector only by rounding.
 func (m *Model) Embed(ctx context.Context, texts []string) ([][]float32, error) {
-	waiting, err := m.sequences(ctx, texts)
+	waiting, err := m.text.sequences(ctx, texts, m.long)
 	if err != nil {
 		return nil, err
 	}
 	slices.SortStableFunc(waiting, func(a, b sequence) int { return len(b.ids) - len(a.ids) })
 
 	vectors := make([][]float32, len(texts))
+	sums := windowSums{}
 	for len(waiting) > 0 {
 		batch := nextBatch(waiting)
 		values, err := m.embedBatch(ctx, batch)
 		if err != nil {
 			return nil, err
 		}
+		whole := len(values) / len(batch)
 		for i, s := range batch {
-			vectors[s.index] = slices.Clip(values[i*m.Width() : (i+1)*m.Width()])
+			vector := values[i*whole : (i+1)*whole]
+			if s.share > 0 {
+				sums.add(s, vector)
+			} else {
+				vectors[s.index] = slices.Clip(vector[:m.Width()])
+			}
 		}
 		waiting = waiting[len(batch):]
 	}
-	return vectors, nil
-}
-
-func (m *Model) sequences(ctx context.Context, texts []string) ([]sequence, error) {
-	sequences := make([]sequence, len(texts))
-	for i, text := range texts {
-		ids, err := m.text.ids(text)
-		if err := cmp.Or(ctx.Err(), err); err != nil {
-			return nil, err
-		}
-		sequences[i] = sequence{i, ids}
+	for index, sum := range sums {
+		vectors[index] = meanOf(sum, m.pooler.normalized)[:m.Width()]
 	}
-	return sequences, nil
+	return vectors, nil
 }
 
 // padded lays sequences out in rows of one length.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/models/bert"
 )
 
 // TENON_BERT_MODELS, a list with commas, names other models to try.
@@ -20,6 +21,8 @@ func TestPublishedModelsMatchSentenceTransformers(t *testing.T) {
 	for _, name := range names {
 		got := must(load(t, name).Embed(t.Context(), c.Texts))
 		t.Logf("%s: the largest difference is %.2g", name, checkClose(t, got, c.Vectors[name], 1e-4))
+		averaging := must(bert.Load(t.Context(), name, bert.Options{LongTexts: bert.Average}))
+		checkClose(t, must(averaging.Embed(t.Context(), c.Texts)), c.Averaged[name], 1e-4)
 	}
 }
 
@@ -30,5 +33,6 @@ func TestStoredCasesAreCurrent(t *testing.T) {
 	checkClose(t, stored.Padded, fresh.Padded, tolerance)
 	for name, want := range fresh.Vectors {
 		checkClose(t, stored.Vectors[name], want, tolerance)
+		checkClose(t, stored.Averaged[name], fresh.Averaged[name], tolerance)
 	}
 }

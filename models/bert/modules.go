@@ -83,6 +83,7 @@ func readPooler(root source, modules []module, width int, s settings) (*pooler, 
 		if err != nil {
 			return nil, fmt.Errorf("module %q: %w", path.Base(m.Path), err)
 		}
+		p.normalized = m.is("Normalize")
 	}
 	p.width = min(p.width, cmp.Or(s.Width, p.width))
 	return p, nil

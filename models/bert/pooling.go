@@ -37,9 +37,12 @@ func (s states) paddedWith(v float64) tenon.Tensor {
 type pooler struct {
 	modes []string     // their results are joined
 	steps []activation // then come these, each from {batch, d} to {batch, d}
-	width int
+	width int          // of which so many numbers are kept
+
+	normalized bool // whether the last step is normalize
 }
 
+// apply returns whole vectors, which may be longer than p.width.
 func (p *pooler) apply(s states) tenon.Tensor {
 	var parts []tenon.Tensor
 	for _, mode := range p.modes {
@@ -49,11 +52,14 @@ func (p *pooler) apply(s states) tenon.Tensor {
 	for _, step := range p.steps {
 		x = step(x)
 	}
-	return x.Slice(D, 0, p.width)
+	return x
 }
 
+// leastNorm keeps a vector of zeros finite, as in PyTorch.
+const leastNorm = 1e-12
+
 func normalize(x tenon.Tensor) tenon.Tensor {
-	return x.Div(x.Mul(x).Sum(D).Sqrt().MaximumScalar(1e-12))
+	return x.Div(x.Mul(x).Sum(D).Sqrt().MaximumScalar(leastNorm))
 }
 
 type dense struct {

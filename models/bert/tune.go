@@ -14,10 +14,14 @@ import (
 // lengthStep keeps down the number of shapes, each of which a compiled function must trace.
 const lengthStep = 16
 
-// Tokenize returns texts as one batch, each cut to [Model.MaxTokens] as in [Model.Embed].
+// Tokenize returns texts as one batch. A long one is a [*TooLongError], unless the model was loaded with [Truncate].
 // It pads to one of a few lengths, so that a compiled function meets few shapes.
 func (m *Model) Tokenize(ctx context.Context, texts []string) (Input, error) {
-	sequences, err := m.sequences(ctx, texts)
+	long := m.long
+	if long == Average {
+		long = Refuse
+	}
+	sequences, err := m.text.sequences(ctx, texts, long)
 	if err != nil {
 		return Input{}, err
 	}
@@ -58,7 +62,7 @@ func (m *Model) Apply(weights map[string]tenon.Tensor, in Input, rng *tenon.RNG)
 	if lengths == (tenon.Tensor{}) {
 		lengths = tenon.Scalar(x.Size(Seq)).Expand(Batch.Of(x.Size(Batch)))
 	}
-	return Output{x, m.pooler.apply(states{x, lengths})}
+	return Output{x, m.pooler.apply(states{x, lengths}).Slice(D, 0, m.Width())}
 }
 
 // Weights returns the encoder's weights as F32, with the names and layouts of transformers' BertModel,

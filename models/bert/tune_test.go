@@ -57,7 +57,7 @@ func TestGradientsMatchPyTorch(t *testing.T) {
 func TestOtherWeightsServeThroughOptionsOrAFile(t *testing.T) {
 	c, other := readCases("testdata"), load(t, modelFolder(t, "sharded-bf16")).Weights()
 	folder := modelFolder(t, "base")
-	model := must(bert.Load(t.Context(), folder, bert.Options{Weights: other}))
+	model := must(bert.Load(t.Context(), folder, bert.Options{Weights: other, LongTexts: bert.Truncate}))
 	checkClose(t, must(model.Embed(t.Context(), c.Texts)), c.Vectors["sharded-bf16"], tolerance)
 
 	folder = modelFolder(t, "base")
