@@ -34,7 +34,7 @@ type Func[In, Out any] struct {
 // be pure, since it may be traced again at any time. Reading the values of a tensor
 // that depends on f's input is an [ErrTraced].
 func Compile[In, Out any](f func(In) Out, opts ...Option) *Func[In, Out] {
-	compiled := &Func[In, Out]{f: f, traces: lru.New[*trace[In, Out]](tracedNodesKept)}
+	compiled := &Func[In, Out]{f: f, traces: lru.New[*trace[In, Out]](tracedBytesKept)}
 	if f == nil {
 		compiled.err = newError("Compile", errNilFunction)
 	}

@@ -12,7 +12,8 @@ import (
 // mapped, captured, passed twice or otherwise shared is copied instead.
 //
 // A call overwrites its arguments as late as it can, and one that fails or is cancelled before
-// then leaves them as they were. From then on it runs to its end even if its context is cancelled.
+// then leaves them as they were. If only such updates remain, as in a training step, it then runs to its
+// end. With other work ahead, such as a loop, it stops 0.1 s after its context does, and the arguments stay ended.
 //
 // Anywhere but as the argument of a Call outside a trace, the result is just the same values.
 func Donate[T any](tree T) T {

@@ -78,7 +78,11 @@ func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
 	if len(nodes) > 1 {
 		defer nodes[1].End(&fault.Source{})
 	}
-	use(buffers[len(buffers)-1].Bytes)
+	values := buffers[len(buffers)-1].Bytes
+	if err := memory.CheckUncounted(len(values)); err != nil { // for the caller's copy
+		return publicError(op, err)
+	}
+	use(values)
 	return nil
 }
 

@@ -97,12 +97,20 @@ func TestTheMemoryLimitCountsPackedWeights(t *testing.T) {
 	}
 	x, weights := tenon.Ones(tenon.F32, 16, 2048), tenon.Wrap(make([]float32, 2048*1024), 2048, 1024)
 	product := func(x tenon.Tensor) tenon.Tensor { return x.MatMul(weights) }
-	allowOnly(t, 14*mebibyte)
-	first := tenon.Compile(product)
-	mustCall(t, first, x)
-	_, err := tenon.Compile(product).Call(t.Context(), x)
+	allowOnly(t, 6*mebibyte)
+	first, second := tenon.Compile(product), tenon.Compile(product)
+	_, err := first.Call(t.Context(), x)
 	expectError(t, err, tenon.ErrMemory, "MatMul", "needs 8.0 MiB")
+
+	// With room for one copy, each function's packed weights make way for the other's.
+	allowOnly(t, 14*mebibyte)
+	before := tenon.ReadStats().Compilations
 	mustCall(t, first, x)
+	mustCall(t, second, x)
+	mustCall(t, first, x)
+	if after := tenon.ReadStats(); after.Compilations-before != 3 || after.BytesHeld > after.MemoryLimit {
+		t.Errorf("after %d compilations: %+v", after.Compilations-before, after)
+	}
 }
 
 func TestCallsTogetherStayWithinTheMemoryLimit(t *testing.T) {

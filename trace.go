@@ -11,10 +11,11 @@ import (
 	"github.com/tenon-ml/tenon/internal/ir"
 )
 
-// tracedNodesKept bounds the traces of one Func: about 250 shapes of a six-layer transformer.
+// What one Func keeps of its traces, with the constants that each added: about 250 shapes of a six-layer transformer.
 const (
-	tracedNodesKept = 1 << 17
-	tracesKept      = 512
+	tracedBytesKept  = 128 << 20
+	mostTracesKept   = 512
+	fewestTracesKept = 8 // however large, or a model that alternates between a few shapes would never stop compiling
 )
 
 // trace is f for one set of input shapes and static values.
@@ -42,7 +43,8 @@ func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trac
 	if fault.Shared(func() { traced, err = f.newTrace(ctx, in) }); err != nil {
 		return nil, err
 	}
-	f.traces.Add(in.key, traced, min(max(traced.program.Size(), tracedNodesKept/tracesKept), tracedNodesKept/8))
+	weight := max(traced.program.Footprint(), tracedBytesKept/mostTracesKept)
+	f.traces.Add(in.key, traced, min(weight, tracedBytesKept/fewestTracesKept))
 	return traced, nil
 }
 

@@ -23,6 +23,9 @@ type Constants struct {
 	packs      native.Packs
 	making     lru.Locks // keeps programs that are compiled together from each making the same ones
 
+	used  lru.Weak[uint64, memory.Buffer] // by ID; see noteUse
+	added int                             // bytes, by the program that is being made
+
 	entries int // in the last trace, which the next will resemble
 }
 
@@ -42,10 +45,20 @@ func Compile(ctx context.Context, params, outputs []*ir.Node, shared *Constants,
 	if err != nil {
 		return nil, err
 	}
+	shared.added = 0
+	shared.noteUse(f.constants)
+	packedBefore := shared.packs.Bytes()
+	var program *Program
 	if f.place.Remote() {
-		return f.buildRemote(ctx, shared, o)
+		program, err = f.buildRemote(ctx, shared, o)
+	} else {
+		program, err = build(ctx, f.graph, len(params), f.constants, shared, o)
 	}
-	return build(ctx, f.graph, len(params), f.constants, shared, o)
+	if err != nil {
+		return nil, err
+	}
+	program.addedBytes = shared.added + shared.packs.Bytes() - packedBefore
+	return program, nil
 }
 
 // function is a traced function as a graph, whose last Params are its constants.

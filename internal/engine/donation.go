@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/tenon-ml/tenon/internal/fault"
 	"github.com/tenon-ml/tenon/internal/ir"
@@ -25,7 +26,7 @@ func (p *Program) checkCopies(b *binding, limit int) error {
 }
 
 // overwrite takes the donated arguments over, and runs the steps from the first that writes to one.
-// Until then a failure leaves them as they were, and from then on ctx cannot stop the call.
+// Until then a failure leaves them as they were.
 func (p *Program) overwrite(ctx context.Context, b *binding, o Options) error {
 	if err := p.checkCopies(b, o.MemoryLimit); err != nil {
 		return err
@@ -42,7 +43,42 @@ func (p *Program) overwrite(ctx context.Context, b *binding, o Options) error {
 			b.held[i], b.results[reuse.Output] = nil, owned
 		}
 	}
-	return p.execute(context.WithoutCancel(ctx), b, o, p.plan.FirstOverwrite, len(p.steps))
+	if p.endsWithUpdates {
+		ctx = context.WithoutCancel(ctx)
+	}
+	ctx, done := withGrace(ctx)
+	defer done()
+	return p.execute(ctx, b, o, p.plan.FirstOverwrite, len(p.steps))
+}
+
+// donationGrace is how long a cancelled call may go on, since stopping it would lose what was donated.
+const donationGrace = 100 * time.Millisecond
+
+// withGrace returns a context that ends donationGrace after ctx, and for the same reason.
+func withGrace(ctx context.Context) (_ context.Context, done func() bool) {
+	if ctx.Done() == nil {
+		return ctx, func() bool { return false }
+	}
+	late := &lateContext{Context: ctx, done: make(chan struct{})}
+	return late, context.AfterFunc(ctx, func() {
+		time.AfterFunc(donationGrace, func() { close(late.done) })
+	})
+}
+
+type lateContext struct {
+	context.Context
+	done chan struct{}
+}
+
+func (c *lateContext) Done() <-chan struct{} { return c.done }
+
+func (c *lateContext) Err() error {
+	select {
+	case <-c.done:
+		return c.Context.Err()
+	default:
+		return nil
+	}
 }
 
 func endDonations(args []*ir.Node) {

@@ -4,11 +4,11 @@ import "github.com/tenon-ml/tenon/internal/lru"
 
 var Choose = choose
 
-const MostLazyPlans = lazyNodesKept / leastPlanWeight
+const MostLazyPlans = lazyBytesKept / leastPlanBytes
 
 // PlansMadeBy runs f with an empty cache, and returns how many lazy plans it leaves there.
 func PlansMadeBy(f func()) int {
-	lazyPlans = lru.New[*Program](lazyNodesKept)
+	lazyPlans = lru.New[*Program](lazyBytesKept)
 	f()
 	return lazyPlans.Len()
 }

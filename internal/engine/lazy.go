@@ -12,13 +12,13 @@ import (
 	"github.com/tenon-ml/tenon/internal/memory"
 )
 
-// The lazy plans that are kept, counted in nodes. Even the smallest counts as leastPlanWeight.
+// The lazy plans that are kept. Even the smallest counts as leastPlanBytes.
 const (
-	lazyNodesKept   = 1 << 16
-	leastPlanWeight = 64
+	lazyBytesKept  = 64 << 20
+	leastPlanBytes = 64 << 10
 )
 
-var lazyPlans = lru.New[*Program](lazyNodesKept)
+var lazyPlans = lru.New[*Program](lazyBytesKept)
 
 // Eval gives each of roots its value.
 func Eval(ctx context.Context, roots []*ir.Node, o Options) error {
@@ -172,7 +172,7 @@ func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*Program, erro
 	defer done()
 	program, err := build(ctx, lazyGraph(s), math.MaxInt, nil, &Constants{}, o)
 	if err == nil {
-		lazyPlans.Add(key, program, max(program.Size(), leastPlanWeight))
+		lazyPlans.Add(key, program, max(program.Footprint(), leastPlanBytes))
 	}
 	return program, err
 }

@@ -44,6 +44,9 @@ type Program struct {
 	largest   *fault.Source // of the largest such buffer
 	nodes     int
 
+	addedBytes      int  // of the constants that it was the first to use
+	endsWithUpdates bool // see plan.Plan.EndsWithUpdates
+
 	hasRun atomic.Bool
 	labels atomic.Pointer[stepLabels]
 }
@@ -69,6 +72,7 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 		MultipliesBytes: backend.native != nil && backend.native.MultipliesBytes(),
 	})
 	p := &Program{backend: backend, plan: plan.New(g, backend.fuses), constants: constants, outputs: g.Outputs, nodes: nodes}
+	p.endsWithUpdates = p.plan.EndsWithUpdates()
 	if err := p.measure(o); err != nil {
 		return nil, err
 	}
@@ -81,10 +85,14 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 	if p.derived, err = d.supply(ctx, p.plan, &known, o); err != nil {
 		return nil, err
 	}
+	shared.noteUse(p.derived)
 	known.Frame = run.NewFrame(ctx, nil, o.Threads)
 	defer known.Frame.Close()
 	p.steps = make([]run.Step, len(p.plan.Steps))
 	for i := range p.steps {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		step := &p.plan.Steps[i]
 		switch {
 		case step.Call != nil && step.Call.Def.Op.Tuple():
@@ -98,7 +106,7 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 			return nil, fault.Blame(err, step.Node.Source)
 		}
 	}
-	return p, nil
+	return p, memory.Charge(p, nodes*bytesPerNode)
 }
 
 // measure adds up the memory that a run needs, and refuses too much before any is allocated.
@@ -115,6 +123,3 @@ func (p *Program) measure(o Options) error {
 	}
 	return fault.Blame(memory.Check(p.bytes, o.MemoryLimit), p.largest)
 }
-
-// Size returns the number of nodes that the program was made from.
-func (p *Program) Size() int { return p.nodes }

@@ -127,7 +127,7 @@ func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*P
 	}
 	program, err := buildRemote(ctx, m, results)
 	if err == nil {
-		lazyPlans.Add(key, program, max(program.Size(), leastPlanWeight))
+		lazyPlans.Add(key, program, max(program.Footprint(), leastPlanBytes))
 	}
 	return program, err
 }

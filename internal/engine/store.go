@@ -50,8 +50,8 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 }
 
 const (
-	mostPlannedWhole  = lazyNodesKept / 4 // entries
-	checkpointSpacing = 840               // a multiple of every loop length up to 8, so that the pieces share a plan
+	mostPlannedWhole  = lazyBytesKept / bytesPerNode / 4 // entries
+	checkpointSpacing = 840                              // a multiple of every loop length up to 8, so that the pieces share a plan
 )
 
 // checkpoints returns nodes along the longest path of a very large snapshot, the

@@ -51,7 +51,7 @@ func RealTerms(t ir.Fourier) []int {
 }
 
 // NewRecipe works out the tables for a transform.
-func NewRecipe(t ir.Fourier) Recipe {
+func NewRecipe(t ir.Fourier, poll Poll) Recipe {
 	n, padded := t.Length, Padded(t.Length)
 	r := Recipe{Before: weights(t)}
 	if padded == n {
@@ -59,11 +59,12 @@ func NewRecipe(t ir.Fourier) Recipe {
 	}
 	chirp, filter := make([]complex128, n), make([]complex128, padded)
 	for k, square := 0, 0; k < n; k, square = k+1, (square+2*k+1)%(2*n) {
+		poll.At(k)
 		chirp[k] = Root(square, 2*n, t.Inverse)
 		filter[k] = cmplx.Conj(chirp[k]) * complex(1/float64(padded), 0)
 		filter[(padded-k)%padded] = filter[k]
 	}
-	r.Filter, _ = NewTransform(padded, t.Inverse).Apply(filter, make([]complex128, padded))
+	r.Filter, _ = NewTransform(padded, t.Inverse, poll).Apply(filter, make([]complex128, padded))
 	in, out := t.Terms()
 	r.After = chirp[:out]
 	if r.Before == nil {

@@ -27,10 +27,22 @@ func Stages(length int, inverse bool) (stages []Stage, ok bool) {
 	return stages, length == 1
 }
 
+// Poll is called now and then during long work, which it ends by panicking. It may be nil.
+type Poll func()
+
+// At calls p at some of the indices of a loop.
+func (p Poll) At(index int) {
+	const interval = 1 << 12
+	if index%interval == 0 && p != nil {
+		p()
+	}
+}
+
 // Twiddles returns, group by group, the factors for every output but the first.
-func (s Stage) Twiddles() []complex128 {
+func (s Stage) Twiddles(poll Poll) []complex128 {
 	twiddles := make([]complex128, 0, s.Groups*(s.Radix-1))
 	for p := range s.Groups {
+		poll.At(p)
 		for k := 1; k < s.Radix; k++ {
 			twiddles = append(twiddles, Root(p*k, s.Groups*s.Radix, s.Inverse))
 		}
@@ -55,18 +67,19 @@ func Root(k, n int, inverse bool) complex128 {
 type Transform struct {
 	stages          []Stage
 	twiddles, roots [][]complex128
+	poll            Poll
 }
 
 // NewTransform works out the tables for a length.
-func NewTransform(length int, inverse bool) *Transform {
-	t := &Transform{}
+func NewTransform(length int, inverse bool, poll Poll) *Transform {
+	t := &Transform{poll: poll}
 	t.stages, _ = Stages(length, inverse)
 	for _, s := range t.stages {
 		var roots []complex128
 		for i := range s.Radix * s.Radix {
 			roots = append(roots, Root(i/s.Radix*(i%s.Radix), s.Radix, inverse))
 		}
-		t.twiddles, t.roots = append(t.twiddles, s.Twiddles()), append(t.roots, roots)
+		t.twiddles, t.roots = append(t.twiddles, s.Twiddles(poll)), append(t.roots, roots)
 	}
 	return t
 }
@@ -74,16 +87,17 @@ func NewTransform(length int, inverse bool) *Transform {
 // Apply transforms x, using a spare array as long. It returns the one with the result, and the other.
 func (t *Transform) Apply(x, spare []complex128) (result, other []complex128) {
 	for i, s := range t.stages {
-		s.apply(spare, x, t.twiddles[i], t.roots[i])
+		s.apply(spare, x, t.twiddles[i], t.roots[i], t.poll)
 		x, spare = spare, x
 	}
 	return x, spare
 }
 
-func (s Stage) apply(to, from, twiddles, roots []complex128) {
+func (s Stage) apply(to, from, twiddles, roots []complex128, poll Poll) {
 	inputs := make([]complex128, s.Radix)
 	for p := range s.Groups {
 		for q := range s.Span {
+			poll.At(p*s.Span + q)
 			var total complex128
 			for j := range inputs {
 				inputs[j] = from[q+s.Span*(p+s.Groups*j)]

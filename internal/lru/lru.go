@@ -5,16 +5,20 @@ import (
 	"container/list"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tenon-ml/tenon/internal/memory"
 )
 
 // Cache maps byte strings to values whose weights add up to at most a limit.
-// It is safe from many goroutines.
+// It is safe from many goroutines, and shrinks when the process nears its memory limit.
 type Cache[V any] struct {
 	mu            sync.Mutex
 	limit, weight int
 	entries       map[string]*list.Element
 	recent        list.List
 	newest        atomic.Pointer[entry[V]] // the front of recent: using it again changes nothing, so needs no lock
+	registered    sync.Once
+	evictable     *memory.Cache
 }
 
 type entry[V any] struct {
@@ -47,6 +51,10 @@ func (c *Cache[V]) Get(key []byte) (value V, ok bool) {
 
 // Add stores value under key, unless the key is taken or the value alone outweighs the limit.
 func (c *Cache[V]) Add(key []byte, value V, weight int) {
+	c.registered.Do(func() {
+		c.evictable = &memory.Cache{Shrink: c.shrink}
+		c.evictable.Register()
+	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if _, taken := c.entries[string(key)]; taken || weight > c.limit {
@@ -56,10 +64,23 @@ func (c *Cache[V]) Add(key []byte, value V, weight int) {
 	c.entries[added.key] = c.recent.PushFront(added)
 	c.newest.Store(added)
 	for c.weight += weight; c.weight > c.limit; {
-		oldest := c.recent.Remove(c.recent.Back()).(*entry[V])
-		delete(c.entries, oldest.key)
-		c.weight -= oldest.weight
+		c.evictOldest()
 	}
+}
+
+func (c *Cache[V]) shrink(keep func(entries int) int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for kept := keep(len(c.entries)); len(c.entries) > kept; {
+		c.evictOldest()
+	}
+}
+
+func (c *Cache[V]) evictOldest() {
+	oldest := c.recent.Remove(c.recent.Back()).(*entry[V])
+	delete(c.entries, oldest.key)
+	c.weight -= oldest.weight
+	c.newest.CompareAndSwap(oldest, nil)
 }
 
 // Len returns the number of values held.

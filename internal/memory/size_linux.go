@@ -13,11 +13,5 @@ func systemMemory() uint64 {
 		return 0
 	}
 	size := uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // 32 bits wide on some targets
-	for _, resource := range []int{unix.RLIMIT_AS, unix.RLIMIT_DATA} {
-		var limit unix.Rlimit
-		if unix.Getrlimit(resource, &limit) == nil {
-			size = min(size, limit.Cur)
-		}
-	}
-	return min(size, cgroupLimit(os.DirFS("/")))
+	return min(size, addressSpace(), cgroupLimit(os.DirFS("/")))
 }

@@ -60,7 +60,7 @@ func panelCycles(terms int) int { return terms * (3*bits.Len(uint(terms)) + 16) 
 // panelFourierStep gives each task as many neighbouring rows as there are lanes.
 func (g *generator) panelFourierStep(t *fourier) run.Step {
 	last := len(t.rows) - 1
-	groups, recipe := blocksOf(t.rows[last], t.lanes), fft.NewRecipe(t.Fourier)
+	groups, recipe := blocksOf(t.rows[last], t.lanes), fft.NewRecipe(t.Fourier, nil)
 	loaders := forLengths(groups, func(rows int) mover {
 		from := strided(t.in.DType.Part(), t.in.termStride, 1, t.in.Strides[last]*t.in.parts)
 		return g.mover([]int{t.in.terms, t.in.parts, rows}, from, strided(t.part, 2*t.lanes, t.lanes, 1))

@@ -29,7 +29,7 @@ type stage struct {
 func (g *generator) stages(part dtype.DType, length int, inverse bool) (prepared []stage) {
 	stages, _ := fft.Stages(length, inverse)
 	for _, s := range stages {
-		prepared = append(prepared, stage{g.code(kernel.Butterflies{Stage: s, DType: part}), complexTable(part, s.Twiddles())})
+		prepared = append(prepared, stage{g.code(kernel.Butterflies{Stage: s, DType: part}), complexTable(part, s.Twiddles(nil))})
 	}
 	return prepared
 }
@@ -50,10 +50,7 @@ func (p *panels) rotate(code *run.Code, terms int, table []byte) {
 
 // complexTable stores values with parts of the given type.
 func complexTable(part dtype.DType, values []complex128) []byte {
-	return partsTable(part, memory.As[float64](memory.BytesOf(values)))
-}
-
-func partsTable(part dtype.DType, parts []float64) []byte {
+	parts := memory.As[float64](memory.BytesOf(values))
 	if part == dtype.F64 {
 		return memory.BytesOf(parts)
 	}

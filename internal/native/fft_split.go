@@ -90,7 +90,7 @@ type sweep struct {
 }
 
 func (s *splitFourier) run(f *run.Frame) error {
-	tables, total := s.tables(), ir.Product(s.rows)
+	tables, total := s.tables(f), ir.Product(s.rows)
 	sweeps := []sweep{{0, false, tables.before, tables.twiddles}, {1, false, nil, tables.filter}}
 	if s.padded != s.Length {
 		sweeps = append(sweeps, sweep{0, true, nil, tables.twiddles}, sweep{1, true, nil, tables.after})

@@ -39,7 +39,9 @@ func (g *generator) code(d kernel.Description) *run.Code {
 			g.fail(err)
 			return nil
 		}
-		kernels.Add(g.key, code, roundUp(len(machineCode), os.Getpagesize()))
+		pageBytes := roundUp(len(machineCode), os.Getpagesize())
+		g.fail(memory.Charge(code, pageBytes))
+		kernels.Add(g.key, code, pageBytes)
 	}
 	g.frameBytes = max(g.frameBytes, code.FrameBytes)
 	return code

@@ -48,9 +48,14 @@ type Packs struct {
 	Brief   bool // they last only for one call, which is not worth mapping memory for
 	weights lru.Weak[string, packed]
 	slab    memory.Slab
+	bytes   int
 }
 
+// Bytes returns the size of all that has been packed so far.
+func (p *Packs) Bytes() int { return p.bytes }
+
 func (p *Packs) allocate(size int) (*packed, error) {
+	p.bytes += size
 	if p.Brief {
 		bytes, err := memory.Allocate(size)
 		return &packed{Bytes: bytes}, err

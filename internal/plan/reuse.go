@@ -8,6 +8,25 @@ type Reuse struct{ Buffer, Output int }
 // NoOutput is the output of a buffer that holds none.
 const NoOutput = -1
 
+// EndsWithUpdates reports whether the steps from FirstOverwrite on mostly update the reused
+// inputs, with no loop among them, as an optimiser's do. Such a call is better finished than stopped.
+func (p *Plan) EndsWithUpdates() bool {
+	reused := make([]bool, len(p.Buffers))
+	for _, reuse := range p.Reused {
+		reused[reuse.Buffer] = true
+	}
+	tail, updates := p.Steps[p.FirstOverwrite:], 0
+	for i := range tail {
+		if tail[i].Node.Op.Tuple() {
+			return false
+		}
+		if slices.ContainsFunc(tail[i].written(), func(b int) bool { return reused[b] }) {
+			updates++
+		}
+	}
+	return 2*updates > len(tail)
+}
+
 // reuser lets steps write their results where their operands are. It orders the steps so
 // that a value's other readers come first, and writable inputs are overwritten last of all.
 type reuser struct {

@@ -14,7 +14,7 @@ func attention(f *run.Frame, def *ir.Def, args []array, out array) error {
 	rows := def.Count() / def.Dims[def.Rank()-1]
 	return forRanges(f, out, rows, keys*8, func(start, end int) {
 		a := newAttender(def, args, out)
-		for row := start; row < end; row++ {
+		for row := start; row < end && !f.Cancelled(); row++ {
 			a.attend(row/queries, row%queries)
 		}
 	})
@@ -24,7 +24,7 @@ func attention(f *run.Frame, def *ir.Def, args []array, out array) error {
 func AttendRows(f *run.Frame, call *plan.Call, batch, firstQuery, queries int) {
 	args, out := arraysOf(f, call)
 	a := newAttender(&call.Def, args, out)
-	for query := firstQuery; query < firstQuery+queries; query++ {
+	for query := firstQuery; query < firstQuery+queries && !f.Cancelled(); query++ {
 		a.attend(batch, query)
 	}
 }

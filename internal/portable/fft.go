@@ -13,10 +13,10 @@ func fourier(f *run.Frame, def *ir.Def, args []array, out array) error {
 		return err
 	}
 	from, to := args[0].along(def.Rank()-1), out.along(def.Rank()-1)
-	recipe, padded := fft.NewRecipe(t), fft.Padded(t.Length)
-	there, back := fft.NewTransform(padded, t.Inverse), (*fft.Transform)(nil)
+	recipe, padded := fft.NewRecipe(t, f.Poll), fft.Padded(t.Length)
+	there, back := fft.NewTransform(padded, t.Inverse, f.Poll), (*fft.Transform)(nil)
 	if recipe.Filter != nil {
-		back = fft.NewTransform(padded, !t.Inverse)
+		back = fft.NewTransform(padded, !t.Inverse, f.Poll)
 	}
 	return inGroups(f, ir.Product(to.dims), 16*padded, 2*padded, func(scratch []complex128, line int) {
 		x, spare := scratch[:padded], scratch[padded:][:padded]

@@ -108,6 +108,15 @@ func (f *Frame) Cancelled() bool {
 	}
 }
 
+// Poll ends the step, by a panic that Run recovers, if the frame's context has ended. It is for long work in plain Go.
+func (f *Frame) Poll() {
+	if f.Cancelled() {
+		panic(interruption{f.ctx.Err()})
+	}
+}
+
+type interruption struct{ cause error }
+
 // Run runs a step, and returns a panic inside it as an error.
 func (f *Frame) Run(step Step) (err error) {
 	if f.Cancelled() {
@@ -122,8 +131,11 @@ func (f *Frame) Run(step Step) (err error) {
 }
 
 func errorOf(recovered any) error {
-	if f, ok := recovered.(*fault.Fault); ok {
-		return f
+	switch r := recovered.(type) {
+	case *fault.Fault:
+		return r
+	case interruption:
+		return r.cause
 	}
 	return fault.New(fault.ErrBackend, "internal error in a kernel: %v", recovered)
 }
