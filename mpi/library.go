@@ -5,7 +5,6 @@ package mpi
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"runtime"
 	"unsafe"
 
@@ -47,12 +46,6 @@ func libraryName() string {
 }
 
 func load(name string) (*library, error) {
-	// Otherwise the drivers of some networks take over the signals that Go turns into panics.
-	for _, variable := range []string{"IPATH_NO_BACKTRACE", "HFI_NO_BACKTRACE"} {
-		if err := os.Setenv(variable, "1"); err != nil {
-			return nil, err
-		}
-	}
 	loaded, err := purego.Dlopen(name, purego.RTLD_NOW|purego.RTLD_GLOBAL) // its plugins look for its symbols
 	if err != nil {
 		return nil, fmt.Errorf("cannot load Open MPI: %w; install it (openmpi-bin on Debian), or set TENON_MPI_LIBRARY to its path", err)

@@ -22,6 +22,14 @@ type openMPI struct {
 var theLink openMPI
 
 func join(name string) (*World, error) {
+	if err := declineHandlers(); err != nil {
+		return nil, err
+	}
+	restoreHandlers, err := saveHandlers()
+	if err != nil {
+		return nil, err
+	}
+	defer restoreHandlers()
 	l, err := load(name)
 	if err != nil {
 		return nil, err

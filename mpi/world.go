@@ -61,6 +61,9 @@ var (
 
 // Init joins the job, which a process can do only once. A process that no launcher started gets a World
 // of its own and needs no library. TENON_MPI_LIBRARY names Open MPI's library, if the system does not find it.
+//
+// Go keeps its signal handlers, which UCX and other network libraries would replace. To that end Init
+// sets some of their environment variables, such as UCX_ERROR_SIGNALS.
 func Init() (*World, error) {
 	switch {
 	case os.Getenv("OMPI_COMM_WORLD_SIZE") != "" || os.Getenv("PMIX_RANK") != "":
