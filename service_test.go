@@ -97,6 +97,7 @@ func TestTheMemoryLimitCountsPackedWeights(t *testing.T) {
 	}
 	x, weights := tenon.Ones(tenon.F32, 16, 2048), tenon.Wrap(make([]float32, 2048*1024), 2048, 1024)
 	product := func(x tenon.Tensor) tenon.Tensor { return x.MatMul(weights) }
+	mustSucceed(t, tenon.Eval(t.Context(), x))
 	allowOnly(t, 6*mebibyte)
 	first, second := tenon.Compile(product), tenon.Compile(product)
 	_, err := first.Call(t.Context(), x)
