@@ -1,10 +1,13 @@
 package main
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"golang.org/x/exp/apidiff"
 )
 
 func must[T any](v T, err error) T {
@@ -78,6 +81,60 @@ func TestOnlyIncompatibleChangesFail(t *testing.T) {
 		err := check(changed(t, test.old, test.new), folder, &report)
 		if (err != nil) != test.breaks || !strings.Contains(report.String(), test.want) || test.want == "" && report.Len() > 0 {
 			t.Errorf("%q to %q: %v, after\n%s", test.old, test.new, err, &report)
+		}
+	}
+}
+
+func TestABreakPassesOnceTheChangelogNamesIt(t *testing.T) {
+	folder := t.TempDir()
+	must(0, record(changed(t, "", ""), folder))
+	for _, test := range []struct{ old, new, name string }{
+		{"Sum(", "Total(", "Tensor.Sum"},
+		{"Call(T)", "Call(*T)", "Func.Call"},
+		{"x small.Tensor", "x *small.Tensor", "nn.Apply"},
+		{"package nn", "package main", "example.org/small/nn"},
+		{"--out FILE", "--out     ", "tenon --out`, `tenon embed --out"},
+		{"  embed ", "  encode ", "tenon embed"},
+	} {
+		root := changed(t, test.old, test.new)
+		writeFiles(root, map[string]string{changelogFile: "## Unreleased\n\n- `MaxRank` is 9.\n"})
+		err := check(root, folder, io.Discard)
+		if err == nil || !strings.HasSuffix(err.Error(), ": `"+test.name+"`") {
+			t.Errorf("%s is not listed: got %v", test.name, err)
+		}
+		writeFiles(root, map[string]string{changelogFile: "## Unreleased\n\n- `" + test.name + "` is gone.\n"})
+		if err := check(root, folder, io.Discard); err != nil {
+			t.Errorf("%s is listed: got %v", test.name, err)
+		}
+	}
+}
+
+func TestWhatCountsAsListed(t *testing.T) {
+	const sum, closing = "Tensor.Sum: removed", "./models/lm.(*Model).Close: removed"
+	for _, test := range []struct {
+		message, unreleased string
+		listed              bool
+	}{
+		{sum, "### Tensors\n\n- `Tensor.Sum` is gone.", true},
+		{sum, "- `small.Tensor.Sum(axes)` is gone.", true},
+		{sum, "- `Tensor`, `Sum`, `Tensor.Summary` and `nn.Tensor.Sum` are gone.", false},
+		{sum, "- Nothing yet.\n\n## v0.2.0\n\n- `Tensor.Sum` is gone.", false},
+		{"Tensor: old is comparable, new is not", "- `Tensor.Sum` is gone.", false},
+		{"(*Pair[A, B]).Swap: removed", "- `Pair.Swap` is gone.", true},
+		{"Tensor.Sum, method set of *Wrapped: removed", "- `Tensor.Sum` is gone.", true},
+		{closing, "- `lm.Model.Close` is gone.", true},
+		{closing, "- `lm.(*Model).Close` is gone.", true},
+		{closing, "- `Model.Close` and `bert.Model.Close` are gone.", false},
+		{"package example.org/small/nn: removed", "- `nn` is faster.", false},
+		{"tenon embed --out VALUE: removed", "- `tenon embed\r\n  --out FILE` is gone.", true},
+		{"tenon embed --out VALUE: removed", "- `tenon embed` and `tenon embed --output` are new.", false},
+	} {
+		root := t.TempDir()
+		writeFiles(root, map[string]string{changelogFile: "# Changelog\n\n## Unreleased\n\n" + test.unreleased})
+		changes := []apidiff.Change{{Message: test.message}, {Message: "Other: added", Compatible: true}}
+		unlisted := must(unlistedBreaks(root, "example.org/small", changes))
+		if (len(unlisted) == 0) != test.listed {
+			t.Errorf("%q with %q: unlisted are %q", test.message, test.unreleased, unlisted)
 		}
 	}
 }

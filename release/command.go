@@ -75,6 +75,10 @@ func compareUsage(released, current []byte) (changes []apidiff.Change) {
 	}
 	before, after := lines(released), lines(current)
 	for _, line := range before {
+		command, _, isFlag := strings.Cut(line, " -")
+		if isFlag && !slices.Contains(after, command) {
+			continue // it went with its subcommand
+		}
 		if !slices.Contains(after, line) {
 			changes = append(changes, apidiff.Change{Message: line + ": removed"})
 		}

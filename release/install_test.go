@@ -108,7 +108,7 @@ func TestUnpackingAnArchive(t *testing.T) {
 	run(t, unpacked, "tar", "-xzf", archive)
 	folder := filepath.Join(unpacked, "tenon-"+version+"-linux-"+runtime.GOARCH)
 	embedsTexts(t, filepath.Join(folder, "tenon"), "embed")
-	notices := []string{"LICENSE", "README.md"}
+	notices := []string{"LICENSE", "README.md", "CHANGELOG.md"}
 	for _, module := range must(buildinfo.ReadFile(filepath.Join(folder, "tenon"))).Deps {
 		notices = append(notices, "licenses/"+module.Path+"/LICENSE*")
 	}

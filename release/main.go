@@ -2,7 +2,7 @@
 // packages, and the subcommands and flags of its command. The folder api records them.
 // From the root of a clone:
 //
-//	go run -C release .          # fails on a change that would break a user
+//	go run -C release .          # fails on a break that CHANGELOG.md does not list
 //	go run -C release . -record  # makes today's API the record, for a release
 //
 // The record is text, since a tag may be missing from a clone and export data cannot be reviewed.
@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 const (
@@ -65,7 +66,8 @@ func replace(path string, contents []byte) error {
 	return os.Rename(path+".new", path)
 }
 
-// check lists how the module at root differs from the record in folder, and fails if a difference would break a user.
+// check lists how the module at root differs from the record in folder.
+// It fails if a difference would break a user and the changelog does not list it.
 func check(root, folder string, out io.Writer) error {
 	declarations, err := os.ReadFile(filepath.Join(folder, packagesFile))
 	if err != nil {
@@ -91,10 +93,11 @@ func check(root, folder string, out io.Writer) error {
 	if err := changes.Text(out); err != nil {
 		return err
 	}
-	for _, change := range changes.Changes {
-		if !change.Compatible {
-			return errors.New("what has been released must stay as it is")
-		}
+	unlisted, err := unlistedBreaks(root, module.Path, changes.Changes)
+	if err != nil || len(unlisted) == 0 {
+		return err
 	}
-	return nil
+	slices.Sort(unlisted)
+	return fmt.Errorf("undo each break, or give its name and upgrade step under Unreleased in %s: `%s`",
+		changelogFile, strings.Join(slices.Compact(unlisted), "`, `"))
 }
