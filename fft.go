@@ -9,6 +9,7 @@ import (
 // FFT returns the discrete Fourier transform along axes, or along the last if none is given.
 // It takes time n log n for every length n, and is quickest when n has only small factors.
 // t is complex or a float: F64 gives C128, and every other float C64.
+// In all the transforms, a line that holds a NaN or an infinity, or whose sum overflows, gives NaN in every term.
 func (t Tensor) FFT(axes ...Axis) Tensor {
 	return record("FFT", func() Tensor { return t.complexFourier(t.fourierAxes(axes), false) }, t)
 }

@@ -57,6 +57,29 @@ def all_four(s: Suite, real: Any, sizes: Sizes, *axes: int, sample: bool = False
             s.check(name, reference(name), x, *args, close=close)
 
 
+def spoilt(name: str) -> Any:
+    """A line that holds a NaN or an infinity gives NaN throughout. Which terms NumPy spares depends on its method."""
+
+    def transform(x: Array, *args: Any) -> Any:
+        y = sampled(name)(np.where(np.isfinite(x), x, 0), *args)
+        y[~np.isfinite(x).all(-1)] = np.nan if name == "IRFFT" else complex(np.nan, np.nan)
+        return y
+
+    return transform
+
+
+def not_finite(s: Suite) -> None:
+    for real, n in ((F32, 4), (F64, 6), (F32, 37), (F32, 512), (F64, 4099)):
+        spectral = C128 if real == F64 else C64
+        for name in ("FFT", "IFFT", "RFFT", "IRFFT"):
+            terms, args = (n // 2 + 1, [n]) if name == "IRFFT" else (n, [])
+            last = np.nan if name == "RFFT" else complex(1, -np.inf)
+            x = s.uniform(real if name == "RFFT" else spectral, (3, terms), -1, 1)
+            x = x.patched({0: np.inf, 2 * terms + 1: last})
+            close = Close(16, n ** (-0.5 if name.startswith("I") else 0.5))
+            s.check("Sampled" + name, spoilt(name), x, *args, close=close)
+
+
 def build(s: Suite) -> None:
     for turn, n in enumerate(LENGTHS):
         all_four(s, F32, (n,))
@@ -74,6 +97,7 @@ def build(s: Suite) -> None:
     x = s.uniform(F32, (8, 3), -1, 1).named("time chan")
     s.check("RFFT", lambda x, _: reference("RFFT")(x, 0), x, "time", names="time chan", close=Close(16, 4))
     s.check("IRFFT", reference("IRFFT"), values(C64, [4 + 1e30j, 0, 8 - 1e30j]), 4)
+    not_finite(s)
     s.fails("FFT", "ErrShape", s.uniform(C64, ()))
     s.fails("FFT", "ErrShape", s.uniform(C64, (2, 0)))
     s.fails("IFFT", "ErrShape", s.uniform(C64, (2, 2)), 1, -1)

@@ -22,6 +22,9 @@ func (t Fourier) Terms() (in, out int) {
 
 // NewFFT transforms x along its last axis. A real inverse ignores the imaginary
 // parts that a real signal's spectrum cannot have.
+//
+// A NaN or an infinity in a line reaches the first term of its result. Unless that term is finite, all
+// become NaN, since which of the others stay finite would depend on how a back end divides the work.
 func NewFFT(x *Node, t Fourier) *Node {
 	in, out := t.Terms()
 	require(t.Length > 0 && x.Rank() > 0 && x.Dims[x.Rank()-1] == in, FFT, "wrong length")

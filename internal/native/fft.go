@@ -95,6 +95,10 @@ func (g *generator) panelFourierStep(t *fourier) run.Step {
 		p.rotate(rotation, t.padded, filter)
 		p.transform(back)
 		p.rotate(rotation, t.out.terms, after)
+		if p.current != w.addressOf(first) {
+			panel = w.bytesOf(second)
+		}
+		t.spreadNaN(panel[:t.panelBytes(t.out.terms)], t.lanes, t.lanes)
 		storers.of(rows).move(w.frame, p.current, t.out.at(&w, t.rows, row, 0))
 	})
 }

@@ -111,6 +111,9 @@ func (s *splitFourier) run(f *run.Frame) error {
 				s.sweep(w, &each, slot, group)
 			})
 		}
+		for slot := 0; slot < rows && err == nil; slot++ {
+			s.spreadNaN(f.Shared[2*slot*s.arrayBytes():][:s.arrayBytes()], 1, s.padded)
+		}
 		phase(s.chunksOut.count, 2*s.out.terms, func(w *workspace, slot, chunk int) {
 			start, terms := s.chunksOut.at(chunk)
 			s.storers.of(terms).move(w.frame, s.address(w, slot, 0, start), s.out.at(w, s.rows, first+slot, start))

@@ -1,6 +1,8 @@
 package portable
 
 import (
+	"math/cmplx"
+
 	"github.com/tenon-ml/tenon/internal/dtype"
 	"github.com/tenon-ml/tenon/internal/fft"
 	"github.com/tenon-ml/tenon/internal/ir"
@@ -31,8 +33,19 @@ func fourier(f *run.Frame, def *ir.Def, args []array, out array) error {
 			x, _ = back.Apply(x, spare)
 		}
 		fft.Multiply(x, recipe.After)
+		spreadNaN(x[:to.length], def.DType.Part())
 		storeLine(&to, line, x[:to.length])
 	})
+}
+
+// spreadNaN makes a line NaN throughout unless its first term is finite: see [ir.NewFFT].
+func spreadNaN(x []complex128, part dtype.DType) {
+	first := complex(part.Round(real(x[0])), part.Round(imag(x[0])))
+	if cmplx.IsInf(first) || cmplx.IsNaN(first) {
+		for i := range x {
+			x[i] = cmplx.NaN()
+		}
+	}
 }
 
 // loadLine reads a real or a complex line.
