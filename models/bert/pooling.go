@@ -59,7 +59,8 @@ func (p *pooler) apply(s states) tenon.Tensor {
 const leastNorm = 1e-12
 
 func normalize(x tenon.Tensor) tenon.Tensor {
-	return x.Div(x.Mul(x).Sum(D).Sqrt().MaximumScalar(leastNorm))
+	// The floor comes before the root, whose slope at 0 would make a NaN of the gradient.
+	return x.Div(x.Mul(x).Sum(D).MaximumScalar(leastNorm * leastNorm).Sqrt())
 }
 
 type dense struct {
