@@ -25,9 +25,6 @@ type exception struct {
 const flushesSubnormals = "XLA's CPU code takes subnormal numbers for 0"
 
 var exceptions = []exception{
-	{"a device cannot report a bad index, divisor, exponent or matrix", func(o outcome) bool {
-		return (o.Error == "ErrIndex" || o.Error == "ErrValue") && o.err == nil
-	}},
 	{"XLA's F64 Log1p is within 16 ulp, not 4", func(o outcome) bool {
 		return o.Op == "Log1p" && o.err == nil && o.got[0].DType() == tenon.F64 &&
 			o.Want[0].matches(&complaints{}, o.got[0], &closeness{ULPs: 16})

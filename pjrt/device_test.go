@@ -46,7 +46,7 @@ func TestLazyWorkFollowsItsOperands(t *testing.T) {
 	wantOn(t, second, y.To(second).Neg(), floats(-6, -10, -14, -18))
 	wantOn(t, first, x.Neg().To(cpu).Add(floats(1, 1, 1, 1)).To(first).Abs(), floats(0, 1, 2, 3))
 	wantOn(t, first, x.MaskedSelect(x.GreaterScalar(2)), floats(3, 4))
-	wantOn(t, first, x.Take(0, tenon.FromSlice([]int{-1, 9, -9}).To(first)), floats(4, 4, 1))
+	wantOn(t, first, x.Take(0, tenon.FromSlice([]int{-1, 3, -4}).To(first)), floats(4, 4, 1))
 	if got := fmt.Sprint(x, " on ", x.Device()); got != "[1. 2. 3. 4.] on xla-cpu:0" {
 		t.Errorf("got %s", got)
 	}

@@ -4,8 +4,7 @@
 // cgo. The plugin's devices are [tenon.Device] values: see [tenon.Tensor.To], [tenon.OnDevice]
 // and [tenon.NewMesh].
 //
-// A device cannot report a bad value. An index out of range is clamped, and an integer
-// division by zero gives some integer. docs/devices.md lists every difference from the CPU.
+// A bad index or divisor is the same error as on the CPU. docs/devices.md lists what differs.
 package pjrt
 
 import (

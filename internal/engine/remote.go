@@ -19,6 +19,8 @@ type remoteProgram struct {
 	executable device.Executable
 	inputs     []stablehlo.Input // the arguments, and then the constants
 	results    []device.Layout   // with the place that each is to be left in
+	checked    bool              // a status follows the results
+	checks     []stablehlo.Check
 
 	shared    *Constants
 	mu        sync.Mutex
@@ -28,6 +30,7 @@ type remoteProgram struct {
 
 func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layout) (*Program, error) {
 	var text bytes.Buffer
+	m.Checked = stablehlo.MayFail(m.Graph)
 	if err := m.Write(&text); err != nil {
 		return nil, err
 	}
@@ -37,6 +40,7 @@ func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layo
 		return nil, err
 	}
 	remote := &remoteProgram{place: m.Place, executable: executable, inputs: m.Inputs, results: results}
+	remote.checked, remote.checks = m.Checked, m.Checks
 	return &Program{remote: remote, nodes: len(m.Graph.Nodes)}, nil
 }
 
@@ -145,9 +149,16 @@ func (r *remoteProgram) execute(inputs []*memory.Buffer) ([]*memory.Buffer, erro
 			kept = append(kept, i)
 		}
 	}
-	shards, err := r.executable.Run(shards, len(r.results), kept)
+	count := len(r.results)
+	if r.checked {
+		count++
+	}
+	shards, err := r.executable.Run(shards, count, kept)
 	if err != nil {
 		return nil, err
+	}
+	if r.checked {
+		err = r.failure(shards)
 	}
 	results := make([]*memory.Buffer, len(r.results))
 	for i, layout := range r.results {
@@ -165,4 +176,17 @@ func (r *remoteProgram) execute(inputs []*memory.Buffer) ([]*memory.Buffer, erro
 		return nil, err
 	}
 	return results, nil
+}
+
+// failure frees the status that ends each unit's results, and returns the error that it stands for, if any.
+func (r *remoteProgram) failure(shards [][]device.Shard) error {
+	for _, ofUnit := range shards {
+		defer ofUnit[len(r.results)].Free()
+	}
+	status := make([]int64, ir.Product(stablehlo.Status.Dims))
+	err := shards[0][len(r.results)].Download(stablehlo.Status.DType, stablehlo.Status.Dims, memory.BytesOf(status))
+	if err != nil || status[0] == 0 {
+		return err
+	}
+	return r.checks[status[0]-1].Fault(status[1])
 }

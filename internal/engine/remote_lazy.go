@@ -92,7 +92,7 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 	}
 	results, err := program.remote.run(ctx, inputs, nil)
 	if err != nil {
-		return nil, err
+		return nil, ownSource(s, err)
 	}
 	if keep {
 		remember(s, results, len(roots))
@@ -123,7 +123,10 @@ func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*P
 	}
 	m.Graph = lazyGraph(s)
 	for _, n := range m.Graph.Nodes {
-		n.Source = sourceAt(s, n.Source.Ordinal) // only the module's text has these, so no other caller is blamed for them
+		// The name and the line are for the module's text. A failure goes by the ordinal, so that each caller gets its own.
+		if own := sourceAt(s, n.Source.Ordinal); own != nil {
+			n.Source = &fault.Source{Op: own.Op, Line: own.Line, Ordinal: n.Source.Ordinal}
+		}
 	}
 	program, err := buildRemote(ctx, m, results)
 	if err == nil {

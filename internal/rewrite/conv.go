@@ -12,10 +12,10 @@ func (t Target) lowerConv(n *ir.Node) *ir.Node {
 	if n.Op != ir.Conv || n.ConvTile() != nil {
 		return nil
 	}
-	x, w, axes := n.Arg(0), n.Arg(1), n.ConvAxes()
-	if axis := slices.IndexFunc(axes, func(a ir.ConvAxis) bool { return a.InputDilation > 1 }); axis >= 0 {
-		return undilate(x, w, axes, axis)
+	if phased := splitTransposed(n); phased != nil {
+		return phased
 	}
+	x, w, axes := n.Arg(0), n.Arg(1), n.ConvAxes()
 	if !t.Fuses(n) || hasChannelsAsBatch(n) {
 		return nil
 	}

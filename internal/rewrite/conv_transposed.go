@@ -9,6 +9,19 @@ import (
 // mostPhases bounds the convolutions that one axis is split into.
 const mostPhases = 32
 
+// splitTransposed undilates a convolution. Every back end needs it, to agree on which zeros meet an infinite weight.
+func splitTransposed(n *ir.Node) *ir.Node {
+	if n.Op != ir.Conv {
+		return nil
+	}
+	axes := n.ConvAxes()
+	axis := slices.IndexFunc(axes, func(a ir.ConvAxis) bool { return a.InputDilation > 1 })
+	if axis < 0 {
+		return nil
+	}
+	return undilate(n.Arg(0), n.Arg(1), axes, axis)
+}
+
 // undilate returns a convolution that does not dilate its input along one axis, and so skips the zeros
 // between the elements. The positions that meet the same taps of the kernel are a phase.
 func undilate(x, w *ir.Node, axes []ir.ConvAxis, axis int) *ir.Node {

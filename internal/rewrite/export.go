@@ -10,5 +10,5 @@ func ForExport(g *ir.Graph, lower func(n *ir.Node) *ir.Node) *ir.Graph {
 			return nil // the other compiler divides these into blocks of its own
 		}
 		return simplify(n)
-	}, widenScatter, keepQuantized, lower)
+	}, widenScatter, splitTransposed, keepQuantized, lower)
 }

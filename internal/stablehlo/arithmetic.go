@@ -72,13 +72,16 @@ func lowerFloorDiv(n *ir.Node) *ir.Node {
 	return ir.NewSelect(isZero(b), quotient, floor)
 }
 
-// lowerIntegerPower squares once for each bit of the exponent. XLA reads only its lowest bits.
 func lowerIntegerPower(n *ir.Node) *ir.Node {
-	if !n.DType.Is(dtype.Integer) {
+	if !n.DType.Is(dtype.Integer) || refuses(n) {
 		return nil
 	}
-	base, exponent, power := n.Arg(0), n.Arg(1), ir.Like(n, 1)
-	used := n.DType.Highest()
+	return integerPower(n.Arg(0), n.Arg(1))
+}
+
+// integerPower squares once for each bit of the exponent. XLA reads only its lowest bits.
+func integerPower(base, exponent *ir.Node) *ir.Node {
+	power, used := ir.Like(base, 1), base.DType.Highest()
 	if exponent.Op == ir.Const {
 		used &= exponent.Value.Bits
 	}

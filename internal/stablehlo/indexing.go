@@ -123,9 +123,13 @@ func (w *writer) read(x value, p placement) value {
 	return w.op("gather", tensor{x.dt, dims}, fields(numbers, array("slice_sizes", p.window)), x, p.starts)
 }
 
-func (w *writer) write(x, updates value, p placement, combine region) value {
+func (p placement) scatterNumbers() string {
 	numbers := p.numbers("scatter", "update_window_dims", "inserted_window_dims", "scatter_dims_to_operand_dims")
-	return w.emit("scatter", []tensor{x.tensor}, "scatter_dimension_numbers = "+numbers, []value{x, p.starts, updates}, combine)[0]
+	return "scatter_dimension_numbers = " + numbers
+}
+
+func (w *writer) write(x, updates value, p placement, combine region) value {
+	return w.emit("scatter", []tensor{x.tensor}, p.scatterNumbers(), []value{x, p.starts, updates}, combine)[0]
 }
 
 func (w *writer) gather(n *ir.Node, args []value) value {
@@ -162,6 +166,10 @@ func (w *writer) scatter(n *ir.Node, args []value) value {
 	if combine.Overwrites() {
 		p.starts = w.lastOfEach(p, x.dims)
 	}
+	if w.status != nil && bodiesMayFail(n) {
+		return w.checkedWrite(n, x, updates, p)
+	}
+	defer w.unchecked()()
 	pair := []tensor{{dt: x.dt}, {dt: x.dt}}
 	return w.write(x, updates, p, region{pair, func(params []value) []value { return w.graph(&combine.Graph, params) }})
 }

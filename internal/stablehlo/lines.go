@@ -51,6 +51,8 @@ func init() {
 		ir.Gather:    (*writer).gather,
 		ir.Scatter:   (*writer).scatter,
 
+		ir.CheckIndex: (*writer).checkIndex,
+
 		ir.Reduce:     (*writer).reduce,
 		ir.Cumulative: (*writer).cumulative,
 		ir.ArgSort:    (*writer).argSort,
@@ -70,7 +72,8 @@ func init() {
 			lines[op] = func(w *writer, n *ir.Node, args []value) value { return w.like(n, name, "", args...) }
 		}
 	}
-	lines[ir.Add], lines[ir.Sub], lines[ir.Div] = (*writer).exactly, (*writer).exactly, (*writer).exactly
+	lines[ir.Add], lines[ir.Sub] = (*writer).exactly, (*writer).exactly
+	lines[ir.Div], lines[ir.Rem], lines[ir.Pow] = (*writer).divide, (*writer).remainder, (*writer).power
 	lines[ir.Sqrt] = (*writer).sqrt
 	tuples = [ir.OpCount]func(*writer, *ir.Node, []value) []value{
 		ir.Cond: (*writer).cond, ir.While: (*writer).while, ir.Scan: (*writer).scan,
@@ -93,7 +96,7 @@ func (w *writer) graph(g *ir.Graph, params []value) (outputs []value) {
 		case n.Op == ir.Result:
 			w.known[n.ID] = results[n.Arg(0)][n.ResultNumber()]
 		case n.Op.Tuple():
-			results[n] = tuples[n.Op](w, n, w.valuesOf(n.Args()))
+			results[n] = w.tuple(n, w.valuesOf(n.Args()))
 		case lines[n.Op] == nil:
 			panic(fault.Blame(fault.New(fault.ErrBackend, "%v has no StableHLO", n.Op), n.Source))
 		default:
@@ -101,6 +104,16 @@ func (w *writer) graph(g *ir.Graph, params []value) (outputs []value) {
 		}
 	}
 	return w.valuesOf(g.Outputs)
+}
+
+// formula writes what f makes of nodes that stand for args. It checks nothing.
+func (w *writer) formula(f func(args []*ir.Node) []*ir.Node, args ...value) []value {
+	defer w.unchecked()()
+	params := make([]*ir.Node, len(args))
+	for i, arg := range args {
+		params[i] = ir.NewParam(arg.dt, arg.dims, i)
+	}
+	return w.graph(&ir.NewFunc(params, f(params)).Graph, args)
 }
 
 func (w *writer) valuesOf(nodes []*ir.Node) []value {

@@ -18,7 +18,6 @@ var replacements = [ir.OpCount]lowering{
 	ir.FloorDiv:   lowerFloorDiv,
 	ir.Mod:        lowerMod,
 	ir.Window:     lowerWindow,
-	ir.CheckIndex: lowerCheckIndex,
 	ir.Quantize:   lowerQuantize,
 	ir.Dequantize: lowerDequantize,
 }
@@ -90,17 +89,6 @@ func lowerWindow(n *ir.Node) *ir.Node {
 	walks := slices.Replace(ir.Span(0, n.Rank()-1), axis, axis+1, -1, -1)
 	indices := ir.NewBroadcast(ir.Apply(ir.Add, along(0, step), along(1, dilation)), n.Dims, []int{axis, axis + 1})
 	return ir.NewGather(n.Arg(0), walks, []int{axis}, indices)
-}
-
-// lowerCheckIndex clamps, since a device cannot report an index that is out of range.
-func lowerCheckIndex(n *ir.Node) *ir.Node {
-	x, size, starts := n.Arg(0), n.Ints[0], n.Ints[1]
-	if x.DType == dtype.U64 {
-		x = ir.ApplyBits(ir.Min, x, math.MaxInt64)
-	}
-	x = ir.NewCast(x, dtype.I64)
-	x = ir.NewSelect(ir.ApplyConst(ir.Less, x, 0), ir.Apply(ir.Add, x, ir.IndexLike(x, size)), x)
-	return ir.ApplyConst(ir.Max, ir.Apply(ir.Min, x, ir.IndexLike(x, starts-1)), 0)
 }
 
 // lowerEmptyGather gives zeros where there is nothing to clamp an index to.

@@ -25,6 +25,10 @@ type Module struct {
 	Inputs  []Input // the first of the graph's Params, used or not
 	Weights []Weight
 	Results []device.Layout
+
+	// Checked adds a last result, the [Status], and has Write list the Checks that it may name.
+	Checked bool
+	Checks  []Check
 }
 
 // Input is an argument of main.
@@ -57,9 +61,16 @@ func (m *Module) Write(to io.Writer) (err error) {
 	for _, weight := range m.Weights {
 		params = append(params, w.weight(weight))
 	}
+	if m.Checked {
+		w.status = []value{w.index(0), w.index(0)}
+	}
 	results := w.graph(m.Graph, params)
 	for i, result := range results {
 		results[i] = w.convertFlat(result, m.Results[i].DType)
+	}
+	if m.Checked {
+		m.Checks = w.checks
+		results = append(results, w.vectors(w.status))
 	}
 	w.emit("func.return", nil, "", results)
 	fmt.Fprint(w.out, "  }\n}\n")
@@ -95,6 +106,9 @@ func (w *writer) signature(m *Module) (params []value) {
 	}
 	for _, result := range m.Results {
 		results = append(results, tensor{result.DType, result.Dims}.String()+braced(w.sharding(result)))
+	}
+	if m.Checked {
+		results = append(results, typeOf(&Status).String()+braced(w.sharding(device.Layout{Dims: Status.Dims})))
 	}
 	fmt.Fprintf(w.out, "module @tenon attributes {mhlo.num_partitions = %d : i32, mhlo.num_replicas = 1 : i32} {\n", max(len(w.device.Units), 1))
 	fmt.Fprintf(w.out, "  func.func public @main(%s) -> (%s) {\n", strings.Join(inputs, ", "), strings.Join(results, ", "))

@@ -63,6 +63,8 @@ type writer struct {
 	depth  int           // of regions within main
 	source *fault.Source // of the node being written
 	known  []value       // by ID in the graph being written
+	status []value       // so far, or nil where nothing is checked
+	checks []Check
 }
 
 func (w *writer) fresh(t tensor) value {
