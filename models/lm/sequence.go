@@ -11,19 +11,25 @@ import (
 // A Sequence is the tokens that a model has read so far, as their keys and values.
 // It is for one goroutine at a time.
 type Sequence struct {
-	model            *Model
-	cache            []layerCache
-	length, capacity int
+	model *Model
+	ids   []int32
+
+	cache    []layerCache
+	cached   int // how many of ids the cache holds: all, unless a failure has lost it
+	capacity int
 }
 
 // NewSequence returns a sequence of no tokens.
 func (m *Model) NewSequence() *Sequence { return &Sequence{model: m} }
 
 // Len returns the number of tokens read.
-func (s *Sequence) Len() int { return s.length }
+func (s *Sequence) Len() int { return len(s.ids) }
 
 // Truncate forgets all but the first n tokens, and keeps the memory for others.
-func (s *Sequence) Truncate(n int) { s.length = max(0, min(n, s.length)) }
+func (s *Sequence) Truncate(n int) {
+	s.ids = s.ids[:max(0, min(n, len(s.ids)))]
+	s.cached = min(s.cached, len(s.ids))
+}
 
 // Release empties the sequence, and gives its memory back now rather than at a later collection.
 func (s *Sequence) Release() {
@@ -32,7 +38,7 @@ func (s *Sequence) Release() {
 }
 
 // Append reads more tokens, and returns the logits {vocab} for the one after them.
-// If it fails, the sequence is as it was.
+// If it fails, the sequence keeps the tokens that it had, though the next call may have to read them again.
 func (s *Sequence) Append(ctx context.Context, ids ...int32) (logits tenon.Tensor, err error) {
 	err = s.read(ctx, ids, func(states tenon.Tensor, from, to int) (err error) {
 		if to == len(ids) {
@@ -45,18 +51,31 @@ func (s *Sequence) Append(ctx context.Context, ids ...int32) (logits tenon.Tenso
 
 // read gives use the states of each chunk ids[from:to], which padding may follow.
 func (s *Sequence) read(ctx context.Context, ids []int32, use func(states tenon.Tensor, from, to int) error) error {
-	if err := s.model.checkTokens(s.length, ids); err != nil {
+	if err := s.model.checkTokens(s.Len(), ids); err != nil {
 		return err
 	}
-	if err := s.reserve(ctx, s.length+len(ids)); err != nil {
+	if err := s.reserve(ctx, s.Len()+len(ids)); err != nil {
 		return err
 	}
+	if err := s.feed(ctx, s.ids[s.cached:], func(tenon.Tensor, int, int) error { return nil }); err != nil {
+		return err
+	}
+	if err := s.feed(ctx, ids, use); err != nil {
+		return err
+	}
+	s.ids = append(s.ids, ids...)
+	return nil
+}
+
+// feed adds ids to the cache, which has room for them.
+func (s *Sequence) feed(ctx context.Context, ids []int32, use func(states tenon.Tensor, from, to int) error) error {
 	for from := 0; from < len(ids); {
-		start := s.length + from
+		start := s.cached + from
 		chunk := make([]int32, chunkSize(len(ids)-from, s.capacity-start))
 		to := from + copy(chunk, ids[from:])
 		out, err := s.model.step.Call(ctx, stepInput{tenon.Wrap(chunk), tenon.Scalar(int32(start)), tenon.Donate(s.cache)})
 		if err != nil {
+			s.dropEndedCache()
 			return err
 		}
 		s.cache = out.Cache
@@ -66,8 +85,16 @@ func (s *Sequence) read(ctx context.Context, ids []int32, use func(states tenon.
 		}
 		from = to
 	}
-	s.length += len(ids)
+	s.cached += len(ids)
 	return nil
+}
+
+// dropEndedCache lets go of a cache that a step had begun to overwrite when it failed or was cancelled.
+func (s *Sequence) dropEndedCache() {
+	if slices.ContainsFunc(s.cache, func(c layerCache) bool { return c.Keys.Err() != nil || c.Values.Err() != nil }) {
+		tenon.Release(s.cache)
+		s.cache, s.cached, s.capacity = nil, 0, 0
+	}
 }
 
 // chunkSizes are the only numbers of tokens that a step is compiled for.
@@ -103,7 +130,7 @@ func (s *Sequence) reserve(ctx context.Context, tokens int) error {
 	cache := make([]layerCache, spec.Layers)
 	for i := range cache {
 		c := layerCache{room(), room()}
-		if s.length > 0 {
+		if s.cached > 0 {
 			c = layerCache{c.Keys.DynamicUpdate(s.cache[i].Keys), c.Values.DynamicUpdate(s.cache[i].Values)}
 		}
 		// Evaluated together, equal tensors could share their memory.
