@@ -17,6 +17,9 @@ import (
 )
 
 func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	file, err := gguf.Open(path)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package llama_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -102,6 +103,17 @@ func TestStopTokensThatOnlyTheTokenizerNames(t *testing.T) {
 		}
 		if got := load(t, folder, lm.Options{}).StopTokens(); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %v, want %v", test.text, got, test.want)
+		}
+	}
+}
+
+func TestLoadEndsWithItsContext(t *testing.T) {
+	cases := modeltest.Read(t, "testdata")
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, path := range []string{cases["llama2"].Folder(t, tenon.F32, "{}"), ggufFile(t, cases["qwen3.gguf"].GGUF(t))} {
+		if _, err := llama.Load(ctx, path, lm.Options{}); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %v", path, err)
 		}
 	}
 }

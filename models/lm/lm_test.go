@@ -227,6 +227,28 @@ func TestEveryLengthSharesAFewTraces(t *testing.T) {
 	}
 }
 
+// fussy is an averager that fails once it has updated the cache, if the mean is 60 or more.
+type fussy struct{ averager }
+
+func (f fussy) States(s *lm.Step) tenon.Tensor {
+	mean := f.averager.States(s)
+	return mean.Add(tenon.Arange(tenon.F32, 0, 60, 1).MulScalar(0).Take(0, mean.Cast(tenon.I32)))
+}
+
+func TestASequenceOutlivesAFailedStep(t *testing.T) {
+	s := must(lm.New(fussy{averager{new(atomic.Int32)}}, specOf(100, 64))).NewSequence()
+	ids := []int32{10, 20, 30, 40, 7}
+	for _, kept := range []int{3, 2} {
+		checkMean(t, s, ids[:4])
+		if _, err := s.Append(t.Context(), slices.Repeat([]int32{99}, 16)...); !errors.Is(err, tenon.ErrIndex) || s.Len() != 4 {
+			t.Fatalf("got %v, and %d tokens", err, s.Len())
+		}
+		s.Truncate(kept)
+		checkMean(t, s, ids)
+		s.Truncate(1)
+	}
+}
+
 func TestCacheKeepsItsTokensAsItGrows(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it reads more than 8192 tokens")
@@ -260,5 +282,26 @@ func TestText(t *testing.T) {
 	model = must(lm.New(counter{8}, spec))
 	if got := must(collect(model.Chat(t.Context(), messages, lm.GenerateOptions{}))); strings.Join(got, "") != "café two" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTextCallsEndWithTheirContextBeforeThePromptIsRead(t *testing.T) {
+	for _, chat := range []bool{false, true} {
+		ctx, cancel := context.WithCancel(t.Context())
+		spec := specOf(8, 10)
+		spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return tokenizer.ParseChatTemplate("one", nil) }
+		spec.Tokenizer = func() (*tokenizer.Tokenizer, error) {
+			cancel()
+			<-t.Context().Done() // which is only after the test
+			return tokenizer.Parse([]byte(spelling))
+		}
+		model := must(lm.New(counter{8}, spec))
+		texts := model.Complete(ctx, "one", lm.GenerateOptions{})
+		if chat {
+			texts = model.Chat(ctx, []tokenizer.Message{{Role: "user"}}, lm.GenerateOptions{})
+		}
+		if _, err := collect(texts); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
 	}
 }

@@ -3,14 +3,20 @@ package lm
 import (
 	"context"
 	"iter"
+	"slices"
 
+	"github.com/tenon-ml/tenon/models/internal/interrupt"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
 // Complete is [Model.Generate] for text. It yields the continuation alone,
 // without special tokens, in pieces that never split a character.
 func (m *Model) Complete(ctx context.Context, prompt string, o GenerateOptions) iter.Seq2[string, error] {
-	return pieces(func(emit func(string) bool) error { return m.write(ctx, prompt, false, o, emit) })
+	return pieces(func(emit func(string) bool) error {
+		return m.write(ctx, false, o, emit, func(t *tokenizer.Tokenizer) (tokenizer.Encoding, error) {
+			return t.Encode(prompt, tokenizer.EncodeOptions{})
+		})
+	})
 }
 
 // Chat is like [Model.Complete] for the assistant's next turn in a conversation.
@@ -20,11 +26,14 @@ func (m *Model) Chat(ctx context.Context, messages []tokenizer.Message, o Genera
 		if err != nil {
 			return err
 		}
-		prompt, err := template.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
-		if err != nil {
-			return err
-		}
-		return m.write(ctx, prompt, true, o, emit)
+		messages := slices.Clone(messages) // encoding may outlast this call
+		return m.write(ctx, true, o, emit, func(t *tokenizer.Tokenizer) (tokenizer.Encoding, error) {
+			prompt, err := template.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
+			if err != nil {
+				return tokenizer.Encoding{}, err
+			}
+			return t.Encode(prompt, tokenizer.EncodeOptions{OmitSpecial: true})
+		})
 	})
 }
 
@@ -37,13 +46,20 @@ func pieces(write func(emit func(string) bool) error) iter.Seq2[string, error] {
 	}
 }
 
-func (m *Model) write(ctx context.Context, prompt string, chat bool, o GenerateOptions, emit func(string) bool) error {
-	t, err := m.Tokenizer()
+// An encodeFunc gives the tokens of a prompt.
+type encodeFunc func(*tokenizer.Tokenizer) (tokenizer.Encoding, error)
+
+func (m *Model) write(ctx context.Context, chat bool, o GenerateOptions, emit func(string) bool, encode encodeFunc) error {
+	t, err := interrupt.Call(ctx, m.Tokenizer)
 	if err != nil {
 		return err
 	}
-	encoding, err := t.Encode(prompt, tokenizer.EncodeOptions{OmitSpecial: chat})
+	encoding, err := interrupt.Call(ctx, func() (tokenizer.Encoding, error) { return encode(t) })
 	if err != nil {
+		return err
+	}
+	// Generate checks this too, but only after a prompt of any length has been decoded.
+	if err := m.checkTokens(0, encoding.IDs); err != nil {
 		return err
 	}
 	stream := t.NewStream(tokenizer.DecodeOptions{SkipSpecial: true})

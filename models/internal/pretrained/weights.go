@@ -25,6 +25,7 @@ func Prepare[T any](ctx context.Context, tree T, format tenon.BlockFormat, summe
 		if dt := t.DType(); dt != tenon.F32 && dt != tenon.F16 && dt != tenon.BF16 && dt != tenon.F64 {
 			err = Unsupported("type of weights", dt.String())
 		}
+		err = cmp.Or(err, ctx.Err())
 		if err == nil && format != 0 && t.Rank() == 2 && summed(t) != tenon.Unnamed {
 			t = t.Quantize(format, summed(t))
 			err = tenon.Eval(ctx, t) // one at a time, so that only one is ever expanded
