@@ -52,11 +52,11 @@ linters:
     depguard:
       rules:
         core:
-          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/{mapped,textfile}/**", "!**/{bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
+          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/textfile/**", "!**/{bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/tenon-ml/tenon/internal]
         foundations:
-          files: ["**/internal/{atomicfile,device,dtype,einsum,fault,format,lru,mapped,memory,quant,textfile,tree}/**", "!$test"]
+          files: ["**/internal/{atomicfile,device,dtype,einsum,fault,format,lru,memory,modelfile,quant,textfile,tree}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/device
@@ -107,7 +107,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/atomicfile
-            - github.com/tenon-ml/tenon/internal/mapped
+            - github.com/tenon-ml/tenon/internal/modelfile
             - github.com/tenon-ml/tenon/internal/quant # for two block formats whose layout may change
             - github.com/tenon-ml/tenon/internal/textfile
           deny:

@@ -63,8 +63,7 @@ const readsUnaligned = runtime.GOARCH == "amd64" || runtime.GOARCH == "arm64"
 
 // FromBytes takes little-endian data of any type, with no copy when it is aligned,
 // which on amd64 and arm64 it need not be.
-// It calls release, if not nil, once no tensor needs data, and also when it fails:
-// that is how a mapped file stays mapped.
+// It calls release, if not nil, once no tensor needs data, and also when it fails.
 func FromBytes(data []byte, s Shape, release func()) Tensor {
 	borrowed := memory.Borrow(data, release)
 	defer borrowed.Release()
@@ -81,14 +80,19 @@ func FromBytes(data []byte, s Shape, release func()) Tensor {
 			return fromBuffer(s, borrowed)
 		}
 		buffer := copied(data)
-		swapToLittleEndian(buffer.Bytes, width)
-		if oddBools {
-			for i, b := range buffer.Bytes {
-				buffer.Bytes[i] = min(b, 1)
-			}
-		}
+		makeNative(buffer.Bytes, s.dtype)
 		return fromBuffer(s, buffer)
 	})
+}
+
+// makeNative turns little-endian data into what a tensor stores, where a true Bool is exactly 1.
+func makeNative(data []byte, dt DType) {
+	swapToLittleEndian(data, dtype.DType(dt).Part().Size())
+	if dt == Bool {
+		for i, b := range data {
+			data[i] = min(b, 1)
+		}
+	}
 }
 
 // swapToLittleEndian converts between this processor's byte order and little-endian, either way.

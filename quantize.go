@@ -57,8 +57,11 @@ func (f BlockFormat) checked() quant.Format {
 // FromBlocks is [FromBytes] for quantised data. s has the type F32, and
 // the blocks lie along its last axis, which they must fill exactly.
 func FromBlocks(data []byte, s Shape, f BlockFormat, release func()) Tensor {
-	bytes := FromBytes(data, NewShape(U8, len(data)), release)
-	return record("FromBlocks", func() Tensor {
+	return asBlocks("FromBlocks", FromBytes(data, NewShape(U8, len(data)), release), s, f)
+}
+
+func asBlocks(op string, bytes Tensor, s Shape, f BlockFormat) Tensor {
+	return record(op, func() Tensor {
 		s.usable()
 		l, sizes := f.checked().Layout(), s.Sizes()
 		last := len(sizes) - 1
@@ -67,8 +70,8 @@ func FromBlocks(data []byte, s Shape, f BlockFormat, release func()) Tensor {
 			fault.Raise(ErrDType, "quantised values are f32, not %v", s)
 		case last < 0 || sizes[last]%l.Length != 0:
 			fault.Raise(ErrShape, "the last axis of %v is not whole %v blocks of %d values", s, f, l.Length)
-		case len(data) != s.Count()/l.Length*l.Bytes:
-			fault.Raise(ErrShape, "%v takes %d bytes as %v, not %d", s, s.Count()/l.Length*l.Bytes, f, len(data))
+		case bytes.Size(0) != s.Count()/l.Length*l.Bytes:
+			fault.Raise(ErrShape, "%v takes %d bytes as %v, not %d", s, s.Count()/l.Length*l.Bytes, f, bytes.Size(0))
 		}
 		rows := ir.NewReshape(bytes.node, ir.Resized(sizes, last, sizes[last]/l.Length*l.Bytes))
 		return newTensor(ir.NewDequantize(rows, f.checked(), sizes[last]), s)

@@ -83,20 +83,20 @@ func (d decoder) fillTensor(stored any, v reflect.Value, path string) error {
 	if old := tensorIn(v); old.Err() == nil && old.Shape().Sharded() != shape {
 		return treeError(path, "the tree has %v, but the file has %v", old.Shape(), shape)
 	}
-	mapped, err := d.file.Tensor(name)
+	inFile, err := d.file.Tensor(name)
 	if err != nil {
 		return err
 	}
-	defer tenon.Release(mapped)
+	defer tenon.Release(inFile)
 	expected := tenon.NewShape(shape.DType(), shape.Sizes()...)
 	if isStoredAsBytes(shape.DType()) {
 		expected = tenon.NewShape(tenon.U8, shape.Bytes())
 	}
-	if mapped.Shape() != expected {
-		return fmt.Errorf("tensor %.200q is %v, but the metadata says %v", name, mapped.Shape(), shape)
+	if inFile.Shape() != expected {
+		return fmt.Errorf("tensor %.200q is %v, but the metadata says %v", name, inFile.Shape(), shape)
 	}
-	// A copy lets go of the file, which Windows would not let the next Save replace.
-	data, err := tenon.Bytes(mapped)
+	// A copy lets go of the file, so that nothing done to it later matters.
+	data, err := tenon.Bytes(inFile)
 	v.Set(reflect.ValueOf(tenon.FromBytes(data, shape, nil)).Convert(v.Type()))
 	return err
 }

@@ -1,4 +1,4 @@
-// Package gguf reads the model files of llama.cpp: their metadata, and their tensors with no copy.
+// Package gguf reads the model files of llama.cpp: their metadata, and their tensors.
 // The tokenizer and the chat template are in the metadata, where
 // [github.com/tenon-ml/tenon/tokenizer.FromGGUF] and ChatTemplateFromGGUF find them.
 //
@@ -7,13 +7,15 @@
 // Everything before the tensors' data takes at most 256 MiB. A file that is cut off, repeats a name,
 // or has tensors that overlap is refused. Each part of a split model is a file of its own.
 //
-// A file stays mapped while a tensor needs it. Replace it by renaming:
-// rewriting it in place changes the tensors or ends the process.
+// A tensor is read when it is needed (see [tenon.FromReaderAt]), and its file stays open until then. The file may be
+// renamed, replaced by renaming or deleted meanwhile. If it is overwritten or cut, what has been read stays as it
+// was, and a call that needs more gives an error that names the file.
 package gguf
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"runtime"
@@ -21,7 +23,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/mapped"
+	"github.com/tenon-ml/tenon/internal/modelfile"
 )
 
 // A File is an open GGUF file. It is safe for use by many goroutines at once.
@@ -30,7 +32,7 @@ type File struct {
 	contents
 
 	mutex   sync.RWMutex
-	mapping *mapped.File // nil once closed
+	file    *modelfile.File // nil once closed
 	cleanup runtime.Cleanup
 }
 
@@ -42,31 +44,31 @@ type Entry struct {
 	Bytes int
 }
 
-// Open maps a file and reads its metadata and its list of tensors.
+// Open opens a file and reads its metadata and its list of tensors.
 func Open(path string) (*File, error) {
-	mapping, err := mapped.Open(path)
+	file, err := modelfile.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	c, err := parse(mapping.Bytes)
+	c, err := parse(file, file.Size())
 	if err != nil {
-		mapping.Release()
+		file.Release()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	f := &File{path: path, contents: c, mapping: mapping}
-	f.cleanup = runtime.AddCleanup(f, (*mapped.File).Release, mapping)
+	f := &File{path: path, contents: c, file: file}
+	f.cleanup = runtime.AddCleanup(f, (*modelfile.File).Release, file)
 	return f, nil
 }
 
-// Close gives up the File's own hold on the mapping now, rather than at a later collection.
+// Close gives up the File's own hold on the file now, rather than at a later collection.
 // Its metadata, and tensors that came from it, stay valid.
 func (f *File) Close() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.mapping != nil {
+	if f.file != nil {
 		f.cleanup.Stop()
-		f.mapping.Release()
-		f.mapping = nil
+		f.file.Release()
+		f.file = nil
 	}
 }
 
@@ -84,7 +86,7 @@ func (f *File) Entries() []Entry {
 // a number such as uint32 or float32, or a slice of one of those. The slices must not be changed.
 func (f *File) Metadata() map[string]any { return maps.Clone(f.metadata) }
 
-// Tensor returns one tensor, with no copy. For a type that Tenon
+// Tensor returns one tensor. For a type that Tenon
 // lacks, the error names the type and matches [errors.ErrUnsupported].
 func (f *File) Tensor(name string) (tenon.Tensor, error) {
 	s, ok := f.tensors[name]
@@ -96,10 +98,10 @@ func (f *File) Tensor(name string) (tenon.Tensor, error) {
 	}
 	f.mutex.RLock()
 	defer f.mutex.RUnlock()
-	if f.mapping == nil {
+	if f.file == nil {
 		return tenon.Tensor{}, fmt.Errorf("%s: %w", f.path, fs.ErrClosed)
 	}
-	f.mapping.Retain()
-	t := s.load(s.data, s.Sizes, f.mapping.Release)
+	f.file.Retain()
+	t := s.load(io.NewSectionReader(f.file, s.start, int64(s.Bytes)), s.Sizes, f.file.Release)
 	return t, t.Err()
 }

@@ -144,7 +144,7 @@ func TestRefusedFiles(t *testing.T) {
 func TestEveryCutIsReported(t *testing.T) {
 	file := bytes.TrimRight(must(os.ReadFile("testdata/tensors.gguf")), "\x00")
 	for n := len(magic); n < len(file); n++ {
-		if _, err := parse(file[:n]); err == nil || !strings.Contains(err.Error(), "cut off") {
+		if _, err := parse(bytes.NewReader(file), int64(n)); err == nil || !strings.Contains(err.Error(), "cut off") {
 			t.Fatalf("the first %d bytes: got %v", n, err)
 		}
 	}
@@ -156,16 +156,16 @@ func FuzzParse(f *testing.F) {
 		f.Add(must(os.ReadFile(path)))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
-		c, err := parse(file)
+		c, err := parse(bytes.NewReader(file), int64(len(file)))
 		if err != nil {
 			return
 		}
 		for name, s := range c.tensors {
-			if len(s.data) != s.Bytes {
-				t.Errorf("%q has %d bytes, want %d", name, len(s.data), s.Bytes)
+			if s.start+int64(s.Bytes) > int64(len(file)) {
+				t.Fatalf("%q has %d bytes at %d, in a file of %d", name, s.Bytes, s.start, len(file))
 			}
 			if s.load != nil && s.Bytes > 0 {
-				must(0, s.load(s.data, s.Sizes, nil).Err())
+				must(0, s.load(bytes.NewReader(file[s.start:][:s.Bytes]), s.Sizes, nil).Err())
 			}
 		}
 		if tok, err := tokenizer.FromGGUF(c.metadata); err == nil {

@@ -1,16 +1,16 @@
 package gguf
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"math/bits"
 	"slices"
-
-	"github.com/tenon-ml/tenon/internal/memory"
 )
 
 // The limits that the package's comment states.
@@ -40,11 +40,11 @@ type stored struct {
 	Entry
 	load   loader
 	offset uint64 // from the start of the tensors' data
-	data   []byte
+	start  int64  // from that of the file
 }
 
-func parse(file []byte) (c contents, err error) {
-	r := &reader{file: file}
+func parse(file io.ReaderAt, size int64) (c contents, err error) {
+	r := &reader{file: bufio.NewReaderSize(io.NewSectionReader(file, 0, size), bufferBytes), size: uint64(size)}
 	if err := r.signature(); err != nil {
 		return c, err
 	}
@@ -59,20 +59,23 @@ func parse(file []byte) (c contents, err error) {
 	if c.tensors, err = readNamed(r, "tensor", tensorCount, r.tensor); err != nil {
 		return c, err
 	}
-	memory.Evict(file[:r.offset]) // all of it has been copied
-	return c, c.locateTensors(file, uint64(r.offset))
+	return c, c.locateTensors(r.size, r.offset)
 }
 
 func (r *reader) signature() error {
+	const lfsPrefix = "version https://git-lfs"
+	start, err := r.file.Peek(int(min(r.size, uint64(len(lfsPrefix)))))
 	switch {
-	case bytes.HasPrefix(r.file, []byte("version https://git-lfs")):
+	case err != nil:
+		return err
+	case string(start) == lfsPrefix:
 		return errors.New("a Git LFS pointer, not the file itself; run git lfs pull")
-	case len(r.file) == 0:
+	case r.size == 0:
 		return errors.New("the file is empty")
-	case !bytes.HasPrefix(r.file, []byte(magic)):
-		return fmt.Errorf("not a GGUF file: it starts with %q", r.file[:min(len(r.file), 16)])
+	case !bytes.HasPrefix(start, []byte(magic)):
+		return fmt.Errorf("not a GGUF file: it starts with %q", start[:min(len(start), 16)])
 	}
-	r.offset = len(magic)
+	r.take(uint64(len(magic)))
 	switch version := read[uint32](r); {
 	case r.err != nil, version == 2, version == 3:
 		return r.err
@@ -133,7 +136,7 @@ func (r *reader) tensor(name string) *stored {
 }
 
 // locateTensors finds each tensor's bytes, which start at the first aligned offset from headerLen.
-func (c contents) locateTensors(file []byte, headerLen uint64) error {
+func (c contents) locateTensors(fileLen, headerLen uint64) error {
 	alignment := uint64(defaultAlignment)
 	if value, present := c.metadata["general.alignment"]; present {
 		stated, _ := value.(uint32)
@@ -142,7 +145,8 @@ func (c contents) locateTensors(file []byte, headerLen uint64) error {
 		}
 		alignment = uint64(stated)
 	}
-	data := file[min((headerLen+alignment-1)/alignment*alignment, uint64(len(file))):]
+	dataStart := min((headerLen+alignment-1)/alignment*alignment, fileLen)
+	dataLen := fileLen - dataStart
 	byPlace := func(a, b *stored) int { return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.Bytes, b.Bytes)) }
 	var end uint64
 	for _, s := range slices.SortedFunc(maps.Values(c.tensors), byPlace) {
@@ -151,12 +155,12 @@ func (c contents) locateTensors(file []byte, headerLen uint64) error {
 			return fmt.Errorf("tensor %.200q: offset %d is not a multiple of %d", s.Name, s.offset, alignment)
 		case s.offset < end:
 			return fmt.Errorf("tensor %.200q overlaps the one before it", s.Name)
-		case s.offset > uint64(len(data)) || uint64(s.Bytes) > uint64(len(data))-s.offset:
+		case s.offset > dataLen || uint64(s.Bytes) > dataLen-s.offset:
 			return fmt.Errorf("cut off: tensor %.200q needs %d bytes at offset %d of the data, which has %d",
-				s.Name, s.Bytes, s.offset, len(data))
+				s.Name, s.Bytes, s.offset, dataLen)
 		}
 		end = s.offset + uint64(s.Bytes)
-		s.data = data[s.offset:end:end]
+		s.start = int64(dataStart + s.offset)
 	}
 	return nil
 }

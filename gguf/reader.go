@@ -1,17 +1,23 @@
 package gguf
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
+	"slices"
 )
+
+const bufferBytes = 64 << 10
 
 // reader takes values from the start of a file. After its first error it returns zeros.
 type reader struct {
-	file        []byte
-	offset      int
-	arrayValues uint64 // so far
-	err         error
+	file         *bufio.Reader
+	size, offset uint64
+	taken        []byte // what take last returned
+	arrayValues  uint64 // so far
+	err          error
 }
 
 func (r *reader) fail(format string, args ...any) {
@@ -23,21 +29,25 @@ func (r *reader) fail(format string, args ...any) {
 // has reports whether n more bytes may be read, and fails if not.
 func (r *reader) has(n uint64) bool {
 	switch {
-	case n > uint64(len(r.file)-r.offset):
-		r.fail("cut off or damaged: %d bytes are needed at offset %d, and the file has %d", n, r.offset, len(r.file))
-	case n > uint64(maxHeaderBytes-r.offset):
+	case n > r.size-r.offset:
+		r.fail("cut off or damaged: %d bytes are needed at offset %d, and the file has %d", n, r.offset, r.size)
+	case n > maxHeaderBytes-r.offset:
 		r.fail("the header is longer than the limit of %d bytes", maxHeaderBytes)
 	}
 	return r.err == nil
 }
 
+// take returns the next n bytes, which last until the next call.
 func (r *reader) take(n uint64) []byte {
 	if !r.has(n) {
 		return nil
 	}
-	start := r.offset
-	r.offset += int(n)
-	return r.file[start:r.offset]
+	r.taken = slices.Grow(r.taken[:0], int(n))[:n]
+	if _, r.err = io.ReadFull(r.file, r.taken); r.err != nil {
+		return nil
+	}
+	r.offset += n
+	return r.taken
 }
 
 func (r *reader) string() string { return string(r.take(read[uint64](r))) }

@@ -1,6 +1,7 @@
 package gguf
 
 import (
+	"io"
 	"strings"
 
 	"github.com/tenon-ml/tenon"
@@ -13,18 +14,18 @@ type tensorType struct {
 	load                 loader // nil for a type that can only be listed
 }
 
-type loader func(data []byte, sizes []int, release func()) tenon.Tensor
+type loader func(data io.ReaderAt, sizes []int, release func()) tenon.Tensor
 
 func plain(dtype tenon.DType) loader {
-	return func(data []byte, sizes []int, release func()) tenon.Tensor {
-		return tenon.FromBytes(data, tenon.NewShape(dtype, sizes...), release)
+	return func(data io.ReaderAt, sizes []int, release func()) tenon.Tensor {
+		return tenon.FromReaderAt(data, tenon.NewShape(dtype, sizes...), release)
 	}
 }
 
 func quantized(format tenon.BlockFormat) tensorType {
 	values, bytes := format.Block()
-	load := func(data []byte, sizes []int, release func()) tenon.Tensor {
-		return tenon.FromBlocks(data, tenon.NewShape(tenon.F32, sizes...), format, release)
+	load := func(data io.ReaderAt, sizes []int, release func()) tenon.Tensor {
+		return tenon.BlocksFromReaderAt(data, tenon.NewShape(tenon.F32, sizes...), format, release)
 	}
 	return tensorType{strings.ToUpper(format.String()), uint64(values), uint64(bytes), load}
 }

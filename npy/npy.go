@@ -9,6 +9,7 @@
 package npy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/atomicfile"
 	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/modelfile"
 )
 
 // Load reads an .npy file.
@@ -40,12 +42,19 @@ func fromFile[T any](path string, read reader[T]) (result T, err error) {
 		return result, err
 	}
 	defer file.Close()
-	size := int64(unknownSize)
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		size = info.Size()
+	stamp, err := modelfile.StampOf(file)
+	if err != nil {
+		return result, err
 	}
-	if result, err = read(file, size); err != nil {
-		return result, fmt.Errorf("%s: %w", path, err)
+	if size, isRegular := stamp.Size(); isRegular {
+		result, err = read(file, size)
+		err = cmp.Or(stamp.Check(file), err) // or a write meanwhile would give parts of two arrays
+	} else {
+		result, err = read(file, unknownSize)
+	}
+	if err != nil {
+		var none T
+		return none, fmt.Errorf("%s: %w", path, err)
 	}
 	return result, nil
 }

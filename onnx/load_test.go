@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -180,23 +179,4 @@ func TestExternalDataInTheHubsCache(t *testing.T) {
 		}
 	}
 	tenontest.Equal(t, must(onnx.Load(filepath.Join(root, "snapshot", "m.onnx"), onnx.Options{})).Weights()["w"], vector(7))
-}
-
-func TestWeightsAreMappedAndOutliveTheModel(t *testing.T) {
-	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" || runtime.GOOS == "windows" {
-		t.Skip("unaligned weights are copied here, or a mapped file cannot be written to")
-	}
-	values := slices.Repeat([]float32{2}, 1000)
-	for _, name := range []string{"a", "ab", "abc", "abcd"} { // which give the data each alignment
-		data := modelOf(weight(name, values...), output(name))
-		path := write(t, filepath.Join(t.TempDir(), "m.onnx"), data)
-		w := must(onnx.Load(path, onnx.Options{})).Weights()[name]
-		runtime.GC()
-		file := must(os.OpenFile(path, os.O_WRONLY, 0))
-		must(file.WriteAt(floatBytes(5), int64(bytes.Index(data, floatBytes(values...)))))
-		if err := file.Close(); err != nil {
-			t.Fatal(err)
-		}
-		tenontest.Equal(t, w.Sum(), tenon.Scalar[float32](2003))
-	}
 }

@@ -1,7 +1,8 @@
 // Package safetensors reads and writes Hugging Face's safetensors files.
 //
-// Files are mapped rather than read, and stay mapped for as long as a tensor needs them.
-// Replace such a file by renaming another over it, as [Save] does; never rewrite it in place.
+// A tensor is read when it is needed (see [tenon.FromReaderAt]), and its file stays open until then. The file may be
+// renamed, replaced by renaming or deleted meanwhile. If it is overwritten or cut, what has been read stays as it
+// was, and a call that needs more gives an error that names the file.
 //
 // # Trees
 //

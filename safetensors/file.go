@@ -3,6 +3,7 @@ package safetensors
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -12,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/mapped"
+	"github.com/tenon-ml/tenon/internal/modelfile"
 )
 
 // A File is the tensors of a safetensors file, or of all the shards of a model.
@@ -23,7 +24,7 @@ type File struct {
 	metadata map[string]string
 
 	mutex    sync.RWMutex
-	mappings []*mapped.File
+	files    []*modelfile.File
 	cleanups []runtime.Cleanup
 	closed   bool
 }
@@ -39,8 +40,8 @@ type Entry struct {
 // stored is a tensor and where its bytes are.
 type stored struct {
 	Entry
-	data    []byte
-	mapping *mapped.File
+	offset int64
+	file   *modelfile.File
 }
 
 // Open opens a safetensors file. If path ends in .json it is an index, such as
@@ -65,15 +66,15 @@ func newFile(path string) *File {
 	return &File{path: path, tensors: map[string]stored{}, metadata: map[string]string{}}
 }
 
-// add maps one file and takes in its tensors.
+// add opens one file and takes in its tensors.
 func (f *File) add(path string) error {
-	mapping, err := mapped.Open(path)
+	file, err := modelfile.Open(path)
 	if err != nil {
 		return err
 	}
-	f.mappings = append(f.mappings, mapping)
-	f.cleanups = append(f.cleanups, runtime.AddCleanup(f, (*mapped.File).Release, mapping))
-	c, err := parseFile(mapping.Bytes)
+	f.files = append(f.files, file)
+	f.cleanups = append(f.cleanups, runtime.AddCleanup(f, (*modelfile.File).Release, file))
+	c, err := parseFile(file, file.Size())
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -82,30 +83,30 @@ func (f *File) add(path string) error {
 		if _, taken := f.tensors[r.name]; taken {
 			return fmt.Errorf("%s: tensor %.200q is in another shard too", path, r.name)
 		}
-		f.tensors[r.name] = c.stored(r, mapping)
+		f.tensors[r.name] = c.stored(r, file)
 	}
 	return nil
 }
 
-func (c *contents) stored(r record, mapping *mapped.File) stored {
+func (c *contents) stored(r record, file *modelfile.File) stored {
 	sizes := make([]int, len(r.Shape))
 	for i, size := range r.Shape {
 		sizes[i] = int(size)
 	}
-	data := c.data[r.Offsets[0]:r.Offsets[1]:r.Offsets[1]]
-	return stored{Entry{r.name, r.DType, sizes, len(data)}, data, mapping}
+	entry := Entry{r.name, r.DType, sizes, int(r.Offsets[1] - r.Offsets[0])}
+	return stored{entry, c.dataStart + int64(r.Offsets[0]), file}
 }
 
-// Close gives up the File's own hold on the mapping now, rather than at a later collection.
+// Close gives up the File's own hold on the file now, rather than at a later collection.
 // Tensors that came from it stay valid.
 func (f *File) Close() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	for i, mapping := range f.mappings {
+	for i, file := range f.files {
 		f.cleanups[i].Stop()
-		mapping.Release()
+		file.Release()
 	}
-	f.mappings, f.closed = nil, true
+	f.files, f.closed = nil, true
 }
 
 // Entries lists the tensors, sorted by name.
@@ -121,7 +122,7 @@ func (f *File) Entries() []Entry {
 // Metadata returns the strings that the header holds beside the tensors.
 func (f *File) Metadata() map[string]string { return maps.Clone(f.metadata) }
 
-// Tensor returns one tensor, with no copy unless its data is unaligned.
+// Tensor returns one tensor.
 func (f *File) Tensor(name string) (tenon.Tensor, error) {
 	s, ok := f.tensors[name]
 	if !ok {
@@ -151,7 +152,7 @@ func (f *File) tensor(s stored, shape tenon.Shape) (tenon.Tensor, error) {
 	if f.closed {
 		return tenon.Tensor{}, fmt.Errorf("%s: %w", f.path, fs.ErrClosed)
 	}
-	s.mapping.Retain()
-	t := tenon.FromBytes(s.data, shape, s.mapping.Release)
+	s.file.Retain()
+	t := tenon.FromReaderAt(io.NewSectionReader(s.file, s.offset, int64(s.Bytes)), shape, s.file.Release)
 	return t, t.Err()
 }

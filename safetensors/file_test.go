@@ -127,7 +127,7 @@ func TestTensorsOutliveTheirFile(t *testing.T) {
 	if _, err := f.Tensor("w"); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("a closed file gave %v", err)
 	}
-	if runtime.GOOS != "windows" { // which does not let a mapped file be replaced
+	if runtime.GOOS != "windows" { // which does not let an open file be replaced
 		f = save(t, path, tensors{"w": w}, map[string]string{"longer": strings.Repeat("x", 5000)})
 		checkTensor(t, must(f.Tensor("w")), "{2,f32}", 1, 2)
 	}

@@ -1,6 +1,7 @@
 package safetensors
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"testing"
@@ -17,7 +18,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(seed)
 	f.Add([]byte("\x37\x00\x00\x00\x00\x00\x00\x00" + `{"a":{"dtype":"U8","shape":[1,2],"data_offsets":[0,2]}}xy`))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		c, err := parseFile(file)
+		c, err := parseFile(bytes.NewReader(file), int64(len(file)))
 		if err != nil {
 			return
 		}
@@ -27,14 +28,14 @@ func FuzzParse(f *testing.F) {
 			total += s.Bytes
 			shape, err := s.shape()
 			if err == nil {
-				_, err = tenon.Bytes(tenon.FromBytes(s.data, shape, nil))
+				_, err = tenon.Bytes(tenon.FromBytes(file[s.offset:][:s.Bytes], shape, nil))
 			}
 			if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 				t.Errorf("%q of sizes %v: %v", r.name, s.Sizes, err)
 			}
 		}
-		if total != len(c.data) {
-			t.Errorf("the tensors take %d of %d bytes", total, len(c.data))
+		if int64(total) != c.dataBytes {
+			t.Errorf("the tensors take %d of %d bytes", total, c.dataBytes)
 		}
 	})
 }

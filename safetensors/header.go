@@ -7,10 +7,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/tenon-ml/tenon/internal/memory"
 	"github.com/tenon-ml/tenon/internal/textfile"
 )
 
@@ -56,25 +58,36 @@ func (c *counts) UnmarshalJSON(text []byte) error {
 type contents struct {
 	records  []record // in the order of their data
 	metadata map[string]string
-	data     []byte
+
+	dataStart, dataBytes int64
 }
 
-func parseFile(file []byte) (*contents, error) {
-	switch {
-	case bytes.HasPrefix(file, []byte("version https://git-lfs")):
-		return nil, errors.New("a Git LFS pointer, not the file itself; run git lfs pull")
-	case len(file) < lengthBytes:
-		return nil, fmt.Errorf("cut off: the file has only %d bytes", len(file))
+const lfsPrefix = "version https://git-lfs"
+
+func parseFile(file io.ReaderAt, size int64) (*contents, error) {
+	start := make([]byte, min(int64(len(lfsPrefix)), size))
+	if err := memory.ReadFull(file, start, 0); err != nil {
+		return nil, err
 	}
-	length, rest := binary.LittleEndian.Uint64(file), file[lengthBytes:]
+	switch {
+	case string(start) == lfsPrefix:
+		return nil, errors.New("a Git LFS pointer, not the file itself; run git lfs pull")
+	case size < lengthBytes:
+		return nil, fmt.Errorf("cut off: the file has only %d bytes", size)
+	}
+	length, rest := binary.LittleEndian.Uint64(start), size-lengthBytes
 	switch {
 	case length > largestHeader:
 		return nil, fmt.Errorf("not a safetensors file: its header would take %d bytes, and the limit is %d", length, largestHeader)
-	case length > uint64(len(rest)):
-		return nil, fmt.Errorf("cut off: the header takes %d bytes, and only %d are there", length, len(rest))
+	case length > uint64(rest):
+		return nil, fmt.Errorf("cut off: the header takes %d bytes, and only %d are there", length, rest)
 	}
-	c := &contents{data: rest[length:]}
-	if err := c.parseHeader(rest[:length]); err != nil {
+	header := make([]byte, length)
+	if err := memory.ReadFull(file, header, lengthBytes); err != nil {
+		return nil, err
+	}
+	c := &contents{dataStart: lengthBytes + int64(length), dataBytes: rest - int64(length)}
+	if err := c.parseHeader(header); err != nil {
 		return nil, fmt.Errorf("bad header: %w", err)
 	}
 	return c, c.checkLayout()
@@ -160,7 +173,7 @@ func (c *contents) checkLayout() error {
 		}
 		end = r.Offsets[1]
 	}
-	switch there := count(len(c.data)); {
+	switch there, end := c.dataBytes, int64(end); {
 	case there < end:
 		return fmt.Errorf("cut off: the tensors take %d bytes, and only %d are there", end, there)
 	case there > end:

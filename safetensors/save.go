@@ -25,7 +25,7 @@ type SaveOptions struct {
 
 // Save evaluates the tensors of a tree, such as a struct or a map[string]tenon.Tensor, and writes
 // them. The names of axes are not stored. The file appears whole or not at all, and tensors
-// that map an earlier file at path keep their values.
+// from an earlier file at path keep their values.
 func Save(ctx context.Context, path string, tree any, opts SaveOptions) error {
 	if err := save(ctx, path, tree, opts.Metadata); err != nil {
 		return fmt.Errorf("save %s: %w", path, err)

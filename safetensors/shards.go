@@ -59,10 +59,10 @@ func openShards(indexPath string, locate func(name string) (string, error)) (*Fi
 }
 
 func (f *File) addShards(shardOf map[string]string, locate func(name string) (string, error)) error {
-	mappingOf := map[string]int{}
+	numberOf := map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(shardOf)) {
 		shard := shardOf[name]
-		if _, added := mappingOf[shard]; !added {
+		if _, added := numberOf[shard]; !added {
 			if !filepath.IsLocal(shard) || strings.Contains(shard, `\`) || strings.ContainsFunc(shard, unicode.IsControl) {
 				return fmt.Errorf("%s: shard %.200q is not a file in the index's folder", f.path, shard)
 			}
@@ -70,12 +70,12 @@ func (f *File) addShards(shardOf map[string]string, locate func(name string) (st
 			if err != nil {
 				return err
 			}
-			mappingOf[shard] = len(f.mappings)
+			numberOf[shard] = len(f.files)
 			if err := f.add(path); err != nil {
 				return err
 			}
 		}
-		if f.tensors[name].mapping != f.mappings[mappingOf[shard]] {
+		if f.tensors[name].file != f.files[numberOf[shard]] {
 			return fmt.Errorf("%s: tensor %.200q is not in its shard %q", f.path, name, shard)
 		}
 	}

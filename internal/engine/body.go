@@ -17,6 +17,7 @@ import (
 type body struct {
 	*Program
 	inputs, results []port
+	inFiles         []port    // constants that the caller has not read, by their numbers
 	unpacked        []int     // the steps that multiply by a capture whose value only the run will tell
 	idle            sync.Pool // of *activation
 }
@@ -51,10 +52,12 @@ func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memor
 	}
 	b := &body{Program: program}
 	for i, buffer := range b.plan.Buffers {
-		switch buffer.Role {
-		case plan.Input:
+		switch {
+		case buffer.Role == plan.Input && buffer.Index >= count && isInFile(constants[buffer.Index-count]):
+			b.inFiles = append(b.inFiles, port{i, buffer.Index - count})
+		case buffer.Role == plan.Input:
 			b.inputs = append(b.inputs, port{i, buffer.Index % count})
-		case plan.Output:
+		case buffer.Role == plan.Output:
 			b.results = append(b.results, port{i, buffer.Index})
 		}
 	}
@@ -87,6 +90,9 @@ func (b *body) activate() (a *activation, err error) {
 		if a.arena, err = memory.Arena(b.plan.ArenaBytes); err != nil {
 			return nil, err
 		}
+	}
+	for _, p := range b.inFiles {
+		a.buffers[p.buffer] = b.constantBytes[p.number]
 	}
 	for i := 0; i < len(a.buffers) && err == nil; i++ {
 		switch buffer := &b.plan.Buffers[i]; {

@@ -15,8 +15,8 @@ import (
 
 // binding is the memory of one run.
 type binding struct {
-	// held keeps the inputs alive: generated code has only their addresses, and a
-	// mapped file goes with the last buffer over it.
+	// held keeps the inputs alive: generated code has only their addresses, and
+	// memory outside the heap goes with the last buffer over it.
 	held    []*memory.Buffer
 	args    []*ir.Node // that held came from
 	inputs  [][]byte   // the Params before the constants
@@ -52,7 +52,7 @@ func (p *Program) Call(ctx context.Context, args, results []*ir.Node, o Options)
 	b := bindings.Get().(*binding)
 	defer b.recycle()
 	b.args, b.held = args, zeroed(b.held, len(args))
-	if err := acquire(ctx, args, b.held, o); err != nil {
+	if err := acquireBytes(ctx, args, b.held, (*memory.Buffer).Load, o); err != nil {
 		return results, err
 	}
 	for _, buffer := range b.held {
@@ -108,7 +108,7 @@ func (p *Program) bind(to *binding, arena []byte) (err error) {
 		case b.Role == plan.Input && b.Index < len(to.inputs):
 			to.buffers[i] = to.inputs[b.Index]
 		case b.Role == plan.Input:
-			to.buffers[i] = p.constants[b.Index-len(to.inputs)].Bytes
+			to.buffers[i] = p.constantBytes[b.Index-len(to.inputs)]
 		case b.Role == plan.Literal:
 			to.buffers[i] = b.Data
 		case b.Role == plan.Output:

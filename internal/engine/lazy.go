@@ -25,7 +25,8 @@ func Eval(ctx context.Context, roots []*ir.Node, o Options) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	buffers, err := Values(ctx, roots, o)
+	buffers := make([]*memory.Buffer, len(roots))
+	err := acquireBytes(ctx, roots, buffers, (*memory.Buffer).Load, o)
 	memory.ReleaseAll(buffers)
 	return err
 }
@@ -33,7 +34,7 @@ func Eval(ctx context.Context, roots []*ir.Node, o Options) error {
 // Values is Eval, and returns the values with a hold on each for the caller.
 func Values(ctx context.Context, roots []*ir.Node, o Options) ([]*memory.Buffer, error) {
 	buffers := make([]*memory.Buffer, len(roots))
-	if err := acquire(ctx, roots, buffers, o); err != nil {
+	if err := acquireBytes(ctx, roots, buffers, (*memory.Buffer).Use, o); err != nil {
 		memory.ReleaseAll(buffers)
 		return nil, err
 	}
@@ -140,6 +141,9 @@ func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*m
 	}
 	if err := memory.Check(program.bytes, o.MemoryLimit); err != nil {
 		return nil, ownSource(s, fault.Blame(err, program.largest))
+	}
+	if err := readInputs(ctx, s, keep); err != nil {
+		return nil, err
 	}
 	b := bindings.Get().(*binding)
 	defer b.recycle()

@@ -47,6 +47,8 @@ type Program struct {
 	addedBytes      int  // of the constants that it was the first to use
 	endsWithUpdates bool // see plan.Plan.EndsWithUpdates
 
+	constantBytes [][]byte // of constants: see readConstants
+
 	hasRun atomic.Bool
 	labels atomic.Pointer[stepLabels]
 }
@@ -105,6 +107,9 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 		if err != nil {
 			return nil, fault.Blame(err, step.Node.Source)
 		}
+	}
+	if err := p.readConstants(ctx, firstConstant); err != nil {
+		return nil, err
 	}
 	return p, memory.Charge(p, nodes*bytesPerNode)
 }

@@ -85,6 +85,9 @@ func Explain(ctx context.Context, roots []*ir.Node, measured bool) (Summary, err
 	}
 	summary := program.Summary()
 	if measured {
+		if err := readInputs(ctx, s, false); err != nil {
+			return Summary{}, err
+		}
 		if err := program.measureSteps(ctx, summary.Steps, appendLazyInputs(nil, s), Options{}); err != nil {
 			return Summary{}, ownSource(s, err)
 		}

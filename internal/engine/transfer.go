@@ -68,6 +68,14 @@ func transfer(ctx context.Context, sources, targets []*ir.Node, o Options) error
 
 // moved returns b's values in another layout, with a hold for the caller. They go by way of the CPU.
 func moved(b *memory.Buffer, to device.Layout) (*memory.Buffer, error) {
+	if b.InFile() {
+		values, err := b.Peek(context.Background())
+		if err != nil {
+			return nil, err
+		}
+		defer values.Release()
+		b = values
+	}
 	if b.Remote == nil && !to.Place.Remote() || b.Remote != nil && b.Remote.Equal(to) {
 		b.Retain()
 		return b, nil

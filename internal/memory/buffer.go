@@ -17,9 +17,10 @@ type Buffer struct {
 	Remote *device.Array // in place of Bytes, for values on a device
 
 	holders atomic.Int64
-	pooled  bool   // Bytes came from New and may serve again
-	pages   *pages // holds Bytes if they came from Zeros
-	release func() // tells the owner of borrowed bytes that they are free
+	pooled  bool     // Bytes came from New and may serve again
+	pages   *pages   // holds Bytes if they came from Zeros
+	release func()   // tells the owner of borrowed bytes that they are free
+	backing *backing // has the values, in place of Bytes, if they came from FromFile
 	id      atomic.Uint64
 }
 

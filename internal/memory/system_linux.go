@@ -14,8 +14,6 @@ func adviseHugePages(bytes []byte) {
 	}
 }
 
-func dropPages(pages []byte) { _ = unix.Madvise(pages, unix.MADV_DONTNEED) } // failing only keeps them
-
 // clearSparsely zeroes bytes of the heap by giving their whole pages back to the system.
 func clearSparsely(bytes []byte) {
 	page := os.Getpagesize()

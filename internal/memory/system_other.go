@@ -4,6 +4,4 @@ package memory
 
 func adviseHugePages([]byte) {}
 
-func dropPages([]byte) {}
-
 func clearSparsely(bytes []byte) { clear(bytes) }

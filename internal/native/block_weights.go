@@ -25,7 +25,7 @@ func (g *generator) blockWeights(m *plan.Matmul, known *Constants) (b *blockWeig
 	b = &blockWeights{BlockPanel: kernel.NewBlockPanel(g.machine, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
 	batches, strides := packedBatches(m)
 	b.panels, b.blocks, b.batchStrides = ceilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
-	how := packing{b.Columns, estimate(ir.Product(batches), kernel.BlockStreams, b.streamBytes()), b.pack}
+	how := packing{b.Columns, estimate(ir.Product(batches), kernel.BlockStreams, b.streamBytes()), b.pack, b.packStrips}
 	if known.Buffers[m.B.Buffer] == nil || len(m.B.Indirect) > 0 {
 		return b, how.shared()
 	}
@@ -57,7 +57,7 @@ func (b *blockWeights) pack(where packPlaces) run.Step {
 	source, stride := &b.of.B, b.of.B.Strides[len(b.of.B.Strides)-1]
 	return func(f *run.Frame) error {
 		return f.Parallel(ir.Product(batches)*b.panels, func(_ *run.Worker, task int) {
-			buffers, to := where(f, b.panelBytes())
+			buffers, to := where(f)
 			first := task % b.panels * b.Columns
 			from := source.Start(buffers) + offsetOf(task/b.panels, batches, source.Strides) + first*stride
 			b.packPanel(to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()], buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))

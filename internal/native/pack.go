@@ -1,7 +1,7 @@
 package native
 
 import (
-	"sync/atomic"
+	"context"
 
 	"github.com/tenon-ml/tenon/internal/dtype"
 	"github.com/tenon-ml/tenon/internal/ir"
@@ -100,25 +100,15 @@ func (g *generator) packConstant(m *plan.Matmul, known *Constants, how packing) 
 	}
 
 	result, err := known.Packs.allocate(how.bytes)
-	if err == nil && source.Bytes == nil {
-		if source, err = known.Compute(m.B.Buffer); err == nil {
-			defer source.Release()
-		}
-	}
-	if g.fail(err); g.err == nil {
-		buffers := make([][]byte, m.B.Buffer+1)
-		buffers[m.B.Buffer] = source.Bytes
-		var packedSoFar atomic.Int64
-		where := func(_ *run.Frame, bytes int) ([][]byte, []byte) {
-			if packedSoFar.Add(int64(bytes))%evictedAfter < int64(bytes) {
-				memory.Evict(source.Bytes)
-			}
-			return buffers, result.Bytes
-		}
-		if pack := how.step(where); g.err == nil {
-			g.fail(known.Frame.Run(pack))
-			memory.Evict(source.Bytes)
-		}
+	g.fail(err)
+	switch {
+	case g.err != nil:
+	case source.InFile() && readsForwards(m):
+		g.packFromFile(known.Frame, how, source, result.Bytes)
+	default:
+		g.withConstant(known, m.B.Buffer, func(buffers [][]byte) run.Step {
+			return how.step(func(*run.Frame) ([][]byte, []byte) { return buffers, result.Bytes })
+		})
 	}
 	if g.err == nil {
 		known.Packs.weights.Add(string(name), result)
@@ -126,26 +116,52 @@ func (g *generator) packConstant(m *plan.Matmul, known *Constants, how packing) 
 	return result
 }
 
+// withConstant runs the step that prepare returns for buffers which hold one constant, if only for that long.
+func (g *generator) withConstant(known *Constants, buffer int, prepare func(buffers [][]byte) run.Step) {
+	source := known.Buffers[buffer]
+	if source.Bytes == nil {
+		var err error
+		if source.InFile() {
+			source, err = source.Peek(context.Background())
+		} else {
+			source, err = known.Compute(buffer)
+		}
+		if err != nil {
+			g.fail(err)
+			return
+		}
+		defer source.Release()
+	}
+	buffers := make([][]byte, buffer+1)
+	buffers[buffer] = source.Bytes
+	if step := prepare(buffers); g.err == nil {
+		g.fail(known.Frame.Run(step))
+	}
+}
+
 // packing is a way to pack a whole B.
 type packing struct {
 	panel, bytes int
 	step         func(where packPlaces) run.Step
+	strips       func(from *stripReader, to []byte) run.Step // for one in a file
 }
 
-// evictedAfter is the bytes that are packed from a mapped file before its pages are given up.
-const evictedAfter = 4 << 20
-
-// packPlaces returns the buffers that hold B, and the memory for its packed form, to a task that will pack so many bytes.
-type packPlaces func(f *run.Frame, bytes int) (buffers [][]byte, to []byte)
+// packPlaces returns the buffers that hold B, and the memory for its packed form.
+type packPlaces func(f *run.Frame) (buffers [][]byte, to []byte)
 
 func (g *generator) panelPacking(m *plan.Matmul) packing {
 	panel := kernel.PanelColumns(g.machine, m.DType)
-	return packing{panel, packedBytes(m, panel), func(where packPlaces) run.Step { return g.packWhole(m, where) }}
+	return packing{
+		panel:  panel,
+		bytes:  packedBytes(m, panel),
+		step:   func(where packPlaces) run.Step { return g.packWhole(m, where) },
+		strips: func(from *stripReader, to []byte) run.Step { return g.packStrips(m, from, to) },
+	}
 }
 
 // shared returns the step that packs B into the frame's shared memory.
 func (how packing) shared() run.Step {
-	pack := how.step(func(f *run.Frame, _ int) ([][]byte, []byte) { return f.Buffers, f.Shared })
+	pack := how.step(func(f *run.Frame) ([][]byte, []byte) { return f.Buffers, f.Shared })
 	return func(f *run.Frame) error {
 		if err := f.Share(how.bytes); err != nil {
 			return err
@@ -172,7 +188,7 @@ func (g *generator) packWhole(m *plan.Matmul, where packPlaces) run.Step {
 	}
 	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.count*depths.count
 	return own.step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel)/4, func(w workspace, task int) {
-		buffers, to := where(w.Frame, columns.size*depths.size*m.B.DType.Size())
+		buffers, to := where(w.Frame)
 		first, width := columns.at(task % perMatrix / depths.count)
 		top, depth := depths.at(task % depths.count)
 		batch := task / perMatrix

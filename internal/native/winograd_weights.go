@@ -23,13 +23,13 @@ func (c *winograd) placeWeights(g *generator, known *Constants) (first run.Step)
 		return nil
 	}
 	transformed, err := known.Packs.allocate(size)
-	g.fail(err)
-	buffers := make([][]byte, c.B.Buffer+1)
-	buffers[c.B.Buffer] = source.Bytes
-	if transform := c.transformWeights(g, func(*run.Frame) [][]byte { return buffers }); g.err == nil {
-		g.fail(known.Frame.Run(transform))
-		memory.Evict(source.Bytes)
+	if err != nil {
+		g.fail(err)
+		return nil
 	}
+	g.withConstant(known, c.B.Buffer, func(buffers [][]byte) run.Step {
+		return c.transformWeights(g, func(*run.Frame) [][]byte { return buffers })
+	})
 	if g.err == nil {
 		known.Packs.weights.Add(string(name), transformed)
 	}

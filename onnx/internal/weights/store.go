@@ -1,36 +1,41 @@
-// Package weights makes tensors of a model's data, which stays in its mapped files.
+// Package weights makes tensors of a model's data, which stays in its files until it is needed.
 package weights
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strconv"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/mapped"
+	"github.com/tenon-ml/tenon/internal/modelfile"
 	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
 // Store is a model's file, and the files of external data that have been asked for.
 type Store struct {
 	path     string
-	file     *mapped.File // nil for a model in memory
-	external map[string]*mapped.File
+	file     *modelfile.File // nil for a model in memory
+	external map[string]*modelfile.File
 }
 
-// Open maps a model's file, and returns its bytes, which last until Close. The zero Store
+// Open opens a model's file, and returns its [wire.Outline]. The zero Store
 // serves a model that is in memory already, and has no external data.
 func Open(path string) (*Store, []byte, error) {
-	file, err := mapped.Open(path)
+	file, err := modelfile.Open(path)
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Store{path: path, file: file, external: map[string]*mapped.File{}}, file.Bytes, nil
+	outline, err := wire.Outline(file, file.Size())
+	if err != nil {
+		file.Release()
+		return nil, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Store{path: path, file: file, external: map[string]*modelfile.File{}}, outline, nil
 }
 
-// Close leaves each file mapped for only as long as its tensors live.
+// Close leaves each file open for only as long as its tensors need it.
 func (s *Store) Close() {
 	s.file.Release()
 	for _, file := range s.external {
@@ -47,36 +52,46 @@ func (s *Store) Tensor(t *wire.Tensor) (tenon.Tensor, error) {
 	return result, nil
 }
 
-// mostCopied is the size up to which a copy is cheaper than a hold on the file.
-const mostCopied = 256
-
 func (s *Store) tensor(t *wire.Tensor) (tenon.Tensor, error) {
 	shape, err := shapeOf(t)
 	if err != nil {
 		return tenon.Tensor{}, err
 	}
-	var data []byte
-	file := s.file
-	if t.External != nil {
-		file, data, err = s.externalData(t.External, shape.Bytes())
-	} else {
-		data, err = t.Data(tenon.NewShape(shape.DType()).Bytes())
-	}
 	switch {
-	case err != nil:
+	case t.External != nil:
+		file, span, err := s.externalData(t.External, shape.Bytes())
+		if err != nil {
+			return tenon.Tensor{}, err
+		}
+		return fromFile(file, span, shape)
+	case t.LeftOut != nil && s.file != nil:
+		return fromFile(s.file, *t.LeftOut, shape)
+	}
+	data, err := t.Data(tenon.NewShape(shape.DType()).Bytes())
+	if err == nil {
+		err = checkLength(int64(len(data)), shape)
+	}
+	if err != nil {
 		return tenon.Tensor{}, err
-	case len(data) != shape.Bytes():
-		return tenon.Tensor{}, fmt.Errorf("%v takes %d bytes, but it has %d", shape, shape.Bytes(), len(data))
 	}
-	var release func()
-	if len(data) <= mostCopied {
-		data = bytes.Clone(data)
-	} else if file != nil {
-		file.Retain()
-		release = file.Release
-	}
-	result := tenon.FromBytes(data, shape, release)
+	result := tenon.FromBytes(data, shape, nil)
 	return result, result.Err()
+}
+
+func fromFile(file *modelfile.File, span wire.Span, shape tenon.Shape) (tenon.Tensor, error) {
+	if err := checkLength(span.Length, shape); err != nil {
+		return tenon.Tensor{}, err
+	}
+	file.Retain()
+	result := tenon.FromReaderAt(io.NewSectionReader(file, span.Offset, span.Length), shape, file.Release)
+	return result, result.Err()
+}
+
+func checkLength(length int64, shape tenon.Shape) error {
+	if length != int64(shape.Bytes()) {
+		return fmt.Errorf("%v takes %d bytes, but it has %d", shape, shape.Bytes(), length)
+	}
+	return nil
 }
 
 func shapeOf(t *wire.Tensor) (tenon.Shape, error) {
@@ -98,28 +113,28 @@ func shapeOf(t *wire.Tensor) (tenon.Shape, error) {
 	return shape, shape.Err()
 }
 
-func (s *Store) externalData(place map[string]string, size int) (*mapped.File, []byte, error) {
+func (s *Store) externalData(place map[string]string, size int) (*modelfile.File, wire.Span, error) {
 	location := place["location"]
 	file, err := s.externalFile(location)
 	if err != nil {
-		return nil, nil, fmt.Errorf("external data %q: %w", location, err)
+		return nil, wire.Span{}, fmt.Errorf("external data %q: %w", location, err)
 	}
 	offset, length := uint64(0), uint64(size)
 	for key, into := range map[string]*uint64{"offset": &offset, "length": &length} {
 		if text, ok := place[key]; ok {
 			if *into, err = strconv.ParseUint(text, 10, 63); err != nil {
-				return nil, nil, fmt.Errorf("external data %q: the %s is %q", location, key, text)
+				return nil, wire.Span{}, fmt.Errorf("external data %q: the %s is %q", location, key, text)
 			}
 		}
 	}
-	if offset+length > uint64(len(file.Bytes)) {
-		return nil, nil, fmt.Errorf("external data %q: %w: it has %d bytes, and the tensor ends at %d",
-			location, wire.ErrCutOff, len(file.Bytes), offset+length)
+	if offset+length > uint64(file.Size()) {
+		return nil, wire.Span{}, fmt.Errorf("external data %q: %w: it has %d bytes, and the tensor ends at %d",
+			location, wire.ErrCutOff, file.Size(), offset+length)
 	}
-	return file, file.Bytes[offset : offset+length], nil
+	return file, wire.Span{Offset: int64(offset), Length: int64(length)}, nil
 }
 
-func (s *Store) externalFile(location string) (*mapped.File, error) {
+func (s *Store) externalFile(location string) (*modelfile.File, error) {
 	if file, ok := s.external[location]; ok {
 		return file, nil
 	}
@@ -130,11 +145,13 @@ func (s *Store) externalFile(location string) (*mapped.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := mapped.Open(path)
+	file, err := modelfile.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if bytes.HasPrefix(file.Bytes, []byte(wire.LFSPrefix)) {
+	start := make([]byte, len(wire.LFSPrefix))
+	_, _ = file.ReadAt(start, 0) // a shorter file is no pointer, and reading a tensor reports any other error
+	if string(start) == wire.LFSPrefix {
 		file.Release()
 		return nil, wire.ErrLFSPointer
 	}

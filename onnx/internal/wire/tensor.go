@@ -10,6 +10,9 @@ type Tensor struct {
 	// External says where the data is, if it is in another file.
 	External map[string]string
 
+	// LeftOut says where the data is in the model's own file, if Outline left it there.
+	LeftOut *Span
+
 	message []byte
 }
 
@@ -36,6 +39,8 @@ func (r *reader) tensor(data []byte) *Tensor {
 			external[key] = value
 		case 14:
 			isExternal = f.int() == 1
+		case leftOutField:
+			t.LeftOut = spanIn(f)
 		}
 	}
 	if isExternal {
