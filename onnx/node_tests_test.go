@@ -3,6 +3,7 @@
 package onnx_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,29 +11,43 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/onnx"
+	"github.com/tenon-ml/tenon/onnx/internal/ops"
 	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
+const nodeTestsScript = "../conformance/onnx_node_tests.py"
+
+// These follow the version of onnx in requirements.txt.
 const (
-	numericNodeTests = 1623
-	leastPassing     = 1528
+	numericNodeTests = 2173
+	leastPassing     = 1478
+	leastRelabelled  = 333
 )
 
 // leftOut is a line of testdata/node_tests_left_out.tsv.
 type leftOut struct {
 	names   *regexp.Regexp
-	refusal string // part of the error
+	outcome string // one of those below, or part of the error that refuses the case
 	met     bool
 }
 
-// notRefused stands for the refusal where a case runs, but its stored answer is not the one that ONNX defines.
-const notRefused = "-"
+// The ways in which a case may run and differ from its stored answer.
+const (
+	otherDraws   = "(random)"   // it expects another generator's numbers
+	asRuntime    = "(runtime)"  // ONNX Runtime differs too, and agrees with Tenon
+	lessRounding = "(rounding)" // ONNX Runtime differs too, by more
+)
 
 func readLeftOut() (list []*leftOut) {
 	for line := range strings.Lines(string(must(os.ReadFile("testdata/node_tests_left_out.tsv")))) {
 		if fields := strings.Split(line, "\t"); !strings.HasPrefix(line, "#") {
-			list = append(list, &leftOut{names: regexp.MustCompile("^test_(" + fields[0] + ")$"), refusal: fields[1]})
+			list = append(list, &leftOut{names: regexp.MustCompile("^test_(" + fields[0] + ")$"), outcome: fields[1]})
 		}
 	}
 	return list
@@ -53,14 +68,25 @@ func isNumeric(folder string) bool {
 	return true
 }
 
-// TENON_ONNX_NODE_TESTS is the folder onnx/backend/test/data/node of ONNX 1.21.0.
 func TestNodeTests(t *testing.T) {
-	folders := must(filepath.Glob(filepath.Join(os.Getenv("TENON_ONNX_NODE_TESTS"), "test_*")))
-	if len(folders) == 0 {
-		t.Fatal("set TENON_ONNX_NODE_TESTS to the folder of ONNX's node tests")
+	cache := filepath.Join(must(os.UserCacheDir()), "tenon", "onnx-node-tests")
+	folders := must(filepath.Glob(filepath.Join(pythontest.Run(t, nodeTestsScript, "cases", cache), "test_*")))
+	list, runtimeOutputs := readLeftOut(), t.TempDir()
+	command := []string{nodeTestsScript, "runtime", runtimeOutputs}
+	for _, folder := range folders {
+		left := findLeftOut(list, filepath.Base(folder))
+		if left != nil && (left.outcome == asRuntime || left.outcome == lessRounding) {
+			command = append(command, folder)
+		}
+	}
+	pythontest.Run(t, command...)
+	for _, entry := range list {
+		if !entry.met {
+			t.Errorf("no case matches %v", entry.names)
+		}
 	}
 	enginetest.EachBackend(t, func(t *testing.T) {
-		list, numeric, passed := readLeftOut(), 0, 0
+		numeric, outcomes := 0, map[string]int{}
 		for _, folder := range folders {
 			name := filepath.Base(folder)
 			if !isNumeric(folder) {
@@ -70,21 +96,51 @@ func TestNodeTests(t *testing.T) {
 				continue
 			}
 			numeric++
-			if checkNodeTest(t, folder, findLeftOut(list, name)) {
-				passed++
-			}
+			outcomes[checkNodeTest(t, folder, findLeftOut(list, name), filepath.Join(runtimeOutputs, name))]++
 		}
-		for _, entry := range list {
-			if !entry.met {
-				t.Errorf("no case matches %v", entry.names)
-			}
+		t.Log(outcomes)
+		if outcomes[relabelled] < leastRelabelled {
+			t.Errorf("%d pass when relabelled; want at least %d", outcomes[relabelled], leastRelabelled)
 		}
-		summary := fmt.Sprintf("%d of %d numeric cases pass", passed, numeric)
-		if t.Log(summary); passed < leastPassing || numeric != numericNodeTests {
-			t.Errorf("%s; want at least %d of %d", summary, leastPassing, numericNodeTests)
+		if outcomes["passed"] < leastPassing || numeric != numericNodeTests {
+			t.Errorf("%d of %d pass; want at least %d of %d", outcomes["passed"], numeric, leastPassing, numericNodeTests)
 		}
 	})
 }
+
+// Most operators are unchanged in the opsets that are refused, so their cases still test the supported meaning.
+func checkAtNewestOpset(t *testing.T, folder string) (outcome string) {
+	data := must(os.ReadFile(filepath.Join(folder, "model.onnx")))
+	model, err := onnx.Parse(withOpset(data, ops.NewestOpset), onnx.Options{})
+	if err != nil || newerAnswers.MatchString(filepath.Base(folder)) {
+		return "refused for its opset"
+	}
+	got, want, err := replay(folder, model, func(in tensors) (tensors, error) { return model.Run(t.Context(), in) })
+	if err != nil {
+		return "refused for its opset"
+	}
+	relative, absolute := tolerance(folder, want[0].DType())
+	agree(t, filepath.Base(folder)+", relabelled", got, want, relative, absolute)
+	return relabelled
+}
+
+// withOpset replaces a model's imports.
+func withOpset(model []byte, opset int) (changed []byte) {
+	const imports = 8
+	for len(model) > 0 {
+		number, _, length := protowire.ConsumeField(model)
+		if number != imports {
+			changed = append(changed, model[:length]...)
+		}
+		model = model[length:]
+	}
+	return append(changed, opsetImport(imports, "", opset)...)
+}
+
+const relabelled = "refused for its opset, and passed when relabelled"
+
+// newerAnswers matches HammingWindow, whose coefficients changed, and the casts that are listed as castlike's are.
+var newerAnswers = regexp.MustCompile(`^test_(hammingwindow.*|cast_FLOAT(16)?_to_U?INT4)$`)
 
 func findLeftOut(list []*leftOut, name string) *leftOut {
 	for _, entry := range list {
@@ -96,20 +152,70 @@ func findLeftOut(list []*leftOut, name string) *leftOut {
 	return nil
 }
 
-func checkNodeTest(t *testing.T, folder string, left *leftOut) (passed bool) {
-	got, want, err := runFolder(t.Context(), folder)
-	switch name := filepath.Base(folder); {
-	case left == nil && err != nil:
-		t.Errorf("%s: %v", name, err)
-	case left == nil:
-		// The tolerance is that of ONNX's own runner.
-		return agree(t, name, got, want, 1e-3, 1e-7)
-	case left.refusal == notRefused:
-		if err != nil || got[0].Shape() != want[0].Shape() {
-			t.Errorf("%s: got %v and %v, want %v", name, got, err, want[0].Shape())
-		}
-	case err == nil || !strings.Contains(err.Error(), left.refusal):
-		t.Errorf("%s: the error is %v, want one with %q", name, err, left.refusal)
+func needsNewerOpset(folder string) bool {
+	return must(wire.ReadModel(must(os.ReadFile(filepath.Join(folder, "model.onnx"))))).Opsets[""] > ops.NewestOpset
+}
+
+// tolerance is that of ONNX's own runner: the case's, but no less than two steps of BF16.
+func tolerance(folder string, dt tenon.DType) (relative, absolute float64) {
+	must(fmt.Sscan(string(must(os.ReadFile(filepath.Join(folder, "tolerance.txt")))), &relative, &absolute))
+	if dt == tenon.BF16 {
+		relative = max(relative, 1.0/64)
 	}
-	return false
+	return relative, absolute
+}
+
+func checkNodeTest(t *testing.T, folder string, left *leftOut, runtimeOutputs string) (outcome string) {
+	name := filepath.Base(folder)
+	got, want, err := runFolder(t.Context(), folder)
+	switch {
+	case err != nil && needsNewerOpset(folder):
+		if !errors.Is(err, errors.ErrUnsupported) {
+			expectError(t, fmt.Errorf("%s: %w", name, err), "is not supported")
+		}
+		return checkAtNewestOpset(t, folder)
+	case err != nil && left == nil:
+		t.Errorf("%s: %v", name, err)
+		return "failed"
+	case err != nil:
+		expectError(t, fmt.Errorf("%s: %w", name, err), left.outcome)
+		return "refused"
+	}
+	relative, absolute := tolerance(folder, want[0].DType())
+	if left == nil {
+		if !agree(t, name, got, want, relative, absolute) {
+			return "failed"
+		}
+		return "passed"
+	}
+	switch left.outcome {
+	case otherDraws:
+		if got[0].Shape() != want[0].Shape() {
+			t.Errorf("%s: got %v, want %v", name, got[0].Shape(), want[0].Shape())
+		}
+	case asRuntime, lessRounding:
+		var theirs []tenon.Tensor
+		for i := range want {
+			theirs = append(theirs, readTensor(runtimeOutputs, "output", i))
+		}
+		if excess(theirs, want, relative) <= absolute {
+			t.Errorf("%s: ONNX Runtime gives the stored answer", name)
+		} else if left.outcome == asRuntime {
+			agree(t, name+", against ONNX Runtime", got, theirs, relative, absolute)
+		} else if !(excess(got, want, relative) < excess(theirs, want, relative)) {
+			t.Errorf("%s: ONNX Runtime is nearer to the stored answer", name)
+		}
+	default:
+		t.Errorf("%s runs; want an error with %q", name, left.outcome)
+	}
+	return "differs " + left.outcome
+}
+
+// excess is the most by which an element's error passes a relative tolerance.
+func excess(got, want []tenon.Tensor, relative float64) (most float64) {
+	for i := range want {
+		g, w := got[i].Cast(tenon.F64), want[i].Cast(tenon.F64)
+		most = max(most, must(tenon.Item[float64](g.Sub(w).Abs().Sub(w.Abs().MulScalar(relative)).Max())))
+	}
+	return most
 }

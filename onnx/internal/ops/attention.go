@@ -10,8 +10,7 @@ import (
 // fewer heads. Its Bias and Mask broadcast against {batch, head, query, key}.
 type attender struct {
 	tenon.AttentionOptions
-	softcap  float64
-	capsBias bool // the bias is added before the softcap, not after
+	softcap float64 // comes before the bias and the mask
 }
 
 func splitHeads(x tensor, heads int) tensor {
@@ -61,8 +60,8 @@ func (a attender) attend(q, k, v tensor) tensor {
 // The steps of attention, in the order of ONNX's qk_matmul_output_mode.
 const (
 	afterScale = iota
-	afterMask
 	afterSoftcap
+	afterMask
 	afterSoftmax
 	afterProduct
 )
@@ -73,21 +72,27 @@ func (a attender) spelledOut(q, k, v tensor) (steps [afterProduct + 1]tensor) {
 	if scale == 0 {
 		scale = 1 / math.Sqrt(float64(q.Size(-1)))
 	}
+	dt := q.DType()
+	q, k, v = widened(q), widened(k), widened(v)
 	hidden, visible := q.Const(math.Inf(-1)), a.visible(q.Size(2), k.Size(2))
-	scores := q.MatMul(k.RepeatEach(1, repeats).SwapAxes(2, 3)).MulScalar(scale)
-	steps[afterScale] = scores
-	steps[afterMask] = tenon.Where(visible, plus(scores, a.Bias), hidden)
-	if a.capsBias {
-		scores = a.capped(steps[afterMask])
-	} else {
-		scores = plus(a.capped(scores), a.Bias)
+	steps[afterScale] = q.MatMul(k.RepeatEach(1, repeats).SwapAxes(2, 3)).MulScalar(scale)
+	steps[afterSoftcap] = a.capped(steps[afterScale])
+	steps[afterMask] = tenon.Where(visible, plus(steps[afterSoftcap], widened(a.Bias)), hidden)
+	// A query that sees no key gives zeros.
+	steps[afterSoftmax] = tenon.Where(steps[afterMask].Equal(hidden), q.Const(0), steps[afterMask].Softmax(-1))
+	steps[afterProduct] = steps[afterSoftmax].MatMul(a.withoutPadding(v).RepeatEach(1, repeats))
+	for i, step := range steps {
+		steps[i] = step.Cast(dt)
 	}
-	// A softcap would make -Inf finite, and so let a hidden key through.
-	visible = steps[afterMask].NotEqual(hidden)
-	steps[afterSoftcap] = tenon.Where(visible, scores, hidden)
-	steps[afterSoftmax] = tenon.Where(visible, steps[afterSoftcap].Softmax(-1), q.Const(0))
-	steps[afterProduct] = steps[afterSoftmax].MatMul(v.RepeatEach(1, repeats))
 	return steps
+}
+
+// withoutPadding clears the values past KeyLength, which in a cache may be anything, NaN too.
+func (a attender) withoutPadding(v tensor) tensor {
+	if !present(a.KeyLength) {
+		return v
+	}
+	return tenon.Where(iota64(v.Size(2)).Unsqueeze(1).Less(perBatch(a.KeyLength)), v, v.Const(0))
 }
 
 func (a attender) capped(scores tensor) tensor {
@@ -118,7 +123,7 @@ func (a attender) visible(queries, keys int) tensor {
 func (a *attender) hideFuture(start tensor) { a.Causal, a.QueryStart = true, start }
 
 func attention(a *attributes) function {
-	declared := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}, a.float("softcap", 0), true}
+	declared := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}, a.float("softcap", 0)}
 	causal, heads, keyHeads := a.flag("is_causal"), a.int("q_num_heads", 0), a.int("kv_num_heads", 0)
 	step := a.int("qk_matmul_output_mode", afterScale)
 	if step < afterScale || step > afterSoftmax {
@@ -142,7 +147,12 @@ func attention(a *attributes) function {
 		} else if present(mask) {
 			o.Bias = mask.Cast(q.DType()).Pad(-1, 0, k.Size(2)-mask.Size(-1), tenon.PadOptions{Value: q.Const(math.Inf(-1))})
 		}
-		if o.KeyLength = c.optional(6); causal {
+		o.KeyLength = c.optional(6)
+		switch {
+		case causal && c.has(6) && !c.has(4):
+			// In a cache that the caller keeps, the queries are the last of each entry's keys.
+			o.hideFuture(o.KeyLength.SubScalar(float64(q.Size(2))))
+		case causal:
 			o.hideFuture(tenon.Scalar(k.Size(2) - fresh))
 		}
 		if c.wants(3) {

@@ -82,7 +82,7 @@ func multiHeadAttention(a *attributes) function {
 
 func groupQueryAttention(a *attributes) function {
 	heads, keyHeads, local := a.count("num_heads", 0), a.count("kv_num_heads", 0), a.int("local_window_size", -1)
-	declared := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}, a.float("softcap", 0), false}
+	declared := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}, a.float("softcap", 0)}
 	rotates, interleaved := a.flag("do_rotary"), a.flag("rotary_interleaved")
 	if a.int("smooth_softmax", 0) == 1 {
 		fail("smooth_softmax is not supported")
@@ -108,7 +108,7 @@ func groupQueryAttention(a *attributes) function {
 		if rotates {
 			at := positions
 			if c.has(9) {
-				at = c.in(9)
+				at = givenPositions(c.in(9), q.Size(0), fresh, fresh == total)
 			}
 			cos, sin := c.in(7).Take(0, at), c.in(8).Take(0, at)
 			q, k = rotated(q, cos, sin, interleaved), rotated(k, cos, sin, interleaved)
@@ -124,6 +124,18 @@ func groupQueryAttention(a *attributes) function {
 		}
 		return mergeHeads(o.attend(q, k, v))
 	}
+}
+
+// givenPositions reads position_ids. The operator defines a first prompt to count on from their first element.
+func givenPositions(ids tensor, batch, count int, firstPrompt bool) tensor {
+	sizes := sizesOf(ids)
+	if len(sizes) != 2 || sizes[0] != batch || sizes[1] < count {
+		fail("position_ids is %v, for a batch of %d with %d positions", ids.Shape(), batch, count)
+	}
+	if firstPrompt {
+		return ids.Slice(0, 0, 1).Slice(1, 0, 1).Add(iota64(count))
+	}
+	return ids.Slice(1, 0, count)
 }
 
 // cached writes x into a cache, which grows if it has fewer than total positions.

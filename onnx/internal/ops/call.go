@@ -57,19 +57,19 @@ func (c *call) ints(i int) []int {
 	if !c.has(i) {
 		return nil
 	}
-	return mapped(c.inputs[i].int64s(), saturated)
+	return mapped(c.int64s(c.inputs[i]), saturated)
 }
 
 func (c *call) floats(i int) []float64 {
 	if !c.has(i) {
 		return nil
 	}
-	return readFloats(c.value(i).list())
+	return c.readFloats(c.value(i).list())
 }
 
-func (c *call) int(i int) int { return only(i, mapped(c.value(i).int64s(), saturated)) }
+func (c *call) int(i int) int { return only(i, mapped(c.int64s(c.value(i)), saturated)) }
 
-func (c *call) float(i int) float64 { return only(i, readFloats(c.value(i).list())) }
+func (c *call) float(i int) float64 { return only(i, c.readFloats(c.value(i).list())) }
 
 func (c *call) intOr(i, otherwise int) int {
 	if !c.has(i) {

@@ -27,6 +27,9 @@ func caster(a *attributes) func(c *call, to tenon.DType) tensor {
 		if in := c.hosts(1); in != nil && isHostType(to) {
 			return c.setHost(to, in[0].scalar, mapped(in[0].ints, func(v int64) int64 { return narrowed(v, to) }))
 		}
+		if present(c.value(0).unrounded) && to == tenon.F16 {
+			return identity(c)
+		}
 		return convert(c.in(0), to, saturate)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // tryInt reads a value's one element, unless the caller of Apply is tracing it.
 func (f *frame) tryInt(v *value) (n int64, known bool) {
-	err := attempt(func() { n = only(0, v.int64s()) })
+	err := attempt(func() { n = only(0, f.int64s(v)) })
 	if f.mode == recording && errors.Is(err, tenon.ErrTraced) {
 		return 0, false
 	}
@@ -56,7 +56,10 @@ func loop(a *attributes) function {
 			state[0] = c.value(1)
 		}
 		state = append(state, c.values(min(2, len(c.inputs)))...)
-		collected := make([][]tensor, len(body.outputs)-len(state))
+		collected := make([]joiner, len(body.outputs)-len(state))
+		for i := range collected {
+			collected[i].evaluation = c.evaluation
+		}
 		trips, counted := c.tryInt(limit)
 		for trip := int64(0); !counted || trip < trips; trip++ {
 			goesOn, known := c.tryInt(state[0])
@@ -66,35 +69,35 @@ func loop(a *attributes) function {
 			if goesOn == 0 {
 				break
 			}
-			if c.mode == running {
-				check(c.ctx.Err())
-			} else if trip >= mostUnrolled {
+			if c.mode != running && trip >= mostUnrolled {
 				fail("it goes round more than the limit of %d times; use Run", mostUnrolled)
 			}
 			results := c.evaluate(body, append([]*value{valueOf(tenon.Scalar(trip))}, state...)...)
 			state = results[:len(state)]
 			for i, result := range results[len(state):] {
-				collected[i] = append(collected[i], result.asTensor())
+				collected[i].add(result.asTensor().Unsqueeze(0))
 			}
 		}
-		for i, ts := range collected {
-			c.set(carried+i, stackedOrEmpty(ts, body.declared[len(state)+i]))
+		for i := range collected {
+			c.set(carried+i, stackedOrEmpty(collected[i].joined(), body.declared[len(state)+i]))
 		}
 		return c.setValues(state[1:])
 	}
 }
 
 // stackedOrEmpty falls back on what the body declares of its output, if the loop never ran.
-func stackedOrEmpty(ts []tensor, declared tenon.Shape) tensor {
-	if len(ts) == 0 {
+func stackedOrEmpty(stacked tensor, declared tenon.Shape) tensor {
+	if !present(stacked) {
 		return tenon.Full(declared.Insert(0, tenon.Unnamed.Of(0)), 0)
 	}
-	return tenon.Stack(0, ts...)
+	return stacked
 }
 
 // traceBody only records operations, even when the model is running.
 func (c *call) traceBody(body *graph, arguments []tensor) []tensor {
-	recorder := &frame{&evaluation{mode: recording, repeats: true}, c.graph, c.slots}
+	e := &evaluation{mode: recording, ctx: c.ctx, repeats: true, recorded: c.recorded}
+	defer func() { c.recorded = e.recorded }()
+	recorder := &frame{e, c.graph, c.slots}
 	return tensorsOf(recorder.evaluate(body, valuesOf(arguments)...))
 }
 

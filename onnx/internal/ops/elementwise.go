@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon-ml/tenon"
 )
@@ -56,7 +57,12 @@ func bitShift(a *attributes) function {
 	if a.require("direction").choice("direction", "LEFT", "RIGHT") == "LEFT" {
 		return func(c *call) tensor { return c.in(0).ShiftLeft(c.in(1)) }
 	}
-	return func(c *call) tensor { return c.in(0).ShiftRightLogical(c.in(1)) }
+	return func(c *call) tensor {
+		if slices.Contains([]tenon.DType{tenon.I8, tenon.I16, tenon.I32, tenon.I64}, c.in(0).DType()) {
+			return c.in(0).ShiftRightArithmetic(c.in(1))
+		}
+		return c.in(0).ShiftRightLogical(c.in(1))
+	}
 }
 
 func isInf(a *attributes) function {

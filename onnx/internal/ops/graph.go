@@ -136,6 +136,8 @@ func (f *frame) evaluate(g *graph, arguments ...*value) []*value {
 	if len(arguments) != len(g.inputs) {
 		fail("the subgraph takes %d inputs, not %d", len(g.inputs), len(arguments))
 	}
+	check(f.ctx.Err())
+	f.record(1 + len(g.nodes))
 	inner := f.newFrame(g)
 	for i, slot := range g.inputs {
 		inner.slots[slot] = arguments[i]
@@ -152,6 +154,7 @@ func (f *frame) results() []*value {
 		f.runStages()
 	} else {
 		for _, n := range f.graph.nodes {
+			check(f.ctx.Err())
 			check(f.apply(n))
 		}
 	}

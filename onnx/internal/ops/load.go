@@ -24,6 +24,7 @@ const (
 type loader struct {
 	program      *Program
 	store        *weights.Store
+	folding      *evaluation // of the nodes whose inputs are constants
 	functions    map[[3]string]*wire.Function
 	unsupported  map[string]bool
 	firstProblem error

@@ -33,6 +33,9 @@ func qualified(domain, op string) string {
 	return domain + "." + op
 }
 
+// worksOnHost holds the operators that can take long in Go, and so wait for a context.
+var worksOnHost = []string{"NonMaxSuppression", "RoiAlign", "Unique"}
+
 func (s *scope) addNode(source *wire.Node) {
 	l, g, op := s.loader, s.graph, qualified(source.Domain, source.Op)
 	n := &node{op: op, name: source.Name, inputs: mapped(source.Inputs, s.input), fold: folders[op]}
@@ -52,10 +55,11 @@ func (s *scope) addNode(source *wire.Node) {
 		}
 	}
 	g.nodes = append(g.nodes, n)
+	n.neverConstant = n.neverConstant || slices.Contains(worksOnHost, op)
 	isUnknown := func(slot int) bool { return slot != absent && g.constants[slot] == nil }
 	if n.apply != nil && !n.neverConstant && !slices.ContainsFunc(n.inputs, isUnknown) {
 		// A failure may lie in a branch that is never taken, so it waits until the node is reached.
-		n.constant = (&frame{&evaluation{mode: recording}, g, g.constants}).apply(n) == nil
+		n.constant = (&frame{l.folding, g, g.constants}).apply(n) == nil
 	}
 }
 
@@ -79,6 +83,9 @@ func (s *scope) build(n *node, row operator, source *wire.Node) {
 	apply := row.build(a)
 	if len(a.unread) > 0 {
 		fail("the attributes %q are not supported at opset %d", slices.Sorted(maps.Keys(a.unread)), opset)
+	}
+	if slices.Contains(computedInF32, n.op) {
+		apply = inF32(apply)
 	}
 	n.apply = apply
 }

@@ -79,12 +79,12 @@ func trailing(x tensor, first int) []axis {
 func layerNormalization(a *attributes) function {
 	first, epsilon, stash := a.int("axis", -1), a.float("epsilon", 1e-5), readStashType(a)
 	return func(c *call) tensor {
-		x := c.in(0)
+		x := c.value(0).widened()
 		if c.wants(1) || c.wants(2) {
-			c.set(1, widened(x).Mean(trailing(x, first)...).Cast(stash))
-			c.set(2, variance(widened(x), trailing(x, first)...).AddScalar(epsilon).Rsqrt().Cast(stash))
+			c.set(1, x.Mean(trailing(x, first)...).Cast(stash))
+			c.set(2, variance(x, trailing(x, first)...).AddScalar(epsilon).Rsqrt().Cast(stash))
 		}
-		return plus(norm(tensor.LayerNorm).from(x, first, epsilon).Mul(c.in(1)), c.optional(2))
+		return plus(norm(tensor.LayerNorm).from(x, first, epsilon).Cast(c.in(0).DType()).Mul(c.in(1)), c.optional(2))
 	}
 }
 
@@ -92,7 +92,7 @@ func rmsNormalization(a *attributes) function {
 	first, epsilon := a.int("axis", -1), a.float("epsilon", 1e-5)
 	readStashType(a)
 	return func(c *call) tensor {
-		return norm(tensor.RMSNorm).from(c.in(0), first, epsilon).Cast(c.in(1).DType()).Mul(c.in(1))
+		return norm(tensor.RMSNorm).from(c.value(0).widened(), first, epsilon).Cast(c.in(1).DType()).Mul(c.in(1))
 	}
 }
 
@@ -121,16 +121,17 @@ func embedLayerNormalization(a *attributes) function {
 		if !present(positions) {
 			positions = iota64(sizes[1])
 		}
-		sum := c.in(2).Take(0, ids).Add(c.in(3).Take(0, positions))
+		dt := c.in(2).DType()
+		sum := widened(c.in(2).Take(0, ids)).Add(widened(c.in(3).Take(0, positions)))
 		if c.has(1) {
-			sum = sum.Add(c.in(4).Take(0, c.in(1)))
+			sum = sum.Add(widened(c.in(4).Take(0, c.in(1))))
 		}
 		if c.has(7) {
 			lengths = c.in(7).EqualScalar(1).Sum(1).Cast(tenon.I32)
 		}
 		c.set(1, lengths)
-		c.set(2, sum)
-		return sum.LayerNorm(-1, epsilon).Mul(c.in(5)).Add(c.in(6))
+		c.set(2, sum.Cast(dt))
+		return sum.LayerNorm(-1, epsilon).Cast(dt).Mul(c.in(5)).Add(c.in(6))
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 func pooler(a *attributes) func(x tensor) ([]int, tenon.PoolOptions) {
 	declared, ceil := readWindow(a.require("kernel_shape")), a.flag("ceil_mode")
 	return func(x tensor) ([]int, tenon.PoolOptions) {
-		w := declared.over(spatialSizes(x), declared.sizes)
+		w := declared.overPool(spatialSizes(x))
 		return w.sizes, tenon.PoolOptions{
 			Stride: w.strides, Dilation: w.dilations, Padding: w.before, PaddingAfter: w.after, Ceil: ceil,
 		}
@@ -75,10 +75,10 @@ func maxUnpool(a *attributes) function {
 		for i, size := range spatialSizes(x) {
 			sizes[2+i] = (size-1)*w.strides[i] + w.reach(i) - w.before[i] - w.after[i]
 		}
-		y := tenon.Zeros(x.DType(), product(sizes)).Scatter(0, c.in(1).Flatten(), x.Flatten(), tenon.Overwrite).Reshape(sizes...)
-		for i, size := range c.ints(2) {
-			y = fitted(y, axis(i), size)
+		if c.has(2) {
+			sizes = perAxis("output_shape", c.ints(2), len(sizes), 0)
 		}
-		return y
+		zeros := tenon.Full(shapeFrom(x.DType(), sizes), 0).Flatten()
+		return zeros.Scatter(0, c.in(1).Flatten(), x.Flatten(), tenon.Overwrite).Reshape(sizes...)
 	}
 }

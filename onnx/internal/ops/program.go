@@ -8,6 +8,7 @@ package ops
 import (
 	"context"
 	"math/rand/v2"
+	"time"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/onnx/internal/weights"
@@ -23,10 +24,17 @@ type Program struct {
 	stage  *tenon.Func[stageInput, stageOutput]
 }
 
+// mostEvaluatingAtLoad is how long constant nodes may evaluate their inputs, since Load has no context.
+// Those that are left give the same results when they are traced.
+const mostEvaluatingAtLoad = time.Second
+
 // Load checks every node of a model. The result does not refer to m.
 func Load(m *wire.Model, store *weights.Store, options []tenon.Option) (*Program, error) {
 	p := &Program{slots: map[string]int{}}
 	l := &loader{program: p, store: store, functions: map[[3]string]*wire.Function{}, unsupported: map[string]bool{}}
+	ctx, cancel := context.WithTimeout(context.Background(), mostEvaluatingAtLoad)
+	defer cancel()
+	l.folding = &evaluation{mode: loading, ctx: ctx}
 	main, err := l.load(m)
 	if err != nil {
 		return nil, err
@@ -65,9 +73,12 @@ func (v *value) forCaller() tensor {
 type evaluation struct {
 	mode    mode
 	program *Program
-	ctx     context.Context // when running
-	rng     tenon.RNG       // absent until it is needed
-	repeats bool            // this is the one trace of a body that runs many times
+	ctx     context.Context
+	rng     tenon.RNG // absent until it is needed
+	repeats bool      // this is the one trace of a body that runs many times
+
+	steps    int // of work in Go, since the last look at ctx
+	recorded int // tensors that subgraphs and sequences have added to the trace
 
 	measured *measurement // if set, each stage is timed before it runs
 }
@@ -78,6 +89,7 @@ const (
 	recording mode = iota // operations are only recorded, perhaps in the caller's trace
 	tracing               // as recording, but a node may end the stage instead
 	running               // values are real, and each graph runs as compiled stages
+	loading               // as recording, but a node may be left until the model is used
 )
 
 // Run computes all but perhaps the last node of the outputs. The inputs are the graph's, and any initializers to replace.
@@ -87,7 +99,7 @@ func (p *Program) Run(ctx context.Context, inputs map[string]tenon.Tensor) ([]te
 
 // Apply records the operations that give the outputs.
 func (p *Program) Apply(inputs map[string]tenon.Tensor) ([]tenon.Tensor, error) {
-	return p.outputs(&evaluation{mode: recording, program: p}, inputs)
+	return p.outputs(&evaluation{mode: recording, program: p, ctx: context.Background()}, inputs)
 }
 
 func (p *Program) outputs(e *evaluation, inputs map[string]tenon.Tensor) (outputs []tenon.Tensor, err error) {

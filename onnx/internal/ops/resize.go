@@ -12,19 +12,22 @@ const mostTaps = 1 << 24
 
 // tapTable gives each place along an axis the same number of weighted sources.
 type tapTable struct {
+	evaluation   *evaluation
 	places, taps int
 	sources      []int
 	weights      []float64
 }
 
-func newTapTable(places, taps int) *tapTable {
+func (e *evaluation) newTapTable(places, taps int) *tapTable {
 	if places < 0 || taps < 1 || places > mostTaps/taps {
 		fail("%d places from %d elements each are outside the limit of %d", places, taps, mostTaps)
 	}
-	return &tapTable{places: places, taps: taps}
+	count := places * taps
+	return &tapTable{e, places, taps, allocate[int](count)[:0], allocate[float64](count)[:0]}
 }
 
 func (t *tapTable) add(source, size int, weight float64) {
+	t.evaluation.step(1)
 	t.sources, t.weights = append(t.sources, min(max(source, 0), size-1)), append(t.weights, weight)
 }
 
@@ -56,10 +59,10 @@ func (r resizer) source(place int, s stretch) float64 {
 	case "tf_half_pixel_for_nn":
 		return float64(float32((at + 0.5) / s.scale))
 	case "align_corners":
-		if exact == 1 {
+		if s.to == 1 {
 			return 0
 		}
-		return at * final / (exact - 1)
+		return at * final / float64(s.to-1)
 	case "tf_crop_and_resize":
 		if s.to == 1 {
 			return (s.start + s.end) * final / 2
@@ -102,7 +105,7 @@ func (r resizer) weight(d float64) float64 {
 	return 0
 }
 
-func (r resizer) interpolated(x tensor, a axis, s stretch) tensor {
+func (r resizer) interpolated(e *evaluation, x tensor, a axis, s stretch) tensor {
 	narrowing, radius := 1.0, 1.0
 	if r.antialias {
 		narrowing = min(s.scale, 1)
@@ -111,7 +114,7 @@ func (r resizer) interpolated(x tensor, a axis, s stretch) tensor {
 		radius = 2
 	}
 	reach := int(math.Ceil(radius / narrowing))
-	table := newTapTable(s.to, 2*reach)
+	table := e.newTapTable(s.to, 2*reach)
 	for place := range s.to {
 		at, total := r.source(place, s), 0.0
 		for i := range table.taps {
@@ -130,8 +133,8 @@ func (r resizer) interpolated(x tensor, a axis, s stretch) tensor {
 	return table.weighted(x, a).Sum(a + 1)
 }
 
-func (r resizer) picked(x tensor, a axis, s stretch) tensor {
-	table, repeats := newTapTable(s.to, 1), s.from > 0 && s.to%s.from == 0
+func (r resizer) picked(e *evaluation, x tensor, a axis, s stretch) tensor {
+	table, repeats := e.newTapTable(s.to, 1), s.from > 0 && s.to%s.from == 0
 	for place := range s.to {
 		table.add(r.nearest(r.source(place, s), s), s.from, 1)
 		repeats = repeats && table.sources[place] == place/(s.to/s.from)
@@ -142,7 +145,7 @@ func (r resizer) picked(x tensor, a axis, s stretch) tensor {
 	return x.Take(a, tenon.Wrap(table.sources))
 }
 
-func (r resizer) resized(input tensor, axes []axis, stretches []stretch) tensor {
+func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []stretch) tensor {
 	x, inside, crops := input, tenon.Scalar(true), r.coordinates == "tf_crop_and_resize"
 	if r.mode != "nearest" && x.DType() != tenon.F64 {
 		x = x.Cast(tenon.F32)
@@ -151,13 +154,14 @@ func (r resizer) resized(input tensor, axes []axis, stretches []stretch) tensor 
 		switch {
 		case s.from == s.to && s.scale == 1 && !crops:
 		case r.mode == "nearest":
-			x = r.picked(x, axes[i], s)
+			x = r.picked(e, x, axes[i], s)
 		default:
-			x = r.interpolated(x, axes[i], s)
+			x = r.interpolated(e, x, axes[i], s)
 		}
 		if crops {
-			isInside := make([]bool, s.to)
+			isInside := allocate[bool](s.to)
 			for place := range isInside {
+				e.step(1)
 				isInside[place] = r.source(place, s) >= 0 && r.source(place, s) <= float64(s.from-1)
 			}
 			inside = inside.And(along(tenon.Wrap(isInside), axes[i], input.Rank()))
@@ -213,7 +217,7 @@ func upsample(a *attributes) function {
 		if len(scales) != len(axes) {
 			fail("%v needs a scale for each axis, not %v", x.Shape(), scales)
 		}
-		return r.resized(x, axes, byScales(x, axes, scales))
+		return r.resized(c.evaluation, x, axes, byScales(x, axes, scales))
 	}
 }
 
@@ -244,11 +248,11 @@ func resize(a *attributes) function {
 			stretches = bySizes(x, axes, sizes, policy)
 		}
 		if r.coordinates == "tf_crop_and_resize" {
-			region := readFloats(c.in(1).Reshape(2, len(axes)))
+			region := c.readFloats(c.in(1).Reshape(2, len(axes)))
 			for i := range stretches {
 				stretches[i].start, stretches[i].end = region[i], region[len(axes)+i]
 			}
 		}
-		return r.resized(x, axes, stretches)
+		return r.resized(c.evaluation, x, axes, stretches)
 	}
 }

@@ -7,12 +7,12 @@ import (
 )
 
 // binTaps cuts a stretch of an axis into bins, and interpolates evenly spaced samples in each.
-func binTaps(start, length float64, bins, samples, size int) *tapTable {
+func (e *evaluation) binTaps(start, length float64, bins, samples, size int) *tapTable {
 	width := length / float64(bins)
 	if samples <= 0 {
 		samples = max(int(math.Ceil(width)), 1)
 	}
-	table := newTapTable(bins, 2*samples)
+	table := e.newTapTable(bins, 2*samples)
 	for i := range bins * samples {
 		at, present := start+(float64(i)+0.5)*width/float64(samples), 1.0
 		if at < -1 || at > float64(size) {
@@ -34,12 +34,14 @@ func roiAlign(a *attributes) function {
 	}
 	return func(c *call) tensor {
 		x, s := c.ranked(0, 4, 4)
-		images := c.value(2).int64s()
-		corners := readFloats(c.in(1).Reshape(len(images), 4))
-		regions := []tensor{tenon.Zeros(x.DType(), 0, s[1], height, width)}
+		images := c.int64s(c.value(2))
+		c.runIfMany(len(images))
+		corners := c.readFloats(c.in(1).Reshape(len(images), 4))
+		regions := joiner{evaluation: c.evaluation}
+		regions.add(tenon.Zeros(x.DType(), 0, s[1], height, width))
 		for i, image := range images {
 			taps := func(from, to float64, bins, size int) *tapTable {
-				return binTaps(from*scale-shift, max((to-from)*scale, leastLength), bins, samples, size)
+				return c.binTaps(from*scale-shift, max((to-from)*scale, leastLength), bins, samples, size)
 			}
 			corner := corners[4*i:]
 			rows, columns := taps(corner[1], corner[3], height, s[2]), taps(corner[0], corner[2], width, s[3])
@@ -48,8 +50,8 @@ func roiAlign(a *attributes) function {
 			if average {
 				region = terms.Sum(2, 4).DivScalar(float64(rows.taps * columns.taps / 4))
 			}
-			regions = append(regions, region.Unsqueeze(0))
+			regions.add(region.Unsqueeze(0))
 		}
-		return tenon.Concat(0, regions...)
+		return regions.joined()
 	}
 }

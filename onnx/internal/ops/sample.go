@@ -100,7 +100,7 @@ func gridSample(a *attributes) function {
 		for i, size := range s[2:] {
 			taps = append(taps, tapsAt(points.Index(-1, n-1-i), size))
 		}
-		return sample(x, taps).Reshape(slices.Concat(s[:2], places)...)
+		return sample(widened(x), taps).Reshape(slices.Concat(s[:2], places)...).Cast(x.DType())
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // The operators here have results whose size depends on the data.
 
 func nonZero(c *call) tensor {
-	x := c.in(0)
+	x := c.evaluated(c.in(0))
 	if x.Rank() == 0 {
 		x = x.Flatten()
 	}
@@ -30,7 +30,7 @@ func compress(a *attributes) function {
 	choose := axisOrFlat(a)
 	return func(c *call) tensor {
 		x, at := choose(c.in(0))
-		return x.Compress(at, c.in(1))
+		return x.Compress(at, c.evaluated(c.in(1)))
 	}
 }
 
@@ -38,40 +38,57 @@ func unique(a *attributes) function {
 	choose, sorted := axisOrFlat(a), a.int("sorted", 1) != 0
 	return func(c *call) tensor {
 		x, at := choose(c.in(0))
-		groups := equalSlices(x, at)
+		inverse, count := c.rankSlices(x, at)
 		if !sorted {
-			slices.SortFunc(groups, func(g, h []int) int { return cmp.Compare(g[0], h[0]) })
+			c.renumberByFirstUse(inverse, count)
 		}
-		inverse := make([]int, x.Size(at))
-		for i, group := range groups {
-			for _, member := range group {
-				inverse[member] = i
-			}
+		firsts, counts := allocate[int](count), allocate[int](count)
+		for i, group := range slices.Backward(inverse) {
+			c.step(1)
+			firsts[group] = i
+			counts[group]++
 		}
-		firsts := tenon.Wrap(mapped(groups, func(group []int) int { return group[0] }))
-		c.set(1, firsts)
+		c.set(1, tenon.Wrap(firsts))
 		c.set(2, tenon.Wrap(inverse))
-		c.set(3, tenon.Wrap(mapped(groups, func(group []int) int { return len(group) })))
-		return x.Take(at, firsts)
+		c.set(3, tenon.Wrap(counts))
+		return x.Take(at, tenon.Wrap(firsts))
 	}
 }
 
-// equalSlices groups the positions along an axis at which x is equal, in ascending order of x.
-func equalSlices(x tensor, at axis) (groups [][]int) {
+// rankSlices gives each position along an axis the rank of x there among the distinct slices, and counts those.
+func (e *evaluation) rankSlices(x tensor, at axis) (ranks []int, count int) {
 	// Ranks among the distinct elements compare alike for every type.
-	_, ranks, _ := x.MoveLast(at).Permute(append([]axis{-1}, span(0, x.Rank()-1)...)...).Unique()
-	keys, count := readInts(ranks), x.Size(at)
-	width := len(keys) / max(count, 1)
-	compare := func(i, j int) int { return slices.Compare(keys[i*width:][:width], keys[j*width:][:width]) }
-	order := mapped(readInts(iota64(count)), saturated)
-	slices.SortStableFunc(order, compare)
+	_, elementRanks, _ := moved(e.evaluated(x), int(at), 0).UniquePadded(x.Shape().Count())
+	keys, size := read[int64](e, elementRanks), x.Size(at)
+	width := len(keys) / max(size, 1)
+	compare := func(i, j int) int {
+		e.step(1 + width)
+		return slices.Compare(keys[i*width:][:width], keys[j*width:][:width])
+	}
+	order, ranks := allocate[int](size), allocate[int](size)
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, compare)
 	for i, member := range order {
 		if i == 0 || compare(order[i-1], member) != 0 {
-			groups = append(groups, nil)
+			count++
 		}
-		groups[len(groups)-1] = append(groups[len(groups)-1], member)
+		ranks[member] = count - 1
 	}
-	return groups
+	return ranks, count
+}
+
+func (e *evaluation) renumberByFirstUse(groups []int, count int) {
+	numbers, used := allocate[int](count), 0 // from 1, so that 0 is a group not yet seen
+	for i, group := range groups {
+		e.step(1)
+		if numbers[group] == 0 {
+			used++
+			numbers[group] = used
+		}
+		groups[i] = numbers[group] - 1
+	}
 }
 
 // box is the least and the greatest coordinate along each of two axes.
@@ -103,7 +120,7 @@ func nonMaxSuppression(a *attributes) function {
 	centred := a.flag("center_point_box")
 	return func(c *call) tensor {
 		scored, s := c.ranked(1, 3, 3)
-		corners, scores := must(tenon.Data[float32](c.in(0).Reshape(s[0], s[2], 4))), must(tenon.Data[float32](scored))
+		corners, scores := read[float32](c.evaluation, c.in(0).Reshape(s[0], s[2], 4)), read[float32](c.evaluation, scored)
 		most, mostOverlap, passes := c.intOr(2, 0), float32(0), func(float32) bool { return true }
 		if c.has(3) {
 			mostOverlap = float32(c.float(3))
@@ -113,16 +130,19 @@ func nonMaxSuppression(a *attributes) function {
 			passes = func(score float32) bool { return score > threshold }
 		}
 		var selected []int
+		var kept []box
+		order := allocate[int](min(s[2], len(scores)))
 		for row := 0; row*s[2] < len(scores); row++ {
 			batch, class := row/s[1], row%s[1]
-			var kept []box
-			for _, i := range bestFirst(scores[row*s[2]:][:s[2]], passes) {
+			kept = kept[:0]
+			for _, i := range c.bestFirst(order[:0], scores[row*s[2]:][:s[2]], passes) {
 				if len(kept) >= most {
 					break
 				}
+				c.step(1 + len(kept))
 				candidate := newBox(corners[(batch*s[2]+i)*4:], centred)
 				if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(candidate) > mostOverlap }) {
-					kept, selected = append(kept, candidate), append(selected, batch, class, i)
+					kept, selected = appended(kept, candidate), appended(selected, batch, class, i)
 				}
 			}
 		}
@@ -130,12 +150,17 @@ func nonMaxSuppression(a *attributes) function {
 	}
 }
 
-func bestFirst(scores []float32, passes func(float32) bool) (order []int) {
+// bestFirst fills order, which has room for every score.
+func (e *evaluation) bestFirst(order []int, scores []float32, passes func(float32) bool) []int {
 	for i, score := range scores {
+		e.step(1)
 		if passes(score) {
 			order = append(order, i)
 		}
 	}
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(scores[j], scores[i]) })
+	slices.SortFunc(order, func(i, j int) int {
+		e.step(1)
+		return cmp.Or(cmp.Compare(scores[j], scores[i]), cmp.Compare(i, j))
+	})
 	return order
 }

@@ -15,12 +15,24 @@ func (c *call) sequence() []*value {
 }
 
 func (c *call) setSequence(i int, items []*value) tensor {
+	bytes := 0
 	for _, item := range items {
 		if item.kind != tensorKind {
 			fail("a sequence holds only tensors")
 		}
+		bytes += item.footprint()
+		checkMemory(bytes)
 	}
 	return c.setValue(i, &value{kind: sequenceKind, items: items})
+}
+
+// footprint is what keeping a tensor takes. A large one counts towards the memory limit by itself.
+func (v *value) footprint() int {
+	const uncounted = 64 << 10
+	if !present(v.tensor) {
+		return tensorOverhead
+	}
+	return tensorOverhead + min(v.tensor.Shape().Bytes(), uncounted)
 }
 
 func valueOf(t tensor) *value {
@@ -60,14 +72,24 @@ func sequenceErase(c *call) tensor {
 func concatFromSequence(a *attributes) function {
 	at, stack := a.require("axis").int("axis", 0), a.flag("new_axis")
 	return func(c *call) tensor {
-		items := mapped(c.sequence(), (*value).asTensor)
+		items := c.sequence()
 		if len(items) == 0 {
 			fail("the sequence is empty")
 		}
+		c.runIfMany(len(items))
+		rank := items[0].shape().Rank()
 		if stack {
-			return tenon.Stack(axis(position(at, items[0].Rank()+1)), items...)
+			rank++
 		}
-		return tenon.Concat(axisOf(items[0], at), items...)
+		j := joiner{evaluation: c.evaluation, axis: axis(position(at, rank))}
+		for _, item := range items {
+			t := item.asTensor()
+			if stack {
+				t = t.Unsqueeze(j.axis)
+			}
+			j.add(t)
+		}
+		return j.joined()
 	}
 }
 
@@ -85,19 +107,33 @@ func splitToSequence(a *attributes) function {
 				sizes = append(sizes, total%each)
 			}
 		}
-		return c.setSequence(0, mapped(x.Split(cut, sizes...), func(part tensor) *value {
+		c.runIfMany(len(sizes))
+		c.record(len(sizes))
+		start := 0
+		parts := mapped(sizes, func(size int) *value {
+			check(c.ctx.Err())
+			if size < 0 || size > x.Size(cut)-start {
+				fail("%w: a part of %d from %d does not fit in %v", tenon.ErrShape, size, start, x.Shape())
+			}
+			part := x.Slice(cut, start, start+size)
+			start += size
 			if !keep && !c.has(1) {
 				part = part.Squeeze(cut)
 			}
 			return valueOf(part)
-		}))
+		})
+		if start != x.Size(cut) {
+			fail("%w: the parts add up to %d, and leave some of %v", tenon.ErrShape, start, x.Shape())
+		}
+		return c.setSequence(0, parts)
 	}
 }
 
 func sequenceMap(a *attributes) function {
 	body := a.graph("body")
 	return func(c *call) tensor {
-		results := make([][]*value, len(body.outputs))
+		c.runIfMany(len(c.sequence()))
+		results, bytes := make([][]*value, len(body.outputs)), 0
 		for i := range c.sequence() {
 			arguments := mapped(c.values(0), func(v *value) *value {
 				if v.kind == sequenceKind {
@@ -107,6 +143,8 @@ func sequenceMap(a *attributes) function {
 			})
 			for j, result := range c.evaluate(body, arguments...) {
 				results[j] = append(results[j], result)
+				bytes += result.footprint()
+				checkMemory(bytes)
 			}
 		}
 		for j, items := range results {

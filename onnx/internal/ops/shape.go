@@ -23,7 +23,7 @@ func size(c *call) tensor { return c.setValue(0, hostInts(true, product(c.sizes(
 func reshape(a *attributes) function {
 	allowZero := a.flag("allowzero")
 	return func(c *call) tensor {
-		old, sizes := c.sizes(0), mapped(c.value(1).int64s(), saturated)
+		old, sizes := c.sizes(0), mapped(c.int64s(c.value(1)), saturated)
 		for i, size := range sizes {
 			if size == 0 && !allowZero {
 				sizes[i] = old[position(i, len(old))]
@@ -86,10 +86,15 @@ func concat(a *attributes) function {
 	return func(c *call) tensor {
 		in := c.hosts(len(c.inputs))
 		differs := func(h *host) bool { return h.scalar || h.dtype != in[0].dtype }
-		if in != nil && !slices.ContainsFunc(in, differs) && position(at, 1) == 0 {
+		if in != nil && len(in) <= mostOnHost && !slices.ContainsFunc(in, differs) && position(at, 1) == 0 {
 			return c.setHost(in[0].dtype, false, slices.Concat(mapped(in, func(h *host) []int64 { return h.ints })...))
 		}
-		return tenon.Concat(axisOf(c.in(0), at), c.all()...)
+		c.runIfMany(len(c.inputs))
+		j := joiner{evaluation: c.evaluation, axis: axisOf(c.in(0), at)}
+		for _, t := range c.all() {
+			j.add(t)
+		}
+		return j.joined()
 	}
 }
 

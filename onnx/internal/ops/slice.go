@@ -105,8 +105,12 @@ func pad(a *attributes) function {
 			fail("%d axes need twice as many pads, not %v", count, pads)
 		}
 		for i, at := range axesOrAll(list, count, x.Rank()) {
-			// What is cut off is no source for the other end's padding.
 			before, after := pads[i], pads[i+count]
+			if mode == tenon.PadConstant {
+				x = padThenCut(x, at, before, after, o)
+				continue
+			}
+			// What is cut off is no source for the other end's padding.
 			if before < 0 || after < 0 {
 				x = x.Pad(at, min(before, 0), min(after, 0), tenon.PadOptions{})
 			}
@@ -116,6 +120,17 @@ func pad(a *attributes) function {
 		}
 		return x
 	}
+}
+
+// padThenCut lets a negative padding remove some of the other end's.
+func padThenCut(x tensor, a axis, before, after int, o tenon.PadOptions) tensor {
+	if before > 0 || after > 0 {
+		x = x.Pad(a, max(before, 0), max(after, 0), o)
+	}
+	if before < 0 || after < 0 {
+		x = x.Pad(a, min(before, 0), min(after, 0), o)
+	}
+	return x
 }
 
 // fitted cuts an axis to a size, or pads it with zeros.

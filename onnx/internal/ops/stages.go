@@ -1,12 +1,14 @@
 package ops
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/tree"
 )
 
 // A graph runs as stages. A stage is traced from some node on, up to the first that needs to see a
@@ -20,6 +22,7 @@ type stageInput struct {
 	Graph, First int
 	Live         []passed
 	RNG          tenon.RNG
+	Context      tree.Unkeyed // a *context.Context, for a call that has to trace
 }
 
 // stageOutput says which node ended a stage, and holds the stage's values that are live there.
@@ -43,13 +46,17 @@ type passedHost struct {
 	Ints   string
 }
 
+// mostNodesInStage keeps planning, which cannot be interrupted, short. Published models have fewer.
+const mostNodesInStage = 1 << 15
+
 // errEndOfStage is how a node asks to be applied to real values.
 var errEndOfStage = fmt.Errorf("the stage ends here: %w", tenon.ErrTraced)
 
 func (f *frame) runStages() {
-	g := f.graph
+	g, ctx := f.graph, f.ctx
+	defer func() { ctx = context.Background() }() // a trace keeps its input, and must not keep the caller's context
 	for next := 0; next < len(g.nodes); next++ {
-		in := stageInput{Graph: g.id, First: next}
+		in := stageInput{Graph: g.id, First: next, Context: tree.Unkeyed{Value: &ctx}}
 		for slot, v := range f.slots {
 			switch {
 			case !f.varies(slot):
@@ -79,13 +86,15 @@ func (f *frame) runStages() {
 // traceStage fails by a panic, which passes through Call to the caller of runStages.
 func (p *Program) traceStage(in stageInput) stageOutput {
 	g := p.graphs[in.Graph]
-	f := (&evaluation{mode: tracing, program: p, rng: in.RNG}).newFrame(g)
+	ctx := *in.Context.Value.(*context.Context)
+	f := (&evaluation{mode: tracing, program: p, ctx: ctx, rng: in.RNG}).newFrame(g)
 	f.receive(in.Live)
 	before := slices.Clone(f.slots)
 	isOutside := func(slot int) bool { return f.varies(slot) && f.slots[slot].kind == outsideKind }
 
 	out := stageOutput{End: in.First}
-	for ; out.End < len(g.nodes); out.End++ {
+	for ; out.End < min(len(g.nodes), in.First+mostNodesInStage); out.End++ {
+		check(ctx.Err())
 		n := g.nodes[out.End]
 		if slices.ContainsFunc(n.inputs, isOutside) || slices.ContainsFunc(n.captured, isOutside) {
 			break

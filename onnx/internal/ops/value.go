@@ -19,6 +19,8 @@ type value struct {
 	host   *host    // the elements, if they are known without evaluating
 	items  []*value // of a sequence
 	shared bool     // it is a constant of the model
+
+	unrounded tensor // the F32 result that an F16 tensor was rounded from, if any
 }
 
 type valueKind uint8
@@ -106,11 +108,11 @@ func (v *value) shape() tenon.Shape {
 const mostRead = 1 << 20
 
 // int64s returns the elements. If they depend on a traced input it fails with tenon.ErrTraced.
-func (v *value) int64s() []int64 {
+func (e *evaluation) int64s(v *value) []int64 {
 	if v.host != nil {
 		return v.host.ints
 	}
-	return readInts(v.list())
+	return readInts(e.evaluated(v.list()))
 }
 
 func (v *value) list() tensor {
@@ -132,11 +134,11 @@ func readInts(t tensor) []int64 {
 	return must(tenon.Data[int64](t.Cast(tenon.I64)))
 }
 
-func readFloats(t tensor) []float64 {
+func (e *evaluation) readFloats(t tensor) []float64 {
 	if t.DType() == tenon.F32 {
-		return mapped(must(tenon.Data[float32](t)), func(v float32) float64 { return float64(v) })
+		return mapped(read[float32](e, t), func(v float32) float64 { return float64(v) })
 	}
-	return must(tenon.Data[float64](t.Cast(tenon.F64)))
+	return read[float64](e, t.Cast(tenon.F64))
 }
 
 // saturated keeps the meaning of "to the end" where an int has 32 bits.

@@ -53,10 +53,33 @@ func (w window) over(spatial, kernel []int) window {
 	}
 	if w = w.complete(kernel); w.padsToSame() {
 		for i, size := range spatial {
-			w.spread(i, max((ceilDiv(size, w.strides[i])-1)*w.strides[i]+w.reach(i)-size, 0), w.autoPad == "SAME_UPPER")
+			w.spread(i, max(w.samePadding(i, size), 0), w.autoPad == "SAME_UPPER")
 		}
 	}
 	return w
+}
+
+// overPool is over for a pool. With a stride longer than the kernel, ONNX's formula for a pool's
+// padding can be negative. That removes elements, and ONNX Runtime rounds the first end's share towards 0.
+func (w window) overPool(spatial []int) window {
+	w = w.over(spatial, w.sizes)
+	for i, size := range spatial {
+		total := w.samePadding(i, size)
+		if !w.padsToSame() || total >= 0 {
+			continue
+		}
+		w.before[i] = total / 2
+		if w.autoPad == "SAME_LOWER" {
+			w.before[i] = (total + 1) / 2
+		}
+		w.after[i] = total - w.before[i]
+	}
+	return w
+}
+
+// samePadding is what the two ends of an axis need for the kernel to take size/stride places, rounded up.
+func (w window) samePadding(i, size int) int {
+	return (ceilDiv(size, w.strides[i])-1)*w.strides[i] + w.reach(i) - size
 }
 
 func (w window) padsToSame() bool { return w.autoPad == "SAME_UPPER" || w.autoPad == "SAME_LOWER" }
