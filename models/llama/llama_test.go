@@ -132,6 +132,7 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		`{"model_type":"gemma"}`:                          `unsupported architecture "gemma"`,
 		`{"auto_map":{"AutoModelForCausalLM":"own.Net"}}`: `unsupported custom architecture "own.Net"`,
 		`{"quantization_config":{"bits":4}}`:              `unsupported setting "quantization_config"`,
+		`{"model_type":null}`:                             "config.json has no model_type",
 		`{"hidden_act":"gelu"}`:                           `unsupported hidden_act "gelu"`,
 		`{"use_sliding_window":true}`:                     `unsupported setting "use_sliding_window"`,
 		`{"layer_types":["sliding_attention"]}`:           `unsupported layer_types "sliding_attention"`,

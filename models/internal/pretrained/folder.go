@@ -43,6 +43,8 @@ func Open(ctx context.Context, name string, opts lm.Options, types ...string) (*
 	switch err := f.Config(&c); {
 	case err != nil:
 		return nil, err
+	case c.Type == "":
+		return nil, errors.New("config.json has no model_type")
 	case !slices.Contains(types, c.Type):
 		return nil, Unsupported("architecture", c.Type)
 	case c.CustomCode.Model != "":
