@@ -54,7 +54,7 @@ func TestDonatedMemoryThatIsSharedIsCopied(t *testing.T) {
 		expectValues(t, mustCall(t, compiled, tenon.Donate(tenon.Wrap(data))), 2, 3)
 		expectValues(t, tenon.Wrap(data), 1, 2)
 	})
-	t.Run("mapped", func(t *testing.T) {
+	t.Run("borrowed", func(t *testing.T) {
 		released := false
 		result := mustCall(t, compiled, tenon.Donate(watched(func() { released = true })))
 		if expectValues(t, result, 2, 3); !released {

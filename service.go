@@ -20,7 +20,7 @@ func WithThreads(ctx context.Context, n int) context.Context {
 
 // SetMemoryLimit bounds the memory of the whole process's tensors, packed weights, caches and calls in progress.
 // Work that would pass it, even after a collection and after evicting the caches, is an [ErrMemory]. Blocks under
-// 64 KiB, mapped files and wrapped slices are not counted. The default, which a number below 1
+// 64 KiB and wrapped slices are not counted. The default, which a number below 1
 // restores, is nine tenths of the memory of the machine or of the control group, whichever is less.
 func SetMemoryLimit(bytes int) { memory.SetLimit(bytes) }
 

@@ -41,8 +41,8 @@ type Model struct {
 // Load reads a model, and checks every node. If operators are not supported, the error
 // lists them all and matches [errors.ErrUnsupported].
 //
-// The weights are mapped rather than read, so the files must not be written to while the model or
-// any of its weights is in use. External data must lie within the model's folder.
+// Weights are read when they are first needed. If a file has been overwritten or cut by then, the call gives
+// an error that names it. External data must lie within the model's folder.
 func Load(path string, o Options) (*Model, error) {
 	store, data, err := weights.Open(path)
 	if err != nil {

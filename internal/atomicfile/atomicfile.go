@@ -12,7 +12,7 @@ import (
 )
 
 // Write renames a new file over path once fill has written it, so a failure, or a reader
-// that has the old file mapped, loses nothing. It follows a symbolic link, and keeps the
+// that has the old file open, loses nothing. It follows a symbolic link, and keeps the
 // old file's permissions. What is not a regular file, such as a pipe, is written in place.
 func Write(path string, fill func(io.Writer) error) error {
 	return WriteAll([]string{path}, func(_ int, w io.Writer) error { return fill(w) })
