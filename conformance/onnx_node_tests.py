@@ -20,7 +20,7 @@ from onnx.backend.test.case.test_case import TestCase
 
 def serialized(value: Any) -> bytes:
     tensor = value if isinstance(value, onnx.TensorProto) else onnx.numpy_helper.from_array(np.asarray(value))
-    return tensor.SerializeToString()
+    return bytes(tensor.SerializeToString())
 
 
 def write_case(case: TestCase, folder: Path) -> None:

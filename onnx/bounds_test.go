@@ -39,7 +39,8 @@ func ramp(name string, sizes ...int) []byte {
 
 // loopBody takes the trip, the condition and one carried value, which is called old.
 func loopBody(graph ...[]byte) []byte {
-	return graphAttribute("body", port(11, "i", i64), port(11, "on", 9), input("old"), output("on"), slices.Concat(graph...))
+	return graphAttribute("body", port(11, "i", i64), port(11, "on", 9), input("old"),
+		output("on"), slices.Concat(graph...))
 }
 
 // mapBody is for SequenceMap.
@@ -60,7 +61,8 @@ func hugeModels() map[string][]byte {
 	return map[string][]byte{
 		"suppression": slices.Concat(ramp("boxes", 1, 1e6, 4), ramp("scores", 1, 1, 1e6), list("most", 1e6),
 			weight("overlap", 1), node("NonMaxSuppression boxes scores most overlap > y")),
-		"a costly size": slices.Concat(product, node("ArgMin p9 > a"), node("ReduceMax a > b"), node("ConstantOfShape b > y")),
+		"a costly size": slices.Concat(product, node("ArgMin p9 > a"), node("ReduceMax a > b"),
+			node("ConstantOfShape b > y")),
 		"a costly mask": slices.Concat(product, node("NonZero p9 > y")),
 		"costly unique": slices.Concat(product, node("Unique p9 > y")),
 		"long unique":   slices.Concat(ramp("x", 3e7), node("Sin x > s"), node("Unique s > y")),
@@ -69,8 +71,9 @@ func hugeModels() map[string][]byte {
 		"long sequence": slices.Concat(ramp("x", 1<<20), node("SplitToSequence x > mapped"), join),
 		"nested maps": slices.Concat(ramp("x", 1000), node("SplitToSequence x > s"), join, node("SequenceMap s > mapped",
 			mapBody(node("SequenceMap s > middle", innerMap), node("SequenceAt middle x0 > z"), output("z")))),
-		"loops in a scan": slices.Concat(ramp("x", 2), scalar("n", 60000), node("Scan x > y", intAttribute("num_scan_inputs", 1),
-			mapBody(node("Loop n - item > z", innerLoop), output("z")))),
+		"loops in a scan": slices.Concat(ramp("x", 2), scalar("n", 60000),
+			node("Scan x > y", intAttribute("num_scan_inputs", 1),
+				mapBody(node("Loop n - item > z", innerLoop), output("z")))),
 		"collecting loop": slices.Concat(ramp("x", 10000), node("Loop - - x > last y",
 			loopBody(node("Neg old > new"), output("new"), output("old")))),
 		"growing sequence": slices.Concat(ramp("x", 10000), node("SequenceEmpty > s"), node("SequenceLength last > y"),
@@ -111,11 +114,25 @@ func TestWorkInGoKeepsToTheMemoryLimit(t *testing.T) {
 	}
 }
 
+func TestRunsWithOtherContextsShareATrace(t *testing.T) {
+	model, in := parse(input("x", 2), node("Exp x > y"), output("y")), tensors{"x": vector(0, 0)}
+	first, cancel := context.WithCancel(t.Context())
+	must(model.Run(first, in))
+	cancel()
+	before := tenon.ReadStats().Compilations
+	got := must(model.Run(t.Context(), in))
+	if after := tenon.ReadStats().Compilations; after != before {
+		t.Errorf("the second run compiled %d times", after-before)
+	}
+	tenontest.Equal(t, got["y"], vector(1, 1))
+}
+
 func TestLongSequencesAreJoinedInOrder(t *testing.T) {
 	const count = 2500
 	model := must(onnx.Parse(modelOf(input("x", count), scalar("n", count), output("joined"), output("collected"),
 		node("SplitToSequence x > s"), node("ConcatFromSequence s > joined", intAttribute("axis", 0)),
-		node("Loop n - x > last collected", loopBody(output("old"), node("Cast i > f", intAttribute("to", f32)), output("f"))),
+		node("Loop n - x > last collected",
+			loopBody(output("old"), node("Cast i > f", intAttribute("to", f32)), output("f"))),
 	), onnx.Options{}))
 	x := tenon.Arange(tenon.F32, 0, count, 1)
 	for _, got := range must(model.Run(t.Context(), tensors{"x": x})) {

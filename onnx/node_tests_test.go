@@ -103,7 +103,8 @@ func TestNodeTests(t *testing.T) {
 			t.Errorf("%d pass when relabelled; want at least %d", outcomes[relabelled], leastRelabelled)
 		}
 		if outcomes["passed"] < leastPassing || numeric != numericNodeTests {
-			t.Errorf("%d of %d pass; want at least %d of %d", outcomes["passed"], numeric, leastPassing, numericNodeTests)
+			t.Errorf("%d of %d pass; want at least %d of %d",
+				outcomes["passed"], numeric, leastPassing, numericNodeTests)
 		}
 	})
 }

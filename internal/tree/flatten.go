@@ -124,7 +124,7 @@ func (f *flattener[L]) walk(v reflect.Value, hidden bool) error {
 	switch {
 	case info.leaf:
 		return f.leaf(v, hidden)
-	case !info.mayHoldLeaves && !f.wantKey, info.unkeyed:
+	case !info.mayHoldLeaves && !f.wantKey:
 		return nil
 	case f.depth == maxDepth:
 		return fault.New(fault.ErrTree, "a %v contains itself, or is nested more than %d deep", v.Type(), maxDepth)

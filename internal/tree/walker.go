@@ -17,12 +17,6 @@ type Walker[L comparable] struct {
 // Opaque, as the first field of a struct, keeps walks out of it. A pointer to such a struct is a static value.
 type Opaque struct{}
 
-// Unkeyed carries a value, such as a context, that is no part of a tree's key.
-type Unkeyed struct {
-	_     Opaque
-	Value any
-}
-
 func isOpaque(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).Type == reflect.TypeFor[Opaque]()
 }
@@ -30,7 +24,6 @@ func isOpaque(t reflect.Type) bool {
 type typeInfo struct {
 	leaf          bool
 	opaque        bool // a pointer to an Opaque struct
-	unkeyed       bool
 	mayHoldLeaves bool
 	reachable     []bool // for each field of a struct
 }
@@ -42,7 +35,6 @@ func (w *Walker[L]) info(t reflect.Type) *typeInfo {
 func describe[L any](t reflect.Type) typeInfo {
 	info := typeInfo{leaf: isLeaf[L](t), mayHoldLeaves: mayHold[L](t, map[reflect.Type]bool{})}
 	info.opaque = t.Kind() == reflect.Pointer && isOpaque(t.Elem())
-	info.unkeyed = t == reflect.TypeFor[Unkeyed]()
 	if t.Kind() == reflect.Struct {
 		for field := range t.Fields() {
 			// An embedded struct's exported fields are promoted even if its type is not exported.

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/memory"
 )
 
 // A model decides how much work operators do in Go, outside any kernel. What is here holds
@@ -31,21 +30,36 @@ func (e *evaluation) evaluated(t tensor) tensor {
 
 // read is [tenon.Data] within both bounds.
 func read[T tenon.Element](e *evaluation, t tensor) []T {
-	data := allocate[T](e.evaluated(t).Shape().Count())
+	data := allocate[T](e, e.evaluated(t).Shape().Count())
 	check(tenon.DataInto(data, t))
 	return data
 }
 
-// allocate returns zeros that count towards the memory limit. T holds no pointer.
-func allocate[T any](count int) []T {
+// leastReserved is the size from which counting memory costs little beside filling it.
+const leastReserved = 1 << 20
+
+// allocate returns zeros that count towards the memory limit until the node is done. What is to
+// outlast the node must be copied, by [tenon.FromSlice].
+func allocate[T any](e *evaluation, count int) []T {
 	var element T
-	return memory.As[T](must(memory.Allocate(times(count, int(unsafe.Sizeof(element))))))
+	if bytes := times(count, int(unsafe.Sizeof(element))); bytes >= leastReserved {
+		// Zeros count in full, and take no pages until they are written.
+		e.reserved = append(e.reserved, e.evaluated(tenon.Zeros(tenon.U8, bytes)))
+	}
+	return make([]T, count)
+}
+
+func (e *evaluation) releaseSlices() {
+	for _, t := range e.reserved {
+		tenon.Release(t)
+	}
+	e.reserved = nil
 }
 
 // appended is append within the memory limit.
-func appended[T any](list []T, items ...T) []T {
+func appended[T any](e *evaluation, list []T, items ...T) []T {
 	if needed := len(list) + len(items); needed > cap(list) {
-		list = append(allocate[T](2 * needed)[:0], list...)
+		list = append(allocate[T](e, 2*needed)[:0], list...)
 	}
 	return append(list, items...)
 }
@@ -62,7 +76,17 @@ func times(count, size int) int {
 // see such small allocations, so operators that can make millions of them check the total.
 const tensorOverhead = 1 << 10
 
-func checkMemory(bytes int) { check(memory.Check(bytes, 0)) }
+func (e *evaluation) checkMemory(bytes int) {
+	if bytes < leastReserved {
+		return
+	}
+	if e.limit == 0 {
+		e.limit = tenon.ReadStats().MemoryLimit
+	}
+	if bytes > e.limit {
+		fail("%w: its tensors need %d bytes, and the limit is %d", tenon.ErrMemory, bytes, e.limit)
+	}
+}
 
 // record accounts for tensors that are about to be made. A trace keeps all of them.
 func (e *evaluation) record(count int) {
@@ -70,7 +94,7 @@ func (e *evaluation) record(count int) {
 		e.recorded = 0
 	}
 	e.recorded += count
-	checkMemory(times(e.recorded, tensorOverhead))
+	e.checkMemory(times(e.recorded, tensorOverhead))
 }
 
 // mostJoined bounds the tensors that Run puts in one graph, since planning a graph cannot always be interrupted.
@@ -100,7 +124,7 @@ func (j *joiner) add(t tensor) {
 		return
 	}
 	j.bytes += t.Shape().Bytes()
-	checkMemory(j.bytes)
+	j.checkMemory(j.bytes)
 	if len(j.latest) < mostJoined {
 		return
 	}

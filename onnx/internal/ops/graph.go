@@ -99,7 +99,9 @@ func (f *frame) apply(n *node) error {
 			c.inputs[i] = f.slots[slot]
 		}
 	}
-	if err := attempt(c.run); err != nil {
+	err := attempt(c.run)
+	f.releaseSlices()
+	if err != nil {
 		return fmt.Errorf("%v: %w", n, err)
 	}
 	for i, slot := range n.outputs {

@@ -72,7 +72,8 @@ func (n *nBits) asBlocks(c *call) tensor {
 		}
 		header := tenon.Concat(2, scale, scale.Mul(zero)).RepeatEach(1, n.block/length).BitCast(tenon.U8)
 		data := tenon.Concat(2, header.Reshape(n.columns, levels.Size(1), tenon.Auto), levels).Slice(1, 0, n.depth/length)
-		n.converted = tenon.FromBlocks(read[uint8](c.evaluation, data), tenon.NewShape(tenon.F32, n.columns, n.depth), format, nil)
+		blocks := read[uint8](c.evaluation, data)
+		n.converted = tenon.FromBlocks(blocks, tenon.NewShape(tenon.F32, n.columns, n.depth), format, nil)
 		tenon.Release(data)
 	}
 	return n.converted

@@ -8,6 +8,7 @@ package ops
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/tenon-ml/tenon"
@@ -15,13 +16,15 @@ import (
 	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
-// Program is a loaded model. It never changes.
+// Program is a loaded model. What it computes never changes.
 type Program struct {
 	graphs []*graph       // the main one first
 	slots  map[string]int // of its inputs and initializers
 	random bool           // some node needs fresh random numbers
 	exact  bool           // some node has quantised weights, and forbids rounding what they multiply
 	stage  *tenon.Func[stageInput, stageOutput]
+
+	contexts sync.Map // of the runs in progress, by *runID
 }
 
 // mostEvaluatingAtLoad is how long constant nodes may evaluate their inputs, since Load has no context.
@@ -74,11 +77,14 @@ type evaluation struct {
 	mode    mode
 	program *Program
 	ctx     context.Context
+	id      *runID    // when running
 	rng     tenon.RNG // absent until it is needed
 	repeats bool      // this is the one trace of a body that runs many times
 
-	steps    int // of work in Go, since the last look at ctx
-	recorded int // tensors that subgraphs and sequences have added to the trace
+	steps    int      // of work in Go, since the last look at ctx
+	recorded int      // tensors that subgraphs and sequences have added to the trace
+	limit    int      // of memory, or 0 until it is needed
+	reserved []tensor // stand for the slices of the node that is being applied
 
 	measured *measurement // if set, each stage is timed before it runs
 }
@@ -103,6 +109,11 @@ func (p *Program) Apply(inputs map[string]tenon.Tensor) ([]tenon.Tensor, error) 
 }
 
 func (p *Program) outputs(e *evaluation, inputs map[string]tenon.Tensor) (outputs []tenon.Tensor, err error) {
+	if e.mode == running {
+		e.id = new(runID)
+		p.contexts.Store(e.id, e.ctx)
+		defer p.contexts.Delete(e.id)
+	}
 	f := e.newFrame(p.graphs[0])
 	for name, t := range inputs {
 		f.slots[p.slots[name]] = &value{tensor: t}

@@ -23,7 +23,7 @@ func (e *evaluation) newTapTable(places, taps int) *tapTable {
 		fail("%d places from %d elements each are outside the limit of %d", places, taps, mostTaps)
 	}
 	count := places * taps
-	return &tapTable{e, places, taps, allocate[int](count)[:0], allocate[float64](count)[:0]}
+	return &tapTable{e, places, taps, allocate[int](e, count)[:0], allocate[float64](e, count)[:0]}
 }
 
 func (t *tapTable) add(source, size int, weight float64) {
@@ -34,7 +34,8 @@ func (t *tapTable) add(source, size int, weight float64) {
 // weighted replaces an axis of x by places and then taps.
 func (t *tapTable) weighted(x tensor, a axis) tensor {
 	sizes := append([]int{t.places, t.taps}, slices.Repeat([]int{1}, x.Rank()-1-int(a))...)
-	return x.Take(a, tenon.Wrap(t.sources, t.places, t.taps)).Mul(tenon.Wrap(t.weights, sizes...).Cast(x.DType()))
+	taken := x.Take(a, tenon.FromSlice(t.sources, t.places, t.taps))
+	return taken.Mul(tenon.FromSlice(t.weights, sizes...).Cast(x.DType()))
 }
 
 // resizer holds the attributes of Resize.
@@ -142,7 +143,7 @@ func (r resizer) picked(e *evaluation, x tensor, a axis, s stretch) tensor {
 	if repeats {
 		return x.RepeatEach(a, s.to/s.from)
 	}
-	return x.Take(a, tenon.Wrap(table.sources))
+	return x.Take(a, tenon.FromSlice(table.sources))
 }
 
 func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []stretch) tensor {
@@ -159,12 +160,12 @@ func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []s
 			x = r.interpolated(e, x, axes[i], s)
 		}
 		if crops {
-			isInside := allocate[bool](s.to)
+			isInside := allocate[bool](e, s.to)
 			for place := range isInside {
 				e.step(1)
 				isInside[place] = r.source(place, s) >= 0 && r.source(place, s) <= float64(s.from-1)
 			}
-			inside = inside.And(along(tenon.Wrap(isInside), axes[i], input.Rank()))
+			inside = inside.And(along(tenon.FromSlice(isInside), axes[i], input.Rank()))
 		}
 	}
 	if crops {

@@ -42,16 +42,16 @@ func unique(a *attributes) function {
 		if !sorted {
 			c.renumberByFirstUse(inverse, count)
 		}
-		firsts, counts := allocate[int](count), allocate[int](count)
+		firsts, counts := allocate[int](c.evaluation, count), allocate[int](c.evaluation, count)
 		for i, group := range slices.Backward(inverse) {
 			c.step(1)
 			firsts[group] = i
 			counts[group]++
 		}
-		c.set(1, tenon.Wrap(firsts))
-		c.set(2, tenon.Wrap(inverse))
-		c.set(3, tenon.Wrap(counts))
-		return x.Take(at, tenon.Wrap(firsts))
+		c.set(1, tenon.FromSlice(firsts))
+		c.set(2, tenon.FromSlice(inverse))
+		c.set(3, tenon.FromSlice(counts))
+		return x.Take(at, tenon.FromSlice(firsts))
 	}
 }
 
@@ -65,7 +65,7 @@ func (e *evaluation) rankSlices(x tensor, at axis) (ranks []int, count int) {
 		e.step(1 + width)
 		return slices.Compare(keys[i*width:][:width], keys[j*width:][:width])
 	}
-	order, ranks := allocate[int](size), allocate[int](size)
+	order, ranks := allocate[int](e, size), allocate[int](e, size)
 	for i := range order {
 		order[i] = i
 	}
@@ -80,7 +80,7 @@ func (e *evaluation) rankSlices(x tensor, at axis) (ranks []int, count int) {
 }
 
 func (e *evaluation) renumberByFirstUse(groups []int, count int) {
-	numbers, used := allocate[int](count), 0 // from 1, so that 0 is a group not yet seen
+	numbers, used := allocate[int](e, count), 0 // from 1, so that 0 is a group not yet seen
 	for i, group := range groups {
 		e.step(1)
 		if numbers[group] == 0 {
@@ -120,7 +120,8 @@ func nonMaxSuppression(a *attributes) function {
 	centred := a.flag("center_point_box")
 	return func(c *call) tensor {
 		scored, s := c.ranked(1, 3, 3)
-		corners, scores := read[float32](c.evaluation, c.in(0).Reshape(s[0], s[2], 4)), read[float32](c.evaluation, scored)
+		corners := read[float32](c.evaluation, c.in(0).Reshape(s[0], s[2], 4))
+		scores := read[float32](c.evaluation, scored)
 		most, mostOverlap, passes := c.intOr(2, 0), float32(0), func(float32) bool { return true }
 		if c.has(3) {
 			mostOverlap = float32(c.float(3))
@@ -131,7 +132,7 @@ func nonMaxSuppression(a *attributes) function {
 		}
 		var selected []int
 		var kept []box
-		order := allocate[int](min(s[2], len(scores)))
+		order := allocate[int](c.evaluation, min(s[2], len(scores)))
 		for row := 0; row*s[2] < len(scores); row++ {
 			batch, class := row/s[1], row%s[1]
 			kept = kept[:0]
@@ -142,11 +143,12 @@ func nonMaxSuppression(a *attributes) function {
 				c.step(1 + len(kept))
 				candidate := newBox(corners[(batch*s[2]+i)*4:], centred)
 				if !slices.ContainsFunc(kept, func(b box) bool { return b.overlap(candidate) > mostOverlap }) {
-					kept, selected = appended(kept, candidate), appended(selected, batch, class, i)
+					kept = appended(c.evaluation, kept, candidate)
+					selected = appended(c.evaluation, selected, batch, class, i)
 				}
 			}
 		}
-		return tenon.Wrap(selected, len(selected)/3, 3)
+		return tenon.FromSlice(selected, len(selected)/3, 3)
 	}
 }
 

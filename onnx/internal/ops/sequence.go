@@ -21,7 +21,7 @@ func (c *call) setSequence(i int, items []*value) tensor {
 			fail("a sequence holds only tensors")
 		}
 		bytes += item.footprint()
-		checkMemory(bytes)
+		c.checkMemory(bytes)
 	}
 	return c.setValue(i, &value{kind: sequenceKind, items: items})
 }
@@ -144,7 +144,7 @@ func sequenceMap(a *attributes) function {
 			for j, result := range c.evaluate(body, arguments...) {
 				results[j] = append(results[j], result)
 				bytes += result.footprint()
-				checkMemory(bytes)
+				c.checkMemory(bytes)
 			}
 		}
 		for j, items := range results {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/tree"
 )
 
 // A graph runs as stages. A stage is traced from some node on, up to the first that needs to see a
@@ -22,7 +21,19 @@ type stageInput struct {
 	Graph, First int
 	Live         []passed
 	RNG          tenon.RNG
-	Context      tree.Unkeyed // a *context.Context, for a call that has to trace
+	Run          *runID
+}
+
+// runID tells a trace which Run it is for, by its address. Traces are selected by what a
+// pointer leads to, so all runs share them, as they would not if the input held the context.
+type runID byte
+
+func (p *Program) contextOf(run *runID) context.Context {
+	ctx, ok := p.contexts.Load(run)
+	if !ok {
+		fail("a stage was traced outside any run")
+	}
+	return ctx.(context.Context)
 }
 
 // stageOutput says which node ended a stage, and holds the stage's values that are live there.
@@ -53,10 +64,9 @@ const mostNodesInStage = 1 << 15
 var errEndOfStage = fmt.Errorf("the stage ends here: %w", tenon.ErrTraced)
 
 func (f *frame) runStages() {
-	g, ctx := f.graph, f.ctx
-	defer func() { ctx = context.Background() }() // a trace keeps its input, and must not keep the caller's context
+	g := f.graph
 	for next := 0; next < len(g.nodes); next++ {
-		in := stageInput{Graph: g.id, First: next, Context: tree.Unkeyed{Value: &ctx}}
+		in := stageInput{Graph: g.id, First: next, Run: f.id}
 		for slot, v := range f.slots {
 			switch {
 			case !f.varies(slot):
@@ -86,7 +96,7 @@ func (f *frame) runStages() {
 // traceStage fails by a panic, which passes through Call to the caller of runStages.
 func (p *Program) traceStage(in stageInput) stageOutput {
 	g := p.graphs[in.Graph]
-	ctx := *in.Context.Value.(*context.Context)
+	ctx := p.contextOf(in.Run)
 	f := (&evaluation{mode: tracing, program: p, ctx: ctx, rng: in.RNG}).newFrame(g)
 	f.receive(in.Live)
 	before := slices.Clone(f.slots)
