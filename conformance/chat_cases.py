@@ -1,6 +1,7 @@
 """Write what transformers' apply_chat_template makes of some conversations, to FOLDER/chat.json.
 
-The templates are those in tokenizer/testdata/chat, and those of any published MODEL.
+The templates are those in tokenizer/testdata/chat, and those of any published MODEL, whose ids are written too.
+FOLDER/language.json gets the result of each line of language.txt.
 """
 
 import argparse
@@ -38,6 +39,20 @@ def rendered(path: Path, source: str, tokens: dict[str, str]) -> list[dict[str, 
     return cases
 
 
+def language() -> list[dict[str, object]]:
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()))
+    messages = [{"role": "user", "content": "hi"}]
+    return [
+        {"Source": line, "Text": tokenizer.apply_chat_template(messages, chat_template=line, tokenize=False)}
+        for line in (TEMPLATES / "language.txt").read_text(encoding="utf-8").splitlines()
+    ]
+
+
+def write_rows(path: Path, cases: list[dict[str, object]]) -> None:
+    rows = ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases)
+    path.write_text(f"[\n{rows}\n]\n", encoding="utf-8")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -50,9 +65,11 @@ def main() -> None:
     for model in arguments.models:
         path = Path(hf_hub_download(model, "tokenizer_config.json"))
         config = json.loads(path.read_text(encoding="utf-8"))
-        cases += rendered(path, config["chat_template"], {key: config[key] for key in ("bos_token", "eos_token")})
-    rows = ",\n".join(json.dumps(case, ensure_ascii=False) for case in cases)
-    (arguments.folder / "chat.json").write_text(f"[\n{rows}\n]\n", encoding="utf-8")
+        tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
+        for case in rendered(path, config["chat_template"], {key: config[key] for key in ("bos_token", "eos_token")}):
+            cases.append(case | {"IDs": tokenizer.encode(case["Text"], add_special_tokens=False).ids})
+    write_rows(arguments.folder / "chat.json", cases)
+    write_rows(arguments.folder / "language.json", language())
 
 
 if __name__ == "__main__":

@@ -94,29 +94,32 @@ func (m *matcher) insert(token *addedToken) {
 	}
 }
 
-// longestPrefix returns the longest token that text starts with, or nil.
-func (m *matcher) longestPrefix(text string) *addedToken {
+// A tokenFilter says whether a token that is spelled at an offset counts as that token. Nil admits all.
+type tokenFilter func(token *addedToken, offset int) bool
+
+// longestAt returns the longest admitted token that starts at an offset, or nil.
+func (m *matcher) longestAt(text string, offset int, admits tokenFilter) *addedToken {
 	var longest *addedToken
 	var node int32
-	for i := range len(text) {
+	for i := offset; i < len(text); i++ {
 		if node = m.edges[trieEdge{node, int32(text[i])}]; node == 0 {
 			break
 		}
-		if token := m.ends[node]; token != nil {
+		if token := m.ends[node]; token != nil && (admits == nil || admits(token, offset)) {
 			longest = token
 		}
 	}
 	return longest
 }
 
-// split passes on the tokens in text and the stretches between them, in order.
+// split passes on the tokens in text and the stretches between them with their offsets, in order.
 // It stops and returns false as soon as onText does.
-func (m *matcher) split(text string, onToken func(int32), onText func(string) bool) bool {
+func (m *matcher) split(text string, admits tokenFilter, onToken func(int32), onText func(string, int) bool) bool {
 	done := 0
 	for next := 0; next < len(text); {
 		var token *addedToken
 		if m.starts[text[next]] {
-			token = m.longestPrefix(text[next:])
+			token = m.longestAt(text, next, admits)
 		}
 		if token == nil {
 			next++
@@ -131,7 +134,7 @@ func (m *matcher) split(text string, onToken func(int32), onText func(string) bo
 		if token.LeftStrip {
 			before = strings.TrimRightFunc(before, unicode.IsSpace)
 		}
-		if before != "" && !onText(before) {
+		if before != "" && !onText(before, done) {
 			return false
 		}
 		onToken(token.id)
@@ -140,7 +143,7 @@ func (m *matcher) split(text string, onToken func(int32), onText func(string) bo
 			done = len(text) - len(strings.TrimLeftFunc(text[done:], unicode.IsSpace))
 		}
 	}
-	return done == len(text) || onText(text[done:])
+	return done == len(text) || onText(text[done:], done)
 }
 
 func touchesWord(before, after string) bool {

@@ -8,17 +8,20 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/ardanlabs/jinja"
-
 	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/tokenizer/internal/jinja"
 )
 
 // A ChatTemplate lays out a conversation as the text that a model was trained on, as transformers'
 // apply_chat_template does. It is safe for use by many goroutines at once.
+//
+// A template that takes too many steps, nests too deeply or needs too much memory gives an error.
 type ChatTemplate struct {
 	template *jinja.Template
+	source   string
 	tokens   map[string]string
 }
 
@@ -28,46 +31,40 @@ type Message struct {
 	Content string
 }
 
-// ChatOptions adjust [ChatTemplate.Render].
+// ChatOptions adjust [Tokenizer.EncodeChat] and [ChatTemplate.Render].
 type ChatOptions struct {
 	// AddGenerationPrompt ends the text with the opening of the assistant's turn.
 	AddGenerationPrompt bool
 
 	// Variables are further values for the template, such as Qwen 3's enable_thinking:
 	// bools, ints, float64s, strings, and slices and maps of them. A map's keys are seen in sorted order.
+	// Their strings are encoded as text, as messages are, unless the variable is named like bos_token.
 	Variables map[string]any
 }
 
 // ErrNoChatTemplate is the error for a model that has no chat template, as base models do not.
 var ErrNoChatTemplate = errors.New("the model has no chat template")
 
+// maxTemplateLen bounds what parsing takes.
+const maxTemplateLen = 128 << 10
+
 // ParseChatTemplate compiles a Jinja template. Its tokens, which may be nil,
 // are the special tokens that it names, such as "bos_token".
 func ParseChatTemplate(source string, tokens map[string]string) (c *ChatTemplate, err error) {
-	defer reportChatError(&err)
 	if source == "" {
-		return nil, errors.New("it is empty")
+		return nil, chatError(errors.New("it is empty"))
 	}
-	prepared, err := prepareJinja(source)
+	if len(source) > maxTemplateLen {
+		return nil, chatError(fmt.Errorf("it has %d bytes, and the limit is %d", len(source), maxTemplateLen))
+	}
+	template, err := jinja.Parse(source)
 	if err != nil {
-		return nil, err
+		return nil, chatError(err)
 	}
-	template, err := jinja.Compile(prepared)
-	if err != nil {
-		return nil, err
-	}
-	return &ChatTemplate{template, maps.Clone(tokens)}, nil
+	return &ChatTemplate{template, source, maps.Clone(tokens)}, nil
 }
 
-// reportChatError labels an error, and makes one of a panic that a template causes in the library.
-func reportChatError(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("%v", cause)
-	}
-	if *err != nil {
-		*err = fmt.Errorf("tokenizer: chat template: %w", *err)
-	}
-}
+func chatError(err error) error { return fmt.Errorf("tokenizer: chat template: %w", err) }
 
 // LoadChatTemplate reads the template in a model's folder: chat_template.jinja if it is there,
 // and otherwise the default one in tokenizer_config.json, which also gives the special tokens.
@@ -76,8 +73,7 @@ func LoadChatTemplate(folder string) (*ChatTemplate, error) {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
 	var config map[string]json.RawMessage
-	err := textfile.ReadJSON(filepath.Join(folder, "tokenizer_config.json"), &config)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := readIfPresent(filepath.Join(folder, "tokenizer_config.json"), &config); err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
 	source, err := textfile.ReadText(filepath.Join(folder, "chat_template.jinja"))
@@ -115,11 +111,7 @@ func defaultTemplate(raw json.RawMessage) (string, error) {
 func specialTokens(config map[string]json.RawMessage) map[string]string {
 	tokens := map[string]string{}
 	for key, raw := range config {
-		var token addedToken
-		if !strings.HasSuffix(key, "_token") || isAbsent(raw) {
-			continue
-		}
-		if json.Unmarshal(raw, &token.Content) == nil || json.Unmarshal(raw, &token) == nil {
+		if token, ok := readToken(raw); ok && strings.HasSuffix(key, "_token") {
 			tokens[key] = token.Content
 		}
 	}
@@ -145,31 +137,49 @@ func ChatTemplateFromGGUF(metadata map[string]any) (*ChatTemplate, error) {
 	return ParseChatTemplate(source, tokens)
 }
 
-// Render returns the text for messages. It has the special tokens that the model needs,
-// so encode it with [EncodeOptions.OmitSpecial]. A message is data, and is never run as a
-// template; but a special token written in one is encoded as that token, as in transformers.
+// Render returns the text for messages, to be read or logged. For a model's input use [Tokenizer.EncodeChat]:
+// in a string, a special token that was typed in a message cannot be told from one that the template wrote.
 func (c *ChatTemplate) Render(messages []Message, opts ChatOptions) (text string, err error) {
-	defer reportChatError(&err)
-	if len(messages) == 0 {
-		return "", errors.New("there are no messages")
+	pieces, err := c.render(messages, opts)
+	var joined strings.Builder
+	for _, piece := range pieces {
+		joined.WriteString(piece.Text)
 	}
-	values := map[string]jinja.Value{"tools": jinja.None(), "documents": jinja.None()}
+	return joined.String(), err
+}
+
+// standardRoles count as the template's own text, since some templates spell a token as '<|' + role + '|>'.
+var standardRoles = []string{
+	"system", "developer", "user", "assistant", "tool", "function", "ipython", "observation", "model",
+}
+
+func (c *ChatTemplate) render(messages []Message, opts ChatOptions) ([]jinja.Piece, error) {
+	if len(messages) == 0 {
+		return nil, chatError(errors.New("there are no messages"))
+	}
+	variables := map[string]any{"tools": nil, "documents": nil}
 	for name, token := range c.tokens {
-		values[name] = jinja.NewString(token)
+		variables[name] = jinja.Trusted(token)
 	}
 	for name, value := range opts.Variables {
-		if values[name] = jinja.FromGoValue(value); values[name].IsUndefined() {
-			return "", fmt.Errorf("variable %s is a %T, which a template cannot read", name, value)
+		if token, ok := value.(string); ok && strings.HasSuffix(name, "_token") {
+			value = jinja.Trusted(token)
 		}
+		variables[name] = value
 	}
-	turns := make([]jinja.Value, len(messages))
+	turns := make([]jinja.Fields, len(messages))
 	for i, message := range messages {
-		turns[i] = jinja.NewDict()
-		turns[i].AsDict().Set("role", jinja.NewString(message.Role))
-		turns[i].AsDict().Set("content", jinja.NewString(message.Content))
+		var role any = message.Role
+		if slices.Contains(standardRoles, message.Role) {
+			role = jinja.Trusted(message.Role)
+		}
+		turns[i] = jinja.Fields{{Name: "role", Value: role}, {Name: "content", Value: message.Content}}
 	}
-	values["messages"] = jinja.NewList(turns)
-	values["add_generation_prompt"] = jinja.NewBool(opts.AddGenerationPrompt)
-	addJinjaLimits(values)
-	return c.template.RenderValues(values)
+	variables["messages"] = turns
+	variables["add_generation_prompt"] = opts.AddGenerationPrompt
+	pieces, err := c.template.Render(variables)
+	if err != nil {
+		return nil, chatError(err)
+	}
+	return pieces, nil
 }

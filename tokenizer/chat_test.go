@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ func checkChats(t *testing.T, folder string) {
 		ChatOptions
 		File, Text, Error string
 		Messages          []Message
+		IDs               []int32
 	}
 	must(0, textfile.ReadJSON(filepath.Join(folder, "chat.json"), &cases))
 	if len(cases) == 0 {
@@ -27,6 +29,10 @@ func checkChats(t *testing.T, folder string) {
 		var chat *ChatTemplate
 		if filepath.IsAbs(c.File) {
 			chat = must(LoadChatTemplate(filepath.Dir(c.File)))
+			tok := must(Load(filepath.Join(filepath.Dir(c.File), "tokenizer.json")))
+			if got := must(tok.EncodeChat(chat, c.Messages, c.ChatOptions)).IDs; !slices.Equal(got, c.IDs) {
+				t.Errorf("%s, %q:\n got %v\nwant %v", c.File, c.Text, got, c.IDs)
+			}
 		} else {
 			source := must(textfile.ReadText(filepath.Join("testdata/chat", c.File)))
 			chat = must(ParseChatTemplate(source, map[string]string{"bos_token": "<s>", "eos_token": "</s>"}))
@@ -39,6 +45,24 @@ func checkChats(t *testing.T, folder string) {
 }
 
 var greeting = []Message{{"user", "hi"}}
+
+func TestTemplateLanguageMatchesTransformers(t *testing.T) {
+	var cases []struct{ Source, Text string }
+	must(0, textfile.ReadJSON("testdata/chat/language.json", &cases))
+	if len(cases) == 0 {
+		t.Fatal("no cases")
+	}
+	for _, c := range cases {
+		var got string
+		chat, err := ParseChatTemplate(c.Source, nil)
+		if err == nil {
+			got, err = chat.Render(greeting, ChatOptions{})
+		}
+		if err != nil || got != c.Text {
+			t.Errorf("%s:\n got %q, %v\nwant %q", c.Source, got, err, c.Text)
+		}
+	}
+}
 
 func TestLoadChatTemplate(t *testing.T) {
 	const tokens = `{"bos_token":{"content":"<s>"},"eos_token":"</s>","pad_token":null,"add_bos_token":true,`
@@ -71,6 +95,7 @@ func TestRefusedChatTemplates(t *testing.T) {
 		"{% if true %}":              "unclosed if",
 		"{{ 1 | absent }}":           "absent",
 		"{{ range(9999999999999) }}": "steps",
+		"{{ 'x' * 99999999999 }}":    "memory",
 		"{{ range(1, 2, 0) }}":       "range takes",
 
 		"{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}":           "nest more than",

@@ -14,7 +14,8 @@ type EncodeOptions struct {
 	MaxLength int
 
 	// OmitSpecial leaves out the tokens, such as [CLS] and [SEP], that are put
-	// around the text. Those written in the text itself are still recognised.
+	// around the text. Those written in the text itself are still recognised,
+	// so encode a conversation with [Tokenizer.EncodeChat].
 	OmitSpecial bool
 }
 
@@ -93,23 +94,26 @@ func (t *Tokenizer) tokenize(text string, enough int) []int32 {
 		ids = t.model.appendIDs(ids, word)
 		return len(ids) < enough
 	}
-	onNormalized := func(text string) bool {
-		if len(ids) == 0 && t.startMark != "" && text[0] != ' ' && !strings.HasPrefix(text, t.startMark) {
-			text = t.startMark + text
-		}
-		return t.preTokenizer.split(text, onWord)
-	}
-	onRaw := func(text string) bool {
-		return t.added.normalized.split(t.normalizer.apply(text), onAdded, onNormalized)
+	onNormalized := func(text string, _ int) bool { return t.splitWords(text, len(ids) == 0, onWord) }
+	onRaw := func(text string, _ int) bool {
+		return t.added.normalized.split(t.normalizer.apply(text), t.admits, onAdded, onNormalized)
 	}
 	for text != "" {
 		n := t.chunker.next(text)
-		if !t.added.raw.split(validUTF8(text[:n]), onAdded, onRaw) {
+		if !t.added.raw.split(validUTF8(text[:n]), t.admits, onAdded, onRaw) {
 			break
 		}
 		text = text[n:]
 	}
 	return ids
+}
+
+// splitWords pre-tokenizes normalised text, which may be the first to be encoded.
+func (t *Tokenizer) splitWords(text string, first bool, onWord func(string) bool) bool {
+	if first && t.startMark != "" && text[0] != ' ' && !strings.HasPrefix(text, t.startMark) {
+		text = t.startMark + text
+	}
+	return t.preTokenizer.split(text, onWord)
 }
 
 // validUTF8 writes one U+FFFD for each stray byte or unfinished character.

@@ -5,6 +5,7 @@ package tokenizer
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/tenon-ml/tenon/internal/pythontest"
@@ -24,4 +25,11 @@ func TestPublishedChatMatchesTransformers(t *testing.T) {
 	folder := t.TempDir()
 	pythontest.Run(t, "../conformance/chat_cases.py", folder, "HuggingFaceTB/SmolLM2-135M-Instruct")
 	checkChats(t, folder)
+}
+
+func TestSettingsMatchInstalledTransformers(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "ids.json")
+	pythontest.Run(t, "../conformance/tokenizer_config_cases.py", path)
+	checkSettings(t, path)
 }

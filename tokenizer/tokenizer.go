@@ -17,6 +17,21 @@
 // A file with any other part is refused with an error that names the part and
 // matches [errors.ErrUnsupported].
 //
+// # Settings
+//
+// These settings of tokenizer_config.json override tokenizer.json, as in transformers 5. The class is its
+// tokenizer_class, or else follows from the model_type in config.json. A setting that is left out has the
+// class's default, whatever tokenizer.json says.
+//
+//	BERT, MPNet and their kin   do_lower_case, strip_accents, tokenize_chinese_chars
+//	Llama                       legacy, add_prefix_space
+//	GPT-2, RoBERTa, Qwen 2,     add_prefix_space
+//	XLM-R
+//	any class                   added_tokens_decoder, bos_token and the like, extra_special_tokens,
+//	                            additional_special_tokens, split_special_tokens
+//
+// As in transformers, add_bos_token and add_eos_token have no effect beside a tokenizer.json.
+//
 // # Patterns
 //
 // The patterns of GPT-2, Llama 3 and Qwen are built in. Any other regular
@@ -49,14 +64,30 @@ type Tokenizer struct {
 	processor    postProcessor
 	decoder      decoder
 	chunker      chunker
-	startMark    string // put before the text, but not after an added token, unless a space is there
+	startMark    string      // put before the text, but not after an added token, unless a space is there
+	admits       tokenFilter // the added tokens that Encode looks for
 }
 
-// Load reads the tokenizer.json at path. The file may be UTF-8, or UTF-16 with
-// its byte order mark.
-func Load(path string) (*Tokenizer, error) {
-	var spec fileSpec
+// Load reads the tokenizer.json at path. The file is UTF-8, or UTF-16 with a byte order mark.
+// If it has that name, the settings of a tokenizer_config.json beside it apply too.
+func Load(path string) (*Tokenizer, error) { return LoadWith(path, LoadOptions{}) }
+
+// LoadOptions adjust [LoadWith].
+type LoadOptions struct {
+	// Settings replace those of tokenizer_config.json, as the keyword arguments of from_pretrained do.
+	Settings map[string]any
+
+	// Lowercase puts text in lower case before it is normalised, as do_lower_case in sentence-transformers does.
+	Lowercase bool
+}
+
+// LoadWith is like [Load], with options.
+func LoadWith(path string, opts LoadOptions) (*Tokenizer, error) {
+	spec := fileSpec{lowercase: opts.Lowercase}
 	if err := textfile.ReadJSON(path, &spec); err != nil {
+		return nil, fmt.Errorf("tokenizer: %w", err)
+	}
+	if err := spec.configure(path, opts.Settings); err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
 	t, err := spec.build()
@@ -66,7 +97,7 @@ func Load(path string) (*Tokenizer, error) {
 	return t, nil
 }
 
-// Parse is like [Load] for the contents of a file. It does not keep data.
+// Parse is like [Load] for the contents of a tokenizer.json alone. It does not keep data.
 func Parse(data []byte) (*Tokenizer, error) {
 	var spec fileSpec
 	if err := textfile.UnmarshalJSON(data, &spec); err != nil {
@@ -110,6 +141,8 @@ type fileSpec struct {
 	Decoder       json.RawMessage `json:"decoder"`
 
 	Version string `json:"version"`
+
+	lowercase, splitSpecial bool
 }
 
 func (spec *fileSpec) build() (*Tokenizer, error) {
@@ -120,6 +153,12 @@ func (spec *fileSpec) build() (*Tokenizer, error) {
 	var err error
 	if t.model, err = newModel(spec.Model); err != nil {
 		return nil, err
+	}
+	if spec.lowercase {
+		t.normalizer.add(lowercase)
+	}
+	if spec.splitSpecial {
+		t.admits = func(token *addedToken, _ int) bool { return !token.Special }
 	}
 	if err = t.normalizer.read(spec.Normalizer); err != nil {
 		return nil, err

@@ -1,0 +1,66 @@
+package jinja
+
+import (
+	"math"
+	"strings"
+	"time"
+)
+
+var globals = map[string]function{
+	"range":           rangeOf,
+	"dict":            func(a arguments) any { return newDict(a) },
+	"namespace":       func(a arguments) any { return &namespace{newDict(a)} },
+	"raise_exception": func(a arguments) any { panic(failf("%.2000s", a.str(a.required(0, "message")).s)) },
+	"strftime_now":    func(a arguments) any { return a.strftime(time.Now(), a.text(0, "format")) },
+}
+
+func rangeOf(a arguments) any {
+	if len(a.positional) == 1 {
+		a.positional = []any{int64(0), a.positional[0]}
+	}
+	start, stop, step := a.int(0, "start", 0), a.int(1, "stop", 0), a.int(2, "step", 1)
+	if len(a.positional) == 0 || len(a.positional) > 3 || step == 0 {
+		panic(failf("range takes one to three integers, and a step other than 0"))
+	}
+	// In floats, the count cannot overflow.
+	count := math.Ceil((float64(stop) - float64(start)) / float64(step))
+	size := int64(max(0, min(count, math.MaxInt64/2)))
+	a.step(size)
+	a.allocate(size, itemBytes)
+	numbers := make([]any, size)
+	for i := range numbers {
+		numbers[i] = start + int64(i)*step
+	}
+	return &list{items: numbers}
+}
+
+// timeLayouts gives package time's spelling of each directive of strftime.
+var timeLayouts = map[string]string{
+	"Y": "2006", "y": "06", "m": "01", "-m": "1", "B": "January", "b": "Jan", "d": "02", "-d": "2", "e": "_2",
+	"j": "002", "A": "Monday", "a": "Mon", "H": "15", "I": "03", "-I": "3", "M": "04", "S": "05", "p": "PM",
+	"F": time.DateOnly, "T": time.TimeOnly, "X": time.TimeOnly, "D": "01/02/06", "x": "01/02/06", "c": time.ANSIC,
+	"%": "%", "z": "", "Z": "", // transformers' time has no zone
+}
+
+func (m *machine) strftime(now time.Time, pattern text) text {
+	b := m.builder()
+	for {
+		i := m.find(pattern, literal("%"))
+		if i < 0 {
+			b.write(pattern)
+			return b.text()
+		}
+		end := i + 2
+		if strings.HasPrefix(pattern.s[i:], "%-") {
+			end++
+		}
+		directive := pattern.s[i+1 : min(end, len(pattern.s))]
+		layout, ok := timeLayouts[directive]
+		if !ok {
+			panic(failf("strftime_now does not support %q", "%"+directive))
+		}
+		b.write(pattern.slice(0, i))
+		b.writeString(now.Format(layout))
+		pattern = pattern.from(end)
+	}
+}
