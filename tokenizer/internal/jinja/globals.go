@@ -10,8 +10,42 @@ var globals = map[string]function{
 	"range":           rangeOf,
 	"dict":            func(a arguments) any { return newDict(a) },
 	"namespace":       func(a arguments) any { return &namespace{newDict(a)} },
+	"joiner":          joiner,
+	"cycler":          cycler,
 	"raise_exception": func(a arguments) any { panic(failf("%.2000s", a.str(a.required(0, "message")).s)) },
 	"strftime_now":    func(a arguments) any { return a.strftime(time.Now(), a.text(0, "format")) },
+}
+
+// joiner returns a function that gives nothing at first, and then a separator.
+func joiner(a arguments) any {
+	a.allocate(1, entryBytes)
+	separator := a.optional(0, "sep", literal(", "))
+	var next any = text{}
+	return function(func(arguments) any {
+		result := next
+		next = separator
+		return result
+	})
+}
+
+func cycler(a arguments) any {
+	items, attributes := a.list(a.positional...).items, a.dict()
+	index := 0
+	moveTo := func(i int) {
+		index = i % max(1, len(items))
+		a.put(attributes, literal("current"), itemAt(items, index))
+	}
+	moveTo(0)
+	a.put(attributes, literal("next"), function(func(arguments) any {
+		item := itemAt(items, index)
+		moveTo(index + 1)
+		return item
+	}))
+	a.put(attributes, literal("reset"), function(func(arguments) any {
+		moveTo(0)
+		return nil
+	}))
+	return &namespace{attributes}
 }
 
 func rangeOf(a arguments) any {
