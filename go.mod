@@ -3,7 +3,6 @@ module github.com/tenon-ml/tenon
 go 1.26.0
 
 require (
-	github.com/ardanlabs/jinja v1.8.0
 	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/ebitengine/purego v0.11.3
 	github.com/gofrs/flock v0.13.2

@@ -52,10 +52,9 @@ func TestTokenizing(t *testing.T) {
 	chat, err := tokenizer.LoadChatTemplate("model") // chat_template.jinja, or else tokenizer_config.json
 	check(err)
 	messages := []tokenizer.Message{{Role: "user", Content: "Hello"}}
-	text, err := chat.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
+	prompt, err := tok.EncodeChat(chat, messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
 	check(err)
-	prompt, err := tok.Encode(text, tokenizer.EncodeOptions{OmitSpecial: true}) // the template has written them
-	check(err)
+	text := must(chat.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true}))
 
 	stream := tok.NewStream(tokenizer.DecodeOptions{SkipSpecial: true})
 	piece, err := stream.Add(id) // whole characters only, so perhaps nothing yet
@@ -85,8 +84,8 @@ func TestGGUFTokenizer(t *testing.T) {
 	check(err)
 	chat, err := tokenizer.ChatTemplateFromGGUF(file.Metadata())
 	check(err)
-	text := must(chat.Render([]tokenizer.Message{{Role: "user", Content: "Hello"}}, tokenizer.ChatOptions{}))
-	expect(t, strings.Contains(must(tok.Decode(must(tok.Encode(text, tokenizer.EncodeOptions{})).IDs, tokenizer.DecodeOptions{})), "Hello"), "true")
+	prompt := must(tok.EncodeChat(chat, []tokenizer.Message{{Role: "user", Content: "Hello"}}, tokenizer.ChatOptions{}))
+	expect(t, strings.Contains(must(tok.Decode(prompt.IDs, tokenizer.DecodeOptions{})), "Hello"), "true")
 }
 
 func TestSafetensors(t *testing.T) {

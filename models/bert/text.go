@@ -3,9 +3,9 @@ package bert
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"unicode/utf8"
 
@@ -142,23 +142,15 @@ func readTokenizer(from source, lower bool) (*tokenizer.Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	tok, err := tokenizer.Load(path)
-	if err != nil || !lower {
-		return tok, err
+	var overrides struct {
+		Settings    map[string]any `json:"processor_kwargs"`
+		OldSettings map[string]any `json:"tokenizer_args"`
 	}
-	// Lowering the text itself would spoil the special tokens in it.
-	var parts map[string]json.RawMessage
-	if err := from.json("tokenizer.json", &parts); err != nil {
+	if err := from.optionalJSON("sentence_bert_config.json", &overrides); err != nil {
 		return nil, err
 	}
-	steps := `{"type":"Lowercase"}`
-	if own := string(parts["normalizer"]); own != "" && own != "null" {
-		steps += "," + own
-	}
-	parts["normalizer"] = []byte(`{"type":"Sequence","normalizers":[` + steps + `]}`)
-	data, err := json.Marshal(parts)
-	if err != nil {
-		return nil, err
-	}
-	return tokenizer.Parse(data)
+	settings := map[string]any{}
+	maps.Copy(settings, overrides.OldSettings)
+	maps.Copy(settings, overrides.Settings)
+	return tokenizer.LoadWith(path, tokenizer.LoadOptions{Settings: settings, Lowercase: lower})
 }

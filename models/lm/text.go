@@ -20,6 +20,7 @@ func (m *Model) Complete(ctx context.Context, prompt string, o GenerateOptions) 
 }
 
 // Chat is like [Model.Complete] for the assistant's next turn in a conversation.
+// A special token that is typed in a message is encoded as text: see [tokenizer.Tokenizer.EncodeChat].
 func (m *Model) Chat(ctx context.Context, messages []tokenizer.Message, o GenerateOptions) iter.Seq2[string, error] {
 	return pieces(func(emit func(string) bool) error {
 		template, err := m.ChatTemplate()
@@ -28,11 +29,7 @@ func (m *Model) Chat(ctx context.Context, messages []tokenizer.Message, o Genera
 		}
 		messages := slices.Clone(messages) // encoding may outlast this call
 		return m.write(ctx, true, o, emit, func(t *tokenizer.Tokenizer) (tokenizer.Encoding, error) {
-			prompt, err := template.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
-			if err != nil {
-				return tokenizer.Encoding{}, err
-			}
-			return t.Encode(prompt, tokenizer.EncodeOptions{OmitSpecial: true})
+			return t.EncodeChat(template, messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
 		})
 	})
 }
