@@ -57,10 +57,10 @@ func addCompletions(cmd *cobra.Command) {
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	formats := slices.Sorted(maps.Keys(blockFormats))[1:] // the first is blank
-	treatments := slices.Sorted(maps.Keys(longTexts))
+	treatments := cobra.FixedCompletions(slices.Sorted(maps.Keys(longTexts)), cobra.ShellCompDirectiveNoFileComp)
 	// These fail only for a subcommand without the flag.
 	_ = cmd.RegisterFlagCompletionFunc("quantize", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
-	_ = cmd.RegisterFlagCompletionFunc("long-texts", cobra.FixedCompletions(treatments, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("long-texts", treatments)
 	_ = cmd.RegisterFlagCompletionFunc("input", completeInput)
 }
 

@@ -30,7 +30,9 @@ func TestEmbedKeepsAFileThatItCannotBetter(t *testing.T) {
 		"a\ncaf\xe9\n":                     "line 2",
 		"a\n" + strings.Repeat("fox ", 39): "line 2 has 41 tokens",
 	} {
-		checkKept(t, path, want, func() (int, string, string) { return execute(t, stdin, "embed", tinyModel, "--out", path) })
+		checkKept(t, path, want, func() (int, string, string) {
+			return execute(t, stdin, "embed", tinyModel, "--out", path)
+		})
 	}
 }
 
@@ -50,7 +52,9 @@ func TestNoOutputReplacesAnInput(t *testing.T) {
 		{first, []string{"explain", model, "--input=x=" + first, "--html", first}},
 		{model, []string{"explain", model, "--html", model}},
 	} {
-		checkKept(t, test.path, "would replace the input", func() (int, string, string) { return execute(t, "", test.args...) })
+		checkKept(t, test.path, "would replace the input", func() (int, string, string) {
+			return execute(t, "", test.args...)
+		})
 	}
 
 	texts := copyOf(t, "texts.txt", []byte("a\n"))
@@ -68,5 +72,7 @@ func TestRunReplacesAllOutputsOrNone(t *testing.T) {
 	folder := filepath.Dir(first)
 	must(0, os.Mkdir(filepath.Join(folder, "1.npy"), 0o777))
 	x, bias := affineArgs(t)
-	checkKept(t, first, "1.npy", func() (int, string, string) { return execute(t, "", "run", affineModel, x, bias, "--out", folder) })
+	checkKept(t, first, "1.npy", func() (int, string, string) {
+		return execute(t, "", "run", affineModel, x, bias, "--out", folder)
+	})
 }

@@ -36,7 +36,7 @@ func main() {
 	flag.StringVar(&o.model, "model", "sentence-transformers/all-MiniLM-L6-v2", "a folder, or a Hugging Face `name`")
 	flag.StringVar(&o.listen, "listen", "127.0.0.1:8080", "the `address` to listen on")
 	flag.DurationVar(&o.timeout, "timeout", 10*time.Second, "the longest that a request may wait and run")
-	flag.BoolVar(&o.truncate, "truncate", false, "drop the end of a text that is too long for the model, and do not refuse it")
+	flag.BoolVar(&o.truncate, "truncate", false, "cut a text that is too long for the model, instead of refusing it")
 	flag.BoolVar(&o.profile, "profile", false, "serve CPU profiles at /debug/pprof/profile")
 	flag.Parse()
 	if flag.NArg() > 0 || o.timeout <= 0 {

@@ -30,7 +30,8 @@ type TooLongError struct {
 }
 
 func (e *TooLongError) Error() string {
-	return fmt.Sprintf("text %d has %d tokens, and the model reads at most %d; shorten it, or set bert.Options.LongTexts",
+	return fmt.Sprintf(
+		"text %d has %d tokens, and the model reads at most %d; shorten it, or set bert.Options.LongTexts",
 		e.Index, e.Tokens, e.MaxTokens)
 }
 

@@ -147,7 +147,8 @@ func TestSeedsDecideTheDrawsInEveryGoroutine(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range texts {
 		group.Go(func() {
-			texts[i] = must(collect(model.Generate(t.Context(), []int32{9}, lm.GenerateOptions{Temperature: 2, Seed: uint64(i % 2), Seeded: true})))
+			o := lm.GenerateOptions{Temperature: 2, Seed: uint64(i % 2), Seeded: true}
+			texts[i] = must(collect(model.Generate(t.Context(), []int32{9}, o)))
 		})
 	}
 	group.Wait()
@@ -240,7 +241,8 @@ func TestASequenceOutlivesAFailedStep(t *testing.T) {
 	ids := []int32{10, 20, 30, 40, 7}
 	for _, kept := range []int{3, 2} {
 		checkMean(t, s, ids[:4])
-		if _, err := s.Append(t.Context(), slices.Repeat([]int32{99}, 16)...); !errors.Is(err, tenon.ErrIndex) || s.Len() != 4 {
+		_, err := s.Append(t.Context(), slices.Repeat([]int32{99}, 16)...)
+		if !errors.Is(err, tenon.ErrIndex) || s.Len() != 4 {
 			t.Fatalf("got %v, and %d tokens", err, s.Len())
 		}
 		s.Truncate(kept)
