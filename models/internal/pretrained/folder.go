@@ -74,7 +74,10 @@ func (f *Folder) Model(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.M
 		return nil, err
 	}
 	folder := filepath.Dir(f.config)
-	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tokenizer.Load(filepath.Join(folder, "tokenizer.json")) }
-	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return tokenizer.LoadChatTemplate(folder) }
+	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
+	tok, tokErr := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
+	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tok, tokErr }
+	chat, chatErr := tokenizer.LoadChatTemplate(folder)
+	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
 	return lm.New(network, spec, opts.Compile...)
 }
