@@ -179,7 +179,8 @@ func TestReadersThatFail(t *testing.T) {
 	if err := tenon.FromReaderAt(nil, tenon.NewShape(tenon.F32), nil).Err(); !errors.Is(err, tenon.ErrValue) {
 		t.Errorf("no reader gave %v", err)
 	}
-	ragged := tenon.BlocksFromReaderAt(bytes.NewReader(make([]byte, 34)), tenon.NewShape(tenon.F32, 33), tenon.Q8_0, nil)
+	block := bytes.NewReader(make([]byte, 34))
+	ragged := tenon.BlocksFromReaderAt(block, tenon.NewShape(tenon.F32, 33), tenon.Q8_0, nil)
 	if !errors.Is(ragged.Err(), tenon.ErrShape) {
 		t.Errorf("part of a block gave %v", ragged.Err())
 	}

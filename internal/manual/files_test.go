@@ -54,12 +54,12 @@ func TestTokenizing(t *testing.T) {
 	messages := []tokenizer.Message{{Role: "user", Content: "Hello"}}
 	prompt, err := tok.EncodeChat(chat, messages, tokenizer.ChatOptions{AddGenerationPrompt: true})
 	check(err)
-	text := must(chat.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true}))
 
 	stream := tok.NewStream(tokenizer.DecodeOptions{SkipSpecial: true})
 	piece, err := stream.Add(id) // whole characters only, so perhaps nothing yet
 	check(err)
 	rest := stream.Flush()
+	text := must(chat.Render(messages, tokenizer.ChatOptions{AddGenerationPrompt: true}))
 	expect(t, must(tok.Decode(prompt.IDs, tokenizer.DecodeOptions{})), text)
 	expect(t, []any{strings.Contains(text, "user\nHello"), piece + rest}, "[true a]")
 }
@@ -72,7 +72,7 @@ func TestGGUFTensors(t *testing.T) {
 	file, err := gguf.Open("model.gguf")
 	check(err)
 	defer file.Close()               // the tensors stay valid
-	weight, err := file.Tensor(name) // mapped, with the outermost axis first
+	weight, err := file.Tensor(name) // with the outermost axis first
 	check(err)
 	expect(t, weight.Shape().Sizes(), fmt.Sprint(listing.Entries()[0].Sizes))
 }
