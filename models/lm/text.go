@@ -46,7 +46,9 @@ func pieces(write func(emit func(string) bool) error) iter.Seq2[string, error] {
 // An encodeFunc gives the tokens of a prompt.
 type encodeFunc func(*tokenizer.Tokenizer) (tokenizer.Encoding, error)
 
-func (m *Model) write(ctx context.Context, chat bool, o GenerateOptions, emit func(string) bool, encode encodeFunc) error {
+func (m *Model) write(
+	ctx context.Context, chat bool, o GenerateOptions, emit func(string) bool, encode encodeFunc,
+) error {
 	t, err := interrupt.Call(ctx, m.Tokenizer)
 	if err != nil {
 		return err
