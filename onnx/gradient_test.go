@@ -38,6 +38,14 @@ func TestGradientsReachWeightsThroughFoldedNodes(t *testing.T) {
 	tenontest.Equal(t, grads["w"], vector(6, 16))
 }
 
+func TestNormsOfZerosHaveNoSlope(t *testing.T) {
+	for _, op := range []string{"ReduceL2", "GlobalLpPool"} {
+		model, zeros := parse(input("x", 1, 1, 2), node(op+" x > y"), output("y")), tenon.Zeros(tenon.F32, 1, 1, 2)
+		_, grads := tenon.Grad(func(in tensors) tenon.Tensor { return must(model.Apply(in))["y"].Sum() }, tensors{"x": zeros})
+		tenontest.Equal(labelled{t, op}, grads["x"], zeros)
+	}
+}
+
 // The slope along one direction must match a central difference of the values, which ONNX Runtime vouches for.
 func TestGradientsMatchDifferences(t *testing.T) {
 	const step = 1.0 / 512

@@ -47,7 +47,8 @@ func maxPool(a *attributes) function {
 
 // byPowers is the p-norm of what sum adds up.
 func byPowers(x tensor, p int, sum func(tensor) tensor) tensor {
-	return sum(widened(x).Abs().PowScalar(float64(p))).PowScalar(1 / float64(p)).Cast(x.DType())
+	root := func(total tensor) tensor { return total.PowScalar(1 / float64(p)) }
+	return normFrom(sum(widened(x).Abs().PowScalar(float64(p))), root).Cast(x.DType())
 }
 
 func lpPool(a *attributes) function {

@@ -68,7 +68,13 @@ func sumOfAbs(x tensor, axes ...axis) tensor { return x.Abs().Sum(axes...) }
 func sumOfSquares(x tensor, axes ...axis) tensor { return x.Mul(x).Sum(axes...) }
 
 func euclidean(x tensor, axes ...axis) tensor {
-	return sumOfSquares(widened(x), axes...).Sqrt().Cast(x.DType())
+	return normFrom(sumOfSquares(widened(x), axes...), tensor.Sqrt).Cast(x.DType())
+}
+
+// normFrom takes the root of a sum of powers. A root's slope is infinite at 0, where PyTorch gives a norm none.
+func normFrom(sum tensor, root func(tensor) tensor) tensor {
+	isZero := sum.EqualScalar(0)
+	return tenon.Where(isZero, sum.Const(0), root(tenon.Where(isZero, sum.Const(1), sum)))
 }
 
 func logSum(x tensor, axes ...axis) tensor { return x.Sum(axes...).Log() }
