@@ -1,6 +1,7 @@
 package tenon_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -36,6 +37,12 @@ var packageFunctions = map[string]any{
 	"Data": tenon.Data[float64], "DataInto": tenon.DataInto[int], "Item": tenon.Item[float32], "Bytes": tenon.Bytes,
 	"Complex": tenon.Complex, "NewRNG": tenon.NewRNG, "Overwrite": tenon.Overwrite,
 	"Leaves": tenon.Leaves, "Map": tenon.Map[any],
+	"FromReaderAt": func(data []byte, s tenon.Shape) tenon.Tensor {
+		return tenon.FromReaderAt(bytes.NewReader(data), s, nil)
+	},
+	"BlocksFromReaderAt": func(data []byte, s tenon.Shape, f tenon.BlockFormat) tenon.Tensor {
+		return tenon.BlocksFromReaderAt(bytes.NewReader(data), s, f, nil)
+	},
 	"Compile": func(ctx context.Context, f func(any) any, in any, options ...tenon.Option) (any, error) {
 		return tenon.Compile(f, options...).Call(ctx, in)
 	},
