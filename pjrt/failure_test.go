@@ -19,13 +19,15 @@ var refusals = map[string]struct {
 	kind error
 	f    func(x tensor) tensor
 }{
-	"index":     {tenon.ErrIndex, lookUp},
-	"divisor":   {tenon.ErrValue, func(x tensor) tensor { return x.Const(6).Div(x) }},
-	"modulus":   {tenon.ErrValue, func(x tensor) tensor { return x.Const(7).Mod(x) }},
-	"exponent":  {tenon.ErrValue, func(x tensor) tensor { return x.Const(2).Pow(x) }},
-	"matrix":    {tenon.ErrValue, factor},
-	"singular":  {tenon.ErrValue, func(x tensor) tensor { return factor(x.Abs()) }},
-	"combining": {tenon.ErrValue, func(x tensor) tensor { return x.Scatter(0, tenon.Zeros(tenon.I32, 2), x, tensor.Div) }},
+	"index":    {tenon.ErrIndex, lookUp},
+	"divisor":  {tenon.ErrValue, func(x tensor) tensor { return x.Const(6).Div(x) }},
+	"modulus":  {tenon.ErrValue, func(x tensor) tensor { return x.Const(7).Mod(x) }},
+	"exponent": {tenon.ErrValue, func(x tensor) tensor { return x.Const(2).Pow(x) }},
+	"matrix":   {tenon.ErrValue, factor},
+	"singular": {tenon.ErrValue, func(x tensor) tensor { return factor(x.Abs()) }},
+	"combining": {tenon.ErrValue, func(x tensor) tensor {
+		return x.Scatter(0, tenon.Zeros(tenon.I32, 2), x, tensor.Div)
+	}},
 	"branch": {tenon.ErrIndex, func(x tensor) tensor {
 		return tenon.Cond(x.Min().LessScalar(5), func() tensor { return lookUp(x) }, x.Neg)
 	}},
@@ -34,7 +36,9 @@ var refusals = map[string]struct {
 		return last
 	}},
 	"endless step": {tenon.ErrIndex, func(x tensor) tensor {
-		step := func(x tensor) tensor { return x.Mul(lookUp(x).MinimumScalar(1)).Add(x.MaximumScalar(0).MinimumScalar(1)) }
+		step := func(x tensor) tensor { // which leaves a negative number as it is
+			return x.Mul(lookUp(x).MinimumScalar(1)).Add(x.ClampScalar(0, 1))
+		}
 		return tenon.While(func(x tensor) tensor { return x.Min().LessScalar(2) }, step, x)
 	}},
 	"loop's test": {tenon.ErrIndex, func(x tensor) tensor {
@@ -124,7 +128,8 @@ func TestInfiniteWeightsMeetPaddingAsOnTheCPU(t *testing.T) {
 		w = tenon.Where(w.EqualScalar(1), w.Const(math.Inf(1)), w)
 		withGradients := func(x, w tensor) []tensor {
 			y := x.Conv(w, c.o)
-			_, grads := tenon.Grad(func(in [2]tensor) tensor { return in[0].Conv(in[1], c.o).Mul(y).Sum() }, [2]tensor{x, w})
+			loss := func(in [2]tensor) tensor { return in[0].Conv(in[1], c.o).Mul(y).Sum() }
+			_, grads := tenon.Grad(loss, [2]tensor{x, w})
 			return []tensor{y, grads[0], grads[1]}
 		}
 		want := withGradients(x, w)

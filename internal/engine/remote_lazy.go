@@ -123,7 +123,7 @@ func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*P
 	}
 	m.Graph = lazyGraph(s)
 	for _, n := range m.Graph.Nodes {
-		// The name and the line are for the module's text. A failure goes by the ordinal, so that each caller gets its own.
+		// The name and the line are for the module's text. A failure finds its own caller by the ordinal.
 		if own := sourceAt(s, n.Source.Ordinal); own != nil {
 			n.Source = &fault.Source{Op: own.Op, Line: own.Line, Ordinal: n.Source.Ordinal}
 		}

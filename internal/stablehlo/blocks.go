@@ -106,7 +106,8 @@ func shareScale(values *ir.Node, l *quant.Layout) (scale, integers *ir.Node) {
 	most := math.MaxInt8
 	switch {
 	case !l.HasScales():
-		return ir.NewCast(ir.NewReshape(values, values.Dims[:1]), l.ScaleType), ir.NewConst(dtype.I32, values.Dims, dtype.Int(1))
+		scale = ir.NewCast(ir.NewReshape(values, values.Dims[:1]), l.ScaleType)
+		return scale, ir.NewConst(dtype.I32, values.Dims, dtype.Int(1))
 	case l.HasMins:
 		most /= 2
 	}
