@@ -9,7 +9,7 @@ import (
 // Donate marks the tensors in a tree as arguments whose memory [Func.Call] may reuse for its results,
 // so that a model or a cache is updated in place. After that call they, and any unevaluated
 // tensor that depends on them, give [ErrDonated]: never changed values. Memory that is wrapped,
-// mapped, captured, passed twice or otherwise shared is copied instead.
+// captured, passed twice or otherwise shared is copied instead.
 //
 // A call overwrites its arguments as late as it can, and one that fails or is cancelled before
 // then leaves them as they were. If only such updates remain, as in a training step, it then runs to its

@@ -154,7 +154,7 @@ var errNilContext = errors.New("onnx: the context is nil")
 
 // Apply is [Model.Run] as a plain function: it only records the operations, and so can be used
 // inside [tenon.Compile] and the other transforms. There, a shape that depends on the data is
-// a [tenon.ErrTraced]. Its random operators draw the same numbers every time.
+// a [tenon.ErrTraced]. So that no draw is repeated, a random operator without a seed is a [tenon.ErrValue] there.
 func (m *Model) Apply(inputs map[string]tenon.Tensor) (map[string]tenon.Tensor, error) {
 	return m.call(inputs, m.program.Apply)
 }

@@ -98,7 +98,11 @@ func TestRandomNumbersAreFreshEachRun(t *testing.T) {
 	a := first["a"]
 	moments := tenon.Stack(0, a.Mean(), a.Mul(a).Mean(), a.Mul(first["b"]).Mean(), a.Mul(second["a"]).Mean(), first["u"].Mean())
 	tenontest.Within(t, moments, vector(0, 1, 0, 0, 0.5), tenontest.Tolerance{Abs: 0.08}) // eight deviations
-	tenontest.Equal(t, must(model.Apply(in))["a"], must(model.Apply(in))["a"])
+
+	applied := must(model.Apply(in))["a"].Mul(must(model.Apply(in))["a"]).Mean()
+	tenontest.Within(t, applied, applied.Const(0), tenontest.Tolerance{Abs: 0.08})
+	_, err := tenon.Compile(func(in tensors) tensors { return must(model.Apply(in)) }).Call(t.Context(), in)
+	expectError(t, err, "would repeat the same numbers")
 }
 
 func TestRunStopsWithItsContext(t *testing.T) {

@@ -21,6 +21,7 @@ type remoteProgram struct {
 	results    []device.Layout   // with the place that each is to be left in
 	checked    bool              // a status follows the results
 	checks     []stablehlo.Check
+	loops      bool // so a run may never end
 
 	shared    *Constants
 	mu        sync.Mutex
@@ -41,7 +42,15 @@ func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layo
 	}
 	remote := &remoteProgram{place: m.Place, executable: executable, inputs: m.Inputs, results: results}
 	remote.checked, remote.checks = m.Checked, m.Checks
+	remote.loops = hasLoop(m.Graph)
 	return &Program{remote: remote, nodes: len(m.Graph.Nodes)}, nil
+}
+
+func hasLoop(g *ir.Graph) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *ir.Node) bool {
+		inBody := slices.ContainsFunc(n.Bodies, func(f *ir.Func) bool { return hasLoop(&f.Graph) })
+		return n.Op == ir.While || n.Op == ir.Scan || inBody
+	})
 }
 
 // abandonable returns when ctx ends, and leaves f, which nothing can stop, to finish by itself.
@@ -128,7 +137,12 @@ func (r *remoteProgram) run(ctx context.Context, inputs []*memory.Buffer, args [
 	}
 	if slices.ContainsFunc(args, (*ir.Node).IsDonation) {
 		endDonations(args)
-		return r.execute(inputs)
+		if !r.loops {
+			return r.execute(inputs)
+		}
+		var done func() bool
+		ctx, done = withGrace(ctx)
+		defer done()
 	}
 	return abandonable(ctx, func() ([]*memory.Buffer, error) { return r.execute(inputs) })
 }

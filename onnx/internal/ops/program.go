@@ -9,6 +9,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tenon-ml/tenon"
@@ -24,7 +25,8 @@ type Program struct {
 	exact  bool           // some node has quantised weights, and forbids rounding what they multiply
 	stage  *tenon.Func[stageInput, stageOutput]
 
-	contexts sync.Map // of the runs in progress, by *runID
+	contexts sync.Map                  // of the runs in progress, by *runID
+	nextRNG  atomic.Pointer[tenon.RNG] // for the next Apply
 }
 
 // mostEvaluatingAtLoad is how long constant nodes may evaluate their inputs, since Load has no context.
@@ -34,6 +36,7 @@ const mostEvaluatingAtLoad = time.Second
 // Load checks every node of a model. The result does not refer to m.
 func Load(m *wire.Model, store *weights.Store, options []tenon.Option) (*Program, error) {
 	p := &Program{slots: map[string]int{}}
+	p.nextRNG.Store(new(tenon.NewRNG(rand.Uint64())))
 	l := &loader{program: p, store: store, functions: map[[3]string]*wire.Function{}, unsupported: map[string]bool{}}
 	ctx, cancel := context.WithTimeout(context.Background(), mostEvaluatingAtLoad)
 	defer cancel()
@@ -123,7 +126,8 @@ func (p *Program) outputs(e *evaluation, inputs map[string]tenon.Tensor) (output
 	return outputs, err
 }
 
-// draw returns a generator that nothing else uses. Apply is pure, so there they follow from a fixed seed.
+// draw returns a generator that nothing else uses. Apply's is older than any trace that the caller is in,
+// so that Compile sees a captured RNG advance, and refuses to repeat one draw.
 func (e *evaluation) draw() tenon.RNG {
 	if e.repeats {
 		fail("random numbers in a body that is traced would be the same at every step")
@@ -132,7 +136,7 @@ func (e *evaluation) draw() tenon.RNG {
 		return tenon.NewRNG(rand.Uint64())
 	}
 	if !present(e.rng.State) {
-		e.rng = tenon.NewRNG(0)
+		e.rng = *e.program.nextRNG.Swap(new(tenon.NewRNG(rand.Uint64())))
 	}
 	both := e.rng.Split(2)
 	e.rng = both[0]
