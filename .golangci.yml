@@ -52,64 +52,64 @@ linters:
     depguard:
       rules:
         core:
-          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/textfile/**", "!**/{bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
+          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/{bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/tenon-ml/tenon/internal]
         foundations:
-          files: ["**/internal/{atomicfile,device,dtype,einsum,fault,format,lru,memory,modelfile,quant,textfile,tree}/**", "!$test"]
+          files: ["**/internal/base/**", "**/internal/runtime/{device,memory}/**", "**/internal/graph/einsum/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/tenon-ml/tenon/internal/device
-            - github.com/tenon-ml/tenon/internal/dtype
-            - github.com/tenon-ml/tenon/internal/fault
-            - github.com/tenon-ml/tenon/internal/lru
-            - github.com/tenon-ml/tenon/internal/memory
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/base/dtype
+            - github.com/tenon-ml/tenon/internal/base/fault
+            - github.com/tenon-ml/tenon/internal/base/lru
+            - github.com/tenon-ml/tenon/internal/runtime/memory
           deny:
             - { pkg: github.com/tenon-ml/tenon, desc: these know neither graphs nor tensors }
         graph:
-          files: ["**/internal/ir/**", "!$test"]
+          files: ["**/internal/graph/ir/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
-            - github.com/tenon-ml/tenon/internal/device
-            - github.com/tenon-ml/tenon/internal/dtype
-            - github.com/tenon-ml/tenon/internal/fault
-            - github.com/tenon-ml/tenon/internal/memory
-            - github.com/tenon-ml/tenon/internal/quant
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/base/dtype
+            - github.com/tenon-ml/tenon/internal/base/fault
+            - github.com/tenon-ml/tenon/internal/runtime/memory
+            - github.com/tenon-ml/tenon/internal/base/quant
         passes:
-          files: ["**/internal/{autodiff,fft,formula,plan,random,rewrite,stablehlo}/**", "!$test"]
+          files: ["**/internal/graph/**", "**/internal/compile/{plan,rewrite,stablehlo}/**", "!$test"]
           deny:
-            - { pkg: github.com/tenon-ml/tenon/internal/amd64, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/arm64, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/kernel, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/native, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/portable, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/run, desc: passes over the graph run nothing }
+            - { pkg: github.com/tenon-ml/tenon/internal/codegen/amd64, desc: passes over the graph know no back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/codegen/arm64, desc: passes over the graph know no back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/codegen/kernel, desc: passes over the graph know no back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/cpu/native, desc: passes over the graph know no back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/cpu/portable, desc: passes over the graph know no back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/runtime/run, desc: passes over the graph run nothing }
         machine-independent:
-          files: ["**/internal/{kernel,portable,run,vecmath,vm}/**", "!$test"]
+          files: ["**/internal/codegen/{kernel,vecmath,vm}/**", "**/internal/cpu/portable/**", "**/internal/runtime/run/**", "!$test"]
           deny:
-            - { pkg: github.com/tenon-ml/tenon/internal/amd64, desc: only native picks an instruction set }
-            - { pkg: github.com/tenon-ml/tenon/internal/arm64, desc: only native picks an instruction set }
-            - { pkg: github.com/tenon-ml/tenon/internal/native, desc: only the engine picks a back end }
+            - { pkg: github.com/tenon-ml/tenon/internal/codegen/amd64, desc: only native picks an instruction set }
+            - { pkg: github.com/tenon-ml/tenon/internal/codegen/arm64, desc: only native picks an instruction set }
+            - { pkg: github.com/tenon-ml/tenon/internal/cpu/native, desc: only the engine picks a back end }
         lowering:
-          files: ["**/internal/{amd64,arm64,regalloc,run,vm}/**", "!$test"]
+          files: ["**/internal/codegen/{amd64,arm64,regalloc,vm}/**", "**/internal/runtime/run/**", "!$test"]
           deny:
-            - { pkg: github.com/tenon-ml/tenon/internal/ir, desc: machine code knows no graph }
-            - { pkg: github.com/tenon-ml/tenon/internal/plan, desc: machine code knows no graph }
+            - { pkg: github.com/tenon-ml/tenon/internal/graph/ir, desc: machine code knows no graph }
+            - { pkg: github.com/tenon-ml/tenon/internal/compile/plan, desc: machine code knows no graph }
         formats-and-layers:
           files: ["${config-path}/{checkpoint,gguf,hub,mpi,nn,npy,optim,pjrt,safetensors,tenontest,tokenizer}/**", "!$test"]
           deny:
             - { pkg: github.com/tenon-ml/tenon/models, desc: models are built on these }
             - { pkg: github.com/tenon-ml/tenon/onnx, desc: models are built on these }
-            - { pkg: github.com/tenon-ml/tenon/internal/engine, desc: only package tenon evaluates }
+            - { pkg: github.com/tenon-ml/tenon/internal/compile/engine, desc: only package tenon evaluates }
         public-api-only:
           files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/tenon-ml/tenon/internal/atomicfile
-            - github.com/tenon-ml/tenon/internal/modelfile
-            - github.com/tenon-ml/tenon/internal/quant # for two block formats whose layout may change
-            - github.com/tenon-ml/tenon/internal/textfile
+            - github.com/tenon-ml/tenon/internal/base/atomicfile
+            - github.com/tenon-ml/tenon/internal/base/modelfile
+            - github.com/tenon-ml/tenon/internal/base/quant # for two block formats whose layout may change
+            - github.com/tenon-ml/tenon/internal/base/textfile
           deny:
             - { pkg: github.com/tenon-ml/tenon/internal, desc: what users cannot reach must not be needed here }
 

@@ -1,10 +1,10 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/formula"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/formula"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Relu returns the greater of t and 0. NaN stays NaN.

@@ -1,9 +1,9 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/formula"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/formula"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 func (t Tensor) binary(name string, op ir.Op, u Tensor) Tensor {

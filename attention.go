@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // AttentionOptions are the options of [Attention]. Its tensors may be absent.

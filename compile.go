@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/lru"
-	"github.com/tenon-ml/tenon/internal/tree"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lru"
+	"github.com/tenon-ml/tenon/internal/base/tree"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Func is a compiled function. Make one with [Compile].

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
 func mustCall[In, Out any](t testing.TB, f *tenon.Func[In, Out], in In) Out {

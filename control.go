@@ -3,8 +3,8 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Cond returns the tree (see [Leaves]) that ifTrue or ifFalse gives, chosen by a Bool of rank 0.

@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // traceTree is a tree that goes into a traced function or comes out of one.

@@ -3,9 +3,9 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // ConvOptions are the choices of [Tensor.Conv]. The zero value is PyTorch's layout,

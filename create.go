@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // FromSlice copies row-major data into a tensor. No sizes means a vector, and one size may be [Auto].

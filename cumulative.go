@@ -1,8 +1,8 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 func (t Tensor) cumulative(name string, combine ir.Op, a Axis) Tensor {

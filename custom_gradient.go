@@ -1,8 +1,8 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/autodiff"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/graph/autodiff"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Checkpoint returns a function with f's values and gradients, which trades time for memory: the

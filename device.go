@@ -1,9 +1,9 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/device"
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/device"
 )
 
 // Device is where tensors lie and are computed. It is a comparable value, and the zero Device

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
 func TestAFusedDivisionByZeroNamesItsOwnLine(t *testing.T) {

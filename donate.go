@@ -3,7 +3,7 @@ package tenon
 import (
 	"encoding/binary"
 
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Donate marks the tensors in a tree as arguments whose memory [Func.Call] may reuse for its results,

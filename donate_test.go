@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 func init() { packageFunctions["Donate"] = tenon.Donate[any] }

@@ -3,9 +3,9 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/einsum"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/einsum"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Einsum multiplies up to 64 tensors and sums over axes, in NumPy's notation: "ij,jk->ik" is the

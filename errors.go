@@ -3,7 +3,7 @@ package tenon
 import (
 	"errors"
 
-	"github.com/tenon-ml/tenon/internal/fault"
+	"github.com/tenon-ml/tenon/internal/base/fault"
 )
 
 // The kinds of [Error], for use with errors.Is.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
-	"github.com/tenon-ml/tenon/internal/gctest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/gctest"
 )
 
 // timesRun counts the calls of op that would run to evaluate trees.

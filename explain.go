@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Explanation says how a computation runs. It is for reading: how operations fuse

@@ -10,7 +10,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // String lays the kernels out as a table. After [Explanation.Measure] it ends with a total for each kind.

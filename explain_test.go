@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
 func measured[In, Out any](t *testing.T, f func(In) Out, in In, options ...tenon.Option) tenon.Explanation {

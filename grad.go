@@ -3,10 +3,10 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/autodiff"
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/autodiff"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Grad returns loss(at), which must be a float of one element, and its gradient: a tree like at.

@@ -3,8 +3,8 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Stack joins tensors of equal sizes along a new axis without a name, at a position that counts

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/nonzero"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/cpu/nonzero"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // hits is where a mask is true, as positions in its row-major order.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
 // validCalls lists a function and its arguments for the operations that random arguments seldom suit.

@@ -20,7 +20,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
 var misuseCalls = flag.Int("misuse", 200, "calls of each function in TestMisuseIsAnErrorAndNeverAPanic")

@@ -3,7 +3,7 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // inline runs f as a part of the function that is being traced or differentiated.

@@ -1,9 +1,9 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/fault"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
 )
 
 // Option changes how a compiled function runs. The zero Option changes nothing.

@@ -1,6 +1,6 @@
 package tenon
 
-import "github.com/tenon-ml/tenon/internal/ir"
+import "github.com/tenon-ml/tenon/internal/graph/ir"
 
 // Padding costs a copy of the input. Pooling does without it by cutting the result into regions
 // whose windows lose the same elements to the padding: the interior, and each row of the border.

@@ -5,9 +5,9 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/format"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/format"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // String evaluates t and lays its values out as NumPy does. Past 1000 elements it

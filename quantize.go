@@ -3,10 +3,10 @@ package tenon
 import (
 	"strconv"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/quant"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // BlockFormat is a way to store weights as small integers, in blocks that share a scale.

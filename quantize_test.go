@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
-	"github.com/tenon-ml/tenon/internal/quant"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // mostReadAtOnce is the size up to which putting off a read would save too little memory to matter.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/engine"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
 )
 
 // meteredReader counts the bytes that are read, and fails once it is broken.

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/gctest"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/testing/gctest"
 )
 
 // watched returns [1 2] over borrowed bytes, which it spoils on their release.

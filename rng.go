@@ -3,10 +3,10 @@ package tenon
 import (
 	"math"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/random"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/random"
 )
 
 // RNG is a generator of random numbers, and a value: each draw returns the next RNG, and drawing twice from

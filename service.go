@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/memory"
-	"github.com/tenon-ml/tenon/internal/run"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // WithThreads returns a context under which each call and evaluation uses at most n threads, or

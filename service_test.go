@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 func init() {

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Shape is an element type and up to [MaxRank] axes, each with a size and perhaps

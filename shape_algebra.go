@@ -3,8 +3,8 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // derive is the frame of a Shape method: the result carries s's error or build's.

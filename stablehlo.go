@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/fault"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
 )
 
 // WriteStableHLO writes the function, for arguments shaped like in, as a StableHLO module in MLIR's

@@ -5,8 +5,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/fault"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
 )
 
 // Stream evaluates tensors in the background, in the order in which it is given them. It is safe

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // What one Func keeps of its traces, with the constants that each added: about 250 shapes of a six-layer transformer.

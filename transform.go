@@ -6,7 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // What the transforms of functions share. Like all that runs under attempt, these fail by panicking.

@@ -1,8 +1,8 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/ir"
-	"github.com/tenon-ml/tenon/internal/tree"
+	"github.com/tenon-ml/tenon/internal/base/tree"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 var tensorTrees tree.Walker[Tensor]

@@ -3,10 +3,10 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/formula"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/formula"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // CholeskyOptions changes [Tensor.Cholesky].

@@ -1,8 +1,8 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Unique returns t's distinct values as a vector in [Ascending] order, where all NaNs are one

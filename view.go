@@ -3,8 +3,8 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // arranged returns t's elements, in row-major order, in shape s.

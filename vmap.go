@@ -1,9 +1,9 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/autodiff"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/autodiff"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // Vmap returns a function that applies f to each slice of its argument along over, and stacks the

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon-ml/tenon/internal/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
 )
 
 // saveChart draws a bar for each ratio that the geometric mean is of. A plotting

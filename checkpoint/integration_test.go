@@ -5,7 +5,7 @@ package checkpoint_test
 import (
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
 func TestPythonOpensACheckpoint(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
 var sweepStride = flag.Uint64("stride", 16411, "the accuracy tests try every so many F32 bit patterns; 1 is all")

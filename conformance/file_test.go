@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
 // testCase is one call and what it must give, as suite/cases.py writes it.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
 // array is row-major, little-endian data in which a 4-bit element takes a whole byte.

@@ -1,4 +1,4 @@
-"""Print the checksums of ml_dtypes' conversions that internal/dtype/testdata/minifloats.json holds."""
+"""Print the checksums of ml_dtypes' conversions that internal/base/dtype/testdata/minifloats.json holds."""
 
 import json
 import zlib

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
 // TestStoredValuesAreCurrent allows each case's own tolerance, since the libraries

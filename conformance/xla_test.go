@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/pjrttest"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 )
 
 var xlaStride = flag.Int("xla-stride", 211, "one in so many cases also goes through XLA's default compiler, which is slow")

@@ -23,7 +23,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/modelfile"
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
 )
 
 // A File is an open GGUF file. It is safe for use by many goroutines at once.

@@ -5,7 +5,7 @@ package gguf
 import (
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
 func TestFreshFilesMatchPython(t *testing.T) {

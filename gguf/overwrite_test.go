@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/modelfile"
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
 )
 
 func TestCuttingAnOpenFileIsAnError(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
 const publishedModel = "sentence-transformers/all-MiniLM-L6-v2"

@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 // settings is what the environment asks for.

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenon-ml/tenon/internal/mpitest"
+	"github.com/tenon-ml/tenon/internal/testing/mpitest"
 	"github.com/tenon-ml/tenon/mpi"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/nn"
 	"github.com/tenon-ml/tenon/tenontest"
 )

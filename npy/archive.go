@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/atomicfile"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 const (

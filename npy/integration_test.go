@@ -5,7 +5,7 @@ package npy_test
 import (
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
 func TestNumPyOpensWhatSaveWrites(t *testing.T) {

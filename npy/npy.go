@@ -17,9 +17,9 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/atomicfile"
-	"github.com/tenon-ml/tenon/internal/memory"
-	"github.com/tenon-ml/tenon/internal/modelfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // Load reads an .npy file.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenon-ml/tenon/internal/modelfile"
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
 )
 
 func TestAWriteDuringAReadIsAnError(t *testing.T) {

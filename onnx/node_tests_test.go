@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 	"github.com/tenon-ml/tenon/onnx"
 	"github.com/tenon-ml/tenon/onnx/internal/ops"
 	"github.com/tenon-ml/tenon/onnx/internal/wire"

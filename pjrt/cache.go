@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/tenon-ml/tenon/internal/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
 	"github.com/tenon-ml/tenon/pjrt/internal/capi"
 )
 

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/tenon-ml/tenon/internal/device"
-	"github.com/tenon-ml/tenon/internal/dtype"
-	"github.com/tenon-ml/tenon/internal/fault"
-	"github.com/tenon-ml/tenon/internal/ir"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/device"
 	"github.com/tenon-ml/tenon/pjrt/internal/capi"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/pjrttest"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 

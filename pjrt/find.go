@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/fault"
+	"github.com/tenon-ml/tenon/internal/base/fault"
 )
 
 const (

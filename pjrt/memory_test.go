@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/gctest"
-	"github.com/tenon-ml/tenon/internal/pjrttest"
+	"github.com/tenon-ml/tenon/internal/testing/gctest"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 )
 
 func residentBytes() int {

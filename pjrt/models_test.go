@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/pjrttest"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/gpt2"
 	"github.com/tenon-ml/tenon/models/lm"

@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/modelfile"
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
 )
 
 // A File is the tensors of a safetensors file, or of all the shards of a model.

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/tenon-ml/tenon/internal/memory"
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // A file is the header's length in 8 bytes, the header in JSON, and the tensors end to end.

@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
 )
 
 // SaveOptions adjust [Save]. The zero value is ready to use.

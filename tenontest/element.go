@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
 // element is one value of any type.

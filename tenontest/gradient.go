@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
 // GradientOptions are the options of [Gradient].

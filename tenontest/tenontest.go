@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
 // Tolerance accepts an element when |got - want| <= Abs + Rel*|want|.

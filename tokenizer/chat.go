@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/tokenizer/internal/jinja"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 func TestChatMatchesTransformers(t *testing.T) { checkChats(t, "testdata/chat") }

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 // tokenizerConfig is what tokenizer_config.json says about ids.

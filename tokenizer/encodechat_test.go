@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 func tokensOf(tok *Tokenizer, ids []int32) []string {

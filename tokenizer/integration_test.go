@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
 // writtenByPython runs one command of the conformance script and returns its folder.

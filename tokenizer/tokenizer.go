@@ -51,7 +51,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 // A Tokenizer converts between text and token ids. Make one with [Load],

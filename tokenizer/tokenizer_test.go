@@ -15,7 +15,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 // suite is what Python makes of some texts; conformance/tokenizer_cases.py writes it.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/native"
+	"github.com/tenon-ml/tenon/internal/cpu/native"
 )
 
 // denyExecutableMemory has mprotect refuse PROT_EXEC in this process for good, as systemd's MemoryDenyWriteExecute does.

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/pjrttest"
-	"github.com/tenon-ml/tenon/internal/pythontest"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 	"github.com/tenon-ml/tenon/npy"
 )
 

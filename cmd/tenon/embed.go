@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/npy"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
 	"github.com/tenon-ml/tenon/onnx"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/hub"
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models/gpt2"
 	"github.com/tenon-ml/tenon/models/llama"
 	"github.com/tenon-ml/tenon/models/lm"

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/cpuid/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/tenon-ml/tenon/internal/engine"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // notableFeatures are those that matter to tensor code.

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/npy"
 	"github.com/tenon-ml/tenon/safetensors"
 )

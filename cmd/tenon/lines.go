@@ -7,7 +7,7 @@ import (
 	"iter"
 	"time"
 
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 // A group ends when it is full, or when the input pauses.

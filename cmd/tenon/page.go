@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 //go:embed page.html

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenon-ml/tenon/internal/atomicfile"
+	"github.com/tenon-ml/tenon/internal/base/atomicfile"
 	"github.com/tenon-ml/tenon/npy"
 	"github.com/tenon-ml/tenon/onnx"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/onnx"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/mpitest"
+	"github.com/tenon-ml/tenon/internal/testing/mpitest"
 )
 
 func TestFashionMNISTReaches90Percent(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon-ml/tenon/internal/pjrttest"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 )
 
 func TestEveryPlanLearnsAsTheCPUDoes(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"path"
 
 	"github.com/tenon-ml/tenon/hub"
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/safetensors"
 )

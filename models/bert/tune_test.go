@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/safetensors"
 	"github.com/tenon-ml/tenon/tenontest"

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/models/internal/modeltest"
 	"github.com/tenon-ml/tenon/models/llama"
 	"github.com/tenon-ml/tenon/models/lm"

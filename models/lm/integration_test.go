@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/pythontest"
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
+	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 	"github.com/tenon-ml/tenon/models/gpt2"
 	"github.com/tenon-ml/tenon/models/internal/modeltest"
 	"github.com/tenon-ml/tenon/models/llama"

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/safetensors"
 	"github.com/tenon-ml/tenon/tenontest"

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/hub"
-	"github.com/tenon-ml/tenon/internal/textfile"
+	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
 )

@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/quant"
+	"github.com/tenon-ml/tenon/internal/base/quant"
 )
 
 // nBits is a MatMulNBits node: rows of small integers, in blocks that each have a scale and a zero point.

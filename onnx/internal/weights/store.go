@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/modelfile"
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
 	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 

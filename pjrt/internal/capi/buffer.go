@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/tenon-ml/tenon/internal/dtype"
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
 // Buffer is an array on one device.

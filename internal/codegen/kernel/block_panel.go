@@ -1,0 +1,153 @@
+package kernel
+
+import (
+	"encoding/binary"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+)
+
+// BlockPanel is how quantised weights are packed: a few columns side by side, one to a lane, so
+// that no kernel looks across lanes. It takes hardly more room than their blocks. For each block it has
+//
+//	the scales, then any min scales; then for each group of 32 values:
+//	any I8 scales of its sub-blocks, any I8 mins, and one word of each column for each bit of an integer.
+//
+// With 8 bits those words are the quads. Otherwise word i has the low four bits of quads i and i+4,
+// and in each byte of a further word, bit i is one higher bit of quad i.
+type BlockPanel struct {
+	*quant.Layout
+	Format  quant.Format
+	Columns int
+}
+
+const quadsPerGroup = quant.GroupLength / 4
+
+// NewBlockPanel returns the widest panel whose unpacked group fills half of a machine's registers.
+func NewBlockPanel(m *vm.Machine, f quant.Format) BlockPanel {
+	return BlockPanel{f.Layout(), f, m.Registers / 2 / quadsPerGroup * m.VectorBytes / 4}
+}
+
+func (p BlockPanel) headerBytes() int {
+	if p.HasMins {
+		return 2 * p.ScaleType.Size() * p.Columns
+	}
+	return p.ScaleType.Size() * p.Columns
+}
+
+func (p BlockPanel) scaleBytes() int {
+	if p.HasScales() {
+		return 2 * p.Columns // two sub-blocks, or a scale and a min
+	}
+	return 0
+}
+
+func (p BlockPanel) groupBytes() int { return p.scaleBytes() + 4*p.Bits*p.Columns }
+
+// BlockBytes returns the size of one block of all the columns.
+func (p BlockPanel) BlockBytes() int {
+	return p.headerBytes() + p.Length/quant.GroupLength*p.groupBytes()
+}
+
+// Pack writes one column of the panel's block at to.
+func (p BlockPanel) Pack(to []byte, column int, b *quant.Block) {
+	const lowNibbles = 15 * quant.EveryByte
+	p.PutScale(to[p.ScaleType.Size()*column:], b.Scale)
+	if p.HasMins {
+		p.PutScale(to[p.ScaleType.Size()*(p.Columns+column):], b.MinScale)
+	}
+	for group := range p.Length / quant.GroupLength {
+		at := p.headerBytes() + group*p.groupBytes()
+		if p.HasMins && p.HasScales() {
+			to[at+column], to[at+p.Columns+column] = byte(b.Scales[group]), byte(b.Mins[group])
+		} else if p.HasScales() {
+			to[at+column], to[at+p.Columns+column] = byte(b.Scales[2*group]), byte(b.Scales[2*group+1])
+		}
+		words, quads := to[at+p.scaleBytes()+4*column:], b.Quads[group*quadsPerGroup:][:quadsPerGroup]
+		for i := range p.Bits {
+			word := quads[i]
+			if p.Bits < 8 && i < 4 {
+				word = word&lowNibbles | quads[i+4]&lowNibbles<<4
+			} else if p.Bits < 8 {
+				word = 0
+				for j, quad := range quads {
+					word |= quad >> i & quant.EveryByte << j
+				}
+			}
+			binary.LittleEndian.PutUint32(words[4*i*p.Columns:], word)
+		}
+	}
+}
+
+// panelReader writes the code that goes through a panel.
+type panelReader struct {
+	BlockPanel
+	b               *vm.Builder
+	at              vm.Scalar
+	scale, minScale vm.Value
+}
+
+// panelAhead is how far ahead a panel is prefetched. The processor's own prefetching stops at each page.
+const panelAhead = 1024
+
+// groups writes the loop over the groups of one block.
+func (r *panelReader) groups(body func()) {
+	r.b.Prefetch(vm.At(r.at, panelAhead), r.headerBytes())
+	r.scale = r.b.Load(r.ScaleType, vm.At(r.at, 0), r.Columns)
+	if r.HasMins {
+		r.minScale = r.b.Load(r.ScaleType, vm.At(r.at, r.headerBytes()/2), r.Columns)
+	}
+	r.b.Advance(r.at, r.headerBytes())
+	r.b.Times(r.Length/quant.GroupLength, func() {
+		r.b.Prefetch(vm.At(r.at, panelAhead), r.groupBytes())
+		body()
+		r.b.Advance(r.at, r.groupBytes())
+	})
+}
+
+func (r *panelReader) smallScale(number int) vm.Value {
+	return r.b.Load(dtype.I8, vm.At(r.at, number*r.Columns), r.Columns).Convert(dtype.F32)
+}
+
+// step returns what one unit is worth in a quad of the present group.
+func (r *panelReader) step(quad int) vm.Value {
+	if !r.HasScales() {
+		return r.scale
+	}
+	return r.scale.Mul(r.smallScale(4 * quad / r.SubLength))
+}
+
+// offset returns what a format with mins takes off the present group's values.
+func (r *panelReader) offset() vm.Value {
+	if !r.HasScales() {
+		return r.minScale
+	}
+	return r.minScale.Mul(r.smallScale(1))
+}
+
+func (r *panelReader) word(number int) vm.Value {
+	return r.b.Load(dtype.U32, vm.At(r.at, r.scaleBytes()+4*number*r.Columns), r.Columns)
+}
+
+// quad returns four integers of the present group for each column.
+func (r *panelReader) quad(number int) vm.Value {
+	if r.Bits == 8 {
+		return r.word(number)
+	}
+	quad := moveBits(r.word(number%4), number/4*4, 0, 4)
+	for bit := 4; bit < r.Bits; bit++ {
+		quad = quad.Or(moveBits(r.word(bit), number, bit, 1))
+	}
+	return quad
+}
+
+// moveBits takes so many bits of each byte from one place to another, and clears the rest.
+func moveBits(word vm.Value, from, to, count int) vm.Value {
+	if from > to {
+		word = word.ShiftRight(from - to)
+	} else if from < to {
+		word = word.ShiftLeft(to - from)
+	}
+	return word.And(word.Bits((1<<count - 1) << to * quant.EveryByte))
+}

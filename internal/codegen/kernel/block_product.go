@@ -1,0 +1,226 @@
+package kernel
+
+import (
+	"math"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// A row of activations is rounded to groups of 32 signed bytes, each followed by these words.
+const (
+	groupScale      = quant.GroupLength // F32: what one unit is worth
+	groupCorrection = groupScale + 4    // I32 for each span: its sum times minus the weights' Zero; with mins, the group's sum as F32
+	// RoundedGroupBytes is the size of a group with its words.
+	RoundedGroupBytes = 48
+)
+
+// quadsPerSpan returns how many quads are summed as integers before they are scaled.
+func quadsPerSpan(m *vm.Machine, l *quant.Layout) int {
+	if l.Bits == 8 && !m.MultipliesQuads() {
+		return quadsPerGroup / 2 // each weight is split into two digits, which takes twice the registers
+	}
+	return l.SubLength / 4
+}
+
+// signBias returns what is taken off each weight so that it is a signed byte, on a machine that needs that.
+func signBias(m *vm.Machine, l *quant.Layout) int {
+	if l.Bits == 8 && m.SignedBytes {
+		return 128
+	}
+	return 0
+}
+
+// The arguments of RoundGroups, BlockProduct and ExpandPanel.
+const (
+	BlockFrom        = iota // the activations
+	BlockTo                 // the result
+	BlockCount              // groups for RoundGroups, turns for BlockProduct, and blocks for ExpandPanel
+	BlockPanels             // the address of the first panel
+	BlockStreamBytes        // from one stream of panels to the next
+	blockArguments
+)
+
+// RoundGroups describes the kernel that rounds contiguous F32 activations for a BlockProduct.
+type RoundGroups struct{ Format quant.Format }
+
+// AppendKey implements Description.
+func (r RoundGroups) AppendKey(key []byte) []byte { return append(key, 'R', byte(r.Format)) }
+
+// Write implements Description.
+func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
+	b, l := vm.NewBuilder(m, 4, blockArguments), r.Format.Layout()
+	from, to := b.Copy(b.Argument(BlockFrom)), b.Copy(b.Argument(BlockTo))
+	b.Repeat(b.Argument(BlockCount), func() {
+		x := b.Load(dtype.F32, vm.At(from, 0), quant.GroupLength)
+		// As integers a NaN is the largest magnitude of all, so it reaches the scale and then the result.
+		largest := x.Signed().And(b.Bits(dtype.I32, math.MaxInt32)).Fold(vm.Value.Max).As(dtype.F32)
+		scale, inverse := largest.Mul(x.Const(1.0/math.MaxInt8)), x.Const(math.MaxInt8).Div(largest).Min(x.Const(math.MaxFloat32))
+		q := x.Mul(inverse).Apply(vm.Round).Convert(dtype.I32)
+		b.Store(dtype.I8, vm.At(to, 0), quant.GroupLength, q)
+		b.Store(dtype.F32, vm.At(to, groupScale), 1, scale)
+		perSpan := 4 * quadsPerSpan(m, l) / b.Lanes
+		if l.HasMins {
+			perSpan = q.Parts
+		}
+		for span := range q.Parts / perSpan {
+			sum, at := q.Slice(span*perSpan, (span+1)*perSpan).Fold(vm.Value.Add), vm.At(to, groupCorrection+4*span)
+			if l.HasMins {
+				b.Store(dtype.F32, at, 1, sum.Convert(dtype.F32).Mul(scale))
+			} else {
+				b.Store(dtype.I32, at, 1, sum.Mul(sum.Const(float64(signBias(m, l)-l.Zero))))
+			}
+		}
+		b.Advance(from, 4*quant.GroupLength)
+		b.Advance(to, RoundedGroupBytes)
+	})
+	return b
+}
+
+// BlockProduct describes the kernel that multiplies tiles of rounded activations, one below the
+// other, by a panel of quantised weights; or one tile by several streams of panels at once.
+type BlockProduct struct {
+	Panel         BlockPanel
+	Rows, Columns int // of one tile; fewer columns than a panel's are the matrix's last
+	Blocks        int // along the depth
+	ARowBytes     int
+	CRow          int
+	Across        bool // each turn takes the next panel of each of BlockStreams, for columns side by side
+}
+
+const (
+	// BlockTileRows is the height of a full tile.
+	BlockTileRows = 4
+	// BlockStreams is how many places in memory one row reads at once. A core reads one stream a third more slowly.
+	BlockStreams = 4
+)
+
+// AppendKey implements Description.
+func (p BlockProduct) AppendKey(key []byte) []byte {
+	return ir.AppendInts(append(key, 'B', byte(p.Panel.Format), flags(p.Across)), []int{p.Rows, p.Columns, p.Blocks, p.ARowBytes, p.CRow})
+}
+
+// Write implements Description.
+func (p BlockProduct) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, 4, blockArguments)
+	atA, tileC := b.Copy(b.Argument(BlockFrom)), b.Copy(b.Argument(BlockTo))
+	streams := []*panelReader{{BlockPanel: p.Panel, b: b, at: b.Copy(b.Argument(BlockPanels))}}
+	for p.Across && len(streams) < BlockStreams {
+		at := b.Copy(streams[len(streams)-1].at)
+		b.AdvanceBy(at, b.Argument(BlockStreamBytes))
+		streams = append(streams, &panelReader{BlockPanel: p.Panel, b: b, at: at})
+	}
+	blockOfA := p.Panel.Length / quant.GroupLength * RoundedGroupBytes
+	b.Repeat(b.Argument(BlockCount), func() {
+		sums := make([]vm.Value, len(streams)*p.Rows)
+		for i := range sums {
+			sums[i] = b.Const(dtype.F32, 0).Variable(p.Panel.Columns / b.Lanes)
+		}
+		b.Times(p.Blocks, func() {
+			for i, weights := range streams {
+				if i > 0 {
+					b.Advance(atA, -blockOfA)
+				}
+				weights.groups(func() {
+					p.addGroup(sums[i*p.Rows:][:p.Rows], weights, atA)
+					b.Advance(atA, RoundedGroupBytes)
+				})
+			}
+		})
+		for i, sum := range sums {
+			b.Store(dtype.F32, vm.At(tileC, 4*(i%p.Rows*p.CRow+i/p.Rows*p.Columns)), p.Columns, sum)
+		}
+		if p.Across {
+			b.Advance(atA, -p.Blocks*blockOfA)
+			b.Advance(tileC, 4*BlockStreams*p.Columns)
+		} else {
+			b.Advance(atA, p.Rows*p.ARowBytes-p.Blocks*blockOfA)
+			b.Advance(streams[0].at, -p.Blocks*p.Panel.BlockBytes())
+			b.Advance(tileC, 4*p.Rows*p.CRow)
+		}
+	})
+	return b
+}
+
+// digits returns some quads as the machine can multiply them.
+func (r *panelReader) digits(firstQuad, count int) []vm.Digit {
+	whole := vm.Digit{Largest: 1<<r.Bits - 1, Factor: 1}
+	for i := range count {
+		quad := r.quad(firstQuad + i)
+		if bias := signBias(r.b.Machine, r.Layout); bias != 0 {
+			quad = quad.Xor(quad.Bits(uint64(bias) * quant.EveryByte))
+		}
+		whole.Quads = append(whole.Quads, quad)
+	}
+	if r.Bits < 8 || r.b.Machine.MultipliesQuads() {
+		return []vm.Digit{whole}
+	}
+	low, high := vm.Digit{Largest: 15, Factor: 1}, vm.Digit{Largest: 15, Factor: 16}
+	for _, quad := range whole.Quads {
+		low.Quads, high.Quads = append(low.Quads, moveBits(quad, 0, 0, 4)), append(high.Quads, moveBits(quad, 4, 0, 4))
+	}
+	return []vm.Digit{low, high}
+}
+
+func (p BlockProduct) addGroup(sums []vm.Value, weights *panelReader, atA vm.Scalar) {
+	b, perSpan := weights.b, quadsPerSpan(weights.b.Machine, p.Panel.Layout)
+	ofRow := func(t dtype.DType, row, offset int) vm.Value {
+		return b.Broadcast(t, vm.At(atA, row*p.ARowBytes+offset))
+	}
+	for first := 0; first < quadsPerGroup; first += perSpan {
+		digits, step := weights.digits(first, perSpan), weights.step(first)
+		for row, sum := range sums {
+			total := b.Const(dtype.I32, 0)
+			if !p.Panel.HasMins {
+				total = ofRow(dtype.I32, row, groupCorrection+4*first/perSpan)
+			}
+			total = total.Variable(sum.Parts)
+			total.DotBytes(digits, func(quad int) vm.Value { return ofRow(dtype.I32, row, 4*(first+quad)) })
+			sum.Update(vm.MulAdd, total.Convert(dtype.F32), step.Mul(ofRow(dtype.F32, row, groupScale)), sum)
+		}
+	}
+	if p.Panel.HasMins {
+		offset := weights.offset()
+		if bias := signBias(b.Machine, p.Panel.Layout); bias != 0 {
+			offset = weights.step(0).MulAdd(offset.Const(float64(-bias)), offset)
+		}
+		for row, sum := range sums {
+			sum.Update(vm.NegMulAdd, offset, ofRow(dtype.F32, row, groupCorrection), sum)
+		}
+	}
+}
+
+// ExpandPanel describes the kernel that turns blocks of a panel into rows of F32, each RowStride long.
+type ExpandPanel struct {
+	Panel     BlockPanel
+	RowStride int
+}
+
+// AppendKey implements Description.
+func (e ExpandPanel) AppendKey(key []byte) []byte {
+	return ir.AppendInts(append(key, 'E', byte(e.Panel.Format)), []int{e.RowStride})
+}
+
+// Write implements Description.
+func (e ExpandPanel) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, 4, blockArguments)
+	weights, to := &panelReader{BlockPanel: e.Panel, b: b, at: b.Copy(b.Argument(BlockPanels))}, b.Copy(b.Argument(BlockTo))
+	expandGroup := func() {
+		for number := range quadsPerGroup {
+			quad, step := weights.quad(number), weights.step(number)
+			offset := step.Mul(step.Const(float64(e.Panel.Zero)))
+			if e.Panel.HasMins {
+				offset = weights.offset()
+			}
+			for i := range 4 {
+				q := quad.ShiftRight(8 * i).And(quad.Bits(0xFF)).Signed().Convert(dtype.F32)
+				b.Store(dtype.F32, vm.At(to, 4*(4*number+i)*e.RowStride), e.Panel.Columns, q.Apply(vm.MulSub, step, offset))
+			}
+		}
+		b.Advance(to, 4*quant.GroupLength*e.RowStride)
+	}
+	b.Repeat(b.Argument(BlockCount), func() { weights.groups(expandGroup) })
+	return b
+}

@@ -1,0 +1,160 @@
+// Package kernel writes fused loops and templates, once, against the virtual vector machine.
+//
+// Each kernel has a description that says all that its code depends on, and that is its key in a cache.
+package kernel
+
+import (
+	"encoding/binary"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// Description is what a kernel is generated from.
+type Description interface {
+	AppendKey(key []byte) []byte
+	Write(m *vm.Machine) *vm.Builder
+}
+
+// Loop describes the kernel for a plan.Loop. It runs the axes from First on, and
+// takes the length of First as an argument, so it serves any batch size.
+type Loop struct {
+	*plan.Loop
+	First int
+
+	// Pointers lists the accesses whose addresses are arguments: the loop's own, then those of indices.
+	Pointers []*plan.Access
+	// RowBytes is the scratch memory in which the kernel keeps values from one pass to the next.
+	RowBytes int
+
+	laneBytes, lanes int
+	unroll           int
+	tiled            bool // a bundle's parts lie along the last axis but one, so that loads can transpose
+	facts            []facts
+	passes           int
+}
+
+// The arguments of a Loop.
+const (
+	LoopSteps    = iota // the length of the first axis over Step
+	LoopTail            // 1 to do that length's remainder as well
+	LoopRow             // the address of RowBytes bytes
+	LoopPointers        // an address for each of Pointers; for an iota, its value
+)
+
+// NewLoop describes the kernel that runs l's axes from first on, which must not be a reduced one.
+func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
+	k := &Loop{Loop: l, First: first, laneBytes: 4, unroll: 4}
+	for i := range l.Accesses {
+		k.Pointers = append(k.Pointers, &l.Accesses[i])
+	}
+	for i := range l.Accesses {
+		for _, term := range l.Accesses[i].Indirect {
+			if !term.Index.Uniform() {
+				k.Pointers = append(k.Pointers, term.Index)
+			}
+		}
+	}
+	for i, e := range l.Exprs {
+		k.laneBytes = max(k.laneBytes, vecmath.LaneBytes(e.Op, k.operandType(i), e.DType))
+	}
+	k.lanes = m.VectorBytes / k.laneBytes
+	switch cost := Cost(l); {
+	case cost > 100:
+		k.unroll = 2
+	case l.Across && cost <= 8:
+		k.unroll = 8
+	}
+	for _, e := range l.Exprs {
+		k.tiled = k.tiled || e.Op == ir.Param && k.transposes(&l.Accesses[e.Access])
+	}
+	k.analyse()
+	return k
+}
+
+// Cost returns roughly how many instructions a loop takes for each vector.
+func Cost(l *plan.Loop) int {
+	cost := len(l.Stores)
+	for _, e := range l.Exprs {
+		cost += vecmath.Cost(e.Op)
+	}
+	for i := range l.Accesses {
+		if a, axis := &l.Accesses[i], l.VectorAxis(); a.Moves(axis) && a.Strides[axis] != 1 {
+			cost += 8
+		}
+	}
+	return cost
+}
+
+// operandType returns the type of an expression's last argument, or else its own.
+func (k *Loop) operandType(expr int) dtype.DType {
+	if args := k.Exprs[expr].Args; len(args) > 0 {
+		return k.Exprs[args[len(args)-1]].DType
+	}
+	return k.Exprs[expr].DType
+}
+
+// transposes reports whether a is best read a few columns at a time.
+func (k *Loop) transposes(a *plan.Access) bool {
+	last := len(k.Dims) - 1
+	return k.Reduced == 0 && k.First < last && k.Dims[last-1] >= vm.ColumnsPerLoad &&
+		k.laneBytes == 4 && a.DType.Size() == 4 && a.Transposed(last-1, last)
+}
+
+// Step returns how far one turn of the loop over an axis goes.
+func (k *Loop) Step(axis int) int {
+	switch {
+	case k.tiled && axis == len(k.Dims)-1:
+		return k.lanes
+	case k.tiled && axis == len(k.Dims)-2:
+		return vm.ColumnsPerLoad
+	case axis == k.VectorAxis():
+		return k.lanes * k.unroll
+	}
+	return 1
+}
+
+// ElementBytes returns what one step of an access adds to its argument.
+func ElementBytes(a *plan.Access) int {
+	if a.Buffer == plan.NoBuffer {
+		return 1
+	}
+	return a.DType.Size()
+}
+
+// AppendKey implements Description.
+func (k *Loop) AppendKey(key []byte) []byte {
+	key = ir.AppendInts(append(key, 'l', flags(k.tiled)), k.Dims[k.First+1:])
+	key = ir.AppendInts(key, []int{
+		k.Dims[k.First] % k.Step(k.First), k.Reduced, k.VectorAxis() - k.First, k.unroll, len(k.Exprs), len(k.Stores),
+	})
+	for _, e := range k.Exprs {
+		key = ir.AppendInts(append(key, byte(e.Op), byte(e.DType), byte(e.Combine)), e.Args)
+		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(e.Access)), e.Value.Bits)
+	}
+	for _, s := range k.Stores {
+		key = ir.AppendInts(key, []int{s.Expr, s.Access})
+	}
+	key = ir.AppendInts(key, k.Prefetches)
+	for _, a := range k.Pointers {
+		key = ir.AppendInts(append(key, byte(a.DType)), a.Strides[k.First:])
+		for _, term := range a.Indirect {
+			if !term.Index.Uniform() {
+				key = binary.AppendVarint(append(key, 1), int64(term.Scale))
+			}
+		}
+		key = append(key, 0)
+	}
+	return key
+}
+
+// Write implements Description.
+func (k *Loop) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, k.laneBytes, LoopPointers+len(k.Pointers))
+	w := &loopWriter{Loop: k, b: b}
+	w.keptAxes(k.First, w.outermostScope())
+	return b
+}

@@ -1,0 +1,162 @@
+package kernel
+
+import (
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// Product describes the kernel that multiplies tiles of A, one below the other, by one strip of B, or one
+// tile of A by strips side by side. A tile of the result stays in registers throughout. Strides count elements.
+type Product struct {
+	DType, BType  dtype.DType // B may be narrower than the arithmetic
+	Words         dtype.DType // if set, A and B are words that hold several elements; B's have this type
+	Rows, Columns int         // of one tile
+
+	ATile, ARow, ADepth int
+	BDepth, BPanel      int  // a strip is one or more panels, each contiguous along its columns
+	BPadded             bool // whole vectors of B can be read
+	CRow                int
+	Across              bool // each tile of the result lies beside the last, not below it
+}
+
+// The arguments of a Product.
+const (
+	ProductA = iota
+	ProductB
+	ProductC
+	ProductTiles
+	ProductGroups     // the depth over ProductUnroll
+	ProductRest       // and the remainder
+	ProductAccumulate // 1 to add to C, 0 to overwrite it
+	ProductAhead      // the address of what a later call will read
+	ProductAheadStep  // by how many bytes each prefetch of it moves on
+	productArguments
+)
+
+// ProductUnroll is how much depth one turn of the innermost loop covers.
+const ProductUnroll = 4
+
+// TileRows is the height of a full tile. With a panel's vectors it fills the registers.
+const TileRows = 6
+
+// PanelColumns returns the width of a full tile.
+func PanelColumns(m *vm.Machine, t dtype.DType) int {
+	return m.Registers / 8 * m.VectorBytes / t.Size()
+}
+
+// PanelsPerStrip returns how many panels give a tile of few rows enough independent sums.
+func PanelsPerStrip(m *vm.Machine, rows int) int { return max(8/(rows*m.Registers/8), 1) }
+
+// AheadPerGroup returns the number of prefetches in one turn: enough for two tiles to fetch a whole panel.
+func AheadPerGroup(m *vm.Machine) int {
+	return ProductUnroll * PanelColumns(m, dtype.U8) / vm.CacheLine / 2
+}
+
+// AppendKey implements Description.
+func (p Product) AppendKey(key []byte) []byte {
+	return ir.AppendInts(append(key, 'p', byte(p.DType), byte(p.BType), byte(p.Words), flags(p.BPadded, p.Across)),
+		[]int{p.Rows, p.Columns, p.ATile, p.ARow, p.ADepth, p.BDepth, p.BPanel, p.CRow})
+}
+
+func flags(bits ...bool) (packed byte) {
+	for i, set := range bits {
+		if set {
+			packed |= 1 << i
+		}
+	}
+	return packed
+}
+
+// Write implements Description.
+func (p Product) Write(m *vm.Machine) *vm.Builder {
+	size := p.DType.Size()
+	b := vm.NewBuilder(m, size, productArguments)
+	moving, still := ProductA, ProductB
+	if p.Across {
+		moving, still = still, moving
+	}
+	operand, tileC := b.Copy(b.Argument(moving)), b.Copy(b.Argument(ProductC))
+	ahead, aheadStep := b.Copy(b.Argument(ProductAhead)), b.Copy(b.Argument(ProductAheadStep))
+	b.Repeat(b.Argument(ProductTiles), func() {
+		t := tile{Product: p, b: b, atA: b.Copy(operand), atB: b.Copy(b.Argument(still))}
+		if p.Across {
+			t.atA, t.atB = t.atB, t.atA
+		}
+		rowOfC := func(row int) vm.Address { return vm.At(tileC, row*p.CRow*size) }
+		for row := range p.Rows {
+			t.sums = append(t.sums, b.Const(p.DType, 0).Variable((p.Columns+b.Lanes-1)/b.Lanes))
+			b.Prefetch(rowOfC(row), p.Columns*size)
+		}
+		b.Repeat(b.Argument(ProductGroups), func() {
+			for range AheadPerGroup(m) {
+				b.Prefetch(vm.At(ahead, 0), 1)
+				b.AdvanceBy(ahead, aheadStep)
+			}
+			t.steps(ProductUnroll)
+		})
+		b.Repeat(b.Argument(ProductRest), func() { t.steps(1) })
+		b.Repeat(b.Argument(ProductAccumulate), func() {
+			for row, sums := range t.sums {
+				parts, runs := b.Contiguous(p.DType, rowOfC(row), p.Columns)
+				for part := range parts {
+					old := b.LoadRuns(p.DType, 1, func(int) vm.Run { return runs(part) })
+					sums.Part(part).Update(vm.Add, sums.Part(part), old)
+				}
+			}
+		})
+		for row, sums := range t.sums {
+			b.Store(p.DType, rowOfC(row), p.Columns, sums)
+		}
+		if p.Across {
+			b.Advance(operand, p.Columns/PanelColumns(m, p.DType)*p.BPanel*p.BType.Size())
+			b.Advance(tileC, p.Columns*size)
+		} else {
+			b.Advance(operand, p.ATile*size)
+			b.Advance(tileC, p.Rows*p.CRow*size)
+		}
+	})
+	return b
+}
+
+type tile struct {
+	Product
+	b        *vm.Builder
+	atA, atB vm.Scalar
+	sums     []vm.Value // one bundle for each row
+}
+
+// steps adds so many outer products to the sums.
+func (t *tile) steps(count int) {
+	b, panel := t.b, PanelColumns(t.b.Machine, t.DType)
+	for step := range count {
+		ofA := make([]vm.Value, t.Rows)
+		for first := 0; first < t.Columns; first += panel {
+			columns := min(t.Columns-first, panel)
+			if t.BPadded {
+				columns = (columns + b.Lanes - 1) / b.Lanes * b.Lanes
+			}
+			ofB := b.Load(t.BType, vm.At(t.atB, (step*t.BDepth+first/panel*t.BPanel)*t.BType.Size()), columns).Convert(t.DType)
+			for row := range t.Rows {
+				if first == 0 {
+					ofA[row] = b.Broadcast(t.DType, vm.At(t.atA, (step*t.ADepth+row*t.ARow)*t.DType.Size()))
+				}
+				sums := t.sums[row].Slice(first/b.Lanes, first/b.Lanes+ofB.Parts)
+				t.accumulate(sums, ofA[row], ofB)
+			}
+		}
+	}
+	b.Advance(t.atA, count*t.ADepth*t.DType.Size())
+	b.Advance(t.atB, count*t.BDepth*t.BType.Size())
+}
+
+func (t *tile) accumulate(sums, ofA, ofB vm.Value) {
+	switch {
+	case t.Words != 0:
+		sums.DotWords(t.Words, ofA, ofB)
+	case t.DType.Is(dtype.Float):
+		sums.Update(vm.MulAdd, ofA, ofB, sums)
+	default:
+		sums.Update(vm.Add, sums, ofA.Mul(ofB))
+	}
+}

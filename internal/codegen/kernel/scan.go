@@ -1,0 +1,211 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// Scan describes the kernels of a running total.
+type Scan struct {
+	Combine  ir.Op
+	From, To Lines
+	Method   ScanMethod
+	Size     int  // the length of a line, or for Abreast the number of lines; the other is an argument
+	Resume   bool // start from the totals at ScanTotals
+}
+
+// ScanMethod is what the lanes of a Scan hold.
+type ScanMethod int
+
+// The methods.
+const (
+	Along      ScanMethod = iota // neighbours in one line, which needs Regroups
+	TotalAlong                   // the same, but it writes only each line's total
+	Abreast                      // one element from each of several lines; it leaves their totals at ScanTotals
+)
+
+// The arguments of a Scan.
+const (
+	ScanFrom = iota
+	ScanTo
+	ScanCount
+	ScanTotals
+	scanArguments
+)
+
+// TotalType returns the type in which the totals are carried. Sums and products of F32 are carried in F64.
+func (s Scan) TotalType() dtype.DType {
+	if s.To.DType == dtype.F32 && (s.Combine == ir.Add || s.Combine == ir.Mul) {
+		return dtype.F64
+	}
+	return vm.LaneType(s.To.DType)
+}
+
+// Regroups reports whether the elements may be combined in any grouping: no partial
+// result overflows where the running total would not, and rounding stays out of sight.
+func (s Scan) Regroups() bool {
+	return !s.To.DType.Is(dtype.Float) || s.Combine == ir.Max || s.Combine == ir.Min || s.Combine == ir.Add && s.To.DType == dtype.F32
+}
+
+// AppendKey implements Description.
+func (s Scan) AppendKey(key []byte) []byte {
+	key = append(append(key, "scan"...), byte(s.Combine), byte(s.Method), flags(s.Resume))
+	return ir.AppendInts(key, slices.Concat(s.From.ints(), s.To.ints(), []int{s.Size}))
+}
+
+type scanWriter struct {
+	Scan
+	b     *vm.Builder
+	total dtype.DType
+}
+
+// Write implements Description.
+func (s Scan) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, s.TotalType().Size(), scanArguments)
+	w := scanWriter{s, b, s.TotalType()}
+	if s.Method == Abreast {
+		w.abreast()
+		return b
+	}
+	from, to := s.From.cursor(b, b.Argument(ScanFrom)), s.To.cursor(b, b.Argument(ScanTo))
+	b.Repeat(b.Argument(ScanCount), func() {
+		if s.Method == Along {
+			w.along(from.fork(), to.fork())
+		} else {
+			w.totalAlong(from.fork())
+		}
+		from.advance(0, 1)
+		to.advance(0, 1)
+	})
+	return b
+}
+
+func (w scanWriter) combine(a, b vm.Value) vm.Value {
+	return vecmath.Apply(w.Combine, w.total, w.total, a, b)
+}
+
+func (w scanWriter) identity() vm.Value {
+	float, signed := w.total.Is(dtype.Float), uint64(0)
+	if w.total.Is(dtype.Signed) {
+		signed = 1 << (w.total.Bits() - 1)
+	}
+	switch {
+	case w.Combine == ir.Add:
+		return w.b.Const(w.total, math.Copysign(0, -1))
+	case w.Combine == ir.Mul:
+		return w.b.Const(w.total, 1)
+	case w.Combine == ir.Max && float:
+		return w.b.Const(w.total, math.Inf(-1))
+	case w.Combine == ir.Max:
+		return w.b.Bits(w.total, signed)
+	case float:
+		return w.b.Const(w.total, math.Inf(1))
+	}
+	return w.b.Bits(w.total, ^signed)
+}
+
+func (w scanWriter) read(from cursor, skipped, count int) vm.Value {
+	x := from.load(skipped, count)
+	if from.DType == w.total {
+		return x
+	}
+	return vecmath.Cast(x, from.DType, w.total)
+}
+
+func (w scanWriter) write(to cursor, skipped, count int, total vm.Value) {
+	to.store(skipped, count, total.Convert(vm.LaneType(to.DType)))
+}
+
+// eachVector moves the cursors through Size elements.
+func (w scanWriter) eachVector(body func(count int), cursors ...cursor) {
+	w.b.Times(w.Size/w.b.Lanes, func() {
+		body(w.b.Lanes)
+		for _, c := range cursors {
+			c.advance(w.b.Lanes, 0)
+		}
+	})
+	if rest := w.Size % w.b.Lanes; rest > 0 {
+		body(rest)
+	}
+}
+
+func (w scanWriter) along(from, to cursor) {
+	lanes, carried := w.b.Lanes, w.identity().Variable(1)
+	if w.Resume {
+		carried.Set(w.b.Broadcast(w.total, vm.At(w.b.Argument(ScanTotals), 0)))
+	}
+	identity := w.identity().Variable(1)
+	w.eachVector(func(count int) {
+		x := w.read(from, 0, count)
+		for half := 1; half < count; half *= 2 {
+			// The upper half of each group takes in the last lane of the lower.
+			x = w.combine(x, x.Shuffle(identity, func(lane int) int {
+				if lane&half == 0 {
+					return lanes + lane
+				}
+				return lane/half*half - 1
+			}))
+		}
+		w.write(to, 0, count, w.combine(carried, x))
+		if count == lanes {
+			carried.Set(w.combine(carried, x.Shuffle(x, func(int) int { return lanes - 1 })))
+		}
+	}, from, to)
+}
+
+func (w scanWriter) totalAlong(from cursor) {
+	total := w.identity().Variable(1)
+	w.eachVector(func(count int) {
+		x := w.read(from, 0, count)
+		if count < w.b.Lanes {
+			x = x.FirstLanes(count).Select(x, w.identity())
+		}
+		total.Set(w.combine(total, x))
+	}, from)
+	w.b.Store(w.total, vm.At(w.b.Argument(ScanTotals), 0), 1, total.Fold(w.combine))
+}
+
+// abreast keeps the totals of a few lines in registers, and those of many in memory.
+func (w scanWriter) abreast() {
+	const mostVectors = 4
+	b := w.b
+	from, to := w.From.Transposed().cursor(b, b.Argument(ScanFrom)), w.To.Transposed().cursor(b, b.Argument(ScanTo))
+	totals := Lines{DType: w.total, Along: 1}.cursor(b, b.Argument(ScanTotals))
+	eachStep := func(body func()) {
+		b.Repeat(b.Argument(ScanCount), func() {
+			body()
+			from.advance(0, 1)
+			to.advance(0, 1)
+		})
+	}
+	if !w.Resume {
+		totals := totals.fork()
+		w.eachVector(func(count int) { totals.store(0, count, w.identity()) }, totals)
+	}
+	if w.Size > mostVectors*b.Lanes {
+		eachStep(func() {
+			from, to, totals := from.fork(), to.fork(), totals.fork()
+			w.eachVector(func(count int) {
+				total := w.combine(totals.load(0, b.Lanes), w.read(from, 0, count))
+				totals.store(0, b.Lanes, total)
+				w.write(to, 0, count, total)
+			}, from, to, totals)
+		})
+		return
+	}
+	held := b.Load(w.total, vm.At(totals.at, 0), w.Size)
+	eachStep(func() {
+		for part := range held.Parts {
+			total, first := held.Part(part), part*b.Lanes
+			count := min(b.Lanes, w.Size-first)
+			total.Set(w.combine(total, w.read(from, first, count)))
+			w.write(to, first, count, total)
+		}
+	})
+	b.Store(w.total, vm.At(totals.at, 0), w.Size, held)
+}

@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// body is the program of a branch, or of a loop's test or step. It runs in its caller's frame.
+type body struct {
+	*Program
+	inputs, results []port
+	inFiles         []port    // constants that the caller has not read, by their numbers
+	unpacked        []int     // the steps that multiply by a capture whose value only the run will tell
+	idle            sync.Pool // of *activation
+}
+
+// port joins one of a plan's buffers to a parameter or a result.
+type port struct{ buffer, number int }
+
+// packedAfter is the number of iterations that makes a loop worth packing its captured weights for.
+const packedAfter = 4
+
+// newBody prepares f. Its Params from firstFixed on stay the same while it is active,
+// and constants has the value of each Param that never changes at all.
+func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memory.Buffer, shared *Constants, o Options) (*body, error) {
+	g, count := &ir.Graph{}, len(f.Params)
+	inGraph := func(nodes []*ir.Node) (copies []*ir.Node) {
+		for _, n := range nodes {
+			copies = append(copies, g.Nodes[n.ID])
+		}
+		return copies
+	}
+	for i, n := range f.Nodes {
+		def := n.Def
+		if i < count && (i >= firstFixed || constants[i] != nil) {
+			def.Ints = []int{count + i} // among the constants
+		}
+		g.Add(ir.New(def, inGraph(n.Args())...)).Source = n.Source
+	}
+	g.Outputs = inGraph(f.Outputs)
+	program, err := build(ctx, g, count, constants, shared, o)
+	if err != nil {
+		return nil, err
+	}
+	b := &body{Program: program}
+	for i, buffer := range b.plan.Buffers {
+		switch {
+		case buffer.Role == plan.Input && buffer.Index >= count && isInFile(constants[buffer.Index-count]):
+			b.inFiles = append(b.inFiles, port{i, buffer.Index - count})
+		case buffer.Role == plan.Input:
+			b.inputs = append(b.inputs, port{i, buffer.Index % count})
+		case buffer.Role == plan.Output:
+			b.results = append(b.results, port{i, buffer.Index})
+		}
+	}
+	for i, step := range b.plan.Steps {
+		if step.Matmul == nil || len(step.Matmul.B.Indirect) > 0 {
+			continue
+		}
+		if w := b.plan.Buffers[step.Matmul.B.Buffer]; w.Role == plan.Input && w.Index >= count && constants[w.Index-count] == nil {
+			b.unpacked = append(b.unpacked, i)
+		}
+	}
+	return b, nil
+}
+
+// activation is a body with the memory to run in, any number of times.
+type activation struct {
+	*body
+	ready   []run.Step
+	buffers [][]byte
+	arena   []byte
+	runs    int
+}
+
+func (b *body) activate() (a *activation, err error) {
+	if a, _ = b.idle.Get().(*activation); a == nil {
+		a = &activation{body: b, buffers: make([][]byte, len(b.plan.Buffers))}
+	}
+	a.ready, a.runs = b.steps, 0
+	if len(a.arena) < b.plan.ArenaBytes {
+		if a.arena, err = memory.Arena(b.plan.ArenaBytes); err != nil {
+			return nil, err
+		}
+	}
+	for _, p := range b.inFiles {
+		a.buffers[p.buffer] = b.constantBytes[p.number]
+	}
+	for i := 0; i < len(a.buffers) && err == nil; i++ {
+		switch buffer := &b.plan.Buffers[i]; {
+		case buffer.Role == plan.Literal:
+			a.buffers[i] = buffer.Data
+		case buffer.Role == plan.Temp && memory.Guarded():
+			a.buffers[i], err = memory.Allocate(buffer.Bytes)
+		case buffer.Role == plan.Temp:
+			a.buffers[i] = a.arena[buffer.Offset:][:buffer.Bytes]
+		}
+	}
+	return a, err
+}
+
+func (a *activation) close() {
+	if len(a.arena) > mostArenaKept {
+		memory.RecycleArena(a.arena)
+		a.arena = nil
+	}
+	clear(a.buffers)
+	a.ready = nil
+	a.idle.Put(a)
+}
+
+// call computes results from inputs, which they must not overlap.
+func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
+	for _, p := range a.inputs {
+		a.buffers[p.buffer] = inputs[p.number]
+	}
+	for _, p := range a.results {
+		a.buffers[p.buffer] = results[p.number]
+	}
+	if a.runs++; a.runs == packedAfter && len(a.unpacked) > 0 {
+		err = a.packCaptures(f)
+	}
+	outer := f.Buffers
+	f.Buffers = a.buffers
+	for i := 0; i < len(a.ready) && err == nil; i++ {
+		if err = f.Run(a.ready[i]); err != nil {
+			err = fault.Blame(err, a.plan.Steps[i].Fused[0].Source)
+		}
+	}
+	f.Buffers = outer
+	return err
+}
+
+// packCaptures prepares the products again, with their weights as constants for the rest of the loop.
+func (a *activation) packCaptures(f *run.Frame) (err error) {
+	known := native.Constants{Buffers: make([]*memory.Buffer, len(a.buffers)), Packs: &native.Packs{Brief: true}, Frame: f}
+	a.ready = slices.Clone(a.ready)
+	for _, i := range a.unpacked {
+		step := &a.plan.Steps[i]
+		if weight := step.Matmul.B.Buffer; known.Buffers[weight] == nil {
+			known.Buffers[weight] = memory.Borrow(a.buffers[weight], nil)
+		}
+		if a.ready[i], err = a.backend.native.Prepare(step, &known); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"context"
+	"math"
+
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// control is the step for a Cond, a While or a Scan.
+type control struct {
+	*plan.Call
+	operands   []plan.Operand // those that the bodies take
+	bodies     []*body
+	results    []ir.Def
+	carried    int // the results that a loop feeds back
+	carryBytes int
+}
+
+// prepareControl plans the bodies of a tuple, and adds the memory that they need to the program's.
+func (p *Program) prepareControl(ctx context.Context, call *plan.Call, known *native.Constants, shared *Constants, o Options) (run.Step, error) {
+	c := &control{Call: call, operands: call.Args, results: call.Def.ResultDefs()}
+	step, firstFixed := c.while, call.Def.FirstCapture()
+	switch call.Def.Op {
+	case ir.Cond:
+		step, c.operands, firstFixed = c.cond, call.Args[1:], len(call.Args)
+	case ir.Scan:
+		step, c.carried = c.scan, call.Def.Scanning().Carried
+	default:
+		c.carried = len(c.results)
+	}
+	for _, result := range c.results[:c.carried] {
+		c.carryBytes = result.ResultOffset() + result.Bytes()
+	}
+	constants := make([]*memory.Buffer, len(c.operands))
+	for i := call.Def.FirstCapture(); i < len(constants); i++ {
+		constants[i] = known.Buffers[c.operands[i].Buffer]
+	}
+	bytes := c.carryBytes
+	for _, f := range call.Def.Bodies {
+		b, err := newBody(ctx, f, firstFixed, constants, shared, o)
+		if err != nil {
+			return nil, err
+		}
+		c.bodies, bytes = append(c.bodies, b), bytes+b.plan.ArenaBytes+b.bodyBytes
+	}
+	if bytes > p.bodyBytes {
+		p.bytes, p.bodyBytes = min(p.bytes+bytes-p.bodyBytes, math.MaxInt/2), bytes
+	}
+	return step, memory.Check(p.bytes, o.MemoryLimit)
+}
+
+func (c *control) inputs(f *run.Frame) [][]byte {
+	inputs := make([][]byte, len(c.operands))
+	for i := range inputs {
+		inputs[i] = f.Buffers[c.operands[i].Buffer]
+	}
+	return inputs
+}
+
+// split returns where each of some results lies in a tuple.
+func split(tuple []byte, results []ir.Def) [][]byte {
+	parts := make([][]byte, len(results))
+	for i := range parts {
+		parts[i] = tuple[results[i].ResultOffset():][:results[i].Bytes()]
+	}
+	return parts
+}
+
+func (c *control) cond(f *run.Frame) error {
+	taken := c.bodies[0]
+	if f.Buffers[c.Args[0].Buffer][0] == 0 {
+		taken = c.bodies[1]
+	}
+	branch, err := taken.activate()
+	if err != nil {
+		return err
+	}
+	defer branch.close()
+	return branch.call(f, c.inputs(f), split(f.Buffers[c.Out.Buffer], c.results))
+}
+
+// loop calls the last body for as long as next, which may set the inputs and results that are
+// not carried, returns true. The carry goes back and forth between the tuple and spare memory.
+func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results [][]byte) (bool, error)) error {
+	spare, err := memory.Arena(c.carryBytes)
+	if err != nil {
+		return err
+	}
+	defer memory.RecycleArena(spare)
+	step, err := c.bodies[len(c.bodies)-1].activate()
+	if err != nil {
+		return err
+	}
+	defer step.close()
+	inputs, results := c.inputs(f), make([][]byte, len(c.results))
+	carries := [2][][]byte{split(f.Buffers[c.Out.Buffer], c.results[:c.carried]), split(spare, c.results[:c.carried])}
+	for iteration := 0; ; iteration++ {
+		goesOn, err := next(iteration, inputs, results)
+		if err != nil {
+			return err
+		}
+		if !goesOn {
+			break
+		}
+		copy(results, carries[iteration%2])
+		if err := step.call(f, inputs, results); err != nil {
+			return err
+		}
+		copy(inputs, carries[iteration%2])
+	}
+	for i, last := range carries[0] {
+		copy(last, inputs[i])
+	}
+	return nil
+}
+
+// while needs no check of its own for cancellation: the test has a step, and every step checks.
+func (c *control) while(f *run.Frame) error {
+	test, err := c.bodies[0].activate()
+	if err != nil {
+		return err
+	}
+	defer test.close()
+	answer, err := memory.Allocate(1)
+	if err != nil {
+		return err
+	}
+	answers := [][]byte{answer}
+	return c.loop(f, func(_ int, inputs, _ [][]byte) (bool, error) {
+		err := test.call(f, inputs, answers)
+		return answer[0] != 0, err
+	})
+}
+
+func (c *control) scan(f *run.Frame) error {
+	s := c.Def.Scanning()
+	xs, ys := c.inputs(f)[s.Carried:][:s.Sliced], split(f.Buffers[c.Out.Buffer], c.results[s.Carried:])
+	sliceBytes := make([]int, len(xs))
+	for i := range xs {
+		sliceBytes[i] = c.Def.Bodies[0].Params[s.Carried+i].Bytes()
+	}
+	return c.loop(f, func(index int, inputs, results [][]byte) (bool, error) {
+		if index == s.Length {
+			return false, nil
+		}
+		if s.Reverse {
+			index = s.Length - 1 - index
+		}
+		for i, size := range sliceBytes {
+			inputs[s.Carried+i] = xs[i][index*size:][:size]
+		}
+		for i, y := range ys {
+			size := len(y) / s.Length
+			results[s.Carried+i] = y[index*size:][:size]
+		}
+		return true, nil
+	})
+}
+
+// sourceAt returns the source that an ordinal of a shared plan stands for. Those
+// after the snapshot's own entries count the nodes of their bodies.
+func sourceAt(s *ir.Snapshot, ordinal int) *fault.Source {
+	if ordinal < len(s.Entries) {
+		return s.Entries[ordinal].Source
+	}
+	var sources []*fault.Source
+	for _, entry := range s.Entries {
+		if entry.Buffer == nil {
+			entry.Relabel(func(source *fault.Source) *fault.Source {
+				sources = append(sources, source)
+				return source
+			})
+		}
+	}
+	return sources[ordinal-len(s.Entries)]
+}

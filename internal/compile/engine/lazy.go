@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lru"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+)
+
+// The lazy plans that are kept. Even the smallest counts as leastPlanBytes.
+const (
+	lazyBytesKept  = 64 << 20
+	leastPlanBytes = 64 << 10
+)
+
+var lazyPlans = lru.New[*Program](lazyBytesKept)
+
+// Eval gives each of roots its value.
+func Eval(ctx context.Context, roots []*ir.Node, o Options) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	buffers := make([]*memory.Buffer, len(roots))
+	err := acquireBytes(ctx, roots, buffers, (*memory.Buffer).Load, o)
+	memory.ReleaseAll(buffers)
+	return err
+}
+
+// Values is Eval, and returns the values with a hold on each for the caller.
+func Values(ctx context.Context, roots []*ir.Node, o Options) ([]*memory.Buffer, error) {
+	buffers := make([]*memory.Buffer, len(roots))
+	if err := acquireBytes(ctx, roots, buffers, (*memory.Buffer).Use, o); err != nil {
+		memory.ReleaseAll(buffers)
+		return nil, err
+	}
+	return buffers, nil
+}
+
+// acquire is Values into buffers, which the caller releases even after a failure.
+func acquire(ctx context.Context, roots []*ir.Node, buffers []*memory.Buffer, o Options) (err error) {
+	var pending []*ir.Node
+	for i, n := range roots {
+		if buffers[i], err = ready(n); err != nil {
+			return err
+		}
+		if buffers[i] == nil && isLargeZeros(beneathReshapes(n)) && memory.Check(n.Bytes(), o.MemoryLimit) == nil {
+			if buffers[i], err = memory.Zeros(n.Bytes()); err != nil {
+				return err
+			}
+			share(n, buffers[i])
+		}
+		if buffers[i] == nil {
+			pending = append(pending, beneathReshapes(n))
+		}
+	}
+	if len(pending) == 0 {
+		return nil
+	}
+	computed, err := evaluate(ctx, pending, true, o)
+	if err != nil {
+		return err
+	}
+	for i, n := range roots {
+		if buffers[i] == nil {
+			buffers[i], computed = computed[0], computed[1:]
+			share(n, buffers[i])
+		}
+	}
+	return nil
+}
+
+func isLargeZeros(n *ir.Node) bool {
+	return n.Op == ir.Scalar && n.Bytes() >= memory.SparseSize && n.Value.Stored(n.DType) == [16]byte{}
+}
+
+func share(n *ir.Node, buffer *memory.Buffer) {
+	buffer.Retain()
+	n.Store(buffer)
+}
+
+// beneathReshapes returns the node whose bytes n has. Evaluating that one spares a copy.
+func beneathReshapes(n *ir.Node) *ir.Node {
+	for args := n.Args(); n.Op == ir.Reshape && len(args) > 0; args = n.Args() {
+		if n.Place().Remote() && !slices.Equal(n.Dims, args[0].Dims) {
+			break // a device's buffers have shapes
+		}
+		n = args[0]
+	}
+	return n
+}
+
+// ready returns n's value, with a hold, if that takes no computing.
+func ready(n *ir.Node) (*memory.Buffer, error) {
+	if n.Traced() {
+		return nil, errTraced
+	}
+	source := beneathReshapes(n)
+	buffer, _, err := source.Acquire()
+	if buffer == nil && err == nil && source.Op == ir.Scalar && source.Count() == 1 {
+		stored := source.Value.Stored(n.DType)
+		if buffer, err = memory.New(n.Bytes()); err == nil {
+			copy(buffer.Bytes, stored[:])
+		}
+	}
+	if buffer != nil && source != n {
+		share(n, buffer)
+	}
+	return buffer, err
+}
+
+var errTraced = fault.New(fault.ErrTraced, "the tensor depends on the input of a function that is being traced, so it has no values")
+
+// evaluate computes roots. With keep it also notes what it computed on the way, and stores what it meets again.
+func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*memory.Buffer, error) {
+	s, err := ir.Capture(roots)
+	if err != nil {
+		return nil, err
+	}
+	if o.Device.Remote() || remotePlace(s).Remote() {
+		return evaluateAcross(ctx, s, roots, keep, o)
+	}
+	if stops := checkpoints(s); keep && len(stops) > 0 {
+		s.Close()
+		if err := evalInTurn(ctx, stops, o); err != nil {
+			return nil, err
+		}
+		return evaluate(ctx, roots, keep, o)
+	}
+	defer s.Close()
+	if keep {
+		s.Outputs = append(s.Outputs, repeatedWork(s)...)
+	}
+	program, err := lazyProgram(ctx, s, o)
+	if err != nil {
+		return nil, ownSource(s, err)
+	}
+	if err := memory.Check(program.bytes, o.MemoryLimit); err != nil {
+		return nil, ownSource(s, fault.Blame(err, program.largest))
+	}
+	if err := readInputs(ctx, s, keep); err != nil {
+		return nil, err
+	}
+	b := bindings.Get().(*binding)
+	defer b.recycle()
+	b.inputs = appendLazyInputs(b.inputs, s)
+	if err := program.run(ctx, b, o); err != nil {
+		return nil, ownSource(s, err)
+	}
+	if keep {
+		remember(s, b.results, len(roots))
+	}
+	return slices.Clone(b.results[:len(roots)]), nil
+}
+
+// remember notes what an evaluation computed, and stores the results that follow those of its roots.
+func remember(s *ir.Snapshot, results []*memory.Buffer, roots int) {
+	for i := range s.Entries {
+		s.Entries[i].MarkComputed()
+	}
+	for i, position := range s.Outputs[roots:] {
+		s.Entries[position].Store(results[roots+i])
+	}
+}
+
+func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*Program, error) {
+	key := append(AppendSettings(s.AppendKey(make([]byte, 0, 16*len(s.Entries)))), byte(o.Precision))
+	if program, ok := lazyPlans.Get(key); ok {
+		return program, nil
+	}
+	ctx, done := Compiling(ctx)
+	defer done()
+	program, err := build(ctx, lazyGraph(s), math.MaxInt, nil, &Constants{}, o)
+	if err == nil {
+		lazyPlans.Add(key, program, max(program.Footprint(), leastPlanBytes))
+	}
+	return program, err
+}
+
+// lazyGraph copies a snapshot with its buffers and scalars as Params. The plan will
+// serve other callers, so it names each node by its place in the snapshot alone.
+func lazyGraph(s *ir.Snapshot) *ir.Graph {
+	g, params := &ir.Graph{}, 0
+	copies, sources := make([]*ir.Node, len(s.Entries)), make([]fault.Source, len(s.Entries))
+	ordinal := len(s.Entries) - 1
+	inBody := func(*fault.Source) *fault.Source {
+		ordinal++
+		return &fault.Source{Ordinal: ordinal}
+	}
+	for i := range s.Entries {
+		entry := &s.Entries[i]
+		sources[i].Ordinal = i
+		add := func(n *ir.Node) {
+			n.Source = &sources[i]
+			copies[i] = g.Add(n)
+		}
+		switch {
+		case entry.Buffer != nil:
+			add(ir.NewParam(entry.DType, entry.Dims, params))
+		case entry.Op == ir.Scalar:
+			if add(ir.NewParam(entry.DType, nil, params)); entry.Rank() > 0 {
+				add(ir.NewBroadcast(copies[i], entry.Dims, nil))
+			}
+		default:
+			add(ir.New(entry.Relabel(inBody), ir.Pick(copies, entry.Inputs)...))
+		}
+		if entry.IsArgument() {
+			params++
+		}
+	}
+	g.Outputs = ir.Pick(copies, s.Outputs)
+	return g
+}
+
+func appendLazyInputs(inputs [][]byte, s *ir.Snapshot) [][]byte {
+	for i := range s.Entries {
+		if entry := &s.Entries[i]; entry.Buffer != nil {
+			inputs = append(inputs, entry.Buffer.Bytes)
+		} else if entry.Op == ir.Scalar {
+			stored := entry.Value.Stored(entry.DType)
+			inputs = append(inputs, stored[:entry.DType.Size()])
+		}
+	}
+	return inputs
+}
+
+// ownSource gives a shared plan's fault the line of this caller.
+func ownSource(s *ir.Snapshot, err error) error {
+	if f, ok := errors.AsType[*fault.Fault](err); ok && f.Source != nil {
+		return &fault.Fault{Kind: f.Kind, Message: f.Message, Source: sourceAt(s, f.Source.Ordinal)}
+	}
+	return err
+}

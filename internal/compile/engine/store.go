@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// A lazy evaluation stores two kinds of value that nobody asked for, so that a loop's cost stays linear.
+
+// smallValue is a size that is always worth storing.
+const smallValue = 1 << 20
+
+// largestStored keeps a value that exists only inside a fused loop from being written out.
+func largestStored(s *ir.Snapshot) int {
+	largest := smallValue
+	for i := range s.Entries {
+		if s.Entries[i].Buffer != nil {
+			largest = max(largest, s.Entries[i].Bytes())
+		}
+	}
+	return largest
+}
+
+// repeatedWork returns the latest nodes that an earlier evaluation also computed. Storing
+// them keeps a loop that reads only a summary of its state from redoing every earlier step.
+func repeatedWork(s *ir.Snapshot) (positions []int) {
+	largest := largestStored(s)
+	wanted := make([]bool, len(s.Entries))
+	for _, position := range s.Outputs {
+		wanted[position] = true
+	}
+	isOutput := slices.Clone(wanted)
+	for i, entry := range slices.Backward(s.Entries) {
+		if !wanted[i] || len(entry.Inputs) == 0 {
+			continue
+		}
+		cheap := entry.Op.Class() == ir.View || entry.Op == ir.Cast || entry.Op == ir.CheckIndex || entry.Op == ir.Dequantize
+		// A tuple is stored at once, or its other results would run its loop again.
+		if entry.Op.Tuple() || entry.ComputedBefore() && !isOutput[i] && !cheap && entry.Bytes() <= largest {
+			positions = append(positions, i)
+			continue
+		}
+		for _, input := range entry.Inputs {
+			wanted[input] = true
+		}
+	}
+	return positions
+}
+
+const (
+	mostPlannedWhole  = lazyBytesKept / bytesPerNode / 4 // entries
+	checkpointSpacing = 840                              // a multiple of every loop length up to 8, so that the pieces share a plan
+)
+
+// checkpoints returns nodes along the longest path of a very large snapshot, the
+// earliest first. Planning costs far more than running a small step, in time and memory.
+func checkpoints(s *ir.Snapshot) (stops []*ir.Node) {
+	if len(s.Entries) <= mostPlannedWhole {
+		return nil
+	}
+	depths := make([]int, len(s.Entries))
+	deepest := func(positions []int) int {
+		return slices.MaxFunc(positions, func(a, b int) int { return depths[a] - depths[b] })
+	}
+	for i, entry := range s.Entries {
+		if len(entry.Inputs) > 0 {
+			depths[i] = depths[deepest(entry.Inputs)] + 1
+		}
+	}
+	largest, last := largestStored(s), deepest(s.Outputs)
+	for i := last; depths[i] > 0; i = deepest(s.Entries[i].Inputs) {
+		if depths[last]-depths[i] >= checkpointSpacing && s.Entries[i].Bytes() <= largest {
+			stops, last = append(stops, s.Entries[i].Node), i
+		}
+	}
+	slices.Reverse(stops)
+	return stops
+}
+
+// evalInTurn lets go of each node once it is evaluated, so that its value dies with the next.
+func evalInTurn(ctx context.Context, nodes []*ir.Node, o Options) error {
+	for i := range nodes {
+		if err := Eval(ctx, nodes[i:i+1], o); err != nil {
+			return err
+		}
+		nodes[i] = nil
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+// Package plan turns a graph into steps over buffers: it chooses what fuses, what
+// is stored and in which layout, and where it lies in one arena. It runs nothing.
+package plan
+
+import (
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// Plan is a graph ready for a back end.
+type Plan struct {
+	Buffers    []Buffer
+	Steps      []Step
+	ArenaBytes int
+
+	// Reused lists the writable inputs that the plan takes over. No step before FirstOverwrite writes to one.
+	Reused         []Reuse
+	FirstOverwrite int
+}
+
+// Role says where a buffer's memory comes from.
+type Role uint8
+
+// The roles.
+const (
+	Input   Role = iota // Index is the parameter's number
+	Output              // Index is the output's number
+	Temp                // Offset is its place in the arena
+	Literal             // in Data: the one element of a constant, or what the engine puts there for an ir.Data
+)
+
+// Buffer is the memory of one stored node.
+type Buffer struct {
+	Role   Role
+	Index  int
+	Offset int
+	Bytes  int
+	Data   []byte
+	Node   *ir.Node
+}
+
+// Step is one pass over memory: a Loop, a Matmul or a Call.
+type Step struct {
+	Node  *ir.Node   // the value that it writes
+	Fused []*ir.Node // all that it computes, in order
+
+	Loop   *Loop
+	Matmul *Matmul
+	Call   *Call
+}
+
+// Call is one operation by itself. Each access has the axes of its own node. An
+// argument may have a narrower type than the operation, which widens it. A Reshape is a copy.
+type Call struct {
+	Def  ir.Def
+	Args []Operand
+	Out  Access // in row-major order, except for a copy or attention
+}
+
+// Operand is an argument of a Call.
+type Operand struct {
+	Access
+	Dims []int
+}
+
+// Kind names the step for people.
+func (s *Step) Kind() string {
+	switch {
+	case s.Matmul != nil && s.Matmul.Sliding != nil && s.Matmul.Sliding.Transforms():
+		return "winograd"
+	case s.Matmul != nil && s.Matmul.Convolves:
+		return "conv"
+	case s.Matmul != nil:
+		return "matmul"
+	case s.Call != nil && s.Call.Def.Op == ir.Reshape:
+		return "copy"
+	case s.Call != nil:
+		return s.Call.Def.Op.String()
+	case s.Loop.Reduced > 0:
+		return "rows"
+	}
+	return "loop"
+}
+
+func (s *Step) accesses() []*Access {
+	var all []*Access
+	switch {
+	case s.Matmul != nil:
+		all = append(s.Matmul.Epilogue.accesses(), &s.Matmul.A, &s.Matmul.B)
+	case s.Loop != nil:
+		all = s.Loop.accesses()
+	default:
+		all = append(all, &s.Call.Out)
+		for i := range s.Call.Args {
+			all = append(all, &s.Call.Args[i].Access)
+		}
+	}
+	return withIndices(all)
+}

@@ -1,0 +1,175 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+)
+
+// Work is the least that a step must do.
+type Work struct {
+	FLOPs    float64 // of its products by their definition, with two for each term
+	Executed float64 // fewer, by Winograd's method
+
+	// The memory that it reads or writes: the plan's inputs, and all else.
+	InputBytes, OwnBytes float64
+}
+
+// Work takes the contents of the buffers as they are before the step, since those say which keys attention sees.
+func (s *Step) Work(contents [][]byte, buffers []Buffer) (w Work) {
+	touch := func(a *Access, elements float64) {
+		if a.Buffer == NoBuffer {
+			return
+		}
+		bytes := min(elements*float64(a.DType.Bits())/8, float64(buffers[a.Buffer].Bytes))
+		if buffers[a.Buffer].Role == Input {
+			w.InputBytes += bytes
+		} else {
+			w.OwnBytes += bytes
+		}
+	}
+	loop := s.Loop
+	if m := s.Matmul; m != nil {
+		loop = m.Epilogue
+		w.FLOPs = 2 * count(loop.Dims) * float64(m.Depth)
+		for _, a := range []*Access{&m.A, &m.B} {
+			if m.Sliding != nil {
+				touch(a, float64(buffers[a.Buffer].Node.Count()))
+			} else {
+				touch(a, a.distinct(loop.Dims)*float64(m.Depth))
+			}
+		}
+	}
+	if loop != nil {
+		for i := range loop.Accesses {
+			touch(&loop.Accesses[i], loop.Accesses[i].distinct(loop.Dims))
+		}
+	} else {
+		w.FLOPs = s.Call.work(contents, touch)
+	}
+	if w.Executed = w.FLOPs; s.Matmul != nil && s.Matmul.Sliding != nil {
+		for _, axis := range []SlidingAxis{s.Matmul.Sliding.Down, s.Matmul.Sliding.Along} {
+			tile := max(axis.Tile, 1)
+			w.Executed *= float64(tile+axis.Taps-1) / float64(tile*axis.Taps)
+		}
+	}
+	return w
+}
+
+func (c *Call) work(contents [][]byte, touch func(a *Access, elements float64)) (flops float64) {
+	if c.Def.Op.Tuple() {
+		return 0 // the work is in its bodies
+	}
+	args, written := c.Args, count(c.Def.Dims)
+	switch c.Def.Op {
+	case ir.Dot:
+		flops = 2 * written * count(args[0].Dims[len(args[0].Dims)-1:])
+	case ir.Conv:
+		flops = 2 * written * count(args[1].Dims[1:len(args[1].Dims)-1])
+	case ir.Attention, ir.AttentionGrad:
+		args = slices.Clone(args)
+		flops = attentionWork(&c.Def, args, contents)
+	case ir.Scatter:
+		written = count(args[len(args)-1].Dims)
+	}
+	touch(&c.Out, written)
+	for i := range args {
+		if args[i].Buffer != c.Out.Buffer {
+			touch(&args[i].Access, args[i].distinct(args[i].Dims))
+		}
+	}
+	return flops
+}
+
+// attentionWork counts the keys that the first entry of the batch sees, and cuts K and V in args down to those.
+func attentionWork(def *ir.Def, args []Operand, contents [][]byte) float64 {
+	a := ir.UnpackAttention(def, args)
+	last := len(a.Q.Dims) - 1
+	first := func(o Operand, otherwise int) int {
+		if o.DType == 0 || o.Buffer == NoBuffer || len(contents[o.Buffer]) == 0 {
+			return otherwise
+		}
+		return int(memory.As[int64](contents[o.Buffer])[o.Start(contents)])
+	}
+	keys := min(max(first(a.KeyLength, a.K.Dims[last-1]), 0), a.K.Dims[last-1])
+	start, pairs, seen := min(first(a.QueryStart, keys), keys), 0.0, 0
+	for query := range a.Q.Dims[last-1] {
+		seen = min(max(start+query+1, 0), keys)
+		pairs += float64(seen)
+	}
+	for _, i := range []int{1, 2} {
+		args[i].Dims = slices.Clone(args[i].Dims)
+		args[i].Dims[last-1] = seen
+	}
+	terms := a.Q.Dims[last] + a.V.Dims[last]
+	if def.Op == ir.AttentionGrad {
+		terms = 2*terms + a.Q.Dims[last] // the scores again, and two gradients for each product
+	}
+	return 2 * count(a.Q.Dims[:last-1]) * pairs * float64(terms)
+}
+
+func count(dims []int) float64 {
+	product := 1.0
+	for _, size := range dims {
+		product *= float64(size)
+	}
+	return product
+}
+
+// distinct returns how many elements the access visits, at most.
+func (a *Access) distinct(dims []int) float64 {
+	elements := 1.0
+	for axis, size := range dims {
+		if a.Moves(axis) {
+			elements *= float64(size)
+		}
+	}
+	return elements
+}
+
+// InputBytes returns the size of all the inputs together.
+func (p *Plan) InputBytes() (bytes int) {
+	for _, b := range p.Buffers {
+		if b.Role == Input {
+			bytes += b.Bytes
+		}
+	}
+	return bytes
+}
+
+// Producers returns, for each step, the earlier ones that wrote to the buffers that it reads.
+func (p *Plan) Producers() [][]int {
+	producers, writers := make([][]int, len(p.Steps)), make([][]int, len(p.Buffers))
+	for i := range p.Steps {
+		results := p.Steps[i].results()
+		for _, a := range p.Steps[i].accesses() {
+			updates := p.Steps[i].Call != nil && p.Steps[i].Call.Def.Op == ir.Scatter
+			if a.Buffer != NoBuffer && (updates || !slices.Contains(results, a)) {
+				producers[i] = append(producers[i], writers[a.Buffer]...)
+			}
+		}
+		slices.Sort(producers[i])
+		producers[i] = slices.Compact(producers[i])
+		for _, a := range results {
+			if slices.ContainsFunc(writers[a.Buffer], func(w int) bool { return slices.Contains(producers[i], w) }) {
+				writers[a.Buffer] = nil // this step stands for them
+			}
+			writers[a.Buffer] = append(writers[a.Buffer], i)
+		}
+	}
+	return producers
+}
+
+func (s *Step) results() (stored []*Access) {
+	loop := s.Loop
+	if s.Call != nil {
+		return []*Access{&s.Call.Out}
+	} else if s.Matmul != nil {
+		loop = s.Matmul.Epilogue
+	}
+	for _, store := range loop.Stores {
+		stored = append(stored, &loop.Accesses[store.Access])
+	}
+	return stored
+}

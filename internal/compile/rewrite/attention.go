@@ -1,0 +1,32 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// turnMasks stores a mask or a bias that several heads share with its queries innermost. The
+// template's vectors run along the queries, so it would otherwise gather every element for each head.
+func (t Target) turnMasks(n *ir.Node) *ir.Node {
+	if n.Op != ir.Attention || !t.Fuses(ir.NewCopy(n)) || n.Dims[n.Rank()-2] < 2*fewestLanes {
+		return nil
+	}
+	a, args := ir.UnpackAttention(&n.Def, n.Args()), slices.Clone(n.Args())
+	for i, arg := range args {
+		if arg != a.Bias && arg != a.Mask || arg.Op != ir.Broadcast {
+			continue
+		}
+		source := arg.Arg(0)
+		query, key := slices.Index(arg.Ints, n.Rank()-2), slices.Index(arg.Ints, n.Rank()-1)
+		if query < 0 || key < query || source.Dims[query] == 1 || source.Dims[key] == 1 || source.Count() == arg.Count() {
+			continue
+		}
+		order := endingWith(source.Rank(), query)
+		args[i] = ir.NewBroadcast(t.prepared(ir.Permute(source, order)), arg.Dims, ir.Pick(arg.Ints, order))
+	}
+	if slices.Equal(args, n.Args()) {
+		return nil
+	}
+	return ir.New(n.Def, args...)
+}

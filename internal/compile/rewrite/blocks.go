@@ -1,0 +1,86 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// keepQuantized lets products and gathers read quantised blocks. A gather or a slice then expands only
+// the rows that it picks, and a Dot has the Dequantize itself as its second argument.
+func keepQuantized(n *ir.Node) *ir.Node {
+	switch {
+	case n.Op == ir.Gather || n.Op == ir.Slice:
+		if rows := viewOfBlocks(n, longestBlockView); rows != nil {
+			return ir.NewReshape(rows, n.Dims)
+		}
+		return nil
+	case n.Op != ir.Dot || n.Arg(1).Op == ir.Dequantize:
+		return nil
+	}
+	a, b, batch := n.Arg(0), n.Arg(1), n.Ints[0]
+	if weights := viewOfBlocks(b, longestBlockView); weights != nil && weights.Rank() == b.Rank() {
+		return ir.NewDot(a, weights, batch)
+	}
+	if weights := viewOfBlocks(a, longestBlockView); weights != nil && weights.Rank() == a.Rank() {
+		ofA, ofB := n.DotAxes()
+		return ir.NewBroadcast(ir.NewDot(b, weights, batch), n.Dims, append(ofB, ofA[batch:]...))
+	}
+	return nil
+}
+
+const longestBlockView = 16
+
+// viewOfBlocks returns n as a Dequantize of views of the blocks, or nil if it is none or its
+// views cut into them. Where the blocks lie along several last axes of n, the result has one.
+func viewOfBlocks(n *ir.Node, depth int) *ir.Node {
+	if n.Op == ir.Dequantize {
+		return n
+	}
+	if n.Op.Class() != ir.View || n.Rank() == 0 || depth == 0 {
+		return nil
+	}
+	source := viewOfBlocks(n.Arg(0), depth-1)
+	if source == nil {
+		return nil
+	}
+	// The axes before these count rows, in the argument and in n.
+	from, to := source.Rank()-1, n.Rank()-1
+	for to > 0 && ir.Product(n.Dims[to:]) < source.Dims[from] {
+		to--
+	}
+	if ir.Product(n.Dims[to:]) != source.Dims[from] {
+		return nil
+	}
+	data, blocked := source.Arg(0), ir.Span(from, n.Arg(0).Rank())
+	dims := append(slices.Clone(n.Dims[:to]), data.Dims[from])
+	switch {
+	case n.Op == ir.Reshape:
+		data = ir.NewReshape(data, dims)
+	case n.Op == ir.Broadcast && slices.Equal(n.Ints[from:], ir.Span(to, n.Rank())):
+		data = ir.NewBroadcast(data, dims, append(slices.Clone(n.Ints[:from]), to))
+	case n.Op == ir.Slice && n.Ints[0] < from && from == to:
+		data = ir.NewSlice(data, n.Ints[0], n.Arg(1), n.Dims[n.Ints[0]], n.Ints[1])
+	case n.Op == ir.Gather:
+		walks, indexed := n.GatherAxes()
+		indices := indicesOfRows(n.Args()[1:], dims)
+		if !slices.Equal(walks[to:], blocked) || slices.Max(indexed) >= from || indices == nil {
+			return nil
+		}
+		data = ir.NewGather(data, append(slices.Clone(walks[:to]), from), indexed, indices...)
+	default:
+		return nil
+	}
+	return ir.NewDequantize(data, source.BlockFormat(), source.Dims[from])
+}
+
+// indicesOfRows returns a gather's indices with other dimensions, or nil unless they vary along the rows' axes alone.
+func indicesOfRows(indices []*ir.Node, dims []int) (resized []*ir.Node) {
+	for _, index := range indices {
+		if index.Op != ir.Broadcast || slices.ContainsFunc(index.Ints, func(axis int) bool { return axis >= len(dims)-1 }) {
+			return nil
+		}
+		resized = append(resized, ir.NewBroadcast(index.Arg(0), dims, index.Ints))
+	}
+	return resized
+}

@@ -1,0 +1,113 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// tileConv gives a convolution to one of the templates that slide over an unpadded image, if one suits it.
+func (t Target) tileConv(n *ir.Node) *ir.Node {
+	x, w, axes := n.Arg(0), n.Arg(1), n.ConvAxes()
+	if len(axes) > 2 {
+		return nil
+	}
+	last := w.Rank() - 1
+	tile := winogradTile(n, t.isConstant(w))
+	if tile == nil && !suitsDirect(w.Dims) {
+		return nil
+	}
+	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < widestVector; readsVectors && isRearranged(x) {
+		x = ir.NewCopy(x)
+	}
+	if tile != nil {
+		return ir.NewTiledConv(x, w, axes, tile)
+	}
+	if w.Dims[0] > 1 && w.Dims[last] >= widestVector { // no vector spans groups, so each one's weights lie together
+		w = t.prepared(w)
+	} else {
+		byTap := t.prepared(ir.Permute(w, append(ir.Span(1, last), 0, last)))
+		w = ir.Permute(byTap, slices.Concat([]int{last - 1}, ir.Span(0, last-1), []int{last}))
+	}
+	return ir.NewTiledConv(x, w, axes, slices.Repeat([]int{1}, len(axes)))
+}
+
+// widestVector is the most lanes that any machine has.
+const widestVector = 16
+
+// suitsDirect reports whether weights of these sizes would make a poor matrix product: too narrow, or too shallow.
+func suitsDirect(dims []int) bool {
+	const mostTaps, mostDepth, mostShuffles = 64, 2048, 256
+	last := len(dims) - 1
+	groups, taps, in, out := dims[0], dims[1:last-1], dims[last-1], dims[last]
+	longest, depth := slices.Max(taps), ir.Product(taps)*in
+	switch {
+	case longest > mostTaps || depth > mostDepth || longest == 1 && groups == 1:
+		return false
+	case out == 1 && in >= widestVector:
+		return false // a sum along the channels fills more lanes
+	case groups > 1 && out < widestVector:
+		return longest*in <= mostShuffles
+	}
+	return out <= 2*widestVector || in <= widestVector
+}
+
+// winogradTile returns the size of tile with which Winograd's method clearly beats plain sums, or nil.
+func winogradTile(n *ir.Node, isConstant bool) (best []int) {
+	const fewestChannels, mostChannels, worthwhile = 16, 1024, 0.75
+	w, last := n.Arg(1), n.Rank()-1
+	in, out := w.Dims[last-1], w.Dims[last]
+	if n.DType != dtype.F32 || w.Dims[0] > 1 || min(in, out) < fewestChannels || in > mostChannels {
+		return nil
+	}
+	tiles := [][]int{nil}
+	for i, a := range n.ConvAxes() {
+		sizes := []int{2, 4}
+		if taps := w.Dims[i+1]; taps == 1 {
+			sizes = []int{1}
+		} else if taps != 3 || a.Stride != 1 || a.Dilation != 1 {
+			return nil
+		}
+		var longer [][]int
+		for _, tile := range tiles {
+			for _, size := range sizes {
+				longer = append(longer, append(slices.Clone(tile), size))
+			}
+		}
+		tiles = longer
+	}
+	weights, pixels := float64(w.Count()), float64(n.Count()/out)
+	least := worthwhile * weights * (pixels + weightCost)
+	if weights*pixels < leastWinogradWork {
+		return nil
+	}
+	for _, tile := range tiles {
+		if cost := winogradCost(n, tile, isConstant); cost < least {
+			best, least = tile, cost
+		}
+	}
+	return best
+}
+
+// These costs count multiplications in a matrix product.
+const (
+	weightCost        = 12      // to fetch a weight from memory, and for the room that it takes
+	transformCost     = 28      // for each element of a transformed tile
+	leastWinogradWork = 1 << 25 // below which the time saved is not worth the accuracy and the start-up
+)
+
+func winogradCost(n *ir.Node, tile []int, isConstant bool) float64 {
+	w, last := n.Arg(1), n.Rank()-1
+	in, out := float64(w.Dims[last-1]), float64(w.Dims[last])
+	tiles, points := float64(n.Dims[0]), 1.0
+	for i, size := range tile {
+		tiles *= float64((n.Dims[i+1] + size - 1) / size)
+		points *= float64(size + w.Dims[i+1] - 1)
+	}
+	perWeight := tiles + weightCost
+	if !isConstant {
+		perWeight += 2 * transformCost
+	}
+	return points * (in*out*perWeight + tiles*(in+out)*transformCost)
+}

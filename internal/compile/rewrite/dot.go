@@ -1,0 +1,103 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// thinDot turns a product with a vector, or a very few, into a fused sum of products. The matrix is
+// read only once, so packing it would cost more than the product, unless it is constant.
+func (t Target) thinDot(n *ir.Node) *ir.Node {
+	const fewVectors, longVector = 4, 64
+	if n.Op != ir.Dot || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+		return nil
+	}
+	a, b, batch := n.Arg(0), n.Arg(1), n.Ints[0]
+	vectors := func(x *ir.Node) int { return ir.Product(x.Dims[batch : x.Rank()-1]) }
+	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !t.isConstant(x) && !isTransposed(x) }
+	if vectors(a) == 1 && suits(b) || vectors(b) == 1 && suits(a) {
+		return sumOfProducts(n)
+	}
+	if batch != 0 || a.Dims[a.Rank()-1] < longVector {
+		return t.reshapeDot(n)
+	}
+	isMatrix := func(x *ir.Node) bool { return vectors(x) > fewVectors && !t.isPacked(x) && !isTransposed(x) }
+	inOrder := func(x *ir.Node) *ir.Node {
+		if isRearranged(x) {
+			return t.prepared(x)
+		}
+		return x
+	}
+	switch {
+	case vectors(b) <= fewVectors && isMatrix(a):
+		return sumOfProducts(ir.NewDot(a, inOrder(b), 0))
+	case vectors(a) <= fewVectors && isMatrix(b):
+		return swapped(n, sumOfProducts(ir.NewDot(b, inOrder(a), 0)))
+	}
+	return t.reshapeDot(n)
+}
+
+func sumOfProducts(dot *ir.Node) *ir.Node {
+	a, b := dot.Arg(0), dot.Arg(1)
+	dims := append(slices.Clone(dot.Dims), a.Dims[a.Rank()-1])
+	ofA, ofB := dot.DotAxes()
+	products := ir.Apply(ir.Mul, ir.NewBroadcast(a, dims, append(ofA, dot.Rank())), ir.NewBroadcast(b, dims, append(ofB, dot.Rank())))
+	return ir.NewReduce(ir.Add, products, dot.Rank())
+}
+
+// swapped returns a product, given that of its operands in the other order.
+func swapped(dot, other *ir.Node) *ir.Node {
+	ofA, ofB := dot.DotAxes()
+	return ir.NewBroadcast(ir.NewCopy(other), dot.Dims, slices.Concat(ofB, ofA))
+}
+
+func (t Target) isPacked(x *ir.Node) bool {
+	return t.isConstant(x) || x.Op == ir.Dequantize || x.Op == ir.Data
+}
+
+// reshapeDot gives the template a better form of a single product of two values that both change
+// from call to call, as in training. Its choice depends on the shapes alone.
+func (t Target) reshapeDot(n *ir.Node) *ir.Node {
+	if n.Ints[0] != 0 {
+		return nil
+	}
+	a, b := n.Arg(0), n.Arg(1)
+	depth := a.Dims[a.Rank()-1]
+	rows, columns := a.Count()/depth, b.Count()/depth
+	if depth < shortestPiece || min(rows, columns) == 1 || t.isPacked(a) || t.isPacked(b) {
+		return nil
+	}
+	const fewRows, smallSide = 64, 256
+	switch {
+	case rows <= fewRows && columns >= 2*max(rows, fewRows) && !isTransposed(b):
+		// Transposing b into panels would cost as much as the product. This way a and the result are transposed instead.
+		return swapped(n, ir.NewDot(b, a, 0))
+	case max(rows, columns) <= smallSide:
+		return splitDepth(a, b, depth)
+	}
+	return nil
+}
+
+// shortestPiece is the least depth beside which one more pass over the result costs little.
+const shortestPiece = 256
+
+// splitDepth multiplies pieces of a long depth apart, so that threads can share a small result.
+func splitDepth(a, b *ir.Node, depth int) *ir.Node {
+	const fewestPieces, mostPieces = 2, 64
+	if depth < 4*shortestPiece {
+		return nil
+	}
+	for pieces := min(depth/shortestPiece, mostPieces); pieces >= fewestPieces; pieces-- {
+		if depth%pieces != 0 {
+			continue
+		}
+		split := func(x *ir.Node) *ir.Node {
+			last := x.Rank() - 1
+			x = ir.NewReshape(x, splitAxis(x.Dims, last, pieces, depth/pieces))
+			return ir.Permute(x, slices.Insert(ir.OtherAxes(last+2, last), 0, last))
+		}
+		return ir.NewReduce(ir.Add, ir.NewDot(split(a), split(b), 1), 0)
+	}
+	return nil
+}

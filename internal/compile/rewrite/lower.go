@@ -1,0 +1,81 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+func (t Target) decompose(n *ir.Node) *ir.Node {
+	if n.Op.Composite() && !t.HasKernel(n) {
+		return ir.Decompose(n)
+	}
+	return nil
+}
+
+func (t Target) isConstant(n *ir.Node) bool {
+	for n.Op.Class() == ir.View || n.Widens() {
+		n = n.Arg(0)
+	}
+	return n.Op == ir.Param && n.Ints[0] >= t.FirstConstant
+}
+
+// isTransposed reports whether n's last axis is not the one that its source stores innermost.
+func isTransposed(n *ir.Node) bool {
+	for n.Op == ir.Reshape {
+		n = n.Arg(0)
+	}
+	return n.Op == ir.Broadcast && len(n.Ints) > 0 && n.Ints[len(n.Ints)-1] != n.Rank()-1
+}
+
+// A kernel adds at most this many values one after another into each of at most this many accumulators.
+const (
+	longestChain     = 256
+	mostAccumulators = 64
+)
+
+// splitLongReduction reduces blocks first and their results after. That keeps sums accurate,
+// gives threads work to share, and bounds a kernel's time, all without depending on the thread count.
+func splitLongReduction(n *ir.Node) *ir.Node {
+	if n.Op != ir.Reduce {
+		return nil
+	}
+	x := n.Arg(0)
+	combine, axes := n.Reduction()
+	contiguous := 1
+	for axis := x.Rank() - 1; axis >= 0 && (slices.Contains(axes, axis) || x.Dims[axis] == 1); axis-- {
+		contiguous *= x.Dims[axis]
+	}
+	limit := longestChain * min(contiguous, mostAccumulators)
+	if x.Count()/n.Count() <= limit {
+		return nil
+	}
+
+	// The axes after cut go whole into a block, and cut itself in pieces.
+	cut, block := len(axes)-1, limit/2
+	for ; x.Dims[axes[cut]] <= block; cut-- {
+		block /= x.Dims[axes[cut]]
+	}
+	axis, size := axes[cut], x.Dims[axes[cut]]
+	for divisor := block; divisor > block/8; divisor-- {
+		if size%divisor == 0 {
+			block = divisor
+			break
+		}
+	}
+	whole := x
+	if size%block != 0 {
+		whole = ir.SliceAt(x, axis, 0, size-size%block, 1)
+	}
+	blocks := ir.NewReshape(whole, slices.Replace(slices.Clone(x.Dims), axis, axis+1, size/block, block))
+	var within []int
+	for _, a := range axes[cut:] {
+		within = append(within, a+1)
+	}
+	total := ir.NewReduce(combine, ir.NewReduce(combine, blocks, within...), axes[:cut+1]...)
+	if whole != x {
+		rest := ir.SliceAt(x, axis, size-size%block, size%block, 1)
+		total = ir.Apply(combine, total, ir.NewReduce(combine, rest, axes...))
+	}
+	return total
+}

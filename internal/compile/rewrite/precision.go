@@ -1,0 +1,61 @@
+package rewrite
+
+import (
+	"math"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// quantizeWeights leaves alone the products that are too small to gain, such as a classifier's last.
+func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
+	const smallest = 2 * quant.GroupLength
+	if n.Precision != dtype.I8 || n.Op != ir.Dot || n.DType != dtype.F32 || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+		return nil
+	}
+	w := n.Arg(1)
+	depth := w.Dims[w.Rank()-1]
+	if depth < smallest || w.Count() < depth*smallest {
+		return nil
+	}
+	// A few rows wait for memory, where bytes are the quicker on any processor.
+	const fewRows = 16
+	if !t.MultipliesBytes && depth <= deepestInShorts && n.Arg(0).Count()/depth > fewRows {
+		return t.dotInShorts(n)
+	}
+	if data := t.Derive(ir.NewQuantize(w, quant.Q8_BF16)); data != nil {
+		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_BF16, depth), n.Ints[0])
+	}
+	return nil
+}
+
+const (
+	largestWeight = 511
+	// deepestInShorts leaves the other operand as many steps as the weights have.
+	deepestInShorts = math.MaxInt32 / (largestWeight * largestWeight)
+)
+
+// dotInShorts rounds each row and column to 16-bit integers, with as many steps as cannot overflow their sum.
+func (t Target) dotInShorts(n *ir.Node) *ir.Node {
+	depth := n.Arg(0).Dims[n.Arg(0).Rank()-1]
+	w, wScale := roundRows(n.Arg(1), largestWeight)
+	if w, wScale = t.Derive(w), t.Derive(wScale); w == nil || wScale == nil {
+		return nil
+	}
+	x, xScale := roundRows(n.Arg(0), min(math.MaxInt32/(depth*largestWeight), math.MaxInt16))
+	sums := ir.NewDot(ir.NewCast(ir.NewCopy(x), dtype.I32), ir.NewCast(w, dtype.I32), n.Ints[0])
+	ofX, ofW := n.DotAxes()
+	scaled := ir.Apply(ir.Mul, ir.NewCast(sums, dtype.F32), ir.NewBroadcast(wScale, n.Dims, ofW))
+	return ir.Apply(ir.Mul, scaled, ir.NewBroadcast(xScale, n.Dims, ofX))
+}
+
+// roundRows returns I16 values within ±largest, and what one unit is worth along the last axis.
+// A row of zeros divides to NaN, which casts to 0; a NaN or an infinity reaches the result through its scale.
+func roundRows(x *ir.Node, largest int) (rounded, scale *ir.Node) {
+	last := x.Rank() - 1
+	peak := ir.NewReduce(ir.Max, ir.Apply(ir.Abs, x), last)
+	shares := ir.Apply(ir.Div, x, ir.NewBroadcast(peak, x.Dims, ir.Span(0, last)))
+	rounded = ir.NewCast(ir.Apply(ir.Round, ir.ApplyConst(ir.Mul, shares, float64(largest))), dtype.I16)
+	return rounded, ir.ApplyConst(ir.Div, peak, float64(largest))
+}

@@ -1,0 +1,89 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// These costs count conversions of one element of a scatter's target to F32 and back.
+const (
+	gatheredUpdateCost = 2  // to read an update's old value, and to write its total
+	sortedPlaceCost    = 32 // to find the other rows of updates that land where one does
+)
+
+// widenScatter has a scatter of narrow floats combine in F32, so that each element is rounded once.
+// A few updates of a large target convert only what they land on, and can still work in place.
+func widenScatter(n *ir.Node) *ir.Node {
+	if n.Op != ir.Scatter || !n.Bodies[0].Rounds() {
+		return nil
+	}
+	x, updates, indices, combine := n.Arg(0), n.Arg(1), n.Args()[2:], n.Bodies[0].Widened()
+	walks, indexed := n.ScatterAxes()
+	rowAxes := axesOfRows(n)
+	order := slices.Concat(ir.OtherAxes(updates.Rank(), rowAxes...), rowAxes)
+	width := ir.Product(ir.Pick(updates.Dims, rowAxes))
+	rows := []int{updates.Count() / width, width}
+	if x.Count() <= gatheredUpdateCost*updates.Count()+sortedPlaceCost*rows[0] {
+		return ir.NewCast(ir.NewScatter(combine, ir.Widen(x), ir.Widen(updates), walks, indexed, indices...), n.DType)
+	}
+
+	// All the rows that land on one place add up in the first of them, and then each writes that total.
+	asRows := func(a *ir.Node) *ir.Node { return ir.Widen(ir.NewReshape(ir.Permute(a, order), rows)) }
+	old := ir.NewGather(x, walks, indexed, indices...)
+	first := ir.NewBroadcast(firstEqual(placesOfRows(n, rowAxes)), rows, []int{0})
+	totals := ir.NewScatter(combine, asRows(old), asRows(updates), []int{-1, 1}, []int{0}, first)
+	totals = ir.NewCast(ir.NewGather(totals, []int{-1, 1}, []int{0}, first), n.DType)
+	totals = ir.NewBroadcast(ir.NewReshape(totals, ir.Pick(updates.Dims, order)), updates.Dims, order)
+	return ir.NewScatter(ir.Overwriting(n.DType), x, totals, walks, indexed, indices...)
+}
+
+// axesOfRows returns the axes of a scatter's updates that no index has a say in. Two rows along them
+// land on the same elements, or share none.
+func axesOfRows(n *ir.Node) (axes []int) {
+	walks, indexed := n.ScatterAxes()
+	for axis, walked := range walks {
+		varies := slices.ContainsFunc(n.Args()[2:], func(index *ir.Node) bool { return index.VariesAlong(axis) })
+		shared := slices.Contains(walks[:axis], walked) || slices.Contains(walks[axis+1:], walked)
+		if walked >= 0 && !varies && !shared && !slices.Contains(indexed, walked) {
+			axes = append(axes, axis)
+		}
+	}
+	return axes
+}
+
+// placesOfRows returns a vector with the row-major position in the target at which each row of updates starts.
+func placesOfRows(n *ir.Node, rowAxes []int) *ir.Node {
+	walks, indexed := n.ScatterAxes()
+	dims, strides := slices.Clone(n.Arg(1).Dims), ir.Strides(n.Dims)
+	for _, axis := range rowAxes {
+		dims[axis] = 1
+	}
+	places := ir.NewConst(dtype.I64, dims, dtype.Int(0))
+	advance := func(coordinate *ir.Node, axis int) {
+		places = ir.Apply(ir.Add, places, ir.Apply(ir.Mul, coordinate, ir.IndexLike(places, strides[axis])))
+	}
+	for i, index := range n.Args()[2:] {
+		for _, axis := range rowAxes {
+			index = ir.SliceAt(index, axis, 0, 1, 1)
+		}
+		advance(index, indexed[i])
+	}
+	for axis, walked := range walks {
+		if walked >= 0 && dims[axis] > 1 {
+			advance(ir.NewIota(dtype.I64, dims, axis), walked)
+		}
+	}
+	return ir.NewReshape(places, []int{places.Count()})
+}
+
+// firstEqual returns, for each of a vector of places, the position of the first one that equals it.
+func firstEqual(places *ir.Node) *ir.Node {
+	order := ir.NewArgSort(places, 0, places.Count(), false)
+	sorted := ir.AtPositions(places, 0, order)
+	previous := ir.Pad(sorted, ir.NewConst(dtype.I64, nil, dtype.Int(-1)), 0, 1, -1, 0)
+	starts := ir.NewSelect(ir.Apply(ir.Equal, sorted, previous), ir.IndexLike(sorted, 0), ir.Numbering(sorted.Dims))
+	first := ir.AtPositions(order, 0, ir.NewCumulative(ir.Max, starts, 0, false))
+	return ir.NewScatter(ir.Overwriting(dtype.I64), ir.IndexLike(first, 0), first, []int{-1}, []int{0}, order)
+}

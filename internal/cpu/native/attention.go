@@ -1,0 +1,186 @@
+package native
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/portable"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// attention takes a few panels of queries at a time through the keys, a block at a time, so it
+// holds only one small tile of scores. Vectors run along the queries: both products then read
+// the keys and the values where they lie, and the softmax never looks across lanes.
+type attention struct {
+	ir.AttentionArgs[*plan.Operand]
+	call                   *plan.Call
+	batches                []int
+	keys, features, values int
+	groups                 blocks // of queries, one for each task
+	panel                  int
+	kernels                byLength[*attentionKernels]
+
+	// These have rows one panel wide. All but scores have a part for each panel of a group.
+	queries, results, states, scores region
+	check                            region
+	stagedK, stagedV                 *stagedRows
+}
+
+const (
+	keysPerBlock   = 16 * kernel.TileRows
+	panelsPerGroup = 4
+	widestHead     = 1 << 12
+)
+
+func attentionFits(call *plan.Call) bool {
+	return call.Def.DType == dtype.F32 && max(call.Args[0].Dims[call.Def.Rank()-1], call.Def.Dims[call.Def.Rank()-1]) <= widestHead &&
+		!slices.ContainsFunc(call.Args, func(o plan.Operand) bool { return !vecmath.Holds(o.DType) })
+}
+
+// attentionOf reads the operands of an Attention or an AttentionGrad.
+func (g *generator) attentionOf(call *plan.Call) attention {
+	operands := make([]*plan.Operand, len(call.Args))
+	for i := range operands {
+		operands[i] = &call.Args[i]
+	}
+	a := attention{AttentionArgs: ir.UnpackAttention(&call.Def, operands), call: call, panel: kernel.PanelColumns(g.machine, dtype.F32)}
+	rank := len(a.K.Dims)
+	a.batches, a.values = a.K.Dims[:rank-2], a.V.Dims[rank-1]
+	a.keys, a.features = a.K.Dims[rank-2], a.K.Dims[rank-1]
+	a.stagedK, a.stagedV = g.stagedRows(a.K), g.stagedRows(a.V)
+	return a
+}
+
+func (g *generator) attentionStep(call *plan.Call) run.Step {
+	a := new(g.attentionOf(call))
+	queries := a.Q.Dims[len(a.batches)]
+	perPanel := estimate(a.keys, a.features+a.values+16)
+	cycles := estimate(ir.Product(a.batches), ceilDiv(queries, a.panel), perPanel)
+	a.groups = evenBlocks(queries, min(max(cyclesPerTask(cycles)/perPanel, 2), panelsPerGroup)*a.panel, a.panel)
+
+	perRow := ceilDiv(a.groups.size, a.panel) * a.rowBytes()
+	a.queries, a.results, a.states = g.reserve(a.features*perRow), g.reserve(a.values*perRow), g.reserve(2*perRow)
+	a.scores, a.check = g.reserve(keysPerBlock*a.rowBytes()), g.reserve(4)
+	a.kernels = forLengths(blocksOf(queries, a.panel), func(count int) *attentionKernels { return g.attentionKernels(a, count) })
+	return g.step(ir.Product(a.batches)*a.groups.count, cycles, a.run)
+}
+
+func (a *attention) rowBytes() int { return 4 * a.panel }
+
+// at returns the address of an element of an operand with two axes after the batch ones.
+func (a *attention) at(w *workspace, o *plan.Access, batch, row, column int) uint64 {
+	rowAxis := len(a.batches)
+	return locate(w.Frame.Buffers, o, offsetOf(batch, a.batches, o.Strides)+row*o.Strides[rowAxis]+column*o.Strides[rowAxis+1])
+}
+
+// limit reads an integer of one batch entry, and brings it within reach of the keys.
+func (a *attention) limit(w *workspace, o *plan.Operand, batch int) int {
+	if o == nil {
+		return a.keys
+	}
+	value := portable.ReadInteger(w.Frame.Buffers[o.Buffer], o.DType, o.Start(w.Frame.Buffers)+offsetOf(batch, a.batches, o.Strides))
+	return int(min(max(value, -int64(a.groups.total)), int64(a.keys)))
+}
+
+// queryPanel is one panel of a task, with the addresses of its parts of the scratch memory.
+type queryPanel struct {
+	*attentionKernels
+	batch, first, count    int
+	lastSeen               int // the last key that its first query sees
+	reach                  int // the number of keys that any of them sees
+	queries, result, state uint64
+}
+
+func (a *attention) run(w workspace, task int) {
+	batch := task / a.groups.count
+	// Later queries see more keys, and the workers end together if short tasks come last.
+	first, count := a.groups.at(a.groups.count - 1 - task%a.groups.count)
+	length, start := a.limit(&w, a.KeyLength, batch), a.limit(&w, a.QueryStart, batch)
+	var storage [panelsPerGroup]queryPanel
+	panels := storage[:ceilDiv(count, a.panel)]
+	clear(w.bytesOf(a.results))
+	for i := range panels {
+		p := &panels[i]
+		p.batch, p.first, p.count = batch, first+i*a.panel, min(count-i*a.panel, a.panel)
+		p.attentionKernels, p.lastSeen = a.kernels.of(p.count), start+p.first
+		p.reach = min(length, p.lastSeen+p.count)
+		a.begin(&w, p, i)
+	}
+	reach := panels[len(panels)-1].reach
+	for key := 0; key < reach && !w.Frame.Cancelled(); key += keysPerBlock {
+		keys := min(reach-key, keysPerBlock)
+		k := a.stagedK.stage(&w, a.at(&w, &a.K.Access, batch, key, 0), keys)
+		v := a.stagedV.stage(&w, a.at(&w, &a.V.Access, batch, key, 0), keys)
+		for i := range panels {
+			if p := &panels[i]; p.reach > key {
+				a.attend(&w, p, k, v, key, min(p.reach-key, keys))
+			}
+		}
+	}
+	for i := range panels {
+		a.finish(&w, &panels[i])
+	}
+}
+
+// begin gives a panel its place in the scratch memory, its scaled queries and its first state.
+func (a *attention) begin(w *workspace, p *queryPanel, place int) {
+	row := a.rowBytes()
+	p.queries = w.addressOf(a.queries) + uint64(place*a.features*row)
+	p.result = w.addressOf(a.results) + uint64(place*a.values*row)
+	p.state = w.addressOf(a.states) + uint64(place*2*row)
+	state := memory.As[float32](w.bytesOf(a.states))[place*2*a.panel:]
+	for lane := range a.panel {
+		state[lane], state[a.panel+lane] = float32(math.Inf(-1)), 0
+	}
+	if p.count < a.panel {
+		clear(w.bytesOf(a.queries)[place*a.features*row:][:a.features*row])
+	}
+	p.scale.call(w.frame, a.features, a.at(w, &a.Q.Access, p.batch, p.first, 0), locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
+}
+
+// attend takes a panel through count keys from key on, which lie at k and their values at v.
+func (a *attention) attend(w *workspace, p *queryPanel, k, v uint64, key, count int) {
+	scores, frame := w.addressOf(a.scores), w.frame
+	p.score.call(frame, &productArgs{a: k, b: p.queries, c: scores, rows: count, depth: a.features})
+	a.weigh(w, p.weigh, p, key, count)
+	p.gather.call(frame, &productArgs{a: v, b: scores, c: p.result, rows: a.values, depth: count, accumulate: true})
+}
+
+// weigh turns the scores of count keys from key on into weights.
+func (a *attention) weigh(w *workspace, code *run.Code, p *queryPanel, key, count int) {
+	scores, frame := w.addressOf(a.scores), w.frame
+	frame[kernel.WeighScores], frame[kernel.WeighKeys] = scores, uint64(count)
+	frame[kernel.WeighState], frame[kernel.WeighResult] = p.state, p.result
+	if a.Bias != nil {
+		frame[kernel.WeighBias] = a.at(w, &a.Bias.Access, p.batch, p.first, key)
+	}
+	if a.Mask != nil {
+		frame[kernel.WeighMask] = a.at(w, &a.Mask.Access, p.batch, p.first, key)
+	}
+	if a.Filler != nil {
+		frame[kernel.WeighFiller] = locate(w.Frame.Buffers, &a.Filler.Access, 0)
+	}
+	seenByAll := min(max(p.lastSeen+1-key, 0), count)
+	frame[kernel.WeighEdge], frame[kernel.WeighEdgeKeys] = scores+uint64(seenByAll*a.rowBytes()), uint64(count-seenByAll)
+	frame[kernel.WeighEdgeQuery] = uint64(key + seenByAll - p.lastSeen)
+	code.Call(frame)
+}
+
+func (a *attention) finish(w *workspace, p *queryPanel) {
+	if p.sum != nil {
+		// A weight of zero does not hide a value that is NaN or infinite, and a guard makes zeros of NaN weights,
+		// so do such rows the careful way.
+		p.sum.call(w.frame, 1, p.result, w.addressOf(a.check))
+		if sum := memory.As[float32](w.bytesOf(a.check))[0]; math.IsNaN(float64(sum)) {
+			portable.AttendRows(w.Frame, a.call, p.batch, p.first, p.count)
+			return
+		}
+	}
+	p.divide.call(w.frame, p.count, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.call.Out, p.batch, p.first, 0))
+}

@@ -1,0 +1,102 @@
+package native
+
+import (
+	"math"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// attentionGradKernels serve a panel of so many queries, in this order.
+type attentionGradKernels struct {
+	scale, finiteQueries                *loop
+	copyCotangents, transposeCotangents *loop
+	expect                              *loop
+	score                               *product
+	weigh                               *run.Code
+	pullWeights                         *product
+	pullScores                          *loop
+	pullQueries                         *product
+	pullKeys, pullValues                *wideProduct
+	storeQueries                        *loop
+}
+
+func (g *generator) attentionGradKernels(a *attentionGrad, queries int) *attentionGradKernels {
+	weigh, tile := g.panelDescriptions(&a.attention, queries)
+	weigh.Values = 0
+	intoPanel := func(aRow, aDepth int, rowCounts ...int) *product {
+		tile.ARow, tile.ADepth = aRow, aDepth
+		return g.product(tile, rowCounts...)
+	}
+	anyRows, cotangent := ir.Span(1, kernel.TileRows+1), a.matrixOf(a.cotangent)
+	return &attentionGradKernels{
+		scale:               g.loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
+		finiteQueries:       g.loop(a.finiteRows(a.Q, queries), 0),
+		copyCotangents:      g.copier(queries, a.values, cotangent, strided(dtype.F32, a.values, 1)),
+		transposeCotangents: g.copier(a.values, queries, strided(dtype.F32, 1, a.values), strided(dtype.F32, a.panel, 1)),
+		expect:              g.loop(a.expectLoop(queries), 0),
+		score:               intoPanel(a.stagedK.rowStride, a.stagedK.innerStride, anyRows...),
+		weigh:               g.code(weigh),
+		pullWeights:         intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
+		pullScores:          g.loop(a.pullScoresLoop(queries), 0),
+		pullQueries:         intoPanel(1, a.features, a.features),
+		pullKeys:            g.wideProduct(a.panel, a.features),
+		pullValues:          g.wideProduct(a.panel, a.values),
+		storeQueries:        g.copier(queries, a.features, strided(dtype.F32, 1, a.panel), strided(dtype.F32, a.features, 1)),
+	}
+}
+
+func (a *attentionGrad) matrixOf(o *plan.Operand) plan.Access {
+	return strided(o.DType, o.Strides[len(a.batches):]...)
+}
+
+// finiteRows copies queries or keys with 0 for what is not finite, which would spoil a product with a hidden score.
+func (a *attentionGrad) finiteRows(o *plan.Operand, rows int) *plan.Loop {
+	l := &plan.Loop{Dims: []int{rows, a.features}}
+	x := l.Cast(l.Load(a.matrixOf(o)), dtype.F32)
+	finite := l.Apply(ir.Less, l.Apply(ir.Abs, x), l.Const(dtype.F32, math.Inf(1)))
+	l.Store(l.Apply(ir.Select, finite, x, l.Const(dtype.F32, 0)), strided(dtype.F32, a.features, 1))
+	return l
+}
+
+// expectLoop multiplies each query's result by its cotangent, which gives the weighted mean of its weights' gradients.
+func (a *attentionGrad) expectLoop(queries int) *plan.Loop {
+	l := &plan.Loop{Dims: []int{queries, a.values}, Reduced: 1}
+	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(strided(dtype.F32, a.values, 1)))
+	l.Store(l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), strided(dtype.F32, 1, 0))
+	return l
+}
+
+// pullScoresLoop divides the weights by their totals, and turns their gradients into those of the
+// unscaled scores. Both are then 0 where a query does not see a key, whatever that holds.
+func (a *attentionGrad) pullScoresLoop(queries int) *plan.Loop {
+	l := &plan.Loop{Dims: []int{1, queries}}
+	byKey, byQuery := strided(dtype.F32, a.panel, 1), strided(dtype.F32, 0, 1)
+	weights := l.Apply(ir.Mul, l.Load(byKey), l.Load(byQuery))
+	excess := l.Apply(ir.Sub, l.Load(byKey), l.Load(byQuery))
+	dScores := l.Apply(ir.Mul, l.Apply(ir.Mul, weights, excess), l.Cast(l.Load(strided(a.Scale.DType, 0, 0)), dtype.F32))
+
+	// Both accesses are there even if they are not read, so that the arguments are always the same.
+	ahead := l.Iota(dtype.I32, 1, -1)
+	mask := strided(dtype.Bool, 0, 0)
+	if a.Mask != nil {
+		mask.Strides = []int{a.Mask.Strides[len(a.batches)+1], a.Mask.Strides[len(a.batches)]}
+	}
+	allowed := l.Load(mask)
+	restrict := func(visible int) {
+		zero := l.Const(dtype.F32, 0)
+		weights, dScores = l.Apply(ir.Select, visible, weights, zero), l.Apply(ir.Select, visible, dScores, zero)
+	}
+	if a.QueryStart != nil {
+		restrict(l.Apply(ir.LessEqual, ahead, l.Const(dtype.I32, 0)))
+	}
+	if a.Mask != nil {
+		restrict(allowed)
+	}
+	l.Store(weights, byKey)
+	l.Store(dScores, byKey)
+	return l
+}

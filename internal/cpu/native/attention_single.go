@@ -1,0 +1,199 @@
+package native
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/portable"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// singleAttention is attention for one query, as in decoding, where reading the keys and values
+// is all the cost. Vectors run along the features. A task takes one stretch of the visible
+// keys through all the heads that share them, and leaves a part of the result for each head.
+type singleAttention struct {
+	attention
+	heads, headAxis int
+	lanes           int
+	score           *loop
+	weights         *run.Code
+	gather          byLength[*product]
+}
+
+const (
+	keysPerStretch  = 128
+	mostSharedHeads = 16
+	partState       = 2 // a part is the greatest score, the total weight, and the weighted values
+)
+
+func (g *generator) eitherAttentionStep(call *plan.Call) run.Step {
+	const fewestFeatures = 8
+	q, k, v, last := &call.Args[0], &call.Args[1], &call.Args[2], call.Def.Rank()-1
+	if q.Dims[last-1] == 1 && q.Dims[last] >= fewestFeatures && k.Strides[last] == 1 && v.Strides[last] == 1 {
+		return g.singleAttentionStep(call)
+	}
+	return g.attentionStep(call)
+}
+
+func (g *generator) singleAttentionStep(call *plan.Call) run.Step {
+	a := &singleAttention{attention: g.attentionOf(call), heads: 1, lanes: g.machine.VectorBytes / 4}
+	a.groups.total = 1
+	a.findSharingHeads()
+	a.scores = g.reserve(4 * a.heads * keysPerStretch)
+	a.score, a.weights = g.loop(a.scoreLoop(), 0), g.code(kernel.RowWeights{})
+	a.gather = forLengths(blocksOf(a.values, a.panel), func(columns int) *product {
+		return g.product(kernel.Product{
+			DType: dtype.F32, BType: a.V.DType, Columns: columns,
+			ARow: keysPerStretch, ADepth: 1, BDepth: a.V.Strides[len(a.batches)], CRow: partState + a.values,
+		}, a.heads)
+	})
+	entries, sized := ir.Product(a.batches)/a.heads, *g
+	return func(f *run.Frame) error {
+		longest := 0
+		for entry := range entries {
+			longest = max(longest, a.visible(f, entry))
+		}
+		stretches := max(ceilDiv(longest, keysPerStretch), 1)
+		if err := f.Share(estimate(4, entries*stretches, a.heads, partState+a.values)); err != nil {
+			return err
+		}
+		cycles := estimate(entries, max(longest, 0), 4*(a.features+a.values)/bytesPerCycle+16*a.heads)
+		err := sized.step(entries*stretches, cycles, func(w workspace, task int) { a.attendStretch(&w, task, stretches) })(f)
+		for entry := 0; entry < entries && err == nil; entry++ {
+			a.join(f, entry, stretches)
+		}
+		return err
+	}
+}
+
+// findSharingHeads takes the last batch axis as heads if all of them see the same keys and values.
+func (a *singleAttention) findSharingHeads() {
+	a.headAxis = len(a.batches) - 1
+	for a.headAxis > 0 && a.batches[a.headAxis] == 1 {
+		a.headAxis--
+	}
+	moves := func(o *plan.Operand) bool { return o != nil && o.Strides[a.headAxis] != 0 }
+	if a.headAxis >= 0 && a.batches[a.headAxis] <= mostSharedHeads && !slices.ContainsFunc([]*plan.Operand{a.K, a.V, a.QueryStart, a.KeyLength}, moves) {
+		a.heads = a.batches[a.headAxis]
+	}
+}
+
+func (a *singleAttention) headStride(o *plan.Access) int {
+	if a.heads == 1 {
+		return 0
+	}
+	return o.Strides[a.headAxis]
+}
+
+// scoreLoop reads the queries, the keys, the scale and then its other operands as it applies them. It writes a row of scores for each head.
+func (a *singleAttention) scoreLoop() *plan.Loop {
+	l, rowAxis := &plan.Loop{Dims: []int{1, a.heads, a.features}, Reduced: 1}, len(a.batches)
+	load := func(o *plan.Operand, key, feature int) int {
+		return l.Load(strided(o.DType, key, a.headStride(&o.Access), feature))
+	}
+	q, k := l.Cast(load(a.Q, 0, a.Q.Strides[rowAxis+1]), dtype.F32), l.Cast(load(a.K, a.K.Strides[rowAxis], 1), dtype.F32)
+	score := l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{l.Apply(ir.Mul, q, k)}})
+	score = l.Apply(ir.Mul, score, l.Cast(l.Load(strided(a.Scale.DType, 0, 0, 0)), dtype.F32))
+	if a.Filler != nil {
+		filler := l.Cast(l.Load(strided(a.Filler.DType, 0, 0, 0)), dtype.F32)
+		score = l.Apply(ir.Select, load(a.Mask, a.Mask.Strides[rowAxis+1], 0), score, filler)
+	}
+	if a.Bias != nil {
+		score = l.Apply(ir.Add, score, l.Cast(load(a.Bias, a.Bias.Strides[rowAxis+1], 0), dtype.F32))
+	}
+	if a.Mask != nil && a.Filler == nil {
+		score = l.Apply(ir.Select, load(a.Mask, a.Mask.Strides[rowAxis+1], 0), score, l.Const(dtype.F32, math.Inf(-1)))
+	}
+	l.Store(score, strided(dtype.F32, 1, keysPerStretch, 0))
+	return l
+}
+
+func (a *singleAttention) visible(f *run.Frame, entry int) int {
+	w := &workspace{Worker: &run.Worker{Frame: f}}
+	return min(a.limit(w, a.KeyLength, entry*a.heads), a.limit(w, a.QueryStart, entry*a.heads)+1)
+}
+
+func (a *singleAttention) part(f *run.Frame, task, head int) []float32 {
+	return memory.As[float32](f.Shared)[(task*a.heads+head)*(partState+a.values):][:partState+a.values]
+}
+
+func (a *singleAttention) attendStretch(w *workspace, task, stretches int) {
+	batch, key := task/stretches*a.heads, task%stretches*keysPerStretch
+	count := min(a.visible(w.Frame, task/stretches)-key, keysPerStretch)
+	if count <= 0 {
+		return
+	}
+	var storage [7]uint64
+	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), a.at(w, &a.K.Access, batch, key, 0), locate(w.Frame.Buffers, &a.Scale.Access, 0))
+	perScore := [...]*plan.Operand{a.Bias, a.Mask}
+	if a.Filler != nil {
+		pointers, perScore = append(pointers, locate(w.Frame.Buffers, &a.Filler.Access, 0)), [...]*plan.Operand{a.Mask, a.Bias}
+	}
+	for _, o := range perScore {
+		if o != nil {
+			pointers = append(pointers, a.at(w, &o.Access, batch, 0, key))
+		}
+	}
+	a.score.call(w.frame, count, append(pointers, w.addressOf(a.scores))...)
+
+	stateOf := func(head int) uint64 { return uint64(memory.Address(memory.BytesOf(a.part(w.Frame, task, head)))) }
+	for head := range a.heads {
+		row := memory.As[float32](w.bytesOf(a.scores))[head*keysPerStretch:]
+		for i := count; i < roundUp(count, a.lanes); i++ {
+			row[i] = float32(math.Inf(-1))
+		}
+		w.frame[kernel.RowScores], w.frame[kernel.RowVectors] = w.addressOf(a.scores)+uint64(4*head*keysPerStretch), uint64(ceilDiv(count, a.lanes))
+		w.frame[kernel.RowState] = stateOf(head)
+		a.weights.Call(w.frame)
+	}
+	for first := 0; first < a.values; first += a.panel {
+		a.gather.of(min(a.values-first, a.panel)).call(w.frame, &productArgs{
+			a: w.addressOf(a.scores), b: a.at(w, &a.V.Access, batch, key, first), c: stateOf(0) + uint64(4*(partState+first)), rows: a.heads, depth: count,
+		})
+	}
+}
+
+// join adds up the parts of each of an entry's heads, in the first of them, and writes the result.
+func (a *singleAttention) join(f *run.Frame, entry, stretches int) {
+	out, used := &a.call.Out, ceilDiv(max(a.visible(f, entry), 0), keysPerStretch)
+	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.batches)+1]
+	for head := range a.heads {
+		whole := a.part(f, entry*stretches, head)
+		if used == 0 {
+			clear(whole)
+		}
+		for i := 1; i < used; i++ {
+			mergeParts(whole, a.part(f, entry*stretches+i, head))
+		}
+		batch, share, isFinite := entry*a.heads+head, 1/whole[1], true
+		at := out.Start(f.Buffers) + offsetOf(batch, a.batches, out.Strides)
+		for i, v := range whole[partState:] {
+			isFinite = isFinite && v-v == 0
+			if results[at+i*stride] = v * share; whole[1] == 0 {
+				results[at+i*stride] = float32(a.call.Def.EmptyRowValue())
+			}
+		}
+		// A weight of zero does not hide a value that is not finite, and a guard makes zeros of NaN weights.
+		if !isFinite && (a.Mask != nil || a.call.Def.AttentionForm() == ir.GuardedSoftmax) {
+			portable.AttendRows(f, a.call, batch, 0, 1)
+		}
+	}
+}
+
+func mergeParts(whole, part []float32) {
+	keep, add := float32(1), float32(1)
+	switch {
+	case part[0] > whole[0]:
+		keep, whole[0] = float32(math.Exp(float64(whole[0]-part[0]))), part[0]
+	case part[0] < whole[0]:
+		add = float32(math.Exp(float64(part[0] - whole[0])))
+	}
+	for i := 1; i < len(whole); i++ {
+		whole[i] = keep*whole[i] + add*part[i]
+	}
+}

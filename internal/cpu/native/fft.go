@@ -1,0 +1,104 @@
+package native
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fft"
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// A row up to longestInPanel is one lane of a panel. With too few rows to fill the lanes, it is
+// quicker from shortestSplit on to split each row into columns, as a longer one must be.
+const (
+	longestInPanel = 4096
+	shortestSplit  = 512
+	fewRows        = 4
+)
+
+// fourier is what the two ways to run an FFT share.
+type fourier struct {
+	ir.Fourier
+	part          dtype.DType
+	padded, lanes int
+	vectorBytes   int
+	rows          []int // at least one axis
+	in, out       signals
+	key           []byte // equal for equal transforms of any number of rows
+}
+
+func fourierFits(c *plan.Call) bool { return vecmath.Holds(c.Args[0].DType.Part()) }
+
+func (g *generator) fourierStep(c *plan.Call) run.Step {
+	t := &fourier{Fourier: c.Def.Fourier(), part: c.Def.DType.Part(), vectorBytes: g.machine.VectorBytes}
+	if g.fail(fft.CheckMemory(t.Length)); g.err != nil {
+		return nil
+	}
+	t.key = slices.Clip(ir.AppendInts([]byte{byte(t.part)}, c.Def.Ints))
+	in, out := t.Terms()
+	t.padded, t.lanes = fft.Padded(t.Length), t.vectorBytes/t.part.Size()
+	t.in, t.out = signalsOf(c.Args[0].Access, in), signalsOf(c.Out, out)
+	if t.rows = plan.Coalesce(c.Def.Dims[:c.Def.Rank()-1], &t.in.Strides, &t.out.Strides); len(t.rows) == 0 {
+		t.rows, t.in.Strides, t.out.Strides = []int{1}, []int{0}, []int{0}
+	}
+	if t.padded > longestInPanel || t.padded >= shortestSplit && t.rows[len(t.rows)-1] < fewRows {
+		return g.splitFourierStep(t)
+	}
+	return g.panelFourierStep(t)
+}
+
+func (t *fourier) panelBytes(terms int) int { return terms * 2 * t.vectorBytes }
+
+// panelCycles is about how long it takes to fill, transform and empty a panel.
+func panelCycles(terms int) int { return terms * (3*bits.Len(uint(terms)) + 16) }
+
+// panelFourierStep gives each task as many neighbouring rows as there are lanes.
+func (g *generator) panelFourierStep(t *fourier) run.Step {
+	last := len(t.rows) - 1
+	groups, recipe := blocksOf(t.rows[last], t.lanes), fft.NewRecipe(t.Fourier, nil)
+	loaders := forLengths(groups, func(rows int) mover {
+		from := strided(t.in.DType.Part(), t.in.termStride, 1, t.in.Strides[last]*t.in.parts)
+		return g.mover([]int{t.in.terms, t.in.parts, rows}, from, strided(t.part, 2*t.lanes, t.lanes, 1))
+	})
+	storers := forLengths(groups, func(rows int) mover {
+		to := strided(t.part, t.out.Strides[last]*t.out.parts, t.out.termStride, 1)
+		return g.mover([]int{rows, t.out.terms, t.out.parts}, strided(t.part, 1, 2*t.lanes, t.lanes), to)
+	})
+	there, back := g.stages(t.part, t.padded, t.Inverse), []stage(nil)
+	if recipe.Filter != nil {
+		back = g.stages(t.part, t.padded, !t.Inverse)
+	}
+	before, filter, after := complexTable(t.part, recipe.Before), complexTable(t.part, recipe.Filter), complexTable(t.part, recipe.After)
+	rotation, realTerms := g.code(kernel.Rotation{DType: t.part}), fft.RealTerms(t.Fourier)
+	first, second := g.reserve(t.panelBytes(t.padded)), g.reserve(t.panelBytes(t.padded))
+	tasks := ir.Product(t.rows[:last]) * groups.count
+	return g.step(tasks, estimate(tasks, panelCycles(t.padded)), func(w workspace, task int) {
+		row, rows := groups.at(task % groups.count)
+		row += task / groups.count * groups.total
+		p, panel := panels{w.frame, w.addressOf(first), w.addressOf(second)}, w.bytesOf(first)
+		if rows < t.lanes || t.in.parts == 1 {
+			clear(panel)
+		} else {
+			clear(panel[t.panelBytes(t.in.terms):])
+		}
+		loaders.of(rows).move(w.frame, t.in.at(&w, t.rows, row, 0), p.current)
+		for _, k := range realTerms {
+			clear(panel[t.panelBytes(k)+t.vectorBytes:][:t.vectorBytes])
+		}
+		p.rotate(rotation, t.in.terms, before)
+		p.transform(there)
+		p.rotate(rotation, t.padded, filter)
+		p.transform(back)
+		p.rotate(rotation, t.out.terms, after)
+		if p.current != w.addressOf(first) {
+			panel = w.bytesOf(second)
+		}
+		t.spreadNaN(panel[:t.panelBytes(t.out.terms)], t.lanes, t.lanes)
+		storers.of(rows).move(w.frame, p.current, t.out.at(&w, t.rows, row, 0))
+	})
+}

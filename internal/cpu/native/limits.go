@@ -1,0 +1,98 @@
+package native
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// Limits measures the most that a frame's threads can compute and read, when it is first asked for each.
+type Limits struct {
+	g     generator
+	frame *run.Frame
+	flops map[dtype.DType]float64
+	reads map[int]float64 // by the bytes that are read again and again
+}
+
+// Limits returns the limits of frame's threads.
+func (b *Backend) Limits(frame *run.Frame) *Limits {
+	return &Limits{generator{machine: b.machine}, frame, map[dtype.DType]float64{}, map[int]float64{}}
+}
+
+// Err returns the first failure, after which the figures mean nothing.
+func (l *Limits) Err() error { return l.g.err }
+
+// ComputeSeconds returns the least time for so many operations, in the type that s multiplies.
+func (l *Limits) ComputeSeconds(s *plan.Step, flops float64) float64 {
+	if flops == 0 {
+		return 0
+	}
+	t := dtype.F32
+	switch m := s.Matmul; {
+	case m != nil && m.B.Blocks != 0 && m.Precision != dtype.F32:
+		t = dtype.I8
+	case m != nil && m.Sliding == nil && inWords(l.g.machine, m) != m:
+		t = inWords(l.g.machine, m).Words.B
+	case m != nil:
+		t = m.DType
+	case s.Call.Def.DType == dtype.F64:
+		t = dtype.F64
+	}
+	if l.flops[t] == 0 {
+		const rounds = 1 << 14
+		l.flops[t] = float64(2*kernel.ProbeChains*l.g.machine.VectorBytes/t.Size()) * l.rate(kernel.MultiplyProbe{DType: t}, memory.Alignment, rounds, 0)
+	}
+	return flops / l.flops[t]
+}
+
+// ReadSeconds returns the least time to read bytes from whichever cache holds among of them.
+func (l *Limits) ReadSeconds(bytes, among float64) float64 {
+	if bytes == 0 {
+		return 0
+	}
+	const least, most, longestCall = 16 << 10, 256 << 20, 1 << 20
+	each := int(min(among, most, float64(memory.Limit()/8))) / l.frame.Threads()
+	each = 1 << (bits.Len(uint(max(each, least))) - 1)
+	if l.reads[each] == 0 {
+		round := kernel.ReadProbeVectors * l.g.machine.VectorBytes
+		l.reads[each] = float64(round) * l.rate(kernel.ReadProbe{}, each, min(each, longestCall)/round, min(each, longestCall))
+	}
+	return bytes / l.reads[each]
+}
+
+// rate returns the most rounds a second that all threads do together, in a few tries. Each
+// has so many bytes of its own, and moves on through them by stride after each call.
+func (l *Limits) rate(probe kernel.Description, each, rounds, stride int) (best float64) {
+	const tries, leastRounds = 5, 1 << 18
+	code, threads := l.g.code(probe), l.frame.Threads()
+	data, err := memory.New(each * threads)
+	if l.g.fail(err); l.g.err != nil {
+		return 1
+	}
+	defer data.Release()
+	// Unwritten pages would all be the same one, and a processor may clock higher on zeros.
+	floats := memory.As[float32](data.Bytes)
+	for i := range floats {
+		floats[i] = 1.23
+	}
+	calls := max(leastRounds/rounds, each/max(stride, 1)*min(stride, 1))
+	for range tries {
+		start := time.Now()
+		l.g.fail(l.frame.Parallel(threads, func(w *run.Worker, thread int) {
+			scratch := w.Scratch(memory.Alignment + code.FrameBytes)
+			frame := memory.As[uint64](scratch[memory.Alignment:])
+			for call := range calls {
+				frame[kernel.ProbeRounds], frame[kernel.ProbeTo] = uint64(rounds), uint64(memory.Address(scratch))
+				frame[kernel.ProbeFrom] = uint64(memory.Address(data.Bytes[thread*each+call*stride%each:]))
+				code.Call(frame)
+			}
+		}))
+		best = max(best, float64(threads*calls*rounds)/time.Since(start).Seconds())
+	}
+	return best
+}

@@ -1,0 +1,105 @@
+package native
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// A weight in a file is packed a strip at a time, so that it is never in memory beside its packed form.
+const (
+	stripBytes      = 256 << 10 // which stay in the cache from reading to packing
+	leastStripDepth = 8         // rows of a panel that are written together
+)
+
+// stripReader serves the tasks of one packing, and keeps their first error.
+type stripReader struct {
+	source *memory.Buffer
+	err    atomic.Pointer[error]
+}
+
+// read lends use so many bytes from an offset, unless they cannot be read.
+func (r *stripReader) read(offset, length int, use func(strip []byte)) {
+	if r.err.Load() != nil {
+		return
+	}
+	space, err := memory.Scratch(length)
+	if err == nil {
+		defer memory.RecycleScratch(space)
+		err = r.source.Read(space[:length], offset)
+	}
+	if err != nil {
+		r.err.CompareAndSwap(nil, &err)
+		return
+	}
+	use(space[:length])
+}
+
+// readsForwards reports whether every part of B starts at its first element, as a strip does.
+func readsForwards(m *plan.Matmul) bool {
+	return m.BDepth > 0 && slices.Min(m.B.Strides) >= 0
+}
+
+func (g *generator) packFromFile(f *run.Frame, how packing, source *memory.Buffer, to []byte) {
+	r := &stripReader{source: source}
+	if pack := how.strips(r, to); g.err == nil {
+		g.fail(f.Run(pack))
+	}
+	if err := r.err.Load(); err != nil {
+		g.fail(*err)
+	}
+}
+
+// packStrips is packWhole for a B in a file. A strip is some columns or some rows, whichever lie together.
+func (g *generator) packStrips(m *plan.Matmul, r *stripReader, to []byte) run.Step {
+	own := &generator{machine: g.machine}
+	p := own.packer(m, packedType(m))
+	g.fail(own.err)
+	batches, _ := packedBatches(m)
+	total := m.Epilogue.Dims[len(m.Epilogue.Dims)-1]
+	columns := blocksOf(total, total)
+	depths := blocksOf(m.Depth, max(stripBytes/p.depthStep, leastStripDepth))
+	if p.columnStep > p.depthStep {
+		columns = blocksOf(total, roundUp(ceilDiv(stripBytes, p.columnStep), p.panel))
+		depths = blocksOf(m.Depth, m.Depth)
+	}
+	size := m.B.DType.Size()
+	wordBytes := p.depthStep - p.depthStep/m.Words.Count() + size // from a word's first element to the end of its last
+	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.count*depths.count
+	return own.step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel), func(w workspace, task int) {
+		first, width := columns.at(task % perMatrix / depths.count)
+		top, depth := depths.at(task % depths.count)
+		batch := task / perMatrix
+		offset := (m.B.Offset+offsetOf(batch, batches, m.B.Strides))*size + first*p.columnStep + top*p.depthStep
+		length := (width-1)*p.columnStep + (depth-1)*p.depthStep + wordBytes
+		panels := to[(batch*ceilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:]
+		r.read(offset, length, func(strip []byte) {
+			p.pack(w.frame, panels, panelBytes, uint64(memory.Address(strip)), depth, width)
+		})
+	})
+}
+
+// packStrips is pack for a B in a file.
+func (b *blockWeights) packStrips(r *stripReader, to []byte) run.Step {
+	batches, _ := packedBatches(b.of)
+	source := &b.of.B
+	stride := source.Strides[len(source.Strides)-1]
+	strips := blocksOf(b.columns, roundUp(ceilDiv(stripBytes, max(stride, 1)), b.Columns))
+	return func(f *run.Frame) error {
+		return f.Parallel(ir.Product(batches)*strips.count, func(_ *run.Worker, task int) {
+			batch := task / strips.count
+			first, width := strips.at(task % strips.count)
+			offset := source.Offset + offsetOf(batch, batches, source.Strides) + first*stride
+			r.read(offset, (width-1)*stride+b.blocks*b.Bytes, func(strip []byte) {
+				for column := 0; column < width; column += b.Columns {
+					panel := to[b.panelOffset(batch, (first+column)/b.Columns):][:b.panelBytes()]
+					b.packPanel(panel, strip, column*stride, stride, min(width-column, b.Columns))
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,191 @@
+package native
+
+import (
+	"runtime"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// scatter is a scatter divided into tasks, of which no two write one element. Its
+// kernel combines one row of updates after another into the target. A row may be one element.
+type scatter struct {
+	outer           []int // the axes of the updates before the row
+	target, updates plan.Access
+
+	slabs, columns blocks // ranges of rows that cannot meet, and of the columns of every row
+	rowsAtOnce     int
+	ahead          int // the distance to the row whose place is prefetched, or 0
+	kernels        byLength[*loop]
+}
+
+const (
+	shortestRowPart = 64       // keeps threads out of each other's cache lines
+	elementsAtOnce  = 32 << 10 // bounds the time of one call
+	cyclesPerRow    = 4
+
+	// In a larger target, waiting for each row that an index picks would take most of the time.
+	largestCachedTarget = 512 << 10
+	bytesAhead          = 2 << 10
+)
+
+func scatterFits(call *plan.Call) bool {
+	return !slices.ContainsFunc(call.Def.Bodies[0].Nodes, func(n *ir.Node) bool { return !new(Backend).Fuses(n) })
+}
+
+func (g *generator) scatterStep(call *plan.Call) run.Step {
+	s := &scatter{}
+	row := s.arrange(call)
+	cycles := estimate(ir.Product(s.outer), cyclesPerRow+row/4)
+	s.divide(call, row, cycles)
+	inner := len(s.outer) - 1
+	if s.rowsAtOnce = max(elementsAtOnce/s.columns.size, 1); !s.target.Moves(inner) {
+		s.rowsAtOnce = 1 // the kernel would load the old values only once
+	}
+	if s.target.Gathers() && call.Def.Bytes() > largestCachedTarget {
+		s.ahead = bytesAhead / memory.Align(call.Def.DType.Bytes(s.columns.size))
+	}
+	s.kernels = forLengths(s.columns, func(columns int) *loop { return g.loop(s.combining(call.Def.Bodies[0], columns), inner) })
+	return g.step(s.slabs.count*s.columns.count, cycles, s.run)
+}
+
+// arrange gives every access the outer axes and then the row, whose length it returns.
+func (s *scatter) arrange(call *plan.Call) (row int) {
+	walks, indexed := call.Def.ScatterAxes()
+	s.target, s.updates = call.Out, call.Args[1].Access
+	s.target.Strides, s.target.Indirect = make([]int, len(walks)), nil
+	for axis, walked := range walks {
+		if walked >= 0 {
+			s.target.Strides[axis] = call.Out.Strides[walked]
+		}
+	}
+	for i, index := range call.Args[2:] {
+		s.target.Indirect = append(s.target.Indirect, plan.Indirect{Index: &index.Access, Scale: call.Out.Strides[indexed[i]]})
+	}
+	strides := plan.DetachStrides(&s.target, &s.updates)
+	dims := plan.Coalesce(call.Args[1].Dims, strides...)
+	insertAxis := func(at int) {
+		dims = slices.Insert(dims, at, 1)
+		for _, list := range strides {
+			*list = slices.Insert(*list, at, 0)
+		}
+	}
+	last := len(dims) - 1
+	jumps := func(term plan.Indirect) bool { return term.Index.Moves(last) }
+	if last < 0 || s.target.Strides[last] != 1 || slices.ContainsFunc(s.target.Indirect, jumps) {
+		insertAxis(len(dims))
+	}
+	if len(dims) == 1 {
+		insertAxis(0)
+	}
+	s.outer = dims[:len(dims)-1]
+	return dims[len(dims)-1]
+}
+
+// divide shares the work out in ways that keep the order of the updates on every element.
+func (s *scatter) divide(call *plan.Call, row, cycles int) {
+	rows := ir.Product(s.outer)
+	s.slabs, s.columns = blocksOf(rows, rows), blocksOf(row, row)
+	if s.target.Strides[0] >= s.reach(call, row) {
+		s.slabs = evenBlocks(rows, rows/max(cycles/cyclesPerTask(cycles), 1), rows/s.outer[0])
+	}
+	if !s.rowsOverlap(row) {
+		parts := min(ceilDiv(runtime.GOMAXPROCS(0), s.slabs.count), max(cycles/leastSharedWork, 1))
+		s.columns = evenBlocks(row, min(max(ceilDiv(row, parts), shortestRowPart), elementsAtOnce), shortestRowPart/4)
+	}
+}
+
+// reach returns how much of the target the updates at one index of the first axis may span.
+func (s *scatter) reach(call *plan.Call, row int) int {
+	reach := row
+	for axis := 1; axis < len(s.outer); axis++ {
+		reach += (s.outer[axis] - 1) * s.target.Strides[axis]
+	}
+	_, indexed := call.Def.ScatterAxes()
+	for i, axis := range indexed {
+		if !call.Args[2+i].Uniform() {
+			reach += (call.Def.Dims[axis] - 1) * call.Out.Strides[axis]
+		}
+	}
+	return reach
+}
+
+// rowsOverlap reports whether two rows may meet without starting at the same place.
+func (s *scatter) rowsOverlap(row int) bool {
+	spacing := 0
+	for _, stride := range s.target.Strides[:len(s.outer)] {
+		spacing = gcd(spacing, stride)
+	}
+	for _, term := range s.target.Indirect {
+		if !term.Index.Uniform() {
+			spacing = gcd(spacing, term.Scale)
+		}
+	}
+	return spacing != 0 && spacing < row
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// combining returns the loop that combines rows of so many updates into the target.
+func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
+	// A kernel made for one row takes any number, and never loads several before it stores the first.
+	l, old := &plan.Loop{Dims: append(ir.Resized(s.outer, len(s.outer)-1, 1), columns)}, s.target
+	plan.DetachStrides(&old)
+	exprs := make([]int, len(combine.Nodes))
+	exprs[combine.Params[0].ID], exprs[combine.Params[1].ID] = l.Load(old), l.Load(s.updates)
+	for _, n := range combine.Nodes {
+		if n.Op == ir.Param {
+			continue
+		}
+		e := plan.Expr{Op: n.Op, DType: n.DType, Value: n.Value}
+		for _, arg := range n.Args() {
+			e.Args = append(e.Args, exprs[arg.ID])
+		}
+		exprs[n.ID] = l.Add(e)
+	}
+	l.Store(exprs[combine.Outputs[0].ID], s.target)
+	if s.ahead > 0 {
+		later := s.target
+		plan.DetachStrides(&later)
+		l.Prefetches, l.Accesses = []int{len(l.Accesses)}, append(l.Accesses, later)
+	}
+	return l
+}
+
+func (s *scatter) run(w workspace, task int) {
+	column, columns := s.columns.at(task % s.columns.count)
+	number, rows := s.slabs.at(task / s.columns.count)
+	k, inner := s.kernels.of(columns), s.outer[len(s.outer)-1]
+	for end := number + rows; number < end && !w.Frame.Cancelled(); {
+		// The last rows have no index ahead of them to read.
+		count, ahead := min(end-number, inner-number%inner), 0
+		if count > s.ahead {
+			count, ahead = count-s.ahead, s.ahead
+		}
+		for i, a := range k.Pointers {
+			row := number
+			if ahead > 0 && k.prefetchesThrough(a) {
+				row += ahead
+			}
+			w.frame[kernel.LoopPointers+i] = locate(w.Frame.Buffers, a, offsetOf(row, s.outer, a.Strides)+column*a.Strides[len(s.outer)])
+		}
+		count = min(count, s.rowsAtOnce)
+		k.call(w.frame, count)
+		number += count
+	}
+}
+
+// prefetchesThrough reports whether a is the loop's prefetched access, or one of its indices.
+func (l *loop) prefetchesThrough(a *plan.Access) bool {
+	prefetched := &l.Accesses[l.Prefetches[0]]
+	return a == prefetched || slices.ContainsFunc(prefetched.Indirect, func(term plan.Indirect) bool { return term.Index == a })
+}

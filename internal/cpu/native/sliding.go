@@ -1,0 +1,109 @@
+package native
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// The axes of a plan.Sliding's input and epilogue.
+const (
+	imageAxis = iota
+	rowAxis
+	pixelAxis
+	groupAxis
+	inAxis
+)
+
+// The axes of its weights that differ.
+const (
+	weightGroupAxis = 0
+	weightInAxis    = 3
+	weightOutAxis   = 4
+)
+
+func (g *generator) slidingStep(m *plan.Matmul, known *Constants) run.Step {
+	if m.Sliding.Transforms() {
+		return g.winogradStep(m, known)
+	}
+	return g.directStep(m)
+}
+
+// place is a pixel of the result.
+type place struct{ image, row, pixel int }
+
+func (p place) offsetIn(a *plan.Access) int {
+	return p.image*a.Strides[imageAxis] + p.row*a.Strides[rowAxis] + p.pixel*a.Strides[pixelAxis]
+}
+
+// source returns the pixel that p's first tap meets, which may lie outside the image.
+func (p place) source(s *plan.Sliding) place {
+	return place{p.image, p.row*s.Down.Stride - s.Down.Before, p.pixel*s.Along.Stride - s.Along.Before}
+}
+
+// inside returns which of count coordinates, from start on and step apart, are below limit and not negative.
+func inside(start, step, count, limit int) kernel.Range {
+	r := kernel.Range{First: ceilDiv(max(-start, 0), step), End: min(ceilDiv(max(limit-start, 0), step), count)}
+	if r.First >= r.End {
+		return kernel.Range{}
+	}
+	return r
+}
+
+// stretch is neighbouring tiles of a row that meet the image's borders alike, and so share their kernels.
+type stretch[K any] struct {
+	kernel.Range
+	kernels K
+}
+
+// stretchesOf divides a row's tiles by what shape says of each.
+func stretchesOf[K any](tiles int, shape func(tile int) []kernel.Range, prepare func(shape []kernel.Range) K) (all []stretch[K]) {
+	var previous []kernel.Range
+	for tile := range tiles {
+		if current := shape(tile); tile == 0 || !slices.Equal(current, previous) {
+			all, previous = append(all, stretch[K]{kernel.Range{First: tile}, prepare(current)}), slices.Clone(current)
+		}
+		all[len(all)-1].End = tile + 1
+	}
+	return all
+}
+
+// within returns the stretch's tiles that are among count from first on. Their number may be negative.
+func (s *stretch[K]) within(first, count int) (start, tiles int) {
+	start = max(s.First, first)
+	return start, min(s.End, first+count) - start
+}
+
+// rowEpilogue runs a Sliding's epilogue over pixels of one row, whose sums are in scratch memory.
+type rowEpilogue struct {
+	*loop
+	sums int // among the pointers
+}
+
+// rowEpilogue takes the sizes of the axes of channels, and the distance between the sums of two pixels.
+func (g *generator) rowEpilogue(m *plan.Matmul, channels []int, pixelStride int) rowEpilogue {
+	l := m.Epilogue
+	sums := strided(m.DType, slices.Concat([]int{0, 0, pixelStride}, ir.Strides(channels))...)
+	row := plan.Loop{
+		Dims:  append([]int{1, 1, 1}, channels...), // one pixel, so that any number can be asked for
+		Exprs: slices.Clone(l.Exprs), Accesses: append(slices.Clone(l.Accesses), sums), Stores: l.Stores,
+	}
+	for i := range row.Exprs {
+		if e := &row.Exprs[i]; e.Op == ir.Dot {
+			e.Op, e.Access = ir.Param, len(l.Accesses)
+		}
+	}
+	return rowEpilogue{g.loop(&row, pixelAxis), len(l.Accesses)}
+}
+
+func (e *rowEpilogue) run(w *workspace, sums uint64, at place, pixels, channel int) {
+	for i, a := range e.Pointers {
+		if w.frame[kernel.LoopPointers+i] = sums; i != e.sums {
+			w.frame[kernel.LoopPointers+i] = locate(w.Frame.Buffers, a, at.offsetIn(a)+channel*a.Strides[groupAxis])
+		}
+	}
+	e.call(w.frame, pixels)
+}

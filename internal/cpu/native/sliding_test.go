@@ -1,0 +1,165 @@
+package native_test
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+)
+
+func TestRandomNarrowConvolutions(t *testing.T) {
+	againstPortable(t, *graphCount/20, func(g *graph) []tensor {
+		groups, in, out := pick(g, 1, 2, 3, 9, 17, 35), pick(g, 1, 1, 2, 3, 4, 9), pick(g, 1, 1, 2, 3, 4, 8, 20, 40)
+		spatial := pick(g, []int{pick(g, 1, 15, 70, 150)}, []int{pick(g, 1, 4, 9), pick(g, 1, 2, 19)})
+		sizes, o := []int{groups * out, in}, tenon.ConvOptions{Groups: groups}
+		for _, size := range spatial {
+			taps, dilation := pick(g, 1, 2, 3, 3, 7, 3+28*(2-len(spatial))), pick(g, 1, 1, 2, 9)
+			before, after := pick(g, 0, taps/2*dilation, taps*dilation, -1), pick(g, 0, taps/2*dilation, -1)
+			after += max((taps-1)*dilation+1-size-before-after, 0)
+			sizes, o.Stride, o.Dilation = append(sizes, taps), append(o.Stride, pick(g, 1, 1, 2, 3)), append(o.Dilation, dilation)
+			o.Padding, o.PaddingAfter = append(o.Padding, before), append(o.PaddingAfter, after)
+		}
+		x := g.note("images", g.input(pick(g, tenon.F32, tenon.F32, tenon.F64, tenon.BF16), append([]int{1 + g.IntN(2), groups * in}, spatial...)...))
+		y := g.note("conv", x.Conv(g.note(fmt.Sprintf("kernel for %+v", o), g.input(x.DType(), sizes...)), o))
+		if g.chance(3) { // an operand that steps through groups and their channels unevenly
+			y = y.Reshape(y.Size(0), groups, out, -1).Add(g.input(y.DType(), groups, 1, 1)).Reshape(y.Shape().Sizes()...)
+		}
+		y = y.Add(g.input(y.DType(), y.Shape().Sizes()...))
+		if g.chance(3) {
+			return []tensor{y}
+		}
+		return []tensor{y.Permute(slices.Concat([]tenon.Axis{0}, []tenon.Axis{2, 3}[:len(spatial)], []tenon.Axis{1})...)}
+	})
+}
+
+// wideLayer is a convolution with enough channels and pixels for Winograd's method.
+type wideLayer struct {
+	images, in, out, height, width int
+	taps, padding                  []int
+}
+
+var wideLayers = []wideLayer{
+	{1, 64, 64, 32, 32, []int{3, 3}, []int{1, 1}},
+	{3, 50, 83, 21, 18, []int{3, 3}, []int{0, 2}},
+	{1, 160, 130, 14, 14, []int{3, 3}, []int{1, 1}},
+	{9, 70, 70, 50, 2, []int{3, 3}, []int{7, 1}},
+	{2, 160, 150, 1, 301, []int{1, 3}, []int{0, -1}},
+}
+
+func (l wideLayer) operands() (x, w []float32) {
+	g := newGraph(1)
+	normal := func(count int, mean float64) (values []float32) {
+		for range count {
+			values = append(values, float32(g.NormFloat64()+mean))
+		}
+		return values
+	}
+	return normal(l.images*l.in*l.height*l.width, 0.5), normal(l.out*l.in*count(l.taps), 0)
+}
+
+// run convolves and doubles, with the weights as a constant or as an argument.
+func (l wideLayer) run(t *testing.T, dt tenon.DType, x, w []float32, isConstant bool) []float64 {
+	t.Helper()
+	weights := tenon.FromSlice(w, l.out, l.in, l.taps[0], l.taps[1])
+	layer := func(x tensor) tensor {
+		y := x.Cast(dt).Conv(weights.Cast(dt), tenon.ConvOptions{Padding: l.padding})
+		return y.Add(y).Permute(0, 2, 3, 1)
+	}
+	images := tenon.FromSlice(x, l.images, l.in, l.height, l.width)
+	y := layer(images)
+	if isConstant {
+		var err error
+		if y, err = tenon.Compile(layer).Call(t.Context(), images); err != nil {
+			t.Fatal(err)
+		}
+	}
+	values, err := tenon.Data[float64](y.Cast(tenon.F64))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return values
+}
+
+// requireNear allows an error of 1e-5 of the largest result, and wants the same NaNs and infinities.
+func requireNear(t *testing.T, got, want []float64) {
+	t.Helper()
+	scale, worst := 0.0, 0.0
+	for i, v := range want {
+		if math.IsNaN(v) != math.IsNaN(got[i]) || (math.IsInf(v, 0) || math.IsInf(got[i], 0)) && got[i] != v {
+			t.Fatalf("element %d is %v, not %v", i, got[i], v)
+		} else if v-v == 0 {
+			scale, worst = max(scale, math.Abs(v)), max(worst, math.Abs(got[i]-v))
+		}
+	}
+	if t.Logf("the error is %.2g of the largest result", worst/scale); worst > 1e-5*scale {
+		t.Fail()
+	}
+}
+
+func eachWideLayer(t *testing.T, test func(t *testing.T, l wideLayer, x, w []float32)) {
+	for _, backend := range enginetest.Backends(t) {
+		if backend.Native() == nil {
+			continue
+		}
+		for i, l := range wideLayers {
+			t.Run(fmt.Sprint(backend.Name, "/", i), func(t *testing.T) {
+				defer engine.Use(backend)()
+				x, w := l.operands()
+				enginetest.GuardPages(t, i%2 == 0, func() { test(t, l, x, w) })
+			})
+		}
+	}
+}
+
+func TestWinogradIsNearF64AtAnyThreadCount(t *testing.T) {
+	eachWideLayer(t, func(t *testing.T, l wideLayer, x, w []float32) {
+		want := l.run(t, tenon.F64, x, w, false)
+		requireNear(t, l.run(t, tenon.F32, x, w, false), want)
+		got := l.run(t, tenon.F32, x, w, true)
+		requireNear(t, got, want)
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
+		if !slices.Equal(l.run(t, tenon.F32, x, w, true), got) {
+			t.Error("five threads give other bits")
+		}
+	})
+}
+
+func TestWinogradConfinesWhatIsNotFinite(t *testing.T) {
+	eachWideLayer(t, func(t *testing.T, l wideLayer, x, w []float32) {
+		g := newGraph(2)
+		for _, v := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), math.Inf(1)} {
+			x[g.IntN(len(x))] = float32(v)
+		}
+		x[0], x[len(x)-1] = float32(math.Inf(1)), float32(math.NaN())
+		requireNear(t, l.run(t, tenon.F32, x, w, true), l.run(t, tenon.F64, x, w, false))
+	})
+}
+
+func TestWinogradDoesNotOverflowBeforePlainSums(t *testing.T) {
+	eachWideLayer(t, func(t *testing.T, l wideLayer, x, w []float32) {
+		for i := range x {
+			x[i] *= 5e37
+		}
+		for i := range w {
+			w[i] *= 1e-6
+		}
+		requireNear(t, l.run(t, tenon.F32, x, w, true), l.run(t, tenon.F64, x, w, false))
+	})
+}
+
+func TestWideLayersUseWinograd(t *testing.T) {
+	eachWideLayer(t, func(t *testing.T, l wideLayer, x, w []float32) {
+		weights := tenon.FromSlice(w, l.out, l.in, l.taps[0], l.taps[1])
+		layer := tenon.Compile(func(x tensor) tensor { return x.Conv(weights, tenon.ConvOptions{Padding: l.padding}) })
+		report, err := layer.Explain(t.Context(), tenon.FromSlice(x, l.images, l.in, l.height, l.width))
+		if err != nil || !strings.Contains(report.String(), "winograd") {
+			t.Errorf("error %v, and the steps\n%v", err, report)
+		}
+	})
+}

@@ -1,0 +1,105 @@
+// Package nonzero lists where a mask is true. No plan can, since the result's size depends on the values.
+package nonzero
+
+import (
+	"context"
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+const (
+	chunkLength = 32 << 10
+	wordBits    = 64
+)
+
+// Coordinates returns a row of I64 coordinates for each 1 among the 0s and 1s
+// of a row-major mask with the given sizes, in order, and the number of rows.
+func Coordinates(mask []byte, dims []int) (rows *memory.Buffer, count int, err error) {
+	frame := run.NewFrame(context.Background(), nil, 0)
+	defer frame.Close()
+	chunks := (len(mask) + chunkLength - 1) / chunkLength
+	chunk := func(i int) []byte { return mask[i*chunkLength : min((i+1)*chunkLength, len(mask))] }
+	before := make([]int, chunks+1)
+	if err := frame.Parallel(chunks, func(_ *run.Worker, i int) { before[i+1] = countOnes(chunk(i)) }); err != nil {
+		return nil, 0, err
+	}
+	for i := range chunks {
+		before[i+1] += before[i]
+	}
+	count, rank := before[chunks], len(dims)
+	if rows, err = memory.New(dtype.I64.Bytes(count * rank)); err != nil || rank == 0 {
+		return rows, count, err
+	}
+	return rows, count, frame.Parallel(chunks, func(_ *run.Worker, i int) {
+		own := memory.As[int64](rows.Bytes)[before[i]*rank : before[i+1]*rank]
+		if rank == 1 {
+			listPositions(own, chunk(i), i*chunkLength)
+		} else {
+			listCoordinates(own, chunk(i), i*chunkLength, dims)
+		}
+	})
+}
+
+func countOnes(mask []byte) (count int) {
+	for ; len(mask) >= wordBits; mask = mask[wordBits:] {
+		count += bits.OnesCount64(packed(mask))
+	}
+	return count + bits.OnesCount64(packed(mask))
+}
+
+// packed returns a bit for each of the first 64 elements, or of as many as there are.
+func packed(mask []byte) (word uint64) {
+	if len(mask) < wordBits {
+		for i, set := range mask {
+			word |= uint64(set) << i
+		}
+		return word
+	}
+	// The product has the low bit of each of eight bytes in its top byte.
+	const gather = 0x0102040810204080
+	eight := func(at int) uint64 { return binary.LittleEndian.Uint64(mask[at:]) * gather >> 56 << at }
+	return eight(0) | eight(8) | eight(16) | eight(24) | eight(32) | eight(40) | eight(48) | eight(56)
+}
+
+// listPositions fills positions, whose length is the number of ones, counting from start.
+func listPositions(positions []int64, mask []byte, start int) {
+	for at, next := 0, 0; next < len(positions); at += wordBits {
+		for word := packed(mask[at:]); word != 0; word &= word - 1 {
+			positions[next] = int64(start + at + bits.TrailingZeros64(word))
+			next++
+		}
+	}
+}
+
+// listCoordinates is listPositions for several axes. It divides only on entering another row of the mask.
+func listCoordinates(rows []int64, mask []byte, start int, dims []int) {
+	last := len(dims) - 1
+	outer, rowStart, rowEnd := make([]int64, last), 0, 0
+	for at, next := 0, 0; next < len(rows); at += wordBits {
+		for word := packed(mask[at:]); word != 0; word &= word - 1 {
+			position := start + at + bits.TrailingZeros64(word)
+			if position >= rowEnd {
+				row := position / dims[last]
+				rowStart, rowEnd = row*dims[last], (row+1)*dims[last]
+				unravel(outer, row, dims)
+			}
+			for axis, coordinate := range outer {
+				rows[next+axis] = coordinate
+			}
+			rows[next+last] = int64(position - rowStart)
+			next += len(dims)
+		}
+	}
+}
+
+// unravel sets coordinates to those of the element with a row-major number among the first of dims.
+func unravel(coordinates []int64, number int, dims []int) {
+	for axis := len(coordinates) - 1; axis > 0; axis-- {
+		coordinates[axis], number = int64(number%dims[axis]), number/dims[axis]
+	}
+	coordinates[0] = int64(number)
+}

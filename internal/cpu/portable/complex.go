@@ -1,0 +1,60 @@
+package portable
+
+import (
+	"math"
+	"math/cmplx"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+var complexFunctions = [ir.OpCount]func(a, b complex128) complex128{
+	ir.Neg:  func(a, _ complex128) complex128 { return -a },
+	ir.Sign: unary(direction),
+	ir.Sqrt: unary(cmplx.Sqrt),
+	ir.Exp:  unary(cmplx.Exp),
+	ir.Log:  unary(cmplx.Log),
+	ir.Tanh: unary(cmplx.Tanh),
+	ir.Sin:  unary(cmplx.Sin),
+	ir.Cos:  unary(cmplx.Cos),
+	ir.Tan:  unary(cmplx.Tan),
+	ir.Add:  func(a, b complex128) complex128 { return a + b },
+	ir.Sub:  func(a, b complex128) complex128 { return a - b },
+	ir.Mul:  func(a, b complex128) complex128 { return a * b },
+	ir.Div:  func(a, b complex128) complex128 { return a / b },
+	ir.Pow:  cmplx.Pow,
+
+	ir.Expm1:   unary(complexExpm1),
+	ir.Log1p:   unary(complexLog1p),
+	ir.Sigmoid: unary(complexSigmoid),
+}
+
+func complexExpm1(a complex128) complex128 {
+	if !(cmplx.Abs(a) < 1) {
+		return cmplx.Exp(a) - 1
+	}
+	x, y := real(a), imag(a)
+	halfSine := math.Sin(y / 2)
+	return complex(math.Expm1(x)*math.Cos(y)-2*halfSine*halfSine, math.Exp(x)*math.Sin(y))
+}
+
+func complexLog1p(a complex128) complex128 {
+	x, y := real(a), imag(a)
+	if !(cmplx.Abs(a) < 0.5) {
+		return cmplx.Log(complex(1+x, y))
+	}
+	return complex(math.Log1p(x*(2+x)+y*y)/2, math.Atan2(y, 1+x))
+}
+
+func complexSigmoid(a complex128) complex128 {
+	if real(a) < 0 {
+		return cmplx.Exp(a) / (1 + cmplx.Exp(a))
+	}
+	return 1 / (1 + cmplx.Exp(-a))
+}
+
+func direction(a complex128) complex128 {
+	if length := cmplx.Abs(a); length != 0 {
+		return complex(real(a)/length, imag(a)/length)
+	}
+	return a
+}

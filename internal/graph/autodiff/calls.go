@@ -1,0 +1,84 @@
+package autodiff
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// pullCheckpoint runs the function again, once its cotangents are known.
+func pullCheckpoint(s *step, cotangents []*ir.Node) []*ir.Node {
+	ready := ir.NewBarrier(ir.NewConst(dtype.Bool, nil, dtype.Int(0)), only(present(cotangents), cotangents)...)
+	args := slices.Clone(s.args)
+	for i, arg := range args {
+		if arg.Op != ir.Scalar {
+			args[i] = ir.NewBarrier(arg, ready)
+		}
+	}
+	return pullThrough(inlined(s.Bodies[0]), args, s.active, cotangents)
+}
+
+// pushCheckpoint has nothing to save, since forward mode keeps no values.
+func pushCheckpoint(s *step, tangents []*ir.Node) []*ir.Node {
+	return trace(inlined(s.Bodies[0]), s.args, s.active).Push(tangents)
+}
+
+func batchCheckpoint(b *batching) []*ir.Node {
+	body := b.Bodies[0]
+	return ir.NewCall(ir.Checkpoint, []*ir.Func{closed(b.widened(body, b.batched, make([]bool, len(body.Outputs))), b.args)}, b.args...)
+}
+
+func pullCustom(s *step, cotangents []*ir.Node) []*ir.Node {
+	forward, backward := s.Bodies[0], s.Bodies[1]
+	captured := slices.Concat(make([]bool, len(backward.Outputs)), s.active[len(backward.Outputs):])
+	if slices.Contains(reached(forward, captured, differentiable), true) {
+		refuse(s.Node, "has no gradient for a tensor that its function captures; pass that as an argument")
+	}
+	results := resultsOf(s.Def, s.args)
+	pulled := backward.Inline(slices.Concat(s.args, results, orZeros(cotangents, results))...)
+	return append(pulled, make([]*ir.Node, len(s.args)-len(pulled))...)
+}
+
+// batchCustom sums the cotangents of an argument that the batch shares.
+func batchCustom(b *batching) []*ir.Node {
+	count := len(b.Bodies[0].Outputs)
+	forward := closed(b.widened(b.Bodies[0], b.batched, every(count)), b.args)
+	backward := closed(func(args []*ir.Node) []*ir.Node {
+		pulled := b.widened(b.Bodies[1], slices.Concat(b.batched, every(2*count)), every(len(b.args)))(args)
+		for i, g := range pulled {
+			switch {
+			case b.batched[i]:
+			case Carries(g):
+				pulled[i] = ir.NewCast(ir.NewReduce(ir.Add, ir.Widen(g), 0), g.DType)
+			default:
+				pulled[i] = ir.Like(args[i], 0)
+			}
+		}
+		return pulled
+	}, slices.Concat(b.args, forward.Outputs, forward.Outputs))
+	return ir.NewCall(ir.CustomGradient, []*ir.Func{forward, backward}, b.args...)
+}
+
+// NewCheckpoint returns results, which were built since start from params, as a Checkpoint of args.
+func NewCheckpoint(start ir.Moment, params, args, results []*ir.Node) []*ir.Node {
+	body, captures := ir.Close(params, results, builtSince(start))
+	return ir.NewCall(ir.Checkpoint, []*ir.Func{body}, slices.Concat(args, captures)...)
+}
+
+// NewCustom is NewCheckpoint for a CustomGradient, whose backward function gives nil for zero.
+func NewCustom(start ir.Moment, params, args, results []*ir.Node, backward func(results, cotangents []*ir.Node) []*ir.Node) []*ir.Node {
+	given := ir.ParamsLike(slices.Concat(results, results)...)
+	pulled := orZeros(backward(slices.Clone(given[:len(results)]), given[len(results):]), params)
+	both, captures := ir.Close(slices.Concat(params, given), slices.Concat(results, pulled), builtSince(start))
+	ofArgs, ofGiven, ofCaptures := both.Params[:len(params)], both.Params[len(params):][:len(given)], both.Params[len(params)+len(given):]
+	return ir.NewCall(ir.CustomGradient, []*ir.Func{
+		ir.NewFunc(slices.Concat(ofArgs, ofCaptures), both.Outputs[:len(results)]),
+		ir.NewFunc(slices.Concat(ofArgs, ofCaptures, ofGiven), both.Outputs[len(results):]),
+	}, slices.Concat(args, captures)...)
+}
+
+// builtSince leaves numbers outside, so that lazy calls that differ only in those still share a plan.
+func builtSince(start ir.Moment) func(*ir.Node) bool {
+	return func(n *ir.Node) bool { return n.Since(start) && n.Op != ir.Scalar }
+}

@@ -1,0 +1,173 @@
+package autodiff
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// rule is all that the transforms know of one operation.
+type rule struct {
+	// pull returns the cotangents of the active arguments, given those of the results.
+	pull linearMap
+	// push returns the tangents of the results, given the arguments'. It is by default pull's transpose.
+	push linearMap
+	// flat says that the derivative is zero, or that the result is of a type that has none.
+	flat bool
+	// picks says that the node is one result of its first argument, whose rule serves for it.
+	picks bool
+	// batch returns the operation with a new first axis, which some of its arguments have.
+	batch batcher
+}
+
+// In a linearMap's argument and result, nil stands for zero.
+type linearMap func(s *step, derivatives []*ir.Node) []*ir.Node
+
+var rules [ir.OpCount]rule
+
+func init() {
+	flat := rule{flat: true, batch: batchAll()}
+	rules = [ir.OpCount]rule{
+		ir.Data: flat, ir.Param: flat, ir.Const: flat, ir.Scalar: flat, ir.Iota: flat,
+
+		ir.Floor: flat, ir.Ceil: flat, ir.Trunc: flat, ir.Round: flat, ir.FloorDiv: flat, ir.StopGradient: flat,
+		ir.Equal: flat, ir.NotEqual: flat, ir.Less: flat, ir.LessEqual: flat, ir.CheckIndex: flat, ir.Quantize: flat, ir.Dequantize: flat,
+		ir.Not: flat, ir.And: flat, ir.Or: flat, ir.Xor: flat, ir.LeadingZeros: flat, ir.OnesCount: flat, ir.Threefry: flat,
+		ir.ShiftLeft: flat, ir.ShiftRightLogical: flat, ir.ShiftRightArithmetic: flat,
+
+		// g is the cotangent, x is the argument, and y is the result.
+		ir.Neg:            smooth(func(g, _, _ *ir.Node) *ir.Node { return neg(g) }),
+		ir.Sqrt:           smooth(func(g, _, y *ir.Node) *ir.Node { return div(times(g, 0.5), y) }),
+		ir.Exp:            smooth(func(g, _, y *ir.Node) *ir.Node { return mul(g, y) }),
+		ir.ExpNonPositive: smooth(func(g, _, y *ir.Node) *ir.Node { return mul(g, y) }),
+		ir.Expm1:          smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, ir.Apply(ir.Exp, x)) }),
+		ir.Log:            smooth(func(g, x, _ *ir.Node) *ir.Node { return div(g, x) }),
+		ir.Log1p:          smooth(func(g, x, _ *ir.Node) *ir.Node { return div(g, onePlus(x)) }),
+		ir.Tanh:           smooth(func(g, _, y *ir.Node) *ir.Node { return mul(g, oneMinus(square(y))) }),
+		ir.Sigmoid:        smooth(func(g, _, y *ir.Node) *ir.Node { return mul(g, mul(y, oneMinus(y))) }),
+		ir.Erf:            smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, times(bell(x, 1), 2/math.SqrtPi)) }),
+		ir.Sin:            smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, ir.Apply(ir.Cos, x)) }),
+		ir.Cos:            smooth(func(g, x, _ *ir.Node) *ir.Node { return neg(mul(g, ir.Apply(ir.Sin, x))) }),
+		ir.Tan:            smooth(func(g, _, y *ir.Node) *ir.Node { return mul(g, onePlus(square(y))) }),
+		ir.Gelu:           smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, ir.Apply(ir.GeluSlope, ir.NewBarrier(x))) }),
+		ir.GeluSlope:      smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, geluCurvature(x)) }),
+		ir.GeluTanh:       smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, geluTanhSlope(ir.NewBarrier(x))) }),
+		ir.Silu:           smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, siluSlope(ir.NewBarrier(x))) }),
+
+		ir.Add:      pointwise(func(_ *step, g *ir.Node, _ int) *ir.Node { return g }),
+		ir.Sub:      pointwise(pullSub),
+		ir.Mul:      pointwise(func(s *step, g *ir.Node, i int) *ir.Node { return mul(g, conj(s.args[1-i])) }),
+		ir.Div:      pointwise(pullDiv),
+		ir.Rem:      pointwise(pullRemainder),
+		ir.Mod:      pointwise(pullRemainder),
+		ir.Pow:      pointwise(pullPow),
+		ir.Atan2:    pointwise(pullAtan2),
+		ir.Max:      pointwise(pullExtreme),
+		ir.MaxLoose: pointwise(pullExtreme),
+		ir.Min:      pointwise(pullExtreme),
+		ir.Select:   pointwise(pullSelect),
+		ir.Abs:      pointwise(pullAbs),
+		ir.Sign:     pointwise(pullSign),
+		ir.Imag:     pointwise(func(_ *step, g *ir.Node, _ int) *ir.Node { return ir.Apply(ir.Complex, ir.Like(g, 0), g) }),
+		ir.Complex:  pointwise(pullComplex),
+
+		ir.Cast:            linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewCast(g, s.args[0].DType) }, batchAll()),
+		ir.ReducePrecision: linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.New(s.Def, g) }, batchAll()),
+		ir.BitCast:         {pull: each(pullBits), batch: batchAll()},
+		ir.Repack:          {pull: each(pullBits), batch: batchAll()},
+		ir.Copy:            linear(func(_ *step, g *ir.Node, _ int) *ir.Node { return g }, batchAll()),
+		ir.Transfer:        linear(pullTransfer, batchTransfer),
+		ir.Barrier:         {pull: pullBarrier, batch: batchBarrier},
+
+		ir.Reshape:   linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewReshape(g, s.args[0].Dims) }, batchAll()),
+		ir.Broadcast: linear(pullBroadcast, batchBroadcast),
+		ir.Slice:     linear(pullSlice, batchSlice),
+		ir.Window:    linear(pullWindow, batchAll(0)),
+		ir.Gather:    linear(pullGather, batchGather),
+		ir.Concat:    {pull: pullConcat, push: pushConcat, batch: batchAll(0)},
+		ir.Scatter:   {pull: pullScatter, batch: batchScatter},
+
+		ir.Reduce:     {pull: each(pullReduce), batch: batchReduce},
+		ir.Cumulative: {pull: each(pullCumulative), batch: batchAll(0)},
+		ir.ArgSort:    {flat: true, batch: batchAll(0)},
+		ir.Sort:       {pull: pullDecomposed, batch: batchAll(0)},
+		ir.Dot:        linear(pullDot, batchDot),
+		ir.Conv:       linear(pullConv, batchConv),
+
+		ir.FFT:             linear(pullFFT, batchAll()),
+		ir.Cholesky:        {pull: each(pullCholesky), batch: batchAll()},
+		ir.TriangularSolve: {pull: each(pullTriangularSolve), batch: batchAll()},
+
+		ir.Softmax:       {pull: each(pullSoftmax), batch: batchAll(0)},
+		ir.LogSoftmax:    {pull: each(pullLogSoftmax), batch: batchAll(0)},
+		ir.LayerNorm:     {pull: each(pullNorm), batch: batchNorm},
+		ir.RMSNorm:       {pull: each(pullNorm), batch: batchNorm},
+		ir.Attention:     {pull: pullAttention, batch: batchAttention},
+		ir.AttentionGrad: {pull: pullDecomposed, batch: batchAttention},
+
+		ir.Cond:           {pull: pullCond, push: pushCond, batch: batchCond},
+		ir.While:          {pull: pullWhile, push: pushWhile, batch: batchWhile},
+		ir.Scan:           {pull: pullScan, push: pushScan, batch: batchScan},
+		ir.Checkpoint:     {pull: pullCheckpoint, push: pushCheckpoint, batch: batchCheckpoint},
+		ir.CustomGradient: {pull: pullCustom, batch: batchCustom},
+		ir.Result:         {picks: true},
+		ir.Outcome:        {picks: true},
+	}
+}
+
+// pullOne returns the cotangent of argument i, given g for the only result. Nil stands for zero.
+type pullOne func(s *step, g *ir.Node, i int) *ir.Node
+
+func each(pull pullOne) linearMap {
+	return func(s *step, cotangents []*ir.Node) []*ir.Node {
+		pulled := make([]*ir.Node, len(s.args))
+		for i, arg := range s.args {
+			if s.active[i] && arg.Count() > 0 {
+				pulled[i] = pull(s, cotangents[0], i)
+			}
+		}
+		return pulled
+	}
+}
+
+// linear is the rule of an operation that is linear in each of its float arguments.
+func linear(pull pullOne, batch batcher) rule {
+	return rule{pull: each(pull), batch: batch, push: func(s *step, tangents []*ir.Node) []*ir.Node {
+		var total *ir.Node
+		for i, tangent := range tangents {
+			if tangent != nil {
+				total = plus(total, ir.New(s.Def, slices.Replace(slices.Clone(s.args), i, i+1, tangent)...))
+			}
+		}
+		return one(total)
+	}}
+}
+
+// pointwise is the rule of an elementwise operation. It gives pull floats of F32 or wider, and rounds once.
+func pointwise(pull pullOne) rule {
+	return rule{batch: batchAll(), pull: each(func(s *step, g *ir.Node, i int) *ir.Node {
+		wide := s
+		if dt := s.args[i].DType; dt != dt.Accumulator() {
+			wide = &step{Node: s.Node, args: make([]*ir.Node, len(s.args))}
+			for j, arg := range s.args {
+				wide.args[j] = ir.Widen(arg)
+			}
+		}
+		if g = pull(wide, ir.Widen(g), i); g == nil {
+			return nil
+		}
+		return ir.NewCast(g, s.args[i].DType)
+	})}
+}
+
+// smooth is the rule of a function of one argument, where chain gives g times its derivative.
+func smooth(chain func(g, x, y *ir.Node) *ir.Node) rule {
+	return pointwise(func(s *step, g *ir.Node, _ int) *ir.Node { return conj(chain(conj(g), s.args[0], ir.Widen(s.Node))) })
+}
+
+// pullDecomposed differentiates a composite's decomposition.
+func pullDecomposed(s *step, cotangents []*ir.Node) []*ir.Node {
+	decomposed := func(args []*ir.Node) []*ir.Node { return one(ir.Decompose(ir.New(s.Def, args...))) }
+	return pullThrough(decomposed, s.args, s.active, cotangents)
+}

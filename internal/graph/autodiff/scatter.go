@@ -1,0 +1,95 @@
+package autodiff
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// targets is where a Scatter's updates land.
+type targets struct {
+	walks, indexed []int
+	indices        []*ir.Node
+}
+
+// read returns the element of x that each update lands on.
+func (t targets) read(x *ir.Node) *ir.Node { return ir.NewGather(x, t.walks, t.indexed, t.indices...) }
+
+func (t targets) write(combine *ir.Func, x, updates *ir.Node) *ir.Node {
+	return ir.NewScatter(combine, x, updates, t.walks, t.indexed, t.indices...)
+}
+
+// distinct reports whether no two updates can meet, because they form one window.
+func (t targets) distinct() bool {
+	for axis, size := range t.indices[0].Dims {
+		if size > 1 && t.walks[axis] < 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(t.indices, func(index *ir.Node) bool {
+		if args := index.Args(); index.Op == ir.Broadcast && len(args) > 0 {
+			index = args[0]
+		}
+		return index.Count() > 1
+	})
+}
+
+func pullScatter(s *step, cotangents []*ir.Node) []*ir.Node {
+	g, t := cotangents[0], targets{indices: s.args[2:]}
+	t.walks, t.indexed = s.ScatterAxes()
+	var ofOld, ofUpdates *ir.Node
+	switch op, _ := s.Bodies[0].Known(); {
+	case s.args[1].Count() == 0:
+		ofOld = g
+	case op == ir.Add:
+		ofOld, ofUpdates = g, t.read(g)
+	case s.Bodies[0].Overwrites():
+		ofOld, ofUpdates = t.pullOverwrite(g, s.args[1])
+	case (op == ir.Max || op == ir.Min) && len(s.Bodies[0].Outputs[0].Ints) == 0:
+		ofOld, ofUpdates = t.pullExtreme(g, s.args[0], s.args[1], s.Node)
+	default:
+		inTurn := func(args []*ir.Node) []*ir.Node { return one(t.combineInTurn(s.Bodies[0], args[0], args[1])) }
+		return pullThrough(inTurn, s.args, s.active, cotangents)
+	}
+	return append([]*ir.Node{ofOld, ofUpdates}, make([]*ir.Node, len(t.indices))...)
+}
+
+// pullOverwrite gives each element's gradient to the last update that lands on it.
+func (t targets) pullOverwrite(g, updates *ir.Node) (ofOld, ofUpdates *ir.Node) {
+	ofOld, ofUpdates = t.write(ir.Overwriting(g.DType), g, ir.Like(updates, 0)), t.read(g)
+	if t.distinct() {
+		return ofOld, ofUpdates
+	}
+	numbers := ir.Numbering(updates.Dims)
+	last := t.write(ir.Overwriting(dtype.I64), ir.IndexLike(g, 0), numbers)
+	return ofOld, where(equal(t.read(last), numbers), ofUpdates)
+}
+
+// pullExtreme shares each element's gradient among the old value and the updates that equal it.
+func (t targets) pullExtreme(g, old, updates, result *ir.Node) (ofOld, ofUpdates *ir.Node) {
+	oldWins, updateWins := attains(old, result), attains(updates, t.read(result))
+	wide := g.DType.Accumulator()
+	winners := t.write(ir.CombineBy(ir.Add, wide), ir.NewCast(oldWins, wide), ir.NewCast(updateWins, wide))
+	share := ir.NewCast(div(ir.Widen(g), winners), g.DType)
+	return where(oldWins, share), where(updateWins, t.read(share))
+}
+
+// combineInTurn is a Scatter with any combining function, written as a Scan over the
+// updates in the order of their targets.
+func (t targets) combineInTurn(combine *ir.Func, old, updates *ir.Node) *ir.Node {
+	if combine.Rounds() {
+		return ir.NewCast(t.combineInTurn(combine.Widened(), ir.Widen(old), ir.Widen(updates)), old.DType)
+	}
+	flat := func(x *ir.Node) *ir.Node { return ir.NewReshape(x, []int{x.Count()}) }
+	count, places := updates.Count(), flat(t.read(ir.Numbering(old.Dims)))
+	order := ir.NewArgSort(places, 0, count, false)
+	places = ir.AtPositions(places, 0, order)
+	continues := equal(places, ir.Pad(places, index(-1), 0, 1, -1, 0))
+	inputs := []*ir.Node{continues, ir.AtPositions(flat(old), 0, places), ir.AtPositions(flat(updates), 0, order)}
+	_, running := ir.NewScan(count, false, one(zeros(old, nil)), inputs, func(carry, x []*ir.Node) (next, y []*ir.Node) {
+		next = one(combine.Combine(ir.NewSelect(x[0], carry[0], x[1]), x[2]))
+		return next, next
+	})
+	return ir.NewReshape(ir.NewScatter(ir.Overwriting(old.DType), flat(old), running[0], []int{-1}, []int{0}, places), old.Dims)
+}

@@ -1,0 +1,105 @@
+package autodiff
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+func pullBroadcast(s *step, g *ir.Node, _ int) *ir.Node {
+	x := s.args[0]
+	if x.Rank() == g.Rank() && x.Count() == g.Count() {
+		return ir.Permute(g, s.Ints)
+	}
+	var kept []int // the result's axes that are x's own, in x's order
+	for axis, target := range s.Ints {
+		if x.Dims[axis] == s.Dims[target] {
+			kept = append(kept, target)
+		}
+	}
+	remaining := slices.Sorted(slices.Values(kept))
+	if x.Count() == g.Count() {
+		g = ir.NewReshape(g, ir.Pick(g.Dims, remaining))
+	} else {
+		g = ir.NewCast(ir.NewReduce(ir.Add, ir.Widen(g), ir.OtherAxes(g.Rank(), kept...)...), x.DType)
+	}
+	for i, target := range kept {
+		kept[i] = slices.Index(remaining, target)
+	}
+	return ir.NewReshape(ir.Permute(g, kept), x.Dims)
+}
+
+func pullSlice(s *step, g *ir.Node, _ int) *ir.Node {
+	x, start, axis, stride := s.args[0], s.args[1], s.Ints[0], s.Ints[1]
+	if start.Op != ir.Const && start.Op != ir.Scalar {
+		return scatterAlong(x, axis, g, slicePositions(ir.NewBroadcast(start, g.Dims, nil), axis, stride))
+	}
+	first := int(start.Value.Int())
+	if stride < 0 {
+		g, first, stride = reverse(g, axis), first+(g.Dims[axis]-1)*stride, -stride
+	}
+	return padTo(pad(g, axis, 0, 0, stride-1), axis, first, x.Dims[axis])
+}
+
+// slicePositions returns where each element of a slice lies along axis, given its start for each.
+func slicePositions(start *ir.Node, axis, stride int) *ir.Node {
+	return add(start, mul(ir.NewIota(dtype.I64, start.Dims, axis), ir.IndexLike(start, stride)))
+}
+
+// scatterAlong is the transpose of ir.AtPositions on x.
+func scatterAlong(x *ir.Node, axis int, g, positions *ir.Node) *ir.Node {
+	return scatterSum(x, g, ir.Resized(ir.Span(0, x.Rank()), axis, -1), []int{axis}, positions)
+}
+
+// scatterSum is the transpose of ir.NewGather on x.
+func scatterSum(x, g *ir.Node, walks, indexed []int, indices ...*ir.Node) *ir.Node {
+	g = ir.Widen(g)
+	return ir.NewCast(ir.NewScatter(ir.CombineBy(ir.Add, g.DType), zeros(g, x.Dims), g, walks, indexed, indices...), x.DType)
+}
+
+func pullGather(s *step, g *ir.Node, _ int) *ir.Node {
+	walks, indexed := s.GatherAxes()
+	return scatterSum(s.args[0], g, walks, indexed, s.args[1:]...)
+}
+
+// mostOverlaps is the number of windows over one element up to which shifted copies cost less than a scatter.
+const mostOverlaps = 8
+
+// pullWindow cuts the windows into pieces as long as their stride. The first pieces of
+// all the windows then lie end to end, as do the second, and so on.
+func pullWindow(s *step, g *ir.Node, _ int) *ir.Node {
+	x := s.args[0]
+	axis, size, stride, dilation := s.Sliding()
+	positions, extent := g.Dims[axis], ir.Dilated(size, dilation)
+	if positions == 1 {
+		stride = extent
+	}
+	if extent > mostOverlaps*stride {
+		starts := mul(ir.NewIota(dtype.I64, g.Dims, axis), ir.IndexLike(g, stride))
+		walks := slices.Replace(ir.Span(0, x.Rank()), axis, axis+1, -1, -1)
+		return scatterSum(x, g, walks, []int{axis}, slicePositions(starts, axis+1, dilation))
+	}
+	g = pad(g, axis+1, 0, 0, dilation-1)
+	var terms []*ir.Node
+	for start := 0; start < extent; start += stride {
+		pieces := ir.NewReshape(padTo(g, axis+1, -start, stride), ir.Resized(x.Dims, axis, positions*stride))
+		terms = append(terms, ir.Widen(padTo(pieces, axis, start, x.Dims[axis])))
+	}
+	return ir.NewCast(addInPairs(terms), x.DType)
+}
+
+func pullConcat(s *step, cotangents []*ir.Node) []*ir.Node {
+	axis, start, pulled := s.Ints[0], 0, make([]*ir.Node, len(s.args))
+	for i, part := range s.args {
+		if s.active[i] {
+			pulled[i] = ir.SliceAt(cotangents[0], axis, start, part.Dims[axis], 1)
+		}
+		start += part.Dims[axis]
+	}
+	return pulled
+}
+
+func pushConcat(s *step, tangents []*ir.Node) []*ir.Node {
+	return one(ir.New(s.Def, orZeros(tangents, s.args)...))
+}

@@ -1,0 +1,159 @@
+package ir
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+)
+
+// AttentionArgs are the operands of attention, as nodes or as whatever stands for
+// them in a later stage. Those after Scale may be absent.
+type AttentionArgs[T any] struct {
+	Q          T // [batch..., query, feature]
+	K          T // [batch..., key, feature]
+	V          T // [batch..., key, value]
+	Scale      T // rank 0
+	Bias       T // [batch..., query, key]
+	Mask       T // [batch..., query, key], Bool
+	QueryStart T // [batch...], I64: query i sees keys up to QueryStart+i
+	KeyLength  T // [batch...], I64: only this many keys are visible
+	Filler     T // rank 0: the score, before the bias, where Mask is false. The key is then not hidden
+}
+
+func (a *AttentionArgs[T]) fields() []*T {
+	return []*T{&a.Q, &a.K, &a.V, &a.Scale, &a.Bias, &a.Mask, &a.QueryStart, &a.KeyLength, &a.Filler}
+}
+
+// UnpackAttention names the values that stand for an Attention node's arguments.
+func UnpackAttention[T any](d *Def, args []T) (a AttentionArgs[T]) {
+	for i, field := range a.fields() {
+		if d.Ints[0]>>i&1 != 0 {
+			*field, args = args[0], args[1:]
+		}
+	}
+	return a
+}
+
+// AttentionForm says what attention makes of masks and NaN. Each has the results of one way to write it.
+type AttentionForm int
+
+// The forms.
+const (
+	SelectingMasks AttentionForm = iota // a hidden key never reaches the result, and a query that sees none gives 0
+	PlainSoftmax                        // Dot(Softmax(scores), v). Nothing is hidden, so a Mask comes with a Filler
+	GuardedSoftmax                      // the same, but weights that are NaN count as 0
+)
+
+// AttentionForm returns an argument of NewAttention.
+func (d *Def) AttentionForm() AttentionForm { return AttentionForm(d.Ints[1]) }
+
+// EmptyRowValue returns what an Attention node gives for a query whose scores are all hidden or -Inf.
+func (d *Def) EmptyRowValue() float64 {
+	if d.AttentionForm() == PlainSoftmax {
+		return math.NaN()
+	}
+	return 0
+}
+
+// NewAttention returns [batch..., query, value].
+func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
+	last := a.Q.Rank() - 1
+	require(last >= 1 && a.K.Rank() == last+1 && a.V.Rank() == last+1, Attention, "ranks differ")
+	dt, batch := a.Q.DType, a.Q.Dims[:last-1]
+	require(dt == dtype.F32 || dt == dtype.F64, Attention, "wrong type")
+	queries, keys := a.Q.Dims[last-1], a.K.Dims[last-1]
+	check := func(n *Node, dt dtype.DType, trailing ...int) {
+		require(n == nil || n.DType == dt && slices.Equal(n.Dims, slices.Concat(batch, trailing)), Attention, "arguments differ")
+	}
+	check(a.K, dt, keys, a.Q.Dims[last])
+	check(a.V, dt, keys, a.V.Dims[last])
+	check(a.Bias, dt, queries, keys)
+	check(a.Mask, dtype.Bool, queries, keys)
+	check(a.QueryStart, dtype.I64)
+	check(a.KeyLength, dtype.I64)
+	require(a.Scale.DType == dt && a.Scale.Rank() == 0, Attention, "bad scale")
+	require(a.Filler == nil || a.Filler.DType == dt && a.Filler.Rank() == 0 && a.Mask != nil, Attention, "bad filler")
+
+	ints := []int{0, int(form)}
+	var args []*Node
+	for i, field := range a.fields() {
+		if *field != nil {
+			ints[0] |= 1 << i
+			args = append(args, *field)
+		}
+	}
+	return sized(Def{Op: Attention, DType: dt, Dims: Resized(a.Q.Dims, last, a.V.Dims[last]), Ints: ints}, args...)
+}
+
+func decomposeAttention(n *Node) *Node {
+	a := UnpackAttention(&n.Def, n.Args())
+	key := n.Rank() - 1
+	scores, visible := attentionScores(a)
+	weights := AlongAxis(Softmax, scores, key)
+	if n.AttentionForm() == GuardedSoftmax {
+		weights = NewSelect(Apply(NotEqual, weights, weights), Like(weights, 0), weights)
+	}
+	result := weighVisible(weights, visible, SwapLast(a.V))
+	if n.AttentionForm() != SelectingMasks {
+		return result
+	}
+	empty := ApplyConst(Equal, NewReduce(Max, scores, key), math.Inf(-1))
+	return NewSelect(Restore(empty, n.Dims, key), Like(result, n.EmptyRowValue()), result)
+}
+
+// attentionScores returns the scores, with -Inf for the hidden ones, and visibleKeys.
+func attentionScores(a AttentionArgs[*Node]) (scores, visible *Node) {
+	scores = NewDot(a.Q, a.K, a.Q.Rank()-2)
+	scores = Apply(Mul, scores, NewBroadcast(a.Scale, scores.Dims, nil))
+	if a.Filler != nil {
+		scores, a.Mask = NewSelect(a.Mask, scores, NewBroadcast(a.Filler, scores.Dims, nil)), nil
+	}
+	if a.Bias != nil {
+		scores = Apply(Add, scores, a.Bias)
+	}
+	visible = visibleKeys(a, scores.Dims)
+	if visible != nil {
+		scores = NewSelect(visible, scores, Like(scores, math.Inf(-1)))
+	}
+	return scores, visible
+}
+
+// visibleKeys returns which query sees which key, or nil if all see all.
+func visibleKeys(a AttentionArgs[*Node], dims []int) *Node {
+	query, key := len(dims)-2, len(dims)-1
+	visible := a.Mask
+	restrict := func(allowed *Node) {
+		if visible != nil {
+			allowed = Apply(And, visible, allowed)
+		}
+		visible = allowed
+	}
+	keys := NewIota(dtype.I64, dims, key)
+	if a.QueryStart != nil {
+		ahead := Apply(Sub, keys, NewIota(dtype.I64, dims, query))
+		restrict(Apply(LessEqual, ahead, Restore(a.QueryStart, dims, query, key)))
+	}
+	if a.KeyLength != nil {
+		restrict(Apply(Less, keys, Restore(a.KeyLength, dims, query, key)))
+	}
+	return visible
+}
+
+// weighVisible contracts weights with values [batch..., value, key]. A weight of
+// zero would not hide NaN or infinity, so those are counted apart.
+func weighVisible(weights, visible, values *Node) *Node {
+	batch := weights.Rank() - 2
+	if visible == nil {
+		return NewDot(weights, values, batch)
+	}
+	finite := ApplyConst(Less, Apply(Abs, values), math.Inf(1))
+	result := NewDot(weights, NewSelect(finite, values, Like(values, 0)), batch)
+	for _, sign := range []float64{1, -1} {
+		// NaN counts as both infinities, whose sum is NaN.
+		unbounded := Apply(Not, ApplyConst(Less, ApplyConst(Mul, values, sign), math.Inf(1)))
+		seen := NewDot(NewCast(visible, values.DType), NewCast(unbounded, values.DType), batch)
+		result = NewSelect(ApplyConst(Equal, seen, 0), result, ApplyConst(Add, result, sign*math.Inf(1)))
+	}
+	return result
+}

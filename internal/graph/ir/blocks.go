@@ -1,0 +1,57 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+)
+
+// NewQuantize returns, as U8, the blocks for the last axis of x. Zeros fill up the last block.
+func NewQuantize(x *Node, f quant.Format) *Node {
+	require(x.DType == dtype.F32 && x.Rank() > 0, Quantize, "wrong type or rank")
+	l, last := f.Layout(), x.Rank()-1
+	return sized(Def{Op: Quantize, DType: dtype.U8, Dims: Resized(x.Dims, last, l.Count(x.Dims[last])*l.Bytes), Ints: []int{int(f)}}, x)
+}
+
+// NewDequantize returns the first length values of the blocks along the last axis of data, as F32.
+func NewDequantize(data *Node, f quant.Format, length int) *Node {
+	l, last := f.Layout(), data.Rank()-1
+	require(data.DType == dtype.U8 && last >= 0 && data.Dims[last] == l.Count(length)*l.Bytes, Dequantize, "wrong type or size")
+	return sized(Def{Op: Dequantize, DType: dtype.F32, Dims: Resized(data.Dims, last, length), Ints: []int{int(f)}}, data)
+}
+
+// BlockFormat returns the format of a Quantize or a Dequantize.
+func (d *Def) BlockFormat() quant.Format { return quant.Format(d.Ints[0]) }
+
+const longestQuantizedView = 32
+
+// QuantizedView returns the blocks that n's values come from, if n is a Dequantize under any
+// reshapes and permutations, and the steps from them to n. Such a node is never stored.
+func QuantizedView(n *Node) (data *Node, steps []Def) {
+	var chain [longestQuantizedView]*Node
+	for i := range chain {
+		args := n.Args()
+		if chain[i] = n; len(args) == 0 || n.Op != Reshape && n.Op != Broadcast && n.Op != Dequantize {
+			break
+		}
+		if n.Op == Dequantize {
+			for _, step := range slices.Backward(chain[:i+1]) {
+				steps = append(steps, step.Def)
+			}
+			return args[0], steps
+		}
+		n = args[0]
+	}
+	return nil, nil
+}
+
+// Replay builds the steps of a QuantizedView again, from any blocks.
+func Replay(data *Node, steps []Def, source *fault.Source) *Node {
+	for _, step := range steps {
+		data = New(step, data)
+		data.Source = source
+	}
+	return data
+}

@@ -1,0 +1,106 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+)
+
+// The arguments of Cond, While and Scan end with the nodes that their bodies captured. All the
+// bodies of a node have the same Params, one for each of Operands, so a transform can call
+// Func.Inline inside the function that it gives to NewCond, NewWhile or NewScan.
+
+// Operands returns the arguments of a tuple that its bodies' Params stand for.
+func (n *Node) Operands() []*Node {
+	if n.Op == Cond {
+		return n.Args()[1:]
+	}
+	return n.Args()
+}
+
+// FirstCapture returns how many Params of a tuple's bodies change from one iteration to the next.
+func (d *Def) FirstCapture() int {
+	switch d.Op {
+	case While:
+		return len(d.Bodies[1].Outputs)
+	case Scan:
+		return d.Scanning().Carried + d.Scanning().Sliced
+	}
+	return 0
+}
+
+// NewCond returns the results of one branch, chosen by a Bool of rank 0. The other does not run.
+// Arguments: pred, captures. Bodies: ifTrue, ifFalse.
+func NewCond(pred *Node, ifTrue, ifFalse func() []*Node) []*Node {
+	require(isPredicate(pred), Cond, "bad predicate")
+	start := Now()
+	first, second := ifTrue(), ifFalse()
+	require(alike(first, second), Cond, "the branches differ")
+	bodies, captures := closeAll(nil, func(n *Node) bool { return n.Since(start) }, first, second)
+	return Results(newTuple(Def{Op: Cond, Bodies: bodies}, append([]*Node{pred}, captures...)))
+}
+
+// NewWhile replaces a state by its step for as long as test holds, and returns the last state.
+// Arguments: initial, captures. Bodies: test, step.
+func NewWhile(initial []*Node, test func(state []*Node) *Node, step func(state []*Node) []*Node) []*Node {
+	start, params := Now(), ParamsLike(initial...)
+	goesOn, next := []*Node{test(params)}, step(params)
+	require(isPredicate(goesOn[0]) && alike(initial, next), While, "the bodies give the wrong types")
+	bodies, captures := closeAll(params, insideLoop(start, slices.Concat(goesOn, next)), goesOn, next)
+	return Results(newTuple(Def{Op: While, Bodies: bodies}, slices.Concat(initial, captures)))
+}
+
+// Scanning is the attributes of a Scan.
+type Scanning struct {
+	Length  int
+	Carried int // the number of arguments, and of results, that are the carry
+	Sliced  int // the number of arguments after those that the body sees one slice of
+	Reverse bool
+}
+
+// Scanning returns the attributes of a Scan.
+func (d *Def) Scanning() Scanning {
+	return Scanning{Length: d.Ints[0], Reverse: d.Ints[1] != 0, Carried: d.Ints[2], Sliced: d.Ints[3]}
+}
+
+// NewScan calls step for each index of the first axis of xs, which has the given length, from the
+// last if reverse is set. It returns the last carry, and each step's outputs stacked at that step's index.
+// Arguments: initial, xs, captures. Results, of the node and of its one body: carry, outputs.
+func NewScan(length int, reverse bool, initial, xs []*Node, step func(carry, x []*Node) (next, y []*Node)) (last, ys []*Node) {
+	// A slice must start on a byte, so 4-bit values cross the loop's edge as bytes.
+	wide := wholeBytes(xs)
+	start, params := Now(), ParamsLike(initial...)
+	var x []*Node
+	for i, whole := range wide {
+		require(whole.Rank() > 0 && whole.Dims[0] == length, Scan, "lengths differ")
+		param := NewParam(whole.DType, whole.Dims[1:], len(params))
+		param.Source = xs[i].Source
+		params, x = append(params, param), append(x, NewCast(param, xs[i].DType))
+	}
+	next, y := step(slices.Clone(params[:len(initial)]), x)
+	require(alike(initial, next), Scan, "the carry changes its type")
+	outputs := slices.Concat(next, wholeBytes(y))
+	bodies, captures := closeAll(params, insideLoop(start, outputs), outputs)
+	def := Def{Op: Scan, Ints: append(directed(length, reverse), len(initial), len(xs)), Bodies: bodies}
+	results := Results(newTuple(def, slices.Concat(initial, wide, captures)))
+	for i, stacked := range results[len(initial):] {
+		ys = append(ys, NewCast(stacked, y[i].DType))
+	}
+	return slices.Clip(results[:len(initial)]), ys
+}
+
+func wholeBytes(nodes []*Node) []*Node {
+	wide := slices.Clone(nodes)
+	for i, n := range nodes {
+		if n.DType.Bits() < 8 {
+			wide[i] = NewCast(n, dtype.I8)
+		}
+	}
+	return wide
+}
+
+func isPredicate(n *Node) bool { return n.DType == dtype.Bool && n.Rank() == 0 }
+
+func alike(a, b []*Node) bool {
+	return slices.EqualFunc(a, b, func(x, y *Node) bool { return x.DType == y.DType && slices.Equal(x.Dims, y.Dims) })
+}

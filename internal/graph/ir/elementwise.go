@@ -1,0 +1,81 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+)
+
+// NewParam returns input number index of a graph.
+func NewParam(dt dtype.DType, dims []int, index int) *Node {
+	return sized(Def{Op: Param, DType: dt, Dims: dims, Ints: []int{index}})
+}
+
+// NewConst returns value everywhere, as part of the graph's structure.
+func NewConst(dt dtype.DType, dims []int, value dtype.Literal) *Node {
+	return sized(Def{Op: Const, DType: dt, Dims: dims, Value: value})
+}
+
+// NewScalar returns value everywhere. Lazy graphs that differ only in such values share a plan.
+func NewScalar(dt dtype.DType, dims []int, value dtype.Literal) *Node {
+	return sized(Def{Op: Scalar, DType: dt, Dims: dims, Value: value})
+}
+
+// Like returns the constant v with n's type and dimensions.
+func Like(n *Node, v float64) *Node { return NewConst(n.DType, n.Dims, n.DType.Literal(v)) }
+
+// NewIota returns each element's position along axis, as an I32 or an I64.
+func NewIota(dt dtype.DType, dims []int, axis int) *Node {
+	require(dt == dtype.I32 || dt == dtype.I64, Iota, "type is not i32 or i64")
+	require(axis >= 0 && axis < len(dims), Iota, "no such axis")
+	return NewBroadcast(sized(Def{Op: Iota, DType: dt, Dims: dims[axis : axis+1]}), dims, []int{axis})
+}
+
+// Apply returns an elementwise operation on arguments of one type and one shape.
+func Apply(op Op, args ...*Node) *Node {
+	first := args[0]
+	require(op.Class() == Elementwise, op, "not elementwise")
+	for _, arg := range args[1:] {
+		require(arg.DType == first.DType && slices.Equal(arg.Dims, first.Dims), op, "arguments differ")
+	}
+	if !first.DType.Is(op.Accepts()) {
+		fault.Raise(fault.ErrDType, "needs %v, not %v; use Cast", op.Accepts(), first.DType)
+	}
+	def := Def{Op: op, DType: first.DType, Dims: first.Dims}
+	switch {
+	case op.Compares():
+		def.DType = dtype.Bool
+	case op == Abs || op == Imag:
+		def.DType = def.DType.Part()
+	case op == Complex && def.DType == dtype.F64:
+		def.DType = dtype.C128
+	case op == Complex:
+		def.DType = dtype.C64
+	}
+	return New(def, args...)
+}
+
+// ApplyConst returns an elementwise operation on x and the constant v.
+func ApplyConst(op Op, x *Node, v float64) *Node { return Apply(op, x, Like(x, v)) }
+
+// NewSelect picks from ifTrue or ifFalse by cond.
+func NewSelect(cond, ifTrue, ifFalse *Node) *Node {
+	require(cond.DType == dtype.Bool && ifTrue.DType == ifFalse.DType, Select, "wrong types")
+	require(slices.Equal(cond.Dims, ifTrue.Dims) && slices.Equal(cond.Dims, ifFalse.Dims), Select, "arguments differ")
+	return New(Def{Op: Select, DType: ifTrue.DType, Dims: cond.Dims}, cond, ifTrue, ifFalse)
+}
+
+// NewCast converts x to dt.
+func NewCast(x *Node, dt dtype.DType) *Node {
+	if x.DType == dt {
+		return x
+	}
+	return New(Def{Op: Cast, DType: dt, Dims: x.Dims}, x)
+}
+
+// Widen converts x to the type in which it accumulates.
+func Widen(x *Node) *Node { return NewCast(x, x.DType.Accumulator()) }
+
+// Widens reports whether n is a cast that loses nothing.
+func (n *Node) Widens() bool { return n.Op == Cast && n.Arg(0).DType.WidensTo(n.DType) }

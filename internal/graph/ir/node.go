@@ -1,0 +1,183 @@
+// Package ir is the graph of operations. Axes are positions here: names stay in package tenon.
+//
+// The functions that build nodes hold the shape rules. They panic with a
+// *fault.Fault, which the public API recovers.
+package ir
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"sync/atomic"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/runtime/device"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+)
+
+// Def is all that defines a node but its arguments. Its slices are shared and never written.
+type Def struct {
+	Op    Op
+	DType dtype.DType
+	// Precision is how far a product may round its operands. If it is 0, the program's option says.
+	Precision dtype.DType
+
+	Dims  []int
+	Ints  []int // attributes; each Op says which
+	Value dtype.Literal
+
+	Bodies []*Func // the functions that the operation applies; each Op says which
+}
+
+// Node is one operation. What it computes never changes, but once evaluated it
+// holds its result in place of its arguments.
+type Node struct {
+	Def
+	Source *fault.Source
+	ID     int // the position in a Graph, for nodes that belong to one
+
+	donor  *Node  // see NewDonation
+	scope  *Scope // see Watched
+	traced bool
+	place  device.ID
+	born   Moment
+	reused atomic.Bool
+	drawn  atomic.Bool
+	split  device.Split
+	state  atomic.Pointer[state]
+}
+
+// state is arguments, or a buffer, or the end of the node.
+type state struct {
+	args   []*Node
+	buffer *memory.Buffer
+	ended  *fault.Source
+}
+
+var noArgs = &state{}
+
+// New returns a node without checking its shape rule: it is for copying nodes that have passed it.
+func New(def Def, args ...*Node) *Node {
+	n := &Node{Def: def, traced: def.Op == Param, born: Moment(clock.Load())}
+	for _, arg := range args {
+		n.traced, n.scope = n.traced || arg.traced, outermost(n.scope, arg.scope)
+	}
+	if def.Op == Transfer {
+		n.Put(def.Destination())
+	} else {
+		n.placeAmong(args)
+	}
+	if len(args) == 0 {
+		n.state.Store(noArgs)
+	} else {
+		n.state.Store(&state{args: args})
+	}
+	return n
+}
+
+// maxCount leaves room for a count to become bytes, and for sums of sizes.
+const maxCount = math.MaxInt >> (bits.UintSize / 16)
+
+// CountOf returns the number of elements in dims, and whether they are valid and few enough to address.
+func CountOf(dims []int) (count int, ok bool) {
+	count, empty := 1, false
+	for _, size := range dims {
+		if size < 0 || size > 0 && count > maxCount/size {
+			return 0, false
+		}
+		count, empty = count*max(size, 1), empty || size == 0
+	}
+	if empty {
+		return 0, true
+	}
+	return count, true
+}
+
+// sized is New for a node that may be larger than its arguments.
+func sized(def Def, args ...*Node) *Node {
+	_, ok := CountOf(def.Dims)
+	if !ok {
+		fault.Raise(fault.ErrShape, "sizes %v hold too many elements", def.Dims)
+	}
+	return New(def, args...)
+}
+
+func require(ok bool, op Op, problem string) {
+	if !ok {
+		fault.Raise(fault.ErrShape, "%v: %s", op, problem)
+	}
+}
+
+// Product multiplies sizes that are known not to overflow.
+func Product(sizes []int) int {
+	product := 1
+	for _, size := range sizes {
+		product *= size
+	}
+	return product
+}
+
+// Strides returns the row-major strides of dims, in elements.
+func Strides(dims []int) []int {
+	strides := make([]int, len(dims))
+	for axis, stride := len(dims)-1, 1; axis >= 0; axis-- {
+		strides[axis] = stride
+		stride *= dims[axis]
+	}
+	return strides
+}
+
+// Rank returns the number of axes.
+func (d *Def) Rank() int { return len(d.Dims) }
+
+// Count returns the number of elements.
+func (d *Def) Count() int { return Product(d.Dims) }
+
+// Bytes returns the storage that the result needs.
+func (d *Def) Bytes() int { return d.DType.Bytes(d.Count()) }
+
+// AppendKey appends bytes that are equal exactly when two definitions are.
+func (d *Def) AppendKey(key []byte) []byte {
+	key = AppendInts(AppendInts(append(key, byte(d.Op), byte(d.DType), byte(d.Precision)), d.Dims), d.Ints)
+	if d.Op == Const || d.Op == Scalar {
+		key = binary.AppendUvarint(binary.AppendUvarint(key, d.Value.Bits), d.Value.ImagBits)
+	}
+	for _, body := range d.Bodies {
+		key = append(key, body.key[:]...)
+	}
+	return key
+}
+
+// AppendInts appends a list of numbers to a key.
+func AppendInts(key []byte, values []int) []byte {
+	key = binary.AppendUvarint(key, uint64(len(values)))
+	for _, v := range values {
+		key = binary.AppendVarint(key, int64(v))
+	}
+	return key
+}
+
+// Args returns the node's arguments: none, once it is evaluated and no longer watched.
+func (n *Node) Args() []*Node { return n.state.Load().args }
+
+// Arg returns one argument of a node that nobody else can evaluate.
+func (n *Node) Arg(i int) *Node { return n.Args()[i] }
+
+// Traced reports whether the node depends on a Param, and so has no values.
+func (n *Node) Traced() bool { return n.traced }
+
+// Stamp gives source to n and to the nodes under it that have none, which one operation has just built.
+func Stamp(n *Node, source *fault.Source) { StampDerived(n, source, 0) }
+
+// StampDerived is Stamp for nodes that were derived from one with the given precision, which they inherit.
+func StampDerived(n *Node, source *fault.Source, precision dtype.DType) {
+	if n.Source != nil {
+		return
+	}
+	n.Source = source
+	n.Inherit(precision)
+	for _, arg := range n.Args() {
+		StampDerived(arg, source, precision)
+	}
+}

@@ -1,0 +1,107 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+)
+
+// NewReshape gives x's elements, in row-major order, other dimensions.
+func NewReshape(x *Node, dims []int) *Node {
+	if slices.Equal(x.Dims, dims) {
+		return x
+	}
+	n := sized(Def{Op: Reshape, DType: x.DType, Dims: dims}, x)
+	require(n.Count() == x.Count(), Reshape, "counts differ")
+	return n
+}
+
+// Alias returns a new node with x's value, whose life is its own.
+func Alias(x *Node) *Node { return New(Def{Op: Reshape, DType: x.DType, Dims: x.Dims}, x) }
+
+// NewCopy has x stored in row-major order, even if it is a view. Only lowering makes one.
+func NewCopy(x *Node) *Node { return New(Def{Op: Copy, DType: x.DType, Dims: x.Dims}, x) }
+
+// NewBroadcast puts axis i of x at axis to[i] of the result, stretching it if its
+// size is 1. The result repeats along its other axes.
+func NewBroadcast(x *Node, dims, to []int) *Node {
+	require(len(to) == x.Rank(), Broadcast, "wrong number of axes")
+	identity := len(dims) == len(to)
+	for axis, target := range to {
+		require(target >= 0 && target < len(dims) && !slices.Contains(to[:axis], target), Broadcast, "bad axis")
+		require(x.Dims[axis] == dims[target] || x.Dims[axis] == 1, Broadcast, "sizes differ")
+		identity = identity && target == axis && x.Dims[axis] == dims[target]
+	}
+	if identity {
+		return x
+	}
+	return sized(Def{Op: Broadcast, DType: x.DType, Dims: dims, Ints: to}, x)
+}
+
+// Permute makes axis order[i] of x the result's axis i.
+func Permute(x *Node, order []int) *Node {
+	require(len(order) == x.Rank(), Broadcast, "wrong number of axes")
+	to := make([]int, len(order))
+	for axis, from := range order {
+		to[from] = axis
+	}
+	return NewBroadcast(x, Pick(x.Dims, order), to)
+}
+
+// Restore broadcasts x, the result of reducing axes of dims, back to dims.
+func Restore(x *Node, dims []int, axes ...int) *Node {
+	return NewBroadcast(x, dims, OtherAxes(len(dims), axes...))
+}
+
+// NewSlice takes length elements along axis, step apart, from start: an I64 of
+// rank 0 whose value keeps them all in range.
+func NewSlice(x *Node, axis int, start *Node, length, step int) *Node {
+	require(axis >= 0 && axis < x.Rank() && length >= 0 && length <= x.Dims[axis] && step != 0, Slice, "bad range")
+	require(start.DType == dtype.I64 && start.Rank() == 0, Slice, "bad start")
+	if length <= 1 {
+		step = 1
+	}
+	return New(Def{Op: Slice, DType: x.DType, Dims: Resized(x.Dims, axis, length), Ints: []int{axis, step}}, x, start)
+}
+
+// SliceAt is NewSlice with a start that is part of the graph's structure.
+func SliceAt(x *Node, axis, start, length, step int) *Node {
+	return NewSlice(x, axis, NewConst(dtype.I64, nil, dtype.Int(int64(start))), length, step)
+}
+
+// NewGather reads x at computed coordinates. Moving along result axis i moves
+// along axis walks[i] of x, or nowhere if that is -1; indices[j] adds to the
+// coordinate on axis indexed[j]. The indices are I64, have the result's
+// dimensions, and keep every coordinate in range: see NewCheckIndex.
+func NewGather(x *Node, walks, indexed []int, indices ...*Node) *Node {
+	require(len(indices) > 0 && len(indices) == len(indexed), Gather, "wrong number of indices")
+	for _, index := range indices {
+		require(index.DType == dtype.I64 && index.Rank() == len(walks), Gather, "bad indices")
+		require(slices.Equal(index.Dims, indices[0].Dims), Gather, "indices differ")
+	}
+	def := Def{Op: Gather, DType: x.DType, Dims: indices[0].Dims, Ints: slices.Concat(walks, indexed)}
+	return New(def, append([]*Node{x}, indices...)...)
+}
+
+// GatherAxes returns the arguments of NewGather.
+func (d *Def) GatherAxes() (walks, indexed []int) { return d.Ints[:d.Rank()], d.Ints[d.Rank():] }
+
+// NewCheckIndex converts indices into an axis of the given size to I64, wrapping
+// negative ones once. It fails at run time unless length elements fit from each.
+func NewCheckIndex(indices *Node, size, length int) *Node {
+	require(indices.DType.Is(dtype.Integer), CheckIndex, "not integers")
+	return New(Def{Op: CheckIndex, DType: dtype.I64, Dims: indices.Dims, Ints: []int{size, size - length + 1}}, indices)
+}
+
+// NewConcat joins parts along axis.
+func NewConcat(axis int, parts ...*Node) *Node {
+	first, total := parts[0], 0
+	for _, part := range parts {
+		require(part.DType == first.DType && part.Rank() == first.Rank(), Concat, "parts differ")
+		for i, size := range part.Dims {
+			require(i == axis || size == first.Dims[i], Concat, "sizes differ")
+		}
+		total = min(total+part.Dims[axis], maxCount+1)
+	}
+	return sized(Def{Op: Concat, DType: first.DType, Dims: Resized(first.Dims, axis, total), Ints: []int{axis}}, parts...)
+}

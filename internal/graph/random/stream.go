@@ -1,0 +1,63 @@
+// Package random writes random draws as graphs of operations on a counter.
+//
+// Every step is exact or rounds as IEEE 754 prescribes, so each back end gives the same bits.
+package random
+
+import (
+	"math"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// Stream is a key, and a counter for each element of a draw.
+type Stream struct{ key, counter [2]*ir.Node }
+
+// halves returns the high and low words of a 64-bit integer.
+func halves(x *ir.Node) [2]*ir.Node {
+	return [2]*ir.Node{ir.NewCast(ir.ApplyBits(ir.ShiftRightLogical, x, 32), dtype.I32), ir.NewCast(x, dtype.I32)}
+}
+
+// New numbers the elements of dims in row-major order. The state is a U64 of rank 0.
+func New(state *ir.Node, dims []int) (s Stream) {
+	for i, word := range halves(state) {
+		s.key[i] = ir.NewBroadcast(word, dims, nil)
+	}
+	numbers := func(dt dtype.DType) *ir.Node { return ir.NewReshape(ir.NewIota(dt, []int{ir.Product(dims)}, 0), dims) }
+	if ir.Product(dims) < math.MaxInt32 {
+		s.counter = [2]*ir.Node{ir.Like(s.key[0], 0), numbers(dtype.I32)}
+	} else {
+		s.counter = halves(numbers(dtype.I64))
+	}
+	return s
+}
+
+// Next returns the state that follows: the output for the last counter, which no draw reaches.
+func Next(state *ir.Node) *ir.Node {
+	last := ir.NewConst(dtype.I32, nil, dtype.Int(-1))
+	return Stream{halves(state), [2]*ir.Node{last, last}}.Bits(dtype.U64)
+}
+
+// second returns an independent stream, for a draw that needs two numbers for each element.
+func (s Stream) second() Stream {
+	if high := s.counter[0]; high.Op == ir.Const {
+		s.counter[0] = ir.Like(high, math.MinInt32)
+	} else {
+		s.counter[0] = ir.ApplyConst(ir.Or, high, math.MinInt32)
+	}
+	return s
+}
+
+// Bits returns integers whose every bit is random.
+func (s Stream) Bits(dt dtype.DType) *ir.Node {
+	return ir.NewCast(ir.NewThreefry(dtype.UnsignedOf(max(dt.Bits(), 32)), s.key[0], s.key[1], s.counter[0], s.counter[1]), dt)
+}
+
+// Below returns U64 values from 0 up to but not including span.
+func (s Stream) Below(span uint64) *ir.Node { return ir.ApplyBits(ir.Rem, s.Bits(dtype.U64), span) }
+
+// Bernoulli returns true with probability p, rounded to a multiple of 2^-31.
+func (s Stream) Bernoulli(p float64) *ir.Node {
+	bits := ir.ApplyBits(ir.ShiftRightLogical, s.Bits(dtype.U32), 1)
+	return ir.Apply(ir.Less, bits, ir.NewScalar(dtype.U32, bits.Dims, dtype.Int(int64(math.Round(p*(1<<31))))))
+}

@@ -1,0 +1,103 @@
+package run
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+)
+
+// job is one call of Parallel.
+type job struct {
+	frame  *Frame
+	body   func(w *Worker, chunk int)
+	labels context.Context
+	lanes  []lane
+	joined atomic.Int32 // helpers that have a place
+	left   atomic.Int64 // chunks not finished; each worker subtracts its total once
+	err    atomic.Pointer[error]
+}
+
+// lane is a range of chunks that one worker starts on, and that others take from when they run out.
+// Having a cache line each keeps the workers' claims from contending.
+type lane struct {
+	next atomic.Int64
+	end  int64
+	_    [112]byte
+}
+
+func (f *Frame) share(chunks, threads int, body func(w *Worker, chunk int)) error {
+	f.enlist()
+	j := &job{frame: f, body: body, labels: f.labels, lanes: make([]lane, threads)}
+	for i := range j.lanes {
+		j.lanes[i].next.Store(int64(chunks) * int64(i) / int64(threads))
+		j.lanes[i].end = int64(chunks) * int64(i+1) / int64(threads)
+	}
+	j.left.Store(int64(chunks))
+
+	slot := workers.post(j, j.places())
+	j.work(&f.caller, 0, 0)
+	if slot != nil {
+		slot.Store(nil)
+	}
+	for spins := 1; j.left.Load() != 0; spins++ {
+		switch {
+		case spins > 64*spinsPerYield:
+			time.Sleep(20 * time.Microsecond) // the helper has lost its processor, or has a long chunk
+		case spins%spinsPerYield == 0:
+			runtime.Gosched()
+		default:
+			pause()
+		}
+	}
+	if err := j.err.Load(); err != nil {
+		return *err
+	}
+	if f.Cancelled() {
+		return f.ctx.Err()
+	}
+	return nil
+}
+
+// work claims chunks until none is left. After a failure it still claims them, so that the count ends at 0.
+// A helper, whose place is above 0, stops sooner if other callers come to need its processor.
+func (j *job) work(w *Worker, home, place int) (stayed bool) {
+	w.Frame, w.Holds = j.frame, -1
+	guarded := memory.Guarded() // asked now, since a helper that yields may outlast the call
+	claimed, stayed := int64(0), true
+	for i := range j.lanes {
+		lane := &j.lanes[(home+i)%len(j.lanes)]
+		for stayed && lane.next.Load() < lane.end {
+			if j.err.Load() != nil || j.frame.Cancelled() {
+				claimed += max(lane.end-lane.next.Swap(lane.end), 0)
+			} else if chunk := lane.next.Add(1) - 1; chunk < lane.end {
+				j.runChunk(w, int(chunk))
+				claimed++
+			}
+			if w.turnIsOver() && (place > 0 || j.places() > 0) {
+				j.left.Add(-claimed) // the caller must not wait for a helper that is in the queue
+				claimed = 0
+				w.yield()
+				stayed = place <= j.places()
+			}
+		}
+	}
+	if guarded {
+		w.scratch = nil
+	}
+	w.Frame = nil // an idle helper must not keep the buffers alive
+	j.left.Add(-claimed)
+	return stayed
+}
+
+func (j *job) runChunk(w *Worker, chunk int) {
+	defer func() {
+		if r := recover(); r != nil {
+			err := errorOf(r)
+			j.err.CompareAndSwap(nil, &err)
+		}
+	}()
+	j.body(w, chunk)
+}
