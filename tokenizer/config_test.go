@@ -65,8 +65,9 @@ func TestLoadOptions(t *testing.T) {
 }
 
 func TestBadSettingIsNamed(t *testing.T) {
-	_, err := Load(withFiles(t, "uncased", map[string]json.RawMessage{"tokenizer_config.json": []byte(`{"legacy":"no"}`)}))
-	if err == nil || !strings.Contains(err.Error(), "tokenizer_config.json") || !strings.Contains(err.Error(), "legacy") {
+	const file = "tokenizer_config.json"
+	_, err := Load(withFiles(t, "uncased", map[string]json.RawMessage{file: []byte(`{"legacy":"no"}`)}))
+	if err == nil || !strings.Contains(err.Error(), file) || !strings.Contains(err.Error(), "legacy") {
 		t.Errorf("got %v", err)
 	}
 }

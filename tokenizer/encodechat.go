@@ -13,7 +13,7 @@ import (
 //
 // Only the template can write a control token: a special token, or an added one that looks like a tag or is markup
 // in the template. One that is typed in a message, whole or in part, is encoded as text, so a message cannot forge
-// a turn. Otherwise the ids are those of transformers' apply_chat_template.
+// a turn. Otherwise the ids are those of the text that [ChatTemplate.Render] gives.
 func (t *Tokenizer) EncodeChat(chat *ChatTemplate, messages []Message, opts ChatOptions) (Encoding, error) {
 	if chat == nil {
 		return Encoding{}, fmt.Errorf("tokenizer: %w", ErrNoChatTemplate)

@@ -113,7 +113,8 @@ func TestTypedTokenHasTheIDsOfItsText(t *testing.T) {
 }
 
 func TestNormalizingFormsNoControlToken(t *testing.T) {
-	for name, content := range map[string]string{"uncased": "<E\u200bND> <énd>", "unsplit": "＜ｅｎｄ＞", "llama2": "a <end>"} {
+	contents := map[string]string{"uncased": "<E\u200bND> <énd>", "unsplit": "＜ｅｎｄ＞", "llama2": "a <end>"}
+	for name, content := range contents {
 		tok := withAdded(name, addedToken{Content: "<end>", Special: true, Normalized: true})
 		got := addedIn(tok, "<end> {{ m.content }} <end>", Message{"user", content}, nil)
 		if strings.Count(got, "<end>") != 2 {

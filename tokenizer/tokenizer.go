@@ -30,7 +30,8 @@
 //	any class                   added_tokens_decoder, bos_token and the like, extra_special_tokens,
 //	                            additional_special_tokens, split_special_tokens
 //
-// As in transformers, add_bos_token and add_eos_token have no effect beside a tokenizer.json.
+// As in transformers, add_bos_token and add_eos_token have no effect beside a tokenizer.json. The parts that
+// no setting governs stay as the file has them, even where a class of transformers would put its own in their place.
 //
 // # Patterns
 //

@@ -40,7 +40,7 @@ func (a arguments) required(position int, name string) any {
 	return value
 }
 
-func (a arguments) text(position int, name string) text { return as[text](a.required(position, name)) }
+func (a arguments) firstText(name string) text { return as[text](a.required(0, name)) }
 
 func (a arguments) int(position int, name string, absent int64) int64 {
 	value := a.optional(position, name, nil)

@@ -13,7 +13,7 @@ var globals = map[string]function{
 	"joiner":          joiner,
 	"cycler":          cycler,
 	"raise_exception": func(a arguments) any { panic(failf("%.2000s", a.str(a.required(0, "message")).s)) },
-	"strftime_now":    func(a arguments) any { return a.strftime(time.Now(), a.text(0, "format")) },
+	"strftime_now":    func(a arguments) any { return a.strftime(time.Now(), a.firstText("format")) },
 }
 
 // joiner returns a function that gives nothing at first, and then a separator.

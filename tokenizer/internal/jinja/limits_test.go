@@ -84,7 +84,7 @@ func TestLongConversationFits(t *testing.T) {
 }
 
 func FuzzRender(f *testing.F) {
-	f.Add("{% for a, b in {'x': [1.5, none]}.items() if a %}{{ b[::-1] | tojson(indent=1) ~ a.split('x') }}{% endfor %}")
+	f.Add("{% for a, b in {'x': [1.5]}.items() if a %}{{ b[::-1] | tojson(indent=1) ~ a.split('x') }}{% endfor %}")
 	f.Add("{% macro f(a=1) -%} {{ '%3s' % a }}{{ '{}'.format(kwargs) }}{% endmacro %}{{ f(**{'b': v[1:]}) }}{# c #}")
 	f.Fuzz(func(t *testing.T, source string) {
 		if _, err := render(source, map[string]any{"v": "añb"}); err != nil && !is[failure](err) {

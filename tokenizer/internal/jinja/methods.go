@@ -22,22 +22,27 @@ func bind[T any](method func(T, arguments) any, receiver T) function {
 	return func(a arguments) any { return method(receiver, a) }
 }
 
+// procedure makes a method that returns None.
+func procedure[T any](run func(T, arguments)) func(T, arguments) any {
+	return func(receiver T, a arguments) any {
+		run(receiver, a)
+		return nil
+	}
+}
+
 // transformers forbids the methods that change a list or a dict, but templates in GGUF files use them.
 var listMethods = map[string]func(*list, arguments) any{
-	"append": func(l *list, a arguments) any {
+	"append": procedure(func(l *list, a arguments) {
 		a.push(l, a.required(0, "object"))
-		return nil
-	},
-	"extend": func(l *list, a arguments) any {
+	}),
+	"extend": procedure(func(l *list, a arguments) {
 		a.push(l, a.elements(a.required(0, "iterable"))...)
-		return nil
-	},
-	"insert": func(l *list, a arguments) any {
+	}),
+	"insert": procedure(func(l *list, a arguments) {
 		i := max(0, position(a.int(0, "index", 0), len(l.items)))
 		head := a.joinLists(&list{items: l.items[:i]}, a.list(a.required(1, "object")))
 		l.items = a.joinLists(head, &list{items: l.items[i:]}).items
-		return nil
-	},
+	}),
 	"pop": func(l *list, a arguments) any {
 		i := position(a.int(0, "index", -1), len(l.items))
 		if i < 0 || i == len(l.items) {
@@ -91,10 +96,9 @@ var dictMethods = map[string]func(*dict, arguments) any{
 		*d = *rest
 		return value
 	},
-	"update": func(d *dict, a arguments) any {
+	"update": procedure(func(d *dict, a arguments) {
 		update(d, a)
-		return nil
-	},
+	}),
 }
 
 // update adds the entries of dicts, of lists of pairs, and of named arguments.

@@ -74,7 +74,7 @@ func mapItems(value any, a arguments) any {
 		return a.list()
 	}
 	if len(a.positional) > 0 {
-		name := a.text(0, "filter").s
+		name := a.firstText("filter").s
 		return a.transform(value, func(item any) any { return applyFilter(name, item, a.after(1)) })
 	}
 	path, absent := a.required(0, "attribute"), a.keyword("default", nil)
@@ -103,7 +103,7 @@ func selector(wanted, byAttribute bool) func(any, arguments) any {
 			subject := a.follow(item, path)
 			passes := truth(subject)
 			if len(a.positional) > 0 {
-				passes = applyTest(a.text(0, "test").s, subject, a.after(1))
+				passes = applyTest(a.firstText("test").s, subject, a.after(1))
 			}
 			if passes == wanted {
 				a.push(kept, item)

@@ -15,11 +15,11 @@ var stringMethods = map[string]func(text, arguments) any{
 	"endswith":   func(t text, a arguments) any { return hasAffix(t, a, strings.HasSuffix) },
 	"removeprefix": func(t text, a arguments) any {
 		a.scan(len(t.s))
-		return t.from(len(t.s) - len(strings.TrimPrefix(t.s, a.text(0, "prefix").s)))
+		return t.from(len(t.s) - len(strings.TrimPrefix(t.s, a.firstText("prefix").s)))
 	},
 	"removesuffix": func(t text, a arguments) any {
 		a.scan(len(t.s))
-		return t.slice(0, len(strings.TrimSuffix(t.s, a.text(0, "suffix").s)))
+		return t.slice(0, len(strings.TrimSuffix(t.s, a.firstText("suffix").s)))
 	},
 	"split":      func(t text, a arguments) any { return split(t, a) },
 	"rsplit":     rightSplit,
@@ -39,7 +39,7 @@ var stringMethods = map[string]func(text, arguments) any{
 		return i
 	},
 	"count": func(t text, a arguments) any {
-		part := a.text(0, "sub")
+		part := a.firstText("sub")
 		return int64(strings.Count(as[text](slice(t, a.after(1))).s, part.s))
 	},
 	"upper":      func(t text, a arguments) any { return a.mapped(t, upper) },
@@ -134,7 +134,7 @@ func hasAffix(t text, a arguments, has func(s, affix string) bool) bool {
 
 // search returns the index, in characters, of the match that find chooses, or -1.
 func search(t text, a arguments, find func(s, part string) int) int64 {
-	part := a.text(0, "sub")
+	part := a.firstText("sub")
 	start, stop := forwardRange(a.after(min(1, len(a.positional))), a.length(t))
 	s := t.s[t.offset(start):t.offset(stop)]
 	i := find(s, part.s)
@@ -146,7 +146,7 @@ func search(t text, a arguments, find func(s, part string) int) int64 {
 
 func partition(t text, a arguments, find func(s, part string) int, otherwise int) any {
 	a.scan(len(t.s))
-	separator := a.text(0, "sep").s
+	separator := a.firstText("sep").s
 	i := find(t.s, separator)
 	if i < 0 {
 		i, separator = otherwise, ""
