@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"image"
+	"image/color"
 	"log"
 	"strings"
 
@@ -112,4 +114,13 @@ func ExampleMap() {
 	// 0.Weight {2,2,bf16}
 	// 1.Weight {2,1,bf16}
 	// 1.Bias {1,bf16}
+}
+
+func ExampleFromImage() {
+	img := image.NewRGBA(image.Rect(0, 0, 2, 1))
+	img.Set(0, 0, color.RGBA{R: 255, G: 51, A: 255})
+	x := tenon.FromImage(img, tenon.ImageOptions{DType: tenon.F32})
+	mirrored, err := tenon.ToImage(x.Reverse(1))
+	fmt.Println(x.Shape(), mirrored.At(1, 0), err)
+	// Output: {1,2,3,f32} {255 51 0 255} <nil>
 }

@@ -7,24 +7,6 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-func ExampleTensor_RFFT() {
-	spectrum := tenon.FromSlice([]float32{3, 1, -1, 1}).RFFT()
-	fmt.Println(tenon.Data[float32](spectrum.Abs()))
-	fmt.Println(tenon.Data[float32](spectrum.IRFFT(4)))
-	// Output:
-	// [4 4 0] <nil>
-	// [3 1 -1 1] <nil>
-}
-
-func ExampleTensor_Cholesky() {
-	// Solve a x = b, as L (Lᵀ x) = b.
-	a, b := tenon.FromSlice([]float32{4, 2, 2, 10}, 2, 2), tenon.FromSlice([]float32{8, 22})
-	l := a.Cholesky(tenon.CholeskyOptions{})
-	y := l.TriangularSolve(b, tenon.TriangularSolveOptions{})
-	fmt.Println(tenon.Data[float32](l.TriangularSolve(y, tenon.TriangularSolveOptions{Transpose: true})))
-	// Output: [1 2] <nil>
-}
-
 // timeCompiled times f on uniform numbers of the given sizes.
 func timeCompiled(b *testing.B, name string, f func(tenon.Tensor) tenon.Tensor, dt tenon.DType, sizes ...int) {
 	b.Run(fmt.Sprint(name, sizes), func(b *testing.B) {

@@ -10,15 +10,6 @@ import (
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-func ExampleFromImage() {
-	img := image.NewRGBA(image.Rect(0, 0, 2, 1))
-	img.Set(0, 0, color.RGBA{R: 255, G: 51, A: 255})
-	x := tenon.FromImage(img, tenon.ImageOptions{DType: tenon.F32})
-	mirrored, err := tenon.ToImage(x.Reverse(1))
-	fmt.Println(x.Shape(), mirrored.At(1, 0), err)
-	// Output: {1,2,3,f32} {255 51 0 255} <nil>
-}
-
 func TestFromImageReadsEveryKindOfImage(t *testing.T) {
 	bounds, orange := image.Rect(-1, 5, 0, 6), color.NRGBA{R: 255, G: 102, B: 0, A: 255}
 	wider := &image.NRGBA{Pix: []byte{9, 9, 9, 9, 200, 100, 50, 1}, Stride: 8, Rect: image.Rect(-2, 5, 0, 6)}

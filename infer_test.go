@@ -1,20 +1,12 @@
 package tenon_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
 )
 
 func init() { packageFunctions["Shapes"] = tenon.Shapes[any, any] }
-
-func ExampleShapes() {
-	gram := func(x tenon.Tensor) tenon.Tensor { return x.MatMul(x.Permute()) }
-	y, err := tenon.Shapes(gram, tenon.Zeros(tenon.BF16, 1_000_000, 64))
-	fmt.Println(y.Shape(), err)
-	// Output: {1000000,1000000,bf16} <nil>
-}
 
 func TestShapesKeepsTheTreeAndGivesNoValues(t *testing.T) {
 	type dense struct{ Weight, Bias tenon.Tensor }

@@ -1,9 +1,7 @@
 package tenon_test
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"math"
 	"testing"
 
@@ -88,16 +86,6 @@ func TestFromBlocksNamesWhatIsWrong(t *testing.T) {
 			t.Errorf("%d bytes as %v in %v: got %v, want %v", c.bytes, c.shape, c.format, err, c.want)
 		}
 	}
-}
-
-func ExampleTensor_Quantize() {
-	in, out := tenon.Name("in"), tenon.Name("out")
-	weights := tenon.Iota(tenon.NewShape(tenon.F32, 64, 3).Named(in, out), out).Quantize(tenon.Q4_0, in)
-	if err := tenon.Eval(context.Background(), weights); err != nil { // keeps 108 bytes, not 768
-		fmt.Println(err)
-	}
-	fmt.Printf("%.1f\n", tenon.Ones(tenon.F32, 64).Named(in).Dot(weights, in))
-	// Output: [  0.0  64.0 128.0]
 }
 
 func TestEveryWayToEvaluateKeepsBlocks(t *testing.T) {

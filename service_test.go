@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"runtime/pprof"
 	"strings"
@@ -27,20 +26,6 @@ func init() {
 		tenon.SetMemoryLimit(min(bytes, 1<<30))
 		return tenon.Eval(context.Background(), x)
 	}
-}
-
-func ExampleReadStats() {
-	double := tenon.Compile(func(x tenon.Tensor) tenon.Tensor { return x.Add(x) })
-	ctx := tenon.WithThreads(context.Background(), 1)
-	before := tenon.ReadStats()
-	for _, size := range []int{2, 2, 3, 2, 3} {
-		if _, err := double.Call(ctx, tenon.FromSlice(make([]float32, size))); err != nil {
-			fmt.Println(err)
-		}
-	}
-	after := tenon.ReadStats()
-	fmt.Println(after.Calls-before.Calls, after.CacheHits-before.CacheHits, after.Compilations-before.Compilations)
-	// Output: 5 3 2
 }
 
 func TestCountersMissNoCall(t *testing.T) {

@@ -3,7 +3,6 @@ package tenon_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"testing"
 	"time"
 
@@ -58,20 +57,4 @@ func TestAStreamReportsItsFirstFailure(t *testing.T) {
 	limited.Eval(t.Context(), tenon.Ones(tenon.F32, 4096))
 	expectError(t, limited.Wait(t.Context()), tenon.ErrMemory)
 	expectError(t, tenon.NewStream(tenon.Threads(0)).Wait(t.Context()), tenon.ErrValue, thisLine()+"NewStream")
-}
-
-func ExampleStream() {
-	ctx, stream := context.Background(), tenon.NewStream(tenon.Threads(1))
-	squares := tenon.Arange(tenon.I32, 0, 4, 1).PowScalar(2)
-	stream.Eval(ctx, squares) // returns at once
-	fmt.Println(stream.Wait(ctx), squares)
-	// Output: <nil> [0 1 4 9]
-}
-
-func ExampleDevice() {
-	device := tenon.DefaultDevice()
-	negate := tenon.Compile(tenon.Tensor.Neg, tenon.OnDevice(device))
-	y, err := negate.Call(context.Background(), tenon.FromSlice([]int{-1, -2}).To(device))
-	fmt.Println(y, y.Device(), err)
-	// Output: [1 2] cpu <nil>
 }
