@@ -2,14 +2,11 @@ package tenon_test
 
 import (
 	"go/ast"
-	"go/parser"
-	"go/token"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
@@ -19,22 +16,21 @@ var codeSpan, capitalised = regexp.MustCompile("`[^`]+`"), regexp.MustCompile(`\
 
 // namesOnPage returns the words in a page's code that look like exported names.
 func namesOnPage(t *testing.T, page string) (names []string) {
-	text, err := os.ReadFile(filepath.Join("docs", page))
+	text, err := os.ReadFile(filepath.Join(root, "docs", page))
 	mustSucceed(t, err)
 	for _, span := range codeSpan.FindAllString(string(text), -1) {
 		names = append(names, capitalised.FindAllString(span, -1)...)
+	}
+	if len(names) == 0 {
+		t.Fatalf("docs/%s names nothing", page)
 	}
 	return names
 }
 
 // declaredNames returns the package's functions, methods, types, fields, constants and variables.
 func declaredNames(t *testing.T) map[string]bool {
-	files, err := filepath.Glob("*.go")
-	mustSucceed(t, err)
 	declared := map[string]bool{}
-	for _, name := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-		mustSucceed(t, err)
+	for _, file := range rootSources(t) {
 		for node := range ast.Preorder(file) {
 			var names []*ast.Ident
 			switch node := node.(type) {

@@ -7,11 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"go/ast"
-	"go/parser"
-	"go/token"
 	"hash/fnv"
 	"maps"
-	"path/filepath"
 	"reflect"
 	"regexp"
 	"runtime/debug"
@@ -36,7 +33,7 @@ var packageFunctions = map[string]any{
 	"Eval": tenon.Eval, "Release": tenon.Release, "Explain": tenon.Explain,
 	"Data": tenon.Data[float64], "DataInto": tenon.DataInto[int], "Item": tenon.Item[float32], "Bytes": tenon.Bytes,
 	"Complex": tenon.Complex, "NewRNG": tenon.NewRNG, "Overwrite": tenon.Overwrite,
-	"Leaves": tenon.Leaves, "Map": tenon.Map[any],
+	"Leaves": tenon.Leaves, "Map": tenon.Map[any], "NewMesh": tenon.NewMesh,
 	"FromReaderAt": func(data []byte, s tenon.Shape) tenon.Tensor {
 		return tenon.FromReaderAt(bytes.NewReader(data), s, nil)
 	},
@@ -49,11 +46,7 @@ var packageFunctions = map[string]any{
 }
 
 func TestEveryFunctionIsListedForMisuse(t *testing.T) {
-	files, err := filepath.Glob("*.go")
-	mustSucceed(t, err)
-	for _, name := range slices.DeleteFunc(files, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
-		mustSucceed(t, err)
+	for _, file := range rootSources(t) {
 		for _, declaration := range file.Decls {
 			if f, ok := declaration.(*ast.FuncDecl); ok && f.Recv == nil && f.Name.IsExported() && packageFunctions[f.Name.Name] == nil {
 				t.Errorf("add %s to packageFunctions", f.Name)

@@ -9,7 +9,7 @@ import (
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-// The prior_*_test.go files hold the shapes and values with which ZML and a port of MLX test themselves.
+// The zml_mlx_*_test.go files hold the shapes and values with which ZML and a port of MLX test themselves.
 
 // dimsOf reads axes written as "a=10 20".
 func dimsOf(text string) (dims []tenon.Dim) {
