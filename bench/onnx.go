@@ -61,7 +61,7 @@ func exportFolder(ctx context.Context, model string) (string, error) {
 		return "", err
 	}
 	exports := filepath.Join(cache, "tenon", "onnx")
-	return filepath.Join(exports, model), complete(command(ctx, nil, python, filepath.Join("..", "conformance", "onnx_exports.py"), exports, model))
+	return filepath.Join(exports, model), complete(command(ctx, nil, python, filepath.Join("..", "tools", "reference", "onnx_exports.py"), exports, model))
 }
 
 func loadONNX(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {

@@ -9,5 +9,5 @@ import (
 )
 
 func TestPythonOpensACheckpoint(t *testing.T) {
-	pythontest.Run(t, "../conformance/checkpoint_cases.py", saved(t, sample()))
+	pythontest.Run(t, "../tools/reference/checkpoint_cases.py", saved(t, sample()))
 }

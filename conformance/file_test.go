@@ -90,7 +90,7 @@ func readFamily(t *testing.T, folder, family string) []testCase {
 	t.Helper()
 	cases, err := readCases(filepath.Join(folder, family+".gz"))
 	if err != nil || len(cases) == 0 {
-		t.Fatalf("no cases for %s (%v); run generate.py", family, err)
+		t.Fatalf("no cases for %s (%v); run tools/reference/generate.py", family, err)
 	}
 	return cases
 }
@@ -129,10 +129,10 @@ func decodeStrictly(text []byte, into any) error {
 	return decoder.Decode(into)
 }
 
-// families lists the Python files in families/.
+// families lists the Python files in tools/reference/families.
 func families(t *testing.T) []string {
 	t.Helper()
-	paths, err := filepath.Glob("families/[a-z]*.py")
+	paths, err := filepath.Glob("../tools/reference/families/[a-z]*.py")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no families (%v)", err)
 	}

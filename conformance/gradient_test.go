@@ -10,7 +10,7 @@ import (
 
 type tensors = []tenon.Tensor
 
-// differentiated names the functions of families/gradient.py that are not methods of Tensor.
+// differentiated names the functions of the family gradient that are not methods of Tensor.
 var differentiated = map[string]func(in tensors) tenon.Tensor{
 	"Softmax":    func(in tensors) tenon.Tensor { return in[0].Softmax(-1) },
 	"LogSoftmax": func(in tensors) tenon.Tensor { return in[0].LogSoftmax(0) },

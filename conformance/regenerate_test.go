@@ -15,7 +15,7 @@ import (
 // differ in the last bits between processors.
 func TestStoredValuesAreCurrent(t *testing.T) {
 	folder := t.TempDir()
-	pythontest.Run(t, "generate.py", "--out", folder)
+	pythontest.Run(t, "../tools/reference/generate.py", "--out", folder)
 	for _, family := range families(t) {
 		t.Run(family, func(t *testing.T) {
 			stored, fresh := readFamily(t, "testdata", family), readFamily(t, folder, family)

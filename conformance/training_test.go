@@ -15,7 +15,7 @@ import (
 
 func TestStoredTrainingValuesAreCurrent(t *testing.T) {
 	root := t.TempDir()
-	pythontest.Run(t, "training_cases.py", root)
+	pythontest.Run(t, "../tools/reference/training_cases.py", root)
 	written, _ := filepath.Glob(filepath.Join(root, "*", "testdata", "*"))
 	if len(written) == 0 {
 		t.Fatal("training_cases.py wrote nothing")

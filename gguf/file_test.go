@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 
 func TestTensorsMatchPython(t *testing.T) { checkTensors(t, "testdata") }
 
-// checkTensors reads what conformance/gguf_cases.py wrote.
+// checkTensors reads what tools/reference/gguf_cases.py wrote.
 func checkTensors(t *testing.T, folder string) {
 	var want []struct {
 		Entry

@@ -10,8 +10,8 @@ import (
 
 func TestFreshFilesMatchPython(t *testing.T) {
 	folder := t.TempDir()
-	pythontest.Run(t, "../conformance/gguf_cases.py", "tensors", folder)
-	pythontest.Run(t, "../conformance/gguf_cases.py", "tokenizers", folder, "2000")
+	pythontest.Run(t, "../tools/reference/gguf_cases.py", "tensors", folder)
+	pythontest.Run(t, "../tools/reference/gguf_cases.py", "tokenizers", folder, "2000")
 	checkTensors(t, folder)
 	checkTokenizers(t, folder)
 }

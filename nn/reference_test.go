@@ -21,7 +21,7 @@ func mustSucceed(t testing.TB, err error) {
 	}
 }
 
-// load fills a tree from a file that conformance/training_cases.py wrote, which checks its sizes and keeps its names.
+// load fills a tree from a file that tools/reference/training_cases.py wrote, which checks its sizes and keeps its names.
 func load(t testing.TB, name, prefix string, into any) {
 	t.Helper()
 	file, err := safetensors.Open("testdata/" + name + ".safetensors")

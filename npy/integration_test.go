@@ -9,5 +9,5 @@ import (
 )
 
 func TestNumPyOpensWhatSaveWrites(t *testing.T) {
-	pythontest.Run(t, "../conformance/npy_cases.py", "check", savedCopies(t))
+	pythontest.Run(t, "../tools/reference/npy_cases.py", "check", savedCopies(t))
 }

@@ -22,7 +22,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// checkCounting knows what conformance/npy_cases.py writes.
+// checkCounting knows what tools/reference/npy_cases.py writes.
 func checkCounting(t *testing.T, path string, count int) {
 	arrays, shapes := must(npy.LoadArchive(path)), must(npy.LoadArchiveShapes(path))
 	if len(arrays) != count {

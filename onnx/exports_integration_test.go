@@ -14,7 +14,7 @@ import (
 func TestExportedModelsMatchONNXRuntime(t *testing.T) {
 	cache := filepath.Join(must(os.UserCacheDir()), "tenon", "onnx")
 	names := []string{"resnet50", "vit", "gpt2", "whisper-encoder", "whisper-decoder"}
-	pythontest.Run(t, append([]string{"../conformance/onnx_exports.py", cache}, names...)...)
+	pythontest.Run(t, append([]string{"../tools/reference/onnx_exports.py", cache}, names...)...)
 	for _, name := range names {
 		got, want, err := runFolder(t.Context(), filepath.Join(cache, name))
 		if err != nil {
@@ -45,6 +45,6 @@ func agreeButForOutliers(t *testing.T, name string, got, want []tenon.Tensor) {
 
 func TestFreshlyExportedLayers(t *testing.T) {
 	fresh := filepath.Join(t.TempDir(), "layers.zip")
-	pythontest.Run(t, "../conformance/exported_layers.py", fresh)
+	pythontest.Run(t, "../tools/reference/exported_layers.py", fresh)
 	checkLayers(t, fresh)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/testing/pythontest"
 )
 
-const script = "../conformance/onnx_cases.py"
+const script = "../tools/reference/onnx_cases.py"
 
 func TestPublishedModelsMatchONNXRuntime(t *testing.T) {
 	folder := t.TempDir()

@@ -11,7 +11,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
-// storedLayers is written by conformance/exported_layers.py.
+// storedLayers is written by tools/reference/exported_layers.py.
 const storedLayers = "testdata/layers.zip"
 
 // byHand has those layers as one would write them, with any values as weights.

@@ -21,7 +21,7 @@ import (
 	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
-const nodeTestsScript = "../conformance/onnx_node_tests.py"
+const nodeTestsScript = "../tools/reference/onnx_node_tests.py"
 
 // These follow the version of onnx in requirements.txt.
 const (

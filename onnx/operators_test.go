@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// unpack takes an archive that conformance/onnx_cases.py wrote.
+// unpack takes an archive that tools/reference/onnx_cases.py wrote.
 func unpack(archive, folder string) {
 	reader := must(zip.OpenReader(archive))
 	defer reader.Close()

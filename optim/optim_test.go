@@ -22,7 +22,7 @@ func mustSucceed(t testing.TB, err error) {
 	}
 }
 
-// stored reads what conformance/training_cases.py wrote.
+// stored reads what tools/reference/training_cases.py wrote.
 func stored[T any](t *testing.T, name, prefix string) (tree T) {
 	t.Helper()
 	file, err := safetensors.Open("testdata/" + name + ".safetensors")

@@ -75,7 +75,7 @@ func checkError(t *testing.T, err error, want string) {
 	}
 }
 
-// checkPythonFile knows what conformance/safetensors_cases.py writes.
+// checkPythonFile knows what tools/reference/safetensors_cases.py writes.
 func checkPythonFile(t *testing.T, f *safetensors.File) {
 	all := load(t, f, struct {
 		Types  tensors      `safetensors:"types"`

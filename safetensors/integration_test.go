@@ -9,5 +9,5 @@ import (
 )
 
 func TestPythonOpensWhatSaveWrites(t *testing.T) {
-	pythontest.Run(t, "../conformance/safetensors_cases.py", "check", copyOfPythonFile(t))
+	pythontest.Run(t, "../tools/reference/safetensors_cases.py", "check", copyOfPythonFile(t))
 }

@@ -13,7 +13,7 @@ import (
 
 func TestChatMatchesTransformers(t *testing.T) { checkChats(t, "testdata/chat") }
 
-// checkChats reads what conformance/chat_cases.py wrote.
+// checkChats reads what tools/reference/chat_cases.py wrote.
 func checkChats(t *testing.T, folder string) {
 	var cases []struct {
 		ChatOptions

@@ -23,7 +23,7 @@ func withFiles(t *testing.T, name string, files map[string]json.RawMessage) stri
 
 func TestSettingsMatchTransformers(t *testing.T) { checkSettings(t, "testdata/config/ids.json") }
 
-// checkSettings reads what conformance/tokenizer_config_cases.py wrote.
+// checkSettings reads what tools/reference/tokenizer_config_cases.py wrote.
 func checkSettings(t *testing.T, path string) {
 	var cases []struct {
 		Tokenizer string

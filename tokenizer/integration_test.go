@@ -14,7 +14,7 @@ import (
 // writtenByPython runs one command of the conformance script and returns its folder.
 func writtenByPython(t *testing.T, command string) string {
 	folder := t.TempDir()
-	pythontest.Run(t, "../conformance/tokenizer_cases.py", command, folder)
+	pythontest.Run(t, "../tools/reference/tokenizer_cases.py", command, folder)
 	return folder
 }
 

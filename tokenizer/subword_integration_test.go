@@ -16,20 +16,20 @@ import (
 func TestSubwordsMatchPython(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	pythontest.Run(t, "../conformance/subword_cases.py", "fuzz", folder, cmp.Or(os.Getenv("TENON_TOKENIZER_TEXTS"), "2500"))
+	pythontest.Run(t, "../tools/reference/subword_cases.py", "fuzz", folder, cmp.Or(os.Getenv("TENON_TOKENIZER_TEXTS"), "2500"))
 	checkSuites(t, folder)
 }
 
 func TestPublishedChatMatchesTransformers(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	pythontest.Run(t, "../conformance/chat_cases.py", folder, "HuggingFaceTB/SmolLM2-135M-Instruct")
+	pythontest.Run(t, "../tools/reference/chat_cases.py", folder, "HuggingFaceTB/SmolLM2-135M-Instruct")
 	checkChats(t, folder)
 }
 
 func TestSettingsMatchInstalledTransformers(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "ids.json")
-	pythontest.Run(t, "../conformance/tokenizer_config_cases.py", path)
+	pythontest.Run(t, "../tools/reference/tokenizer_config_cases.py", path)
 	checkSettings(t, path)
 }

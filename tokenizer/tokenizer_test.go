@@ -18,7 +18,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
-// suite is what Python makes of some texts; conformance/tokenizer_cases.py writes it.
+// suite is what Python makes of some texts; tools/reference/tokenizer_cases.py writes it.
 type suite struct {
 	VocabSize int
 	Cases     []pythonCase

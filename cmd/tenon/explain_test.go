@@ -8,7 +8,7 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// conformance/onnx_samples.py writes it. Its table has one row, so the only valid index is 0.
+// tools/reference/onnx_samples.py writes it. Its table has one row, so the only valid index is 0.
 const lookupModel = "testdata/lookup.onnx"
 
 func TestExplainMakesUpInputs(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/tenon-ml/tenon/npy"
 )
 
-// conformance/onnx_samples.py writes these.
+// tools/reference/onnx_samples.py writes these.
 const (
 	affineModel      = "testdata/affine.onnx"
 	unsupportedModel = "testdata/unsupported.onnx"

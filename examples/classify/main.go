@@ -6,7 +6,7 @@
 // and model.onnx or onnx/model.onnx. This makes such a folder from microsoft/resnet-50:
 //
 //	pip install -r bench/peers/requirements.txt
-//	python conformance/onnx_exports.py /tmp/models resnet50
+//	python tools/reference/onnx_exports.py /tmp/models resnet50
 //	go run ./examples/classify /tmp/models/resnet50 photo.jpg
 package main
 

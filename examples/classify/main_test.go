@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-// colourModel has a logit for each corner of the cube of colours but black and white; see conformance/onnx_samples.py.
+// colourModel has a logit for each corner of the cube of colours but black and white; see tools/reference/onnx_samples.py.
 const colourModel = "testdata"
 
 // savePhoto draws yellow within a wide border of blue, which the crop must leave out.

@@ -18,7 +18,7 @@ import (
 	"github.com/tenon-ml/tenon/models/bert"
 )
 
-// cases is what conformance/bert_cases.py writes.
+// cases is what tools/reference/bert_cases.py writes.
 type cases struct {
 	Texts                  []string
 	Tokens                 []int // of each text, for the base model

@@ -16,7 +16,7 @@ import (
 func TestPublishedModelsMatchSentenceTransformers(t *testing.T) {
 	names := strings.Split(cmp.Or(os.Getenv("TENON_BERT_MODELS"), "sentence-transformers/all-MiniLM-L6-v2"), ",")
 	folder := t.TempDir()
-	pythontest.Run(t, append([]string{"../../conformance/bert_cases.py", "published", folder}, names...)...)
+	pythontest.Run(t, append([]string{"../../tools/reference/bert_cases.py", "published", folder}, names...)...)
 	c := readCases(folder)
 	for _, name := range names {
 		got := must(load(t, name).Embed(t.Context(), c.Texts))
@@ -28,7 +28,7 @@ func TestPublishedModelsMatchSentenceTransformers(t *testing.T) {
 
 func TestStoredCasesAreCurrent(t *testing.T) {
 	folder := t.TempDir()
-	pythontest.Run(t, "../../conformance/bert_cases.py", "cases", folder)
+	pythontest.Run(t, "../../tools/reference/bert_cases.py", "cases", folder)
 	stored, fresh := readCases("testdata"), readCases(folder)
 	checkClose(t, stored.Padded, fresh.Padded, tolerance)
 	for name, want := range fresh.Vectors {

@@ -19,7 +19,7 @@ import (
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-const script = "../../conformance/lm_cases.py"
+const script = "../../tools/reference/lm_cases.py"
 
 func TestGreedyTokensMatchTransformers(t *testing.T) {
 	const gpt2Name, smolName = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"

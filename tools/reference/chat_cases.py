@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models
 from transformers import PreTrainedTokenizerFast
 
-TEMPLATES = Path(__file__).parent.parent / "tokenizer/testdata/chat"
+TEMPLATES = Path(__file__).parents[2] / "tokenizer/testdata/chat"
 CONVERSATIONS = [
     [("user", "Hello")],
     [("system", " Be brief.\n"), ("user", "\u3000你好 👍 ")],

@@ -1,6 +1,6 @@
 """Print coefficients.go: minimax polynomials for the vectorised functions.
 
-Run `python fit.py | gofmt > coefficients.go`. It needs mpmath.
+Usage: python tools/reference/fit.py | gofmt > internal/codegen/vecmath/coefficients.go
 """
 
 from collections.abc import Callable

@@ -8,13 +8,14 @@ import numpy as np
 from suite.cases import Suite
 
 HERE = Path(__file__).parent
+STORED = HERE.parents[1] / "conformance/testdata"
 
 
 def main() -> None:
     known = sorted(path.stem for path in (HERE / "families").glob("[a-z]*.py"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=", ".join(known))
-    parser.add_argument("--out", type=Path, default=HERE / "testdata", metavar="FOLDER")
+    parser.add_argument("--out", type=Path, default=STORED, metavar="FOLDER")
     arguments = parser.parse_args()
     if unknown := set(arguments.families) - set(known):
         parser.error(f"no family named {', '.join(sorted(unknown))}")

@@ -38,4 +38,4 @@ SAMPLES = {
 
 if __name__ == "__main__":
     for name, text in SAMPLES.items():
-        Path(__file__).parents[1].joinpath(name).write_bytes(onnx.parser.parse_model(HEADER + text).SerializeToString())
+        Path(__file__).parents[2].joinpath(name).write_bytes(onnx.parser.parse_model(HEADER + text).SerializeToString())

@@ -1,6 +1,6 @@
 """Writes print.json: arrays, and the text that NumPy gives for each.
 
-Usage: python testdata/print.py [ROUNDS] > testdata/print.json
+Usage: python tools/reference/print_cases.py [ROUNDS] > tests/testdata/print.json
 """
 
 import base64

@@ -11,7 +11,7 @@ from transformers import AutoTokenizer
 
 Json = dict[str, Any]
 
-TESTDATA = Path(__file__).parent.parent / "tokenizer/testdata"
+TESTDATA = Path(__file__).parents[2] / "tokenizer/testdata"
 TEXTS = ["Hello Café 中文", " the<s>fox </s> it", "the[MASK]cat <new> do"]
 NEW_TOKEN = {"content": "<new>", "lstrip": True, "rstrip": True, "normalized": False, "special": False}
 

@@ -12,7 +12,7 @@ import (
 )
 
 func TestStoredChecksumsAreCurrent(t *testing.T) {
-	fresh := pythontest.Run(t, "../../../conformance/minifloat_checksums.py")
+	fresh := pythontest.Run(t, "../../../tools/reference/minifloat_checksums.py")
 	if stored, err := os.ReadFile(checksumsFile); err != nil || !slices.Equal(strings.Fields(string(stored)), strings.Fields(fresh)) {
 		t.Errorf("%s (error %v) should hold\n%s", checksumsFile, err, fresh)
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// checksumsFile is the output of conformance/minifloat_checksums.py.
+// checksumsFile is the output of tools/reference/minifloat_checksums.py.
 const checksumsFile = "testdata/minifloats.json"
 
 func eachMinifloat(t *testing.T, test func(t *testing.T, d DType, m *Minifloat)) {

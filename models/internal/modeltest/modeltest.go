@@ -1,4 +1,4 @@
-// Package modeltest builds the small language models that conformance/lm_cases.py describes.
+// Package modeltest builds the small language models that tools/reference/lm_cases.py describes.
 package modeltest
 
 import (

@@ -1,4 +1,4 @@
-"""Cond, While and Scan, with the bodies of control_test.go, against loops in NumPy."""
+"""Cond, While and Scan, with the bodies of conformance/control_test.go, against loops in NumPy."""
 
 from typing import Any
 
