@@ -38,6 +38,9 @@ const (
 // String returns the type's name in lower case, such as "f32".
 func (dt DType) String() string { return dtype.DType(dt).String() }
 
+// IsFloat reports whether dt is a real floating-point type, of any width. The complex types are not.
+func (dt DType) IsFloat() bool { return dtype.DType(dt).Valid() && dtype.DType(dt).Is(dtype.Float) }
+
 func (dt DType) checked() dtype.DType {
 	if !dtype.DType(dt).Valid() {
 		fault.Raise(ErrDType, "%d is not an element type", uint8(dt))

@@ -23,7 +23,7 @@ func CrossEntropy(logits, target tenon.Tensor, class tenon.Axis, o CrossEntropyO
 			refuse(tenon.ErrValue, "Smoothing must be from 0 to 1, not %v", o.Smoothing)
 		}
 		class, logits := locate(logits, class), widened(logits)
-		if !isFloat(target) {
+		if !target.DType().IsFloat() {
 			return o.forLabels(logits, aligned(target, logits.Shape().Remove(class)), class)
 		}
 		if len(o.Ignore) > 0 {

@@ -2,10 +2,8 @@ package nn
 
 import "github.com/tenon-ml/tenon"
 
-func isFloat(x tenon.Tensor) bool { return x.DType() >= tenon.F8E4M3FN && x.DType() <= tenon.F64 }
-
 func requireFloat(x tenon.Tensor) {
-	if require(x); !isFloat(x) {
+	if require(x); !x.DType().IsFloat() {
 		refuse(tenon.ErrDType, "%v must be of a float type; use Cast", x.Shape())
 	}
 }

@@ -92,8 +92,6 @@ func taggedFrozen(tree any, leaves []tenon.Leaf) (paths []string) {
 	return paths
 }
 
-func isFloat(t tenon.Tensor) bool { return t.DType() >= tenon.F8E4M3FN && t.DType() <= tenon.F64 }
-
 // workingType is the type of a parameter's averages and arithmetic.
 func workingType(parameter tenon.Tensor) tenon.DType {
 	if parameter.DType() == tenon.F64 {
@@ -105,7 +103,7 @@ func workingType(parameter tenon.Tensor) tenon.DType {
 // zerosLike returns the first state for the floats of a tree.
 func zerosLike[P any](params P) P {
 	return mapped(params, func(t tenon.Tensor) tenon.Tensor {
-		if t.Err() == nil && !isFloat(t) {
+		if t.Err() == nil && !t.DType().IsFloat() {
 			return tenon.Tensor{}
 		}
 		return tenon.Full(t.Shape().WithDType(workingType(t)), 0)

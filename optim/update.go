@@ -42,7 +42,7 @@ func update[P any](params *P, grads P, rate tenon.Tensor, r rule, averages ...*P
 }
 
 func applyRule(r rule, parameter *tenon.Tensor, g tenon.Leaf, rate tenon.Tensor, states []index) error {
-	if !isFloat(*parameter) {
+	if !parameter.DType().IsFloat() {
 		return fmt.Errorf("the parameter at %q is %v, not of a float type: %w", g.Path, parameter.Shape(), tenon.ErrDType)
 	}
 	working, averages := workingType(*parameter), make([]tenon.Tensor, len(states))
@@ -66,7 +66,7 @@ func requireRate(rate tenon.Tensor) error {
 		return rate.Err()
 	case rate.Rank() != 0:
 		return fmt.Errorf("the learning rate must have rank 0, not be %v: %w", rate.Shape(), tenon.ErrShape)
-	case !isFloat(rate):
+	case !rate.DType().IsFloat():
 		return fmt.Errorf("the learning rate must be a float, not %v: %w", rate.DType(), tenon.ErrDType)
 	}
 	return nil

@@ -9,12 +9,12 @@ var largestF8 = map[tenon.DType]float64{
 // convert is Cast, where saturate keeps the 8-bit floats finite.
 func convert(x tensor, to tenon.DType, saturate bool) tensor {
 	if largest, ok := largestF8[to]; ok && saturate && x.DType() != to {
-		if x = widened(x); !isFloat(x.DType()) {
+		if x = widened(x); !x.DType().IsFloat() {
 			x = x.Cast(tenon.F64)
 		}
 		x = x.ClampScalar(-largest, largest)
 	}
-	if isFloat(x.DType()) && (to == tenon.I4 || to == tenon.U4) {
+	if x.DType().IsFloat() && (to == tenon.I4 || to == tenon.U4) {
 		x = x.Cast(tenon.I32) // ONNX wraps here
 	}
 	return x.Cast(to)

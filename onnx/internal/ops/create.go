@@ -54,7 +54,7 @@ func expand(c *call) tensor { return c.broadcast(c.value(0), c.ints(1)) }
 func rangeOf(c *call) tensor {
 	dt := c.value(0).shape().DType()
 	var count float64
-	if isFloat(dt) {
+	if dt.IsFloat() {
 		count = math.Ceil((c.float(1) - c.float(0)) / c.float(2))
 	} else {
 		count = math.Ceil(float64(c.int(1)-c.int(0)) / float64(c.int(2)))

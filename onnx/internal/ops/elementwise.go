@@ -37,7 +37,7 @@ func reciprocal(x tensor) tensor { return x.Const(1).Div(x) }
 
 // power allows an exponent of another type than the base's.
 func power(x, y tensor) tensor {
-	if !isFloat(x.DType()) && isFloat(y.DType()) {
+	if !x.DType().IsFloat() && y.DType().IsFloat() {
 		return x.Cast(tenon.F64).Pow(y.Cast(tenon.F64)).Cast(x.DType())
 	}
 	if x.DType() != y.DType() {

@@ -37,7 +37,7 @@ func inF32(f function) function {
 			c.set(0, t)
 		}
 		for i, v := range c.outputs {
-			if v != nil && isFloat(v.tensor.DType()) {
+			if v != nil && v.tensor.DType().IsFloat() {
 				c.outputs[i] = rounded(v.tensor, narrow)
 			}
 		}
@@ -52,7 +52,7 @@ func (c *call) floatType() (common tenon.DType) {
 			continue
 		}
 		switch dt := v.asTensor().DType(); {
-		case !isFloat(dt):
+		case !dt.IsFloat():
 		case common != 0 && dt != common:
 			return 0
 		default:

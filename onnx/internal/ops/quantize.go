@@ -21,7 +21,7 @@ func spreader(a *attributes) func(parameter, x tensor) tensor {
 
 // quantized rounds values that have been scaled, adds the zero point, and saturates.
 func quantized(x, zero tensor, saturate bool) tensor {
-	if isFloat(zero.DType()) {
+	if zero.DType().IsFloat() {
 		return convert(x.Add(zero.Cast(x.DType())), zero.DType(), saturate)
 	}
 	x = widened(x)
@@ -138,7 +138,7 @@ func (c *call) requantized(sums, weightScale tensor) tensor {
 }
 
 func qLinearMatMul(c *call) tensor {
-	if isFloat(c.in(0).DType()) {
+	if c.in(0).DType().IsFloat() {
 		fail("8-bit floats are not supported")
 	}
 	return c.requantized(integerProduct(c.in(0), c.in(2), c.in(3), c.in(5)), c.in(4))

@@ -36,7 +36,7 @@ func reduction(axesAreInputSince int64, f reducer) builder {
 // inFloats lets a reducer take integers.
 func inFloats(f reducer) reducer {
 	return func(x tensor, axes ...axis) tensor {
-		if isFloat(x.DType()) {
+		if x.DType().IsFloat() {
 			return f(x, axes...)
 		}
 		return f(x.Cast(tenon.F64), axes...).Cast(x.DType())

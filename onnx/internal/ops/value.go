@@ -203,11 +203,9 @@ func along(vector tensor, a axis, rank int) tensor {
 
 func iota64(n int) tensor { return tenon.Iota(tenon.NewShape(tenon.I64, n), 0) }
 
-func isFloat(dt tenon.DType) bool { return dt >= tenon.F8E4M3FN && dt <= tenon.F64 }
-
 // widened returns t as F32 if it is a narrower float.
 func widened(t tensor) tensor {
-	if isFloat(t.DType()) && t.DType() < tenon.F32 {
+	if t.DType().IsFloat() && t.DType() < tenon.F32 {
 		return t.Cast(tenon.F32)
 	}
 	return t
