@@ -5,7 +5,12 @@ import "github.com/tenon-ml/tenon/internal/codegen/vm"
 // ExtendedAVX512 returns AVX512 with some of its optional parts.
 func ExtendedAVX512(vnni, bf16 bool) *vm.Machine {
 	machine := newMachine("avx512", 64, 32)
-	machine.WholeBytes, machine.BF16Pairs = vnni, bf16
+	if vnni {
+		machine.DotProducts |= vm.U8I8Quads
+	}
+	if bf16 {
+		machine.DotProducts |= vm.BF16Pairs
+	}
 	return machine
 }
 

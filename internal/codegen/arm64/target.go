@@ -20,7 +20,7 @@ const vectorBytes = 16
 func NEON(with Extensions) *vm.Machine {
 	return &vm.Machine{
 		Name: "neon", VectorBytes: vectorBytes, Registers: len(vectorRegisters),
-		SignedBytes: with.DotProd && !with.I8MM, WholeBytes: with.I8MM, BF16Pairs: with.BF16,
+		DotProducts: with.dotProducts(),
 		NewTarget: func(lanes, arguments int) vm.Target {
 			program := programs.Get().(*regalloc.Program[*form])
 			program.Reset(8*arguments, vectorBytes)

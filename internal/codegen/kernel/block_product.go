@@ -27,7 +27,7 @@ func quadsPerSpan(m *vm.Machine, l *quant.Layout) int {
 
 // signBias returns what is taken off each weight so that it is a signed byte, on a machine that needs that.
 func signBias(m *vm.Machine, l *quant.Layout) int {
-	if l.Bits == 8 && m.SignedBytes {
+	if l.Bits == 8 && m.DotProducts.Has(vm.I8Quads) {
 		return 128
 	}
 	return 0

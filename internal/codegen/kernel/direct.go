@@ -44,6 +44,9 @@ const (
 	directArguments
 )
 
+// DirectVectors is the most vectors of one group's outputs that share an input.
+const DirectVectors = 2
+
 // DirectPixels returns the most pixels of a tile that has so many vectors for each.
 func DirectPixels(m *vm.Machine, vectors int) int {
 	if vectors == 1 {

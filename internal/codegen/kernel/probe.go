@@ -32,7 +32,7 @@ func (p MultiplyProbe) Write(m *vm.Machine) *vm.Builder {
 	b.Repeat(b.Argument(ProbeRounds), func() {
 		for chain := range ProbeChains {
 			switch sum := sums.Part(chain); {
-			case p.DType == dtype.I8 && !m.WholeBytes:
+			case p.DType == dtype.I8 && !m.DotProducts.Has(vm.U8I8Quads):
 				sum.DotBytes([]vm.Digit{{Quads: []vm.Value{x}, Largest: 127, Factor: 1}}, func(int) vm.Value { return x })
 			case p.DType != lane:
 				sum.DotWords(p.DType, x, x)

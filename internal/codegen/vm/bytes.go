@@ -11,12 +11,12 @@ type ByteOp uint8
 
 // The operations. The first operand's bytes are unsigned, and the second's are signed.
 const (
-	DotQuads       ByteOp = iota // with WholeBytes: adds the products of four bytes to the destination
+	DotQuads       ByteOp = iota // with U8I8Quads: adds the products of four bytes to the destination
 	DotBytePairs                 // the products of two bytes, the first below 128, make a 16-bit sum
 	AddShorts                    // adds 16-bit halves
 	DotShortPairs                // the products of two signed halves make a 32-bit sum
 	DotBF16Pairs                 // with BF16Pairs: adds the products of two halves to the F32 destination
-	DotSignedQuads               // with SignedBytes: DotQuads for a first operand that is signed too
+	DotSignedQuads               // with I8Quads: DotQuads for a first operand that is signed too
 	ByteOpCount
 )
 
@@ -28,14 +28,14 @@ type Digit struct {
 }
 
 // MultipliesQuads reports whether one instruction multiplies four whole bytes.
-func (m *Machine) MultipliesQuads() bool { return m.WholeBytes || m.SignedBytes }
+func (m *Machine) MultipliesQuads() bool { return m.DotProducts.Has(U8I8Quads | I8Quads) }
 
 // DotBytes adds to the I32 variable v the products of the weights' bytes with those of values, which are above -128.
-// A machine with SignedBytes reads the weights as signed.
+// A machine with I8Quads reads the weights as signed.
 func (v Value) DotBytes(digits []Digit, values func(quad int) Value) {
 	shorts := make([]Value, len(digits))
 	dotQuads := DotQuads
-	if v.b.Machine.SignedBytes {
+	if v.b.Machine.DotProducts.Has(I8Quads) {
 		dotQuads = DotSignedQuads
 	}
 	for i := range digits[0].Quads {

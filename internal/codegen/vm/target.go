@@ -12,26 +12,23 @@ import (
 type Machine struct {
 	Name        string
 	VectorBytes int
-	Registers   int  // vector ones
-	WholeBytes  bool // it has DotQuads
-	SignedBytes bool // it has DotSignedQuads, and not DotQuads
-	BF16Pairs   bool // it has DotBF16Pairs
+	Registers   int         // vector ones
+	DotProducts DotProducts // these tell apart machines of one name
 	NewTarget   func(lanes, arguments int) Target
 }
 
-// Extensions has a bit for each optional part, and tells apart machines of one name.
-func (m *Machine) Extensions() (bits byte) {
-	if m.WholeBytes {
-		bits |= 1
-	}
-	if m.BF16Pairs {
-		bits |= 2
-	}
-	if m.SignedBytes {
-		bits |= 4
-	}
-	return bits
-}
+// DotProducts is a set of the optional instructions that multiply all the narrow elements of a 32-bit lane.
+type DotProducts uint8
+
+// The members.
+const (
+	U8I8Quads DotProducts = 1 << iota // DotQuads
+	I8Quads                           // DotSignedQuads, on a machine that lacks DotQuads
+	BF16Pairs                         // DotBF16Pairs
+)
+
+// Has reports whether the set has any of some members.
+func (set DotProducts) Has(members DotProducts) bool { return set&members != 0 }
 
 // Reg is a virtual register.
 type Reg = regalloc.Reg

@@ -1,19 +1,14 @@
-package native
+// Package tiling divides axes into ranges, for caches and for tasks.
+package tiling
 
-import (
-	"math"
+import "math"
 
-	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/compile/plan"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
-)
+func CeilDiv(a, b int) int { return (a + b - 1) / b }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func RoundUp(a, multiple int) int { return CeilDiv(a, multiple) * multiple }
 
-func roundUp(a, multiple int) int { return ceilDiv(a, multiple) * multiple }
-
-// estimate multiplies factors for a cost model, where the answer need not be exact but must not overflow.
-func estimate(factors ...int) int {
+// Estimate multiplies factors for a cost model, where the answer need not be exact but must not overflow.
+func Estimate(factors ...int) int {
 	product := 1.0
 	for _, factor := range factors {
 		product *= float64(factor)
@@ -21,58 +16,37 @@ func estimate(factors ...int) int {
 	return int(min(product, math.MaxInt/4))
 }
 
-// blocks divides an axis into pieces of one size, of which the last may be shorter.
-type blocks struct{ total, size, count int }
+// Axis is an axis divided into ranges of one size, of which the last may be shorter.
+type Axis struct{ Total, Size, Count int }
 
-func blocksOf(total, size int) blocks {
-	return blocks{total, min(size, total), ceilDiv(total, size)}
+func BySize(total, size int) Axis {
+	return Axis{total, min(size, total), CeilDiv(total, size)}
 }
 
-// evenBlocks makes the pieces about equal, no longer than about most, and a multiple of unit.
-func evenBlocks(total, most, unit int) blocks {
-	return blocksOf(total, roundUp(ceilDiv(total, ceilDiv(total, max(most, unit))), unit))
+// Evenly makes the ranges about equal, no longer than about most, and a multiple of unit.
+func Evenly(total, most, unit int) Axis {
+	return BySize(total, RoundUp(CeilDiv(total, CeilDiv(total, max(most, unit))), unit))
 }
 
-func (b blocks) at(i int) (start, length int) { return i * b.size, min(b.size, b.total-i*b.size) }
+func (a Axis) At(i int) (start, length int) { return i * a.Size, min(a.Size, a.Total-i*a.Size) }
 
-// byLength holds one value for the full pieces of some blocks, and one for the last.
-type byLength[T any] struct {
-	size       int
-	full, last T
+// ByLength holds one value for the full ranges of an Axis, and one for the last.
+type ByLength[T any] struct {
+	Size       int
+	Full, Last T
 }
 
-func forLengths[T any](b blocks, prepare func(length int) T) byLength[T] {
-	v := byLength[T]{size: b.size, full: prepare(b.size)}
-	if rest := b.total % b.size; rest != 0 {
-		v.last = prepare(rest)
+func ForLengths[T any](a Axis, prepare func(length int) T) ByLength[T] {
+	v := ByLength[T]{Size: a.Size, Full: prepare(a.Size)}
+	if rest := a.Total % a.Size; rest != 0 {
+		v.Last = prepare(rest)
 	}
 	return v
 }
 
-func (v *byLength[T]) of(length int) T {
-	if length == v.size {
-		return v.full
+func (v *ByLength[T]) Of(length int) T {
+	if length == v.Size {
+		return v.Full
 	}
-	return v.last
-}
-
-// offsetOf returns where the element with a row-major number among dims lies, given their strides.
-func offsetOf(number int, dims, strides []int) (offset int) {
-	for axis := len(dims) - 1; axis > 0; axis-- {
-		offset += number % dims[axis] * strides[axis]
-		number /= dims[axis]
-	}
-	if len(dims) > 0 {
-		offset += number * strides[0]
-	}
-	return offset
-}
-
-// locate returns the address that lies offset elements past an access's start.
-func locate(buffers [][]byte, a *plan.Access, offset int) uint64 {
-	position := uint64((a.Start(buffers) + offset) * kernel.ElementBytes(a))
-	if a.Buffer == plan.NoBuffer {
-		return position
-	}
-	return uint64(memory.Address(buffers[a.Buffer])) + position
+	return v.Last
 }

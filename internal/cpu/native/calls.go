@@ -1,31 +1,52 @@
 package native
 
 import (
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native/attention"
+	"github.com/tenon-ml/tenon/internal/cpu/native/cumulative"
+	"github.com/tenon-ml/tenon/internal/cpu/native/fft"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/cpu/native/scatter"
+	"github.com/tenon-ml/tenon/internal/cpu/native/sort"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// template is the generated form of an operation that runs by itself.
-type template struct {
-	fits func(call *plan.Call) bool
-	step func(g *generator, call *plan.Call) run.Step
+func hasTemplate(m *machine.Description, call *plan.Call) bool {
+	switch call.Def.Op {
+	case ir.Attention:
+		return attention.Fits(call)
+	case ir.AttentionGrad:
+		return true
+	case ir.Scatter:
+		return scatter.Fits(m, call)
+	case ir.Sort, ir.ArgSort:
+		return sort.Fits(call)
+	case ir.Cumulative:
+		return cumulative.Fits(call)
+	case ir.FFT:
+		return fft.Fits(call)
+	}
+	return false
 }
 
-var templates = map[ir.Op]template{
-	ir.Attention:     {attentionFits, (*generator).eitherAttentionStep},
-	ir.AttentionGrad: {func(*plan.Call) bool { return true }, (*generator).attentionGradStep}, // see Keeps
-	ir.Scatter:       {scatterFits, (*generator).scatterStep},
-	ir.Sort:          {sortFits, (*generator).sortStep},
-	ir.ArgSort:       {sortFits, (*generator).sortStep},
-	ir.Cumulative:    {scanFits, (*generator).scanStep},
-	ir.FFT:           {fourierFits, (*generator).fourierStep},
+// callSteps has the generated form of each operation that runs by itself.
+var callSteps = map[ir.Op]func(g *gen.Generator, call *plan.Call) run.Step{
+	ir.Attention:     attention.Prepare,
+	ir.AttentionGrad: attention.PrepareGradient,
+	ir.Scatter:       scatter.Prepare,
+	ir.Sort:          sort.Prepare,
+	ir.ArgSort:       sort.Prepare,
+	ir.Cumulative:    cumulative.Prepare,
+	ir.FFT:           fft.Prepare,
 }
 
-func hasTemplate(call *plan.Call) bool {
-	t, ok := templates[call.Def.Op]
-	return ok && t.fits(call)
-}
+// Fuses is the description's.
+func (b *Backend) Fuses(n *ir.Node) bool { return b.description.Fuses(n) }
 
-// Keeps reports whether a composite that only generated code can run whole needs no decomposition.
-func (*Backend) Keeps(n *ir.Node) bool { return n.Op == ir.AttentionGrad && hasAttentionGrad(n) }
+// Keeps is the description's.
+func (b *Backend) Keeps(n *ir.Node) bool { return b.description.Keeps(n) }
+
+// MultipliesBytes is the description's.
+func (b *Backend) MultipliesBytes() bool { return b.description.MultipliesBytes() }

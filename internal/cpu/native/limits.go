@@ -7,13 +7,15 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/cpu/native/matmul"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // Limits measures the most that a frame's threads can compute and read, when it is first asked for each.
 type Limits struct {
-	g     generator
+	g     gen.Generator
 	frame *run.Frame
 	flops map[dtype.DType]float64
 	reads map[int]float64 // by the bytes that are read again and again
@@ -21,11 +23,11 @@ type Limits struct {
 
 // Limits returns the limits of frame's threads.
 func (b *Backend) Limits(frame *run.Frame) *Limits {
-	return &Limits{generator{machine: b.machine}, frame, map[dtype.DType]float64{}, map[int]float64{}}
+	return &Limits{*gen.New(b.Machine(), b.machine), frame, map[dtype.DType]float64{}, map[int]float64{}}
 }
 
 // Err returns the first failure, after which the figures mean nothing.
-func (l *Limits) Err() error { return l.g.err }
+func (l *Limits) Err() error { return l.g.Err }
 
 // ComputeSeconds returns the least time for so many operations, in the type that s multiplies.
 func (l *Limits) ComputeSeconds(s *plan.Step, flops float64) float64 {
@@ -36,8 +38,8 @@ func (l *Limits) ComputeSeconds(s *plan.Step, flops float64) float64 {
 	switch m := s.Matmul; {
 	case m != nil && m.B.Blocks != 0 && m.Precision != dtype.F32:
 		t = dtype.I8
-	case m != nil && m.Sliding == nil && inWords(l.g.machine, m) != m:
-		t = inWords(l.g.machine, m).Words.B
+	case m != nil && m.Sliding == nil && matmul.InWords(l.g.VM, m) != m:
+		t = matmul.InWords(l.g.VM, m).Words.B
 	case m != nil:
 		t = m.DType
 	case s.Call.Def.DType == dtype.F64:
@@ -45,7 +47,7 @@ func (l *Limits) ComputeSeconds(s *plan.Step, flops float64) float64 {
 	}
 	if l.flops[t] == 0 {
 		const rounds = 1 << 14
-		l.flops[t] = float64(2*kernel.ProbeChains*l.g.machine.VectorBytes/t.Size()) * l.rate(kernel.MultiplyProbe{DType: t}, memory.Alignment, rounds, 0)
+		l.flops[t] = float64(2*kernel.ProbeChains*l.g.VM.VectorBytes/t.Size()) * l.rate(kernel.MultiplyProbe{DType: t}, memory.Alignment, rounds, 0)
 	}
 	return flops / l.flops[t]
 }
@@ -59,7 +61,7 @@ func (l *Limits) ReadSeconds(bytes, among float64) float64 {
 	each := int(min(among, most, float64(memory.Limit()/8))) / l.frame.Threads()
 	each = 1 << (bits.Len(uint(max(each, least))) - 1)
 	if l.reads[each] == 0 {
-		round := kernel.ReadProbeVectors * l.g.machine.VectorBytes
+		round := kernel.ReadProbeVectors * l.g.VM.VectorBytes
 		l.reads[each] = float64(round) * l.rate(kernel.ReadProbe{}, each, min(each, longestCall)/round, min(each, longestCall))
 	}
 	return bytes / l.reads[each]
@@ -69,9 +71,9 @@ func (l *Limits) ReadSeconds(bytes, among float64) float64 {
 // has so many bytes of its own, and moves on through them by stride after each call.
 func (l *Limits) rate(probe kernel.Description, each, rounds, stride int) (best float64) {
 	const tries, leastRounds = 5, 1 << 18
-	code, threads := l.g.code(probe), l.frame.Threads()
+	code, threads := l.g.Code(probe), l.frame.Threads()
 	data, err := memory.New(each * threads)
-	if l.g.fail(err); l.g.err != nil {
+	if l.g.Fail(err); l.g.Err != nil {
 		return 1
 	}
 	defer data.Release()
@@ -83,7 +85,7 @@ func (l *Limits) rate(probe kernel.Description, each, rounds, stride int) (best 
 	calls := max(leastRounds/rounds, each/max(stride, 1)*min(stride, 1))
 	for range tries {
 		start := time.Now()
-		l.g.fail(l.frame.Parallel(threads, func(w *run.Worker, thread int) {
+		l.g.Fail(l.frame.Parallel(threads, func(w *run.Worker, thread int) {
 			scratch := w.Scratch(memory.Alignment + code.FrameBytes)
 			frame := memory.As[uint64](scratch[memory.Alignment:])
 			for call := range calls {

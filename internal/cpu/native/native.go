@@ -12,16 +12,26 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/amd64"
 	"github.com/tenon-ml/tenon/internal/codegen/arm64"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/cpu/native/conv"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/cpu/native/matmul"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
+// Constants tells Prepare which buffers never change.
+type Constants = gen.Constants
+
+// Packs holds the packed forms of constants.
+type Packs = gen.Packs
+
 // Backend generates code for one instruction set.
-type Backend struct{ machine *vm.Machine }
+type Backend struct {
+	machine     *vm.Machine
+	description *machine.Description
+}
 
 type instructionSet struct {
 	machine      *vm.Machine
@@ -64,57 +74,28 @@ func Open(name string) (*Backend, error) {
 		if err := probeExecutableMemory(); err != nil {
 			return nil, err
 		}
-		return &Backend{set.machine}, nil
+		return &Backend{set.machine, describe(set.machine)}, nil
 	}
 	return nil, fmt.Errorf("there is no %s code generator for %s", name, runtime.GOARCH)
 }
 
-// Fuses implements plan.Fuses.
-func (*Backend) Fuses(n *ir.Node) bool {
-	switch {
-	case n.Op.Class() == ir.Elementwise:
-		return !n.MayFail() && vecmath.Has(n.Op, n.Arg(len(n.Args())-1).DType, n.DType)
-	case n.Op == ir.Reduce:
-		combine, _ := n.Reduction()
-		return vecmath.Has(combine, n.DType, n.DType)
-	case n.Op == ir.Dot || n.Op == ir.Conv:
-		return n.DType == dtype.F32 || n.DType == dtype.F64 || n.DType == dtype.I32 && n.Op == ir.Dot
-	}
-	return (n.Op.Class() != ir.Other || n.Op == ir.Concat || n.Op == ir.Copy || n.Op == ir.Scatter || n.Op == ir.Result) && vecmath.Holds(n.DType)
-}
-
-// MultipliesBytes reports whether one instruction multiplies whole bytes.
-func (b *Backend) MultipliesBytes() bool { return b.machine.MultipliesQuads() }
-
 // Runs reports whether Prepare takes a step.
-func (*Backend) Runs(s *plan.Step) bool {
-	return s.Call == nil || hasTemplate(s.Call)
-}
-
-// Constants tells Prepare which buffers never change.
-type Constants struct {
-	Buffers []*memory.Buffer // by the plan's numbering; nil for one that varies
-	Packs   *Packs
-	Frame   *run.Frame // for the work of packing
-
-	// Compute gives the value of a buffer that has only a name, for the caller to release.
-	Compute func(buffer int) (*memory.Buffer, error)
-}
+func (b *Backend) Runs(s *plan.Step) bool { return s.Call == nil || hasTemplate(b.Machine(), s.Call) }
 
 // Prepare generates the code for a step, and packs its constant weights.
-func (b *Backend) Prepare(s *plan.Step, known *Constants) (step run.Step, err error) {
-	g := &generator{machine: b.machine, key: make([]byte, 0, 256)}
+func (b *Backend) Prepare(s *plan.Step, known *gen.Constants) (step run.Step, err error) {
+	g := gen.New(b.Machine(), b.machine)
 	switch {
 	case s.Loop != nil:
-		step = g.loopStep(s.Loop)
+		step = g.LoopStep(s.Loop)
 	case s.Matmul != nil && s.Matmul.Sliding != nil:
-		step = g.slidingStep(s.Matmul, known)
+		step = conv.Prepare(g, s.Matmul, known)
 	case s.Matmul != nil && s.Matmul.B.Blocks != 0 && s.Matmul.Precision != dtype.F32:
-		step = g.blockMatmulStep(s.Matmul, known)
+		step = matmul.PrepareQuantized(g, s.Matmul, known)
 	case s.Matmul != nil:
-		step = g.matmulStep(s.Matmul, known)
+		step = matmul.PrepareGEMM(g, s.Matmul, known)
 	default:
-		step = templates[s.Call.Def.Op].step(g, s.Call)
+		step = callSteps[s.Call.Def.Op](g, s.Call)
 	}
-	return step, g.err
+	return step, g.Err
 }

@@ -1,4 +1,5 @@
-package native
+// Package attention runs attention and its gradient without storing all the scores.
+package attention
 
 import (
 	"math"
@@ -7,7 +8,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/cpu/portable"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -22,70 +26,69 @@ type attention struct {
 	call                   *plan.Call
 	batches                []int
 	keys, features, values int
-	groups                 blocks // of queries, one for each task
+	groups                 tiling.Axis // of queries, one for each task
 	panel                  int
-	kernels                byLength[*attentionKernels]
+	kernels                tiling.ByLength[*attentionKernels]
 
 	// These have rows one panel wide. All but scores have a part for each panel of a group.
-	queries, results, states, scores region
-	check                            region
+	queries, results, states, scores gen.Region
+	check                            gen.Region
 	stagedK, stagedV                 *stagedRows
 }
 
 const (
 	keysPerBlock   = 16 * kernel.TileRows
 	panelsPerGroup = 4
-	widestHead     = 1 << 12
 )
 
-func attentionFits(call *plan.Call) bool {
-	return call.Def.DType == dtype.F32 && max(call.Args[0].Dims[call.Def.Rank()-1], call.Def.Dims[call.Def.Rank()-1]) <= widestHead &&
+func Fits(call *plan.Call) bool {
+	return call.Def.DType == dtype.F32 && max(call.Args[0].Dims[call.Def.Rank()-1], call.Def.Dims[call.Def.Rank()-1]) <= machine.WidestHead &&
 		!slices.ContainsFunc(call.Args, func(o plan.Operand) bool { return !vecmath.Holds(o.DType) })
 }
 
 // attentionOf reads the operands of an Attention or an AttentionGrad.
-func (g *generator) attentionOf(call *plan.Call) attention {
+func attentionOf(g *gen.Generator, call *plan.Call) attention {
 	operands := make([]*plan.Operand, len(call.Args))
 	for i := range operands {
 		operands[i] = &call.Args[i]
 	}
-	a := attention{AttentionArgs: ir.UnpackAttention(&call.Def, operands), call: call, panel: kernel.PanelColumns(g.machine, dtype.F32)}
+	a := attention{AttentionArgs: ir.UnpackAttention(&call.Def, operands), call: call, panel: kernel.PanelColumns(g.VM, dtype.F32)}
 	rank := len(a.K.Dims)
 	a.batches, a.values = a.K.Dims[:rank-2], a.V.Dims[rank-1]
 	a.keys, a.features = a.K.Dims[rank-2], a.K.Dims[rank-1]
-	a.stagedK, a.stagedV = g.stagedRows(a.K), g.stagedRows(a.V)
+	a.stagedK, a.stagedV = newStagedRows(g, a.K), newStagedRows(g, a.V)
 	return a
 }
 
-func (g *generator) attentionStep(call *plan.Call) run.Step {
-	a := new(g.attentionOf(call))
+func PrepareTiled(g *gen.Generator, call *plan.Call) run.Step {
+	a := new(attentionOf(g, call))
 	queries := a.Q.Dims[len(a.batches)]
-	perPanel := estimate(a.keys, a.features+a.values+16)
-	cycles := estimate(ir.Product(a.batches), ceilDiv(queries, a.panel), perPanel)
-	a.groups = evenBlocks(queries, min(max(cyclesPerTask(cycles)/perPanel, 2), panelsPerGroup)*a.panel, a.panel)
+	perPanel := tiling.Estimate(a.keys, a.features+a.values+16)
+	cycles := tiling.Estimate(ir.Product(a.batches), tiling.CeilDiv(queries, a.panel), perPanel)
+	a.groups = tiling.Evenly(queries, min(max(g.Machine.CyclesPerTask(cycles)/perPanel, 2), panelsPerGroup)*a.panel, a.panel)
 
-	perRow := ceilDiv(a.groups.size, a.panel) * a.rowBytes()
-	a.queries, a.results, a.states = g.reserve(a.features*perRow), g.reserve(a.values*perRow), g.reserve(2*perRow)
-	a.scores, a.check = g.reserve(keysPerBlock*a.rowBytes()), g.reserve(4)
-	a.kernels = forLengths(blocksOf(queries, a.panel), func(count int) *attentionKernels { return g.attentionKernels(a, count) })
-	return g.step(ir.Product(a.batches)*a.groups.count, cycles, a.run)
+	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
+	a.queries, a.results, a.states = g.Reserve(a.features*perRow), g.Reserve(a.values*perRow), g.Reserve(2*perRow)
+	a.scores, a.check = g.Reserve(keysPerBlock*a.rowBytes()), g.Reserve(4)
+	a.kernels = tiling.ForLengths(tiling.BySize(queries, a.panel), func(count int) *attentionKernels { return newAttentionKernels(g, a, count) })
+	return g.Step(ir.Product(a.batches)*a.groups.Count, cycles, a.run)
 }
 
 func (a *attention) rowBytes() int { return 4 * a.panel }
 
 // at returns the address of an element of an operand with two axes after the batch ones.
-func (a *attention) at(w *workspace, o *plan.Access, batch, row, column int) uint64 {
+func (a *attention) at(w *gen.Workspace, o *plan.Access, batch, row, column int) uint64 {
 	rowAxis := len(a.batches)
-	return locate(w.Frame.Buffers, o, offsetOf(batch, a.batches, o.Strides)+row*o.Strides[rowAxis]+column*o.Strides[rowAxis+1])
+	return gen.Locate(w.Frame.Buffers, o, gen.OffsetOf(batch, a.batches, o.Strides)+row*o.Strides[rowAxis]+column*o.Strides[rowAxis+1])
 }
 
 // limit reads an integer of one batch entry, and brings it within reach of the keys.
-func (a *attention) limit(w *workspace, o *plan.Operand, batch int) int {
+func (a *attention) limit(w *gen.Workspace, o *plan.Operand, batch int) int {
 	if o == nil {
 		return a.keys
 	}
-	value := portable.ReadInteger(w.Frame.Buffers[o.Buffer], o.DType, o.Start(w.Frame.Buffers)+offsetOf(batch, a.batches, o.Strides))
-	return int(min(max(value, -int64(a.groups.total)), int64(a.keys)))
+	value := portable.ReadInteger(w.Frame.Buffers[o.Buffer], o.DType, o.Start(w.Frame.Buffers)+gen.OffsetOf(batch, a.batches, o.Strides))
+	return int(min(max(value, -int64(a.groups.Total)), int64(a.keys)))
 }
 
 // queryPanel is one panel of a task, with the addresses of its parts of the scratch memory.
@@ -97,18 +100,18 @@ type queryPanel struct {
 	queries, result, state uint64
 }
 
-func (a *attention) run(w workspace, task int) {
-	batch := task / a.groups.count
+func (a *attention) run(w gen.Workspace, task int) {
+	batch := task / a.groups.Count
 	// Later queries see more keys, and the workers end together if short tasks come last.
-	first, count := a.groups.at(a.groups.count - 1 - task%a.groups.count)
+	first, count := a.groups.At(a.groups.Count - 1 - task%a.groups.Count)
 	length, start := a.limit(&w, a.KeyLength, batch), a.limit(&w, a.QueryStart, batch)
 	var storage [panelsPerGroup]queryPanel
-	panels := storage[:ceilDiv(count, a.panel)]
-	clear(w.bytesOf(a.results))
+	panels := storage[:tiling.CeilDiv(count, a.panel)]
+	clear(w.BytesOf(a.results))
 	for i := range panels {
 		p := &panels[i]
 		p.batch, p.first, p.count = batch, first+i*a.panel, min(count-i*a.panel, a.panel)
-		p.attentionKernels, p.lastSeen = a.kernels.of(p.count), start+p.first
+		p.attentionKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
 		p.reach = min(length, p.lastSeen+p.count)
 		a.begin(&w, p, i)
 	}
@@ -129,32 +132,32 @@ func (a *attention) run(w workspace, task int) {
 }
 
 // begin gives a panel its place in the scratch memory, its scaled queries and its first state.
-func (a *attention) begin(w *workspace, p *queryPanel, place int) {
+func (a *attention) begin(w *gen.Workspace, p *queryPanel, place int) {
 	row := a.rowBytes()
-	p.queries = w.addressOf(a.queries) + uint64(place*a.features*row)
-	p.result = w.addressOf(a.results) + uint64(place*a.values*row)
-	p.state = w.addressOf(a.states) + uint64(place*2*row)
-	state := memory.As[float32](w.bytesOf(a.states))[place*2*a.panel:]
+	p.queries = w.AddressOf(a.queries) + uint64(place*a.features*row)
+	p.result = w.AddressOf(a.results) + uint64(place*a.values*row)
+	p.state = w.AddressOf(a.states) + uint64(place*2*row)
+	state := memory.As[float32](w.BytesOf(a.states))[place*2*a.panel:]
 	for lane := range a.panel {
 		state[lane], state[a.panel+lane] = float32(math.Inf(-1)), 0
 	}
 	if p.count < a.panel {
-		clear(w.bytesOf(a.queries)[place*a.features*row:][:a.features*row])
+		clear(w.BytesOf(a.queries)[place*a.features*row:][:a.features*row])
 	}
-	p.scale.call(w.frame, a.features, a.at(w, &a.Q.Access, p.batch, p.first, 0), locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
+	p.scale.Call(w.Args, a.features, a.at(w, &a.Q.Access, p.batch, p.first, 0), gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
 }
 
 // attend takes a panel through count keys from key on, which lie at k and their values at v.
-func (a *attention) attend(w *workspace, p *queryPanel, k, v uint64, key, count int) {
-	scores, frame := w.addressOf(a.scores), w.frame
-	p.score.call(frame, &productArgs{a: k, b: p.queries, c: scores, rows: count, depth: a.features})
+func (a *attention) attend(w *gen.Workspace, p *queryPanel, k, v uint64, key, count int) {
+	scores, frame := w.AddressOf(a.scores), w.Args
+	p.score.Call(frame, &gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: count, Depth: a.features})
 	a.weigh(w, p.weigh, p, key, count)
-	p.gather.call(frame, &productArgs{a: v, b: scores, c: p.result, rows: a.values, depth: count, accumulate: true})
+	p.gather.Call(frame, &gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.values, Depth: count, Accumulate: true})
 }
 
 // weigh turns the scores of count keys from key on into weights.
-func (a *attention) weigh(w *workspace, code *run.Code, p *queryPanel, key, count int) {
-	scores, frame := w.addressOf(a.scores), w.frame
+func (a *attention) weigh(w *gen.Workspace, code *run.Code, p *queryPanel, key, count int) {
+	scores, frame := w.AddressOf(a.scores), w.Args
 	frame[kernel.WeighScores], frame[kernel.WeighKeys] = scores, uint64(count)
 	frame[kernel.WeighState], frame[kernel.WeighResult] = p.state, p.result
 	if a.Bias != nil {
@@ -164,7 +167,7 @@ func (a *attention) weigh(w *workspace, code *run.Code, p *queryPanel, key, coun
 		frame[kernel.WeighMask] = a.at(w, &a.Mask.Access, p.batch, p.first, key)
 	}
 	if a.Filler != nil {
-		frame[kernel.WeighFiller] = locate(w.Frame.Buffers, &a.Filler.Access, 0)
+		frame[kernel.WeighFiller] = gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0)
 	}
 	seenByAll := min(max(p.lastSeen+1-key, 0), count)
 	frame[kernel.WeighEdge], frame[kernel.WeighEdgeKeys] = scores+uint64(seenByAll*a.rowBytes()), uint64(count-seenByAll)
@@ -172,15 +175,15 @@ func (a *attention) weigh(w *workspace, code *run.Code, p *queryPanel, key, coun
 	code.Call(frame)
 }
 
-func (a *attention) finish(w *workspace, p *queryPanel) {
+func (a *attention) finish(w *gen.Workspace, p *queryPanel) {
 	if p.sum != nil {
 		// A weight of zero does not hide a value that is NaN or infinite, and a guard makes zeros of NaN weights,
 		// so do such rows the careful way.
-		p.sum.call(w.frame, 1, p.result, w.addressOf(a.check))
-		if sum := memory.As[float32](w.bytesOf(a.check))[0]; math.IsNaN(float64(sum)) {
+		p.sum.Call(w.Args, 1, p.result, w.AddressOf(a.check))
+		if sum := memory.As[float32](w.BytesOf(a.check))[0]; math.IsNaN(float64(sum)) {
 			portable.AttendRows(w.Frame, a.call, p.batch, p.first, p.count)
 			return
 		}
 	}
-	p.divide.call(w.frame, p.count, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.call.Out, p.batch, p.first, 0))
+	p.divide.Call(w.Args, p.count, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.call.Out, p.batch, p.first, 0))
 }

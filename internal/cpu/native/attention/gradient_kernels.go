@@ -1,4 +1,4 @@
-package native
+package attention
 
 import (
 	"math"
@@ -6,51 +6,52 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // attentionGradKernels serve a panel of so many queries, in this order.
 type attentionGradKernels struct {
-	scale, finiteQueries                *loop
-	copyCotangents, transposeCotangents *loop
-	expect                              *loop
-	score                               *product
+	scale, finiteQueries                *gen.Loop
+	copyCotangents, transposeCotangents *gen.Loop
+	expect                              *gen.Loop
+	score                               *gen.Microkernel
 	weigh                               *run.Code
-	pullWeights                         *product
-	pullScores                          *loop
-	pullQueries                         *product
+	pullWeights                         *gen.Microkernel
+	pullScores                          *gen.Loop
+	pullQueries                         *gen.Microkernel
 	pullKeys, pullValues                *wideProduct
-	storeQueries                        *loop
+	storeQueries                        *gen.Loop
 }
 
-func (g *generator) attentionGradKernels(a *attentionGrad, queries int) *attentionGradKernels {
-	weigh, tile := g.panelDescriptions(&a.attention, queries)
+func newGradKernels(g *gen.Generator, a *attentionGrad, queries int) *attentionGradKernels {
+	weigh, tile := panelDescriptions(g, &a.attention, queries)
 	weigh.Values = 0
-	intoPanel := func(aRow, aDepth int, rowCounts ...int) *product {
+	intoPanel := func(aRow, aDepth int, rowCounts ...int) *gen.Microkernel {
 		tile.ARow, tile.ADepth = aRow, aDepth
-		return g.product(tile, rowCounts...)
+		return g.Microkernel(tile, rowCounts...)
 	}
 	anyRows, cotangent := ir.Span(1, kernel.TileRows+1), a.matrixOf(a.cotangent)
 	return &attentionGradKernels{
-		scale:               g.loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
-		finiteQueries:       g.loop(a.finiteRows(a.Q, queries), 0),
-		copyCotangents:      g.copier(queries, a.values, cotangent, strided(dtype.F32, a.values, 1)),
-		transposeCotangents: g.copier(a.values, queries, strided(dtype.F32, 1, a.values), strided(dtype.F32, a.panel, 1)),
-		expect:              g.loop(a.expectLoop(queries), 0),
+		scale:               g.Loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
+		finiteQueries:       g.Loop(a.finiteRows(a.Q, queries), 0),
+		copyCotangents:      g.Copier(queries, a.values, cotangent, gen.Strided(dtype.F32, a.values, 1)),
+		transposeCotangents: g.Copier(a.values, queries, gen.Strided(dtype.F32, 1, a.values), gen.Strided(dtype.F32, a.panel, 1)),
+		expect:              g.Loop(a.expectLoop(queries), 0),
 		score:               intoPanel(a.stagedK.rowStride, a.stagedK.innerStride, anyRows...),
-		weigh:               g.code(weigh),
+		weigh:               g.Code(weigh),
 		pullWeights:         intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
-		pullScores:          g.loop(a.pullScoresLoop(queries), 0),
+		pullScores:          g.Loop(a.pullScoresLoop(queries), 0),
 		pullQueries:         intoPanel(1, a.features, a.features),
-		pullKeys:            g.wideProduct(a.panel, a.features),
-		pullValues:          g.wideProduct(a.panel, a.values),
-		storeQueries:        g.copier(queries, a.features, strided(dtype.F32, 1, a.panel), strided(dtype.F32, a.features, 1)),
+		pullKeys:            newWideProduct(g, a.panel, a.features),
+		pullValues:          newWideProduct(g, a.panel, a.values),
+		storeQueries:        g.Copier(queries, a.features, gen.Strided(dtype.F32, 1, a.panel), gen.Strided(dtype.F32, a.features, 1)),
 	}
 }
 
 func (a *attentionGrad) matrixOf(o *plan.Operand) plan.Access {
-	return strided(o.DType, o.Strides[len(a.batches):]...)
+	return gen.Strided(o.DType, o.Strides[len(a.batches):]...)
 }
 
 // finiteRows copies queries or keys with 0 for what is not finite, which would spoil a product with a hidden score.
@@ -58,15 +59,15 @@ func (a *attentionGrad) finiteRows(o *plan.Operand, rows int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{rows, a.features}}
 	x := l.Cast(l.Load(a.matrixOf(o)), dtype.F32)
 	finite := l.Apply(ir.Less, l.Apply(ir.Abs, x), l.Const(dtype.F32, math.Inf(1)))
-	l.Store(l.Apply(ir.Select, finite, x, l.Const(dtype.F32, 0)), strided(dtype.F32, a.features, 1))
+	l.Store(l.Apply(ir.Select, finite, x, l.Const(dtype.F32, 0)), gen.Strided(dtype.F32, a.features, 1))
 	return l
 }
 
 // expectLoop multiplies each query's result by its cotangent, which gives the weighted mean of its weights' gradients.
 func (a *attentionGrad) expectLoop(queries int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{queries, a.values}, Reduced: 1}
-	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(strided(dtype.F32, a.values, 1)))
-	l.Store(l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), strided(dtype.F32, 1, 0))
+	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(gen.Strided(dtype.F32, a.values, 1)))
+	l.Store(l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 1, 0))
 	return l
 }
 
@@ -74,14 +75,14 @@ func (a *attentionGrad) expectLoop(queries int) *plan.Loop {
 // unscaled scores. Both are then 0 where a query does not see a key, whatever that holds.
 func (a *attentionGrad) pullScoresLoop(queries int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{1, queries}}
-	byKey, byQuery := strided(dtype.F32, a.panel, 1), strided(dtype.F32, 0, 1)
+	byKey, byQuery := gen.Strided(dtype.F32, a.panel, 1), gen.Strided(dtype.F32, 0, 1)
 	weights := l.Apply(ir.Mul, l.Load(byKey), l.Load(byQuery))
 	excess := l.Apply(ir.Sub, l.Load(byKey), l.Load(byQuery))
-	dScores := l.Apply(ir.Mul, l.Apply(ir.Mul, weights, excess), l.Cast(l.Load(strided(a.Scale.DType, 0, 0)), dtype.F32))
+	dScores := l.Apply(ir.Mul, l.Apply(ir.Mul, weights, excess), l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32))
 
 	// Both accesses are there even if they are not read, so that the arguments are always the same.
 	ahead := l.Iota(dtype.I32, 1, -1)
-	mask := strided(dtype.Bool, 0, 0)
+	mask := gen.Strided(dtype.Bool, 0, 0)
 	if a.Mask != nil {
 		mask.Strides = []int{a.Mask.Strides[len(a.batches)+1], a.Mask.Strides[len(a.batches)]}
 	}

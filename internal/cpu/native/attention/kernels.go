@@ -1,27 +1,29 @@
-package native
+package attention
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // attentionKernels serve a panel of so many queries, in this order.
 type attentionKernels struct {
-	scale  *loop
-	score  *product
+	scale  *gen.Loop
+	score  *gen.Microkernel
 	weigh  *run.Code
-	gather *product
-	sum    *loop // nil if nothing is hidden or guarded
-	divide *loop
+	gather *gen.Microkernel
+	sum    *gen.Loop // nil if nothing is hidden or guarded
+	divide *gen.Loop
 }
 
 // panelDescriptions returns a panel's Weigh, and its products but for the strides of A.
-func (g *generator) panelDescriptions(a *attention, queries int) (kernel.Weigh, kernel.Product) {
-	rowAxis, lanes := len(a.batches), g.machine.VectorBytes/4
-	width := roundUp(queries, lanes)
+func panelDescriptions(g *gen.Generator, a *attention, queries int) (kernel.Weigh, kernel.Product) {
+	rowAxis, lanes := len(a.batches), g.VM.VectorBytes/4
+	width := tiling.RoundUp(queries, lanes)
 	weigh := kernel.Weigh{Queries: width, Values: a.values, Causal: a.QueryStart != nil}
 	for _, pair := range []struct {
 		from *plan.Operand
@@ -40,23 +42,23 @@ func (g *generator) panelDescriptions(a *attention, queries int) (kernel.Weigh, 
 	return weigh, kernel.Product{DType: dtype.F32, BType: dtype.F32, Columns: width, BDepth: a.panel, CRow: a.panel}
 }
 
-func (g *generator) attentionKernels(a *attention, queries int) *attentionKernels {
-	weigh, tile := g.panelDescriptions(a, queries)
+func newAttentionKernels(g *gen.Generator, a *attention, queries int) *attentionKernels {
+	weigh, tile := panelDescriptions(g, a, queries)
 	score, gather := tile, tile
 	score.ARow, score.ADepth = a.stagedK.rowStride, a.stagedK.innerStride
 	gather.ARow, gather.ADepth = a.stagedV.innerStride, a.stagedV.rowStride
 	k := &attentionKernels{
-		scale:  g.loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
-		score:  g.product(score, ir.Span(1, kernel.TileRows+1)...),
-		weigh:  g.code(weigh),
-		gather: g.product(gather, a.values),
-		divide: g.loop(a.divideLoop(queries), 0),
+		scale:  g.Loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
+		score:  g.Microkernel(score, ir.Span(1, kernel.TileRows+1)...),
+		weigh:  g.Code(weigh),
+		gather: g.Microkernel(gather, a.values),
+		divide: g.Loop(a.divideLoop(queries), 0),
 	}
 	if a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.call.Def.AttentionForm() == ir.GuardedSoftmax {
 		sum := &plan.Loop{Dims: []int{1, a.values, tile.Columns}, Reduced: 2}
-		terms := sum.Load(strided(dtype.F32, 0, a.panel, 1))
-		sum.Store(sum.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), strided(dtype.F32, 0, 0, 0))
-		k.sum = g.loop(sum, 0)
+		terms := sum.Load(gen.Strided(dtype.F32, 0, a.panel, 1))
+		sum.Store(sum.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 0, 0, 0))
+		k.sum = g.Loop(sum, 0)
 	}
 	return k
 }
@@ -64,45 +66,45 @@ func (g *generator) attentionKernels(a *attention, queries int) *attentionKernel
 // scaleLoop transposes the queries into a panel, times the scale and unit.
 func (a *attention) scaleLoop(queries int, unit float64) *plan.Loop {
 	l, rowAxis := &plan.Loop{Dims: []int{a.features, queries}}, len(a.batches)
-	q := l.Cast(l.Load(strided(a.Q.DType, a.Q.Strides[rowAxis+1], a.Q.Strides[rowAxis])), dtype.F32)
-	scale := l.Cast(l.Load(strided(a.Scale.DType, 0, 0)), dtype.F32)
-	l.Store(l.Apply(ir.Mul, q, l.Apply(ir.Mul, scale, l.Const(dtype.F32, unit))), strided(dtype.F32, a.panel, 1))
+	q := l.Cast(l.Load(gen.Strided(a.Q.DType, a.Q.Strides[rowAxis+1], a.Q.Strides[rowAxis])), dtype.F32)
+	scale := l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32)
+	l.Store(l.Apply(ir.Mul, q, l.Apply(ir.Mul, scale, l.Const(dtype.F32, unit))), gen.Strided(dtype.F32, a.panel, 1))
 	return l
 }
 
 // divideLoop transposes a panel's result into the output, over the total weight.
 func (a *attention) divideLoop(queries int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{queries, a.values}}
-	result, total := l.Load(strided(dtype.F32, 1, a.panel)), l.Load(strided(dtype.F32, 1, 0))
+	result, total := l.Load(gen.Strided(dtype.F32, 1, a.panel)), l.Load(gen.Strided(dtype.F32, 1, 0))
 	empty := l.Apply(ir.Equal, total, l.Const(dtype.F32, 0))
 	mean := l.Apply(ir.Mul, result, l.Apply(ir.Div, l.Const(dtype.F32, 1), total))
-	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.call.Def.EmptyRowValue()), mean), strided(dtype.F32, a.call.Out.Strides[len(a.batches):]...))
+	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.call.Def.EmptyRowValue()), mean), gen.Strided(dtype.F32, a.call.Out.Strides[len(a.batches):]...))
 	return l
 }
 
 // stagedRows is how the products read a block of keys or values: where they lie, unless they must be widened.
 type stagedRows struct {
 	rowStride, innerStride int
-	widen                  *loop
-	to                     region
+	widen                  *gen.Loop
+	to                     gen.Region
 }
 
-func (g *generator) stagedRows(o *plan.Operand) *stagedRows {
+func newStagedRows(g *gen.Generator, o *plan.Operand) *stagedRows {
 	last := len(o.Dims) - 1
 	if o.DType == dtype.F32 {
 		return &stagedRows{rowStride: o.Strides[last-1], innerStride: o.Strides[last]}
 	}
 	width := o.Dims[last]
 	return &stagedRows{
-		rowStride: width, innerStride: 1, to: g.reserve(keysPerBlock * width * 4),
-		widen: g.copier(1, width, strided(o.DType, o.Strides[last-1:]...), strided(dtype.F32, width, 1)),
+		rowStride: width, innerStride: 1, to: g.Reserve(keysPerBlock * width * 4),
+		widen: g.Copier(1, width, gen.Strided(o.DType, o.Strides[last-1:]...), gen.Strided(dtype.F32, width, 1)),
 	}
 }
 
-func (s *stagedRows) stage(w *workspace, from uint64, rows int) uint64 {
+func (s *stagedRows) stage(w *gen.Workspace, from uint64, rows int) uint64 {
 	if s.widen == nil {
 		return from
 	}
-	s.widen.call(w.frame, rows, from, w.addressOf(s.to))
-	return w.addressOf(s.to)
+	s.widen.Call(w.Args, rows, from, w.AddressOf(s.to))
+	return w.AddressOf(s.to)
 }

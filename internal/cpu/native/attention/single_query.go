@@ -1,4 +1,4 @@
-package native
+package attention
 
 import (
 	"math"
@@ -6,7 +6,10 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/cpu/portable"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -20,9 +23,9 @@ type singleAttention struct {
 	attention
 	heads, headAxis int
 	lanes           int
-	score           *loop
+	score           *gen.Loop
 	weights         *run.Code
-	gather          byLength[*product]
+	gather          tiling.ByLength[*gen.Microkernel]
 }
 
 const (
@@ -31,23 +34,23 @@ const (
 	partState       = 2 // a part is the greatest score, the total weight, and the weighted values
 )
 
-func (g *generator) eitherAttentionStep(call *plan.Call) run.Step {
+func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	const fewestFeatures = 8
 	q, k, v, last := &call.Args[0], &call.Args[1], &call.Args[2], call.Def.Rank()-1
 	if q.Dims[last-1] == 1 && q.Dims[last] >= fewestFeatures && k.Strides[last] == 1 && v.Strides[last] == 1 {
-		return g.singleAttentionStep(call)
+		return PrepareSingleQuery(g, call)
 	}
-	return g.attentionStep(call)
+	return PrepareTiled(g, call)
 }
 
-func (g *generator) singleAttentionStep(call *plan.Call) run.Step {
-	a := &singleAttention{attention: g.attentionOf(call), heads: 1, lanes: g.machine.VectorBytes / 4}
-	a.groups.total = 1
+func PrepareSingleQuery(g *gen.Generator, call *plan.Call) run.Step {
+	a := &singleAttention{attention: attentionOf(g, call), heads: 1, lanes: g.VM.VectorBytes / 4}
+	a.groups.Total = 1
 	a.findSharingHeads()
-	a.scores = g.reserve(4 * a.heads * keysPerStretch)
-	a.score, a.weights = g.loop(a.scoreLoop(), 0), g.code(kernel.RowWeights{})
-	a.gather = forLengths(blocksOf(a.values, a.panel), func(columns int) *product {
-		return g.product(kernel.Product{
+	a.scores = g.Reserve(4 * a.heads * keysPerStretch)
+	a.score, a.weights = g.Loop(a.scoreLoop(), 0), g.Code(kernel.RowWeights{})
+	a.gather = tiling.ForLengths(tiling.BySize(a.values, a.panel), func(columns int) *gen.Microkernel {
+		return g.Microkernel(kernel.Product{
 			DType: dtype.F32, BType: a.V.DType, Columns: columns,
 			ARow: keysPerStretch, ADepth: 1, BDepth: a.V.Strides[len(a.batches)], CRow: partState + a.values,
 		}, a.heads)
@@ -58,12 +61,12 @@ func (g *generator) singleAttentionStep(call *plan.Call) run.Step {
 		for entry := range entries {
 			longest = max(longest, a.visible(f, entry))
 		}
-		stretches := max(ceilDiv(longest, keysPerStretch), 1)
-		if err := f.Share(estimate(4, entries*stretches, a.heads, partState+a.values)); err != nil {
+		stretches := max(tiling.CeilDiv(longest, keysPerStretch), 1)
+		if err := f.Share(tiling.Estimate(4, entries*stretches, a.heads, partState+a.values)); err != nil {
 			return err
 		}
-		cycles := estimate(entries, max(longest, 0), 4*(a.features+a.values)/bytesPerCycle+16*a.heads)
-		err := sized.step(entries*stretches, cycles, func(w workspace, task int) { a.attendStretch(&w, task, stretches) })(f)
+		cycles := tiling.Estimate(entries, max(longest, 0), 4*(a.features+a.values)/machine.BytesPerCycle+16*a.heads)
+		err := sized.Step(entries*stretches, cycles, func(w gen.Workspace, task int) { a.attendStretch(&w, task, stretches) })(f)
 		for entry := 0; entry < entries && err == nil; entry++ {
 			a.join(f, entry, stretches)
 		}
@@ -94,13 +97,13 @@ func (a *singleAttention) headStride(o *plan.Access) int {
 func (a *singleAttention) scoreLoop() *plan.Loop {
 	l, rowAxis := &plan.Loop{Dims: []int{1, a.heads, a.features}, Reduced: 1}, len(a.batches)
 	load := func(o *plan.Operand, key, feature int) int {
-		return l.Load(strided(o.DType, key, a.headStride(&o.Access), feature))
+		return l.Load(gen.Strided(o.DType, key, a.headStride(&o.Access), feature))
 	}
 	q, k := l.Cast(load(a.Q, 0, a.Q.Strides[rowAxis+1]), dtype.F32), l.Cast(load(a.K, a.K.Strides[rowAxis], 1), dtype.F32)
 	score := l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{l.Apply(ir.Mul, q, k)}})
-	score = l.Apply(ir.Mul, score, l.Cast(l.Load(strided(a.Scale.DType, 0, 0, 0)), dtype.F32))
+	score = l.Apply(ir.Mul, score, l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0, 0)), dtype.F32))
 	if a.Filler != nil {
-		filler := l.Cast(l.Load(strided(a.Filler.DType, 0, 0, 0)), dtype.F32)
+		filler := l.Cast(l.Load(gen.Strided(a.Filler.DType, 0, 0, 0)), dtype.F32)
 		score = l.Apply(ir.Select, load(a.Mask, a.Mask.Strides[rowAxis+1], 0), score, filler)
 	}
 	if a.Bias != nil {
@@ -109,12 +112,12 @@ func (a *singleAttention) scoreLoop() *plan.Loop {
 	if a.Mask != nil && a.Filler == nil {
 		score = l.Apply(ir.Select, load(a.Mask, a.Mask.Strides[rowAxis+1], 0), score, l.Const(dtype.F32, math.Inf(-1)))
 	}
-	l.Store(score, strided(dtype.F32, 1, keysPerStretch, 0))
+	l.Store(score, gen.Strided(dtype.F32, 1, keysPerStretch, 0))
 	return l
 }
 
 func (a *singleAttention) visible(f *run.Frame, entry int) int {
-	w := &workspace{Worker: &run.Worker{Frame: f}}
+	w := &gen.Workspace{Worker: &run.Worker{Frame: f}}
 	return min(a.limit(w, a.KeyLength, entry*a.heads), a.limit(w, a.QueryStart, entry*a.heads)+1)
 }
 
@@ -122,45 +125,45 @@ func (a *singleAttention) part(f *run.Frame, task, head int) []float32 {
 	return memory.As[float32](f.Shared)[(task*a.heads+head)*(partState+a.values):][:partState+a.values]
 }
 
-func (a *singleAttention) attendStretch(w *workspace, task, stretches int) {
+func (a *singleAttention) attendStretch(w *gen.Workspace, task, stretches int) {
 	batch, key := task/stretches*a.heads, task%stretches*keysPerStretch
 	count := min(a.visible(w.Frame, task/stretches)-key, keysPerStretch)
 	if count <= 0 {
 		return
 	}
 	var storage [7]uint64
-	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), a.at(w, &a.K.Access, batch, key, 0), locate(w.Frame.Buffers, &a.Scale.Access, 0))
+	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), a.at(w, &a.K.Access, batch, key, 0), gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0))
 	perScore := [...]*plan.Operand{a.Bias, a.Mask}
 	if a.Filler != nil {
-		pointers, perScore = append(pointers, locate(w.Frame.Buffers, &a.Filler.Access, 0)), [...]*plan.Operand{a.Mask, a.Bias}
+		pointers, perScore = append(pointers, gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0)), [...]*plan.Operand{a.Mask, a.Bias}
 	}
 	for _, o := range perScore {
 		if o != nil {
 			pointers = append(pointers, a.at(w, &o.Access, batch, 0, key))
 		}
 	}
-	a.score.call(w.frame, count, append(pointers, w.addressOf(a.scores))...)
+	a.score.Call(w.Args, count, append(pointers, w.AddressOf(a.scores))...)
 
 	stateOf := func(head int) uint64 { return uint64(memory.Address(memory.BytesOf(a.part(w.Frame, task, head)))) }
 	for head := range a.heads {
-		row := memory.As[float32](w.bytesOf(a.scores))[head*keysPerStretch:]
-		for i := count; i < roundUp(count, a.lanes); i++ {
+		row := memory.As[float32](w.BytesOf(a.scores))[head*keysPerStretch:]
+		for i := count; i < tiling.RoundUp(count, a.lanes); i++ {
 			row[i] = float32(math.Inf(-1))
 		}
-		w.frame[kernel.RowScores], w.frame[kernel.RowVectors] = w.addressOf(a.scores)+uint64(4*head*keysPerStretch), uint64(ceilDiv(count, a.lanes))
-		w.frame[kernel.RowState] = stateOf(head)
-		a.weights.Call(w.frame)
+		w.Args[kernel.RowScores], w.Args[kernel.RowVectors] = w.AddressOf(a.scores)+uint64(4*head*keysPerStretch), uint64(tiling.CeilDiv(count, a.lanes))
+		w.Args[kernel.RowState] = stateOf(head)
+		a.weights.Call(w.Args)
 	}
 	for first := 0; first < a.values; first += a.panel {
-		a.gather.of(min(a.values-first, a.panel)).call(w.frame, &productArgs{
-			a: w.addressOf(a.scores), b: a.at(w, &a.V.Access, batch, key, first), c: stateOf(0) + uint64(4*(partState+first)), rows: a.heads, depth: count,
+		a.gather.Of(min(a.values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
+			A: w.AddressOf(a.scores), B: a.at(w, &a.V.Access, batch, key, first), C: stateOf(0) + uint64(4*(partState+first)), Rows: a.heads, Depth: count,
 		})
 	}
 }
 
 // join adds up the parts of each of an entry's heads, in the first of them, and writes the result.
 func (a *singleAttention) join(f *run.Frame, entry, stretches int) {
-	out, used := &a.call.Out, ceilDiv(max(a.visible(f, entry), 0), keysPerStretch)
+	out, used := &a.call.Out, tiling.CeilDiv(max(a.visible(f, entry), 0), keysPerStretch)
 	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.batches)+1]
 	for head := range a.heads {
 		whole := a.part(f, entry*stretches, head)
@@ -171,7 +174,7 @@ func (a *singleAttention) join(f *run.Frame, entry, stretches int) {
 			mergeParts(whole, a.part(f, entry*stretches+i, head))
 		}
 		batch, share, isFinite := entry*a.heads+head, 1/whole[1], true
-		at := out.Start(f.Buffers) + offsetOf(batch, a.batches, out.Strides)
+		at := out.Start(f.Buffers) + gen.OffsetOf(batch, a.batches, out.Strides)
 		for i, v := range whole[partState:] {
 			isFinite = isFinite && v-v == 0
 			if results[at+i*stride] = v * share; whole[1] == 0 {

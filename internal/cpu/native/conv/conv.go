@@ -1,10 +1,13 @@
-package native
+// Package conv runs the convolutions that keep their own axes: direct ones, and those by Winograd's method.
+package conv
 
 import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -25,11 +28,11 @@ const (
 	weightOutAxis   = 4
 )
 
-func (g *generator) slidingStep(m *plan.Matmul, known *Constants) run.Step {
+func Prepare(g *gen.Generator, m *plan.Matmul, known *gen.Constants) run.Step {
 	if m.Sliding.Transforms() {
-		return g.winogradStep(m, known)
+		return PrepareWinograd(g, m, known)
 	}
-	return g.directStep(m)
+	return PrepareDirect(g, m)
 }
 
 // place is a pixel of the result.
@@ -46,7 +49,7 @@ func (p place) source(s *plan.Sliding) place {
 
 // inside returns which of count coordinates, from start on and step apart, are below limit and not negative.
 func inside(start, step, count, limit int) kernel.Range {
-	r := kernel.Range{First: ceilDiv(max(-start, 0), step), End: min(ceilDiv(max(limit-start, 0), step), count)}
+	r := kernel.Range{First: tiling.CeilDiv(max(-start, 0), step), End: min(tiling.CeilDiv(max(limit-start, 0), step), count)}
 	if r.First >= r.End {
 		return kernel.Range{}
 	}
@@ -79,14 +82,14 @@ func (s *stretch[K]) within(first, count int) (start, tiles int) {
 
 // rowEpilogue runs a Sliding's epilogue over pixels of one row, whose sums are in scratch memory.
 type rowEpilogue struct {
-	*loop
+	*gen.Loop
 	sums int // among the pointers
 }
 
-// rowEpilogue takes the sizes of the axes of channels, and the distance between the sums of two pixels.
-func (g *generator) rowEpilogue(m *plan.Matmul, channels []int, pixelStride int) rowEpilogue {
+// newRowEpilogue takes the sizes of the axes of channels, and the distance between the sums of two pixels.
+func newRowEpilogue(g *gen.Generator, m *plan.Matmul, channels []int, pixelStride int) rowEpilogue {
 	l := m.Epilogue
-	sums := strided(m.DType, slices.Concat([]int{0, 0, pixelStride}, ir.Strides(channels))...)
+	sums := gen.Strided(m.DType, slices.Concat([]int{0, 0, pixelStride}, ir.Strides(channels))...)
 	row := plan.Loop{
 		Dims:  append([]int{1, 1, 1}, channels...), // one pixel, so that any number can be asked for
 		Exprs: slices.Clone(l.Exprs), Accesses: append(slices.Clone(l.Accesses), sums), Stores: l.Stores,
@@ -96,14 +99,14 @@ func (g *generator) rowEpilogue(m *plan.Matmul, channels []int, pixelStride int)
 			e.Op, e.Access = ir.Param, len(l.Accesses)
 		}
 	}
-	return rowEpilogue{g.loop(&row, pixelAxis), len(l.Accesses)}
+	return rowEpilogue{g.Loop(&row, pixelAxis), len(l.Accesses)}
 }
 
-func (e *rowEpilogue) run(w *workspace, sums uint64, at place, pixels, channel int) {
+func (e *rowEpilogue) run(w *gen.Workspace, sums uint64, at place, pixels, channel int) {
 	for i, a := range e.Pointers {
-		if w.frame[kernel.LoopPointers+i] = sums; i != e.sums {
-			w.frame[kernel.LoopPointers+i] = locate(w.Frame.Buffers, a, at.offsetIn(a)+channel*a.Strides[groupAxis])
+		if w.Args[kernel.LoopPointers+i] = sums; i != e.sums {
+			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, at.offsetIn(a)+channel*a.Strides[groupAxis])
 		}
 	}
-	e.call(w.frame, pixels)
+	e.Call(w.Args, pixels)
 }

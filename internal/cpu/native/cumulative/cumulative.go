@@ -1,4 +1,5 @@
-package native
+// Package cumulative computes running totals along an axis.
+package cumulative
 
 import (
 	"runtime"
@@ -7,96 +8,98 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// elementsPerScan bounds one call of a scan's kernel. It decides how sums round, so it must not depend on the threads.
-const elementsPerScan = 1 << 15
+// elementsPerCall bounds one call of a scan's kernel. It decides how sums round, so it must not depend on the threads.
+const elementsPerCall = 1 << 15
 
-func scanFits(call *plan.Call) bool {
+func Fits(call *plan.Call) bool {
 	from, to := call.Args[0].DType, call.Def.DType
 	return to != dtype.Bool && vecmath.Holds(to) && (from == to || vecmath.Has(ir.Cast, from, to))
 }
 
-// scan is the arguments of a Cumulative.
-type scan struct {
+// cumulative is the arguments of a Cumulative.
+type cumulative struct {
 	kernel.Scan
-	from, to        lines
+	from, to        gen.Lines
 	abreast, length int
 }
 
-func (g *generator) scanStep(call *plan.Call) run.Step {
+func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	combine, axis, reverse := call.Def.Cumulation()
-	s := &scan{length: call.Def.Dims[axis]}
-	if s.from, s.to, s.abreast = linesOf(call, axis); reverse {
-		s.from.reverse(s.length)
-		s.to.reverse(s.length)
+	s := &cumulative{length: call.Def.Dims[axis]}
+	if s.from, s.to, s.abreast = gen.LinesOf(call, axis); reverse {
+		s.from.Reverse(s.length)
+		s.to.Reverse(s.length)
 	}
 	s.Scan = kernel.Scan{Combine: combine, From: s.from.Lines, To: s.to.Lines}
 	switch {
 	case s.to.Interleaved() || !s.Regroups():
-		return g.scanAbreast(s)
-	case s.length > elementsPerScan:
-		return g.scanLongLines(s)
+		return abreastStep(g, s)
+	case s.length > elementsPerCall:
+		return longLinesStep(g, s)
 	}
-	code := g.code(s.with(kernel.Along, s.length, false))
-	work := lineWork{groups: evenBlocks(s.abreast, elementsPerScan/2/s.length, 1), cycles: s.length + 4}
-	return g.linesStep(&s.from, work, func(c *crew, group lineGroup) {
-		callWith(code, c.frame, s.from.at(c.Frame, group, 0), s.to.at(c.Frame, group, 0), uint64(group.count))
+	code := g.Code(s.with(kernel.Along, s.length, false))
+	work := gen.LineWork{Groups: tiling.Evenly(s.abreast, elementsPerCall/2/s.length, 1), Cycles: s.length + 4}
+	return g.LinesStep(&s.from, work, func(c *gen.Team, group gen.LineGroup) {
+		gen.CallWith(code, c.Args, s.from.At(c.Frame, group, 0), s.to.At(c.Frame, group, 0), uint64(group.Count))
 	})
 }
 
-func (s *scan) with(method kernel.ScanMethod, size int, resume bool) kernel.Scan {
+func (s *cumulative) with(method kernel.ScanMethod, size int, resume bool) kernel.Scan {
 	k := s.Scan
 	k.Method, k.Size, k.Resume = method, size, resume
 	return k
 }
 
-// scanAbreast takes several lines through their elements in order.
-func (g *generator) scanAbreast(s *scan) run.Step {
+// abreastStep takes several lines through their elements in order.
+func abreastStep(g *gen.Generator, s *cumulative) run.Step {
 	const linesApart, mostLines = 4, 1024
-	groups := blocksOf(s.abreast, linesApart) // more streams than that would contend for the cache's ways
+	groups := tiling.BySize(s.abreast, linesApart) // more streams than that would contend for the cache's ways
 	if s.to.Interleaved() {
-		groups = evenBlocks(s.abreast, min(max(ceilDiv(s.abreast, runtime.GOMAXPROCS(0)), 4*linesPerCacheLine), mostLines), linesPerCacheLine)
+		groups = tiling.Evenly(s.abreast, min(max(tiling.CeilDiv(s.abreast, runtime.GOMAXPROCS(0)), 4*gen.LinesPerCacheLine), mostLines), gen.LinesPerCacheLine)
 	}
-	pieces := blocksOf(s.length, elementsPerScan/groups.size)
-	codes := forLengths(groups, func(count int) (codes [2]*run.Code) {
-		for piece := range min(pieces.count, len(codes)) {
-			codes[piece] = g.code(s.with(kernel.Abreast, count, piece > 0))
+	pieces := tiling.BySize(s.length, elementsPerCall/groups.Size)
+	codes := tiling.ForLengths(groups, func(count int) (codes [2]*run.Code) {
+		for piece := range min(pieces.Count, len(codes)) {
+			codes[piece] = g.Code(s.with(kernel.Abreast, count, piece > 0))
 		}
 		return codes
 	})
-	work := lineWork{groups: groups, cycles: s.length, scratchBytes: 8 * roundUp(groups.size, linesPerCacheLine)}
-	return g.linesStep(&s.from, work, func(c *crew, group lineGroup) {
-		for piece := 0; piece < pieces.count && !c.Cancelled(); piece++ {
-			start, length := pieces.at(piece)
-			callWith(codes.of(group.count)[min(piece, 1)], c.frame,
-				s.from.at(c.Frame, group, start), s.to.at(c.Frame, group, start), uint64(length), addressOf(c.scratch))
+	work := gen.LineWork{Groups: groups, Cycles: s.length, ScratchBytes: 8 * tiling.RoundUp(groups.Size, gen.LinesPerCacheLine)}
+	return g.LinesStep(&s.from, work, func(c *gen.Team, group gen.LineGroup) {
+		for piece := 0; piece < pieces.Count && !c.Cancelled(); piece++ {
+			start, length := pieces.At(piece)
+			gen.CallWith(codes.Of(group.Count)[min(piece, 1)], c.Args,
+				s.from.At(c.Frame, group, start), s.to.At(c.Frame, group, start), uint64(length), gen.AddressOf(c.Scratch))
 		}
 	})
 }
 
-// scanLongLines totals the pieces of a line, scans those totals, and then scans each piece from the total before it.
-func (g *generator) scanLongLines(s *scan) run.Step {
-	pieces, totalBytes := blocksOf(s.length, elementsPerScan), s.TotalType().Size()
+// longLinesStep totals the pieces of a line, scans those totals, and then scans each piece from the total before it.
+func longLinesStep(g *gen.Generator, s *cumulative) run.Step {
+	pieces, totalBytes := tiling.BySize(s.length, elementsPerCall), s.TotalType().Size()
 	totals := kernel.Lines{DType: s.TotalType(), Along: 1}
-	total, first := g.code(s.with(kernel.TotalAlong, pieces.size, false)), g.code(s.with(kernel.Along, pieces.size, false))
-	carry := g.code(kernel.Scan{Combine: s.Combine, From: totals, To: totals, Size: pieces.count - 1})
-	later := forLengths(pieces, func(length int) *run.Code { return g.code(s.with(kernel.Along, length, true)) })
-	work := lineWork{blocksOf(s.abreast, 1), pieces.count, s.length, pieces.count * totalBytes}
-	return g.linesStep(&s.from, work, func(c *crew, line lineGroup) {
-		totalOf := func(piece int) uint64 { return addressOf(c.scratch) + uint64(piece*totalBytes) }
+	total, first := g.Code(s.with(kernel.TotalAlong, pieces.Size, false)), g.Code(s.with(kernel.Along, pieces.Size, false))
+	carry := g.Code(kernel.Scan{Combine: s.Combine, From: totals, To: totals, Size: pieces.Count - 1})
+	later := tiling.ForLengths(pieces, func(length int) *run.Code { return g.Code(s.with(kernel.Along, length, true)) })
+	work := gen.LineWork{Groups: tiling.BySize(s.abreast, 1), Pieces: pieces.Count, Cycles: s.length, ScratchBytes: pieces.Count * totalBytes}
+	return g.LinesStep(&s.from, work, func(c *gen.Team, line gen.LineGroup) {
+		totalOf := func(piece int) uint64 { return gen.AddressOf(c.Scratch) + uint64(piece*totalBytes) }
 		call := func(code *run.Code, frame []uint64, start int, total uint64) {
-			callWith(code, frame, s.from.at(c.Frame, line, start), s.to.at(c.Frame, line, start), 1, total)
+			gen.CallWith(code, frame, s.from.At(c.Frame, line, start), s.to.At(c.Frame, line, start), 1, total)
 		}
-		c.each(pieces.count-1, func(frame []uint64, piece int) { call(total, frame, piece*pieces.size, totalOf(piece)) })
-		c.each(1, func(frame []uint64, _ int) { callWith(carry, frame, totalOf(0), totalOf(0), 1) })
-		c.each(pieces.count, func(frame []uint64, piece int) {
-			if start, length := pieces.at(piece); piece == 0 {
+		c.Each(pieces.Count-1, func(frame []uint64, piece int) { call(total, frame, piece*pieces.Size, totalOf(piece)) })
+		c.Each(1, func(frame []uint64, _ int) { gen.CallWith(carry, frame, totalOf(0), totalOf(0), 1) })
+		c.Each(pieces.Count, func(frame []uint64, piece int) {
+			if start, length := pieces.At(piece); piece == 0 {
 				call(first, frame, 0, 0)
 			} else {
-				call(later.of(length), frame, start, totalOf(piece-1))
+				call(later.Of(length), frame, start, totalOf(piece-1))
 			}
 		})
 	})

@@ -1,4 +1,5 @@
-package native
+// Package fft runs Fourier transforms as generated code.
+package fft
 
 import (
 	"math/bits"
@@ -9,6 +10,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -32,11 +35,11 @@ type fourier struct {
 	key           []byte // equal for equal transforms of any number of rows
 }
 
-func fourierFits(c *plan.Call) bool { return vecmath.Holds(c.Args[0].DType.Part()) }
+func Fits(c *plan.Call) bool { return vecmath.Holds(c.Args[0].DType.Part()) }
 
-func (g *generator) fourierStep(c *plan.Call) run.Step {
-	t := &fourier{Fourier: c.Def.Fourier(), part: c.Def.DType.Part(), vectorBytes: g.machine.VectorBytes}
-	if g.fail(fft.CheckMemory(t.Length)); g.err != nil {
+func Prepare(g *gen.Generator, c *plan.Call) run.Step {
+	t := &fourier{Fourier: c.Def.Fourier(), part: c.Def.DType.Part(), vectorBytes: g.VM.VectorBytes}
+	if g.Fail(fft.CheckMemory(t.Length)); g.Err != nil {
 		return nil
 	}
 	t.key = slices.Clip(ir.AppendInts([]byte{byte(t.part)}, c.Def.Ints))
@@ -47,9 +50,9 @@ func (g *generator) fourierStep(c *plan.Call) run.Step {
 		t.rows, t.in.Strides, t.out.Strides = []int{1}, []int{0}, []int{0}
 	}
 	if t.padded > longestInPanel || t.padded >= shortestSplit && t.rows[len(t.rows)-1] < fewRows {
-		return g.splitFourierStep(t)
+		return splitStep(g, t)
 	}
-	return g.panelFourierStep(t)
+	return panelStep(g, t)
 }
 
 func (t *fourier) panelBytes(terms int) int { return terms * 2 * t.vectorBytes }
@@ -57,36 +60,36 @@ func (t *fourier) panelBytes(terms int) int { return terms * 2 * t.vectorBytes }
 // panelCycles is about how long it takes to fill, transform and empty a panel.
 func panelCycles(terms int) int { return terms * (3*bits.Len(uint(terms)) + 16) }
 
-// panelFourierStep gives each task as many neighbouring rows as there are lanes.
-func (g *generator) panelFourierStep(t *fourier) run.Step {
+// panelStep gives each task as many neighbouring rows as there are lanes.
+func panelStep(g *gen.Generator, t *fourier) run.Step {
 	last := len(t.rows) - 1
-	groups, recipe := blocksOf(t.rows[last], t.lanes), fft.NewRecipe(t.Fourier, nil)
-	loaders := forLengths(groups, func(rows int) mover {
-		from := strided(t.in.DType.Part(), t.in.termStride, 1, t.in.Strides[last]*t.in.parts)
-		return g.mover([]int{t.in.terms, t.in.parts, rows}, from, strided(t.part, 2*t.lanes, t.lanes, 1))
+	groups, recipe := tiling.BySize(t.rows[last], t.lanes), fft.NewRecipe(t.Fourier, nil)
+	loaders := tiling.ForLengths(groups, func(rows int) mover {
+		from := gen.Strided(t.in.DType.Part(), t.in.termStride, 1, t.in.Strides[last]*t.in.parts)
+		return newMover(g, []int{t.in.terms, t.in.parts, rows}, from, gen.Strided(t.part, 2*t.lanes, t.lanes, 1))
 	})
-	storers := forLengths(groups, func(rows int) mover {
-		to := strided(t.part, t.out.Strides[last]*t.out.parts, t.out.termStride, 1)
-		return g.mover([]int{rows, t.out.terms, t.out.parts}, strided(t.part, 1, 2*t.lanes, t.lanes), to)
+	storers := tiling.ForLengths(groups, func(rows int) mover {
+		to := gen.Strided(t.part, t.out.Strides[last]*t.out.parts, t.out.termStride, 1)
+		return newMover(g, []int{rows, t.out.terms, t.out.parts}, gen.Strided(t.part, 1, 2*t.lanes, t.lanes), to)
 	})
-	there, back := g.stages(t.part, t.padded, t.Inverse), []stage(nil)
+	there, back := newStages(g, t.part, t.padded, t.Inverse), []stage(nil)
 	if recipe.Filter != nil {
-		back = g.stages(t.part, t.padded, !t.Inverse)
+		back = newStages(g, t.part, t.padded, !t.Inverse)
 	}
 	before, filter, after := complexTable(t.part, recipe.Before), complexTable(t.part, recipe.Filter), complexTable(t.part, recipe.After)
-	rotation, realTerms := g.code(kernel.Rotation{DType: t.part}), fft.RealTerms(t.Fourier)
-	first, second := g.reserve(t.panelBytes(t.padded)), g.reserve(t.panelBytes(t.padded))
-	tasks := ir.Product(t.rows[:last]) * groups.count
-	return g.step(tasks, estimate(tasks, panelCycles(t.padded)), func(w workspace, task int) {
-		row, rows := groups.at(task % groups.count)
-		row += task / groups.count * groups.total
-		p, panel := panels{w.frame, w.addressOf(first), w.addressOf(second)}, w.bytesOf(first)
+	rotation, realTerms := g.Code(kernel.Rotation{DType: t.part}), fft.RealTerms(t.Fourier)
+	first, second := g.Reserve(t.panelBytes(t.padded)), g.Reserve(t.panelBytes(t.padded))
+	tasks := ir.Product(t.rows[:last]) * groups.Count
+	return g.Step(tasks, tiling.Estimate(tasks, panelCycles(t.padded)), func(w gen.Workspace, task int) {
+		row, rows := groups.At(task % groups.Count)
+		row += task / groups.Count * groups.Total
+		p, panel := panels{w.Args, w.AddressOf(first), w.AddressOf(second)}, w.BytesOf(first)
 		if rows < t.lanes || t.in.parts == 1 {
 			clear(panel)
 		} else {
 			clear(panel[t.panelBytes(t.in.terms):])
 		}
-		loaders.of(rows).move(w.frame, t.in.at(&w, t.rows, row, 0), p.current)
+		loaders.Of(rows).move(w.Args, t.in.at(&w, t.rows, row, 0), p.current)
 		for _, k := range realTerms {
 			clear(panel[t.panelBytes(k)+t.vectorBytes:][:t.vectorBytes])
 		}
@@ -95,10 +98,10 @@ func (g *generator) panelFourierStep(t *fourier) run.Step {
 		p.rotate(rotation, t.padded, filter)
 		p.transform(back)
 		p.rotate(rotation, t.out.terms, after)
-		if p.current != w.addressOf(first) {
-			panel = w.bytesOf(second)
+		if p.current != w.AddressOf(first) {
+			panel = w.BytesOf(second)
 		}
 		t.spreadNaN(panel[:t.panelBytes(t.out.terms)], t.lanes, t.lanes)
-		storers.of(rows).move(w.frame, p.current, t.out.at(&w, t.rows, row, 0))
+		storers.Of(rows).move(w.Args, p.current, t.out.at(&w, t.rows, row, 0))
 	})
 }

@@ -1,10 +1,11 @@
-package native
+package fft
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -26,10 +27,10 @@ type stage struct {
 	twiddles []byte
 }
 
-func (g *generator) stages(part dtype.DType, length int, inverse bool) (prepared []stage) {
+func newStages(g *gen.Generator, part dtype.DType, length int, inverse bool) (prepared []stage) {
 	stages, _ := fft.Stages(length, inverse)
 	for _, s := range stages {
-		prepared = append(prepared, stage{g.code(kernel.Butterflies{Stage: s, DType: part}), complexTable(part, s.Twiddles(nil))})
+		prepared = append(prepared, stage{g.Code(kernel.Butterflies{Stage: s, DType: part}), complexTable(part, s.Twiddles(nil))})
 	}
 	return prepared
 }
@@ -63,18 +64,18 @@ func complexTable(part dtype.DType, values []complex128) []byte {
 
 // mover copies a block of a fixed size.
 type mover struct {
-	*loop
+	*gen.Loop
 	count int
 }
 
-func (g *generator) mover(dims []int, from, to plan.Access) mover {
+func newMover(g *gen.Generator, dims []int, from, to plan.Access) mover {
 	if dims = plan.Coalesce(dims, &from.Strides, &to.Strides); len(dims) == 0 {
 		dims, from.Strides, to.Strides = []int{1}, []int{0}, []int{0}
 	}
-	return mover{g.loop(plan.Copy(dims, from, to), 0), dims[0]}
+	return mover{g.Loop(plan.Copy(dims, from, to), 0), dims[0]}
 }
 
-func (m mover) move(frame []uint64, from, to uint64) { m.call(frame, m.count, from, to) }
+func (m mover) move(frame []uint64, from, to uint64) { m.Call(frame, m.count, from, to) }
 
 // signals is the argument or the result of a transform: rows of terms, each of one or two parts.
 type signals struct {
@@ -91,6 +92,6 @@ func signalsOf(a plan.Access, terms int) signals {
 }
 
 // at returns the address of one term of a row.
-func (s *signals) at(w *workspace, rows []int, row, term int) uint64 {
-	return locate(w.Frame.Buffers, &s.Access, offsetOf(row, rows, s.Strides)+term*s.termStride/s.parts)
+func (s *signals) at(w *gen.Workspace, rows []int, row, term int) uint64 {
+	return gen.Locate(w.Frame.Buffers, &s.Access, gen.OffsetOf(row, rows, s.Strides)+term*s.termStride/s.parts)
 }

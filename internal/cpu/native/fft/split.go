@@ -1,10 +1,12 @@
-package native
+package fft
 
 import (
 	"runtime"
 
 	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -15,21 +17,21 @@ import (
 // the real parts before the imaginary ones.
 type splitFourier struct {
 	*fourier
-	g                *generator
+	g                *gen.Generator
 	passes           [2]columnPass
-	chunksIn         blocks
-	chunksOut        blocks
-	loaders, storers byLength[mover]
+	chunksIn         tiling.Axis
+	chunksOut        tiling.Axis
+	loaders, storers tiling.ByLength[mover]
 	rotation         *run.Code
 	conjugated       *run.Code
-	first, second    region
+	first, second    gen.Region
 }
 
 // columnPass transforms the columns of one of a row's arrays into the other.
 type columnPass struct {
 	length           int
-	columns          blocks
-	loaders, storers byLength[mover]
+	columns          tiling.Axis
+	loaders, storers tiling.ByLength[mover]
 	there, back      []stage
 }
 
@@ -48,36 +50,36 @@ func squarest(n int) (divisor int) {
 	return divisor
 }
 
-func (g *generator) splitFourierStep(t *fourier) run.Step {
-	s := &splitFourier{fourier: t, g: g, chunksIn: blocksOf(t.in.terms, termsPerCopy), chunksOut: blocksOf(t.out.terms, termsPerCopy)}
+func splitStep(g *gen.Generator, t *fourier) run.Step {
+	s := &splitFourier{fourier: t, g: g, chunksIn: tiling.BySize(t.in.terms, termsPerCopy), chunksOut: tiling.BySize(t.out.terms, termsPerCopy)}
 	short := squarest(t.padded)
 	s.passes = [2]columnPass{s.columnPass(short, true), s.columnPass(t.padded/short, false)}
-	planes := strided(t.part, t.padded, 1)
-	s.loaders = forLengths(s.chunksIn, func(terms int) mover {
-		return g.mover([]int{t.in.parts, terms}, strided(t.in.DType.Part(), 1, t.in.termStride), planes)
+	planes := gen.Strided(t.part, t.padded, 1)
+	s.loaders = tiling.ForLengths(s.chunksIn, func(terms int) mover {
+		return newMover(g, []int{t.in.parts, terms}, gen.Strided(t.in.DType.Part(), 1, t.in.termStride), planes)
 	})
-	s.storers = forLengths(s.chunksOut, func(terms int) mover {
-		return g.mover([]int{t.out.parts, terms}, planes, strided(t.part, 1, t.out.termStride))
+	s.storers = tiling.ForLengths(s.chunksOut, func(terms int) mover {
+		return newMover(g, []int{t.out.parts, terms}, planes, gen.Strided(t.part, 1, t.out.termStride))
 	})
-	s.rotation = g.code(kernel.Rotation{DType: t.part, PerLane: true})
-	s.conjugated = g.code(kernel.Rotation{DType: t.part, PerLane: true, Conjugate: true})
-	s.first, s.second = g.reserve(t.panelBytes(t.padded/short)), g.reserve(t.panelBytes(t.padded/short))
+	s.rotation = g.Code(kernel.Rotation{DType: t.part, PerLane: true})
+	s.conjugated = g.Code(kernel.Rotation{DType: t.part, PerLane: true, Conjugate: true})
+	s.first, s.second = g.Reserve(t.panelBytes(t.padded/short)), g.Reserve(t.panelBytes(t.padded/short))
 	return s.run
 }
 
 func (s *splitFourier) columnPass(length int, transposes bool) columnPass {
 	g, width := s.g, s.padded/length
-	pass := columnPass{length: length, columns: blocksOf(width, s.lanes), there: g.stages(s.part, length, s.Inverse)}
+	pass := columnPass{length: length, columns: tiling.BySize(width, s.lanes), there: newStages(g, s.part, length, s.Inverse)}
 	if s.padded != s.Length {
-		pass.back = g.stages(s.part, length, !s.Inverse)
+		pass.back = newStages(g, s.part, length, !s.Inverse)
 	}
-	panel, matrix := strided(s.part, 2*s.lanes, s.lanes, 1), strided(s.part, width, s.padded, 1)
-	pass.loaders = forLengths(pass.columns, func(columns int) mover { return g.mover([]int{length, 2, columns}, matrix, panel) })
-	pass.storers = forLengths(pass.columns, func(columns int) mover {
+	panel, matrix := gen.Strided(s.part, 2*s.lanes, s.lanes, 1), gen.Strided(s.part, width, s.padded, 1)
+	pass.loaders = tiling.ForLengths(pass.columns, func(columns int) mover { return newMover(g, []int{length, 2, columns}, matrix, panel) })
+	pass.storers = tiling.ForLengths(pass.columns, func(columns int) mover {
 		if transposes {
-			return g.mover([]int{2, columns, length}, strided(s.part, s.lanes, 1, 2*s.lanes), strided(s.part, s.padded, length, 1))
+			return newMover(g, []int{2, columns, length}, gen.Strided(s.part, s.lanes, 1, 2*s.lanes), gen.Strided(s.part, s.padded, length, 1))
 		}
-		return g.mover([]int{length, 2, columns}, panel, matrix)
+		return newMover(g, []int{length, 2, columns}, panel, matrix)
 	})
 	return pass
 }
@@ -95,28 +97,28 @@ func (s *splitFourier) run(f *run.Frame) error {
 	if s.padded != s.Length {
 		sweeps = append(sweeps, sweep{0, true, nil, tables.twiddles}, sweep{1, true, nil, tables.after})
 	}
-	batches := blocksOf(total, max(termsPerThread*f.Threads()/s.padded, 1))
-	err := f.Share(batches.size * 2 * s.arrayBytes())
-	for batch := 0; batch < batches.count && err == nil; batch++ {
-		first, rows := batches.at(batch)
-		phase := func(tasks, cycles int, body func(w *workspace, slot, task int)) {
+	batches := tiling.BySize(total, max(termsPerThread*f.Threads()/s.padded, 1))
+	err := f.Share(batches.Size * 2 * s.arrayBytes())
+	for batch := 0; batch < batches.Count && err == nil; batch++ {
+		first, rows := batches.At(batch)
+		phase := func(tasks, cycles int, body func(w *gen.Workspace, slot, task int)) {
 			if err == nil {
-				err = s.g.step(rows*tasks, rows*cycles, func(w workspace, task int) { body(&w, task/tasks, task%tasks) })(f)
+				err = s.g.Step(rows*tasks, rows*cycles, func(w gen.Workspace, task int) { body(&w, task/tasks, task%tasks) })(f)
 			}
 		}
-		phase(s.chunksIn.count, 2*s.padded, func(w *workspace, slot, chunk int) { s.load(w, first+slot, slot, chunk) })
+		phase(s.chunksIn.Count, 2*s.padded, func(w *gen.Workspace, slot, chunk int) { s.load(w, first+slot, slot, chunk) })
 		for _, each := range sweeps {
 			pass := &s.passes[each.pass]
-			phase(pass.columns.count, pass.columns.count*panelCycles(pass.length), func(w *workspace, slot, group int) {
+			phase(pass.columns.Count, pass.columns.Count*panelCycles(pass.length), func(w *gen.Workspace, slot, group int) {
 				s.sweep(w, &each, slot, group)
 			})
 		}
 		for slot := 0; slot < rows && err == nil; slot++ {
 			s.spreadNaN(f.Shared[2*slot*s.arrayBytes():][:s.arrayBytes()], 1, s.padded)
 		}
-		phase(s.chunksOut.count, 2*s.out.terms, func(w *workspace, slot, chunk int) {
-			start, terms := s.chunksOut.at(chunk)
-			s.storers.of(terms).move(w.frame, s.address(w, slot, 0, start), s.out.at(w, s.rows, first+slot, start))
+		phase(s.chunksOut.Count, 2*s.out.terms, func(w *gen.Workspace, slot, chunk int) {
+			start, terms := s.chunksOut.At(chunk)
+			s.storers.Of(terms).move(w.Args, s.address(w, slot, 0, start), s.out.at(w, s.rows, first+slot, start))
 		})
 	}
 	runtime.KeepAlive(tables)
@@ -126,13 +128,13 @@ func (s *splitFourier) run(f *run.Frame) error {
 func (s *splitFourier) arrayBytes() int { return 2 * s.padded * s.part.Size() }
 
 // address returns where a real part lies in one of a slot's two arrays.
-func (s *splitFourier) address(w *workspace, slot, array, term int) uint64 {
+func (s *splitFourier) address(w *gen.Workspace, slot, array, term int) uint64 {
 	return uint64(memory.Address(w.Frame.Shared)) + uint64((2*slot+array)*s.arrayBytes()+term*s.part.Size())
 }
 
-func (s *splitFourier) load(w *workspace, row, slot, chunk int) {
-	start, terms := s.chunksIn.at(chunk)
-	s.loaders.of(terms).move(w.frame, s.in.at(w, s.rows, row, start), s.address(w, slot, 0, start))
+func (s *splitFourier) load(w *gen.Workspace, row, slot, chunk int) {
+	start, terms := s.chunksIn.At(chunk)
+	s.loaders.Of(terms).move(w.Args, s.in.at(w, s.rows, row, start), s.address(w, slot, 0, start))
 	zero := func(from, to int) {
 		clear(w.Frame.Shared[2*slot*s.arrayBytes():][from*s.part.Size() : to*s.part.Size()])
 	}
@@ -150,15 +152,15 @@ func (s *splitFourier) load(w *workspace, row, slot, chunk int) {
 	}
 }
 
-func (s *splitFourier) sweep(w *workspace, each *sweep, slot, group int) {
+func (s *splitFourier) sweep(w *gen.Workspace, each *sweep, slot, group int) {
 	pass := &s.passes[each.pass]
-	column, columns := pass.columns.at(group)
-	p := panels{w.frame, w.addressOf(s.first), w.addressOf(s.second)}
+	column, columns := pass.columns.At(group)
+	p := panels{w.Args, w.AddressOf(s.first), w.AddressOf(s.second)}
 	ofGroup := func(table []byte) []byte { return table[min(group*s.panelBytes(pass.length), len(table)):] }
 	if columns < s.lanes {
-		clear(w.bytesOf(s.first)) // subnormal rubbish would slow the idle lanes
+		clear(w.BytesOf(s.first)) // subnormal rubbish would slow the idle lanes
 	}
-	pass.loaders.of(columns).move(w.frame, s.address(w, slot, each.pass, column), p.current)
+	pass.loaders.Of(columns).move(w.Args, s.address(w, slot, each.pass, column), p.current)
 	stages, rotation := pass.there, s.rotation
 	if each.back {
 		stages = pass.back
@@ -172,5 +174,5 @@ func (s *splitFourier) sweep(w *workspace, each *sweep, slot, group int) {
 	if each.pass == 0 {
 		column *= pass.length
 	}
-	pass.storers.of(columns).move(w.frame, p.current, s.address(w, slot, 1-each.pass, column))
+	pass.storers.Of(columns).move(w.Args, p.current, s.address(w, slot, 1-each.pass, column))
 }

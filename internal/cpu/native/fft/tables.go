@@ -1,4 +1,4 @@
-package native
+package fft
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -41,14 +41,14 @@ func (s *splitFourier) asPanels(pass *columnPass, count int, element func(i int)
 	if count == 0 {
 		return nil
 	}
-	table, err := memory.Allocate(pass.columns.count * s.panelBytes(pass.length))
+	table, err := memory.Allocate(pass.columns.Count * s.panelBytes(pass.length))
 	if err != nil {
 		panic(err)
 	}
 	narrow, wide := memory.As[float32](table), memory.As[float64](table)
 	for i := range count {
 		poll.At(i)
-		row, column := i/pass.columns.total, i%pass.columns.total
+		row, column := i/pass.columns.Total, i%pass.columns.Total
 		at, v := (column/s.lanes*pass.length+row)*2*s.lanes+column%s.lanes, element(i)
 		if s.part == dtype.F64 {
 			wide[at], wide[at+s.lanes] = real(v), imag(v)

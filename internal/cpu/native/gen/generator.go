@@ -1,13 +1,16 @@
-package native
+// Package gen is what all generated steps share: the cache of kernels, scratch memory, tasks,
+// loop kernels, the GEMM microkernel and packed constants.
+package gen
 
 import (
 	"os"
-	"runtime"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -17,18 +20,27 @@ const mostCodeBytes = 16 << 20
 
 var kernels = lru.New[*run.Code](mostCodeBytes)
 
-// generator prepares one step. It keeps the first error, so that its users need not check each call.
-type generator struct {
-	machine    *vm.Machine
+// Generator prepares one step. It keeps the first error, so that its users need not check each call.
+type Generator struct {
+	Machine    *machine.Description
+	VM         *vm.Machine
 	key        []byte
-	err        error
-	frameBytes int // the most that any of the step's kernels needs
+	Err        error
+	FrameBytes int // the most that any of the step's kernels needs
 	regions    int // the bytes of scratch memory set aside so far
 }
 
-// code returns the kernel for a description, generating it if the cache has none.
-func (g *generator) code(d kernel.Description) *run.Code {
-	g.key = d.AppendKey(append(append(g.key[:0], g.machine.Name...), g.machine.Extensions()))
+// New returns the generator for one step.
+func New(description *machine.Description, instructions *vm.Machine) *Generator {
+	return &Generator{Machine: description, VM: instructions, key: make([]byte, 0, 256)}
+}
+
+// Fork returns the generator for a step that runs before g's, with scratch memory of its own.
+func (g *Generator) Fork() *Generator { return &Generator{Machine: g.Machine, VM: g.VM} }
+
+// Code returns the kernel for a description, generating it if the cache has none.
+func (g *Generator) Code(d kernel.Description) *run.Code {
+	g.key = d.AppendKey(append(append(g.key[:0], g.VM.Name...), byte(g.VM.DotProducts)))
 	code, ok := kernels.Get(g.key)
 	if !ok {
 		machineCode, frameBytes, err := g.write(d)
@@ -36,19 +48,19 @@ func (g *generator) code(d kernel.Description) *run.Code {
 			code, err = run.Load(machineCode, frameBytes)
 		}
 		if err != nil {
-			g.fail(err)
+			g.Fail(err)
 			return nil
 		}
-		pageBytes := roundUp(len(machineCode), os.Getpagesize())
-		g.fail(memory.Charge(code, pageBytes))
+		pageBytes := tiling.RoundUp(len(machineCode), os.Getpagesize())
+		g.Fail(memory.Charge(code, pageBytes))
 		kernels.Add(g.key, code, pageBytes)
 	}
-	g.frameBytes = max(g.frameBytes, code.FrameBytes)
+	g.FrameBytes = max(g.FrameBytes, code.FrameBytes)
 	return code
 }
 
 // write returns as an error the fault that a machine raises for an operation that it lacks.
-func (g *generator) write(d kernel.Description) (machineCode []byte, frameBytes int, err error) {
+func (g *Generator) write(d kernel.Description) (machineCode []byte, frameBytes int, err error) {
 	defer func() {
 		switch raised := recover().(type) {
 		case nil:
@@ -58,68 +70,59 @@ func (g *generator) write(d kernel.Description) (machineCode []byte, frameBytes 
 			panic(raised)
 		}
 	}()
-	machineCode, frameBytes = d.Write(g.machine).Finish()
+	machineCode, frameBytes = d.Write(g.VM).Finish()
 	return machineCode, frameBytes, nil
 }
 
-func (g *generator) fail(err error) {
-	if g.err == nil {
-		g.err = err
+func (g *Generator) Fail(err error) {
+	if g.Err == nil {
+		g.Err = err
 	}
 }
 
-// region is a part of each worker's scratch memory.
-type region struct{ start, bytes int }
+// Region is a part of each worker's scratch memory.
+type Region struct{ Start, Bytes int }
 
-func (g *generator) reserve(bytes int) region {
-	r := region{g.regions, bytes}
+func (g *Generator) Reserve(bytes int) Region {
+	r := Region{g.regions, bytes}
 	g.regions += memory.Align(bytes)
 	return r
 }
 
-// workspace is one worker's view of a step.
-type workspace struct {
+// Workspace is one worker's view of a step.
+type Workspace struct {
 	*run.Worker
 	scratch []byte
-	frame   []uint64
+	Args    []uint64
 }
 
-func (w *workspace) bytesOf(r region) []byte { return w.scratch[r.start:][:r.bytes] }
+func (w *Workspace) BytesOf(r Region) []byte { return w.scratch[r.Start:][:r.Bytes] }
 
-func (w *workspace) addressOf(r region) uint64 {
-	return uint64(memory.Address(w.scratch)) + uint64(r.start)
+func (w *Workspace) AddressOf(r Region) uint64 {
+	return uint64(memory.Address(w.scratch)) + uint64(r.Start)
 }
 
-// leastSharedWork is the cycles below which waking another thread costs more than it saves.
-const leastSharedWork = 20_000
-
-// step returns the step that calls body for each task, given the cycles that they all take.
+// Step returns the step that calls body for each task, given the cycles that they all take.
 // Every kernel must have been generated, and every region reserved.
-func (g *generator) step(tasks, cycles int, body func(w workspace, task int)) run.Step {
-	regions, size := g.regions, g.regions+g.frameBytes
-	perChunk := max(min(leastSharedWork/2/max(cycles/tasks, 1), tasks), 1)
-	chunks := ceilDiv(tasks, perChunk)
+func (g *Generator) Step(tasks, cycles int, body func(w Workspace, task int)) run.Step {
+	regions, size := g.regions, g.regions+g.FrameBytes
+	perChunk := max(min(machine.LeastSharedCycles/2/max(cycles/tasks, 1), tasks), 1)
+	chunks := tiling.CeilDiv(tasks, perChunk)
 	runChunk := func(worker *run.Worker, chunk int) {
 		scratch := worker.Scratch(size)
-		w := workspace{worker, scratch, memory.As[uint64](scratch[regions:])}
+		w := Workspace{worker, scratch, memory.As[uint64](scratch[regions:])}
 		for task := chunk * perChunk; task < min((chunk+1)*perChunk, tasks); task++ {
 			body(w, task)
 		}
 	}
-	if cycles < leastSharedWork {
+	if cycles < machine.LeastSharedCycles {
 		return func(f *run.Frame) error { return f.Serial(chunks, runChunk) }
 	}
 	return func(f *run.Frame) error { return f.Parallel(chunks, runChunk) }
 }
 
-// cyclesPerTask returns a size of task that leaves every thread several, so that they end together.
-func cyclesPerTask(cycles int) int {
-	const longest = 100_000
-	return min(max(cycles/(8*runtime.GOMAXPROCS(0)), leastSharedWork/2), longest)
-}
-
-// after returns the step that runs first, unless that is nil, and then second.
-func after(first, second run.Step) run.Step {
+// After returns the step that runs first, unless that is nil, and then second.
+func After(first, second run.Step) run.Step {
 	if first == nil {
 		return second
 	}
@@ -129,4 +132,10 @@ func after(first, second run.Step) run.Step {
 		}
 		return second(f)
 	}
+}
+
+// CallWith calls a kernel on its first arguments.
+func CallWith(code *run.Code, frame []uint64, arguments ...uint64) {
+	copy(frame, arguments)
+	code.Call(frame)
 }

@@ -1,25 +1,27 @@
-package native
+package gen
 
 import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// lines is one side of a sort or a scan. Kernels step along its axis, and across one other, usually the innermost.
-type lines struct {
+// Lines is one side of a sort or a scan. Kernels step along its axis, and across one other, usually the innermost.
+type Lines struct {
 	kernel.Lines
 	access       *plan.Access
 	first        int   // where a line starts, which is its far end if it runs backwards
 	outer, steps []int // the remaining axes' sizes and strides
 }
 
-// linesOf returns a call's argument and result as lines, and how many of them lie side by side.
-func linesOf(call *plan.Call, axis int) (from, to lines, abreast int) {
+// LinesOf returns a call's argument and result as lines, and how many of them lie side by side.
+func LinesOf(call *plan.Call, axis int) (from, to Lines, abreast int) {
 	others := ir.OtherAxes(call.Def.Rank(), axis)
 	ofOthers := func(list []int) (picked []int) {
 		for _, other := range others {
@@ -35,39 +37,39 @@ func linesOf(call *plan.Call, axis int) (from, to lines, abreast int) {
 	}
 	last := len(dims) - 1
 	const fewestElements = 128 // that are worth a kernel call
-	if estimate(dims[last], call.Args[0].Dims[axis]) < fewestElements {
+	if tiling.Estimate(dims[last], call.Args[0].Dims[axis]) < fewestElements {
 		longest := slices.Index(dims, slices.Max(dims))
 		for _, list := range [][]int{dims, fromSteps, toSteps} {
 			list[last], list[longest] = list[longest], list[last]
 		}
 	}
-	side := func(a *plan.Access, steps []int) lines {
-		return lines{kernel.Lines{DType: a.DType, Along: a.Strides[axis], Across: steps[last]}, a, 0, dims[:last], steps}
+	side := func(a *plan.Access, steps []int) Lines {
+		return Lines{kernel.Lines{DType: a.DType, Along: a.Strides[axis], Across: steps[last]}, a, 0, dims[:last], steps}
 	}
 	return side(source, fromSteps), side(target, toSteps), dims[last]
 }
 
-func (l *lines) reverse(length int) { l.first, l.Along = (length-1)*l.Along, -l.Along }
+func (l *Lines) Reverse(length int) { l.first, l.Along = (length-1)*l.Along, -l.Along }
 
-// lineGroup is some lines that lie side by side.
-type lineGroup struct{ outer, first, count int }
+// LineGroup is some lines that lie side by side.
+type LineGroup struct{ outer, first, Count int }
 
-func (l *lines) at(f *run.Frame, g lineGroup, position int) uint64 {
-	return locate(f.Buffers, l.access, l.first+offsetOf(g.outer, l.outer, l.steps)+g.first*l.Across+position*l.Along)
+func (l *Lines) At(f *run.Frame, g LineGroup, position int) uint64 {
+	return Locate(f.Buffers, l.access, l.first+OffsetOf(g.outer, l.outer, l.steps)+g.first*l.Across+position*l.Along)
 }
 
-// crew works on one group of lines. It is either one worker, or all of them.
-type crew struct {
+// Team works on one group of lines. It is either one worker, or all of them.
+type Team struct {
 	*run.Frame
-	scratch    []byte
-	frame      []uint64 // for kernels; nil if the crew is all the workers
+	Scratch    []byte
+	Args       []uint64 // for kernels; nil if the crew is all the workers
 	frameBytes int
 	err        error
 }
 
-// each calls body for every task. It reports false once the step has failed or been cancelled.
-func (c *crew) each(tasks int, body func(frame []uint64, task int)) bool {
-	if c.frame == nil {
+// Each calls body for every task. It reports false once the step has failed or been cancelled.
+func (c *Team) Each(tasks int, body func(frame []uint64, task int)) bool {
+	if c.Args == nil {
 		if c.err == nil {
 			c.err = c.Parallel(tasks, func(w *run.Worker, task int) { body(memory.As[uint64](w.Scratch(c.frameBytes)), task) })
 		}
@@ -77,47 +79,43 @@ func (c *crew) each(tasks int, body func(frame []uint64, task int)) bool {
 		if c.Cancelled() {
 			return false
 		}
-		body(c.frame, task)
+		body(c.Args, task)
 	}
 	return true
 }
 
-// lineWork is the size of a step over lines.
-type lineWork struct {
-	groups       blocks // of the lines that lie side by side
-	pieces       int    // the tasks that one group divides into
-	cycles       int    // for one line
-	scratchBytes int    // for one group
+// LineWork is the size of a step over lines.
+type LineWork struct {
+	Groups       tiling.Axis // of the lines that lie side by side
+	Pieces       int         // the tasks that one group divides into
+	Cycles       int         // for one line
+	ScratchBytes int         // for one group
 }
 
-// linesStep gives each worker whole groups, unless they are too few and long for that to be even.
-func (g *generator) linesStep(l *lines, work lineWork, body func(c *crew, group lineGroup)) run.Step {
-	outer, frameBytes, scratch := ir.Product(l.outer), g.frameBytes, g.reserve(work.scratchBytes)
-	tasks := outer * work.groups.count
-	groupOf := func(task int) lineGroup {
-		first, count := work.groups.at(task % work.groups.count)
-		return lineGroup{task / work.groups.count, first, count}
+// LinesStep gives each worker whole groups, unless they are too few and long for that to be even.
+func (g *Generator) LinesStep(l *Lines, work LineWork, body func(c *Team, group LineGroup)) run.Step {
+	outer, frameBytes, scratch := ir.Product(l.outer), g.FrameBytes, g.Reserve(work.ScratchBytes)
+	tasks := outer * work.Groups.Count
+	groupOf := func(task int) LineGroup {
+		first, count := work.Groups.At(task % work.Groups.Count)
+		return LineGroup{task / work.Groups.Count, first, count}
 	}
-	apart := g.step(tasks, estimate(outer, work.groups.total, work.cycles), func(w workspace, task int) {
-		body(&crew{Frame: w.Frame, scratch: w.bytesOf(scratch), frame: w.frame}, groupOf(task))
+	apart := g.Step(tasks, tiling.Estimate(outer, work.Groups.Total, work.Cycles), func(w Workspace, task int) {
+		body(&Team{Frame: w.Frame, Scratch: w.BytesOf(scratch), Args: w.Args}, groupOf(task))
 	})
 	return func(f *run.Frame) error {
 		const evenEnough = 4
-		if threads := f.Threads(); tasks%threads == 0 || tasks >= evenEnough*threads || work.pieces <= tasks {
+		if threads := f.Threads(); tasks%threads == 0 || tasks >= evenEnough*threads || work.Pieces <= tasks {
 			return apart(f)
 		}
-		c := &crew{Frame: f, frameBytes: frameBytes, err: f.Share(work.scratchBytes)}
+		c := &Team{Frame: f, frameBytes: frameBytes, err: f.Share(work.ScratchBytes)}
 		for task := 0; task < tasks && c.err == nil; task++ {
-			c.scratch = f.Shared[:work.scratchBytes]
+			c.Scratch = f.Shared[:work.ScratchBytes]
 			body(c, groupOf(task))
 		}
 		return c.err
 	}
 }
 
-func callWith(code *run.Code, frame []uint64, arguments ...uint64) {
-	copy(frame, arguments)
-	code.Call(frame)
-}
-
-func addressOf[T any](elements []T) uint64 { return uint64(memory.Address(memory.BytesOf(elements))) }
+// LinesPerCacheLine is how many interleaved lines of 32-bit elements use up the cache lines that one brings.
+const LinesPerCacheLine = vm.CacheLine / 4

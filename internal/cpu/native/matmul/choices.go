@@ -1,9 +1,12 @@
-package native
+package matmul
 
 import (
 	"runtime"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -36,7 +39,7 @@ func (m *matmul) packsByTask() bool {
 	return m.placement == packedByTask || m.placement == expandedByTask
 }
 
-func (m *matmul) choosePlacement(known *Constants, stagesA bool) placement {
+func (m *matmul) choosePlacement(known *gen.Constants, stagesA bool) placement {
 	rows, columns := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis]
 	contiguous, isOnePanel := m.B.Strides[m.columnAxis] == 1 || columns == 1, columns <= m.panel && m.BDepth == columns
 	switch {
@@ -54,63 +57,65 @@ func (m *matmul) choosePlacement(known *Constants, stagesA bool) placement {
 
 // chooseBlocks sizes the tasks, and returns the cycles that they take in all. Only
 // the blocks of the depth change how the result rounds, so they depend on the shape alone.
-func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
+func (m *matmul) chooseBlocks(g *gen.Generator, packsB, stagesA bool) (cycles int) {
 	rows, columns, size := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis], m.DType.Size()
 	// A tile does a panel's width of multiplications in each cycle or two, and few rows wait for memory.
 	perTile := 16
 	if m.tile.Across {
 		perTile = 8
 	}
-	cyclesOf := func(rows, columns int) int { return estimate(max(rows, 4), ceilDiv(columns, m.panel), m.Depth+perTile) }
-	cycles = estimate(ir.Product(m.batches), cyclesOf(rows, columns))
-	perTask := cyclesPerTask(cycles)
+	cyclesOf := func(rows, columns int) int {
+		return tiling.Estimate(max(rows, 4), tiling.CeilDiv(columns, m.panel), m.Depth+perTile)
+	}
+	cycles = tiling.Estimate(ir.Product(m.batches), cyclesOf(rows, columns))
+	perTask := g.Machine.CyclesPerTask(cycles)
 	rowsPerTask := func(columns int) int { return perTask / (cyclesOf(rowUnit, columns)/rowUnit + 1) }
 
 	switch segment := m.segment(); {
 	case m.B.Blocks != 0:
-		m.depths = evenBlocks(m.Depth, mostDepth/2, m.B.Blocks.Layout().Length)
+		m.depths = tiling.Evenly(m.Depth, mostDepth/2, m.B.Blocks.Layout().Length)
 	case len(m.Segments) > 0 && !stagesA:
-		m.depths = blocksOf(m.Depth, segment/ceilDiv(segment, mostDepth))
+		m.depths = tiling.BySize(m.Depth, segment/tiling.CeilDiv(segment, mostDepth))
 	case len(m.Segments) > 0 && segment%stagedDepth != 0 && segment <= mostDepth/2:
-		m.depths = evenBlocks(m.Depth, mostDepth-segment, segment)
+		m.depths = tiling.Evenly(m.Depth, mostDepth-segment, segment)
 	case packsB && stagesA:
-		m.depths = evenBlocks(m.Depth, mostDepth/4, stagedDepth)
+		m.depths = tiling.Evenly(m.Depth, mostDepth/4, stagedDepth)
 	default:
-		m.depths = evenBlocks(m.Depth, mostDepth, stagedDepth)
+		m.depths = tiling.Evenly(m.Depth, mostDepth, stagedDepth)
 	}
-	fitting := cacheShare / (m.depths.size * size) // rows of A, or columns of B
+	fitting := cacheShare / (m.depths.Size * size) // rows of A, or columns of B
 	if m.tile.Across && !packsB {
-		m.columns = evenBlocks(columns, fitting, m.strip)
-		m.rows = evenBlocks(rows, min(rowsPerTask(m.columns.size), fitting, mostRows), rowUnit)
+		m.columns = tiling.Evenly(columns, fitting, m.strip)
+		m.rows = tiling.Evenly(rows, min(rowsPerTask(m.columns.Size), fitting, mostRows), rowUnit)
 		m.shareRows(cycles, stagesA)
 		return cycles
 	}
 	if !packsB {
-		m.rows = evenBlocks(rows, min(fitting, mostRows), rowUnit)
-		if run := m.runFrom(0, rows); !stagesA && run < m.rows.size {
-			m.rows = evenBlocks(rows, m.rows.size, run)
+		m.rows = tiling.Evenly(rows, min(fitting, mostRows), rowUnit)
+		if run := m.runFrom(0, rows); !stagesA && run < m.rows.Size {
+			m.rows = tiling.Evenly(rows, m.rows.Size, run)
 		}
-		wanted := max(perTask/cyclesOf(m.rows.size, m.panel), 2) * m.panel
-		if stagesA && m.depths.count > 1 {
+		wanted := max(perTask/cyclesOf(m.rows.Size, m.panel), 2) * m.panel
+		if stagesA && m.depths.Count > 1 {
 			wanted = max(wanted, 128) // since each task stages A again
 			if m.transposesA() {
 				wanted = max(wanted, 256)
 			}
 		}
-		m.columns = evenBlocks(columns, wanted, m.strip)
+		m.columns = tiling.Evenly(columns, wanted, m.strip)
 		m.shareRows(cycles, stagesA)
 		return cycles
 	}
-	m.columns = evenBlocks(columns, fitting, m.strip)
-	if parts := cycles / perTask / ceilDiv(rows, mostRows) / ir.Product(m.batches); parts > m.columns.count && !stagesA && !m.tile.Across {
-		m.columns = evenBlocks(columns, max(columns/parts, 4*m.panel), m.strip)
+	m.columns = tiling.Evenly(columns, fitting, m.strip)
+	if parts := cycles / perTask / tiling.CeilDiv(rows, mostRows) / ir.Product(m.batches); parts > m.columns.Count && !stagesA && !m.tile.Across {
+		m.columns = tiling.Evenly(columns, max(columns/parts, 4*m.panel), m.strip)
 	}
-	wanted := max(rowsPerTask(m.columns.size), 4*rowUnit)
-	if m.depths.count > 1 {
+	wanted := max(rowsPerTask(m.columns.Size), 4*rowUnit)
+	if m.depths.Count > 1 {
 		wanted = mostRows // since each task packs B again
 	}
-	m.rows = evenBlocks(rows, min(wanted, mostRows), rowUnit)
-	if ir.Product(m.batches)*m.rows.count*m.columns.count < runtime.GOMAXPROCS(0) {
+	m.rows = tiling.Evenly(rows, min(wanted, mostRows), rowUnit)
+	if ir.Product(m.batches)*m.rows.Count*m.columns.Count < runtime.GOMAXPROCS(0) {
 		m.shareRows(cycles, stagesA)
 	}
 	return cycles
@@ -121,20 +126,20 @@ func (m *matmul) chooseBlocks(packsB, stagesA bool) (cycles int) {
 func (m *matmul) shareRows(cycles int, stagesA bool) {
 	const fewTasks = 8 // for each thread
 	threads, batches := runtime.GOMAXPROCS(0), ir.Product(m.batches)
-	tasks := batches * m.rows.count * m.columns.count
-	if cycles < leastSharedWork || tasks >= fewTasks*threads || batches*m.rows.count%threads == 0 {
+	tasks := batches * m.rows.Count * m.columns.Count
+	if cycles < machine.LeastSharedCycles || tasks >= fewTasks*threads || batches*m.rows.Count%threads == 0 {
 		return
 	}
-	if m.columns.total > 4*m.rows.total && m.columns.count >= threads {
+	if m.columns.Total > 4*m.rows.Total && m.columns.Count >= threads {
 		return
 	}
 	unit := kernel.TileRows
-	if run := m.runFrom(0, m.rows.total); stagesA {
+	if run := m.runFrom(0, m.rows.Total); stagesA {
 		unit = rowUnit
-	} else if run < m.rows.size {
+	} else if run < m.rows.Size {
 		unit = run
 	}
-	if count := roundUp(m.rows.count, threads); m.rows.total/count >= 2*kernel.TileRows {
-		m.rows = blocksOf(m.rows.total, roundUp(ceilDiv(m.rows.total, count), unit))
+	if count := tiling.RoundUp(m.rows.Count, threads); m.rows.Total/count >= 2*kernel.TileRows {
+		m.rows = tiling.BySize(m.rows.Total, tiling.RoundUp(tiling.CeilDiv(m.rows.Total, count), unit))
 	}
 }

@@ -1,10 +1,13 @@
-package native
+// Package matmul runs matrix products: GEMM, convolution as implicit GEMM, and GEMM with quantised weights.
+package matmul
 
 import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -16,17 +19,17 @@ type matmul struct {
 	*plan.Matmul
 	batches, rowDims      []int
 	rowAxis, columnAxis   int // the last of the rows' axes, and the one after it
-	rows, columns, depths blocks
+	rows, columns, depths tiling.Axis
 	panel, strip          int // columns
 	tile                  kernel.Product
-	products              byLength[*product]
+	products              tiling.ByLength[*gen.Microkernel]
 
 	placement     placement
-	constant      *packed
+	constant      *memory.Block
 	packedStrides []int // of a B that is packed whole, along the batch axes, in matrices
 	packer        *packer
 	expander      *expander
-	packedB       region
+	packedB       gen.Region
 
 	// A is read where it lies, unless it must be converted, transposed or joined from short pieces.
 	stager  *stager
@@ -34,8 +37,8 @@ type matmul struct {
 
 	// The product goes where the result will be, unless that has another type or layout, or holds an operand.
 	result    *plan.Access
-	stagedC   region
-	epilogues *byLength[*loop]
+	stagedC   gen.Region
+	epilogues *tiling.ByLength[*gen.Loop]
 }
 
 func newMatmul(p *plan.Matmul) *matmul {
@@ -45,51 +48,51 @@ func newMatmul(p *plan.Matmul) *matmul {
 	return m
 }
 
-func (g *generator) matmulStep(p *plan.Matmul, known *Constants) run.Step {
-	p = inWords(g.machine, p)
+func PrepareGEMM(g *gen.Generator, p *plan.Matmul, known *gen.Constants) run.Step {
+	p = InWords(g.VM, p)
 	m := newMatmul(p)
 	rows, columns := ir.Product(m.rowDims), p.Epilogue.Dims[m.columnAxis]
-	m.panel = kernel.PanelColumns(g.machine, p.DType)
-	m.strip = m.panel * kernel.PanelsPerStrip(g.machine, rows)
+	m.panel = kernel.PanelColumns(g.VM, p.DType)
+	m.strip = m.panel * kernel.PanelsPerStrip(g.VM, rows)
 
 	stagesA := m.needsStaging(rows, columns)
 	m.placement = m.choosePlacement(known, stagesA)
 	m.tile = kernel.Product{DType: p.DType, Words: p.Words.B, Across: m.goesAcross(stagesA)}
-	cycles := m.chooseBlocks(m.packsByTask(), stagesA)
+	cycles := m.chooseBlocks(g, m.packsByTask(), stagesA)
 	m.placeA(g, stagesA)
 	packShared := m.placeB(g, known)
 	m.placeC(g)
-	_, lastRows := m.rows.at(m.rows.count - 1)
-	rowCounts := []int{m.rows.size, lastRows}
+	_, lastRows := m.rows.At(m.rows.Count - 1)
+	rowCounts := []int{m.rows.Size, lastRows}
 	if m.unevenA && !stagesA {
 		rowCounts = ir.Span(1, kernel.TileRows+1)
 	}
-	m.products = forLengths(blocksOf(columns, m.strip), func(width int) *product {
+	m.products = tiling.ForLengths(tiling.BySize(columns, m.strip), func(width int) *gen.Microkernel {
 		m.tile.Columns = width
-		return g.product(m.tile, rowCounts...)
+		return g.Microkernel(m.tile, rowCounts...)
 	})
-	return after(packShared, g.step(ir.Product(m.batches)*m.rows.count*m.columns.count, cycles, m.run))
+	return gen.After(packShared, g.Step(ir.Product(m.batches)*m.rows.Count*m.columns.Count, cycles, m.run))
 }
 
 // placeB returns the step that must run first, if there is one.
-func (m *matmul) placeB(g *generator, known *Constants) (first run.Step) {
+func (m *matmul) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 	t := &m.tile
 	t.BType, t.BDepth, t.BPanel, t.BPadded = packedType(m.Matmul), m.panel, m.Depth*m.panel, true
 	_, m.packedStrides = packedBatches(m.Matmul)
 	switch m.placement {
 	case packedOnce:
-		m.constant = g.packConstant(m.Matmul, known, g.panelPacking(m.Matmul))
+		m.constant = packConstant(g, m.Matmul, known, panelPacking(g, m.Matmul))
 	case packedByCall:
-		return g.panelPacking(m.Matmul).shared()
+		return panelPacking(g, m.Matmul).shared()
 	case packedByTask:
-		t.BType, t.BPanel = m.DType, m.depths.size*m.panel
-		m.packer = g.packer(m.Matmul, m.DType)
-		m.packedB = g.reserve(ceilDiv(m.columns.size, m.panel) * t.BPanel * m.DType.Size())
+		t.BType, t.BPanel = m.DType, m.depths.Size*m.panel
+		m.packer = newPacker(g, m.Matmul, m.DType)
+		m.packedB = g.Reserve(tiling.CeilDiv(m.columns.Size, m.panel) * t.BPanel * m.DType.Size())
 	case expandedByTask:
-		weights, first := g.blockWeights(m.Matmul, known)
-		t.BType, t.BPanel = m.DType, roundUp(m.depths.size, weights.Length)*m.panel
-		m.expander = &expander{weights, g.code(kernel.ExpandPanel{Panel: weights.BlockPanel, RowStride: m.panel})}
-		m.packedB = g.reserve(ceilDiv(m.columns.size, m.panel) * t.BPanel * m.DType.Size())
+		weights, first := newBlockWeights(g, m.Matmul, known)
+		t.BType, t.BPanel = m.DType, tiling.RoundUp(m.depths.Size, weights.Length)*m.panel
+		m.expander = &expander{weights, g.Code(kernel.ExpandPanel{Panel: weights.BlockPanel, RowStride: m.panel})}
+		m.packedB = g.Reserve(tiling.CeilDiv(m.columns.Size, m.panel) * t.BPanel * m.DType.Size())
 		return first
 	case inPlace:
 		t.BDepth, t.BPanel, t.BPadded = m.BDepth, m.panel, false
@@ -97,19 +100,19 @@ func (m *matmul) placeB(g *generator, known *Constants) (first run.Step) {
 	return nil
 }
 
-func (m *matmul) placeC(g *generator) {
+func (m *matmul) placeC(g *gen.Generator) {
 	l := m.Epilogue
 	out := &l.Accesses[l.Stores[0].Access]
-	if out.DType == m.DType && (out.Strides[m.columnAxis] == 1 || m.columns.total == 1) && m.evenRows(out) && !l.ReadsResult() {
+	if out.DType == m.DType && (out.Strides[m.columnAxis] == 1 || m.columns.Total == 1) && m.evenRows(out) && !l.ReadsResult() {
 		m.result, m.tile.CRow = out, out.Strides[m.rowAxis]
 		if len(l.Exprs) == 1 {
 			return
 		}
 	} else {
-		m.tile.CRow = unaliased(m.columns.size)
-		m.stagedC = g.reserve(m.rows.size * m.tile.CRow * m.DType.Size())
+		m.tile.CRow = g.Machine.Unaliased(m.columns.Size)
+		m.stagedC = g.Reserve(m.rows.Size * m.tile.CRow * m.DType.Size())
 	}
-	product := strided(m.DType, make([]int, len(l.Dims))...)
+	product := gen.Strided(m.DType, make([]int, len(l.Dims))...)
 	product.Strides[m.rowAxis], product.Strides[m.columnAxis] = m.tile.CRow, 1
 	block := plan.Loop{Exprs: slices.Clone(l.Exprs), Accesses: append(slices.Clone(l.Accesses), product), Stores: l.Stores}
 	for i := range block.Exprs {
@@ -117,10 +120,10 @@ func (m *matmul) placeC(g *generator) {
 			e.Op, e.Access = ir.Param, len(l.Accesses)
 		}
 	}
-	epilogues := forLengths(m.columns, func(columns int) *loop {
+	epilogues := tiling.ForLengths(m.columns, func(columns int) *gen.Loop {
 		sized := block
 		sized.Dims = append(slices.Clone(l.Dims[:m.rowAxis]), 1, columns) // one row, so that any number can be asked for
-		return g.loop(&sized, m.rowAxis)
+		return g.Loop(&sized, m.rowAxis)
 	})
 	m.epilogues = &epilogues
 }
@@ -133,29 +136,29 @@ type block struct {
 
 // blockOf puts the tasks that stage the same operand next to each other.
 func (m *matmul) blockOf(task int) (b block) {
-	down, across := task/m.columns.count%m.rows.count, task%m.columns.count
-	b.shared = task / m.columns.count
+	down, across := task/m.columns.Count%m.rows.Count, task%m.columns.Count
+	b.shared = task / m.columns.Count
 	if m.packsByTask() {
-		down, across, b.shared = task%m.rows.count, task/m.rows.count%m.columns.count, task/m.rows.count
+		down, across, b.shared = task%m.rows.Count, task/m.rows.Count%m.columns.Count, task/m.rows.Count
 	}
-	b.batch = task / (m.rows.count * m.columns.count)
-	b.row, b.rows = m.rows.at(down)
-	b.column, b.columns = m.columns.at(across)
+	b.batch = task / (m.rows.Count * m.columns.Count)
+	b.row, b.rows = m.rows.At(down)
+	b.column, b.columns = m.columns.At(across)
 	return b
 }
 
 // corner returns the address of the first element of one of a block's rows, in an array with the epilogue's axes.
-func (m *matmul) corner(w *workspace, a *plan.Access, b *block, row int) uint64 {
-	offset := offsetOf(b.batch, m.batches, a.Strides) + offsetOf(b.row+row, m.rowDims, a.Strides[len(m.batches):])
-	return locate(w.Frame.Buffers, a, offset+b.column*a.Strides[m.columnAxis])
+func (m *matmul) corner(w *gen.Workspace, a *plan.Access, b *block, row int) uint64 {
+	offset := gen.OffsetOf(b.batch, m.batches, a.Strides) + gen.OffsetOf(b.row+row, m.rowDims, a.Strides[len(m.batches):])
+	return gen.Locate(w.Frame.Buffers, a, offset+b.column*a.Strides[m.columnAxis])
 }
 
-func (m *matmul) run(w workspace, task int) {
-	b, c := m.blockOf(task), w.addressOf(m.stagedC)
+func (m *matmul) run(w gen.Workspace, task int) {
+	b, c := m.blockOf(task), w.AddressOf(m.stagedC)
 	if m.result != nil {
 		c = m.corner(&w, m.result, &b, 0)
 	}
-	for i := range m.depths.count {
+	for i := range m.depths.Count {
 		if i > 0 && w.Frame.Cancelled() {
 			return
 		}
@@ -167,29 +170,29 @@ func (m *matmul) run(w workspace, task int) {
 }
 
 // finish runs the epilogue over the product at c.
-func (m *matmul) finish(w *workspace, b *block, c uint64) {
-	epilogue := m.epilogues.of(b.columns)
+func (m *matmul) finish(w *gen.Workspace, b *block, c uint64) {
+	epilogue := m.epilogues.Of(b.columns)
 	for row := 0; row < b.rows; {
 		for i, a := range epilogue.Pointers {
-			if w.frame[kernel.LoopPointers+i] = c + uint64(row*m.tile.CRow*m.DType.Size()); i != len(m.Epilogue.Accesses) {
-				w.frame[kernel.LoopPointers+i] = m.corner(w, a, b, row)
+			if w.Args[kernel.LoopPointers+i] = c + uint64(row*m.tile.CRow*m.DType.Size()); i != len(m.Epilogue.Accesses) {
+				w.Args[kernel.LoopPointers+i] = m.corner(w, a, b, row)
 			}
 		}
 		rows := m.runFrom(b.row+row, b.rows-row)
-		epilogue.call(w.frame, rows)
+		epilogue.Call(w.Args, rows)
 		row += rows
 	}
 }
 
 // multiply adds one block of the depth to the product at c.
-func (m *matmul) multiply(w *workspace, b *block, depthBlock int, c uint64) {
-	top, depth := m.depths.at(depthBlock)
-	held := w.Holds == b.shared && m.depths.count == 1
+func (m *matmul) multiply(w *gen.Workspace, b *block, depthBlock int, c uint64) {
+	top, depth := m.depths.At(depthBlock)
+	held := w.Holds == b.shared && m.depths.Count == 1
 	w.Holds = b.shared
-	args := productArgs{c: c, rows: b.rows, depth: depth, accumulate: top > 0}
+	args := gen.MicrokernelArgs{C: c, Rows: b.rows, Depth: depth, Accumulate: top > 0}
 	if m.stager == nil {
-		args.a = m.corner(w, &m.A, b, 0) + uint64(m.depthOffset(top)*m.A.DType.Size())
-	} else if args.a = w.addressOf(m.stager.to); !held || m.packsByTask() {
+		args.A = m.corner(w, &m.A, b, 0) + uint64(m.depthOffset(top)*m.A.DType.Size())
+	} else if args.A = w.AddressOf(m.stager.to); !held || m.packsByTask() {
 		m.stageA(w, b, top, depth)
 	}
 	unpackedB := func() uint64 { return m.corner(w, &m.B, b, 0) + uint64(top*m.BDepth*m.B.DType.Size()) }
@@ -201,38 +204,38 @@ func (m *matmul) multiply(w *workspace, b *block, depthBlock int, c uint64) {
 	case packedByCall:
 		whole = uint64(memory.Address(w.Frame.Shared))
 	case packedByTask:
-		if args.b = w.addressOf(m.packedB); !held {
-			m.packer.pack(w.frame, w.bytesOf(m.packedB), panelBytes, unpackedB(), depth, b.columns)
+		if args.B = w.AddressOf(m.packedB); !held {
+			m.packer.pack(w.Args, w.BytesOf(m.packedB), panelBytes, unpackedB(), depth, b.columns)
 		}
 	case expandedByTask:
-		if args.b = w.addressOf(m.packedB); !held {
+		if args.B = w.AddressOf(m.packedB); !held {
 			m.expander.expand(w, m, b, top, depth)
 		}
 	case inPlace:
-		args.b = unpackedB()
+		args.B = unpackedB()
 	}
 	if whole != 0 {
-		args.b = whole + m.packedAt(b, b.column, top)
+		args.B = whole + m.packedAt(b, b.column, top)
 	}
 	if m.tile.Across {
-		m.multiplyAcross(w.frame, &args, b.columns)
+		m.multiplyAcross(w.Args, &args, b.columns)
 		return
 	}
 	for first := 0; first < b.columns; first += m.strip {
 		if whole != 0 && m.strip == m.panel {
-			args.ahead, args.aheadBytes = whole+m.packedAfter(b, first, top, depth), depth*m.panel*m.tile.BType.Size()
+			args.Ahead, args.AheadBytes = whole+m.packedAfter(b, first, top, depth), depth*m.panel*m.tile.BType.Size()
 		}
-		if p := m.products.of(min(b.columns-first, m.strip)); m.unevenA && m.stager == nil {
+		if p := m.products.Of(min(b.columns-first, m.strip)); m.unevenA && m.stager == nil {
 			m.multiplyRuns(w, b, p, &args, top)
 		} else {
-			m.multiplyDown(w.frame, p, &args)
+			m.multiplyDown(w.Args, p, &args)
 		}
-		args.b, args.c = args.b+uint64(m.strip/m.panel*panelBytes), args.c+uint64(m.strip*m.DType.Size())
+		args.B, args.C = args.B+uint64(m.strip/m.panel*panelBytes), args.C+uint64(m.strip*m.DType.Size())
 	}
 }
 
 func (m *matmul) packedAt(b *block, column, top int) uint64 {
-	panel := offsetOf(b.batch, m.batches, m.packedStrides)*ceilDiv(m.columns.total, m.panel) + column/m.panel
+	panel := gen.OffsetOf(b.batch, m.batches, m.packedStrides)*tiling.CeilDiv(m.columns.Total, m.panel) + column/m.panel
 	return uint64((panel*m.Depth + top) * m.panel * m.tile.BType.Size())
 }
 
@@ -244,5 +247,5 @@ func (m *matmul) packedAfter(b *block, first, top, depth int) uint64 {
 	case top+depth < m.Depth:
 		return m.packedAt(b, b.column, top+depth)
 	}
-	return m.packedAt(b, (b.column+b.columns)%m.columns.total, 0)
+	return m.packedAt(b, (b.column+b.columns)%m.columns.Total, 0)
 }

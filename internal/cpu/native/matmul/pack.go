@@ -1,12 +1,11 @@
-package native
+package matmul
 
 import (
-	"context"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -14,18 +13,18 @@ import (
 
 // packer copies a matmul's B into panels, each a few columns wide and contiguous along the depth.
 type packer struct {
-	copiers               byLength[*loop]
+	copiers               tiling.ByLength[*gen.Loop]
 	panel                 int
 	depthStep, columnStep int // in bytes, at the source
 	panelRowBytes         int
 }
 
-func (g *generator) packer(m *plan.Matmul, to dtype.DType) *packer {
+func newPacker(g *gen.Generator, m *plan.Matmul, to dtype.DType) *packer {
 	last := len(m.Epilogue.Dims) - 1
-	panel, columnStride := kernel.PanelColumns(g.machine, m.DType), m.B.Strides[last]
+	panel, columnStride := kernel.PanelColumns(g.VM, m.DType), m.B.Strides[last]
 	return &packer{
-		copiers: forLengths(blocksOf(m.Epilogue.Dims[last], panel), func(columns int) *loop {
-			return g.operandCopier([2]int{m.Depth, columns}, strided(m.B.DType, m.BDepth, columnStride), strided(to, panel, 1), 0, m.Words.B)
+		copiers: tiling.ForLengths(tiling.BySize(m.Epilogue.Dims[last], panel), func(columns int) *gen.Loop {
+			return operandCopier(g, [2]int{m.Depth, columns}, gen.Strided(m.B.DType, m.BDepth, columnStride), gen.Strided(to, panel, 1), 0, m.Words.B)
 		}),
 		panel: panel, panelRowBytes: panel * to.Size(),
 		depthStep: m.BDepth * m.B.DType.Size(), columnStep: columnStride * m.B.DType.Size(),
@@ -39,33 +38,9 @@ func (p *packer) pack(frame []uint64, to []byte, panelBytes int, from uint64, de
 		if width < p.panel {
 			clear(panel) // the kernels read whole vectors, and subnormal rubbish would slow them
 		}
-		p.copiers.of(width).call(frame, depth, from+uint64(first*p.columnStep), uint64(memory.Address(panel)))
+		p.copiers.Of(width).Call(frame, depth, from+uint64(first*p.columnStep), uint64(memory.Address(panel)))
 	}
 }
-
-// Packs finds the packed form of a constant for as long as some program uses it.
-type Packs struct {
-	Brief   bool // they last only for one call, which is not worth mapping memory for
-	weights lru.Weak[string, packed]
-	slab    memory.Slab
-	bytes   int
-}
-
-// Bytes returns the size of all that has been packed so far.
-func (p *Packs) Bytes() int { return p.bytes }
-
-func (p *Packs) allocate(size int) (*packed, error) {
-	p.bytes += size
-	if p.Brief {
-		bytes, err := memory.Allocate(size)
-		return &packed{Bytes: bytes}, err
-	}
-	block, err := p.slab.Allocate(size)
-	return &block, err
-}
-
-// packed is a whole constant B, in its own type: [batch][panel][depth][column].
-type packed = memory.Block
 
 // packedBatches returns the batch axes as a packed B has them: of size 1 where B repeats.
 func packedBatches(m *plan.Matmul) (dims, strides []int) {
@@ -85,7 +60,7 @@ func packedBatches(m *plan.Matmul) (dims, strides []int) {
 }
 
 // packConstant returns B in panels. What names the result says nothing of A, so every batch size shares it.
-func (g *generator) packConstant(m *plan.Matmul, known *Constants, how packing) *packed {
+func packConstant(g *gen.Generator, m *plan.Matmul, known *gen.Constants, how packing) *memory.Block {
 	last, source := len(m.Epilogue.Dims)-1, known.Buffers[m.B.Buffer]
 	columns := m.Epilogue.Dims[last]
 	batches, _ := packedBatches(m)
@@ -95,48 +70,25 @@ func (g *generator) packConstant(m *plan.Matmul, known *Constants, how packing) 
 			name = ir.AppendInts(name, []int{size, m.B.Strides[axis]})
 		}
 	}
-	if found := known.Packs.weights.Get(string(name)); found != nil {
+	if found := known.Packs.Find(name); found != nil {
 		return found
 	}
 
-	result, err := known.Packs.allocate(how.bytes)
-	g.fail(err)
+	result, err := known.Packs.Allocate(how.bytes)
+	g.Fail(err)
 	switch {
-	case g.err != nil:
+	case g.Err != nil:
 	case source.InFile() && readsForwards(m):
-		g.packFromFile(known.Frame, how, source, result.Bytes)
+		packFromFile(g, known.Frame, how, source, result.Bytes)
 	default:
-		g.withConstant(known, m.B.Buffer, func(buffers [][]byte) run.Step {
+		g.WithConstant(known, m.B.Buffer, func(buffers [][]byte) run.Step {
 			return how.step(func(*run.Frame) ([][]byte, []byte) { return buffers, result.Bytes })
 		})
 	}
-	if g.err == nil {
-		known.Packs.weights.Add(string(name), result)
+	if g.Err == nil {
+		known.Packs.Add(name, result)
 	}
 	return result
-}
-
-// withConstant runs the step that prepare returns for buffers which hold one constant, if only for that long.
-func (g *generator) withConstant(known *Constants, buffer int, prepare func(buffers [][]byte) run.Step) {
-	source := known.Buffers[buffer]
-	if source.Bytes == nil {
-		var err error
-		if source.InFile() {
-			source, err = source.Peek(context.Background())
-		} else {
-			source, err = known.Compute(buffer)
-		}
-		if err != nil {
-			g.fail(err)
-			return
-		}
-		defer source.Release()
-	}
-	buffers := make([][]byte, buffer+1)
-	buffers[buffer] = source.Bytes
-	if step := prepare(buffers); g.err == nil {
-		g.fail(known.Frame.Run(step))
-	}
 }
 
 // packing is a way to pack a whole B.
@@ -149,13 +101,13 @@ type packing struct {
 // packPlaces returns the buffers that hold B, and the memory for its packed form.
 type packPlaces func(f *run.Frame) (buffers [][]byte, to []byte)
 
-func (g *generator) panelPacking(m *plan.Matmul) packing {
-	panel := kernel.PanelColumns(g.machine, m.DType)
+func panelPacking(g *gen.Generator, m *plan.Matmul) packing {
+	panel := kernel.PanelColumns(g.VM, m.DType)
 	return packing{
 		panel:  panel,
 		bytes:  packedBytes(m, panel),
-		step:   func(where packPlaces) run.Step { return g.packWhole(m, where) },
-		strips: func(from *stripReader, to []byte) run.Step { return g.packStrips(m, from, to) },
+		step:   func(where packPlaces) run.Step { return packWhole(g, m, where) },
+		strips: func(from *stripReader, to []byte) run.Step { return packStrips(g, m, from, to) },
 	}
 }
 
@@ -172,27 +124,27 @@ func (how packing) shared() run.Step {
 
 func packedBytes(m *plan.Matmul, panel int) int {
 	batches, _ := packedBatches(m)
-	return estimate(ir.Product(batches), roundUp(m.Epilogue.Dims[len(m.Epilogue.Dims)-1], panel), m.Depth, packedType(m).Size())
+	return tiling.Estimate(ir.Product(batches), tiling.RoundUp(m.Epilogue.Dims[len(m.Epilogue.Dims)-1], panel), m.Depth, packedType(m).Size())
 }
 
 // packWhole returns the step that packs all of B, a few panels and some of their depth at a time.
-func (g *generator) packWhole(m *plan.Matmul, where packPlaces) run.Step {
-	own := &generator{machine: g.machine}
-	p := own.packer(m, packedType(m))
-	g.fail(own.err)
+func packWhole(g *gen.Generator, m *plan.Matmul, where packPlaces) run.Step {
+	own := g.Fork()
+	p := newPacker(own, m, packedType(m))
+	g.Fail(own.Err)
 	batches, _ := packedBatches(m)
 	total := m.Epilogue.Dims[len(m.Epilogue.Dims)-1]
-	columns, depths := blocksOf(total, 8*p.panel), blocksOf(m.Depth, stagedDepth)
+	columns, depths := tiling.BySize(total, 8*p.panel), tiling.BySize(m.Depth, stagedDepth)
 	if m.BDepth == m.Words.Count() {
-		columns, depths = blocksOf(total, p.panel), blocksOf(m.Depth, mostDepth)
+		columns, depths = tiling.BySize(total, p.panel), tiling.BySize(m.Depth, mostDepth)
 	}
-	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.count*depths.count
-	return own.step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel)/4, func(w workspace, task int) {
+	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.Count*depths.Count
+	return own.Step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel)/4, func(w gen.Workspace, task int) {
 		buffers, to := where(w.Frame)
-		first, width := columns.at(task % perMatrix / depths.count)
-		top, depth := depths.at(task % depths.count)
+		first, width := columns.At(task % perMatrix / depths.Count)
+		top, depth := depths.At(task % depths.Count)
 		batch := task / perMatrix
-		from := locate(buffers, &m.B, offsetOf(batch, batches, m.B.Strides)) + uint64(first*p.columnStep+top*p.depthStep)
-		p.pack(w.frame, to[(batch*ceilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:], panelBytes, from, depth, width)
+		from := gen.Locate(buffers, &m.B, gen.OffsetOf(batch, batches, m.B.Strides)) + uint64(first*p.columnStep+top*p.depthStep)
+		p.pack(w.Args, to[(batch*tiling.CeilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:], panelBytes, from, depth, width)
 	})
 }

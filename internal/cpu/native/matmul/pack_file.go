@@ -1,10 +1,12 @@
-package native
+package matmul
 
 import (
 	"slices"
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -44,41 +46,41 @@ func readsForwards(m *plan.Matmul) bool {
 	return m.BDepth > 0 && slices.Min(m.B.Strides) >= 0
 }
 
-func (g *generator) packFromFile(f *run.Frame, how packing, source *memory.Buffer, to []byte) {
+func packFromFile(g *gen.Generator, f *run.Frame, how packing, source *memory.Buffer, to []byte) {
 	r := &stripReader{source: source}
-	if pack := how.strips(r, to); g.err == nil {
-		g.fail(f.Run(pack))
+	if pack := how.strips(r, to); g.Err == nil {
+		g.Fail(f.Run(pack))
 	}
 	if err := r.err.Load(); err != nil {
-		g.fail(*err)
+		g.Fail(*err)
 	}
 }
 
 // packStrips is packWhole for a B in a file. A strip is some columns or some rows, whichever lie together.
-func (g *generator) packStrips(m *plan.Matmul, r *stripReader, to []byte) run.Step {
-	own := &generator{machine: g.machine}
-	p := own.packer(m, packedType(m))
-	g.fail(own.err)
+func packStrips(g *gen.Generator, m *plan.Matmul, r *stripReader, to []byte) run.Step {
+	own := g.Fork()
+	p := newPacker(own, m, packedType(m))
+	g.Fail(own.Err)
 	batches, _ := packedBatches(m)
 	total := m.Epilogue.Dims[len(m.Epilogue.Dims)-1]
-	columns := blocksOf(total, total)
-	depths := blocksOf(m.Depth, max(stripBytes/p.depthStep, leastStripDepth))
+	columns := tiling.BySize(total, total)
+	depths := tiling.BySize(m.Depth, max(stripBytes/p.depthStep, leastStripDepth))
 	if p.columnStep > p.depthStep {
-		columns = blocksOf(total, roundUp(ceilDiv(stripBytes, p.columnStep), p.panel))
-		depths = blocksOf(m.Depth, m.Depth)
+		columns = tiling.BySize(total, tiling.RoundUp(tiling.CeilDiv(stripBytes, p.columnStep), p.panel))
+		depths = tiling.BySize(m.Depth, m.Depth)
 	}
 	size := m.B.DType.Size()
 	wordBytes := p.depthStep - p.depthStep/m.Words.Count() + size // from a word's first element to the end of its last
-	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.count*depths.count
-	return own.step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel), func(w workspace, task int) {
-		first, width := columns.at(task % perMatrix / depths.count)
-		top, depth := depths.at(task % depths.count)
+	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.Count*depths.Count
+	return own.Step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel), func(w gen.Workspace, task int) {
+		first, width := columns.At(task % perMatrix / depths.Count)
+		top, depth := depths.At(task % depths.Count)
 		batch := task / perMatrix
-		offset := (m.B.Offset+offsetOf(batch, batches, m.B.Strides))*size + first*p.columnStep + top*p.depthStep
+		offset := (m.B.Offset+gen.OffsetOf(batch, batches, m.B.Strides))*size + first*p.columnStep + top*p.depthStep
 		length := (width-1)*p.columnStep + (depth-1)*p.depthStep + wordBytes
-		panels := to[(batch*ceilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:]
+		panels := to[(batch*tiling.CeilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:]
 		r.read(offset, length, func(strip []byte) {
-			p.pack(w.frame, panels, panelBytes, uint64(memory.Address(strip)), depth, width)
+			p.pack(w.Args, panels, panelBytes, uint64(memory.Address(strip)), depth, width)
 		})
 	})
 }
@@ -88,12 +90,12 @@ func (b *blockWeights) packStrips(r *stripReader, to []byte) run.Step {
 	batches, _ := packedBatches(b.of)
 	source := &b.of.B
 	stride := source.Strides[len(source.Strides)-1]
-	strips := blocksOf(b.columns, roundUp(ceilDiv(stripBytes, max(stride, 1)), b.Columns))
+	strips := tiling.BySize(b.columns, tiling.RoundUp(tiling.CeilDiv(stripBytes, max(stride, 1)), b.Columns))
 	return func(f *run.Frame) error {
-		return f.Parallel(ir.Product(batches)*strips.count, func(_ *run.Worker, task int) {
-			batch := task / strips.count
-			first, width := strips.at(task % strips.count)
-			offset := source.Offset + offsetOf(batch, batches, source.Strides) + first*stride
+		return f.Parallel(ir.Product(batches)*strips.Count, func(_ *run.Worker, task int) {
+			batch := task / strips.Count
+			first, width := strips.At(task % strips.Count)
+			offset := source.Offset + gen.OffsetOf(batch, batches, source.Strides) + first*stride
 			r.read(offset, (width-1)*stride+b.blocks*b.Bytes, func(strip []byte) {
 				for column := 0; column < width; column += b.Columns {
 					panel := to[b.panelOffset(batch, (first+column)/b.Columns):][:b.panelBytes()]

@@ -1,9 +1,11 @@
-package native
+package matmul
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/quant"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -17,26 +19,26 @@ type blockWeights struct {
 	columns        int
 	panels, blocks int // of one matrix, and of one panel
 	batchStrides   []int
-	constant       *packed // nil if each call packs it, into the frame's shared memory
+	constant       *memory.Block // nil if each call packs it, into the frame's shared memory
 }
 
-// blockWeights packs a constant B now, and for any other returns the step that must run first.
-func (g *generator) blockWeights(m *plan.Matmul, known *Constants) (b *blockWeights, first run.Step) {
-	b = &blockWeights{BlockPanel: kernel.NewBlockPanel(g.machine, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
+// newBlockWeights packs a constant B now, and for any other returns the step that must run first.
+func newBlockWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b *blockWeights, first run.Step) {
+	b = &blockWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
 	batches, strides := packedBatches(m)
-	b.panels, b.blocks, b.batchStrides = ceilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
-	how := packing{b.Columns, estimate(ir.Product(batches), kernel.BlockStreams, b.streamBytes()), b.pack, b.packStrips}
+	b.panels, b.blocks, b.batchStrides = tiling.CeilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
+	how := packing{b.Columns, tiling.Estimate(ir.Product(batches), kernel.BlockStreams, b.streamBytes()), b.pack, b.packStrips}
 	if known.Buffers[m.B.Buffer] == nil || len(m.B.Indirect) > 0 {
 		return b, how.shared()
 	}
-	b.constant = g.packConstant(m, known, how)
+	b.constant = packConstant(g, m, known, how)
 	return b, nil
 }
 
 func (b *blockWeights) panelBytes() int { return b.blocks * b.BlockBytes() }
 
 func (b *blockWeights) streamBytes() int {
-	return ceilDiv(b.panels, kernel.BlockStreams) * b.panelBytes()
+	return tiling.CeilDiv(b.panels, kernel.BlockStreams) * b.panelBytes()
 }
 
 func (b *blockWeights) panelOffset(matrix, panel int) int {
@@ -44,12 +46,12 @@ func (b *blockWeights) panelOffset(matrix, panel int) int {
 }
 
 // panelAt returns the address of the panel that starts at a column.
-func (b *blockWeights) panelAt(w *workspace, batch, column int) uint64 {
+func (b *blockWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
 	whole := w.Frame.Shared
 	if b.constant != nil {
 		whole = b.constant.Bytes
 	}
-	return uint64(memory.Address(whole)) + uint64(b.panelOffset(offsetOf(batch, b.of.BatchDims(), b.batchStrides), column/b.Columns))
+	return uint64(memory.Address(whole)) + uint64(b.panelOffset(gen.OffsetOf(batch, b.of.BatchDims(), b.batchStrides), column/b.Columns))
 }
 
 func (b *blockWeights) pack(where packPlaces) run.Step {
@@ -59,7 +61,7 @@ func (b *blockWeights) pack(where packPlaces) run.Step {
 		return f.Parallel(ir.Product(batches)*b.panels, func(_ *run.Worker, task int) {
 			buffers, to := where(f)
 			first := task % b.panels * b.Columns
-			from := source.Start(buffers) + offsetOf(task/b.panels, batches, source.Strides) + first*stride
+			from := source.Start(buffers) + gen.OffsetOf(task/b.panels, batches, source.Strides) + first*stride
 			b.packPanel(to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()], buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
 		})
 	}
@@ -85,11 +87,11 @@ type expander struct {
 	code *run.Code
 }
 
-func (e *expander) expand(w *workspace, m *matmul, b *block, top, depth int) {
+func (e *expander) expand(w *gen.Workspace, m *matmul, b *block, top, depth int) {
 	for first := 0; first < b.columns; first += e.Columns {
-		w.frame[kernel.BlockPanels] = e.panelAt(w, b.batch, b.column+first) + uint64(top/e.Length*e.BlockBytes())
-		w.frame[kernel.BlockTo] = w.addressOf(m.packedB) + uint64(4*(first/m.panel*m.tile.BPanel+first%m.panel))
-		w.frame[kernel.BlockCount] = uint64(e.Count(depth))
-		e.code.Call(w.frame)
+		w.Args[kernel.BlockPanels] = e.panelAt(w, b.batch, b.column+first) + uint64(top/e.Length*e.BlockBytes())
+		w.Args[kernel.BlockTo] = w.AddressOf(m.packedB) + uint64(4*(first/m.panel*m.tile.BPanel+first%m.panel))
+		w.Args[kernel.BlockCount] = uint64(e.Count(depth))
+		e.code.Call(w.Args)
 	}
 }

@@ -1,10 +1,12 @@
-package native
+package matmul
 
 import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -30,7 +32,7 @@ func (m *matmul) depthOffset(index int) int {
 	if len(m.Segments) == 0 {
 		return index * m.ADepth
 	}
-	return offsetOf(index/m.segment(), m.Segments, m.SegmentStrides) + index%m.segment()*m.ADepth
+	return gen.OffsetOf(index/m.segment(), m.Segments, m.SegmentStrides) + index%m.segment()*m.ADepth
 }
 
 // needsStaging reports whether A is worth copying, a block at a time, to where the kernels read it best.
@@ -40,7 +42,7 @@ func (m *matmul) needsStaging(rows, columns int) bool {
 	switch {
 	case m.A.DType != m.DType || m.Words.A != 0:
 		return true
-	case len(m.Segments) > 0 && (segment < shortestSegment || segment%ceilDiv(segment, mostDepth) != 0):
+	case len(m.Segments) > 0 && (segment < shortestSegment || segment%tiling.CeilDiv(segment, mostDepth) != 0):
 		return true
 	case !m.evenRows(&m.A) && m.runFrom(0, rows) < shortestRun:
 		return true
@@ -52,37 +54,34 @@ func (m *matmul) transposesA() bool { return max(m.ADepth, -m.ADepth) > m.Words.
 
 // stager copies pieces of A into a worker's scratch memory.
 type stager struct {
-	to      region
+	to      gen.Region
 	lengths []int
-	copiers []*loop // one for each of lengths
+	copiers []*gen.Loop // one for each of lengths
 }
 
-func (m *matmul) placeA(g *generator, stages bool) {
+func (m *matmul) placeA(g *gen.Generator, stages bool) {
 	m.tile.ARow, m.tile.ADepth = m.A.Strides[m.rowAxis], m.ADepth
 	if m.unevenA = !m.evenRows(&m.A); !stages {
 		return
 	}
-	m.tile.ARow, m.tile.ADepth = unaliased(m.depths.size), 1
-	s := &stager{to: g.reserve(m.rows.size * m.tile.ARow * m.DType.Size())}
-	rows := m.rows.total
+	m.tile.ARow, m.tile.ADepth = g.Machine.Unaliased(m.depths.Size), 1
+	s := &stager{to: g.Reserve(m.rows.Size * m.tile.ARow * m.DType.Size())}
+	rows := m.rows.Total
 	if m.unevenA {
 		rows = 1 // so that any number can be asked for
 	}
-	for i := range m.depths.count {
-		top, depth := m.depths.at(i)
+	for i := range m.depths.Count {
+		top, depth := m.depths.At(i)
 		for done := 0; done < depth; {
 			length := m.pieceFrom(top+done, depth-done)
 			if done += length; !slices.Contains(s.lengths, length) {
-				from, to := strided(m.A.DType, m.A.Strides[m.rowAxis], m.ADepth), strided(m.DType, m.tile.ARow, 1)
-				s.lengths, s.copiers = append(s.lengths, length), append(s.copiers, g.operandCopier([2]int{rows, length}, from, to, 1, m.Words.A))
+				from, to := gen.Strided(m.A.DType, m.A.Strides[m.rowAxis], m.ADepth), gen.Strided(m.DType, m.tile.ARow, 1)
+				s.lengths, s.copiers = append(s.lengths, length), append(s.copiers, operandCopier(g, [2]int{rows, length}, from, to, 1, m.Words.A))
 			}
 		}
 	}
 	m.stager = s
 }
-
-// unaliased returns a length of row that spreads a column over the sets of a cache.
-func unaliased(length int) int { return roundUp(length, 16) | 16 }
 
 // pieceFrom returns how much of at most depth, from an index on, is staged at once.
 func (m *matmul) pieceFrom(index, depth int) int {
@@ -92,29 +91,29 @@ func (m *matmul) pieceFrom(index, depth int) int {
 	return min(depth, m.segment()-index%m.segment())
 }
 
-func (m *matmul) stageA(w *workspace, b *block, top, depth int) {
+func (m *matmul) stageA(w *gen.Workspace, b *block, top, depth int) {
 	s, size := m.stager, m.DType.Size()
 	for row, rows := 0, b.rows; row < b.rows; row += rows {
 		if m.unevenA {
 			rows = m.runFrom(b.row+row, b.rows-row)
 		}
-		from, to := m.corner(w, &m.A, b, row), w.addressOf(s.to)+uint64(row*m.tile.ARow*size)
+		from, to := m.corner(w, &m.A, b, row), w.AddressOf(s.to)+uint64(row*m.tile.ARow*size)
 		for done := 0; done < depth; {
 			length := m.pieceFrom(top+done, depth-done)
 			copier := s.copiers[slices.Index(s.lengths, length)]
-			copier.call(w.frame, rows, from+uint64(m.depthOffset(top+done)*m.A.DType.Size()), to+uint64(done*size))
+			copier.Call(w.Args, rows, from+uint64(m.depthOffset(top+done)*m.A.DType.Size()), to+uint64(done*size))
 			done += length
 		}
 	}
 }
 
 // multiplyRuns is one call of a product for each run of a block's rows. They share the prefetching.
-func (m *matmul) multiplyRuns(w *workspace, b *block, p *product, whole *productArgs, top int) {
+func (m *matmul) multiplyRuns(w *gen.Workspace, b *block, p *gen.Microkernel, whole *gen.MicrokernelArgs, top int) {
 	args, within := *whole, uint64(m.depthOffset(top)*m.A.DType.Size())
-	for row := 0; row < b.rows; row += args.rows {
-		args.rows = m.runFrom(b.row+row, b.rows-row)
-		args.a, args.c = m.corner(w, &m.A, b, row)+within, whole.c+uint64(row*p.cRow)
-		args.ahead, args.aheadBytes = whole.ahead+uint64(whole.aheadBytes*row/b.rows), whole.aheadBytes*args.rows/b.rows
-		p.call(w.frame, &args)
+	for row := 0; row < b.rows; row += args.Rows {
+		args.Rows = m.runFrom(b.row+row, b.rows-row)
+		args.A, args.C = m.corner(w, &m.A, b, row)+within, whole.C+uint64(row*p.CRowBytes)
+		args.Ahead, args.AheadBytes = whole.Ahead+uint64(whole.AheadBytes*row/b.rows), whole.AheadBytes*args.Rows/b.rows
+		p.Call(w.Args, &args)
 	}
 }

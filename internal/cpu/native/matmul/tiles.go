@@ -1,8 +1,10 @@
-package native
+package matmul
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -23,56 +25,56 @@ const longestChain = 256
 
 // pieces keeps the chains of float additions short, which lowers the error of a long product.
 // A few rows are bound by memory, which they read best in one go.
-func (m *matmul) pieces(depth int) blocks {
-	if depth <= longestChain || m.rows.total <= rowUnit || m.DType != dtype.F32 || m.Words.A != 0 {
-		return blocks{total: depth, size: depth, count: 1}
+func (m *matmul) pieces(depth int) tiling.Axis {
+	if depth <= longestChain || m.rows.Total <= rowUnit || m.DType != dtype.F32 || m.Words.A != 0 {
+		return tiling.Axis{Total: depth, Size: depth, Count: 1}
 	}
-	return evenBlocks(depth, longestChain, kernel.ProductUnroll)
+	return tiling.Evenly(depth, longestChain, kernel.ProductUnroll)
 }
 
 // nextPiece moves on by the depth that has just been multiplied.
-func (m *matmul) nextPiece(args *productArgs) {
-	args.a += uint64(args.depth * m.tile.ADepth * m.DType.Size())
-	args.b += uint64(args.depth * m.tile.BDepth * m.tile.BType.Size())
-	args.ahead, args.accumulate = args.ahead+uint64(args.aheadBytes), true
+func (m *matmul) nextPiece(args *gen.MicrokernelArgs) {
+	args.A += uint64(args.Depth * m.tile.ADepth * m.DType.Size())
+	args.B += uint64(args.Depth * m.tile.BDepth * m.tile.BType.Size())
+	args.Ahead, args.Accumulate = args.Ahead+uint64(args.AheadBytes), true
 }
 
 // multiplyDown multiplies all of a block's rows by one strip.
-func (m *matmul) multiplyDown(frame []uint64, p *product, whole *productArgs) {
-	pieces := m.pieces(whole.depth)
-	if pieces.count == 1 {
-		p.call(frame, whole)
+func (m *matmul) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.MicrokernelArgs) {
+	pieces := m.pieces(whole.Depth)
+	if pieces.Count == 1 {
+		p.Call(frame, whole)
 		return
 	}
 	args := *whole
-	args.aheadBytes = ceilDiv(whole.aheadBytes, pieces.count)
-	for i := range pieces.count {
-		_, args.depth = pieces.at(i)
-		p.call(frame, &args)
+	args.AheadBytes = tiling.CeilDiv(whole.AheadBytes, pieces.Count)
+	for i := range pieces.Count {
+		_, args.Depth = pieces.At(i)
+		p.Call(frame, &args)
 		m.nextPiece(&args)
 	}
 }
 
 // multiplyAcross multiplies a whole block, one tile of A after another.
-func (m *matmul) multiplyAcross(frame []uint64, whole *productArgs, columns int) {
+func (m *matmul) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, columns int) {
 	strips, rest, size := columns/m.strip, columns%m.strip, m.DType.Size()
 	restB, restC := uint64(strips*m.strip/m.panel*m.tile.BPanel*m.tile.BType.Size()), uint64(strips*m.strip*size)
-	tile, pieces := *whole, m.pieces(whole.depth)
-	for _, r := range tileRuns(whole.rows) {
-		for range r.tiles {
+	tile, pieces := *whole, m.pieces(whole.Depth)
+	for _, r := range gen.TileRuns(whole.Rows) {
+		for range r.Tiles {
 			args := tile
-			args.rows = r.height
-			for i := range pieces.count {
-				if _, args.depth = pieces.at(i); strips > 0 {
-					m.products.of(m.strip).callAcross(frame, &args, strips)
+			args.Rows = r.Height
+			for i := range pieces.Count {
+				if _, args.Depth = pieces.At(i); strips > 0 {
+					m.products.Of(m.strip).CallAcross(frame, &args, strips)
 				}
 				if last := args; rest > 0 {
-					last.b, last.c = last.b+restB, last.c+restC
-					m.products.of(rest).callAcross(frame, &last, 1)
+					last.B, last.C = last.B+restB, last.C+restC
+					m.products.Of(rest).CallAcross(frame, &last, 1)
 				}
 				m.nextPiece(&args)
 			}
-			tile.a, tile.c = tile.a+uint64(r.height*m.tile.ARow*size), tile.c+uint64(r.height*m.tile.CRow*size)
+			tile.A, tile.C = tile.A+uint64(r.Height*m.tile.ARow*size), tile.C+uint64(r.Height*m.tile.CRow*size)
 		}
 	}
 }

@@ -1,11 +1,15 @@
-package native
+// Package scatter combines updates into an array at indices, in their order.
+package scatter
 
 import (
 	"runtime"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -17,10 +21,10 @@ type scatter struct {
 	outer           []int // the axes of the updates before the row
 	target, updates plan.Access
 
-	slabs, columns blocks // ranges of rows that cannot meet, and of the columns of every row
+	slabs, columns tiling.Axis // ranges of rows that cannot meet, and of the columns of every row
 	rowsAtOnce     int
 	ahead          int // the distance to the row whose place is prefetched, or 0
-	kernels        byLength[*loop]
+	kernels        tiling.ByLength[*gen.Loop]
 }
 
 const (
@@ -33,24 +37,24 @@ const (
 	bytesAhead          = 2 << 10
 )
 
-func scatterFits(call *plan.Call) bool {
-	return !slices.ContainsFunc(call.Def.Bodies[0].Nodes, func(n *ir.Node) bool { return !new(Backend).Fuses(n) })
+func Fits(m *machine.Description, call *plan.Call) bool {
+	return !slices.ContainsFunc(call.Def.Bodies[0].Nodes, func(n *ir.Node) bool { return !m.Fuses(n) })
 }
 
-func (g *generator) scatterStep(call *plan.Call) run.Step {
+func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	s := &scatter{}
 	row := s.arrange(call)
-	cycles := estimate(ir.Product(s.outer), cyclesPerRow+row/4)
-	s.divide(call, row, cycles)
+	cycles := tiling.Estimate(ir.Product(s.outer), cyclesPerRow+row/4)
+	s.divide(g, call, row, cycles)
 	inner := len(s.outer) - 1
-	if s.rowsAtOnce = max(elementsAtOnce/s.columns.size, 1); !s.target.Moves(inner) {
+	if s.rowsAtOnce = max(elementsAtOnce/s.columns.Size, 1); !s.target.Moves(inner) {
 		s.rowsAtOnce = 1 // the kernel would load the old values only once
 	}
 	if s.target.Gathers() && call.Def.Bytes() > largestCachedTarget {
-		s.ahead = bytesAhead / memory.Align(call.Def.DType.Bytes(s.columns.size))
+		s.ahead = bytesAhead / memory.Align(call.Def.DType.Bytes(s.columns.Size))
 	}
-	s.kernels = forLengths(s.columns, func(columns int) *loop { return g.loop(s.combining(call.Def.Bodies[0], columns), inner) })
-	return g.step(s.slabs.count*s.columns.count, cycles, s.run)
+	s.kernels = tiling.ForLengths(s.columns, func(columns int) *gen.Loop { return g.Loop(s.combining(call.Def.Bodies[0], columns), inner) })
+	return g.Step(s.slabs.Count*s.columns.Count, cycles, s.run)
 }
 
 // arrange gives every access the outer axes and then the row, whose length it returns.
@@ -87,15 +91,15 @@ func (s *scatter) arrange(call *plan.Call) (row int) {
 }
 
 // divide shares the work out in ways that keep the order of the updates on every element.
-func (s *scatter) divide(call *plan.Call, row, cycles int) {
+func (s *scatter) divide(g *gen.Generator, call *plan.Call, row, cycles int) {
 	rows := ir.Product(s.outer)
-	s.slabs, s.columns = blocksOf(rows, rows), blocksOf(row, row)
+	s.slabs, s.columns = tiling.BySize(rows, rows), tiling.BySize(row, row)
 	if s.target.Strides[0] >= s.reach(call, row) {
-		s.slabs = evenBlocks(rows, rows/max(cycles/cyclesPerTask(cycles), 1), rows/s.outer[0])
+		s.slabs = tiling.Evenly(rows, rows/max(cycles/g.Machine.CyclesPerTask(cycles), 1), rows/s.outer[0])
 	}
 	if !s.rowsOverlap(row) {
-		parts := min(ceilDiv(runtime.GOMAXPROCS(0), s.slabs.count), max(cycles/leastSharedWork, 1))
-		s.columns = evenBlocks(row, min(max(ceilDiv(row, parts), shortestRowPart), elementsAtOnce), shortestRowPart/4)
+		parts := min(tiling.CeilDiv(runtime.GOMAXPROCS(0), s.slabs.Count), max(cycles/machine.LeastSharedCycles, 1))
+		s.columns = tiling.Evenly(row, min(max(tiling.CeilDiv(row, parts), shortestRowPart), elementsAtOnce), shortestRowPart/4)
 	}
 }
 
@@ -161,10 +165,10 @@ func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	return l
 }
 
-func (s *scatter) run(w workspace, task int) {
-	column, columns := s.columns.at(task % s.columns.count)
-	number, rows := s.slabs.at(task / s.columns.count)
-	k, inner := s.kernels.of(columns), s.outer[len(s.outer)-1]
+func (s *scatter) run(w gen.Workspace, task int) {
+	column, columns := s.columns.At(task % s.columns.Count)
+	number, rows := s.slabs.At(task / s.columns.Count)
+	k, inner := s.kernels.Of(columns), s.outer[len(s.outer)-1]
 	for end := number + rows; number < end && !w.Frame.Cancelled(); {
 		// The last rows have no index ahead of them to read.
 		count, ahead := min(end-number, inner-number%inner), 0
@@ -173,19 +177,19 @@ func (s *scatter) run(w workspace, task int) {
 		}
 		for i, a := range k.Pointers {
 			row := number
-			if ahead > 0 && k.prefetchesThrough(a) {
+			if ahead > 0 && prefetchesThrough(k, a) {
 				row += ahead
 			}
-			w.frame[kernel.LoopPointers+i] = locate(w.Frame.Buffers, a, offsetOf(row, s.outer, a.Strides)+column*a.Strides[len(s.outer)])
+			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, gen.OffsetOf(row, s.outer, a.Strides)+column*a.Strides[len(s.outer)])
 		}
 		count = min(count, s.rowsAtOnce)
-		k.call(w.frame, count)
+		k.Call(w.Args, count)
 		number += count
 	}
 }
 
 // prefetchesThrough reports whether a is the loop's prefetched access, or one of its indices.
-func (l *loop) prefetchesThrough(a *plan.Access) bool {
+func prefetchesThrough(l *gen.Loop, a *plan.Access) bool {
 	prefetched := &l.Accesses[l.Prefetches[0]]
 	return a == prefetched || slices.ContainsFunc(prefetched.Indirect, func(term plan.Indirect) bool { return term.Index == a })
 }

@@ -1,9 +1,11 @@
-package native
+package sort
 
 import (
 	"math/bits"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -14,7 +16,7 @@ type sortKey interface{ int32 | int64 }
 // each tile of a merged run takes, so tiles are independent and the time does not depend on the keys.
 type mergeSort[K sortKey] struct {
 	tile, keyBytes int
-	networks       byLength[network] // for a piece, which is the keys of a line that one task takes
+	networks       tiling.ByLength[network] // for a piece, which is the keys of a line that one task takes
 	mergeTiles     *run.Code
 }
 
@@ -24,11 +26,11 @@ type network struct {
 	block int
 }
 
-func (g *generator) network(tile kernel.Tile, run int) network {
+func newNetwork(g *gen.Generator, tile kernel.Tile, run int) network {
 	if run > tile.Keys {
-		return network{g.code(kernel.SortBlocks{Tile: tile, Block: run}), run}
+		return network{g.Code(kernel.SortBlocks{Tile: tile, Block: run}), run}
 	}
-	return network{g.code(kernel.SortTiles{Tile: tile, Run: run}), tile.Keys}
+	return network{g.Code(kernel.SortTiles{Tile: tile, Run: run}), tile.Keys}
 }
 
 // keyLines is lines of keys, and as much memory again for merging. Each has a tile to spare at its end.
@@ -41,18 +43,18 @@ type keyLines[K sortKey] struct {
 
 // newMergeSort prepares for lines of up to pitch keys. A full piece must be a power of 2.
 // The step must generate no kernel after this.
-func newMergeSort[K sortKey](g *generator, tile kernel.Tile, pitch int, networks byLength[network]) *mergeSort[K] {
+func newMergeSort[K sortKey](g *gen.Generator, tile kernel.Tile, pitch int, networks tiling.ByLength[network]) *mergeSort[K] {
 	m := &mergeSort[K]{tile: tile.Keys, keyBytes: tile.Key.Size(), networks: networks}
-	if pitch > networks.of(min(pitch, networks.size)).block {
-		m.mergeTiles = g.code(kernel.MergeTiles{Tile: tile})
-		g.frameBytes += splitListBytes
+	if pitch > networks.Of(min(pitch, networks.Size)).block {
+		m.mergeTiles = g.Code(kernel.MergeTiles{Tile: tile})
+		g.FrameBytes += splitListBytes
 	}
 	return m
 }
 
 // scratchBytes returns the memory that keyLines of so many keys in all need.
 func (m *mergeSort[K]) scratchBytes(keys int) int {
-	return 2 * (roundUp(keys, m.tile) + m.tile) * m.keyBytes
+	return 2 * (tiling.RoundUp(keys, m.tile) + m.tile) * m.keyBytes
 }
 
 func newKeyLines[K sortKey](scratch []byte, count, pitch, wanted int) keyLines[K] {
@@ -69,14 +71,14 @@ func (l keyLines[K]) swapped() keyLines[K] {
 type filler[K sortKey] func(frame []uint64, piece int, keys []K)
 
 // sort has fill write each piece of the lines just before it needs it. It reports false if it was stopped.
-func (m *mergeSort[K]) sort(c *crew, l keyLines[K], fill filler[K]) (sorted keyLines[K], ok bool) {
-	pieces := blocksOf(l.pitch, m.networks.size)
-	ok = c.each(pieces.count, func(frame []uint64, piece int) { m.sortPiece(frame, l, pieces, piece, fill) })
+func (m *mergeSort[K]) sort(c *gen.Team, l keyLines[K], fill filler[K]) (sorted keyLines[K], ok bool) {
+	pieces := tiling.BySize(l.pitch, m.networks.Size)
+	ok = c.Each(pieces.Count, func(frame []uint64, piece int) { m.sortPiece(frame, l, pieces, piece, fill) })
 	sorted = l
-	for run := pieces.size; run < l.pitch && ok; run *= 2 {
+	for run := pieces.Size; run < l.pitch && ok; run *= 2 {
 		from := sorted
-		ok = c.each(pieces.count, func(frame []uint64, piece int) {
-			start, length := pieces.at(piece)
+		ok = c.Each(pieces.Count, func(frame []uint64, piece int) {
+			start, length := pieces.At(piece)
 			m.mergePiece(frame, from, run, start, start+length)
 		})
 		sorted = sorted.swapped()
@@ -85,9 +87,9 @@ func (m *mergeSort[K]) sort(c *crew, l keyLines[K], fill filler[K]) (sorted keyL
 }
 
 // sortPiece starts in whichever memory makes it end in l's keys.
-func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces blocks, piece int, fill filler[K]) {
-	start, length := pieces.at(piece)
-	n := m.networks.of(length)
+func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces tiling.Axis, piece int, fill filler[K]) {
+	start, length := pieces.At(piece)
+	n := m.networks.Of(length)
 	merges := mergesFor(length, n.block)
 	if merges%2 == 0 {
 		l = l.swapped()
@@ -99,7 +101,7 @@ func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces blocks, p
 	}
 	for i := range stretches {
 		at := i*l.pitch + start
-		callWith(n.code, frame, addressOf(l.keys[at:]), addressOf(l.spare[at:]), uint64(ceilDiv(keys, n.block)))
+		gen.CallWith(n.code, frame, gen.AddressOf(l.keys[at:]), gen.AddressOf(l.spare[at:]), uint64(tiling.CeilDiv(keys, n.block)))
 	}
 	for round := range merges {
 		l = l.swapped()
@@ -108,7 +110,7 @@ func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces blocks, p
 }
 
 // mergesFor returns the rounds of merging that make one run out of so many keys.
-func mergesFor(keys, run int) int { return bits.Len(uint(ceilDiv(keys, run) - 1)) }
+func mergesFor(keys, run int) int { return bits.Len(uint(tiling.CeilDiv(keys, run) - 1)) }
 
 // tilesPerMerge is how many tiles' searches go on at once, which hides their latency.
 const tilesPerMerge = 32
@@ -118,7 +120,7 @@ const splitListBytes = tilesPerMerge * kernel.SplitBytes
 
 // mergePiece writes a range of each line into the spare memory, merging runs in pairs.
 func (m *mergeSort[K]) mergePiece(frame []uint64, l keyLines[K], run, start, end int) {
-	wanted := roundUp(l.wanted, m.tile)
+	wanted := tiling.RoundUp(l.wanted, m.tile)
 	for line := range l.count {
 		from, to := l.keys[line*l.pitch:], l.spare[line*l.pitch:]
 		for at := start; at < end; {
@@ -161,7 +163,7 @@ func (m *mergeSort[K]) merge(frame []uint64, from, to []K, total, run, start, ti
 	}
 	search(cuts, from, reach)
 	splits := memory.As[kernel.Split](memory.BytesOf(frame[len(frame)-splitListBytes/8:]))
-	base := addressOf(from)
+	base := gen.AddressOf(from)
 	for i, c := range cuts[:tiles] {
 		at, next := start+i*m.tile, cuts[i+1].low
 		if (at+m.tile)&(2*run-1) == 0 {
@@ -171,7 +173,7 @@ func (m *mergeSort[K]) merge(frame []uint64, from, to []K, total, run, start, ti
 			First: base + uint64(c.low*m.keyBytes), Second: base + uint64((c.sum-c.low)*m.keyBytes), FromFirst: uint64(next - c.low),
 		}
 	}
-	callWith(m.mergeTiles, frame, addressOf(splits), addressOf(to[start:]), uint64(tiles))
+	gen.CallWith(m.mergeTiles, frame, gen.AddressOf(splits), gen.AddressOf(to[start:]), uint64(tiles))
 }
 
 // search settles cuts whose bounds lie no more than reach, a power of 2, apart.

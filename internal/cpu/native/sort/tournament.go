@@ -1,10 +1,12 @@
-package native
+package sort
 
 import (
 	"math"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -16,7 +18,7 @@ type tournament struct {
 	*mergeSort[int64]
 	ordering
 	rounds           []round
-	finalists        region
+	finalists        gen.Region
 	keysPerTurn      int // of least
 	least            *run.Code
 	encoder, decoder *keyCoder
@@ -24,7 +26,7 @@ type tournament struct {
 
 // round is Comparable keys in the scratch memory, padded with the greatest.
 type round struct {
-	region
+	gen.Region
 	count int
 }
 
@@ -36,32 +38,32 @@ func worthARound(keys, wanted int) bool {
 	return keys >= fewestKeys && keys/heat >= wanted+wanted/2
 }
 
-func (g *generator) tournamentStep(o ordering) run.Step {
-	t := &tournament{ordering: o, keysPerTurn: heat * g.machine.VectorBytes / 4, least: g.code(kernel.Least{})}
+func tournamentStep(g *gen.Generator, o ordering) run.Step {
+	t := &tournament{ordering: o, keysPerTurn: heat * g.VM.VectorBytes / 4, least: g.Code(kernel.Least{})}
 	bytes, count := 0, o.length
-	for more := true; more; count = ceilDiv(count, heat) {
-		r := round{region{bytes, 4 * roundUp(count, t.keysPerTurn)}, count}
-		t.rounds, bytes, more = append(t.rounds, r), bytes+r.bytes, worthARound(count, o.wanted)
+	for more := true; more; count = tiling.CeilDiv(count, heat) {
+		r := round{gen.Region{Start: bytes, Bytes: 4 * tiling.RoundUp(count, t.keysPerTurn)}, count}
+		t.rounds, bytes, more = append(t.rounds, r), bytes+r.Bytes, worthARound(count, o.wanted)
 	}
-	tile := kernel.TileFor(g.machine, dtype.I64, 2*o.wanted)
-	most := roundUp(max(heat*o.wanted, t.rounds[len(t.rounds)-1].count), tile.Keys)
-	t.encoder = g.keyCoder(o.from, kernel.Keys{Form: kernel.Comparable, Descending: o.descending}, blocksOf(o.length, keysPerPiece),
-		func(length int) int { return roundUp(length, t.keysPerTurn) })
-	t.decoder = g.keyCoder(o.to, kernel.Keys{Form: kernel.Ranked, Decode: true}, blocksOf(o.wanted, keysPerPiece), nil)
-	tiles := g.network(tile, tile.Keys)
-	t.mergeSort = newMergeSort[int64](g, tile, most, byLength[network]{keysPerPiece, tiles, tiles})
-	t.finalists = region{bytes, t.scratchBytes(most)}
-	return g.linesStep(&o.from, lineWork{blocksOf(o.abreast, 1), t.encoder.pieces.count, o.length + 8*most, bytes + t.finalists.bytes}, t.run)
+	tile := kernel.TileFor(g.VM, dtype.I64, 2*o.wanted)
+	most := tiling.RoundUp(max(heat*o.wanted, t.rounds[len(t.rounds)-1].count), tile.Keys)
+	t.encoder = newKeyCoder(g, o.from, kernel.Keys{Form: kernel.Comparable, Descending: o.descending}, tiling.BySize(o.length, keysPerPiece),
+		func(length int) int { return tiling.RoundUp(length, t.keysPerTurn) })
+	t.decoder = newKeyCoder(g, o.to, kernel.Keys{Form: kernel.Ranked, Decode: true}, tiling.BySize(o.wanted, keysPerPiece), nil)
+	tiles := newNetwork(g, tile, tile.Keys)
+	t.mergeSort = newMergeSort[int64](g, tile, most, tiling.ByLength[network]{Size: keysPerPiece, Full: tiles, Last: tiles})
+	t.finalists = gen.Region{Start: bytes, Bytes: t.scratchBytes(most)}
+	return g.LinesStep(&o.from, gen.LineWork{Groups: tiling.BySize(o.abreast, 1), Pieces: t.encoder.pieces.Count, Cycles: o.length + 8*most, ScratchBytes: bytes + t.finalists.Bytes}, t.run)
 }
 
-func (r round) keys(c *crew) []int32 { return memory.As[int32](c.scratch[r.start:][:r.bytes]) }
+func (r round) keys(c *gen.Team) []int32 { return memory.As[int32](c.Scratch[r.Start:][:r.Bytes]) }
 
-func (t *tournament) run(c *crew, line lineGroup) {
+func (t *tournament) run(c *gen.Team, line gen.LineGroup) {
 	if !t.play(c, line) {
 		return
 	}
 	last := t.rounds[len(t.rounds)-1]
-	finalists := newKeyLines[int64](c.scratch[t.finalists.start:][:t.finalists.bytes], 1, 0, t.wanted)
+	finalists := newKeyLines[int64](c.Scratch[t.finalists.Start:][:t.finalists.Bytes], 1, 0, t.wanted)
 	for position, key := range last.keys(c)[:last.count] {
 		finalists.keys[position] = rank(key, position)
 	}
@@ -76,16 +78,16 @@ func (t *tournament) run(c *crew, line lineGroup) {
 }
 
 // play fills in the keys of every round.
-func (t *tournament) play(c *crew, line lineGroup) (ok bool) {
+func (t *tournament) play(c *gen.Team, line gen.LineGroup) (ok bool) {
 	for r, next := range t.rounds[1:] {
 		keys, winners := t.rounds[r].keys(c), next.keys(c)
-		pieces := blocksOf(len(keys), keysPerPiece)
-		if !c.each(pieces.count, func(frame []uint64, piece int) {
+		pieces := tiling.BySize(len(keys), keysPerPiece)
+		if !c.Each(pieces.Count, func(frame []uint64, piece int) {
 			if r == 0 {
 				convertPiece(t.encoder, c.Frame, frame, line, keys, piece)
 			}
-			start, length := pieces.at(piece)
-			callWith(t.least, frame, addressOf(keys[start:]), addressOf(winners[start/heat:]), uint64(length/t.keysPerTurn))
+			start, length := pieces.At(piece)
+			gen.CallWith(t.least, frame, gen.AddressOf(keys[start:]), gen.AddressOf(winners[start/heat:]), uint64(length/t.keysPerTurn))
 		}) {
 			return false
 		}
@@ -118,13 +120,13 @@ func openHeats(finalists, winners []int64, keys []int32) (count int) {
 	return count
 }
 
-func (t *tournament) sortFinalists(c *crew, l keyLines[int64], count int) (sorted keyLines[int64], ok bool) {
-	l.pitch = roundUp(count, t.tile)
+func (t *tournament) sortFinalists(c *gen.Team, l keyLines[int64], count int) (sorted keyLines[int64], ok bool) {
+	l.pitch = tiling.RoundUp(count, t.tile)
 	for i := count; i < l.pitch; i++ {
 		l.keys[i] = math.MaxInt64
 	}
 	return t.sort(c, l, func(_ []uint64, piece int, keys []int64) {
-		if start, length := blocksOf(l.pitch, keysPerPiece).at(piece); &keys[0] != &l.keys[0] {
+		if start, length := tiling.BySize(l.pitch, keysPerPiece).At(piece); &keys[0] != &l.keys[0] {
 			copy(keys[start:], l.keys[start:][:length])
 		}
 	})
