@@ -22,20 +22,26 @@ type assembler struct {
 	code     []byte
 	loops    []int // where the body of each open loop starts
 	poolUses []poolUse
+	listing  *listing // nil unless one is wanted
 }
 
 // poolUse is a displacement that still counts from the start of the pool.
 type poolUse struct{ dispAt, nextInstr int }
 
-func (t *target) Finish() (code []byte, frameBytes int) {
+func (t *target) Finish() (code []byte, frameBytes int) { return t.assemble(nil) }
+
+func (t *target) assemble(text *listing) (code []byte, frameBytes int) {
 	defer programs.Put(t.program)
 	t.program.Allocate([regalloc.Classes][]uint8{scalarRegisters, vectorRegisters[:t.machine.Registers], maskRegisters})
-	a := assembler{target: t, code: make([]byte, 0, 8*len(t.program.Instrs)+len(t.pool)+128)}
+	a := assembler{target: t, listing: text, code: make([]byte, 0, 8*len(t.program.Instrs)+len(t.pool)+128)}
 	for i := range t.program.Instrs {
 		a.assemble(&t.program.Instrs[i])
 	}
 	const ret, breakpoint = 0xC3, 0xCC
 	a.code = append(a.code, 0xC5, 0xF8, 0x77, ret) // after VZEROUPPER
+	if text != nil {
+		text.lines = append(text.lines, "vzeroupper", "ret")
+	}
 	for len(a.code)%t.machine.VectorBytes != 0 {
 		a.code = append(a.code, breakpoint)
 	}
@@ -54,12 +60,18 @@ func (a *assembler) assemble(in *instr) {
 	case regalloc.LoopStart:
 		a.code = append(a.code, 0x0F, 0x84, 0, 0, 0, 0) // JZ past the end
 		a.loops = append(a.loops, len(a.code))
+		if a.listing != nil {
+			a.listing.startLoop()
+		}
 	case regalloc.LoopEnd:
 		body := a.loops[len(a.loops)-1]
 		a.loops = a.loops[:len(a.loops)-1]
 		a.code = append(a.code, 0x0F, 0x85, 0, 0, 0, 0) // JNZ to the body
 		a.addTo(len(a.code)-4, body-len(a.code))
 		a.addTo(body-4, len(a.code)-body)
+		if a.listing != nil {
+			a.listing.endLoop()
+		}
 	case regalloc.Move:
 		a.move(in)
 	default:
@@ -164,8 +176,12 @@ func (a *assembler) write(in *instr, f *form, variant byte, o operands) {
 			o.index = a.physical(in.Uses[regalloc.Index])
 		}
 	}
+	if a.listing != nil {
+		a.listing.add("%s", f.text(variant, a.evex, &o))
+	}
 	var dispAt int
-	if a.code, dispAt = encode(a.code, f, f.opcode+variant, a.evex, &o); o.rm == inMemory && o.base == codeRelative {
+	a.code, dispAt = encode(a.code, f, f.opcode+variant, a.evex, &o)
+	if o.rm == inMemory && o.base == codeRelative {
 		a.poolUses = append(a.poolUses, poolUse{dispAt, len(a.code)})
 	}
 }

@@ -25,7 +25,6 @@ var (
 	comparesToMask  = regexp.MustCompile(`^vp?cmp`)
 	namesUnderEVEX  = strings.NewReplacer("vround", "vrndscale", "f128", "f32x4")
 	namesOfFused    = strings.NewReplacer("ps", "132ps", "pd", "132pd")
-	scalarNames     = strings.Fields("rax rcx rdx rbx rsp rbp rsi rdi r8 r9 r10 r11 r12 r13 r14 r15")
 	operandWidths   = regexp.MustCompile(`[A-Z]+ PTR |[xyz](mm)`)
 	sampleImmediate = byte(0x21)
 )
@@ -34,6 +33,12 @@ var (
 type sample struct{ hex, text string }
 
 func samples() (all []sample) {
+	eachSample(func(s sample, _ string) { all = append(all, s) })
+	return all
+}
+
+// eachSample also gives each as a kernel's listing spells it.
+func eachSample(visit func(s sample, listed string)) {
 	for _, f := range forms {
 		for _, evex := range []bool{false, true} {
 			if evex && (f.legacy || f.alwaysVEX || onlyVEX.MatchString(f.name)) || !evex && onlyEVEX.MatchString(f.name) {
@@ -41,14 +46,13 @@ func samples() (all []sample) {
 			}
 			narrowest, widest := widthsOf(f, evex)
 			if !onlyMemory.MatchString(f.name) {
-				all = append(all, newSample(f, evex, narrowest, false))
+				visit(newSample(f, evex, narrowest, false))
 			}
 			if !onlyRegisters.MatchString(f.name) {
-				all = append(all, newSample(f, evex, widest, true))
+				visit(newSample(f, evex, widest, true))
 			}
 		}
 	}
-	return all
 }
 
 func widthsOf(f *form, evex bool) (narrowest, widest int) {
@@ -68,7 +72,7 @@ func widthsOf(f *form, evex bool) (narrowest, widest int) {
 }
 
 // newSample uses registers whose numbers need every extra bit, and a displacement that EVEX may scale.
-func newSample(f *form, evex bool, width int, memory bool) sample {
+func newSample(f *form, evex bool, width int, memory bool) (_ sample, listed string) {
 	o := operands{reg: 9, vvvv: 2, rm: 12, base: 13, index: 10, scale: 4, disp: 64, width: width, immediate: sampleImmediate}
 	name, register := f.name, func(number int) string { return fmt.Sprint("mm", number) }
 	switch {
@@ -107,7 +111,7 @@ func newSample(f *form, evex bool, width int, memory bool) sample {
 		fields = append(fields, fmt.Sprintf("%#x", sampleImmediate))
 	}
 	code, _ := encode(nil, f, f.opcode, evex, &o)
-	return sample{hex.EncodeToString(code), name + " " + strings.Join(fields, ",")}
+	return sample{hex.EncodeToString(code), name + " " + strings.Join(fields, ",")}, f.text(0, evex, &o)
 }
 
 func readListing(t *testing.T) map[string]string {
@@ -133,4 +137,13 @@ func TestEveryFormEncodesAsItsText(t *testing.T) {
 			t.Errorf("%s encodes as %s, which is %s", s.text, s.hex, text)
 		}
 	}
+}
+
+func TestEveryFormIsListedAsObjdumpReadsIt(t *testing.T) {
+	listing, sizes := readListing(t), regexp.MustCompile(`[A-Z]+ PTR `)
+	eachSample(func(s sample, listed string) {
+		if want := strings.ReplaceAll(sizes.ReplaceAllString(listing[s.hex], ""), ",", ", "); listed != want {
+			t.Errorf("%s is listed as %s", want, listed)
+		}
+	})
 }

@@ -38,14 +38,18 @@ type assembler struct {
 	anchors    [anchorCount]anchor
 	nextAnchor int
 	last       lastAccess
+
+	texts map[int]string // of the instructions, by their places in code; nil unless a listing is wanted
 }
 
-// Finish puts the pool first, where its address can be taken however long the code is.
-func (t *target) Finish() (code []byte, frameBytes int) {
+func (t *target) Finish() (code []byte, frameBytes int) { return t.assemble(nil) }
+
+// assemble puts the pool first, where its address can be taken however long the code is.
+func (t *target) assemble(texts map[int]string) (code []byte, frameBytes int) {
 	defer programs.Put(t.program)
 	multiplyByElements(t.program.Instrs)
 	t.program.Allocate([regalloc.Classes][]uint8{scalarRegisters, vectorRegisters})
-	a := assembler{target: t, code: make([]byte, 0, instrBytes*len(t.program.Instrs)+vectorBytes*len(t.pool)+128)}
+	a := assembler{target: t, texts: texts, code: make([]byte, 0, instrBytes*len(t.program.Instrs)+vectorBytes*len(t.pool)+128)}
 	a.write(adr, operands{d: poolRegister, immediate: vectorBytes})
 	a.write(branch, operands{immediate: vectorBytes*(1+len(t.pool)) - instrBytes})
 	a.code = a.code[:vectorBytes]
@@ -60,10 +64,16 @@ func (t *target) Finish() (code []byte, frameBytes int) {
 }
 
 func (a *assembler) write(f *form, o operands) {
+	if a.texts != nil {
+		a.texts[len(a.code)] = f.spell(o)
+	}
 	a.code = binary.LittleEndian.AppendUint32(a.code, f.encode(o))
 }
 
 func (a *assembler) rewrite(at int, f *form, o operands) {
+	if a.texts != nil {
+		a.texts[at] = f.spell(o)
+	}
 	binary.LittleEndian.PutUint32(a.code[at:], f.encode(o))
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"testing"
 )
@@ -24,16 +23,16 @@ type sample struct {
 func samples() (all []sample) {
 	for _, f := range forms {
 		for _, immediate := range immediatesOf(f) {
-			o, text := operands{immediate: immediate}, strings.ReplaceAll(f.text, "{I}", strconv.Itoa(immediate))
+			o := operands{immediate: immediate}
 			for name, place := range map[string]struct {
 				field  *int
 				number int
 			}{"{d}": {&o.d, 25}, "{n}": {&o.n, 18}, "{m}": {&o.m, 29}, "{a}": {&o.a, 23}} {
-				if strings.Contains(text, name) {
-					*place.field, text = place.number, strings.ReplaceAll(text, name, strconv.Itoa(place.number))
+				if strings.Contains(f.text, name) {
+					*place.field = place.number
 				}
 			}
-			all = append(all, sample{f.encode(o), text})
+			all = append(all, sample{f.encode(o), f.spell(o)})
 		}
 	}
 	return all

@@ -18,6 +18,9 @@ func NewBuilder(m *Machine, laneBytes, arguments int) *Builder {
 // Finish returns the machine code, and the size of the frame that it needs.
 func (b *Builder) Finish() (code []byte, frameBytes int) { return b.target.Finish() }
 
+// List is Finish for people: it returns the code as lines of assembly.
+func (b *Builder) List() []string { return b.target.List() }
+
 // Scalar is a 64-bit integer or an address.
 type Scalar = Reg
 

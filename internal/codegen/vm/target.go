@@ -123,6 +123,8 @@ type Target interface {
 
 	// Finish returns the code, and the bytes that its arguments and spills take.
 	Finish() (code []byte, frameBytes int)
+	// List returns the code as assembly, a line for each instruction or label. It is called instead of Finish.
+	List() []string
 }
 
 // ColumnsPerLoad is the number of vectors that LoadColumns reads.
