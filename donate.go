@@ -23,7 +23,7 @@ func Donate[T any](tree T) T {
 	}
 	source := here("Donate")
 	for i, t := range leaves {
-		if t.node != nil && !t.node.Traced() && !t.node.IsDonation() && t.node.Ended() == nil {
+		if t.node != nil && !t.node.Traced() && !t.node.IsDonation() && t.node.Cell().Ended() == nil {
 			leaves[i].node = ir.NewDonation(t.node)
 			leaves[i].node.Source = source
 		}

@@ -36,7 +36,7 @@ func Release(trees ...any) {
 	source := releases.Get(uintptr(line), func() fault.Source { return fault.Source{Op: "Release", Line: line} })
 	release := func(t Tensor) {
 		if t.node != nil && !t.node.Traced() {
-			t.node.End(source)
+			t.node.Cell().End(source)
 		}
 	}
 	for _, root := range trees {
@@ -62,7 +62,7 @@ func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
 	}
 	if t.node.Place().Remote() {
 		t = t.movedTo(device.Host).stamped(here(op))
-		defer storedNode(t.node).End(&fault.Source{})
+		defer storedNode(t.node).Cell().End(&fault.Source{})
 	}
 	nodes := []*ir.Node{t.node}
 	if data, steps := ir.QuantizedView(t.node); data != nil {
@@ -76,7 +76,7 @@ func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
 	}
 	defer memory.ReleaseAll(buffers)
 	if len(nodes) > 1 {
-		defer nodes[1].End(&fault.Source{})
+		defer nodes[1].Cell().End(&fault.Source{})
 	}
 	values := buffers[len(buffers)-1].Bytes
 	if err := memory.CheckUncounted(len(values)); err != nil { // for the caller's copy

@@ -78,7 +78,7 @@ func usable(operands ...Tensor) {
 		if t.absent() {
 			fault.Raise(ErrValue, "an operand is the zero Tensor")
 		}
-		if err := t.node.Ended(); err != nil {
+		if err := t.node.Cell().Ended(); err != nil {
 			panic(err)
 		}
 	}

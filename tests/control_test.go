@@ -130,7 +130,7 @@ func TestALoopRunsOnceForAllItsResults(t *testing.T) {
 	last, ys := tenon.Scan(func(c, x tenon.Tensor) (_, _ tenon.Tensor) { return c.Add(x), c }, vector(0), vector(1, 2, 3), 0)
 	expectValues(t, last, 6)
 	explanation, err := tenon.Explain(ys)
-	if mustSucceed(t, err); len(explanation.Kernels) != 1 || explanation.Kernels[0].Kind == "scan" {
+	if mustSucceed(t, err); len(explanation.Kernels) != 0 {
 		t.Errorf("the second result takes %v", explanation)
 	}
 	expectValues(t, ys, 0, 1, 3)

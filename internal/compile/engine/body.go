@@ -41,7 +41,7 @@ func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memor
 	for i, n := range f.Nodes {
 		def := n.Def
 		if i < count && (i >= firstFixed || constants[i] != nil) {
-			def.Ints = []int{count + i} // among the constants
+			def.Attrs = ir.ParamAttrs{Index: count + i} // among the constants
 		}
 		g.Add(ir.New(def, inGraph(n.Args())...)).Source = n.Source
 	}

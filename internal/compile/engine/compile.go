@@ -71,7 +71,7 @@ type function struct {
 }
 
 func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constants, o Options) (*function, error) {
-	s, err := ir.CaptureAbout(outputs, shared.entries+shared.entries/8)
+	s, err := captureInlined(outputs, shared.entries+shared.entries/8)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constant
 		case values[i] != nil:
 			copies[i] = ir.NewParam(def.DType, def.Dims, len(params)+len(f.constants))
 			f.captured, f.constants = append(f.captured, entry.Node), append(f.constants, values[i])
-		case def.Op == ir.Param && (def.Ints[0] >= len(params) || params[def.Ints[0]] != entry.Node):
+		case def.Op == ir.Param && (def.ParamIndex() >= len(params) || params[def.ParamIndex()] != entry.Node):
 			return nil, ErrForeignParam
 		case def.Op == ir.Scalar:
 			copies[i] = ir.NewConst(def.DType, def.Dims, def.Value)
@@ -110,6 +110,16 @@ func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constant
 	}
 	f.graph, g.Outputs = g, ir.Pick(copies, s.Outputs)
 	return f, nil
+}
+
+// captureInlined writes the bodies of calls out, so that the constants in them are folded too.
+func captureInlined(outputs []*ir.Node, expected int) (*ir.Snapshot, error) {
+	s, err := ir.CaptureAbout(outputs, expected)
+	if err != nil || !slices.ContainsFunc(s.Entries, func(entry ir.Entry) bool { return entry.Op.IsCall() }) {
+		return s, err
+	}
+	defer s.Close()
+	return ir.CaptureAbout(ir.InlineCalls(outputs), expected)
 }
 
 // role is what becomes of an entry of a traced function.
@@ -146,7 +156,8 @@ func classify(s *ir.Snapshot) []role {
 		}
 		free := entry.Op.Class() == ir.View && entry.Op != ir.Gather || entry.Op == ir.Dequantize ||
 			entry.Op == ir.Cast && s.Entries[entry.Inputs[0]].DType.WidensTo(entry.DType)
-		if !entry.Traced() && !free && (isWeight[i] || entry.Op == ir.Transfer || entry.Bytes() <= max(mostFolded, 4*largestSource[i])) {
+		worthStoring := isWeight[i] || entry.Op == ir.Transfer || entry.Bytes() <= max(mostFolded, 4*largestSource[i])
+		if !entry.Traced() && !entry.IsTuple() && !free && worthStoring {
 			roles[i] = folded
 			continue
 		}

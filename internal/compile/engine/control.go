@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 
-	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -15,16 +14,16 @@ import (
 // control is the step for a Cond, a While or a Scan.
 type control struct {
 	*plan.Call
-	operands   []plan.Operand // those that the bodies take
-	bodies     []*body
-	results    []ir.Def
+	operands []plan.Operand // those that the bodies take
+	bodies   []*body
+
 	carried    int // the results that a loop feeds back
 	carryBytes int
 }
 
 // prepareControl plans the bodies of a tuple, and adds the memory that they need to the program's.
 func (p *Program) prepareControl(ctx context.Context, call *plan.Call, known *native.Constants, shared *Constants, o Options) (run.Step, error) {
-	c := &control{Call: call, operands: call.Args, results: call.Def.ResultDefs()}
+	c := &control{Call: call, operands: call.Args}
 	step, firstFixed := c.while, call.Def.FirstCapture()
 	switch call.Def.Op {
 	case ir.Cond:
@@ -32,10 +31,10 @@ func (p *Program) prepareControl(ctx context.Context, call *plan.Call, known *na
 	case ir.Scan:
 		step, c.carried = c.scan, call.Def.Scanning().Carried
 	default:
-		c.carried = len(c.results)
+		c.carried = len(c.Results)
 	}
-	for _, result := range c.results[:c.carried] {
-		c.carryBytes = result.ResultOffset() + result.Bytes()
+	for _, result := range call.Def.Results[:c.carried] {
+		c.carryBytes += memory.Align(result.Bytes())
 	}
 	constants := make([]*memory.Buffer, len(c.operands))
 	for i := call.Def.FirstCapture(); i < len(constants); i++ {
@@ -55,19 +54,20 @@ func (p *Program) prepareControl(ctx context.Context, call *plan.Call, known *na
 	return step, memory.Check(p.bytes, o.MemoryLimit)
 }
 
-func (c *control) inputs(f *run.Frame) [][]byte {
-	inputs := make([][]byte, len(c.operands))
-	for i := range inputs {
-		inputs[i] = f.Buffers[c.operands[i].Buffer]
+// buffersOf returns the memory of operands that are whole buffers.
+func buffersOf(f *run.Frame, operands []plan.Operand) [][]byte {
+	buffers := make([][]byte, len(operands))
+	for i := range buffers {
+		buffers[i] = f.Buffers[operands[i].Buffer]
 	}
-	return inputs
+	return buffers
 }
 
-// split returns where each of some results lies in a tuple.
-func split(tuple []byte, results []ir.Def) [][]byte {
-	parts := make([][]byte, len(results))
-	for i := range parts {
-		parts[i] = tuple[results[i].ResultOffset():][:results[i].Bytes()]
+// carryIn divides memory among the values that a loop carries.
+func (c *control) carryIn(spare []byte) [][]byte {
+	parts := make([][]byte, c.carried)
+	for i, result := range c.Def.Results[:c.carried] {
+		parts[i], spare = spare[:result.Bytes()], spare[memory.Align(result.Bytes()):]
 	}
 	return parts
 }
@@ -82,11 +82,11 @@ func (c *control) cond(f *run.Frame) error {
 		return err
 	}
 	defer branch.close()
-	return branch.call(f, c.inputs(f), split(f.Buffers[c.Out.Buffer], c.results))
+	return branch.call(f, buffersOf(f, c.operands), buffersOf(f, c.Results))
 }
 
 // loop calls the last body for as long as next, which may set the inputs and results that are
-// not carried, returns true. The carry goes back and forth between the tuple and spare memory.
+// not carried, returns true. The carry goes back and forth between the results and spare memory.
 func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results [][]byte) (bool, error)) error {
 	spare, err := memory.Arena(c.carryBytes)
 	if err != nil {
@@ -98,8 +98,8 @@ func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results []
 		return err
 	}
 	defer step.close()
-	inputs, results := c.inputs(f), make([][]byte, len(c.results))
-	carries := [2][][]byte{split(f.Buffers[c.Out.Buffer], c.results[:c.carried]), split(spare, c.results[:c.carried])}
+	inputs, results := buffersOf(f, c.operands), make([][]byte, len(c.Results))
+	carries := [2][][]byte{buffersOf(f, c.Results[:c.carried]), c.carryIn(spare)}
 	for iteration := 0; ; iteration++ {
 		goesOn, err := next(iteration, inputs, results)
 		if err != nil {
@@ -140,7 +140,7 @@ func (c *control) while(f *run.Frame) error {
 
 func (c *control) scan(f *run.Frame) error {
 	s := c.Def.Scanning()
-	xs, ys := c.inputs(f)[s.Carried:][:s.Sliced], split(f.Buffers[c.Out.Buffer], c.results[s.Carried:])
+	xs, ys := buffersOf(f, c.operands[s.Carried:][:s.Sliced]), buffersOf(f, c.Results[s.Carried:])
 	sliceBytes := make([]int, len(xs))
 	for i := range xs {
 		sliceBytes[i] = c.Def.Bodies[0].Params[s.Carried+i].Bytes()
@@ -161,22 +161,4 @@ func (c *control) scan(f *run.Frame) error {
 		}
 		return true, nil
 	})
-}
-
-// sourceAt returns the source that an ordinal of a shared plan stands for. Those
-// after the snapshot's own entries count the nodes of their bodies.
-func sourceAt(s *ir.Snapshot, ordinal int) *fault.Source {
-	if ordinal < len(s.Entries) {
-		return s.Entries[ordinal].Source
-	}
-	var sources []*fault.Source
-	for _, entry := range s.Entries {
-		if entry.Buffer == nil {
-			entry.Relabel(func(source *fault.Source) *fault.Source {
-				sources = append(sources, source)
-				return source
-			})
-		}
-	}
-	return sources[ordinal-len(s.Entries)]
 }

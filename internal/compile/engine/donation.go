@@ -15,7 +15,7 @@ func (p *Program) checkCopies(b *binding, limit int) error {
 	bytes := p.bytes
 	for _, reuse := range p.plan.Reused {
 		i := p.plan.Buffers[reuse.Buffer].Index
-		if buffer := b.held[i]; buffer.Shared(1 + b.args[i].DonatedHolds(buffer)) {
+		if buffer := b.held[i]; buffer.Shared(1 + b.args[i].Cell().DonatedHolds(buffer)) {
 			bytes += len(buffer.Bytes)
 			if err := memory.Check(bytes, limit); err != nil {
 				return fault.Blame(err, b.args[i].Source)
@@ -83,6 +83,6 @@ func (c *lateContext) Err() error {
 
 func endDonations(args []*ir.Node) {
 	for _, n := range args {
-		n.EndDonation()
+		n.Cell().EndDonation()
 	}
 }

@@ -80,7 +80,7 @@ func isLargeZeros(n *ir.Node) bool {
 
 func share(n *ir.Node, buffer *memory.Buffer) {
 	buffer.Retain()
-	n.Store(buffer)
+	n.Cell().Store(buffer)
 }
 
 // beneathReshapes returns the node whose bytes n has. Evaluating that one spares a copy.
@@ -100,7 +100,7 @@ func ready(n *ir.Node) (*memory.Buffer, error) {
 		return nil, errTraced
 	}
 	source := beneathReshapes(n)
-	buffer, _, err := source.Acquire()
+	buffer, _, err := source.Cell().Acquire()
 	if buffer == nil && err == nil && source.Op == ir.Scalar && source.Count() == 1 {
 		stored := source.Value.Stored(n.DType)
 		if buffer, err = memory.New(n.Bytes()); err == nil {
@@ -160,10 +160,10 @@ func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*m
 // remember notes what an evaluation computed, and stores the results that follow those of its roots.
 func remember(s *ir.Snapshot, results []*memory.Buffer, roots int) {
 	for i := range s.Entries {
-		s.Entries[i].MarkComputed()
+		s.Entries[i].Cell().MarkComputed()
 	}
 	for i, position := range s.Outputs[roots:] {
-		s.Entries[position].Store(results[roots+i])
+		s.Entries[position].Cell().Store(results[roots+i])
 	}
 }
 
@@ -234,4 +234,26 @@ func ownSource(s *ir.Snapshot, err error) error {
 		return &fault.Fault{Kind: f.Kind, Message: f.Message, Source: sourceAt(s, f.Source.Ordinal)}
 	}
 	return err
+}
+
+// sourceAt returns the source that an ordinal of a shared plan stands for.
+func sourceAt(s *ir.Snapshot, ordinal int) *fault.Source {
+	if ordinal < len(s.Entries) {
+		return s.Entries[ordinal].Source
+	}
+	return allSources(s)[ordinal]
+}
+
+// allSources returns the source for each ordinal: the snapshot's own entries, and then the nodes of their bodies.
+func allSources(s *ir.Snapshot) (sources []*fault.Source) {
+	for _, entry := range s.Entries {
+		sources = append(sources, entry.Source)
+	}
+	for _, entry := range s.Entries {
+		entry.Relabel(func(source *fault.Source) *fault.Source {
+			sources = append(sources, source)
+			return source
+		})
+	}
+	return sources
 }

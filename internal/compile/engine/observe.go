@@ -81,7 +81,7 @@ func (p *Program) labelsUnder(callers []string) []context.Context {
 	base, steps := pprof.WithLabels(context.Background(), pprof.Labels(callers...)), make([]context.Context, len(p.plan.Steps))
 	for i := range steps {
 		step := &p.plan.Steps[i]
-		pairs := []string{"tenon_kernel", step.Kind(), "tenon_shape", fmt.Sprint(step.Node.Dims)}
+		pairs := []string{"tenon_kernel", step.Kind(), "tenon_shape", fmt.Sprint(step.Node.ResultTypes()[0].Dims)}
 		// A lazy plan serves many callers, and has no lines.
 		if source := step.Fused[0].Source; source != nil && source.Line != 0 {
 			pairs = append(pairs, "tenon_line", source.Line.String())

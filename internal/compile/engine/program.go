@@ -64,6 +64,7 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 	if err != nil {
 		return nil, err
 	}
+	g = rewrite.InlineCalls(g)
 	for _, n := range g.Nodes {
 		n.Inherit(o.Precision)
 	}
@@ -97,7 +98,7 @@ func build(ctx context.Context, g *ir.Graph, firstConstant int, constants []*mem
 		}
 		step := &p.plan.Steps[i]
 		switch {
-		case step.Call != nil && step.Call.Def.Op.Tuple():
+		case step.Call != nil && step.Call.Def.Op.IsControl():
 			p.steps[i], err = p.prepareControl(ctx, step.Call, &known, shared, o)
 		case backend.native != nil && backend.native.Runs(step):
 			p.steps[i], err = backend.native.Prepare(step, &known)

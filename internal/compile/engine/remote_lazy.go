@@ -73,7 +73,7 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 	defer s.Close()
 	if keep {
 		s.Outputs = append(s.Outputs, slices.DeleteFunc(repeatedWork(s), func(position int) bool {
-			return s.Entries[position].Op.Tuple() || s.Entries[position].Place() != place
+			return s.Entries[position].Place() != place
 		})...)
 	}
 	program, err := lazyRemoteProgram(ctx, s, place)

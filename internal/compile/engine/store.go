@@ -25,6 +25,7 @@ func largestStored(s *ir.Snapshot) int {
 
 // repeatedWork returns the latest nodes that an earlier evaluation also computed. Storing
 // them keeps a loop that reads only a summary of its state from redoing every earlier step.
+// It also returns all the results of a branch or a loop, of which each would otherwise run it again.
 func repeatedWork(s *ir.Snapshot) (positions []int) {
 	largest := largestStored(s)
 	wanted := make([]bool, len(s.Entries))
@@ -32,21 +33,32 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 		wanted[position] = true
 	}
 	isOutput := slices.Clone(wanted)
+	var tuples []int
 	for i, entry := range slices.Backward(s.Entries) {
-		if !wanted[i] || len(entry.Inputs) == 0 {
-			continue
-		}
-		cheap := entry.Op.Class() == ir.View || entry.Op == ir.Cast || entry.Op == ir.CheckIndex || entry.Op == ir.Dequantize
-		// A tuple is stored at once, or its other results would run its loop again.
-		if entry.Op.Tuple() || entry.ComputedBefore() && !isOutput[i] && !cheap && entry.Bytes() <= largest {
+		switch {
+		case !wanted[i] || len(entry.Inputs) == 0:
+		case entry.Op.IsControl():
+			tuples = append(tuples, i)
+		case !isOutput[i] && entry.Cell().ComputedBefore() && worthStoring(s, &entry, largest):
 			positions = append(positions, i)
-			continue
+		default:
+			for _, input := range entry.Inputs {
+				wanted[input] = true
+			}
 		}
-		for _, input := range entry.Inputs {
-			wanted[input] = true
+	}
+	for _, position := range s.AllResults(tuples) {
+		if position >= len(isOutput) || !isOutput[position] {
+			positions = append(positions, position)
 		}
 	}
 	return positions
+}
+
+func worthStoring(s *ir.Snapshot, entry *ir.Entry, largest int) bool {
+	cheap := entry.Op.Class() == ir.View || entry.Op == ir.Cast || entry.Op == ir.CheckIndex || entry.Op == ir.Dequantize
+	withItsTuple := entry.Op == ir.Result && s.Entries[entry.Inputs[0]].Op.IsControl()
+	return !cheap && !withItsTuple && !entry.IsTuple() && entry.Bytes() <= largest
 }
 
 const (
@@ -71,7 +83,7 @@ func checkpoints(s *ir.Snapshot) (stops []*ir.Node) {
 	}
 	largest, last := largestStored(s), deepest(s.Outputs)
 	for i := last; depths[i] > 0; i = deepest(s.Entries[i].Inputs) {
-		if depths[last]-depths[i] >= checkpointSpacing && s.Entries[i].Bytes() <= largest {
+		if depths[last]-depths[i] >= checkpointSpacing && !s.Entries[i].IsTuple() && s.Entries[i].Bytes() <= largest {
 			stops, last = append(stops, s.Entries[i].Node), i
 		}
 	}

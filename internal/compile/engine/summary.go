@@ -48,7 +48,7 @@ func (p *Program) Summary() Summary {
 				sources = appendSources(sources, n.Source)
 			}
 		}
-		summary.Steps = append(summary.Steps, StepSummary{Kind: step.Kind(), Dims: step.Node.Dims, Sources: sources, Reads: reads[i]})
+		summary.Steps = append(summary.Steps, StepSummary{Kind: step.Kind(), Dims: step.Node.ResultTypes()[0].Dims, Sources: sources, Reads: reads[i]})
 	}
 	return summary
 }
@@ -92,10 +92,11 @@ func Explain(ctx context.Context, roots []*ir.Node, measured bool) (Summary, err
 			return Summary{}, ownSource(s, err)
 		}
 	}
+	sources := allSources(s)
 	for i := range summary.Steps {
 		var own []*fault.Source
 		for _, source := range summary.Steps[i].Sources {
-			if source = s.Entries[source.Ordinal].Source; !slices.Contains(own, source) {
+			if source := sources[source.Ordinal]; !slices.Contains(own, source) {
 				own = append(own, source)
 			}
 		}

@@ -14,7 +14,7 @@ import (
 // Those that do not depend on each other go together, so that their sources share work.
 func transferAll(ctx context.Context, s *ir.Snapshot, o Options) error {
 	var targets, sources [][]*ir.Node
-	var unpacked []*ir.Node
+
 	waves := make([]int, len(s.Entries))
 	for i, entry := range s.Entries {
 		for _, input := range entry.Inputs {
@@ -24,9 +24,7 @@ func transferAll(ctx context.Context, s *ir.Snapshot, o Options) error {
 			continue
 		}
 		source := &s.Entries[entry.Inputs[0]]
-		if entry.Op == ir.Result && source.Buffer != nil {
-			unpacked = append(unpacked, entry.Node) // only the CPU can read a stored tuple
-		}
+
 		if entry.Op == ir.Transfer && (source.Place() != entry.Place() || !entry.Place().Remote()) {
 			if waves[i] == len(targets) {
 				targets, sources = append(targets, nil), append(sources, nil)
@@ -36,9 +34,7 @@ func transferAll(ctx context.Context, s *ir.Snapshot, o Options) error {
 		}
 	}
 	s.Close()
-	if err := Eval(ctx, unpacked, o); err != nil {
-		return err
-	}
+
 	for wave := range targets {
 		if err := transfer(ctx, sources[wave], targets[wave], o); err != nil {
 			return err
@@ -61,7 +57,7 @@ func transfer(ctx context.Context, sources, targets []*ir.Node, o Options) error
 		if err != nil {
 			return fault.Blame(err, target.Source)
 		}
-		target.Store(buffer)
+		target.Cell().Store(buffer)
 	}
 	return nil
 }

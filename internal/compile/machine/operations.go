@@ -22,7 +22,7 @@ func (d *Description) Fuses(n *ir.Node) bool {
 	case n.Op == ir.Dot || n.Op == ir.Conv:
 		return n.DType == dtype.F32 || n.DType == dtype.F64 || n.DType == dtype.I32 && n.Op == ir.Dot
 	}
-	moves := n.Op == ir.Concat || n.Op == ir.Copy || n.Op == ir.Scatter || n.Op == ir.Result
+	moves := n.Op == ir.Concat || n.Op == ir.Copy || n.Op == ir.Scatter
 	return (moves || n.Op.Class() != ir.Other) && vecmath.Holds(n.DType)
 }
 
@@ -51,7 +51,7 @@ func hasAttentionGrad(n *ir.Node) bool {
 		}
 		return arg.Count() == 0 || !vecmath.Holds(arg.DType)
 	}
-	k, v, last := n.Arg(1), n.Arg(2), n.Rank()
-	return n.DType == dtype.F32 && k.Dims[last-1] <= mostGradKeys && max(k.Dims[last], v.Dims[last]) <= WidestHead &&
+	k, v, last := n.Arg(1), n.Arg(2), n.Arg(1).Rank()-1
+	return k.DType == dtype.F32 && k.Dims[last-1] <= mostGradKeys && max(k.Dims[last], v.Dims[last]) <= WidestHead &&
 		!slices.ContainsFunc(n.Args(), unfit)
 }

@@ -34,7 +34,7 @@ func (in *inputs) plan(outputs ...*ir.Node) *Plan {
 func (in *inputs) planFor(fuses Fuses, outputs ...*ir.Node) *Plan {
 	f := ir.NewFunc(in.params, outputs)
 	for _, param := range in.writable {
-		f.Params[param.Ints[0]].MakeWritable()
+		f.Params[param.ParamIndex()].MakeWritable()
 	}
 	return New(&f.Graph, fuses)
 }

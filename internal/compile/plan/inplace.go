@@ -11,7 +11,7 @@ import (
 func (s *Step) stores() []*Access {
 	l := s.elementLoop()
 	if l == nil {
-		return []*Access{&s.Call.Out}
+		return s.Call.outputs()
 	}
 	stores := make([]*Access, len(l.Stores))
 	for i, store := range l.Stores {

@@ -25,7 +25,7 @@ const (
 	Input   Role = iota // Index is the parameter's number
 	Output              // Index is the output's number
 	Temp                // Offset is its place in the arena
-	Literal             // in Data: the one element of a constant, or what the engine puts there for an ir.Data
+	Literal             // in Data: the one element of a constant, or what the engine puts there for an ir.Derived
 )
 
 // Buffer is the memory of one stored node.
@@ -54,6 +54,20 @@ type Call struct {
 	Def  ir.Def
 	Args []Operand
 	Out  Access // in row-major order, except for a copy or attention
+
+	Results []Operand // of a tuple, in place of Out: each is a whole buffer in row-major order
+}
+
+// outputs returns the accesses that the call writes through.
+func (c *Call) outputs() []*Access {
+	if !c.Def.IsTuple() {
+		return []*Access{&c.Out}
+	}
+	outputs := make([]*Access, len(c.Results))
+	for i := range outputs {
+		outputs[i] = &c.Results[i].Access
+	}
+	return outputs
 }
 
 // Operand is an argument of a Call.
@@ -89,7 +103,7 @@ func (s *Step) accesses() []*Access {
 	case s.Loop != nil:
 		all = s.Loop.accesses()
 	default:
-		all = append(all, &s.Call.Out)
+		all = s.Call.outputs()
 		for i := range s.Call.Args {
 			all = append(all, &s.Call.Args[i].Access)
 		}

@@ -17,24 +17,31 @@ type planner struct {
 	// These go by node ID.
 	paths        []int // uses, counted through repeatable nodes
 	stored       []bool
-	buffers      []int           // the buffer's number plus 1
-	placed       map[int]*Access // for a node that is written straight into its only user's buffer
-	rowReduction []*ir.Node      // the reduction that a node follows from elementwise, if any
+	buffers      []int              // the buffer's number plus 1
+	placed       map[int]*Access    // for a node that is written straight into its only user's buffer
+	results      map[int][]*ir.Node // of a tuple, by number; nil for one that nothing uses
+	rowReduction []*ir.Node         // the reduction that a node follows from elementwise, if any
 }
 
 // New plans a graph that the rewriter has lowered. Its outputs are distinct, and none is a Param.
 func New(g *ir.Graph, fuses Fuses) *Plan {
 	count := len(g.Nodes)
 	p := &planner{
-		plan: &Plan{Buffers: make([]Buffer, 0, count/3+2)}, fuses: fuses, placed: map[int]*Access{},
+		plan: &Plan{Buffers: make([]Buffer, 0, count/3+2)}, fuses: fuses,
+		placed: map[int]*Access{}, results: map[int][]*ir.Node{},
 		paths: make([]int, count), stored: make([]bool, count), buffers: make([]int, count), rowReduction: make([]*ir.Node, count),
 	}
 	p.survey(g)
 	for _, n := range slices.Backward(g.Nodes) {
-		if out, ok := p.placed[n.ID]; ok {
+		switch out := p.placed[n.ID]; {
+		case n.Op == ir.Result:
+			p.noteResult(n)
+		case n.IsTuple():
+			p.tuple(n)
+		case out != nil:
 			p.compute(n, *out)
-		} else if p.stored[n.ID] && n.Op != ir.Param && n.Count() > 0 {
-			p.compute(n, Access{Buffer: p.bufferOf(n), DType: n.DType, Strides: ir.Strides(n.Dims)})
+		case p.stored[n.ID] && n.Op != ir.Param && n.Count() > 0:
+			p.compute(n, rowMajor(p.bufferOf(n), n))
 		}
 	}
 	slices.Reverse(p.plan.Steps)
@@ -91,8 +98,8 @@ func (p *planner) bufferOf(n *ir.Node) int {
 	if p.buffers[n.ID] == 0 {
 		switch n.Op {
 		case ir.Param:
-			p.addBuffer(Buffer{Role: Input, Index: n.Ints[0], Bytes: n.Bytes(), Node: n})
-		case ir.Data:
+			p.addBuffer(Buffer{Role: Input, Index: n.ParamIndex(), Bytes: n.Bytes(), Node: n})
+		case ir.Derived:
 			p.addBuffer(Buffer{Role: Literal, Bytes: n.Bytes(), Node: n})
 		case ir.Const:
 			stored := n.Value.Stored(n.DType)
@@ -115,14 +122,11 @@ func (p *planner) compute(n *ir.Node, out Access) {
 	switch {
 	case n.Op == ir.Scatter:
 		p.scatter(n, out)
-	case n.Op.Tuple():
-		p.control(n, out)
-	case n.Op == ir.Result:
-		p.write(n, n, n, out)
+
 	case n.Op == ir.Copy:
 		p.write(n, n.Arg(0), nil, out)
 	case n.Op == ir.Concat:
-		axis := n.Ints[0]
+		axis := n.Axis()
 		for _, part := range n.Args() {
 			p.write(n, part, nil, out)
 			out.Offset += part.Dims[axis] * out.Strides[axis]

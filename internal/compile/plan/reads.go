@@ -91,7 +91,7 @@ func (s *Step) packs(a *Access) bool {
 }
 
 func (s *Step) captures(a *Access) bool {
-	if s.Call == nil || !s.Call.Def.Op.Tuple() {
+	if s.Call == nil || !s.Call.Def.Op.IsControl() {
 		return false
 	}
 	first := s.Call.Def.FirstCapture()

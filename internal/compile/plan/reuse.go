@@ -17,7 +17,7 @@ func (p *Plan) EndsWithUpdates() bool {
 	}
 	tail, updates := p.Steps[p.FirstOverwrite:], 0
 	for i := range tail {
-		if tail[i].Node.Op.Tuple() {
+		if tail[i].Node.Op.IsControl() {
 			return false
 		}
 		if slices.ContainsFunc(tail[i].written(), func(b int) bool { return reused[b] }) {

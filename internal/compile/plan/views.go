@@ -39,7 +39,7 @@ func (g *group) follow(u *use, gathers bool) {
 			g.followReshape(u)
 		case ir.Broadcast:
 			u.remap(n.Arg(0).Rank(), func(axis int) term {
-				if from := slices.Index(n.Ints, axis); from >= 0 && n.Arg(0).Dims[from] > 1 {
+				if from := slices.Index(n.BroadcastTo(), axis); from >= 0 && n.Arg(0).Dims[from] > 1 {
 					return term{from, 1}
 				}
 				return term{}
@@ -75,7 +75,7 @@ func (g *group) followReshape(u *use) {
 
 func (g *group) followSlice(u *use) {
 	n := u.node
-	sliced, step, start := n.Ints[0], n.Ints[1], n.Arg(1)
+	sliced, step, start := n.Slicing().Axis, n.Slicing().Step, n.Arg(1)
 	u.remap(n.Rank(), func(axis int) term {
 		if axis == sliced {
 			return term{axis, step}
@@ -93,7 +93,7 @@ func (g *group) followSlice(u *use) {
 
 func (g *group) followWindow(u *use) {
 	source := u.node.Arg(0)
-	along, _, step, dilation := u.node.Sliding()
+	along, _, step, dilation := u.node.Windowing()
 	u.remap(source.Rank(), func(axis int) term {
 		switch {
 		case axis < along:
@@ -144,8 +144,7 @@ func (g *group) followGather(u *use) {
 // load returns the access that reads u's node from memory, and so has that node stored.
 func (g *group) load(u *use) Access {
 	a := g.accessAt(&u.position, u.strides())
-	buffer, start := g.home(u.node)
-	a.Buffer, a.DType, a.Offset = buffer, u.node.DType, a.Offset+start
+	a.Buffer, a.DType = g.bufferOf(u.node), u.node.DType
 	return a
 }
 

@@ -58,7 +58,7 @@ func (s *Step) Work(contents [][]byte, buffers []Buffer) (w Work) {
 }
 
 func (c *Call) work(contents [][]byte, touch func(a *Access, elements float64)) (flops float64) {
-	if c.Def.Op.Tuple() {
+	if c.Def.Op.IsControl() {
 		return 0 // the work is in its bodies
 	}
 	args, written := c.Args, count(c.Def.Dims)
@@ -73,9 +73,14 @@ func (c *Call) work(contents [][]byte, touch func(a *Access, elements float64)) 
 	case ir.Scatter:
 		written = count(args[len(args)-1].Dims)
 	}
-	touch(&c.Out, written)
+	for i := range c.Results {
+		touch(&c.Results[i].Access, count(c.Results[i].Dims))
+	}
+	if !c.Def.IsTuple() {
+		touch(&c.Out, written)
+	}
 	for i := range args {
-		if args[i].Buffer != c.Out.Buffer {
+		if c.Def.IsTuple() || args[i].Buffer != c.Out.Buffer {
 			touch(&args[i].Access, args[i].distinct(args[i].Dims))
 		}
 	}
@@ -142,7 +147,7 @@ func (p *Plan) InputBytes() (bytes int) {
 func (p *Plan) Producers() [][]int {
 	producers, writers := make([][]int, len(p.Steps)), make([][]int, len(p.Buffers))
 	for i := range p.Steps {
-		results := p.Steps[i].results()
+		results := p.Steps[i].stores()
 		for _, a := range p.Steps[i].accesses() {
 			updates := p.Steps[i].Call != nil && p.Steps[i].Call.Def.Op == ir.Scatter
 			if a.Buffer != NoBuffer && (updates || !slices.Contains(results, a)) {
@@ -159,17 +164,4 @@ func (p *Plan) Producers() [][]int {
 		}
 	}
 	return producers
-}
-
-func (s *Step) results() (stored []*Access) {
-	loop := s.Loop
-	if s.Call != nil {
-		return []*Access{&s.Call.Out}
-	} else if s.Matmul != nil {
-		loop = s.Matmul.Epilogue
-	}
-	for _, store := range loop.Stores {
-		stored = append(stored, &loop.Accesses[store.Access])
-	}
-	return stored
 }

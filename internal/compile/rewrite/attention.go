@@ -18,12 +18,12 @@ func (t Target) turnMasks(n *ir.Node) *ir.Node {
 			continue
 		}
 		source := arg.Arg(0)
-		query, key := slices.Index(arg.Ints, n.Rank()-2), slices.Index(arg.Ints, n.Rank()-1)
+		query, key := slices.Index(arg.BroadcastTo(), n.Rank()-2), slices.Index(arg.BroadcastTo(), n.Rank()-1)
 		if query < 0 || key < query || source.Dims[query] == 1 || source.Dims[key] == 1 || source.Count() == arg.Count() {
 			continue
 		}
 		order := endingWith(source.Rank(), query)
-		args[i] = ir.NewBroadcast(t.prepared(ir.Permute(source, order)), arg.Dims, ir.Pick(arg.Ints, order))
+		args[i] = ir.NewBroadcast(t.prepared(ir.Permute(source, order)), arg.Dims, ir.Pick(arg.BroadcastTo(), order))
 	}
 	if slices.Equal(args, n.Args()) {
 		return nil

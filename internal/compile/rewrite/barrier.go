@@ -4,7 +4,7 @@ import "github.com/tenon-ml/tenon/internal/graph/ir"
 
 // dropBarriers comes after all sharing, which is what they are there to stop. The order that they gave the nodes stays.
 func dropBarriers(g *ir.Graph) {
-	if !hasOp(g, ir.Barrier) {
+	if !g.HasOp(ir.Barrier) {
 		return
 	}
 	bypass := func(nodes []*ir.Node) {

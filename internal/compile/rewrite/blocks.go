@@ -18,7 +18,7 @@ func keepQuantized(n *ir.Node) *ir.Node {
 	case n.Op != ir.Dot || n.Arg(1).Op == ir.Dequantize:
 		return nil
 	}
-	a, b, batch := n.Arg(0), n.Arg(1), n.Ints[0]
+	a, b, batch := n.Arg(0), n.Arg(1), n.BatchAxes()
 	if weights := viewOfBlocks(b, longestBlockView); weights != nil && weights.Rank() == b.Rank() {
 		return ir.NewDot(a, weights, batch)
 	}
@@ -57,10 +57,11 @@ func viewOfBlocks(n *ir.Node, depth int) *ir.Node {
 	switch {
 	case n.Op == ir.Reshape:
 		data = ir.NewReshape(data, dims)
-	case n.Op == ir.Broadcast && slices.Equal(n.Ints[from:], ir.Span(to, n.Rank())):
-		data = ir.NewBroadcast(data, dims, append(slices.Clone(n.Ints[:from]), to))
-	case n.Op == ir.Slice && n.Ints[0] < from && from == to:
-		data = ir.NewSlice(data, n.Ints[0], n.Arg(1), n.Dims[n.Ints[0]], n.Ints[1])
+	case n.Op == ir.Broadcast && slices.Equal(n.BroadcastTo()[from:], ir.Span(to, n.Rank())):
+		data = ir.NewBroadcast(data, dims, append(slices.Clone(n.BroadcastTo()[:from]), to))
+	case n.Op == ir.Slice && n.Slicing().Axis < from && from == to:
+		s := n.Slicing()
+		data = ir.NewSlice(data, s.Axis, n.Arg(1), n.Dims[s.Axis], s.Step)
 	case n.Op == ir.Gather:
 		walks, indexed := n.GatherAxes()
 		indices := indicesOfRows(n.Args()[1:], dims)
@@ -77,10 +78,10 @@ func viewOfBlocks(n *ir.Node, depth int) *ir.Node {
 // indicesOfRows returns a gather's indices with other dimensions, or nil unless they vary along the rows' axes alone.
 func indicesOfRows(indices []*ir.Node, dims []int) (resized []*ir.Node) {
 	for _, index := range indices {
-		if index.Op != ir.Broadcast || slices.ContainsFunc(index.Ints, func(axis int) bool { return axis >= len(dims)-1 }) {
+		if index.Op != ir.Broadcast || slices.ContainsFunc(index.BroadcastTo(), func(axis int) bool { return axis >= len(dims)-1 }) {
 			return nil
 		}
-		resized = append(resized, ir.NewBroadcast(index.Arg(0), dims, index.Ints))
+		resized = append(resized, ir.NewBroadcast(index.Arg(0), dims, index.BroadcastTo()))
 	}
 	return resized
 }

@@ -69,7 +69,7 @@ func padWithZeros(x *ir.Node, axis, before, after int) *ir.Node {
 
 // isRearranged reports whether n is a view that may not have its last axis innermost.
 func isRearranged(n *ir.Node) bool {
-	for n.Op == ir.Reshape || n.Widens() || n.Op == ir.Slice && n.Ints[1] > 0 && n.Ints[0] < n.Rank()-2 {
+	for n.Op == ir.Reshape || n.Widens() || n.Op == ir.Slice && n.Slicing().Step > 0 && n.Slicing().Axis < n.Rank()-2 {
 		n = n.Arg(0)
 	}
 	return n.Op.Class() == ir.View

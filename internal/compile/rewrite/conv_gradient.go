@@ -9,7 +9,7 @@ import (
 // isWeightGradient reports whether a convolution sums over its input's batch, which has changed places with the channels.
 func isWeightGradient(n *ir.Node) bool {
 	x, last := n.Arg(0), n.Rank()-1
-	return isPermutation(x) && slices.Equal(x.Ints, swapping(last+1, 0, last))
+	return isPermutation(x) && slices.Equal(x.BroadcastTo(), swapping(last+1, 0, last))
 }
 
 func swapping(rank, a, b int) []int {
@@ -70,5 +70,5 @@ func hasChannelsAsBatch(n *ir.Node) bool {
 	if slices.ContainsFunc(n.ConvAxes(), func(a ir.ConvAxis) bool { return a.Before != 0 || a.After != 0 }) {
 		return false
 	}
-	return x.Op == ir.Broadcast && len(x.Ints) == x.Rank()-1 && x.Ints[len(x.Ints)-1] == 0 && x.Dims[x.Rank()-1] == 1
+	return x.Op == ir.Broadcast && len(x.BroadcastTo()) == x.Rank()-1 && x.BroadcastTo()[len(x.BroadcastTo())-1] == 0 && x.Dims[x.Rank()-1] == 1
 }

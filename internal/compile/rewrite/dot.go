@@ -13,16 +13,16 @@ func (t Target) thinDot(n *ir.Node) *ir.Node {
 	if n.Op != ir.Dot || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
 		return nil
 	}
-	a, b, batch := n.Arg(0), n.Arg(1), n.Ints[0]
+	a, b, batch := n.Arg(0), n.Arg(1), n.BatchAxes()
 	vectors := func(x *ir.Node) int { return ir.Product(x.Dims[batch : x.Rank()-1]) }
-	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !t.isConstant(x) && !isTransposed(x) }
+	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !t.isConstant(x) && !x.MovesLastAxis() }
 	if vectors(a) == 1 && suits(b) || vectors(b) == 1 && suits(a) {
 		return sumOfProducts(n)
 	}
 	if batch != 0 || a.Dims[a.Rank()-1] < longVector {
 		return t.reshapeDot(n)
 	}
-	isMatrix := func(x *ir.Node) bool { return vectors(x) > fewVectors && !t.isPacked(x) && !isTransposed(x) }
+	isMatrix := func(x *ir.Node) bool { return vectors(x) > fewVectors && !t.isPacked(x) && !x.MovesLastAxis() }
 	inOrder := func(x *ir.Node) *ir.Node {
 		if isRearranged(x) {
 			return t.prepared(x)
@@ -53,13 +53,13 @@ func swapped(dot, other *ir.Node) *ir.Node {
 }
 
 func (t Target) isPacked(x *ir.Node) bool {
-	return t.isConstant(x) || x.Op == ir.Dequantize || x.Op == ir.Data
+	return t.isConstant(x) || x.Op == ir.Dequantize || x.Op == ir.Derived
 }
 
 // reshapeDot gives the template a better form of a single product of two values that both change
 // from call to call, as in training. Its choice depends on the shapes alone.
 func (t Target) reshapeDot(n *ir.Node) *ir.Node {
-	if n.Ints[0] != 0 {
+	if n.BatchAxes() != 0 {
 		return nil
 	}
 	a, b := n.Arg(0), n.Arg(1)
@@ -70,7 +70,7 @@ func (t Target) reshapeDot(n *ir.Node) *ir.Node {
 	}
 	const fewRows, smallSide = 64, 256
 	switch {
-	case rows <= fewRows && columns >= 2*max(rows, fewRows) && !isTransposed(b):
+	case rows <= fewRows && columns >= 2*max(rows, fewRows) && !b.MovesLastAxis():
 		// Transposing b into panels would cost as much as the product. This way a and the result are transposed instead.
 		return swapped(n, ir.NewDot(b, a, 0))
 	case max(rows, columns) <= smallSide:

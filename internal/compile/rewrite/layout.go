@@ -25,26 +25,22 @@ func channelsLast(g *ir.Graph) rule {
 		operandOrder, operands := order, len(args)
 		switch {
 		case n.Op == ir.Concat:
-			def.Ints = []int{slices.Index(order, n.Ints[0])}
-		case n.Op == ir.Softmax || n.Op == ir.LogSoftmax || n.Op == ir.LayerNorm || n.Op == ir.RMSNorm:
-			def.Ints, operands = []int{slices.Index(order, n.Ints[0])}, 1
+		case slices.Contains([]ir.Op{ir.Slice, ir.Softmax, ir.LogSoftmax, ir.LayerNorm, ir.RMSNorm}, n.Op):
+			operands = 1
 		case n.Op == ir.Reshape:
 			from := channels[g.Nodes[n.ID].Arg(0).ID]
 			if args[0].Dims[from] != n.Dims[axis] {
 				return nil
 			}
 			operandOrder = endingWith(args[0].Rank(), from)
-		case n.Op == ir.Slice:
-			def.Ints, operands = ir.Resized(n.Ints, 0, slices.Index(order, n.Ints[0])), 1
+
 		case n.Op == ir.Reduce:
 			operandOrder = endingWith(args[0].Rank(), channels[g.Nodes[n.ID].Arg(0).ID])
-			def.Ints = slices.Clone(n.Ints)
-			for i, reduced := range def.Ints[1:] {
-				def.Ints[i+1] = slices.Index(operandOrder, reduced)
-			}
+
 		case n.Op.Class() != ir.Elementwise || slices.ContainsFunc(args, func(arg *ir.Node) bool { return arg.Rank() != n.Rank() }):
 			return nil
 		}
+		def = def.MapAxes(func(axis int) int { return slices.Index(operandOrder, axis) })
 		for i := range operands {
 			args[i] = ir.Permute(args[i], operandOrder)
 		}
@@ -88,7 +84,7 @@ func innermostAxis(dims []int) int {
 func followAxis(n, arg *ir.Node, axis int) int {
 	switch n.Op {
 	case ir.Broadcast:
-		return n.Ints[axis]
+		return n.BroadcastTo()[axis]
 	case ir.Reshape:
 		stride := ir.Strides(arg.Dims)[axis]
 		for candidate, own := range ir.Strides(n.Dims) {
@@ -97,7 +93,7 @@ func followAxis(n, arg *ir.Node, axis int) int {
 			}
 		}
 	case ir.Window:
-		if n.Ints[0] <= axis {
+		if along, _, _, _ := n.Windowing(); along <= axis {
 			return axis + 1
 		}
 		return axis

@@ -17,15 +17,7 @@ func (t Target) isConstant(n *ir.Node) bool {
 	for n.Op.Class() == ir.View || n.Widens() {
 		n = n.Arg(0)
 	}
-	return n.Op == ir.Param && n.Ints[0] >= t.FirstConstant
-}
-
-// isTransposed reports whether n's last axis is not the one that its source stores innermost.
-func isTransposed(n *ir.Node) bool {
-	for n.Op == ir.Reshape {
-		n = n.Arg(0)
-	}
-	return n.Op == ir.Broadcast && len(n.Ints) > 0 && n.Ints[len(n.Ints)-1] != n.Rank()-1
+	return n.Op == ir.Param && n.ParamIndex() >= t.FirstConstant
 }
 
 // A kernel adds at most this many values one after another into each of at most this many accumulators.

@@ -8,8 +8,11 @@ import (
 
 // sortSharer returns the rule that reads a Sort off the ArgSort which g computes anyway. Equal nodes of g must be shared.
 func sortSharer(g *ir.Graph) rule {
-	type ordering struct{ operand, axis, direction int }
-	orderingOf := func(n *ir.Node) ordering { return ordering{n.Arg(0).ID, n.Ints[0], n.Ints[1]} }
+	type ordering struct {
+		operand int
+		attrs   ir.Attrs
+	}
+	orderingOf := func(n *ir.Node) ordering { return ordering{n.Arg(0).ID, n.Attrs} }
 	ranked := map[ordering]bool{}
 	for _, n := range g.Nodes {
 		if n.Op == ir.ArgSort && slices.Equal(n.Dims, n.Arg(0).Dims) {
@@ -31,12 +34,12 @@ func reverseScan(n *ir.Node) *ir.Node {
 	}
 	combine, axis, reverse := n.Arg(0).Cumulation()
 	x := n.Arg(0).Arg(0)
-	if n.Ints[0] != axis || !reverses(x) || x.Ints[0] != axis {
+	if n.Slicing().Axis != axis || !reverses(x) || x.Slicing().Axis != axis {
 		return nil
 	}
 	return ir.NewCumulative(combine, x.Arg(0), axis, !reverse)
 }
 
 func reverses(n *ir.Node) bool {
-	return n.Op == ir.Slice && n.Ints[1] == -1 && slices.Equal(n.Dims, n.Arg(0).Dims)
+	return n.Op == ir.Slice && n.Slicing().Step == -1 && slices.Equal(n.Dims, n.Arg(0).Dims)
 }

@@ -25,7 +25,7 @@ func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
 		return t.dotInShorts(n)
 	}
 	if data := t.Derive(ir.NewQuantize(w, quant.Q8_BF16)); data != nil {
-		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_BF16, depth), n.Ints[0])
+		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_BF16, depth), n.BatchAxes())
 	}
 	return nil
 }
@@ -44,7 +44,7 @@ func (t Target) dotInShorts(n *ir.Node) *ir.Node {
 		return nil
 	}
 	x, xScale := roundRows(n.Arg(0), min(math.MaxInt32/(depth*largestWeight), math.MaxInt16))
-	sums := ir.NewDot(ir.NewCast(ir.NewCopy(x), dtype.I32), ir.NewCast(w, dtype.I32), n.Ints[0])
+	sums := ir.NewDot(ir.NewCast(ir.NewCopy(x), dtype.I32), ir.NewCast(w, dtype.I32), n.BatchAxes())
 	ofX, ofW := n.DotAxes()
 	scaled := ir.Apply(ir.Mul, ir.NewCast(sums, dtype.F32), ir.NewBroadcast(wScale, n.Dims, ofW))
 	return ir.Apply(ir.Mul, scaled, ir.NewBroadcast(xScale, n.Dims, ofX))

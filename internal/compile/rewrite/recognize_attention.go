@@ -10,21 +10,21 @@ import (
 // attention matches Dot(Softmax(scores), v), where NaN weights may be replaced by 0. Exporters
 // reshape the batch axes between any two of these steps.
 func (r *recognizer) attention(n *ir.Node) *ir.Node {
-	weights, dims, batch := n.Arg(0), n.Arg(0).Dims, n.Ints[0]
+	weights, dims, batch := n.Arg(0), n.Arg(0).Dims, n.BatchAxes()
 	rank := len(dims)
 	if rank == batch+1 || n.Arg(1).Rank() != batch+2 || !r.usedOnce(weights) {
 		return nil
 	}
 	to := ir.Span(0, rank) // where each axis of the scores lies in dims
 	if weights.Op == ir.Broadcast && weights.Arg(0).Rank() == rank && weights.Arg(0).Count() == weights.Count() {
-		weights, to = weights.Arg(0), weights.Ints
+		weights, to = weights.Arg(0), weights.BroadcastTo()
 	}
 	softmax, form := r.softmaxOf(weights)
 	if softmax == nil {
 		return nil
 	}
 	scores, key := splitScores(softmax.Arg(0)), slices.Index(to, rank-1)
-	if scores == nil || softmax.Rank()-softmax.Ints[0] != rank-key {
+	if scores == nil || softmax.Rank()-softmax.Axis() != rank-key {
 		return nil
 	}
 	if !slices.Equal(softmax.Dims, weights.Dims) || scores.reshaped {
@@ -140,5 +140,5 @@ func sameMatrices(a, b *ir.Node) bool {
 }
 
 func isPlainProduct(n *ir.Node) bool {
-	return n.Arg(0).Rank() == n.Ints[0]+2 && n.Arg(1).Rank() == n.Ints[0]+2
+	return n.Arg(0).Rank() == n.BatchAxes()+2 && n.Arg(1).Rank() == n.BatchAxes()+2
 }

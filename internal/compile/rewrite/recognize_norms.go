@@ -72,10 +72,10 @@ func isSquare(n, x *ir.Node) bool {
 
 // restores reports whether n repeats its argument along one axis, and otherwise keeps its elements in order.
 func restores(n *ir.Node, axis int) bool {
-	if n.Op != ir.Broadcast || !slices.IsSorted(n.Ints) || n.Arg(0).Count()*n.Dims[axis] != n.Count() {
+	if n.Op != ir.Broadcast || !slices.IsSorted(n.BroadcastTo()) || n.Arg(0).Count()*n.Dims[axis] != n.Count() {
 		return false
 	}
-	from := slices.Index(n.Ints, axis)
+	from := slices.Index(n.BroadcastTo(), axis)
 	return from < 0 || n.Arg(0).Dims[from] == 1
 }
 

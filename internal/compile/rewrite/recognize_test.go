@@ -50,7 +50,7 @@ func TestFunctionsAreRecognised(t *testing.T) {
 		}
 	}
 	sigmoid := ir.Apply(ir.Sigmoid, x)
-	if g := recognize(graphOf(mul(x, sigmoid), sigmoid)); hasOp(g, ir.Silu) {
+	if g := recognize(graphOf(mul(x, sigmoid), sigmoid)); g.HasOp(ir.Silu) {
 		t.Errorf("the sigmoid is computed twice in\n%v", g)
 	}
 }

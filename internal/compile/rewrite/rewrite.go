@@ -20,7 +20,7 @@ type Target struct {
 	FirstConstant int
 	// MultipliesBytes is set if one instruction multiplies whole bytes. Otherwise 16 bits are quicker than 8.
 	MultipliesBytes bool
-	// Derive, if set, returns an ir.Data leaf with the value of a node that depends on constants alone, or else nil.
+	// Derive, if set, returns an ir.Derived leaf with the value of a node that depends on constants alone, or else nil.
 	Derive func(n *ir.Node) *ir.Node
 }
 
@@ -28,11 +28,11 @@ type Target struct {
 // result has no empty arguments, and its outputs are distinct nodes and not Params.
 func Lower(g *ir.Graph, target Target) *ir.Graph {
 	g = recognize(g)
-	if hasOp(g, ir.Sort) && hasOp(g, ir.ArgSort) {
+	if g.HasOp(ir.Sort) && g.HasOp(ir.ArgSort) {
 		g = apply(g, simplify)
 		g = apply(g, sortSharer(g))
 	}
-	if hasOp(g, ir.Conv) {
+	if g.HasOp(ir.Conv) {
 		g = apply(g, channelsLast(g), simplify)
 	}
 	g = rewriteNodes(g, g.Disposable, simplify, reverseScan, widenScatter, keepQuantized, target.quantizeWeights,
@@ -49,13 +49,12 @@ func Lower(g *ir.Graph, target Target) *ir.Graph {
 	return g
 }
 
-func hasOp(g *ir.Graph, op ir.Op) bool {
-	for _, n := range g.Nodes {
-		if n.Op == op {
-			return true
-		}
+// InlineCalls replaces each Checkpoint and CustomGradient by its body.
+func InlineCalls(g *ir.Graph) *ir.Graph {
+	if !g.HasOp(ir.Checkpoint) && !g.HasOp(ir.CustomGradient) {
+		return g
 	}
-	return false
+	return ir.NewGraph(ir.InlineCalls(g.Outputs))
 }
 
 // A rule returns a replacement for n, or nil. The arguments of n are already
@@ -101,6 +100,9 @@ func rewriteNodes(g *ir.Graph, inPlace bool, rules ...rule) *ir.Graph {
 }
 
 func (r *rewriter) add(n, original *ir.Node) *ir.Node {
+	if n.Op == ir.Result && n.Arg(0).Op == ir.Bundle {
+		return n.Arg(0).Arg(n.ResultNumber())
+	}
 	n.Source, n.ID = original.Source, original.ID
 	n.Inherit(original.Precision)
 	for _, rule := range r.rules {

@@ -106,7 +106,7 @@ func TestAttentionIsRecognised(t *testing.T) {
 		"the weights are a result too":    lower(result, weights),
 		"the softmax is over the queries": lower(ir.NewDot(ir.AlongAxis(ir.Softmax, scores, 1), values, 1)),
 	} {
-		if hasOp(g, ir.Attention) {
+		if g.HasOp(ir.Attention) {
 			t.Errorf("%s, so this is not attention:\n%v", name, g)
 		}
 	}

@@ -22,7 +22,7 @@ func simplify(n *ir.Node) *ir.Node {
 		return n.Arg(0)
 	case n.Op == ir.Cholesky || n.Op == ir.TriangularSolve:
 		return halveTriangle(n)
-	case n.Op.Tuple():
+	case n.Op.IsControl():
 		return ir.SinkCaptures(n)
 	case n.Op == ir.Concat:
 		return simplifyConcat(n)
@@ -48,7 +48,7 @@ func simplifyView(n *ir.Node) *ir.Node {
 	case n.Op == ir.Reshape && x.Op == ir.Reshape:
 		return ir.NewReshape(x.Arg(0), n.Dims)
 	case n.Op == ir.Broadcast && x.Op == ir.Broadcast:
-		return ir.NewBroadcast(x.Arg(0), n.Dims, ir.Pick(n.Ints, x.Ints))
+		return ir.NewBroadcast(x.Arg(0), n.Dims, ir.Pick(n.BroadcastTo(), x.BroadcastTo()))
 	case n.Op == ir.Window && isPermutation(x):
 		return windowFirst(n, x)
 	case n.Op == ir.Window && x.Op == ir.Slice && isPermutation(x.Arg(0)):
@@ -62,22 +62,25 @@ func isPermutation(n *ir.Node) bool {
 }
 
 func sliceFirst(slice, permuted *ir.Node) *ir.Node {
-	def := slice.Def
-	def.Dims, def.Ints = ir.Pick(slice.Dims, permuted.Ints), ir.Resized(slice.Ints, 0, slices.Index(permuted.Ints, slice.Ints[0]))
-	return ir.NewBroadcast(ir.New(def, permuted.Arg(0), slice.Arg(1)), slice.Dims, permuted.Ints)
+	to := permuted.BroadcastTo()
+	def := slice.MapAxes(func(axis int) int { return slices.Index(to, axis) })
+	def.Dims = ir.Pick(slice.Dims, to)
+	return ir.NewBroadcast(ir.New(def, permuted.Arg(0), slice.Arg(1)), slice.Dims, to)
 }
 
 // windowFirst moves a permutation after a window, so that a pool's result can keep its input's layout.
 func windowFirst(window, permuted *ir.Node) *ir.Node {
-	axis, def := window.Ints[0], window.Def
-	own, to := slices.Index(permuted.Ints, axis), slices.Clone(permuted.Ints)
+	axis, _, _, _ := window.Windowing()
+	to := slices.Clone(permuted.BroadcastTo())
+	own := slices.Index(to, axis)
 	for i := range to {
 		if to[i] > axis {
 			to[i]++
 		}
 	}
 	to = slices.Insert(to, own+1, axis+1)
-	def.Dims, def.Ints = ir.Pick(window.Dims, to), ir.Resized(window.Ints, 0, own)
+	def := window.MapAxes(func(int) int { return own })
+	def.Dims = ir.Pick(window.Dims, to)
 	return ir.NewBroadcast(ir.New(def, permuted.Arg(0)), window.Dims, to)
 }
 
@@ -124,7 +127,7 @@ func simplifyConcat(n *ir.Node) *ir.Node {
 		return n.Arg(0)
 	}
 	if slices.ContainsFunc(n.Args(), isEmpty) {
-		return ir.NewConcat(n.Ints[0], slices.DeleteFunc(slices.Clone(n.Args()), isEmpty)...)
+		return ir.NewConcat(n.Axis(), slices.DeleteFunc(slices.Clone(n.Args()), isEmpty)...)
 	}
 	return nil
 }
@@ -142,7 +145,7 @@ func simplifyReduce(n *ir.Node) *ir.Node {
 	case isPermutation(x):
 		// Reducing before a permutation reads memory in order.
 		var reduced, to []int
-		for axis, target := range x.Ints {
+		for axis, target := range x.BroadcastTo() {
 			if slices.Contains(axes, target) {
 				reduced = append(reduced, axis)
 			} else {
@@ -173,14 +176,14 @@ func reduceRepeats(n *ir.Node) *ir.Node {
 	}
 	dims, repeats := slices.Clone(x.Dims), 1
 	for _, axis := range axes {
-		if from := slices.Index(x.Ints, axis); from < 0 || x.Arg(0).Dims[from] == 1 {
+		if from := slices.Index(x.BroadcastTo(), axis); from < 0 || x.Arg(0).Dims[from] == 1 {
 			dims[axis], repeats = 1, repeats*dims[axis]
 		}
 	}
 	if repeats == 1 {
 		return nil
 	}
-	once := ir.NewReduce(combine, ir.NewCast(ir.NewBroadcast(x.Arg(0), dims, x.Ints), n.DType), axes...)
+	once := ir.NewReduce(combine, ir.NewCast(ir.NewBroadcast(x.Arg(0), dims, x.BroadcastTo()), n.DType), axes...)
 	if once = ir.NewReshape(once, n.Dims); combine != ir.Add {
 		return once
 	}

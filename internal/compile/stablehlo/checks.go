@@ -13,7 +13,7 @@ import (
 // The status is two I64 values: the number of the first check that failed, from 1, and the value at fault.
 
 // Status is the type of a checked module's last result.
-var Status = ir.Def{DType: dtype.I64, Dims: []int{2}}
+var Status = ir.Type{DType: dtype.I64, Dims: []int{2}}
 
 // Check is an operation that refuses some values.
 type Check struct {
@@ -88,7 +88,7 @@ func (w *writer) check(n *ir.Node, x value, bad func(x *ir.Node) *ir.Node) {
 	}
 	check := Check{Op: n.Op, Unsigned: x.dt.Is(dtype.Unsigned), Source: n.Source}
 	if n.Op == ir.CheckIndex {
-		check.Length = n.Ints[0] - n.Ints[1] + 1
+		check.Length = n.IndexRange().Size - n.IndexRange().Starts + 1
 	}
 	w.checks = append(w.checks, check)
 	w.keepFirst(w.formula(func(args []*ir.Node) []*ir.Node {
@@ -111,7 +111,7 @@ func greatest(x *ir.Node) *ir.Node {
 
 // checkIndex clamps, so that the work can go on to its end.
 func (w *writer) checkIndex(n *ir.Node, args []value) value {
-	size, starts := n.Ints[0], n.Ints[1]
+	size, starts := n.IndexRange().Size, n.IndexRange().Starts
 	wrapped := func(x *ir.Node) *ir.Node {
 		if x.DType == dtype.U64 {
 			x = ir.ApplyBits(ir.Min, x, math.MaxInt64)

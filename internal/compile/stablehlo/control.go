@@ -25,8 +25,8 @@ func (w *writer) takeStatus(values []value) []value {
 
 func (w *writer) cond(n *ir.Node, args []value) []value {
 	var types []tensor
-	for _, result := range n.ResultDefs() {
-		types = append(types, typeOf(&result))
+	for _, result := range n.Results {
+		types = append(types, typeOf(result))
 	}
 	before := w.status
 	branch := func(body *ir.Func) region {
@@ -79,8 +79,8 @@ func (w *writer) while(n *ir.Node, args []value) []value {
 func (w *writer) scan(n *ir.Node, args []value) []value {
 	s, body := n.Scanning(), n.Bodies[0]
 	results, xs, captures := slices.Clone(args[:s.Carried]), args[s.Carried:n.FirstCapture()], args[n.FirstCapture():]
-	for _, stacked := range n.ResultDefs()[s.Carried:] {
-		results = append(results, w.whole(typeOf(&stacked), 0))
+	for _, stacked := range n.Results[s.Carried:] {
+		results = append(results, w.whole(typeOf(stacked), 0))
 	}
 	if s.Length == 0 {
 		return results

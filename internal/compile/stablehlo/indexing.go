@@ -80,7 +80,7 @@ func (w *writer) alongListed(a *access, index *ir.Node, t tensor) value {
 		var dims, to []int
 		for from, size := range index.Arg(0).Dims {
 			if size > 1 {
-				dims, to = append(dims, size), append(to, slices.Index(a.listed, index.Ints[from]))
+				dims, to = append(dims, size), append(to, slices.Index(a.listed, index.BroadcastTo()[from]))
 			}
 		}
 		return w.broadcast(w.reshape(w.known[index.Arg(0).ID], dims), t.dims, to)

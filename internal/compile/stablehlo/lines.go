@@ -36,8 +36,8 @@ func init() {
 		return func(w *writer, _ *ir.Node, args []value) value { return w.compare(direction, args[0], args[1]) }
 	}
 	lines = [ir.OpCount]line{
-		ir.Const: func(w *writer, n *ir.Node, _ []value) value { return w.splat(typeOf(&n.Def), n.Value) },
-		ir.Iota:  func(w *writer, n *ir.Node, _ []value) value { return w.iota(typeOf(&n.Def), 0) },
+		ir.Const: func(w *writer, n *ir.Node, _ []value) value { return w.splat(typeOf(n.Type()), n.Value) },
+		ir.Iota:  func(w *writer, n *ir.Node, _ []value) value { return w.iota(typeOf(n.Type()), 0) },
 
 		ir.Equal: comparison("EQ"), ir.NotEqual: comparison("NE"), ir.Less: comparison("LT"), ir.LessEqual: comparison("LE"),
 		ir.Cast:    func(w *writer, n *ir.Node, args []value) value { return w.cast(args[0], n.DType) },
@@ -45,9 +45,9 @@ func init() {
 		ir.Repack:  (*writer).bitCast,
 
 		ir.Reshape:   func(w *writer, n *ir.Node, args []value) value { return w.reshape(args[0], n.Dims) },
-		ir.Broadcast: func(w *writer, n *ir.Node, args []value) value { return w.broadcast(args[0], n.Dims, n.Ints) },
+		ir.Broadcast: func(w *writer, n *ir.Node, args []value) value { return w.broadcast(args[0], n.Dims, n.BroadcastTo()) },
 		ir.Slice:     (*writer).slice,
-		ir.Concat:    func(w *writer, n *ir.Node, args []value) value { return w.concat(n.Ints[0], args...) },
+		ir.Concat:    func(w *writer, n *ir.Node, args []value) value { return w.concat(n.Axis(), args...) },
 		ir.Gather:    (*writer).gather,
 		ir.Scatter:   (*writer).scatter,
 
@@ -92,10 +92,10 @@ func (w *writer) graph(g *ir.Graph, params []value) (outputs []value) {
 		}
 		switch {
 		case n.Op == ir.Param:
-			w.known[n.ID] = params[n.Ints[0]]
+			w.known[n.ID] = params[n.ParamIndex()]
 		case n.Op == ir.Result:
 			w.known[n.ID] = results[n.Arg(0)][n.ResultNumber()]
-		case n.Op.Tuple():
+		case tuples[n.Op] != nil:
 			results[n] = w.tuple(n, w.valuesOf(n.Args()))
 		case lines[n.Op] == nil:
 			panic(fault.Blame(fault.New(fault.ErrBackend, "%v has no StableHLO", n.Op), n.Source))
@@ -158,7 +158,7 @@ func (w *writer) combiner(combine ir.Op, dt dtype.DType) region {
 func (w *writer) reduce(n *ir.Node, args []value) value {
 	combine, reduced := n.Reduction()
 	args = append(args, w.splat(tensor{dt: n.DType}, ir.Identity(combine, n.DType)))
-	return w.emit("reduce", []tensor{typeOf(&n.Def)}, array("dimensions", reduced), args, w.combiner(combine, n.DType))[0]
+	return w.emit("reduce", []tensor{typeOf(n.Type())}, array("dimensions", reduced), args, w.combiner(combine, n.DType))[0]
 }
 
 // cumulative reduces a window as long as the axis, which XLA knows for a scan.
@@ -174,7 +174,7 @@ func (w *writer) cumulative(n *ir.Node, args []value) value {
 		start = n.DType.Literal(math.Copysign(0, -1)) // which changes no first element
 	}
 	args = append(args, w.splat(tensor{dt: n.DType}, start))
-	return w.emit("reduce_window", []tensor{typeOf(&n.Def)}, window, args, w.combiner(combine, n.DType))[0]
+	return w.emit("reduce_window", []tensor{typeOf(n.Type())}, window, args, w.combiner(combine, n.DType))[0]
 }
 
 func ones(count int) []int { return slices.Repeat([]int{1}, count) }

@@ -9,7 +9,11 @@ import (
 
 func TestEveryOpHasALineOrADecomposition(t *testing.T) {
 	byGraph := []ir.Op{ir.Param, ir.Result}
-	neverExported := []ir.Op{ir.Data, ir.Scalar} // the engine turns these into a Param or a Const
+	neverExported := []ir.Op{
+		ir.Data, ir.Scalar, // the engine turns these into a Param or a Const
+		ir.Checkpoint, ir.CustomGradient, ir.Bundle, // the passes remove these
+		ir.Derived, // only selection makes it
+	}
 	for op := ir.Data; op < ir.OpCount; op++ {
 		written := lines[op] != nil || tuples[op] != nil || slices.Contains(byGraph, op)
 		if !written && replacements[op] == nil && !op.Composite() && !slices.Contains(neverExported, op) {

@@ -80,7 +80,7 @@ func widened(n *ir.Node) *ir.Node {
 }
 
 func lowerWindow(n *ir.Node) *ir.Node {
-	axis, _, step, dilation := n.Sliding()
+	axis, _, step, dilation := n.Windowing()
 	dims := n.Dims[axis : axis+2]
 	along := func(which, scale int) *ir.Node {
 		positions := ir.NewIota(dtype.I64, dims, which)

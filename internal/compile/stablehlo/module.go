@@ -108,7 +108,7 @@ func (w *writer) signature(m *Module) (params []value) {
 		results = append(results, tensor{result.DType, result.Dims}.String()+braced(w.sharding(result)))
 	}
 	if m.Checked {
-		results = append(results, typeOf(&Status).String()+braced(w.sharding(device.Layout{Dims: Status.Dims})))
+		results = append(results, typeOf(Status).String()+braced(w.sharding(device.Layout{Dims: Status.Dims})))
 	}
 	fmt.Fprintf(w.out, "module @tenon attributes {mhlo.num_partitions = %d : i32, mhlo.num_replicas = 1 : i32} {\n", max(len(w.device.Units), 1))
 	fmt.Fprintf(w.out, "  func.func public @main(%s) -> (%s) {\n", strings.Join(inputs, ", "), strings.Join(results, ", "))

@@ -15,7 +15,7 @@ import (
 const fullPrecision = "precision_config = [#stablehlo<precision HIGHEST>, #stablehlo<precision HIGHEST>]"
 
 func (w *writer) dot(n *ir.Node, args []value) value {
-	batch := ir.Span(0, n.Ints[0])
+	batch := ir.Span(0, n.BatchAxes())
 	numbers := fields(
 		axes("lhs_batching_dimensions", batch), axes("rhs_batching_dimensions", batch),
 		axes("lhs_contracting_dimensions", []int{len(args[0].dims) - 1}),

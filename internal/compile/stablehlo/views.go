@@ -74,7 +74,7 @@ func (w *writer) dynamicUpdate(x, update value, corner []value) value {
 }
 
 func (w *writer) slice(n *ir.Node, args []value) value {
-	x, start, axis, step := args[0], args[1], n.Ints[0], n.Ints[1]
+	x, start, axis, step := args[0], args[1], n.Slicing().Axis, n.Slicing().Step
 	stride := max(step, -step)
 	span, back := ir.Dilated(n.Dims[axis], stride), 0
 	if step < 0 {

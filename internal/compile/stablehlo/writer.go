@@ -38,7 +38,7 @@ type tensor struct {
 	dims []int
 }
 
-func typeOf(d *ir.Def) tensor { return tensor{carrier(d.DType), d.Dims} }
+func typeOf(t ir.Type) tensor { return tensor{carrier(t.DType), t.Dims} }
 
 func (t tensor) as(dt dtype.DType) tensor { return tensor{dt, t.dims} }
 
@@ -162,7 +162,7 @@ func (w *writer) op(name string, t tensor, attributes string, args ...value) val
 
 // like is op for a result of n's type.
 func (w *writer) like(n *ir.Node, name, attributes string, args ...value) value {
-	return w.op(name, typeOf(&n.Def), attributes, args...)
+	return w.op(name, typeOf(n.Type()), attributes, args...)
 }
 
 // apply is op for a result of the last argument's type.

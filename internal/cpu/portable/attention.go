@@ -22,8 +22,8 @@ func attention(f *run.Frame, def *ir.Def, args []array, out array) error {
 
 // AttendRows computes some queries of one batch entry of an Attention call. It never reads a hidden key or value.
 func AttendRows(f *run.Frame, call *plan.Call, batch, firstQuery, queries int) {
-	args, out := arraysOf(f, call)
-	a := newAttender(&call.Def, args, out)
+	args, results := arraysOf(f, call)
+	a := newAttender(&call.Def, args, results[0])
 	for query := firstQuery; query < firstQuery+queries && !f.Cancelled(); query++ {
 		a.attend(batch, query)
 	}

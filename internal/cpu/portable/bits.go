@@ -40,7 +40,7 @@ func keepBits(from, to *array) {
 // bitCast copies blocks of the operand into a row, and from there to the result as its own type.
 func bitCast(f *run.Frame, def *ir.Def, args []array, out array) error {
 	const blockWords = 512
-	x, from := args[0], dtype.DType(def.Ints[0])
+	x, from := args[0], def.BitsFrom()
 	coalesce(&x)
 	coalesce(&out)
 	const blockBits = blockWords * 64

@@ -58,7 +58,7 @@ func interpreter[T wide](body *ir.Func) func(old, update []T) {
 				for _, arg := range n.Args() {
 					args = append(args, values[arg.ID])
 				}
-				if err := kernelFor(n.Op)(frame, &n.Def, args, values[n.ID]); err != nil {
+				if err := kernelFor(n.Op)(frame, &n.Def, args, values[n.ID:n.ID+1]); err != nil {
 					panic(err)
 				}
 			}

@@ -58,7 +58,7 @@ func tileScratch[T wide](w *run.Worker) (left, right, sums []T) {
 }
 
 func dotAs[T wide](f *run.Frame, def *ir.Def, args []array, out array) error {
-	a, b := newFactor(args[0], def.Ints[0]), newFactor(args[1], def.Ints[0])
+	a, b := newFactor(args[0], def.BatchAxes()), newFactor(args[1], def.BatchAxes())
 	depth := args[0].dims[len(args[0].dims)-1]
 	down, across := (a.count+tileSide-1)/tileSide, (b.count+tileSide-1)/tileSide
 	return eachTile(f, def, depth)(ir.Product(a.batches.dims)*down*across, func(w *run.Worker, tile int) {

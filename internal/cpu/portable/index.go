@@ -23,7 +23,8 @@ func iotaKernel(f *run.Frame, _ *ir.Def, _ []array, out array) error {
 }
 
 func checkIndex(f *run.Frame, def *ir.Def, args []array, out array) error {
-	indices, size, starts := &args[0], int64(def.Ints[0]), int64(def.Ints[1])
+	indices, valid := &args[0], def.IndexRange()
+	size, starts := int64(valid.Size), int64(valid.Starts)
 	if wrap := wrappers[indices.dtype]; wrap != nil && indices.contiguous() && out.contiguous() {
 		if valid, err := wrap(f, *indices, out, size, starts); valid || err != nil {
 			return err

@@ -13,52 +13,47 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// kernel computes def from args into out.
-type kernel func(f *run.Frame, def *ir.Def, args []array, out array) error
+// kernel computes def from args into one array for each of its results.
+type kernel func(f *run.Frame, def *ir.Def, args, results []array) error
+
+// oneResult is the kernel of an operation that is not a tuple.
+func oneResult(compute func(f *run.Frame, def *ir.Def, args []array, out array) error) kernel {
+	return func(f *run.Frame, def *ir.Def, args, results []array) error { return compute(f, def, args, results[0]) }
+}
+
+var kernels [ir.OpCount]kernel
+
+// A scatter's kernel looks others up, so the table cannot be its own initial value.
+func init() {
+	kernels = [ir.OpCount]kernel{
+		ir.Iota:            oneResult(iotaKernel),
+		ir.Reshape:         oneResult(elementwise),
+		ir.BitCast:         oneResult(bitCast),
+		ir.Repack:          oneResult(bitCast),
+		ir.Threefry:        oneResult(threefry),
+		ir.Gather:          oneResult(gather),
+		ir.Scatter:         oneResult(scatter),
+		ir.CheckIndex:      oneResult(checkIndex),
+		ir.Reduce:          oneResult(reduce),
+		ir.Cumulative:      oneResult(cumulative),
+		ir.Sort:            oneResult(sortKernel),
+		ir.ArgSort:         oneResult(sortKernel),
+		ir.Quantize:        oneResult(quantize),
+		ir.Dequantize:      oneResult(dequantize),
+		ir.Dot:             oneResult(dot),
+		ir.FFT:             oneResult(fourier),
+		ir.Cholesky:        oneResult(cholesky),
+		ir.TriangularSolve: oneResult(triangularSolve),
+		ir.Conv:            oneResult(conv),
+		ir.Attention:       oneResult(attention),
+	}
+}
 
 func kernelFor(op ir.Op) kernel {
-	switch op {
-	case ir.Iota:
-		return iotaKernel
-	case ir.Reshape:
-		return elementwise
-	case ir.BitCast, ir.Repack:
-		return bitCast
-	case ir.Threefry:
-		return threefry
-	case ir.Gather:
-		return gather
-	case ir.Scatter:
-		return scatter
-	case ir.CheckIndex:
-		return checkIndex
-	case ir.Reduce:
-		return reduce
-	case ir.Cumulative:
-		return cumulative
-	case ir.Sort, ir.ArgSort:
-		return sortKernel
-	case ir.Quantize:
-		return quantize
-	case ir.Dequantize:
-		return dequantize
-	case ir.Dot:
-		return dot
-	case ir.FFT:
-		return fourier
-	case ir.Cholesky:
-		return cholesky
-	case ir.TriangularSolve:
-		return triangularSolve
-	case ir.Conv:
-		return conv
-	case ir.Attention:
-		return attention
+	if kernels[op] == nil && op.Class() == ir.Elementwise && !op.Composite() {
+		return oneResult(elementwise)
 	}
-	if op.Class() == ir.Elementwise && !op.Composite() {
-		return elementwise
-	}
-	return nil
+	return kernels[op]
 }
 
 // HasKernel reports whether a Call of op can run here.
@@ -71,20 +66,27 @@ func Prepare(call *plan.Call) (run.Step, error) {
 		return nil, fault.New(fault.ErrBackend, "no kernel for %v", call.Def.Op)
 	}
 	return func(f *run.Frame) error {
-		args, out := arraysOf(f, call)
-		return compute(f, &call.Def, args, out)
+		args, results := arraysOf(f, call)
+		return compute(f, &call.Def, args, results)
 	}, nil
 }
 
-func arraysOf(f *run.Frame, call *plan.Call) (args []array, out array) {
-	view := func(a *plan.Access, dims []int) array {
-		return array{f.Buffers[a.Buffer], a.DType, dims, a.Strides, a.Start(f.Buffers), a.Blocks}
+func arraysOf(f *run.Frame, call *plan.Call) (args, results []array) {
+	all := make([]array, 0, len(call.Args)+max(len(call.Results), 1))
+	add := func(a *plan.Access, dims []int) {
+		all = append(all, array{f.Buffers[a.Buffer], a.DType, dims, a.Strides, a.Start(f.Buffers), a.Blocks})
 	}
-	args = make([]array, len(call.Args))
-	for i := range args {
-		args[i] = view(&call.Args[i].Access, call.Args[i].Dims)
+	for i := range call.Args {
+		add(&call.Args[i].Access, call.Args[i].Dims)
 	}
-	return args, view(&call.Out, call.Def.Dims)
+	for i := range call.Results {
+		add(&call.Results[i].Access, call.Results[i].Dims)
+	}
+	if !call.Def.IsTuple() {
+		add(&call.Out, call.Def.Dims)
+	}
+	count := len(call.Args)
+	return all[:count:count], all[count:]
 }
 
 // workPerChunk is roughly how many element operations are worth handing to a worker.

@@ -57,7 +57,7 @@ func batchGraph(start ir.Moment, params, args, results []*ir.Node) []*ir.Node {
 		case slices.Contains(b.batched, true):
 			built[n] = rules[n.Op].batch(&b)
 		default:
-			built[n] = resultsOf(n.Def, b.args)
+			built[n] = ir.NewResults(n.Def, b.args...)
 		}
 		for _, result := range built[n] {
 			if n.Source != nil {
@@ -108,20 +108,23 @@ func (b *batching) marked(marks []bool) []*ir.Node {
 
 func (b *batching) dims() []int { return prepend(b.size, b.Dims) }
 
-// on returns the operation on args, where so many of its Ints are axes.
-func (b *batching) on(args []*ir.Node, axesAt ...int) []*ir.Node {
-	def := ir.NewParam(b.DType, b.dims(), 0).Def // checks the size
-	def.Op, def.Ints = b.Op, slices.Clone(b.Ints)
-	for _, at := range axesAt {
-		def.Ints[at]++
+// on returns the operation on args, with the new axis before those that its attributes name.
+func (b *batching) on(args []*ir.Node) []*ir.Node {
+	def := b.MapAxes(func(axis int) int { return axis + 1 })
+	if !def.IsTuple() {
+		def.Dims = b.dims()
+		ir.RequireAddressable(def.Dims)
+		return one(ir.New(def, args...))
 	}
-	return one(ir.New(def, args...))
+	def.Results = slices.Clone(def.Results)
+	for i, result := range def.Results {
+		def.Results[i].Dims = prepend(b.size, result.Dims)
+	}
+	return ir.NewResults(def, args...)
 }
 
-// batchAll serves an operation that treats leading axes alike. It takes the places of the axes among its Ints.
-func batchAll(axesAt ...int) batcher {
-	return func(b *batching) []*ir.Node { return b.on(b.all(), axesAt...) }
-}
+// batchAll serves an operation that treats leading axes alike.
+func batchAll(b *batching) []*ir.Node { return b.on(b.all()) }
 
 func batchBarrier(b *batching) []*ir.Node {
 	last := len(b.args) - 1
@@ -129,15 +132,15 @@ func batchBarrier(b *batching) []*ir.Node {
 }
 
 func batchBroadcast(b *batching) []*ir.Node {
-	return one(ir.NewBroadcast(b.args[0], b.dims(), prepend(0, shifted(b.Ints))))
+	return one(ir.NewBroadcast(b.args[0], b.dims(), prepend(0, shifted(b.BroadcastTo()))))
 }
 
 func batchSlice(b *batching) []*ir.Node {
 	if !b.batched[1] {
-		return b.on(b.args, 0)
+		return b.on(b.args)
 	}
-	axis, starts := b.Ints[0]+1, ir.NewBroadcast(b.args[1], b.dims(), []int{0})
-	return one(ir.AtPositions(b.all()[0], axis, slicePositions(starts, axis, b.Ints[1])))
+	axis, starts := b.Slicing().Axis+1, ir.NewBroadcast(b.args[1], b.dims(), []int{0})
+	return one(ir.AtPositions(b.all()[0], axis, slicePositions(starts, axis, b.Slicing().Step)))
 }
 
 func batchGather(b *batching) []*ir.Node {
@@ -154,11 +157,9 @@ func batchScatter(b *batching) []*ir.Node {
 	return one(ir.NewScatter(b.Bodies[0], args[0], args[1], prepend(0, shifted(walks)), shifted(indexed), args[2:]...))
 }
 
-func batchReduce(b *batching) []*ir.Node { return b.on(b.args, ir.Span(1, len(b.Ints))...) }
-
 // batchDot makes the new axis a free one if only one argument has it, so that the other is read once.
 func batchDot(b *batching) []*ir.Node {
-	x, y, batch := b.args[0], b.args[1], b.Ints[0]
+	x, y, batch := b.args[0], b.args[1], b.BatchAxes()
 	switch {
 	case !b.batched[1]:
 		return one(moveAxis(ir.NewDot(moveAxis(x, 0, batch), y, batch), batch, 0))
@@ -190,7 +191,7 @@ func (b *batching) sharing(i int) []*ir.Node {
 	return slices.Replace(b.all(), i, i+1, b.args[i])
 }
 
-func batchNorm(b *batching) []*ir.Node { return b.on(b.sharing(1), 0) }
+func batchNorm(b *batching) []*ir.Node { return b.on(b.sharing(1)) }
 
 func batchAttention(b *batching) []*ir.Node {
 	const scale = 3

@@ -15,33 +15,6 @@ func inlined(body *ir.Func) function {
 	return func(args []*ir.Node) []*ir.Node { return body.Inline(args...) }
 }
 
-func hasResults(n *ir.Node) bool { return n.Op.Tuple() || n.Op.Call() }
-
-// resultsOf builds an operation, and returns the nodes that hold its results.
-func resultsOf(def ir.Def, args []*ir.Node) []*ir.Node {
-	switch {
-	case def.Op.Tuple():
-		return ir.Results(ir.New(def, args...))
-	case def.Op.Call():
-		return ir.NewCall(def.Op, def.Bodies, args...)
-	}
-	return one(ir.New(def, args...))
-}
-
-// resultDefs returns the type and dimensions of each of n's results.
-func resultDefs(n *ir.Node) (defs []ir.Def) {
-	switch {
-	case n.Op.Tuple():
-		return n.ResultDefs()
-	case n.Op.Call():
-		for _, output := range n.Bodies[0].Outputs {
-			defs = append(defs, output.Def)
-		}
-		return defs
-	}
-	return []ir.Def{n.Def}
-}
-
 // reached returns which of a body's outputs depend on the marked Params, through nodes that pass lets through.
 func reached(body *ir.Func, marked []bool, passes func(*ir.Node) bool) []bool {
 	marks := append(slices.Clone(marked), make([]bool, len(body.Nodes)-len(marked))...)

@@ -35,7 +35,7 @@ func pullCustom(s *step, cotangents []*ir.Node) []*ir.Node {
 	if slices.Contains(reached(forward, captured, differentiable), true) {
 		refuse(s.Node, "has no gradient for a tensor that its function captures; pass that as an argument")
 	}
-	results := resultsOf(s.Def, s.args)
+	results := ir.NewResults(s.Def, s.args...)
 	pulled := backward.Inline(slices.Concat(s.args, results, orZeros(cotangents, results))...)
 	return append(pulled, make([]*ir.Node, len(s.args)-len(pulled))...)
 }

@@ -5,11 +5,11 @@ import "github.com/tenon-ml/tenon/internal/graph/ir"
 // Each backward form here is a few passes over one row, which the planner makes one kernel.
 
 func pullSoftmax(s *step, g *ir.Node, _ int) *ir.Node {
-	return mul(s.Node, sub(g, sumAlong(mul(g, s.Node), s.Ints[0])))
+	return mul(s.Node, sub(g, sumAlong(mul(g, s.Node), s.Axis())))
 }
 
 func pullLogSoftmax(s *step, g *ir.Node, _ int) *ir.Node {
-	return sub(g, mul(ir.Apply(ir.ExpNonPositive, s.Node), sumAlong(g, s.Ints[0])))
+	return sub(g, mul(ir.Apply(ir.ExpNonPositive, s.Node), sumAlong(g, s.Axis())))
 }
 
 // pullNorm works the row's statistics out again. Sharing them would split the forward kernel to store them.
@@ -17,7 +17,7 @@ func pullNorm(s *step, g *ir.Node, i int) *ir.Node {
 	if i != 0 {
 		refuse(s.Node, "has no gradient for its epsilon")
 	}
-	x, axis := ir.NewBarrier(s.args[0]), s.Ints[0]
+	x, axis := ir.NewBarrier(s.args[0]), s.Axis()
 	spread := func(perRow *ir.Node) *ir.Node { return ir.Restore(perRow, s.Dims, axis) }
 	direct := g
 	if s.Op == ir.LayerNorm {
@@ -35,7 +35,7 @@ func pullAttention(s *step, cotangents []*ir.Node) []*ir.Node {
 	if active.Scale {
 		refuse(s.Node, "has no gradient for its scale")
 	}
-	copy(pulled, ir.UnpackAttentionGrad(ir.NewAttentionGrad(&s.Def, s.args, s.Node, cotangents[0])))
+	copy(pulled, ir.NewAttentionGrad(&s.Def, s.args, s.Node, cotangents[0]))
 	if active.Bias {
 		_, pulled[bias] = ir.AttentionScoreGrad(ir.UnpackAttention(&s.Def, s.args), s.Node, cotangents[0])
 	}

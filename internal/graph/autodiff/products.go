@@ -8,7 +8,7 @@ import (
 
 // pullDot contracts the cotangent with the other argument, over that one's free axes.
 func pullDot(s *step, g *ir.Node, i int) *ir.Node {
-	batch := s.Ints[0]
+	batch := s.BatchAxes()
 	matrices := func(x *ir.Node) *ir.Node {
 		last := x.Rank() - 1
 		return ir.NewReshape(x, append(slices.Clone(x.Dims[:batch]), ir.Product(x.Dims[batch:last]), x.Dims[last]))
@@ -20,21 +20,13 @@ func pullDot(s *step, g *ir.Node, i int) *ir.Node {
 		g = ir.SwapLast(ir.NewReshape(g, ir.Resized(other.Dims, batch+1, own.Dims[batch])))
 	}
 	other, dims := ir.SwapLast(conj(other)), s.args[i].Dims
-	if !movesLastAxis(s.args[i]) {
+	if !s.args[i].MovesLastAxis() {
 		return ir.NewReshape(ir.NewDot(g, other, batch), dims)
 	}
 	// The depth goes first, as it is in the weights that the argument views: their gradient is then stored as they are.
 	last := len(dims) - 1
 	order := slices.Insert(ir.Span(0, last), batch, last)
 	return ir.NewBroadcast(ir.NewReshape(ir.NewDot(other, g, batch), ir.Pick(dims, order)), dims, order)
-}
-
-// movesLastAxis reports whether n is a view whose source has another axis last.
-func movesLastAxis(n *ir.Node) bool {
-	for n.Op == ir.Reshape && len(n.Args()) > 0 {
-		n = n.Arg(0)
-	}
-	return n.Op == ir.Broadcast && len(n.Ints) > 0 && n.Ints[len(n.Ints)-1] != n.Rank()-1
 }
 
 func pullConv(s *step, g *ir.Node, i int) *ir.Node {

@@ -25,7 +25,7 @@ func RequireReach(start ir.Moment, variables []*ir.Node, loss *ir.Node) {
 		}
 		switch {
 		case !slices.ContainsFunc(args, func(arg *ir.Node) bool { return reaches[arg] }):
-		case n.DType.Is(dtype.Integer) && !hasResults(n):
+		case n.DType.Is(dtype.Integer):
 			lostAt[n] = n
 		default:
 			reaches[n] = true

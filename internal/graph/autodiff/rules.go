@@ -27,9 +27,9 @@ type linearMap func(s *step, derivatives []*ir.Node) []*ir.Node
 var rules [ir.OpCount]rule
 
 func init() {
-	flat := rule{flat: true, batch: batchAll()}
+	flat := rule{flat: true, batch: batchAll}
 	rules = [ir.OpCount]rule{
-		ir.Data: flat, ir.Param: flat, ir.Const: flat, ir.Scalar: flat, ir.Iota: flat,
+		ir.Data: flat, ir.Derived: flat, ir.Bundle: flat, ir.Param: flat, ir.Const: flat, ir.Scalar: flat, ir.Iota: flat,
 
 		ir.Floor: flat, ir.Ceil: flat, ir.Trunc: flat, ir.Round: flat, ir.FloorDiv: flat, ir.StopGradient: flat,
 		ir.Equal: flat, ir.NotEqual: flat, ir.Less: flat, ir.LessEqual: flat, ir.CheckIndex: flat, ir.Quantize: flat, ir.Dequantize: flat,
@@ -72,35 +72,35 @@ func init() {
 		ir.Imag:     pointwise(func(_ *step, g *ir.Node, _ int) *ir.Node { return ir.Apply(ir.Complex, ir.Like(g, 0), g) }),
 		ir.Complex:  pointwise(pullComplex),
 
-		ir.Cast:            linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewCast(g, s.args[0].DType) }, batchAll()),
-		ir.ReducePrecision: linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.New(s.Def, g) }, batchAll()),
-		ir.BitCast:         {pull: each(pullBits), batch: batchAll()},
-		ir.Repack:          {pull: each(pullBits), batch: batchAll()},
-		ir.Copy:            linear(func(_ *step, g *ir.Node, _ int) *ir.Node { return g }, batchAll()),
+		ir.Cast:            linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewCast(g, s.args[0].DType) }, batchAll),
+		ir.ReducePrecision: linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.New(s.Def, g) }, batchAll),
+		ir.BitCast:         {pull: each(pullBits), batch: batchAll},
+		ir.Repack:          {pull: each(pullBits), batch: batchAll},
+		ir.Copy:            linear(func(_ *step, g *ir.Node, _ int) *ir.Node { return g }, batchAll),
 		ir.Transfer:        linear(pullTransfer, batchTransfer),
 		ir.Barrier:         {pull: pullBarrier, batch: batchBarrier},
 
-		ir.Reshape:   linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewReshape(g, s.args[0].Dims) }, batchAll()),
+		ir.Reshape:   linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewReshape(g, s.args[0].Dims) }, batchAll),
 		ir.Broadcast: linear(pullBroadcast, batchBroadcast),
 		ir.Slice:     linear(pullSlice, batchSlice),
-		ir.Window:    linear(pullWindow, batchAll(0)),
+		ir.Window:    linear(pullWindow, batchAll),
 		ir.Gather:    linear(pullGather, batchGather),
-		ir.Concat:    {pull: pullConcat, push: pushConcat, batch: batchAll(0)},
+		ir.Concat:    {pull: pullConcat, push: pushConcat, batch: batchAll},
 		ir.Scatter:   {pull: pullScatter, batch: batchScatter},
 
-		ir.Reduce:     {pull: each(pullReduce), batch: batchReduce},
-		ir.Cumulative: {pull: each(pullCumulative), batch: batchAll(0)},
-		ir.ArgSort:    {flat: true, batch: batchAll(0)},
-		ir.Sort:       {pull: pullDecomposed, batch: batchAll(0)},
+		ir.Reduce:     {pull: each(pullReduce), batch: batchAll},
+		ir.Cumulative: {pull: each(pullCumulative), batch: batchAll},
+		ir.ArgSort:    {flat: true, batch: batchAll},
+		ir.Sort:       {pull: pullDecomposed, batch: batchAll},
 		ir.Dot:        linear(pullDot, batchDot),
 		ir.Conv:       linear(pullConv, batchConv),
 
-		ir.FFT:             linear(pullFFT, batchAll()),
-		ir.Cholesky:        {pull: each(pullCholesky), batch: batchAll()},
-		ir.TriangularSolve: {pull: each(pullTriangularSolve), batch: batchAll()},
+		ir.FFT:             linear(pullFFT, batchAll),
+		ir.Cholesky:        {pull: each(pullCholesky), batch: batchAll},
+		ir.TriangularSolve: {pull: each(pullTriangularSolve), batch: batchAll},
 
-		ir.Softmax:       {pull: each(pullSoftmax), batch: batchAll(0)},
-		ir.LogSoftmax:    {pull: each(pullLogSoftmax), batch: batchAll(0)},
+		ir.Softmax:       {pull: each(pullSoftmax), batch: batchAll},
+		ir.LogSoftmax:    {pull: each(pullLogSoftmax), batch: batchAll},
 		ir.LayerNorm:     {pull: each(pullNorm), batch: batchNorm},
 		ir.RMSNorm:       {pull: each(pullNorm), batch: batchNorm},
 		ir.Attention:     {pull: pullAttention, batch: batchAttention},
@@ -112,7 +112,6 @@ func init() {
 		ir.Checkpoint:     {pull: pullCheckpoint, push: pushCheckpoint, batch: batchCheckpoint},
 		ir.CustomGradient: {pull: pullCustom, batch: batchCustom},
 		ir.Result:         {picks: true},
-		ir.Outcome:        {picks: true},
 	}
 }
 
@@ -146,7 +145,7 @@ func linear(pull pullOne, batch batcher) rule {
 
 // pointwise is the rule of an elementwise operation. It gives pull floats of F32 or wider, and rounds once.
 func pointwise(pull pullOne) rule {
-	return rule{batch: batchAll(), pull: each(func(s *step, g *ir.Node, i int) *ir.Node {
+	return rule{batch: batchAll, pull: each(func(s *step, g *ir.Node, i int) *ir.Node {
 		wide := s
 		if dt := s.args[i].DType; dt != dt.Accumulator() {
 			wide = &step{Node: s.Node, args: make([]*ir.Node, len(s.args))}
@@ -168,6 +167,6 @@ func smooth(chain func(g, x, y *ir.Node) *ir.Node) rule {
 
 // pullDecomposed differentiates a composite's decomposition.
 func pullDecomposed(s *step, cotangents []*ir.Node) []*ir.Node {
-	decomposed := func(args []*ir.Node) []*ir.Node { return one(ir.Decompose(ir.New(s.Def, args...))) }
+	decomposed := func(args []*ir.Node) []*ir.Node { return ir.Unbundle(ir.Decompose(ir.New(s.Def, args...))) }
 	return pullThrough(decomposed, s.args, s.active, cotangents)
 }

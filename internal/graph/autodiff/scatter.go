@@ -46,7 +46,7 @@ func pullScatter(s *step, cotangents []*ir.Node) []*ir.Node {
 		ofOld, ofUpdates = g, t.read(g)
 	case s.Bodies[0].Overwrites():
 		ofOld, ofUpdates = t.pullOverwrite(g, s.args[1])
-	case (op == ir.Max || op == ir.Min) && len(s.Bodies[0].Outputs[0].Ints) == 0:
+	case (op == ir.Max || op == ir.Min) && s.Bodies[0].Outputs[0].Attrs == nil:
 		ofOld, ofUpdates = t.pullExtreme(g, s.args[0], s.args[1], s.Node)
 	default:
 		inTurn := func(args []*ir.Node) []*ir.Node { return one(t.combineInTurn(s.Bodies[0], args[0], args[1])) }

@@ -73,7 +73,7 @@ func asSlice(term *ir.Node) (s slice, ok bool) {
 	if term.Op != ir.Concat {
 		return s, false
 	}
-	s.term, s.axis = term, term.Ints[0]
+	s.term, s.axis = term, term.Axis()
 	for _, part := range term.Args() {
 		switch {
 		case !isZero(part) && s.values != nil:

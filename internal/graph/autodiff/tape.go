@@ -33,7 +33,7 @@ type step struct {
 // Carries reports whether values of n's type have derivatives.
 func Carries(n *ir.Node) bool { return n.DType.Is(dtype.Inexact) }
 
-func differentiable(n *ir.Node) bool { return (Carries(n) || hasResults(n)) && !rules[n.Op].flat }
+func differentiable(n *ir.Node) bool { return (Carries(n) || n.IsTuple()) && !rules[n.Op].flat }
 
 // Record finds the operations between variables, which were made after start, and results.
 func Record(start ir.Moment, variables, results []*ir.Node) *Tape {
@@ -99,7 +99,7 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 func noteResult(ofResults map[*ir.Node][]*ir.Node, s *step, g *ir.Node) {
 	tuple, number := s.args[0], s.ResultNumber()
 	if ofResults[tuple] == nil {
-		ofResults[tuple] = make([]*ir.Node, len(resultDefs(tuple)))
+		ofResults[tuple] = make([]*ir.Node, len(tuple.Results))
 	}
 	ofResults[tuple][number] = plus(ofResults[tuple][number], g)
 }
@@ -143,7 +143,7 @@ func (t *Tape) Push(tangents []*ir.Node) []*ir.Node {
 
 // pushByTransposing pulls tangents back through the graph of a step's own pull.
 func pushByTransposing(s *step, tangents []*ir.Node) []*ir.Node {
-	results := resultDefs(s.Node)
+	results := s.ResultTypes()
 	start, cotangents := ir.Now(), make([]*ir.Node, len(results))
 	for i, result := range results {
 		cotangents[i] = ir.Alias(ir.NewConst(result.DType, result.Dims, result.DType.Literal(0)))

@@ -10,10 +10,10 @@ import (
 func pullBroadcast(s *step, g *ir.Node, _ int) *ir.Node {
 	x := s.args[0]
 	if x.Rank() == g.Rank() && x.Count() == g.Count() {
-		return ir.Permute(g, s.Ints)
+		return ir.Permute(g, s.BroadcastTo())
 	}
 	var kept []int // the result's axes that are x's own, in x's order
-	for axis, target := range s.Ints {
+	for axis, target := range s.BroadcastTo() {
 		if x.Dims[axis] == s.Dims[target] {
 			kept = append(kept, target)
 		}
@@ -31,7 +31,7 @@ func pullBroadcast(s *step, g *ir.Node, _ int) *ir.Node {
 }
 
 func pullSlice(s *step, g *ir.Node, _ int) *ir.Node {
-	x, start, axis, stride := s.args[0], s.args[1], s.Ints[0], s.Ints[1]
+	x, start, axis, stride := s.args[0], s.args[1], s.Slicing().Axis, s.Slicing().Step
 	if start.Op != ir.Const && start.Op != ir.Scalar {
 		return scatterAlong(x, axis, g, slicePositions(ir.NewBroadcast(start, g.Dims, nil), axis, stride))
 	}
@@ -70,7 +70,7 @@ const mostOverlaps = 8
 // all the windows then lie end to end, as do the second, and so on.
 func pullWindow(s *step, g *ir.Node, _ int) *ir.Node {
 	x := s.args[0]
-	axis, size, stride, dilation := s.Sliding()
+	axis, size, stride, dilation := s.Windowing()
 	positions, extent := g.Dims[axis], ir.Dilated(size, dilation)
 	if positions == 1 {
 		stride = extent
@@ -90,7 +90,7 @@ func pullWindow(s *step, g *ir.Node, _ int) *ir.Node {
 }
 
 func pullConcat(s *step, cotangents []*ir.Node) []*ir.Node {
-	axis, start, pulled := s.Ints[0], 0, make([]*ir.Node, len(s.args))
+	axis, start, pulled := s.Axis(), 0, make([]*ir.Node, len(s.args))
 	for i, part := range s.args {
 		if s.active[i] {
 			pulled[i] = ir.SliceAt(cotangents[0], axis, start, part.Dims[axis], 1)

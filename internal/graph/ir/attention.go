@@ -25,10 +25,21 @@ func (a *AttentionArgs[T]) fields() []*T {
 	return []*T{&a.Q, &a.K, &a.V, &a.Scale, &a.Bias, &a.Mask, &a.QueryStart, &a.KeyLength, &a.Filler}
 }
 
+// AttentionAttrs belongs to an Attention or an AttentionGrad.
+type AttentionAttrs struct {
+	Present uint16 // a bit for each field of AttentionArgs, in order
+	Form    AttentionForm
+}
+
+func (a AttentionAttrs) appendKey(key []byte) []byte {
+	return appendNumbers(key, int(a.Present), int(a.Form))
+}
+
 // UnpackAttention names the values that stand for an Attention node's arguments.
 func UnpackAttention[T any](d *Def, args []T) (a AttentionArgs[T]) {
+	present := d.Attrs.(AttentionAttrs).Present
 	for i, field := range a.fields() {
-		if d.Ints[0]>>i&1 != 0 {
+		if present>>i&1 != 0 {
 			*field, args = args[0], args[1:]
 		}
 	}
@@ -46,7 +57,7 @@ const (
 )
 
 // AttentionForm returns an argument of NewAttention.
-func (d *Def) AttentionForm() AttentionForm { return AttentionForm(d.Ints[1]) }
+func (d *Def) AttentionForm() AttentionForm { return d.Attrs.(AttentionAttrs).Form }
 
 // EmptyRowValue returns what an Attention node gives for a query whose scores are all hidden or -Inf.
 func (d *Def) EmptyRowValue() float64 {
@@ -64,7 +75,7 @@ func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
 	require(dt == dtype.F32 || dt == dtype.F64, Attention, "wrong type")
 	queries, keys := a.Q.Dims[last-1], a.K.Dims[last-1]
 	check := func(n *Node, dt dtype.DType, trailing ...int) {
-		require(n == nil || n.DType == dt && slices.Equal(n.Dims, slices.Concat(batch, trailing)), Attention, "arguments differ")
+		require(n == nil || n.Type().Equal(Type{dt, slices.Concat(batch, trailing)}), Attention, "arguments differ")
 	}
 	check(a.K, dt, keys, a.Q.Dims[last])
 	check(a.V, dt, keys, a.V.Dims[last])
@@ -75,15 +86,15 @@ func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
 	require(a.Scale.DType == dt && a.Scale.Rank() == 0, Attention, "bad scale")
 	require(a.Filler == nil || a.Filler.DType == dt && a.Filler.Rank() == 0 && a.Mask != nil, Attention, "bad filler")
 
-	ints := []int{0, int(form)}
+	attrs := AttentionAttrs{Form: form}
 	var args []*Node
 	for i, field := range a.fields() {
 		if *field != nil {
-			ints[0] |= 1 << i
+			attrs.Present |= 1 << i
 			args = append(args, *field)
 		}
 	}
-	return sized(Def{Op: Attention, DType: dt, Dims: Resized(a.Q.Dims, last, a.V.Dims[last]), Ints: ints}, args...)
+	return sized(Def{Op: Attention, DType: dt, Dims: Resized(a.Q.Dims, last, a.V.Dims[last]), Attrs: attrs}, args...)
 }
 
 func decomposeAttention(n *Node) *Node {

@@ -6,40 +6,24 @@ import (
 )
 
 // NewAttentionGrad returns the gradients of an Attention node's Q, K and V, without storing its scores.
-//
-// The arguments are those of the attention, then its result and that result's cotangent, and Ints is
-// the attention's. The result is [batch..., n]: each entry's three gradients, flat and one after another.
-func NewAttentionGrad(attention *Def, args []*Node, result, cotangent *Node) *Node {
-	require(alikeDefs(attention, &result.Def) && alikeDefs(attention, &cotangent.Def), AttentionGrad, "arguments differ")
-	batch, size := attention.Rank()-2, 0
-	for _, x := range args[:3] {
-		size += Product(x.Dims[batch:])
-	}
-	def := Def{Op: AttentionGrad, DType: attention.DType, Dims: append(slices.Clone(attention.Dims[:batch]), size), Ints: attention.Ints}
-	return sized(def, slices.Concat(args, []*Node{result, cotangent})...)
-}
-
-func alikeDefs(a, b *Def) bool { return a.DType == b.DType && slices.Equal(a.Dims, b.Dims) }
-
-// UnpackAttentionGrad returns the gradients of Q, K and V from a new AttentionGrad node.
-func UnpackAttentionGrad(n *Node) (gradients []*Node) {
-	batch, start := n.Rank()-1, 0
-	for _, x := range n.Args()[:3] {
-		size := Product(x.Dims[batch:])
-		gradients, start = append(gradients, NewReshape(SliceAt(n, batch, start, size, 1), x.Dims)), start+size
-	}
-	return gradients
+// Its arguments are the attention's, and then that one's result and the result's cotangent.
+func NewAttentionGrad(attention *Def, args []*Node, result, cotangent *Node) []*Node {
+	want := attention.Type()
+	require(want.Equal(result.Type()) && want.Equal(cotangent.Type()), AttentionGrad, "arguments differ")
+	a := UnpackAttention(attention, args)
+	def := Def{Op: AttentionGrad, Results: TypesOf(a.Q, a.K, a.V), Attrs: attention.Attrs}
+	return NewResults(def, slices.Concat(args, []*Node{result, cotangent})...)
 }
 
 // queriesAtOnce keeps the decomposition's memory linear in the length.
 const queriesAtOnce = 128
 
 func decomposeAttentionGrad(n *Node) *Node {
-	args, batch := n.Args(), n.Rank()-1
+	args, batch := n.Args(), n.Arg(0).Rank()-2
 	a, result, cotangent := UnpackAttention(&n.Def, args), args[len(args)-2], args[len(args)-1]
 	queries := a.Q.Dims[batch]
 	if queries == 0 || a.K.Dims[batch] == 0 {
-		return Like(n, 0)
+		return NewBundle(Like(a.Q, 0), Like(a.K, 0), Like(a.V, 0))
 	}
 	var dq []*Node
 	var dk, dv *Node
@@ -69,11 +53,7 @@ func decomposeAttentionGrad(n *Node) *Node {
 		dk = plus(dk, NewDot(SwapLast(dScores), SwapLast(finitePart(block.Q)), batch))
 		dv = plus(dv, NewDot(SwapLast(weights), SwapLast(rows(cotangent)), batch))
 	}
-	parts := append(dq, dk, dv)
-	for i, part := range parts {
-		parts[i] = NewReshape(part, Resized(n.Dims, batch, Product(part.Dims[batch:])))
-	}
-	return NewConcat(batch, parts...)
+	return NewBundle(NewConcat(batch, dq...), dk, dv)
 }
 
 func plus(sum, term *Node) *Node {

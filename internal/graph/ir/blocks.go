@@ -8,22 +8,30 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/quant"
 )
 
+// QuantAttrs belongs to a Quantize or a Dequantize.
+type QuantAttrs struct{ Format quant.Format }
+
+func (a QuantAttrs) appendKey(key []byte) []byte { return appendNumbers(key, int(a.Format)) }
+
 // NewQuantize returns, as U8, the blocks for the last axis of x. Zeros fill up the last block.
 func NewQuantize(x *Node, f quant.Format) *Node {
 	require(x.DType == dtype.F32 && x.Rank() > 0, Quantize, "wrong type or rank")
 	l, last := f.Layout(), x.Rank()-1
-	return sized(Def{Op: Quantize, DType: dtype.U8, Dims: Resized(x.Dims, last, l.Count(x.Dims[last])*l.Bytes), Ints: []int{int(f)}}, x)
+	dims := Resized(x.Dims, last, l.Count(x.Dims[last])*l.Bytes)
+	return sized(Def{Op: Quantize, DType: dtype.U8, Dims: dims, Attrs: QuantAttrs{f}}, x)
 }
 
 // NewDequantize returns the first length values of the blocks along the last axis of data, as F32.
 func NewDequantize(data *Node, f quant.Format, length int) *Node {
 	l, last := f.Layout(), data.Rank()-1
-	require(data.DType == dtype.U8 && last >= 0 && data.Dims[last] == l.Count(length)*l.Bytes, Dequantize, "wrong type or size")
-	return sized(Def{Op: Dequantize, DType: dtype.F32, Dims: Resized(data.Dims, last, length), Ints: []int{int(f)}}, data)
+	fits := last >= 0 && data.Dims[last] == l.Count(length)*l.Bytes
+	require(data.DType == dtype.U8 && fits, Dequantize, "wrong type or size")
+	dims := Resized(data.Dims, last, length)
+	return sized(Def{Op: Dequantize, DType: dtype.F32, Dims: dims, Attrs: QuantAttrs{f}}, data)
 }
 
 // BlockFormat returns the format of a Quantize or a Dequantize.
-func (d *Def) BlockFormat() quant.Format { return quant.Format(d.Ints[0]) }
+func (d *Def) BlockFormat() quant.Format { return d.Attrs.(QuantAttrs).Format }
 
 const longestQuantizedView = 32
 
@@ -33,7 +41,8 @@ func QuantizedView(n *Node) (data *Node, steps []Def) {
 	var chain [longestQuantizedView]*Node
 	for i := range chain {
 		args := n.Args()
-		if chain[i] = n; len(args) == 0 || n.Op != Reshape && n.Op != Broadcast && n.Op != Dequantize {
+		chain[i] = n
+		if len(args) == 0 || n.Op != Reshape && n.Op != Broadcast && n.Op != Dequantize {
 			break
 		}
 		if n.Op == Dequantize {

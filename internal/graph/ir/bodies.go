@@ -45,7 +45,7 @@ func costsNothing(n *Node) bool {
 	return widens || n.Op.Class() == Leaf || n.Op.Class() == View && n.Op != Gather
 }
 
-// SinkCaptures moves into a tuple's bodies the captures that are constants or views of a Param,
+// SinkCaptures moves into the bodies of a branch or a loop the captures that are constants or views of a Param,
 // so that they are not stored and a weight is still known for one. It returns nil if there is none.
 func SinkCaptures(n *Node) *Node {
 	sinks := map[*Node]bool{}
@@ -76,7 +76,7 @@ func SinkCaptures(n *Node) *Node {
 // Relabel returns d with a copy of a tuple's bodies, in which label has replaced each node's source.
 // It meets the nodes of equal definitions in the same order.
 func (d Def) Relabel(label func(*fault.Source) *fault.Source) Def {
-	if !d.Op.Tuple() {
+	if !d.IsTuple() {
 		return d
 	}
 	d.Bodies = slices.Clone(d.Bodies)

@@ -21,27 +21,25 @@ var decompositions = [OpCount]func(n *Node) *Node{
 	Threefry:        decomposeThreefry,
 	Sort:            decomposeSort,
 
-	GeluSlope:      decomposeGeluSlope,
-	Silu:           decomposeSilu,
-	AttentionGrad:  decomposeAttentionGrad,
-	StopGradient:   lastArg,
-	Outcome:        lastArg,
-	Transfer:       lastArg,
-	CustomGradient: decomposeCall,
-	Checkpoint:     decomposeCall,
+	GeluSlope:     decomposeGeluSlope,
+	Silu:          decomposeSilu,
+	AttentionGrad: decomposeAttentionGrad,
+	StopGradient:  lastArg,
+
+	Transfer: lastArg,
 }
 
 // Composite reports whether op has a decomposition.
 func (op Op) Composite() bool { return decompositions[op] != nil }
 
-// Decompose returns a composite's value built from simpler operations.
+// Decompose returns a composite's value built from simpler operations: for a tuple, a Bundle of them.
 func Decompose(n *Node) *Node { return decompositions[n.Op](n) }
 
 // AlongAxis returns Softmax or LogSoftmax of x, or LayerNorm or RMSNorm given an epsilon of rank 0.
 func AlongAxis(op Op, x *Node, axis int, epsilon ...*Node) *Node {
 	require(x.DType == dtype.F32 || x.DType == dtype.F64, op, "wrong type")
 	require(axis >= 0 && axis < x.Rank(), op, "no such axis")
-	return New(Def{Op: op, DType: x.DType, Dims: x.Dims, Ints: []int{axis}}, append([]*Node{x}, epsilon...)...)
+	return New(Def{Op: op, DType: x.DType, Dims: x.Dims, Attrs: AxisAttrs{axis}}, append([]*Node{x}, epsilon...)...)
 }
 
 func decomposeGelu(n *Node) *Node {
@@ -82,13 +80,13 @@ func shiftByMax(x *Node, axis int) *Node {
 func reciprocal(x *Node) *Node { return Apply(Div, Like(x, 1), x) }
 
 func decomposeSoftmax(n *Node) *Node {
-	axis := n.Ints[0]
+	axis := n.Axis()
 	weights := Apply(ExpNonPositive, shiftByMax(n.Arg(0), axis))
 	return Apply(Mul, weights, Restore(reciprocal(NewReduce(Add, weights, axis)), n.Dims, axis))
 }
 
 func decomposeLogSoftmax(n *Node) *Node {
-	axis := n.Ints[0]
+	axis := n.Axis()
 	shifted := shiftByMax(n.Arg(0), axis)
 	total := NewReduce(Add, Apply(ExpNonPositive, shifted), axis)
 	return Apply(Sub, shifted, Restore(Apply(Log, total), n.Dims, axis))
@@ -101,8 +99,8 @@ func divideByRMS(x, epsilon *Node, axis int) *Node {
 }
 
 func decomposeLayerNorm(n *Node) *Node {
-	x, axis := n.Arg(0), n.Ints[0]
+	x, axis := n.Arg(0), n.Axis()
 	return divideByRMS(Apply(Sub, x, Restore(Mean(x, axis), x.Dims, axis)), n.Arg(1), axis)
 }
 
-func decomposeRMSNorm(n *Node) *Node { return divideByRMS(n.Arg(0), n.Arg(1), n.Ints[0]) }
+func decomposeRMSNorm(n *Node) *Node { return divideByRMS(n.Arg(0), n.Arg(1), n.Axis()) }

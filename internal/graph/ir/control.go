@@ -10,7 +10,10 @@ import (
 // bodies of a node have the same Params, one for each of Operands, so a transform can call
 // Func.Inline inside the function that it gives to NewCond, NewWhile or NewScan.
 
-// Operands returns the arguments of a tuple that its bodies' Params stand for.
+// IsControl reports whether op is a branch or a loop.
+func (op Op) IsControl() bool { return op == Cond || op == While || op == Scan }
+
+// Operands returns the arguments of a branch or a loop that its bodies' Params stand for.
 func (n *Node) Operands() []*Node {
 	if n.Op == Cond {
 		return n.Args()[1:]
@@ -18,7 +21,7 @@ func (n *Node) Operands() []*Node {
 	return n.Args()
 }
 
-// FirstCapture returns how many Params of a tuple's bodies change from one iteration to the next.
+// FirstCapture returns how many Params of the bodies change from one iteration to the next.
 func (d *Def) FirstCapture() int {
 	switch d.Op {
 	case While:
@@ -37,7 +40,7 @@ func NewCond(pred *Node, ifTrue, ifFalse func() []*Node) []*Node {
 	first, second := ifTrue(), ifFalse()
 	require(alike(first, second), Cond, "the branches differ")
 	bodies, captures := closeAll(nil, func(n *Node) bool { return n.Since(start) }, first, second)
-	return Results(newTuple(Def{Op: Cond, Bodies: bodies}, append([]*Node{pred}, captures...)))
+	return NewResults(Def{Op: Cond, Results: TypesOf(first...), Bodies: bodies}, append([]*Node{pred}, captures...)...)
 }
 
 // NewWhile replaces a state by its step for as long as test holds, and returns the last state.
@@ -47,7 +50,7 @@ func NewWhile(initial []*Node, test func(state []*Node) *Node, step func(state [
 	goesOn, next := []*Node{test(params)}, step(params)
 	require(isPredicate(goesOn[0]) && alike(initial, next), While, "the bodies give the wrong types")
 	bodies, captures := closeAll(params, insideLoop(start, slices.Concat(goesOn, next)), goesOn, next)
-	return Results(newTuple(Def{Op: While, Bodies: bodies}, slices.Concat(initial, captures)))
+	return NewResults(Def{Op: While, Results: TypesOf(initial...), Bodies: bodies}, slices.Concat(initial, captures)...)
 }
 
 // Scanning is the attributes of a Scan.
@@ -58,15 +61,19 @@ type Scanning struct {
 	Reverse bool
 }
 
-// Scanning returns the attributes of a Scan.
-func (d *Def) Scanning() Scanning {
-	return Scanning{Length: d.Ints[0], Reverse: d.Ints[1] != 0, Carried: d.Ints[2], Sliced: d.Ints[3]}
+func (s Scanning) appendKey(key []byte) []byte {
+	return appendNumbers(key, s.Length, s.Carried, s.Sliced, flag(s.Reverse))
 }
+
+// Scanning returns the attributes of a Scan.
+func (d *Def) Scanning() Scanning { return d.Attrs.(Scanning) }
 
 // NewScan calls step for each index of the first axis of xs, which has the given length, from the
 // last if reverse is set. It returns the last carry, and each step's outputs stacked at that step's index.
 // Arguments: initial, xs, captures. Results, of the node and of its one body: carry, outputs.
-func NewScan(length int, reverse bool, initial, xs []*Node, step func(carry, x []*Node) (next, y []*Node)) (last, ys []*Node) {
+func NewScan(
+	length int, reverse bool, initial, xs []*Node, step func(carry, x []*Node) (next, y []*Node),
+) (last, ys []*Node) {
 	// A slice must start on a byte, so 4-bit values cross the loop's edge as bytes.
 	wide := wholeBytes(xs)
 	start, params := Now(), ParamsLike(initial...)
@@ -75,14 +82,19 @@ func NewScan(length int, reverse bool, initial, xs []*Node, step func(carry, x [
 		require(whole.Rank() > 0 && whole.Dims[0] == length, Scan, "lengths differ")
 		param := NewParam(whole.DType, whole.Dims[1:], len(params))
 		param.Source = xs[i].Source
-		params, x = append(params, param), append(x, NewCast(param, xs[i].DType))
+		params = append(params, param)
+		x = append(x, NewCast(param, xs[i].DType))
 	}
 	next, y := step(slices.Clone(params[:len(initial)]), x)
 	require(alike(initial, next), Scan, "the carry changes its type")
 	outputs := slices.Concat(next, wholeBytes(y))
 	bodies, captures := closeAll(params, insideLoop(start, outputs), outputs)
-	def := Def{Op: Scan, Ints: append(directed(length, reverse), len(initial), len(xs)), Bodies: bodies}
-	results := Results(newTuple(def, slices.Concat(initial, wide, captures)))
+	attrs := Scanning{Length: length, Carried: len(initial), Sliced: len(xs), Reverse: reverse}
+	def := Def{Op: Scan, Results: TypesOf(outputs...), Attrs: attrs, Bodies: bodies}
+	for i := len(initial); i < len(outputs); i++ {
+		def.Results[i].Dims = append([]int{length}, outputs[i].Dims...)
+	}
+	results := NewResults(def, slices.Concat(initial, wide, captures)...)
 	for i, stacked := range results[len(initial):] {
 		ys = append(ys, NewCast(stacked, y[i].DType))
 	}
@@ -102,5 +114,5 @@ func wholeBytes(nodes []*Node) []*Node {
 func isPredicate(n *Node) bool { return n.DType == dtype.Bool && n.Rank() == 0 }
 
 func alike(a, b []*Node) bool {
-	return slices.EqualFunc(a, b, func(x, y *Node) bool { return x.DType == y.DType && slices.Equal(x.Dims, y.Dims) })
+	return slices.EqualFunc(a, b, func(x, y *Node) bool { return x.Type().Equal(y.Type()) })
 }

@@ -15,8 +15,6 @@ type ConvAxis struct {
 	InputDilation int
 }
 
-const intsPerConvAxis = 5
-
 // Positions returns the result's size along the axis, given the input's and the kernel's.
 func (a ConvAxis) Positions(input, kernel int) int {
 	return Positions(Padded(Dilated(input, a.InputDilation), a.Before, a.After), Dilated(kernel, a.Dilation), a.Stride)
@@ -35,43 +33,41 @@ func (a ConvAxis) Source(position, tap, input int) (int, bool) {
 	return at, at >= 0 && at < input
 }
 
+// ConvAttrs belongs to a Conv.
+type ConvAttrs struct {
+	Axes []ConvAxis
+	Tile []int // see NewTiledConv
+}
+
+func (c ConvAttrs) appendKey(key []byte) []byte {
+	for _, a := range c.Axes {
+		key = appendNumbers(key, a.Stride, a.Before, a.After, a.Dilation, a.InputDilation)
+	}
+	return AppendInts(key, c.Tile)
+}
+
 // NewConv correlates x [batch, spatial..., group, in] with w [group, spatial..., in, out]
 // into [batch, spatial..., group, out].
-func NewConv(x, w *Node, axes []ConvAxis) *Node {
+func NewConv(x, w *Node, axes []ConvAxis) *Node { return NewTiledConv(x, w, axes, nil) }
+
+// NewTiledConv is NewConv, for one or two spatial axes, with the method that selection has chosen:
+// Winograd's for tiles of so many outputs along each axis, or direct sums if all are 1.
+func NewTiledConv(x, w *Node, axes []ConvAxis, tile []int) *Node {
 	spatial := len(axes)
 	require(x.DType == w.DType && x.DType.Is(dtype.Number) && x.DType == x.DType.Accumulator(), Conv, "wrong types")
 	require(spatial > 0 && x.Rank() == spatial+3 && w.Rank() == spatial+3, Conv, "wrong ranks")
 	require(x.Dims[spatial+1] == w.Dims[0] && x.Dims[spatial+2] == w.Dims[spatial+1], Conv, "channels differ")
-	def := Def{Op: Conv, DType: x.DType, Dims: Resized(x.Dims, spatial+2, w.Dims[spatial+2])}
+	require(tile == nil || len(tile) == spatial && spatial <= 2, Conv, "wrong tile")
+	dims := Resized(x.Dims, spatial+2, w.Dims[spatial+2])
 	for i, a := range axes {
 		require(a.Stride > 0 && a.Dilation > 0 && a.InputDilation > 0, Conv, "bad step")
-		def.Dims[i+1] = a.Positions(x.Dims[i+1], w.Dims[i+1])
-		def.Ints = append(def.Ints, a.Stride, a.Before, a.After, a.Dilation, a.InputDilation)
+		dims[i+1] = a.Positions(x.Dims[i+1], w.Dims[i+1])
 	}
-	return sized(def, x, w)
+	return sized(Def{Op: Conv, DType: x.DType, Dims: dims, Attrs: ConvAttrs{slices.Clone(axes), tile}}, x, w)
 }
 
-// ConvAxes returns the axes given to NewConv.
-func (d *Def) ConvAxes() (axes []ConvAxis) {
-	for v := range slices.Chunk(d.Ints[:len(d.Ints)-len(d.ConvTile())], intsPerConvAxis) {
-		axes = append(axes, ConvAxis{v[0], v[1], v[2], v[3], v[4]})
-	}
-	return axes
-}
-
-// NewTiledConv is NewConv, for one or two spatial axes, with the method that a back end has chosen:
-// Winograd's for tiles of so many outputs along each axis, or plain sums if all are 1.
-func NewTiledConv(x, w *Node, axes []ConvAxis, tile []int) *Node {
-	require(len(tile) == len(axes) && len(tile) <= 2, Conv, "wrong tile")
-	def := NewConv(x, w, axes).Def
-	def.Ints = append(def.Ints, tile...)
-	return sized(def, x, w)
-}
+// ConvAxes returns a copy of the axes given to NewConv.
+func (d *Def) ConvAxes() []ConvAxis { return slices.Clone(d.Attrs.(ConvAttrs).Axes) }
 
 // ConvTile returns the tile given to NewTiledConv, or nil.
-func (d *Def) ConvTile() []int {
-	if count := len(d.Ints) % intsPerConvAxis; count > 0 {
-		return d.Ints[len(d.Ints)-count:]
-	}
-	return nil
-}
+func (d *Def) ConvTile() []int { return d.Attrs.(ConvAttrs).Tile }

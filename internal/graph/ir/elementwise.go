@@ -7,10 +7,29 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/fault"
 )
 
+// ParamAttrs belongs to a Param.
+type ParamAttrs struct {
+	Index    int
+	Writable bool // a plan may overwrite it
+}
+
+func (a ParamAttrs) appendKey(key []byte) []byte {
+	return appendNumbers(key, a.Index, flag(a.Writable))
+}
+
 // NewParam returns input number index of a graph.
 func NewParam(dt dtype.DType, dims []int, index int) *Node {
-	return sized(Def{Op: Param, DType: dt, Dims: dims, Ints: []int{index}})
+	return sized(Def{Op: Param, DType: dt, Dims: dims, Attrs: ParamAttrs{Index: index}})
 }
+
+// ParamIndex returns which input of its graph a Param is.
+func (d *Def) ParamIndex() int { return d.Attrs.(ParamAttrs).Index }
+
+// MakeWritable lets a plan overwrite a Param that nothing uses yet.
+func (n *Node) MakeWritable() { n.Attrs = ParamAttrs{Index: n.ParamIndex(), Writable: true} }
+
+// Writable reports whether the definition is of a Param after MakeWritable.
+func (d *Def) Writable() bool { return d.Op == Param && d.Attrs.(ParamAttrs).Writable }
 
 // NewConst returns value everywhere, as part of the graph's structure.
 func NewConst(dt dtype.DType, dims []int, value dtype.Literal) *Node {

@@ -9,6 +9,10 @@ type Fourier struct {
 	Real    bool // the signal is real, and the spectrum has only its first Length/2+1 terms
 }
 
+func (t Fourier) appendKey(key []byte) []byte {
+	return appendNumbers(key, t.Length, flag(t.Inverse), flag(t.Real))
+}
+
 // Terms returns the lengths of a transform's argument and of its result.
 func (t Fourier) Terms() (in, out int) {
 	switch {
@@ -30,7 +34,7 @@ func NewFFT(x *Node, t Fourier) *Node {
 	require(t.Length > 0 && x.Rank() > 0 && x.Dims[x.Rank()-1] == in, FFT, "wrong length")
 	part := x.DType.Part()
 	require((part == dtype.F32 || part == dtype.F64) && (x.DType == part) == (t.Real && !t.Inverse), FFT, "wrong type")
-	def := Def{Op: FFT, DType: ComplexOf(part), Dims: Resized(x.Dims, x.Rank()-1, out), Ints: []int{t.Length, flag(t.Inverse), flag(t.Real)}}
+	def := Def{Op: FFT, DType: ComplexOf(part), Dims: Resized(x.Dims, x.Rank()-1, out), Attrs: t}
 	if t.Real && t.Inverse {
 		def.DType = part
 	}
@@ -38,9 +42,7 @@ func NewFFT(x *Node, t Fourier) *Node {
 }
 
 // Fourier returns the argument of NewFFT.
-func (d *Def) Fourier() Fourier {
-	return Fourier{Length: d.Ints[0], Inverse: d.Ints[1] != 0, Real: d.Ints[2] != 0}
-}
+func (d *Def) Fourier() Fourier { return d.Attrs.(Fourier) }
 
 // ComplexOf returns the complex type that holds a float or complex one.
 func ComplexOf(dt dtype.DType) dtype.DType {
@@ -48,11 +50,4 @@ func ComplexOf(dt dtype.DType) dtype.DType {
 		return dtype.C128
 	}
 	return dtype.C64
-}
-
-func flag(set bool) int {
-	if set {
-		return 1
-	}
-	return 0
 }

@@ -31,7 +31,8 @@ func ParamsLike(nodes ...*Node) []*Node {
 	params := make([]*Node, len(nodes))
 	for i, n := range nodes {
 		params[i] = NewParam(n.DType, n.Dims, i)
-		if params[i].Source = n.Source; n.place.Remote() {
+		params[i].Source = n.Source
+		if n.place.Remote() {
 			params[i].Put(n.place, n.split)
 		}
 	}
@@ -66,7 +67,8 @@ func Close(params, results []*Node, inside func(*Node) bool) (f *Func, captures 
 		if copies[n] != nil {
 			return false
 		}
-		if operates := len(args) > 0 || n.Op == Const || n.Op == Scalar || n.Op == Iota; operates && inside(n) {
+		operates := len(args) > 0 || n.Op == Const || n.Op == Scalar || n.Op == Iota
+		if operates && inside(n) {
 			return true
 		}
 		addParam(n)
@@ -108,13 +110,15 @@ func Walk(roots []*Node, enter func(n *Node, args []*Node) bool, leave func(n *N
 	for stack := []visit{{args: roots}}; len(stack) > 0; {
 		top := &stack[len(stack)-1]
 		if top.next == len(top.args) {
-			if stack = stack[:len(stack)-1]; top.node != nil {
+			stack = stack[:len(stack)-1]
+			if top.node != nil {
 				leave(top.node, top.args)
 			}
 			continue
 		}
 		n := top.args[top.next]
-		if top.next++; !seen[n] {
+		top.next++
+		if !seen[n] {
 			seen[n] = true
 			if args := n.Args(); enter(n, args) {
 				stack = append(stack, visit{node: n, args: args})
@@ -122,6 +126,9 @@ func Walk(roots []*Node, enter func(n *Node, args []*Node) bool, leave func(n *N
 		}
 	}
 }
+
+// AppendKey appends bytes that are equal exactly when two functions have the same structure.
+func (f *Func) AppendKey(key []byte) []byte { return append(key, f.key[:]...) }
 
 func (f *Func) seal() {
 	var key []byte

@@ -1,7 +1,5 @@
 package ir
 
-import "github.com/tenon-ml/tenon/internal/base/dtype"
-
 // The nodes of this file have the value that they would have without it. They differ in their gradients.
 
 // NewStopGradient returns x as a value through which no gradient passes.
@@ -17,38 +15,21 @@ func NewBarrier(x *Node, after ...*Node) *Node {
 
 func lastArg(n *Node) *Node { return n.Arg(len(n.Args()) - 1) }
 
-// Extreme returns Max or Min of a and b, where argument number winner takes all of the
-// gradient at a tie. Without that the two share it.
+// TieAttrs belongs to a Max or a Min of which one argument takes all of the gradient at a tie.
+// Without it the two share the gradient.
+type TieAttrs struct{ Winner int }
+
+func (a TieAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.Winner) }
+
+// Extreme returns Max or Min of a and b, where argument number winner wins a tie.
 func Extreme(op Op, a, b *Node, winner int) *Node {
 	n := Apply(op, a, b)
-	n.Ints = []int{winner}
+	n.Attrs = TieAttrs{winner}
 	return n
 }
 
 // TieWinner returns the argument given to Extreme.
 func (d *Def) TieWinner() (winner int, ok bool) {
-	if len(d.Ints) == 0 {
-		return 0, false
-	}
-	return d.Ints[0], true
+	tie, ok := d.Attrs.(TieAttrs)
+	return tie.Winner, ok
 }
-
-// A CustomGradient or a Checkpoint is one call of its first body, with an argument for each Param.
-// Its own value means nothing. The body is also written out, for the Outcome nodes to take their
-// values from, but gradients go from them to the call. A CustomGradient's second body takes the
-// call's arguments, results and cotangents, and gives the cotangents of its first so many arguments.
-
-// NewCall returns the results of a CustomGradient or a Checkpoint.
-func NewCall(op Op, bodies []*Func, args ...*Node) []*Node {
-	call := New(Def{Op: op, DType: dtype.U8, Bodies: bodies}, args...)
-	results := bodies[0].Inline(args...)
-	for i, value := range results {
-		results[i] = New(Def{Op: Outcome, DType: value.DType, Dims: value.Dims, Ints: []int{i}}, call, NewStopGradient(value))
-	}
-	return results
-}
-
-// Call reports whether op is CustomGradient or Checkpoint.
-func (op Op) Call() bool { return op == CustomGradient || op == Checkpoint }
-
-func decomposeCall(n *Node) *Node { return Like(n, 0) }

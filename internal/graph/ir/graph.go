@@ -1,9 +1,6 @@
 package ir
 
-import (
-	"fmt"
-	"strings"
-)
+import "slices"
 
 // Graph is a function of its Param nodes. It owns its nodes, and nothing evaluates them.
 type Graph struct {
@@ -14,8 +11,11 @@ type Graph struct {
 	Disposable bool
 }
 
-// Add appends n, whose arguments are already in the graph.
+// Add appends a new node, whose arguments are already in the graph.
 func (g *Graph) Add(n *Node) *Node {
+	if n.cell != nil {
+		n.args, n.cell = n.Args(), nil
+	}
 	n.ID = len(g.Nodes)
 	g.Nodes = append(g.Nodes, n)
 	return n
@@ -31,7 +31,8 @@ func (g *Graph) Prune() {
 		live[n.ID] = true
 	}
 	for id := len(g.Nodes) - 1; id >= 0; id-- {
-		if live[id] = live[id] || g.Nodes[id].Op == CheckIndex; live[id] {
+		if live[id] || g.Nodes[id].Op == CheckIndex {
+			live[id] = true
 			for _, arg := range g.Nodes[id].Args() {
 				live[arg.ID] = true
 			}
@@ -46,23 +47,18 @@ func (g *Graph) Prune() {
 	}
 }
 
-// String lists the nodes, one to a line.
-func (g *Graph) String() string {
-	var text strings.Builder
-	for _, n := range g.Nodes {
-		fmt.Fprintf(&text, "%%%d = %v %v%v", n.ID, n.Op, n.DType, n.Dims)
-		for _, arg := range n.Args() {
-			fmt.Fprintf(&text, " %%%d", arg.ID)
-		}
-		if len(n.Ints) > 0 {
-			fmt.Fprintf(&text, " %v", n.Ints)
-		}
-		text.WriteByte('\n')
-		for _, body := range n.Bodies {
-			for line := range strings.Lines(body.String()) {
-				text.WriteString("\t" + line)
-			}
-		}
-	}
-	return text.String()
+// HasOp reports whether some node applies op.
+func (g *Graph) HasOp(op Op) bool {
+	return slices.ContainsFunc(g.Nodes, func(n *Node) bool { return n.Op == op })
+}
+
+// NewGraph returns a graph of copies of all that outputs need.
+func NewGraph(outputs []*Node) *Graph {
+	g, copies := &Graph{Disposable: true}, map[*Node]*Node{}
+	Walk(outputs, func(*Node, []*Node) bool { return true }, func(n *Node, args []*Node) {
+		copies[n] = g.Add(New(n.Def, lookUp(copies, args)...))
+		copies[n].Source = n.Source
+	})
+	g.Outputs = lookUp(copies, outputs)
+	return g
 }

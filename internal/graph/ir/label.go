@@ -8,7 +8,7 @@ func Label(n *Node, name string) {
 	var original, labelled *fault.Source
 	for pending := append(make([]*Node, 0, 16), n); len(pending) > 0 && name != ""; {
 		n, pending = pending[len(pending)-1], pending[:len(pending)-1]
-		if !n.traced || n.Op == Param || n.Source == nil || n.Source.Label != "" {
+		if !n.Traced() || n.Op == Param || n.Source == nil || n.Source.Label != "" {
 			continue
 		}
 		if n.Source != original {

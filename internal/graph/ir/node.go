@@ -13,7 +13,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // Def is all that defines a node but its arguments. Its slices are shared and never written.
@@ -23,55 +22,50 @@ type Def struct {
 	// Precision is how far a product may round its operands. If it is 0, the program's option says.
 	Precision dtype.DType
 
-	Dims  []int
-	Ints  []int // attributes; each Op says which
-	Value dtype.Literal
+	Dims    []int
+	Results []Type // of a tuple, in place of DType and Dims
 
-	Bodies []*Func // the functions that the operation applies; each Op says which
+	Attrs  Attrs         // nil for an operation that has none
+	Value  dtype.Literal // of a Const or a Scalar
+	Bodies []*Func       // the functions that the operation applies; each Op says which
 }
 
-// Node is one operation. What it computes never changes, but once evaluated it
-// holds its result in place of its arguments.
+// Node is one operation. What it computes never changes.
 type Node struct {
 	Def
 	Source *fault.Source
 	ID     int // the position in a Graph, for nodes that belong to one
 
-	donor  *Node  // see NewDonation
-	scope  *Scope // see Watched
-	traced bool
-	place  device.ID
-	born   Moment
-	reused atomic.Bool
-	drawn  atomic.Bool
-	split  device.Split
-	state  atomic.Pointer[state]
-}
+	args []*Node // unless it has a cell, which holds them
+	cell *Cell
 
-// state is arguments, or a buffer, or the end of the node.
-type state struct {
-	args   []*Node
-	buffer *memory.Buffer
-	ended  *fault.Source
+	// These matter only while operations are being recorded.
+	scope *Scope // see Watched
+	born  Moment
+	split device.Split
+	place device.ID
+	drawn atomic.Bool
 }
-
-var noArgs = &state{}
 
 // New returns a node without checking its shape rule: it is for copying nodes that have passed it.
 func New(def Def, args ...*Node) *Node {
-	n := &Node{Def: def, traced: def.Op == Param, born: Moment(clock.Load())}
+	traced := def.Op == Param || def.Op == Derived
+	var scope *Scope
 	for _, arg := range args {
-		n.traced, n.scope = n.traced || arg.traced, outermost(n.scope, arg.scope)
+		traced = traced || arg.Traced()
+		scope = outermost(scope, arg.scope)
 	}
+	var n *Node
+	if traced {
+		n = &Node{Def: def, args: args, born: Moment(clock.Load())}
+	} else {
+		n = newLazy(def, args)
+	}
+	n.scope = scope
 	if def.Op == Transfer {
 		n.Put(def.Destination())
 	} else {
 		n.placeAmong(args)
-	}
-	if len(args) == 0 {
-		n.state.Store(noArgs)
-	} else {
-		n.state.Store(&state{args: args})
 	}
 	return n
 }
@@ -86,7 +80,8 @@ func CountOf(dims []int) (count int, ok bool) {
 		if size < 0 || size > 0 && count > maxCount/size {
 			return 0, false
 		}
-		count, empty = count*max(size, 1), empty || size == 0
+		count *= max(size, 1)
+		empty = empty || size == 0
 	}
 	if empty {
 		return 0, true
@@ -96,11 +91,15 @@ func CountOf(dims []int) (count int, ok bool) {
 
 // sized is New for a node that may be larger than its arguments.
 func sized(def Def, args ...*Node) *Node {
-	_, ok := CountOf(def.Dims)
-	if !ok {
-		fault.Raise(fault.ErrShape, "sizes %v hold too many elements", def.Dims)
-	}
+	RequireAddressable(def.Dims)
 	return New(def, args...)
+}
+
+// RequireAddressable refuses the dimensions that CountOf does.
+func RequireAddressable(dims []int) {
+	if _, ok := CountOf(dims); !ok {
+		fault.Raise(fault.ErrShape, "sizes %v hold too many elements", dims)
+	}
 }
 
 func require(ok bool, op Op, problem string) {
@@ -139,33 +138,46 @@ func (d *Def) Bytes() int { return d.DType.Bytes(d.Count()) }
 
 // AppendKey appends bytes that are equal exactly when two definitions are.
 func (d *Def) AppendKey(key []byte) []byte {
-	key = AppendInts(AppendInts(append(key, byte(d.Op), byte(d.DType), byte(d.Precision)), d.Dims), d.Ints)
+	key = append(key, byte(d.Op), byte(d.DType), byte(d.Precision), byte(flag(d.Attrs != nil)))
+	key = AppendInts(key, d.Dims)
+	if d.Attrs != nil {
+		key = d.Attrs.appendKey(key)
+	}
 	if d.Op == Const || d.Op == Scalar {
-		key = binary.AppendUvarint(binary.AppendUvarint(key, d.Value.Bits), d.Value.ImagBits)
+		key = binary.AppendUvarint(key, d.Value.Bits)
+		key = binary.AppendUvarint(key, d.Value.ImagBits)
+	}
+	if d.IsTuple() {
+		key = appendNumbers(key, len(d.Results))
+		for _, result := range d.Results {
+			key = AppendInts(append(key, byte(result.DType)), result.Dims)
+		}
 	}
 	for _, body := range d.Bodies {
-		key = append(key, body.key[:]...)
-	}
-	return key
-}
-
-// AppendInts appends a list of numbers to a key.
-func AppendInts(key []byte, values []int) []byte {
-	key = binary.AppendUvarint(key, uint64(len(values)))
-	for _, v := range values {
-		key = binary.AppendVarint(key, int64(v))
+		key = body.AppendKey(key)
 	}
 	return key
 }
 
 // Args returns the node's arguments: none, once it is evaluated and no longer watched.
-func (n *Node) Args() []*Node { return n.state.Load().args }
+func (n *Node) Args() []*Node {
+	if n.cell != nil {
+		return n.cell.state.Load().args
+	}
+	return n.args
+}
 
 // Arg returns one argument of a node that nobody else can evaluate.
 func (n *Node) Arg(i int) *Node { return n.Args()[i] }
 
-// Traced reports whether the node depends on a Param, and so has no values.
-func (n *Node) Traced() bool { return n.traced }
+// Traced reports whether the node depends on a Param or belongs to a Graph, and so has no values.
+func (n *Node) Traced() bool { return n.cell == nil }
+
+// MarkDrawn notes that random numbers were drawn with the node as the generator's state.
+func (n *Node) MarkDrawn() { n.drawn.Store(true) }
+
+// Drawn reports whether MarkDrawn was called.
+func (n *Node) Drawn() bool { return n.drawn.Load() }
 
 // Stamp gives source to n and to the nodes under it that have none, which one operation has just built.
 func Stamp(n *Node, source *fault.Source) { StampDerived(n, source, 0) }

@@ -9,11 +9,12 @@ type Op uint8
 const (
 	Invalid Op = iota
 
-	Data   // a buffer given by the user
-	Param  // an input of a graph; Ints is its number
-	Const  // Value everywhere
-	Scalar // like Const, but passed to a lazy plan as an argument
-	Iota   // 0, 1, 2, ... along one axis
+	Data    // a buffer given by the user
+	Param   // an input of a graph
+	Derived // a constant that is computed from constant Params; see NewDerived
+	Const   // Value everywhere
+	Scalar  // like Const, but passed to a lazy plan as an argument
+	Iota    // 0, 1, 2, ... along one axis
 
 	Neg
 	Abs
@@ -66,29 +67,29 @@ const (
 
 	BitCast         // between types of one width; see NewBitCast
 	Repack          // a bit cast between widths
-	ReducePrecision // Ints is the numbers of exponent and mantissa bits
+	ReducePrecision // see NewReducePrecision
 	Threefry        // see NewThreefry
 
 	Reshape
-	Broadcast // Ints is the result axis of each operand axis, so it also permutes
-	Slice     // arguments: operand, start; Ints is the axis and the step, which may be negative
+	Broadcast // it also permutes; see NewBroadcast
+	Slice     // see NewSlice
 	Gather    // see NewGather
 	Window    // see NewWindow
 
-	CheckIndex // Ints is the axis's size and the number of valid starts
-	Concat     // Ints is the axis
+	CheckIndex // see NewCheckIndex
+	Concat     // see NewConcat
 	Copy       // see NewCopy
 	Scatter    // see NewScatter
-	Reduce     // Ints is the combining Op, then the axes in order
-	Dot        // Ints is the number of batch axes
+	Reduce     // see NewReduce
+	Dot        // see NewDot
 	Conv       // see NewConv
 
 	Gelu
 	GeluTanh
-	Softmax    // Ints is the axis
-	LogSoftmax // Ints is the axis
-	LayerNorm  // arguments: operand, epsilon; Ints is the axis
-	RMSNorm    // as LayerNorm
+	Softmax    // see AlongAxis
+	LogSoftmax // likewise
+	LayerNorm  // likewise
+	RMSNorm    // likewise
 	Attention  // see AttentionArgs
 
 	Cumulative // see NewCumulative
@@ -102,7 +103,8 @@ const (
 	Cond   // see NewCond
 	While  // see NewWhile
 	Scan   // see NewScan
-	Result // one result of a Cond, a While or a Scan; see Results
+	Result // one result of a tuple; see NewResults
+	Bundle // see NewBundle
 
 	Silu
 	GeluSlope      // the derivative of Gelu
@@ -111,7 +113,6 @@ const (
 	Barrier        // see NewBarrier
 	CustomGradient // see NewCall
 	Checkpoint     // see NewCall
-	Outcome        // one result of a call; see NewCall
 
 	Quantize   // see NewQuantize
 	Dequantize // see NewDequantize
@@ -140,11 +141,12 @@ type opInfo struct {
 }
 
 var ops = [OpCount]opInfo{
-	Data:   {name: "data", class: Leaf},
-	Param:  {name: "param", class: Leaf},
-	Const:  {name: "const", class: Leaf},
-	Scalar: {name: "scalar", class: Leaf},
-	Iota:   {name: "iota", class: Leaf},
+	Data:    {name: "data", class: Leaf},
+	Param:   {name: "param", class: Leaf},
+	Derived: {name: "derived", class: Leaf},
+	Const:   {name: "const", class: Leaf},
+	Scalar:  {name: "scalar", class: Leaf},
+	Iota:    {name: "iota", class: Leaf},
 
 	Neg:            {"neg", Elementwise, dtype.Number},
 	Abs:            {"abs", Elementwise, dtype.Number},
@@ -231,6 +233,7 @@ var ops = [OpCount]opInfo{
 	While:  {name: "while", class: Other},
 	Scan:   {name: "scan", class: Other},
 	Result: {name: "result", class: Other},
+	Bundle: {name: "bundle", class: Other},
 
 	GeluSlope:      {"geluslope", Elementwise, dtype.Float},
 	Silu:           {"silu", Elementwise, dtype.Float},
@@ -239,7 +242,6 @@ var ops = [OpCount]opInfo{
 	Barrier:        {name: "barrier", class: Other},
 	CustomGradient: {name: "customgradient", class: Other},
 	Checkpoint:     {name: "checkpoint", class: Other},
-	Outcome:        {name: "outcome", class: Other},
 
 	Gelu:       {"gelu", Elementwise, dtype.Float},
 	GeluTanh:   {"gelutanh", Elementwise, dtype.Float},

@@ -23,7 +23,7 @@ func (n *Node) Put(place device.ID, split device.Split) { n.place, n.split = pla
 
 // NewPlacedData is NewData for a user's values, which stay where they are until a Transfer moves them.
 func NewPlacedData(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
-	n := newResult(dt, dims, buffer)
+	n := newOutput(dt, dims, buffer)
 	if buffer.Remote != nil {
 		n.Put(buffer.Remote.Place, buffer.Remote.Split)
 	} else if n.Count() > 1 {
@@ -32,24 +32,35 @@ func NewPlacedData(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
 	return n
 }
 
+// TransferAttrs belongs to a Transfer.
+type TransferAttrs struct {
+	To    device.ID
+	Split device.Split
+}
+
+func (a TransferAttrs) appendKey(key []byte) []byte {
+	return appendNumbers(key, int(a.To), int(a.Split))
+}
+
 // NewTransfer returns x's value in another place, or divided in another way.
 func NewTransfer(x *Node, to device.ID, split device.Split) *Node {
 	if args := x.Args(); x.Op == Transfer && x.place == to && len(args) > 0 {
 		x = args[0] // so that no unit ever has to hold more than its part
 	}
-	return New(Def{Op: Transfer, DType: x.DType, Dims: x.Dims, Ints: []int{int(to), int(split)}}, x)
+	return New(Def{Op: Transfer, DType: x.DType, Dims: x.Dims, Attrs: TransferAttrs{to, split}}, x)
 }
 
 // Destination returns the arguments of NewTransfer.
 func (d *Def) Destination() (device.ID, device.Split) {
-	return device.ID(d.Ints[0]), device.Split(d.Ints[1])
+	a := d.Attrs.(TransferAttrs)
+	return a.To, a.Split
 }
 
 // placeAmong settles the place of a new node, and refuses arguments that lie apart.
 func (n *Node) placeAmong(args []*Node) {
 	for _, arg := range args {
 		// What a traced function captures is a constant, which is copied to wherever that runs.
-		captured := arg.place == device.Host && n.traced && !arg.traced
+		captured := arg.place == device.Host && n.Traced() && !arg.Traced()
 		if arg.place == n.place || arg.place == device.Anywhere || captured {
 			continue
 		}

@@ -13,28 +13,13 @@ func (op Op) TakesPrecision() bool {
 
 // WithPrecision copies what was built since start on the way to roots, giving a precision to each product that has none.
 func WithPrecision(start Moment, roots []*Node, precision dtype.DType) []*Node {
-	copies := map[*Node]*Node{}
-	standIns := func(nodes []*Node) []*Node {
-		found := slices.Clone(nodes)
-		for i, n := range nodes {
-			if copied, ok := copies[n]; ok {
-				found[i] = copied
-			}
-		}
-		return found
-	}
 	isNew := func(n *Node, args []*Node) bool { return len(args) > 0 && n.Since(start) }
-	Walk(roots, isNew, func(n *Node, args []*Node) {
-		copiedArgs := standIns(args)
-		if !n.Op.TakesPrecision() && len(n.Bodies) == 0 && slices.Equal(copiedArgs, args) {
-			return
+	return copyChanged(roots, isNew, func(n *Node, args []*Node, changed bool) *Node {
+		if !changed && !n.Op.TakesPrecision() && len(n.Bodies) == 0 {
+			return nil
 		}
-		copied := New(n.withPrecision(precision), copiedArgs...)
-		copied.Source = n.Source
-		copied.Put(n.place, n.split)
-		copies[n] = copied
+		return New(n.withPrecision(precision), args...)
 	})
-	return standIns(roots)
 }
 
 func (d Def) withPrecision(precision dtype.DType) Def {

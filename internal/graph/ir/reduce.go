@@ -7,22 +7,41 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 )
 
+// ReduceAttrs belongs to a Reduce.
+type ReduceAttrs struct {
+	Combine Op
+	Axes    []int // of the argument, in rising order
+}
+
+func (a ReduceAttrs) appendKey(key []byte) []byte {
+	return AppendInts(append(key, byte(a.Combine)), a.Axes)
+}
+
+func (a ReduceAttrs) mapAxes(to func(int) int) Attrs {
+	a.Axes = mapEach(a.Axes, to)
+	slices.Sort(a.Axes)
+	return a
+}
+
 // NewReduce combines x along axes, in any order, by Add, Mul, Max, MaxLoose or Min, and drops them.
 func NewReduce(combine Op, x *Node, axes ...int) *Node {
-	require(slices.Contains([]Op{Add, Mul, Max, MaxLoose, Min}, combine), Reduce, "cannot combine by "+combine.String())
+	require(slices.Contains([]Op{Add, Mul, Max, MaxLoose, Min}, combine), Reduce, "cannot combine that way")
 	require(x.DType.Is(combine.Accepts()) && x.DType == x.DType.Accumulator(), Reduce, "wrong type")
 	if len(axes) == 0 {
 		return x
 	}
 	kept := OtherAxes(x.Rank(), axes...)
 	require(len(kept)+len(axes) == x.Rank(), Reduce, "bad axes")
-	ints := append([]int{int(combine)}, axes...)
-	slices.Sort(ints[1:])
-	return New(Def{Op: Reduce, DType: x.DType, Dims: Pick(x.Dims, kept), Ints: ints}, x)
+	attrs := ReduceAttrs{combine, slices.Clone(axes)}
+	slices.Sort(attrs.Axes)
+	return New(Def{Op: Reduce, DType: x.DType, Dims: Pick(x.Dims, kept), Attrs: attrs}, x)
 }
 
 // Reduction returns the arguments of NewReduce.
-func (d *Def) Reduction() (combine Op, axes []int) { return Op(d.Ints[0]), d.Ints[1:] }
+func (d *Def) Reduction() (combine Op, axes []int) {
+	a := d.Attrs.(ReduceAttrs)
+	return a.Combine, a.Axes
+}
 
 // Identity returns the value that a reduction starts from.
 func Identity(combine Op, dt dtype.DType) dtype.Literal {
@@ -45,6 +64,14 @@ func Mean(x *Node, axes ...int) *Node {
 	return ApplyConst(Div, NewReduce(Add, x, axes...), float64(Product(Pick(x.Dims, axes))))
 }
 
+// DotAttrs belongs to a Dot.
+type DotAttrs struct{ BatchAxes int }
+
+func (a DotAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.BatchAxes) }
+
+// BatchAxes returns how many first axes the arguments of a Dot share.
+func (d *Def) BatchAxes() int { return d.Attrs.(DotAttrs).BatchAxes }
+
 // NewDot contracts the last axes of a [batch..., m..., k] and b [batch..., n..., k]
 // into [batch..., m..., n...].
 func NewDot(a, b *Node, batch int) *Node {
@@ -52,13 +79,13 @@ func NewDot(a, b *Node, batch int) *Node {
 	require(a.Rank() > batch && b.Rank() > batch && slices.Equal(a.Dims[:batch], b.Dims[:batch]), Dot, "batches differ")
 	require(a.Dims[a.Rank()-1] == b.Dims[b.Rank()-1], Dot, "contracted sizes differ")
 	dims := slices.Concat(a.Dims[:a.Rank()-1], b.Dims[batch:b.Rank()-1])
-	return sized(Def{Op: Dot, DType: a.DType, Dims: dims, Ints: []int{batch}}, a, b)
+	return sized(Def{Op: Dot, DType: a.DType, Dims: dims, Attrs: DotAttrs{batch}}, a, b)
 }
 
 // DotAxes returns, for each axis but the last of a Dot's two arguments, the result axis that it becomes.
 func (n *Node) DotAxes() (ofA, ofB []int) {
 	rows := n.Arg(0).Rank() - 1
-	return Span(0, rows), append(Span(0, n.Ints[0]), Span(rows, n.Rank())...)
+	return Span(0, rows), append(Span(0, n.BatchAxes()), Span(rows, n.Rank())...)
 }
 
 // SwapLast exchanges the last two axes.

@@ -14,19 +14,17 @@ func NewScatter(combine *Func, x, updates *Node, walks, indexed []int, indices .
 	mirror := NewGather(x, walks, indexed, indices...)
 	require(updates.DType == x.DType && combine.Params[0].DType == x.DType, Scatter, "wrong types")
 	require(slices.Equal(updates.Dims, mirror.Dims), Scatter, "updates and indices differ")
-	def := Def{Op: Scatter, DType: x.DType, Dims: x.Dims, Ints: append([]int{len(walks)}, mirror.Ints...), Bodies: []*Func{combine}}
+	def := Def{Op: Scatter, DType: x.DType, Dims: x.Dims, Attrs: mirror.Attrs, Bodies: []*Func{combine}}
 	return New(def, append([]*Node{x, updates}, indices...)...)
 }
 
 // ScatterAxes returns the arguments of NewScatter.
-func (d *Def) ScatterAxes() (walks, indexed []int) {
-	return d.Ints[1 : 1+d.Ints[0]], d.Ints[1+d.Ints[0]:]
-}
+func (d *Def) ScatterAxes() (walks, indexed []int) { return d.GatherAxes() }
 
 // VariesAlong reports whether an index of a Gather or a Scatter may change along an axis.
 func (n *Node) VariesAlong(axis int) bool {
 	if n.Op == Broadcast {
-		from := slices.Index(n.Ints, axis)
+		from := slices.Index(n.BroadcastTo(), axis)
 		return from >= 0 && n.Arg(0).Dims[from] > 1
 	}
 	return n.Op != Const

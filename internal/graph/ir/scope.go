@@ -12,7 +12,7 @@ type Scope struct {
 
 	closed atomic.Bool
 	mu     sync.Mutex
-	kept   []*Node
+	kept   []*Cell
 }
 
 // OpenScope starts a scope, which the caller must Close.
@@ -30,10 +30,10 @@ func (s *Scope) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed.Store(true)
-	for _, n := range s.kept {
+	for _, c := range s.kept {
 		for dropped := false; !dropped; {
-			old := n.state.Load()
-			dropped = n.state.CompareAndSwap(old, &state{buffer: old.buffer, ended: old.ended})
+			old := c.state.Load()
+			dropped = c.state.CompareAndSwap(old, &state{buffer: old.buffer, ended: old.ended})
 		}
 	}
 	s.kept = nil
@@ -53,13 +53,14 @@ func outermost(a, b *Scope) *Scope {
 func (n *Node) Watched() bool { return n.scope.open() }
 
 // settle replaces old by a state with a buffer or an end, unless another goroutine has replaced it first.
-func (n *Node) settle(old, next *state) bool {
-	if s := n.scope; s.open() {
+func (c *Cell) settle(old, next *state) bool {
+	if s := c.node.scope; s.open() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.open() {
-			next.args, s.kept = old.args, append(s.kept, n)
+			next.args = old.args
+			s.kept = append(s.kept, c)
 		}
 	}
-	return n.state.CompareAndSwap(old, next)
+	return c.state.CompareAndSwap(old, next)
 }

@@ -50,7 +50,7 @@ func CaptureAbout(roots []*Node, expected int) (*Snapshot, error) {
 			top.inputs = append(top.inputs, position)
 			continue
 		}
-		buffer, args, err := next.Acquire()
+		buffer, args, err := acquire(next)
 		switch {
 		case err != nil:
 			s.Close()
@@ -62,6 +62,41 @@ func CaptureAbout(roots []*Node, expected int) (*Snapshot, error) {
 			stack = append(stack, visit{next, args, make([]int, 0, len(args))})
 		}
 	}
+}
+
+func acquire(n *Node) (*memory.Buffer, []*Node, error) {
+	if n.cell == nil {
+		return nil, n.args, nil
+	}
+	return n.cell.Acquire()
+}
+
+// AllResults returns the positions of the results that have no values yet, of the lazy tuples at the given positions.
+// It adds those that the snapshot lacks.
+func (s *Snapshot) AllResults(tuples []int) (positions []int) {
+	if len(tuples) == 0 {
+		return nil
+	}
+	known := map[*Node]int{}
+	for i, entry := range s.Entries {
+		if entry.Op == Result {
+			known[entry.Node] = i
+		}
+	}
+	for _, tuple := range tuples {
+		for _, result := range s.Entries[tuple].cell.results {
+			if result == nil || !result.cell.pending() {
+				continue
+			}
+			position, ok := known[result]
+			if !ok {
+				position = len(s.Entries)
+				s.Entries = append(s.Entries, Entry{Node: result, Inputs: []int{tuple}})
+			}
+			positions = append(positions, position)
+		}
+	}
+	return positions
 }
 
 // Close lets go of the snapshot's buffers.

@@ -19,16 +19,21 @@ type Triangle struct {
 	Unit  bool // the diagonal counts as ones
 }
 
+func (t Triangle) appendKey(key []byte) []byte {
+	return appendNumbers(key, flag(t.Upper), flag(t.Unit))
+}
+
 // NewTriangularSolve returns the x with a x = b, for a [batch..., n, n] and b [batch..., n, m].
 func NewTriangularSolve(a, b *Node, t Triangle) *Node {
 	requireSquare(TriangularSolve, a)
 	last := a.Rank() - 1
-	require(b.DType == a.DType && b.Rank() == a.Rank() && slices.Equal(a.Dims[:last], b.Dims[:last]), TriangularSolve, "arguments differ")
-	return New(Def{Op: TriangularSolve, DType: b.DType, Dims: b.Dims, Ints: []int{flag(t.Upper), flag(t.Unit)}}, a, b)
+	fits := b.Rank() == a.Rank() && slices.Equal(a.Dims[:last], b.Dims[:last])
+	require(b.DType == a.DType && fits, TriangularSolve, "arguments differ")
+	return New(Def{Op: TriangularSolve, DType: b.DType, Dims: b.Dims, Attrs: t}, a, b)
 }
 
 // Triangle returns the argument of NewTriangularSolve.
-func (d *Def) Triangle() Triangle { return Triangle{Upper: d.Ints[0] != 0, Unit: d.Ints[1] != 0} }
+func (d *Def) Triangle() Triangle { return d.Attrs.(Triangle) }
 
 func requireSquare(op Op, a *Node) {
 	require(a.DType.Is(dtype.Inexact) && a.DType == a.DType.Accumulator(), op, "wrong type")

@@ -1,52 +1,89 @@
 package ir
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
-// A tuple is a node with several results: a Cond, a While or a Scan. Only Result nodes use it.
-// Its own type and dimensions are those of the bytes that hold all its results, one after
-// another, so that it is stored, shared and cached like any other value.
+// A tuple is a node with several results, whose types are in Results. It has no value of its own, and
+// only Result nodes take it as an argument. So every other operation sees one tensor in each argument.
 
-// Tuple reports whether op has several results.
-func (op Op) Tuple() bool { return op == Cond || op == While || op == Scan }
-
-// ResultDefs returns the definition of the Result node for each of a tuple's results.
-func (d *Def) ResultDefs() []Def {
-	outputs := d.Bodies[len(d.Bodies)-1].Outputs
-	defs, offset := make([]Def, len(outputs)), 0
-	for i, output := range outputs {
-		dims := output.Dims
-		if d.Op == Scan && i >= d.Scanning().Carried {
-			dims = append([]int{d.Scanning().Length}, dims...)
-		}
-		defs[i] = sized(Def{Op: Result, DType: output.DType, Dims: dims, Ints: []int{i, offset}}).Def
-		offset = min(offset+memory.Align(defs[i].Bytes()), maxCount+1)
-	}
-	return defs
+// Type is the element type and the dimensions of a value.
+type Type struct {
+	DType dtype.DType
+	Dims  []int
 }
+
+// Bytes returns the storage that a value of the type needs.
+func (t Type) Bytes() int { return t.DType.Bytes(Product(t.Dims)) }
+
+// Equal reports whether two types are the same.
+func (t Type) Equal(other Type) bool {
+	return t.DType == other.DType && slices.Equal(t.Dims, other.Dims)
+}
+
+// Type returns the type of an operation that is not a tuple.
+func (d *Def) Type() Type { return Type{d.DType, d.Dims} }
+
+// IsTuple reports whether the operation has several results.
+func (d *Def) IsTuple() bool { return d.Results != nil }
+
+// ResultTypes returns the type of each result, whether there is one or several.
+func (d *Def) ResultTypes() []Type {
+	if d.IsTuple() {
+		return d.Results
+	}
+	return []Type{d.Type()}
+}
+
+// TypesOf returns the type of each node.
+func TypesOf(nodes ...*Node) []Type {
+	types := make([]Type, len(nodes))
+	for i, n := range nodes {
+		types[i] = n.Type()
+	}
+	return types
+}
+
+// ResultAttrs says which of its tuple's results a Result is.
+type ResultAttrs struct{ Number int }
+
+func (a ResultAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.Number) }
 
 // ResultNumber returns which of its tuple's results a Result is.
-func (d *Def) ResultNumber() int { return d.Ints[0] }
+func (d *Def) ResultNumber() int { return d.Attrs.(ResultAttrs).Number }
 
-// ResultOffset returns the byte of its tuple at which a Result starts.
-func (d *Def) ResultOffset() int { return d.Ints[1] }
-
-func newTuple(def Def, args []*Node) *Node {
-	bytes := 0
-	for _, result := range def.ResultDefs() {
-		bytes = result.ResultOffset() + result.Bytes()
-	}
-	def.DType, def.Dims = dtype.U8, []int{bytes}
-	return sized(def, args...)
+// NewResult returns one result of a tuple that nothing else can see yet.
+func NewResult(tuple *Node, number int) *Node {
+	t := tuple.Results[number]
+	return sized(Def{Op: Result, DType: t.DType, Dims: t.Dims, Attrs: ResultAttrs{number}}, tuple)
 }
 
-// Results returns a new Result node for each of a tuple's results.
-func Results(tuple *Node) []*Node {
-	var results []*Node
-	for _, def := range tuple.ResultDefs() {
-		results = append(results, New(def, tuple))
+// NewResults builds an operation, and returns a node for each of its results, whether there is one or several.
+// Like New, it does not check the operation's shape rule.
+func NewResults(def Def, args ...*Node) []*Node {
+	n := New(def, args...)
+	if !def.IsTuple() {
+		return []*Node{n}
+	}
+	results := make([]*Node, len(def.Results))
+	for i := range results {
+		results[i] = NewResult(n, i)
 	}
 	return results
+}
+
+// NewBundle returns the tuple whose results are values. It is what replaces another
+// tuple in a decomposition or a rewrite, and never reaches a back end.
+func NewBundle(values ...*Node) *Node {
+	return New(Def{Op: Bundle, Results: TypesOf(values...)}, values...)
+}
+
+// Unbundle returns the values of a Bundle, or else n alone.
+func Unbundle(n *Node) []*Node {
+	if n.Op == Bundle {
+		return slices.Clone(n.Args())
+	}
+	return []*Node{n}
 }

@@ -22,6 +22,14 @@ func Alias(x *Node) *Node { return New(Def{Op: Reshape, DType: x.DType, Dims: x.
 // NewCopy has x stored in row-major order, even if it is a view. Only lowering makes one.
 func NewCopy(x *Node) *Node { return New(Def{Op: Copy, DType: x.DType, Dims: x.Dims}, x) }
 
+// BroadcastAttrs belongs to a Broadcast.
+type BroadcastAttrs struct{ To []int }
+
+func (a BroadcastAttrs) appendKey(key []byte) []byte { return AppendInts(key, a.To) }
+
+// BroadcastTo returns the axis of a Broadcast at which each axis of its argument lies.
+func (d *Def) BroadcastTo() []int { return d.Attrs.(BroadcastAttrs).To }
+
 // NewBroadcast puts axis i of x at axis to[i] of the result, stretching it if its
 // size is 1. The result repeats along its other axes.
 func NewBroadcast(x *Node, dims, to []int) *Node {
@@ -35,7 +43,7 @@ func NewBroadcast(x *Node, dims, to []int) *Node {
 	if identity {
 		return x
 	}
-	return sized(Def{Op: Broadcast, DType: x.DType, Dims: dims, Ints: to}, x)
+	return sized(Def{Op: Broadcast, DType: x.DType, Dims: dims, Attrs: BroadcastAttrs{to}}, x)
 }
 
 // Permute makes axis order[i] of x the result's axis i.
@@ -48,10 +56,35 @@ func Permute(x *Node, order []int) *Node {
 	return NewBroadcast(x, Pick(x.Dims, order), to)
 }
 
+// MovesLastAxis reports whether n is a view whose source has another axis last, as a transpose is.
+func (n *Node) MovesLastAxis() bool {
+	for args := n.Args(); n.Op == Reshape && len(args) > 0; args = n.Args() {
+		n = args[0]
+	}
+	if n.Op != Broadcast {
+		return false
+	}
+	to := n.BroadcastTo()
+	return len(to) > 0 && to[len(to)-1] != n.Rank()-1
+}
+
 // Restore broadcasts x, the result of reducing axes of dims, back to dims.
 func Restore(x *Node, dims []int, axes ...int) *Node {
 	return NewBroadcast(x, dims, OtherAxes(len(dims), axes...))
 }
+
+// SliceAttrs belongs to a Slice.
+type SliceAttrs struct {
+	Axis int
+	Step int // may be negative
+}
+
+func (a SliceAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.Axis, a.Step) }
+
+func (a SliceAttrs) mapAxes(to func(int) int) Attrs { return SliceAttrs{to(a.Axis), a.Step} }
+
+// Slicing returns the attributes of a Slice.
+func (d *Def) Slicing() SliceAttrs { return d.Attrs.(SliceAttrs) }
 
 // NewSlice takes length elements along axis, step apart, from start: an I64 of
 // rank 0 whose value keeps them all in range.
@@ -61,12 +94,20 @@ func NewSlice(x *Node, axis int, start *Node, length, step int) *Node {
 	if length <= 1 {
 		step = 1
 	}
-	return New(Def{Op: Slice, DType: x.DType, Dims: Resized(x.Dims, axis, length), Ints: []int{axis, step}}, x, start)
+	dims := Resized(x.Dims, axis, length)
+	return New(Def{Op: Slice, DType: x.DType, Dims: dims, Attrs: SliceAttrs{axis, step}}, x, start)
 }
 
 // SliceAt is NewSlice with a start that is part of the graph's structure.
 func SliceAt(x *Node, axis, start, length, step int) *Node {
 	return NewSlice(x, axis, NewConst(dtype.I64, nil, dtype.Int(int64(start))), length, step)
+}
+
+// GatherAttrs belongs to a Gather or a Scatter.
+type GatherAttrs struct{ Walks, Indexed []int }
+
+func (a GatherAttrs) appendKey(key []byte) []byte {
+	return AppendInts(AppendInts(key, a.Walks), a.Indexed)
 }
 
 // NewGather reads x at computed coordinates. Moving along result axis i moves
@@ -79,18 +120,34 @@ func NewGather(x *Node, walks, indexed []int, indices ...*Node) *Node {
 		require(index.DType == dtype.I64 && index.Rank() == len(walks), Gather, "bad indices")
 		require(slices.Equal(index.Dims, indices[0].Dims), Gather, "indices differ")
 	}
-	def := Def{Op: Gather, DType: x.DType, Dims: indices[0].Dims, Ints: slices.Concat(walks, indexed)}
+	attrs := GatherAttrs{slices.Clone(walks), slices.Clone(indexed)}
+	def := Def{Op: Gather, DType: x.DType, Dims: indices[0].Dims, Attrs: attrs}
 	return New(def, append([]*Node{x}, indices...)...)
 }
 
 // GatherAxes returns the arguments of NewGather.
-func (d *Def) GatherAxes() (walks, indexed []int) { return d.Ints[:d.Rank()], d.Ints[d.Rank():] }
+func (d *Def) GatherAxes() (walks, indexed []int) {
+	a := d.Attrs.(GatherAttrs)
+	return a.Walks, a.Indexed
+}
+
+// IndexRange is the attributes of a CheckIndex.
+type IndexRange struct {
+	Size   int // of the axis, which is added to a negative index
+	Starts int // the number of valid indices
+}
+
+func (r IndexRange) appendKey(key []byte) []byte { return appendNumbers(key, r.Size, r.Starts) }
+
+// IndexRange returns the attributes of a CheckIndex.
+func (d *Def) IndexRange() IndexRange { return d.Attrs.(IndexRange) }
 
 // NewCheckIndex converts indices into an axis of the given size to I64, wrapping
 // negative ones once. It fails at run time unless length elements fit from each.
 func NewCheckIndex(indices *Node, size, length int) *Node {
 	require(indices.DType.Is(dtype.Integer), CheckIndex, "not integers")
-	return New(Def{Op: CheckIndex, DType: dtype.I64, Dims: indices.Dims, Ints: []int{size, size - length + 1}}, indices)
+	valid := IndexRange{Size: size, Starts: size - length + 1}
+	return New(Def{Op: CheckIndex, DType: dtype.I64, Dims: indices.Dims, Attrs: valid}, indices)
 }
 
 // NewConcat joins parts along axis.
@@ -103,5 +160,6 @@ func NewConcat(axis int, parts ...*Node) *Node {
 		}
 		total = min(total+part.Dims[axis], maxCount+1)
 	}
-	return sized(Def{Op: Concat, DType: first.DType, Dims: Resized(first.Dims, axis, total), Ints: []int{axis}}, parts...)
+	dims := Resized(first.Dims, axis, total)
+	return sized(Def{Op: Concat, DType: first.DType, Dims: dims, Attrs: AxisAttrs{axis}}, parts...)
 }

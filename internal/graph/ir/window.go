@@ -30,6 +30,18 @@ func Positions(length, extent, step int) int {
 	return (length-extent)/step + 1
 }
 
+// WindowAttrs belongs to a Window.
+type WindowAttrs struct{ Axis, Size, Step, Dilation int }
+
+func (a WindowAttrs) appendKey(key []byte) []byte {
+	return appendNumbers(key, a.Axis, a.Size, a.Step, a.Dilation)
+}
+
+func (a WindowAttrs) mapAxes(to func(int) int) Attrs {
+	a.Axis = to(a.Axis)
+	return a
+}
+
 // NewWindow replaces an axis of x by two, [positions, size], whose element (i, j) is
 // x's at i*step + j*dilation. There are as many positions as fit.
 func NewWindow(x *Node, axis, size, step, dilation int) *Node {
@@ -42,10 +54,11 @@ func NewWindow(x *Node, axis, size, step, dilation int) *Node {
 		dilation = 1
 	}
 	dims := slices.Replace(slices.Clone(x.Dims), axis, axis+1, positions, size)
-	return sized(Def{Op: Window, DType: x.DType, Dims: dims, Ints: []int{axis, step, dilation}}, x)
+	return sized(Def{Op: Window, DType: x.DType, Dims: dims, Attrs: WindowAttrs{axis, size, step, dilation}}, x)
 }
 
-// Sliding returns the arguments of NewWindow.
-func (d *Def) Sliding() (axis, size, step, dilation int) {
-	return d.Ints[0], d.Dims[d.Ints[0]+1], d.Ints[1], d.Ints[2]
+// Windowing returns the arguments of NewWindow.
+func (d *Def) Windowing() (axis, size, step, dilation int) {
+	a := d.Attrs.(WindowAttrs)
+	return a.Axis, a.Size, a.Step, a.Dilation
 }

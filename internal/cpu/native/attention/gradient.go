@@ -52,12 +52,13 @@ type gradPanel struct {
 }
 
 func (a *attentionGrad) run(w gen.Workspace, batch int) {
-	out, rowBytes := &a.call.Out, 4*a.features
-	p := gradPanel{batch: batch, dQ: gen.Locate(w.Frame.Buffers, out, gen.OffsetOf(batch, a.batches, out.Strides))}
-	p.dK = p.dQ + uint64(a.groups.Total*rowBytes)
-	p.dV = p.dK + uint64(a.keys*rowBytes)
-	whole := w.Frame.Buffers[out.Buffer]
-	clear(whole[p.dK-uint64(memory.Address(whole)):][:a.keys*(rowBytes+4*a.values)])
+	rowBytes := 4 * a.features
+	dQ := a.gradient(&w, 0, batch, a.groups.Total*rowBytes)
+	dK := a.gradient(&w, 1, batch, a.keys*rowBytes)
+	dV := a.gradient(&w, 2, batch, a.keys*4*a.values)
+	clear(dK)
+	clear(dV)
+	p := gradPanel{batch: batch, dQ: gen.AddressOf(dQ), dK: gen.AddressOf(dK), dV: gen.AddressOf(dV)}
 
 	length, start := a.limit(&w, a.KeyLength, batch), a.limit(&w, a.QueryStart, batch)
 	a.finiteKeys.Call(w.Args, max(length, 0), a.at(&w, &a.K.Access, batch, 0, 0), w.AddressOf(a.keyRows))
@@ -72,6 +73,11 @@ func (a *attentionGrad) run(w gen.Workspace, batch int) {
 		}
 		p.storeQueries.Call(w.Args, p.count, w.AddressOf(a.dQueries), p.dQ+uint64(p.first*rowBytes))
 	}
+}
+
+// gradient returns one batch entry's part of a result, which has so many bytes.
+func (a *attentionGrad) gradient(w *gen.Workspace, result, batch, bytes int) []byte {
+	return w.Frame.Buffers[a.call.Results[result].Buffer][batch*bytes:][:bytes]
 }
 
 // stagePanel lays the queries and their cotangents out both ways.

@@ -42,7 +42,7 @@ func Prepare(g *gen.Generator, c *plan.Call) run.Step {
 	if g.Fail(fft.CheckMemory(t.Length)); g.Err != nil {
 		return nil
 	}
-	t.key = slices.Clip(ir.AppendInts([]byte{byte(t.part)}, c.Def.Ints))
+	t.key = slices.Clip((&ir.Def{DType: t.part, Attrs: t.Fourier}).AppendKey(nil))
 	in, out := t.Terms()
 	t.padded, t.lanes = fft.Padded(t.Length), t.vectorBytes/t.part.Size()
 	t.in, t.out = signalsOf(c.Args[0].Access, in), signalsOf(c.Out, out)

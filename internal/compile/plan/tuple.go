@@ -1,0 +1,64 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// noteResult tells a tuple, which is planned later, of one of its results.
+func (p *planner) noteResult(n *ir.Node) {
+	tuple := n.Arg(0)
+	if p.results[tuple.ID] == nil {
+		p.results[tuple.ID] = make([]*ir.Node, len(tuple.Results))
+	}
+	p.results[tuple.ID][n.ResultNumber()] = n
+}
+
+// tuple adds, in reverse order, the steps for an operation with several results.
+func (p *planner) tuple(n *ir.Node) {
+	p.reuse()
+	call := &Call{Def: n.Def}
+	p.plan.Steps = append(p.plan.Steps, Step{Node: n, Fused: []*ir.Node{n}, Call: call})
+	for number, result := range p.results[n.ID] {
+		var buffer int
+		if result != nil {
+			buffer = p.bufferOf(result)
+		} else {
+			result = ir.NewResult(n, number) // the step writes it all the same
+			result.Source = n.Source
+			buffer = p.addTemp(result)
+		}
+		call.Results = append(call.Results, Operand{rowMajor(buffer, result), result.Dims})
+	}
+	for _, arg := range n.Args() {
+		if n.Op.IsControl() {
+			call.Args = append(call.Args, p.wholeOperand(arg))
+		} else {
+			call.Args = append(call.Args, Operand{p.operand(arg), arg.Dims})
+		}
+	}
+}
+
+// wholeOperand returns n as a whole buffer in row-major order, which a body's own plan can take as an input.
+func (p *planner) wholeOperand(n *ir.Node) Operand {
+	for n.Op == ir.Reshape {
+		n = n.Arg(0)
+	}
+	if n.Op != ir.Const || n.Count() <= 1 {
+		return Operand{rowMajor(p.bufferOf(n), n), slices.Clone(n.Dims)}
+	}
+	filled := rowMajor(p.addTemp(n), n)
+	p.write(n, n, n, filled)
+	return Operand{filled, slices.Clone(n.Dims)}
+}
+
+// addTemp returns a new buffer of n's size, which is not the one that bufferOf gives for n.
+func (p *planner) addTemp(n *ir.Node) int {
+	p.plan.Buffers = append(p.plan.Buffers, Buffer{Role: Temp, Bytes: n.Bytes(), Node: n})
+	return len(p.plan.Buffers) - 1
+}
+
+func rowMajor(buffer int, n *ir.Node) Access {
+	return Access{Buffer: buffer, DType: n.DType, Strides: ir.Strides(n.Dims)}
+}
