@@ -95,7 +95,8 @@ func checkVersion(text string) error {
 	case err != nil || stored < 1:
 		return fmt.Errorf("%.40q is no version of the checkpoint format", text)
 	case stored > version:
-		return fmt.Errorf("it has checkpoint format %d, and this release of Tenon reads up to %d: %w", stored, version, errors.ErrUnsupported)
+		return fmt.Errorf("it has checkpoint format %d, and this release of Tenon reads up to %d: %w",
+			stored, version, errors.ErrUnsupported)
 	}
 	return nil
 }

@@ -67,7 +67,10 @@ func mismatch(stored any, v reflect.Value, path string) error {
 
 func fillNothing(v reflect.Value, path string) error {
 	t := v.Type()
-	nilable := []reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Func, reflect.Chan, reflect.UnsafePointer}
+	nilable := []reflect.Kind{
+		reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface,
+		reflect.Func, reflect.Chan, reflect.UnsafePointer,
+	}
 	if !isTensor(t) && t != shapeType && t != dimType && !slices.Contains(nilable, t.Kind()) || holdsTensors(v) {
 		return treeError(path, "the tree has a %v, but the file has none", t)
 	}
@@ -116,7 +119,8 @@ func (d decoder) fillFields(fields map[string]any, v reflect.Value, path string)
 		delete(fields, field.Name)
 	}
 	if len(fields) > 0 {
-		return treeError(path, "the file has the fields %.80q, which %v lacks", slices.Sorted(maps.Keys(fields)), v.Type())
+		extra := slices.Sorted(maps.Keys(fields))
+		return treeError(path, "the file has the fields %.80q, which %v lacks", extra, v.Type())
 	}
 	return nil
 }
@@ -168,7 +172,9 @@ func (d decoder) fillEntries(list []any, v reflect.Value, path string) error {
 
 // knownByName are what an empty interface can be given.
 var knownByName = []any{
-	tenon.Tensor{}, false, "", 0, int8(0), int16(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
+	tenon.Tensor{}, false, "",
+	0, int8(0), int16(0), int32(0), int64(0),
+	uint(0), uint8(0), uint16(0), uint32(0), uint64(0),
 	float32(0), 0.0, complex64(0), 0i,
 }
 

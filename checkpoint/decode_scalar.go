@@ -13,7 +13,8 @@ func fillScalar(stored any, v reflect.Value, path string) error {
 	var ok bool
 	switch stored := stored.(type) {
 	case bool:
-		if ok = v.Kind() == reflect.Bool; ok {
+		ok = v.Kind() == reflect.Bool
+		if ok {
 			v.SetBool(stored)
 		}
 	case json.Number:

@@ -52,7 +52,8 @@ func (e *encoder) describe(ctx context.Context, tree any) (string, error) {
 }
 
 func (e *encoder) encode(v reflect.Value, path string) (any, error) {
-	if e.depth++; e.depth > maxDepth {
+	e.depth++
+	if e.depth > maxDepth {
 		return nil, treeError(path, "a %v contains itself, or is nested more than %d deep", v.Type(), maxDepth)
 	}
 	defer func() { e.depth-- }()
@@ -116,11 +117,13 @@ func (e *encoder) fields(v reflect.Value, path string) (_ any, err error) {
 		switch {
 		case isLeftOut(field):
 		case isReachable(field):
-			if fields[field.Name], err = e.encode(value, child(path, field.Name)); err != nil {
+			fields[field.Name], err = e.encode(value, child(path, field.Name))
+			if err != nil {
 				return nil, err
 			}
 		case !value.IsZero():
-			return nil, treeError(child(path, field.Name), `the field is unexported; export it or tag it checkpoint:"-"`)
+			const problem = `the field is unexported; export it or tag it checkpoint:"-"`
+			return nil, treeError(child(path, field.Name), problem)
 		}
 	}
 	return fields, nil
@@ -129,7 +132,8 @@ func (e *encoder) fields(v reflect.Value, path string) (_ any, err error) {
 func (e *encoder) elements(v reflect.Value, path string) (_ any, err error) {
 	elements := make([]any, v.Len())
 	for i := range elements {
-		if elements[i], err = e.encode(v.Index(i), child(path, i)); err != nil {
+		elements[i], err = e.encode(v.Index(i), child(path, i))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -101,9 +101,10 @@ func parseShape(stored any) (s tenon.Shape, tensor string, ok bool) {
 	names := make([]tenon.Axis, len(parsed.Axes))
 	for i, axis := range parsed.Axes {
 		name, err := unescaped(axis)
-		if names[i] = tenon.Name(name); err != nil {
+		if err != nil {
 			return s, "", false
 		}
+		names[i] = tenon.Name(name)
 	}
 	for dt := tenon.Bool; dt <= tenon.C128; dt++ {
 		if dt.String() == parsed.DType {

@@ -53,10 +53,12 @@ func parse(file io.ReaderAt, size int64) (c contents, err error) {
 		return c, fmt.Errorf("%d tensors and %d metadata keys, and the limits are %d and %d",
 			tensorCount, keyCount, maxTensors, maxKeys)
 	}
-	if c.metadata, err = readNamed(r, "metadata key", keyCount, func(string) any { return r.value() }); err != nil {
+	c.metadata, err = readNamed(r, "metadata key", keyCount, func(string) any { return r.value() })
+	if err != nil {
 		return c, err
 	}
-	if c.tensors, err = readNamed(r, "tensor", tensorCount, r.tensor); err != nil {
+	c.tensors, err = readNamed(r, "tensor", tensorCount, r.tensor)
+	if err != nil {
 		return c, err
 	}
 	return c, c.locateTensors(r.size, r.offset)
@@ -97,7 +99,8 @@ func readNamed[T any](r *reader, noun string, count uint64, readItem func(name s
 		if _, taken := items[name]; taken {
 			return nil, fmt.Errorf("%s %.200q is listed twice", noun, name)
 		}
-		if items[name] = readItem(name); r.err != nil {
+		items[name] = readItem(name)
+		if r.err != nil {
 			return nil, fmt.Errorf("%s %.200q: %w", noun, name, r.err)
 		}
 	}
@@ -132,7 +135,8 @@ func (r *reader) tensor(name string) *stored {
 	if rowLen%t.blockLen != 0 {
 		r.fail("rows of %d values are not whole %s blocks of %d", rowLen, t.name, t.blockLen)
 	}
-	return &stored{Entry: Entry{name, t.name, sizes, int(values / t.blockLen * t.blockBytes)}, load: t.load, offset: offset}
+	entry := Entry{name, t.name, sizes, int(values / t.blockLen * t.blockBytes)}
+	return &stored{Entry: entry, load: t.load, offset: offset}
 }
 
 // locateTensors finds each tensor's bytes, which start at the first aligned offset from headerLen.

@@ -43,7 +43,8 @@ func (r *reader) take(n uint64) []byte {
 		return nil
 	}
 	r.taken = slices.Grow(r.taken[:0], int(n))[:n]
-	if _, r.err = io.ReadFull(r.file, r.taken); r.err != nil {
+	_, r.err = io.ReadFull(r.file, r.taken)
+	if r.err != nil {
 		return nil
 	}
 	r.offset += n

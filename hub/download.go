@@ -31,7 +31,8 @@ func (d *download) saveAs(ctx context.Context, path string, locked bool) (err er
 	if !locked {
 		partialPath = temporaryBeside(path)
 	}
-	if d.partial, err = os.OpenFile(partialPath, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
+	d.partial, err = os.OpenFile(partialPath, os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
 		return err
 	}
 	d.bar = newProgressBar(d.progress, d.file, d.info.size)
@@ -40,7 +41,8 @@ func (d *download) saveAs(ctx context.Context, path string, locked bool) (err er
 	if err == nil {
 		err = d.partial.Sync()
 	}
-	if err = cmp.Or(err, d.partial.Close()); err == nil {
+	err = cmp.Or(err, d.partial.Close())
+	if err == nil {
 		return renameOrRemove(partialPath, path)
 	}
 	if !locked || d.have == 0 || errors.Is(err, errCorrupt) {
@@ -50,18 +52,21 @@ func (d *download) saveAs(ctx context.Context, path string, locked bool) (err er
 }
 
 func (d *download) complete(ctx context.Context) (err error) {
-	if d.have, err = d.partial.Seek(0, io.SeekEnd); err != nil {
+	d.have, err = d.partial.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
 	}
 	resumed := d.have > 0
-	if err = d.receiveAll(ctx); err == nil {
+	err = d.receiveAll(ctx)
+	if err == nil {
 		err = verify(ctx, d.partial, d.have, d.info)
 	}
 	if resumed && errors.Is(err, errCorrupt) {
 		// The damage may be in what an earlier run left.
-		if err = d.discard(); err == nil {
-			err = d.complete(ctx)
+		if err := d.discard(); err != nil {
+			return err
 		}
+		return d.complete(ctx)
 	}
 	return err
 }
@@ -114,7 +119,8 @@ func (d *download) receive(ctx context.Context) error {
 			return nil
 		}
 		if err != nil {
-			return transient{fmt.Errorf("the download broke off after %d bytes: %w", d.have, cmp.Or(context.Cause(ctx), err))}
+			cause := cmp.Or(context.Cause(ctx), err)
+			return transient{fmt.Errorf("the download broke off after %d bytes: %w", d.have, cause)}
 		}
 	}
 }

@@ -6,11 +6,13 @@
 //
 // [Open] reads these variables, which mean what they do in Python:
 //
-//	HF_HOME                   folder for the cache and token; default $XDG_CACHE_HOME/huggingface or ~/.cache/huggingface
+//	HF_HOME                   folder for the cache and token;
+//	                          default $XDG_CACHE_HOME/huggingface or ~/.cache/huggingface
 //	HF_HUB_CACHE              the cache; default $HF_HOME/hub
 //	HF_HUB_OFFLINE            1 to use only the cache
 //	HF_ENDPOINT               the server; default https://huggingface.co
-//	HF_TOKEN                  access token, sent only to that server; default the contents of $HF_TOKEN_PATH or $HF_HOME/token
+//	HF_TOKEN                  access token, sent only to that server;
+//	                          default the contents of $HF_TOKEN_PATH or $HF_HOME/token
 //	HF_HUB_ETAG_TIMEOUT       seconds to wait for a file's description; default 10
 //	HF_HUB_DOWNLOAD_TIMEOUT   seconds that a download may stall; default 10
 //	HF_HUB_DISABLE_SYMLINKS   1 to put plain files in the cache's snapshots

@@ -58,7 +58,8 @@ func (s *server) commitOf(ctx context.Context, revision string) (string, error) 
 	case isTransient(apiErr), isThrottled(apiErr):
 		return "", apiErr
 	case err == nil:
-		return "", fmt.Errorf("%s does not answer as the Hugging Face Hub does: check HF_ENDPOINT and the proxy", s.endpoint.Host)
+		return "", fmt.Errorf("%s does not answer as the Hugging Face Hub does: check HF_ENDPOINT and the proxy",
+			s.endpoint.Host)
 	}
 	return "", fmt.Errorf("no such folder, and no such model or revision on %s", s.endpoint.Host)
 }
@@ -114,7 +115,8 @@ func (s *server) describe(ctx context.Context, revision, file string) (fileInfo,
 
 // describesLargeFile recognises the Hub's redirect to its storage, which says all that HEAD needs.
 func describesLargeFile(response *http.Response) bool {
-	return response.StatusCode/100 == 3 && response.Header.Get("X-Linked-Etag") != "" && response.Header.Get("X-Linked-Size") != ""
+	isRedirect := response.StatusCode/100 == 3
+	return isRedirect && response.Header.Get("X-Linked-Etag") != "" && response.Header.Get("X-Linked-Size") != ""
 }
 
 // firstHeader returns the earliest value of key along the redirects that led to response.
@@ -154,7 +156,8 @@ func (s *server) refusal(response *http.Response) error {
 	case code == "RepoNotFound", status == http.StatusUnauthorized:
 		return fmt.Errorf("no such folder, and no such model on %s (if it is private, %s)", host, advice)
 	case status == http.StatusForbidden:
-		return fmt.Errorf("%s denies access (HTTP 403): check the name, and if the model is private or gated, %s", host, advice)
+		return fmt.Errorf("%s denies access (HTTP 403): check the name, and if the model is private or gated, %s",
+			host, advice)
 	}
 	err := fmt.Errorf("%s answered HTTP %d %s", host, status, http.StatusText(status))
 	wait := requestedWait(response.Header)

@@ -38,13 +38,15 @@ func readSettings() (settings, error) {
 	}
 	// Python uses ~/.cache on every system, so os.UserCacheDir would be wrong.
 	userHome, _ := os.UserHomeDir()
-	home := cmp.Or(envPath("HF_HOME"), under(cmp.Or(envPath("XDG_CACHE_HOME"), under(userHome, ".cache")), "huggingface"))
+	userCache := cmp.Or(envPath("XDG_CACHE_HOME"), under(userHome, ".cache"))
+	home := cmp.Or(envPath("HF_HOME"), under(userCache, "huggingface"))
 	cacheDir := cmp.Or(envPath("HF_HUB_CACHE"), envPath("HUGGINGFACE_HUB_CACHE"), under(home, "hub"))
 	if cacheDir == "" {
 		return s, errors.New("no home folder for the cache: set HF_HOME")
 	}
 	var err error
-	if s.cacheDir, err = filepath.Abs(cacheDir); err != nil {
+	s.cacheDir, err = filepath.Abs(cacheDir)
+	if err != nil {
 		return s, err
 	}
 	s.endpoint, err = url.Parse(strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/"))

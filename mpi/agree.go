@@ -29,7 +29,9 @@ const (
 
 // meet returns every rank's note.
 func (w *World) meet(ctx context.Context, own note) ([]note, error) {
-	all, err := w.link.meet(ctx, binary.LittleEndian.AppendUint32(append(own.digest[:], byte(own.state)), uint32(own.length)))
+	message := append(own.digest[:], byte(own.state))
+	message = binary.LittleEndian.AppendUint32(message, uint32(own.length))
+	all, err := w.link.meet(ctx, message)
 	if err != nil {
 		w.ended, w.abandoned = fmt.Errorf("an earlier operation was left unfinished: %w", err), true
 		return nil, err

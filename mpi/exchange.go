@@ -85,7 +85,9 @@ func exchange[T any](ctx context.Context, w *World, tree T, c collective) (resul
 }
 
 // exchange returns what came for each leaf. A rank that has a failure still comes to tell the others.
-func (w *World) exchange(ctx context.Context, leaves []tenon.Leaf, failure error, c collective) ([][]tenon.Tensor, error) {
+func (w *World) exchange(
+	ctx context.Context, leaves []tenon.Leaf, failure error, c collective,
+) ([][]tenon.Tensor, error) {
 	if w == nil {
 		return nil, errClosed
 	}
@@ -100,7 +102,8 @@ func (w *World) exchange(ctx context.Context, leaves []tenon.Leaf, failure error
 	}
 	var answers [numbers][][]byte
 	for of, message := range p.messages {
-		if answers[of], err = c.send(message, number(of)); err != nil {
+		answers[of], err = c.send(message, number(of))
+		if err != nil {
 			w.ended, w.abandoned = err, true
 			return nil, err
 		}

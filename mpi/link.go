@@ -76,7 +76,8 @@ func (m *openMPI) meet(ctx context.Context, own []byte) ([][]byte, error) {
 	var request handle
 	var done int32
 	err := m.call(func() int32 {
-		code := l.iallgather(unsafe.Pointer(&own[0]), count, l.bytes, unsafe.Pointer(&all[0]), count, l.bytes, l.world, &request)
+		from, to := unsafe.Pointer(&own[0]), unsafe.Pointer(&all[0])
+		code := l.iallgather(from, count, l.bytes, to, count, l.bytes, l.world, &request)
 		for start := time.Now(); code == 0 && done == 0; code = l.test(&request, &done, 0) {
 			if time.Since(start) > eagerWait {
 				if ctx.Err() != nil {

@@ -39,7 +39,8 @@ func otherAxes(x tenon.Tensor, position tenon.Axis) []tenon.Axis {
 
 // moved takes the axis at one position to another.
 func moved(x tenon.Tensor, from, to tenon.Axis) tenon.Tensor {
-	if from = locate(x, from); from == to {
+	from = locate(x, from)
+	if from == to {
 		return x
 	}
 	return x.Permute(slices.Insert(otherAxes(x, from), int(to), from)...)
@@ -48,7 +49,8 @@ func moved(x tenon.Tensor, from, to tenon.Axis) tenon.Tensor {
 // along repeats a vector to the shape and type of x, in which it lies along one axis.
 func along(what string, vector, x tenon.Tensor, position tenon.Axis) tenon.Tensor {
 	requireRank(what, vector, 1)
-	if require(x); vector.Size(0) != x.Size(position) {
+	require(x)
+	if vector.Size(0) != x.Size(position) {
 		refuse(tenon.ErrShape, "the %s %v does not fit axis %v of %v", what, vector.Shape(), position, x.Shape())
 	}
 	return vector.Named(tenon.Unnamed).Cast(x.DType()).BroadcastAlong(x.Shape(), position)

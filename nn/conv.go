@@ -55,7 +55,8 @@ func (c ConvTranspose) Apply(x tenon.Tensor) tenon.Tensor {
 		}
 		channel := o.Input[0]
 		if x.Size(channel) != c.Weight.Size(0) {
-			refuse(tenon.ErrShape, "%v does not have the channels that the weight %v takes", x.Shape(), c.Weight.Shape())
+			refuse(tenon.ErrShape, "%v does not have the channels that the weight %v takes",
+				x.Shape(), c.Weight.Shape())
 		}
 		weight := castLike(c.Weight, x).Rename(0, tenon.Unnamed)
 		forward := func(y tenon.Tensor) tenon.Tensor { return y.Conv(weight, o) }
@@ -98,7 +99,8 @@ func withInputAxes(o tenon.ConvOptions, x, weight tenon.Tensor, in tenon.Axis) t
 	case len(o.Kernel) > 0:
 		refuse(tenon.ErrValue, "the layer's weight has a fixed layout, so Kernel must be empty")
 	case spatial < 1 || x.Rank() <= spatial:
-		refuse(tenon.ErrShape, "%v and the weight %v need channels and the same spatial axes", x.Shape(), weight.Shape())
+		refuse(tenon.ErrShape, "%v and the weight %v need channels and the same spatial axes",
+			x.Shape(), weight.Shape())
 	case len(o.Input) == 0:
 		channel := meeting(x, weight, in, tenon.Axis(-spatial-1))
 		o.Input = append([]tenon.Axis{channel}, otherAxes(x, channel)[x.Rank()-1-spatial:]...)
@@ -111,7 +113,9 @@ func withInputAxes(o tenon.ConvOptions, x, weight tenon.Tensor, in tenon.Axis) t
 }
 
 // convParameters takes the weight's two channel axes, of which the second is cut into groups.
-func convParameters(op string, rng *tenon.RNG, s tenon.Shape, out tenon.Dim, window []int, o tenon.ConvOptions) (weight, bias tenon.Tensor) {
+func convParameters(
+	op string, rng *tenon.RNG, s tenon.Shape, out tenon.Dim, window []int, o tenon.ConvOptions,
+) (weight, bias tenon.Tensor) {
 	weight = attempt(op, func() tenon.Tensor {
 		groups := cmp.Or(o.Groups, 1)
 		if groups < 0 || s.Size(0)%groups != 0 || s.Size(1)%groups != 0 {

@@ -49,7 +49,8 @@ func (o CrossEntropyOptions) forLabels(logits, labels tenon.Tensor, class tenon.
 		counts = counts.And(labels.NotEqualScalar(float64(ignored)))
 	}
 	// Looking the labels up is what refuses one that is out of range.
-	labels = tenon.Arange(tenon.I32, 0, float64(logits.Size(class)), 1).Take(0, tenon.Where(counts, labels, labels.Const(0)))
+	classes := tenon.Arange(tenon.I32, 0, float64(logits.Size(class)), 1)
+	labels = classes.Take(0, tenon.Where(counts, labels, labels.Const(0)))
 
 	zero := logits.Const(0)
 	terms := tenon.Where(counts, o.labelTerms(logits, labels, class), zero)

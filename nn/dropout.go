@@ -10,7 +10,8 @@ type Dropout struct {
 // Apply draws which elements to drop from rng. With a nil rng, as for inference, it returns x.
 func (d Dropout) Apply(x tenon.Tensor, rng *tenon.RNG) tenon.Tensor {
 	return attempt("Dropout", func() tenon.Tensor {
-		if requireFloat(x); !(d.Rate >= 0 && d.Rate <= 1) {
+		requireFloat(x)
+		if !(d.Rate >= 0 && d.Rate <= 1) {
 			refuse(tenon.ErrValue, "the rate must be from 0 to 1, not %v", d.Rate)
 		}
 		if rng == nil || d.Rate == 0 {

@@ -41,7 +41,8 @@ func attempt(op string, build func() tenon.Tensor) (result tenon.Tensor) {
 func present(t tenon.Tensor) bool { return t != tenon.Tensor{} }
 
 func requireRank(what string, t tenon.Tensor, rank int) {
-	if require(t); t.Rank() != rank {
+	require(t)
+	if t.Rank() != rank {
 		refuse(tenon.ErrShape, "the %s must have rank %d, not be %v", what, rank, t.Shape())
 	}
 }

@@ -67,7 +67,9 @@ func KL(logPrediction, target tenon.Tensor, r Reduction) tenon.Tensor {
 	})
 }
 
-func elementwise(op string, prediction, target tenon.Tensor, r Reduction, term func(x, y tenon.Tensor) tenon.Tensor) tenon.Tensor {
+func elementwise(
+	op string, prediction, target tenon.Tensor, r Reduction, term func(x, y tenon.Tensor) tenon.Tensor,
+) tenon.Tensor {
 	return attempt(op, func() tenon.Tensor {
 		x := widened(prediction)
 		return r.of(term(x, aligned(target, x.Shape()).Cast(x.DType())))

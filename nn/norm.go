@@ -36,7 +36,10 @@ func (n RMSNorm) Apply(x tenon.Tensor) tenon.Tensor {
 	return normalized("RMSNorm", tenon.Tensor.RMSNorm, x, LayerNorm{Weight: n.Weight, Eps: n.Eps})
 }
 
-func normalized(op string, norm func(tenon.Tensor, tenon.Axis, float64) tenon.Tensor, x tenon.Tensor, n LayerNorm) tenon.Tensor {
+// normalization is [tenon.Tensor.LayerNorm] or [tenon.Tensor.RMSNorm].
+type normalization func(x tenon.Tensor, over tenon.Axis, eps float64) tenon.Tensor
+
+func normalized(op string, norm normalization, x tenon.Tensor, n LayerNorm) tenon.Tensor {
 	return attempt(op, func() tenon.Tensor {
 		requireRank("weight", n.Weight, 1)
 		axis := meeting(x, n.Weight, 0, -1)

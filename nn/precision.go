@@ -3,14 +3,16 @@ package nn
 import "github.com/tenon-ml/tenon"
 
 func requireFloat(x tenon.Tensor) {
-	if require(x); !x.DType().IsFloat() {
+	require(x)
+	if !x.DType().IsFloat() {
 		refuse(tenon.ErrDType, "%v must be of a float type; use Cast", x.Shape())
 	}
 }
 
 // widened returns floats as F32, unless they are F64.
 func widened(x tenon.Tensor) tenon.Tensor {
-	if requireFloat(x); x.DType() == tenon.F64 {
+	requireFloat(x)
+	if x.DType() == tenon.F64 {
 		return x
 	}
 	return x.Cast(tenon.F32)

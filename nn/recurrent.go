@@ -97,7 +97,8 @@ func newRecurrence(input, hidden Linear, gates int, x tenon.Tensor, over tenon.A
 	r := recurrence{inputs: input.Apply(x), steps: locate(x, over), feature: input.input(x)}
 	size := hidden.Weight.Size(1)
 	if input.Weight.Size(0) != gates*size || hidden.Weight.Size(0) != gates*size {
-		refuse(tenon.ErrShape, "the weights %v and %v must each give %d gates of %d", input.Weight.Shape(), hidden.Weight.Shape(), gates, size)
+		refuse(tenon.ErrShape, "the weights %v and %v must each give %d gates of %d",
+			input.Weight.Shape(), hidden.Weight.Shape(), gates, size)
 	}
 	if name := hidden.Weight.Shape().Name(1); name != tenon.Unnamed {
 		r.inputs = r.inputs.Rename(r.feature, name)

@@ -74,7 +74,8 @@ func fromArchive[T any](path string, read reader[T]) (map[string]T, error) {
 		if _, seen := results[name]; seen {
 			return nil, fmt.Errorf("%s: array %.200q appears twice", path, name)
 		}
-		if results[name], err = fromMember(member, read); err != nil {
+		results[name], err = fromMember(member, read)
+		if err != nil {
 			return nil, fmt.Errorf("%s: array %.200q: %w", path, name, err)
 		}
 	}

@@ -73,10 +73,13 @@ func cutOff(err error, part string) error {
 	return err
 }
 
+// headerValue matches a string, a bool or a tuple of sizes, in a group each.
+const headerValue = `(?:['"]([^'"]*)['"]|(True|False)|(\([\d\sL,]*\)))`
+
 // The header is a Python literal: {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }
 var (
 	dictionary = regexp.MustCompile(`(?s)^\s*\{(.*)\}\s*$`)
-	item       = regexp.MustCompile(`^\s*['"](\w+)['"]\s*:\s*(?:['"]([^'"]*)['"]|(True|False)|(\([\d\sL,]*\)))\s*(?:,|$)\s*`)
+	item       = regexp.MustCompile(`^\s*['"](\w+)['"]\s*:\s*` + headerValue + `\s*(?:,|$)\s*`)
 	structured = regexp.MustCompile(`descr['"]\s*:\s*[\[(]`)
 )
 
@@ -96,7 +99,8 @@ func parseHeader(text string) (h header, err error) {
 		if match == nil {
 			return h, malformed
 		}
-		switch rest = rest[len(match[0]):]; match[1] {
+		rest = rest[len(match[0]):]
+		switch match[1] {
 		case "descr":
 			descr = match[2]
 		case "fortran_order":
@@ -114,7 +118,8 @@ func parseHeader(text string) (h header, err error) {
 	case !known:
 		return h, fmt.Errorf("an array of type %.40q: %w", descr, errors.ErrUnsupported)
 	case len(sizes) > tenon.MaxRank:
-		return h, fmt.Errorf("an array of %d axes, when the limit is %d: %w", len(sizes), tenon.MaxRank, errors.ErrUnsupported)
+		return h, fmt.Errorf("an array of %d axes, when the limit is %d: %w",
+			len(sizes), tenon.MaxRank, errors.ErrUnsupported)
 	}
 	h = header{shape: tenon.NewShape(dtype, sizes...), fortran: order == "True", bigEndian: descr[0] == '>'}
 	if h.shape.Err() != nil {

@@ -24,7 +24,10 @@ type Adam[P any] struct {
 
 // NewAdam returns Adam with betas of 0.9 and 0.999, an Eps of 1e-8 and no weight decay.
 func NewAdam[P any](params P) Adam[P] {
-	return Adam[P]{Beta1: 0.9, Beta2: 0.999, Eps: 1e-8, Steps: tenon.Scalar(0), Mean: zerosLike(params), Square: zerosLike(params)}
+	return Adam[P]{
+		Beta1: 0.9, Beta2: 0.999, Eps: 1e-8,
+		Steps: tenon.Scalar(0), Mean: zerosLike(params), Square: zerosLike(params),
+	}
 }
 
 // NewAdamW is [NewAdam] with decoupled weight decay, for which PyTorch's default is 0.01.

@@ -27,7 +27,8 @@ func ClipNorm[P any](grads P, limit float64) (clipped P, norm tenon.Tensor) {
 	}
 	norm = squares.Sqrt()
 	scale := norm.Const(limit).Div(norm.AddScalar(1e-6)).MinimumScalar(1)
-	return mapped(grads, func(g tenon.Tensor) tenon.Tensor { return g.Cast(scale.DType()).Mul(scale).Cast(g.DType()) }), norm
+	shrink := func(g tenon.Tensor) tenon.Tensor { return g.Cast(scale.DType()).Mul(scale).Cast(g.DType()) }
+	return mapped(grads, shrink), norm
 }
 
 // ClipValue limits each element of the gradients to between -limit and limit.

@@ -44,7 +44,8 @@ func Staircase(first, factor float64, every int) Schedule {
 func Warmup(length int, then Schedule) Schedule {
 	return func(steps tenon.Tensor) tenon.Tensor {
 		if length < 0 || then == nil {
-			return tenon.Failed("Warmup", fmt.Errorf("it needs a schedule and a length of 0 or more: %w", tenon.ErrValue))
+			err := fmt.Errorf("it needs a schedule and a length of 0 or more: %w", tenon.ErrValue)
+			return tenon.Failed("Warmup", err)
 		}
 		steps = steps.Cast(tenon.I64)
 		share := periods("Warmup", steps.AddScalar(1), length+1).MinimumScalar(1)

@@ -33,7 +33,11 @@ func (s SGD[P]) Update(params, grads P, rate tenon.Tensor) (P, SGD[P]) {
 	if s.Momentum != 0 {
 		averages = []*P{&s.Velocity}
 	}
-	err := cmp.Or(s.Steps.Err(), within("Momentum", s.Momentum, math.Inf(1)), within("WeightDecay", s.WeightDecay, math.Inf(1)))
+	err := cmp.Or(
+		s.Steps.Err(),
+		within("Momentum", s.Momentum, math.Inf(1)),
+		within("WeightDecay", s.WeightDecay, math.Inf(1)),
+	)
 	if err == nil {
 		err = update(&params, grads, rate, s.rule, averages...)
 	}

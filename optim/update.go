@@ -43,7 +43,8 @@ func update[P any](params *P, grads P, rate tenon.Tensor, r rule, averages ...*P
 
 func applyRule(r rule, parameter *tenon.Tensor, g tenon.Leaf, rate tenon.Tensor, states []index) error {
 	if !parameter.DType().IsFloat() {
-		return fmt.Errorf("the parameter at %q is %v, not of a float type: %w", g.Path, parameter.Shape(), tenon.ErrDType)
+		return fmt.Errorf("the parameter at %q is %v, not of a float type: %w",
+			g.Path, parameter.Shape(), tenon.ErrDType)
 	}
 	working, averages := workingType(*parameter), make([]tenon.Tensor, len(states))
 	for i, state := range states {
@@ -53,7 +54,8 @@ func applyRule(r rule, parameter *tenon.Tensor, g tenon.Leaf, rate tenon.Tensor,
 		}
 		averages[i] = average.Cast(working)
 	}
-	*parameter = r(parameter.Cast(working), g.Tensor.Cast(working), rate.Cast(working), averages).Cast(parameter.DType())
+	updated := r(parameter.Cast(working), g.Tensor.Cast(working), rate.Cast(working), averages)
+	*parameter = updated.Cast(parameter.DType())
 	for i, state := range states {
 		*state.at[g.Path] = averages[i]
 	}
@@ -103,7 +105,8 @@ func (x index) matching(g tenon.Leaf, what string) (*tenon.Tensor, error) {
 		return nil, fmt.Errorf("the gradient at %q has no %s: %w", g.Path, what, tenon.ErrTree)
 	}
 	if s := g.Tensor.Shape(); s.WithDType(t.DType()) != t.Shape() {
-		return nil, fmt.Errorf("the gradient at %q is %v, but its %s is %v: %w", g.Path, s, what, t.Shape(), tenon.ErrShape)
+		return nil, fmt.Errorf("the gradient at %q is %v, but its %s is %v: %w",
+			g.Path, s, what, t.Shape(), tenon.ErrShape)
 	}
 	return t, nil
 }

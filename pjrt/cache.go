@@ -100,14 +100,16 @@ func trimCache(folder string, limit int64) {
 	entries, _ := os.ReadDir(folder)
 	var files []fs.FileInfo
 	for _, entry := range entries {
-		isEntry := filepath.Ext(entry.Name()) == cacheExtension && len(entry.Name()) == 2*sha256.Size+len(cacheExtension)
+		name := entry.Name()
+		isEntry := filepath.Ext(name) == cacheExtension && len(name) == 2*sha256.Size+len(cacheExtension)
 		if file, err := entry.Info(); err == nil && isEntry {
 			files = append(files, file)
 		}
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, file := range files {
-		if limit -= file.Size(); limit < 0 {
+		limit -= file.Size()
+		if limit < 0 {
 			_ = os.Remove(filepath.Join(folder, file.Name()))
 		}
 	}

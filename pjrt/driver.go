@@ -24,13 +24,15 @@ type driver struct {
 }
 
 func newDriver(client *capi.Client, flags []byte, library string) *driver {
-	return &driver{client: client, flags: flags, identity: library + hardwareIdentity(client), usage: newUsage(len(client.Devices))}
+	identity := library + hardwareIdentity(client)
+	return &driver{client: client, flags: flags, identity: identity, usage: newUsage(len(client.Devices))}
 }
 
 // failed gives a plugin's error the kind and the hint that a user needs.
 func failed(doing string, err error) error {
 	if isOutOfMemory(err) {
-		return fault.New(fault.ErrMemory, "the device has too little memory to %s; Release or Donate what is no longer needed: %v", doing, err)
+		const advice = "Release or Donate what is no longer needed"
+		return fault.New(fault.ErrMemory, "the device has too little memory to %s; %s: %v", doing, advice, err)
 	}
 	return fault.New(fault.ErrBackend, "XLA could not %s: %v", doing, err)
 }
@@ -44,7 +46,9 @@ func (d *driver) Upload(unit int, dt dtype.DType, dims []int, data []byte) (devi
 	if dt.Bits() < 8 {
 		data = device.Unpack(data, dt, ir.Product(dims))
 	}
-	buffer, err := withMemory(true, func() (capi.Buffer, error) { return d.client.Upload(d.client.Devices[unit], dt, dims, data) })
+	buffer, err := withMemory(true, func() (capi.Buffer, error) {
+		return d.client.Upload(d.client.Devices[unit], dt, dims, data)
+	})
 	if err != nil {
 		return nil, failed("take a tensor", err)
 	}
@@ -58,7 +62,8 @@ func (d *driver) Compile(module []byte, units []int) (device.Executable, error) 
 	}
 	compiled, err := d.compileCached(module, append(encodeAssignment(ids), d.flags...))
 	if err != nil {
-		return nil, failed("compile the program (the CPU can run it, and Func.WriteStableHLO shows what XLA was given)", err)
+		const hint = "the CPU can run it, and Func.WriteStableHLO shows what XLA was given"
+		return nil, failed("compile the program ("+hint+")", err)
 	}
 	return &executable{driver: d, compiled: compiled, units: units}, nil
 }
@@ -81,7 +86,9 @@ func (e *executable) Run(args [][]device.Shard, results int, kept []int) ([][]de
 		defer e.collective.Unlock()
 	}
 	nothingDonated := len(kept) == len(args[0])
-	outputs, err := withMemory(nothingDonated, func() ([][]capi.Buffer, error) { return e.compiled.Run(inputs, results, kept) })
+	outputs, err := withMemory(nothingDonated, func() ([][]capi.Buffer, error) {
+		return e.compiled.Run(inputs, results, kept)
+	})
 	if err != nil {
 		return nil, failed("run the program", err)
 	}

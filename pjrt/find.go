@@ -15,7 +15,8 @@ import (
 
 const (
 	pluginVariable = "TENON_PJRT_PLUGIN"
-	installHint    = `get one with pip install "jax[cuda13]" or pip install xla-cpu-pjrt, or set ` + pluginVariable + " to its path"
+	installHint    = `get one with pip install "jax[cuda13]" or pip install xla-cpu-pjrt, ` +
+		"or set " + pluginVariable + " to its path"
 )
 
 // Find returns the paths in TENON_PJRT_PLUGIN, which is a list like PATH. Without that, it returns the plugins
@@ -88,7 +89,9 @@ func Open(name string) (tenon.Device, error) {
 		}
 	}
 	if len(paths) == 0 {
-		return tenon.Device{}, fault.New(tenon.ErrBackend, "the device %q needs a PJRT plugin, and none was found; %s", name, installHint)
+		return tenon.Device{}, fault.New(tenon.ErrBackend,
+			"the device %q needs a PJRT plugin, and none was found; %s", name, installHint)
 	}
-	return tenon.Device{}, fault.New(tenon.ErrBackend, "no device is named %q; there are %s%s", name, strings.Join(offered, ", "), failures)
+	return tenon.Device{}, fault.New(tenon.ErrBackend,
+		"no device is named %q; there are %s%s", name, strings.Join(offered, ", "), failures)
 }

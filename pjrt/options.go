@@ -79,7 +79,8 @@ func encodeFlags(own map[string]any) (m message, err error) {
 		case int:
 			value = value.int(intField, v)
 		case float64:
-			value = protowire.AppendFixed64(protowire.AppendTag(nil, doubleField, protowire.Fixed64Type), math.Float64bits(v))
+			tag := protowire.AppendTag(nil, doubleField, protowire.Fixed64Type)
+			value = protowire.AppendFixed64(tag, math.Float64bits(v))
 		default:
 			return nil, fmt.Errorf("the flag %s is a %T, not a string, an int, a float64 or a bool", name, v)
 		}

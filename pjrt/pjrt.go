@@ -63,7 +63,8 @@ func load(path string, o Options) (*Plugin, error) {
 	if err != nil || file.IsDir() {
 		return nil, fmt.Errorf("there is no such file; %s", installHint)
 	}
-	if path, err = filepath.Abs(path); err == nil {
+	path, err = filepath.Abs(path)
+	if err == nil {
 		path, err = filepath.EvalSymlinks(path)
 	}
 	if err != nil {
@@ -87,7 +88,8 @@ func load(path string, o Options) (*Plugin, error) {
 	}
 	api := loaded.libraries[path]
 	if api == nil {
-		if api, err = capi.Open(path); err != nil {
+		api, err = capi.Open(path)
+		if err != nil {
 			return nil, err
 		}
 		loaded.libraries[path] = api
@@ -98,7 +100,8 @@ func load(path string, o Options) (*Plugin, error) {
 	}
 	client, err := start(o.Client)
 	if err != nil {
-		return nil, fmt.Errorf("it did not start; check its options, and that its hardware and driver are there: %w", err)
+		const advice = "check its options, and that its hardware and driver are there"
+		return nil, fmt.Errorf("it did not start; %s: %w", advice, err)
 	}
 	identity := fmt.Sprint(key, file.Size(), file.ModTime().UnixNano())
 	p := newPlugin(newDriver(client, flags, identity), api.Version(), path)
@@ -115,9 +118,11 @@ func newPlugin(d *driver, version, path string) *Plugin {
 	var kinds []string
 	for unit, own := range d.client.Devices {
 		id := device.Register(device.Device{Name: fmt.Sprintf("%s:%d", platform, unit), Driver: d, Units: []int{unit}})
-		p.devices, kinds = append(p.devices, tenon.Device(id.Ref())), append(kinds, own.Kind)
+		p.devices = append(p.devices, tenon.Device(id.Ref()))
+		kinds = append(kinds, own.Kind)
 	}
-	p.description = fmt.Sprintf("%s, PJRT %s, %s", cmp.Or(strings.Join(slices.Compact(kinds), " and "), "no device"), version, path)
+	hardware := cmp.Or(strings.Join(slices.Compact(kinds), " and "), "no device")
+	p.description = fmt.Sprintf("%s, PJRT %s, %s", hardware, version, path)
 	return p
 }
 

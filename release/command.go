@@ -26,7 +26,8 @@ func commandUsage(root string) ([]byte, error) {
 	}
 	defer func() { _ = os.RemoveAll(folder) }()
 	binary := filepath.Join(folder, "tenon.exe") // Windows needs the ending
-	if output, err := exec.Command("go", "build", "-C", root, "-o", binary, "./cmd/tenon").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-C", root, "-o", binary, "./cmd/tenon")
+	if output, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building the command: %w\n%s", err, output)
 	}
 	lines, err := usageBelow(binary, nil)

@@ -81,7 +81,8 @@ func (d *declarer) named(t *types.Named) {
 	for _, method := range methods {
 		if method.Exported() {
 			signature := method.Signature()
-			d.line("func (%s) %s%s {}", d.spell(signature.Recv().Type()), method.Name(), strings.TrimPrefix(d.spell(signature), "func"))
+			receiver := d.spell(signature.Recv().Type())
+			d.line("func (%s) %s%s {}", receiver, method.Name(), strings.TrimPrefix(d.spell(signature), "func"))
 		}
 	}
 }

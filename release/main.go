@@ -56,7 +56,10 @@ func record(root, folder string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(replace(filepath.Join(folder, packagesFile), declarations), replace(filepath.Join(folder, commandFile), usage))
+	return errors.Join(
+		replace(filepath.Join(folder, packagesFile), declarations),
+		replace(filepath.Join(folder, commandFile), usage),
+	)
 }
 
 func replace(path string, contents []byte) error {

@@ -48,7 +48,8 @@ type stored struct {
 // model.safetensors.index.json, and Open opens the shards in the same folder.
 func Open(path string) (*File, error) {
 	if strings.EqualFold(filepath.Ext(path), ".json") {
-		return openShards(path, func(name string) (string, error) { return filepath.Join(filepath.Dir(path), name), nil })
+		beside := func(name string) (string, error) { return filepath.Join(filepath.Dir(path), name), nil }
+		return openShards(path, beside)
 	}
 	return openSingle(path)
 }
@@ -141,7 +142,8 @@ func (s stored) shape() (tenon.Shape, error) {
 		return tenon.Shape{}, fmt.Errorf("has type %s: %w", s.DType, errors.ErrUnsupported)
 	}
 	if len(s.Sizes) > tenon.MaxRank {
-		return tenon.Shape{}, fmt.Errorf("has %d axes, and the limit is %d: %w", len(s.Sizes), tenon.MaxRank, errors.ErrUnsupported)
+		return tenon.Shape{}, fmt.Errorf("has %d axes, and the limit is %d: %w",
+			len(s.Sizes), tenon.MaxRank, errors.ErrUnsupported)
 	}
 	return tenon.NewShape(dtype, s.Sizes...), nil
 }

@@ -78,7 +78,8 @@ func parseFile(file io.ReaderAt, size int64) (*contents, error) {
 	length, rest := binary.LittleEndian.Uint64(start), size-lengthBytes
 	switch {
 	case length > largestHeader:
-		return nil, fmt.Errorf("not a safetensors file: its header would take %d bytes, and the limit is %d", length, largestHeader)
+		return nil, fmt.Errorf("not a safetensors file: its header would take %d bytes, and the limit is %d",
+			length, largestHeader)
 	case length > uint64(rest):
 		return nil, fmt.Errorf("cut off: the header takes %d bytes, and only %d are there", length, rest)
 	}

@@ -226,7 +226,8 @@ func (l *loader) shapeFor(s stored, old tenon.Tensor, p place) (tenon.Shape, err
 	case err != nil:
 	case p.axes != nil:
 		var fits bool
-		if shape, fits = p.loadedShape(shape, l.sizes); !fits {
+		shape, fits = p.loadedShape(shape, l.sizes)
+		if !fits {
 			err = fmt.Errorf("has sizes %v, not %s", s.Sizes, p.describeAxes(l.sizes))
 		}
 	case old.Err() == nil:

@@ -46,7 +46,8 @@ func (p place) eachField(v reflect.Value, visit func(reflect.Value, place) error
 		case !field.IsExported():
 			return fmt.Errorf("field %s of %v holds tensors but is unexported: %w", field.Name, v.Type(), tenon.ErrTree)
 		case option != "" && option != "optional":
-			return fmt.Errorf("field %s of %v has the unknown option %q: %w", field.Name, v.Type(), option, tenon.ErrTree)
+			return fmt.Errorf("field %s of %v has the unknown option %q: %w",
+				field.Name, v.Type(), option, tenon.ErrTree)
 		case name == "":
 			name = field.Name
 		}

@@ -105,7 +105,8 @@ func (s *savedLeaves) add(t tenon.Tensor, p place) error {
 	if t == (tenon.Tensor{}) {
 		return nil
 	}
-	if t = p.storedForm(t); t.Err() != nil {
+	t = p.storedForm(t)
+	if t.Err() != nil {
 		return fmt.Errorf("tensor %q: %w", p.name, t.Err())
 	}
 	dtype := storedName(t.DType())
@@ -119,8 +120,11 @@ func (s *savedLeaves) add(t tenon.Tensor, p place) error {
 // header returns all that comes before the data.
 func (s savedLeaves) header(metadata map[string]string) ([]byte, error) {
 	fields := map[string]any{}
+	if len(metadata) > 0 {
+		fields[metadataKey] = metadata
+	}
 	for key, value := range metadata {
-		if fields[metadataKey] = metadata; !utf8.ValidString(key) || !utf8.ValidString(value) {
+		if !utf8.ValidString(key) || !utf8.ValidString(value) {
 			return nil, fmt.Errorf("the metadata under %q is not UTF-8", key)
 		}
 	}

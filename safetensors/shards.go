@@ -63,7 +63,8 @@ func (f *File) addShards(shardOf map[string]string, locate func(name string) (st
 	for _, name := range slices.Sorted(maps.Keys(shardOf)) {
 		shard := shardOf[name]
 		if _, added := numberOf[shard]; !added {
-			if !filepath.IsLocal(shard) || strings.Contains(shard, `\`) || strings.ContainsFunc(shard, unicode.IsControl) {
+			unportable := strings.Contains(shard, `\`) || strings.ContainsFunc(shard, unicode.IsControl)
+			if unportable || !filepath.IsLocal(shard) {
 				return fmt.Errorf("%s: shard %.200q is not a file in the index's folder", f.path, shard)
 			}
 			path, err := locate(shard)

@@ -79,7 +79,8 @@ func excess(got, want element, tolerance *Tolerance) float64 {
 	case tolerance == nil || distance == 0 || math.IsInf(distance, 1):
 		return distance
 	}
-	return distance - tolerance.Abs - math.Hypot(tolerance.Rel*finitePart(want.real), tolerance.Rel*finitePart(want.imag))
+	relative := math.Hypot(tolerance.Rel*finitePart(want.real), tolerance.Rel*finitePart(want.imag))
+	return distance - tolerance.Abs - relative
 }
 
 // gap is |a - b|, with NaN at no distance from NaN and infinitely far from all else.

@@ -68,7 +68,8 @@ func (c *gradientCheck[In, Out]) run() error {
 	c.weights, _ = wideLeaves(weights)
 	if !c.ForwardOnly {
 		var err error
-		if c.pulled, err = wideLeaves(pull(weights)); err != nil {
+		c.pulled, err = wideLeaves(pull(weights))
+		if err != nil {
 			return fmt.Errorf("reverse mode: %w", err)
 		}
 	}
@@ -83,7 +84,8 @@ func (c *gradientCheck[In, Out]) run() error {
 // along checks the derivatives for a move of input number i.
 func (c *gradientCheck[In, Out]) along(i int, direction tenon.Tensor) error {
 	moved := func(step float64) ([]tenon.Leaf, error) {
-		return wideLeaves(c.f(replaced(c.at, i, func(x tenon.Tensor) tenon.Tensor { return x.Add(direction.MulScalar(step)) }, same)))
+		move := func(x tenon.Tensor) tenon.Tensor { return x.Add(direction.MulScalar(step)) }
+		return wideLeaves(c.f(replaced(c.at, i, move, same)))
 	}
 	ahead, aheadErr := moved(c.Step)
 	behind, behindErr := moved(-c.Step)
@@ -107,7 +109,8 @@ func (c *gradientCheck[In, Out]) along(i int, direction tenon.Tensor) error {
 	}
 	got := inner(c.pulled[i].Tensor, direction)
 	if !(math.Abs(got-want) <= c.Tolerance.Abs*math.Sqrt(size)+c.Tolerance.Rel*math.Abs(want)) {
-		return fmt.Errorf("reverse mode: a weighted sum of the results changes at a rate of %v, but its gradient gives %v", want, got)
+		return fmt.Errorf(
+			"reverse mode: a weighted sum of the results changes at a rate of %v, but its gradient gives %v", want, got)
 	}
 	return nil
 }
@@ -127,7 +130,8 @@ func wideLeaves(tree any) (wide []tenon.Leaf, err error) {
 		if dt := leaf.Tensor.DType(); moves(leaf.Tensor) {
 			wide = append(wide, leaf)
 		} else if dtype.DType(dt).Is(dtype.Inexact) {
-			return nil, fmt.Errorf("%s is %v, which is too coarse for finite differences; use Cast", describe("a tensor", leaf), dt)
+			return nil, fmt.Errorf("%s is %v, which is too coarse for finite differences; use Cast",
+				describe("a tensor", leaf), dt)
 		}
 	}
 	return wide, nil
@@ -147,7 +151,8 @@ func absent(tenon.Tensor) tenon.Tensor { return tenon.Tensor{} }
 func replaced[T any](tree T, i int, chosen, others func(tenon.Tensor) tenon.Tensor) T {
 	tree, _ = tenon.Map(tree, func(x tenon.Tensor) tenon.Tensor {
 		if moves(x) {
-			if i--; i == -1 {
+			i--
+			if i == -1 {
 				return chosen(x)
 			}
 		}
@@ -182,7 +187,9 @@ func inner(a, b tenon.Tensor) (sum float64) {
 		return math.NaN()
 	}
 	for i := 0; i < len(x); i += 8 {
-		sum += math.Float64frombits(binary.LittleEndian.Uint64(x[i:])) * math.Float64frombits(binary.LittleEndian.Uint64(y[i:]))
+		a := math.Float64frombits(binary.LittleEndian.Uint64(x[i:]))
+		b := math.Float64frombits(binary.LittleEndian.Uint64(y[i:]))
+		sum += a * b
 	}
 	return sum
 }

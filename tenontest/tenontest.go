@@ -81,7 +81,8 @@ func compare(got, want tenon.Tensor, tolerance *Tolerance) error {
 	var worst float64
 	for i := range shape.Count() {
 		if by := excess(elementAt(gotBytes, dt, i), elementAt(wantBytes, dt, i), tolerance); by > 0 {
-			if count++; by > worst {
+			count++
+			if by > worst {
 				worst, worstAt = by, i
 			}
 		}
@@ -93,8 +94,9 @@ func compare(got, want tenon.Tensor, tolerance *Tolerance) error {
 	if tolerance != nil && dt.Is(dtype.Inexact) {
 		beyond = fmt.Sprintf(" by more than %.3g + %.3g*|want|", tolerance.Abs, tolerance.Rel)
 	}
-	return fmt.Errorf("%d of %d elements of %v differ%s; the worst is at %s: got %v, want %v", count, shape.Count(), shape,
-		beyond, position(shape, worstAt), elementAt(gotBytes, dt, worstAt), elementAt(wantBytes, dt, worstAt))
+	return fmt.Errorf("%d of %d elements of %v differ%s; the worst is at %s: got %v, want %v",
+		count, shape.Count(), shape, beyond,
+		position(shape, worstAt), elementAt(gotBytes, dt, worstAt), elementAt(wantBytes, dt, worstAt))
 }
 
 // position gives a row-major number as [seq=2 d=7].

@@ -84,7 +84,8 @@ func (m *matcher) insert(token *addedToken) {
 	var node int32
 	for i := range len(token.pattern) {
 		edge := trieEdge{node, int32(token.pattern[i])}
-		if node = m.edges[edge]; node == 0 {
+		node = m.edges[edge]
+		if node == 0 {
 			node = int32(len(m.edges) + 1)
 			m.edges[edge] = node
 		}
@@ -102,7 +103,8 @@ func (m *matcher) longestAt(text string, offset int, admits tokenFilter) *addedT
 	var longest *addedToken
 	var node int32
 	for i := offset; i < len(text); i++ {
-		if node = m.edges[trieEdge{node, int32(text[i])}]; node == 0 {
+		node = m.edges[trieEdge{node, int32(text[i])}]
+		if node == 0 {
 			break
 		}
 		if token := m.ends[node]; token != nil && (admits == nil || admits(token, offset)) {

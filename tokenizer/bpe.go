@@ -53,7 +53,8 @@ func parseBPE(spec *modelSpec) (model, error) {
 	settings := bpeSettings{unknown: noToken, fuseUnknown: spec.FuseUnknown, ignoreMerges: spec.IgnoreMerges}
 	if spec.UnknownToken != nil {
 		var ok bool
-		if settings.unknown, ok = vocab.id(*spec.UnknownToken); !ok {
+		settings.unknown, ok = vocab.id(*spec.UnknownToken)
+		if !ok {
 			return nil, fmt.Errorf("model: unk_token %q is not in the vocab", *spec.UnknownToken)
 		}
 	}

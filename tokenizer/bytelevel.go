@@ -13,7 +13,8 @@ var byteRunes, runeBytes = func() (runes [256]rune, bytes [0x144]int16) {
 	}
 	spare := rune(0x100)
 	for b := range rune(256) {
-		if runes[b] = b; b <= ' ' || 0x7f <= b && b <= 0xa0 || b == 0xad {
+		runes[b] = b
+		if b <= ' ' || 0x7f <= b && b <= 0xa0 || b == 0xad {
 			runes[b] = spare
 			spare++
 		}

@@ -103,7 +103,8 @@ func (d *wordPieceDecoder) start() decodeStep {
 	return eachToken(func(token string) string {
 		if !first {
 			var continues bool
-			if token, continues = strings.CutPrefix(token, d.Prefix); !continues {
+			token, continues = strings.CutPrefix(token, d.Prefix)
+			if !continues {
 				token = " " + token
 			}
 		}

@@ -97,7 +97,8 @@ func (m *merger) merge(ids []int32, table mergeTable) int {
 	m.links = slices.Grow(m.links[:0], len(ids))[:len(ids)]
 	offer := func(at int32) {
 		l := &m.links[at]
-		if l.rank = noRank; l.next < end {
+		l.rank = noRank
+		if l.next < end {
 			l.merge = table.find(ids[at], ids[l.next])
 		}
 		if l.rank != noRank {

@@ -27,7 +27,8 @@ func readPart(stage string, raw json.RawMessage) (part, error) {
 	if err := p.settings(&header); err != nil {
 		return p, err
 	}
-	if p.kind = header.Type; p.kind == "" {
+	p.kind = header.Type
+	if p.kind == "" {
 		return p, fmt.Errorf("%s has no type", stage)
 	}
 	return p, nil
@@ -50,7 +51,8 @@ func readParts(stage, key string, raw json.RawMessage) ([]part, error) {
 		if err != nil {
 			return nil, err
 		}
-		switch pending = pending[1:]; p.kind {
+		pending = pending[1:]
+		switch p.kind {
 		case "":
 		case "Sequence":
 			var fields map[string]json.RawMessage

@@ -26,7 +26,8 @@ func (spec patternSpec) compile(stage string) (pattern, error) {
 		return scan.find, nil
 	}
 	if len(spec.Regex) > maxPatternLen {
-		return nil, fmt.Errorf("%s: the pattern has %d bytes, and the limit is %d", stage, len(spec.Regex), maxPatternLen)
+		return nil, fmt.Errorf("%s: the pattern has %d bytes, and the limit is %d",
+			stage, len(spec.Regex), maxPatternLen)
 	}
 	if p, ok := translatePattern(spec.Regex); ok {
 		return p, nil

@@ -162,7 +162,8 @@ func (spec *templateSpec) build(pieces []pieceSpec, sequences ...string) (templa
 			return nil, errors.New("a piece is neither a Sequence nor a SpecialToken")
 		}
 	}
-	if slices.Sort(used); !slices.Equal(used, sequences) {
+	slices.Sort(used)
+	if !slices.Equal(used, sequences) {
 		return nil, fmt.Errorf("has the sequences %q, want %q", used, sequences)
 	}
 	return t, nil

@@ -101,7 +101,8 @@ func (m *charsMap) shortestMatch(key string) (string, bool) {
 		if unit.label() != uint32(key[i]) {
 			break
 		}
-		if node ^= unit.offset(); unit.hasLeaf() {
+		node ^= unit.offset()
+		if unit.hasLeaf() {
 			replacement, _, _ := strings.Cut(m.replacements[m.unit(node).value():], "\x00")
 			return replacement, true
 		}

@@ -152,7 +152,8 @@ func (spec *fileSpec) build() (*Tokenizer, error) {
 	}
 	var t Tokenizer
 	var err error
-	if t.model, err = newModel(spec.Model); err != nil {
+	t.model, err = newModel(spec.Model)
+	if err != nil {
 		return nil, err
 	}
 	if spec.lowercase {
@@ -161,16 +162,17 @@ func (spec *fileSpec) build() (*Tokenizer, error) {
 	if spec.splitSpecial {
 		t.admits = func(token *addedToken, _ int) bool { return !token.Special }
 	}
-	if err = t.normalizer.read(spec.Normalizer); err != nil {
+	if err := t.normalizer.read(spec.Normalizer); err != nil {
 		return nil, err
 	}
-	if err = t.readPreTokenizer(spec.PreTokenizer); err != nil {
+	if err := t.readPreTokenizer(spec.PreTokenizer); err != nil {
 		return nil, err
 	}
-	if t.processor, err = newPostProcessor(spec.PostProcessor); err != nil {
+	t.processor, err = newPostProcessor(spec.PostProcessor)
+	if err != nil {
 		return nil, err
 	}
-	if err = t.decoder.read(spec.Decoder); err != nil {
+	if err := t.decoder.read(spec.Decoder); err != nil {
 		return nil, err
 	}
 	t.added = newAddedTokens(spec.AddedTokens, t.model.vocabulary(), t.normalizer)

@@ -137,7 +137,8 @@ func (u *unigram) extend(best []bestSplit, text string) {
 	knownChar := false
 	var hash prefixHash
 	for size := 1; size <= min(len(text), u.vocab.longest); size++ {
-		if hash = hash.add(text[size-1]); !u.prefixes.mayHold(hash) {
+		hash = hash.add(text[size-1])
+		if !u.prefixes.mayHold(hash) {
 			break
 		}
 		if !u.prefixes.mayHold(hash.add(tokenEnd)) {

@@ -146,7 +146,9 @@ func (t floatType) column(values []float64, precision int) []string {
 			n.fraction = strings.TrimRight(n.fraction, "0")
 		}
 		numerals[i] = n
-		whole, fraction, exponent = max(whole, len(n.whole)), max(fraction, len(n.fraction)), max(exponent, len(n.exponent))
+		whole = max(whole, len(n.whole))
+		fraction = max(fraction, len(n.fraction))
+		exponent = max(exponent, len(n.exponent))
 	}
 	words := make([]string, len(values))
 	for i, v := range values {

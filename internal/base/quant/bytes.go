@@ -70,7 +70,9 @@ func (f Format) Read(b *Block, data []byte) {
 			b.Quads[part.quad+i] |= littleEndian.Uint32(data[part.at+4*i:]) >> part.shift & mask << part.bit
 		}
 	}
-	if b.Scale, b.Scales[0], b.Mins[0] = l.readScale(data[s.scale:]), 1, 1; l.HasMins {
+	b.Scale = l.readScale(data[s.scale:])
+	b.Scales[0], b.Mins[0] = 1, 1
+	if l.HasMins {
 		b.MinScale = l.readScale(data[s.minScale:])
 	}
 	switch scales := data[s.scales:]; f {
@@ -83,7 +85,8 @@ func (f Format) Read(b *Block, data []byte) {
 			b.Quads[i] |= fifths >> (4 * i) & 15 * spreadNibble & EveryByte << 4
 		}
 	case Q4_K, Q5_K:
-		// Sixteen numbers of six bits: the first four scales and mins have a byte each, and lend the others its top bits.
+		// Sixteen numbers of six bits. The first four scales and mins have a byte each,
+		// whose top two bits belong to the last four.
 		for i := range 4 {
 			b.Scales[i], b.Scales[i+4] = int8(scales[i]&63), int8(scales[i+8]&15|scales[i]>>6<<4)
 			b.Mins[i], b.Mins[i+4] = int8(scales[i+4]&63), int8(scales[i+8]>>4|scales[i+4]>>6<<4)
@@ -106,7 +109,8 @@ func (f Format) Write(data []byte, b *Block) {
 			merge(part.at+4*i, b.Quads[part.quad+i]>>part.bit&mask<<part.shift)
 		}
 	}
-	if l.PutScale(data[s.scale:], b.Scale); l.HasMins {
+	l.PutScale(data[s.scale:], b.Scale)
+	if l.HasMins {
 		l.PutScale(data[s.minScale:], b.MinScale)
 	}
 	switch scales := data[s.scales:]; f {
@@ -120,7 +124,8 @@ func (f Format) Write(data []byte, b *Block) {
 		}
 	case Q4_K, Q5_K:
 		for i := range 4 {
-			scales[i], scales[i+4] = byte(b.Scales[i])|byte(b.Scales[i+4])>>4<<6, byte(b.Mins[i])|byte(b.Mins[i+4])>>4<<6
+			scales[i] = byte(b.Scales[i]) | byte(b.Scales[i+4])>>4<<6
+			scales[i+4] = byte(b.Mins[i]) | byte(b.Mins[i+4])>>4<<6
 			scales[i+8] = byte(b.Scales[i+4])&15 | byte(b.Mins[i+4])<<4
 		}
 	case Q6_K:

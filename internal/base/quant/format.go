@@ -17,7 +17,8 @@ const (
 	Q6_K
 
 	// These are not public. They hold any 32 values of the form scale*q - offset exactly, as ONNX's MatMulNBits needs.
-	// A block is the scale and the offset as F32, then each q: a byte, or with 4 bits the first 16 in the low halves of 16 bytes.
+	// A block is the scale and the offset as F32, then each q. With 8 bits a q is a byte.
+	// With 4 bits, the first 16 are in the low halves of 16 bytes.
 	Q4_F32
 	Q8_F32
 

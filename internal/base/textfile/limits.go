@@ -59,12 +59,14 @@ func CheckJSON(data []byte) error {
 		case c == ']' || c == '}':
 			depth--
 		case c == '[' || c == '{':
-			if depth++; depth > mostNesting {
+			depth++
+			if depth > mostNesting {
 				return fmt.Errorf("the JSON nests deeper than the limit of %d", mostNesting)
 			}
 			fallthrough
 		case c == ',':
-			if values++; values > mostValues {
+			values++
+			if values > mostValues {
 				return fmt.Errorf("the JSON has more than the limit of %d values", mostValues)
 			}
 		}

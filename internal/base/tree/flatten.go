@@ -137,12 +137,14 @@ func (f *flattener[L]) walk(v reflect.Value, hidden bool) error {
 
 func (f *flattener[L]) leaf(v reflect.Value, hidden bool) error {
 	absent := v.IsZero()
-	if f.note(bit(absent)); absent {
+	f.note(bit(absent))
+	if absent {
 		return nil
 	}
 	if hidden {
 		if f.unreachable == nil {
-			f.unreachable = fault.New(fault.ErrTree, "the tensor at %s is behind an unexported field or is a map's key", f.path())
+			f.unreachable = fault.New(fault.ErrTree,
+				"the tensor at %s is behind an unexported field or is a map's key", f.path())
 		}
 		return nil
 	}
@@ -177,20 +179,22 @@ func (f *flattener[L]) contents(v reflect.Value, info *typeInfo, hidden bool) (e
 	case reflect.Map:
 		f.note(uint64(v.Len()), bit(v.IsNil()))
 		for _, entry := range f.sortedEntries(v) {
-			if err = f.descend(step{entry.key, -1}, entry.key, true); err != nil {
+			if err := f.descend(step{entry.key, -1}, entry.key, true); err != nil {
 				return err
 			}
-			if err = f.descend(step{entry.key, -1}, entry.value, hidden); err != nil {
+			if err := f.descend(step{entry.key, -1}, entry.value, hidden); err != nil {
 				return err
 			}
 		}
 	case reflect.Interface:
-		if f.note(bit(v.IsNil())); !v.IsNil() {
+		f.note(bit(v.IsNil()))
+		if !v.IsNil() {
 			f.note(uint64(reflect.ValueOf(v.Elem().Type()).Pointer()))
 			err = f.walk(v.Elem(), hidden)
 		}
 	case reflect.Pointer:
-		if f.note(bit(v.IsNil())); hidden || info.opaque {
+		f.note(bit(v.IsNil()))
+		if hidden || info.opaque {
 			return f.search(v)
 		}
 		err = f.walk(v.Elem(), false)
@@ -233,7 +237,8 @@ func (f *flattener[L]) static(v reflect.Value) error {
 		f.note(uint64(v.Len()))
 		f.key = append(f.key, v.String()...)
 	case kind == reflect.Func && !v.IsNil():
-		return fault.New(fault.ErrTree, "the function at %s cannot be compared; capture it instead of passing it", f.path())
+		return fault.New(fault.ErrTree,
+			"the function at %s cannot be compared; capture it instead of passing it", f.path())
 	default:
 		f.note(uint64(v.Pointer()))
 	}

@@ -18,7 +18,8 @@ type Layout struct {
 
 // Equal reports whether two layouts are the same.
 func (l Layout) Equal(other Layout) bool {
-	return l.DType == other.DType && l.Place == other.Place && l.Split == other.Split && slices.Equal(l.Dims, other.Dims)
+	samePlacement := l.Place == other.Place && l.Split == other.Split
+	return samePlacement && l.DType == other.DType && slices.Equal(l.Dims, other.Dims)
 }
 
 // Array is values on a device.
@@ -138,7 +139,8 @@ func setNibble(data []byte, i int, v byte) {
 func Unpack(data []byte, dt dtype.DType, count int) []byte {
 	whole := make([]byte, count)
 	for i := range whole {
-		if whole[i] = nibble(data, i); dt.Is(dtype.Signed) && whole[i] >= 8 {
+		whole[i] = nibble(data, i)
+		if dt.Is(dtype.Signed) && whole[i] >= 8 {
 			whole[i] -= 16
 		}
 	}

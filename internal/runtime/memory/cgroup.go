@@ -51,7 +51,8 @@ func limitFiles(mounts, kind, group, name string) (files []string) {
 			continue
 		}
 		for folder := path.Clean("/" + inside); ; folder = path.Dir(folder) {
-			if files = append(files, path.Join(mountPoint, folder, name)); folder == "/" {
+			files = append(files, path.Join(mountPoint, folder, name))
+			if folder == "/" {
 				break
 			}
 		}

@@ -164,7 +164,8 @@ func (p *pool) age() {
 		p.blocks[i].idle++
 	}
 	p.blocks = slices.DeleteFunc(p.blocks, func(b block) bool { return b.idle > idleCycles })
-	if p.aging = false; len(p.blocks) > 0 {
+	p.aging = false
+	if len(p.blocks) > 0 {
 		p.ageAfterCollection()
 	}
 }

@@ -32,7 +32,8 @@ const (
 	largestChunk = 64 << 20
 )
 
-// Allocate is like the function of that name. A slab's first blocks come from the heap, so that a small model stays small.
+// Allocate is like the function of that name.
+// A slab's first blocks come from the heap, so that a small model stays small.
 func (s *Slab) Allocate(size int) (Block, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -40,7 +41,8 @@ func (s *Slab) Allocate(size int) (Block, error) {
 		return Block{}, err
 	}
 	c := s.current.Value()
-	if s.given = min(s.given+min(size, largestChunk), largestChunk); c == nil || len(c.free) < size {
+	s.given = min(s.given+min(size, largestChunk), largestChunk)
+	if c == nil || len(c.free) < size {
 		c = s.newChunk(size)
 	}
 	if c == nil {

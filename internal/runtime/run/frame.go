@@ -47,7 +47,8 @@ func (f *Frame) Renew(ctx context.Context, buffers [][]byte, threads int) *Frame
 // nil if the frame holds more than that, or if a helper may still be looking at it.
 func (f *Frame) Spare() *Frame {
 	const mostScratch = 32 << 10
-	if f.processors != 0 || f.labels != nil || f.Shared != nil || cap(f.caller.scratch) > mostScratch || memory.Guarded() {
+	holdsMore := f.labels != nil || f.Shared != nil || cap(f.caller.scratch) > mostScratch
+	if f.processors != 0 || holdsMore || memory.Guarded() {
 		f.Close()
 		return nil
 	}
@@ -59,7 +60,8 @@ func (f *Frame) Spare() *Frame {
 func (f *Frame) Threads() int {
 	// Asking the scheduler takes its lock, which a small program need never do.
 	if f.processors == 0 {
-		if f.processors = runtime.GOMAXPROCS(0); f.threads == 0 || f.threads > f.processors {
+		f.processors = runtime.GOMAXPROCS(0)
+		if f.threads == 0 || f.threads > f.processors {
 			f.threads = f.processors
 		}
 		if most, _ := f.ctx.Value(threadsKey{}).(int); most > 0 {
@@ -176,7 +178,8 @@ func (f *Frame) Parallel(chunks int, body func(w *Worker, chunk int)) error {
 func (f *Frame) Serial(chunks int, body func(w *Worker, chunk int)) error {
 	f.caller.Frame, f.caller.Holds = f, -1
 	for chunk := range chunks {
-		if body(&f.caller, chunk); f.Cancelled() {
+		body(&f.caller, chunk)
+		if f.Cancelled() {
 			return f.ctx.Err()
 		}
 	}

@@ -26,7 +26,9 @@ var checkSignature = sync.OnceValue(func() error {
 	if binary.NativeEndian.Uint32(askSignature(statusRequest, 4))&hardenedRuntime == 0 {
 		return nil
 	}
-	granted := regexp.MustCompile(`<key>(` + regexp.QuoteMeta(entitlement) + `|com\.apple\.security\.cs\.disable-executable-page-protection)</key>\s*<true`)
+	const broader = "com.apple.security.cs.disable-executable-page-protection"
+	either := regexp.QuoteMeta(entitlement) + "|" + regexp.QuoteMeta(broader)
+	granted := regexp.MustCompile(`<key>(` + either + `)</key>\s*<true`)
 	if !granted.Match(askSignature(entitlementsRequest, 64<<10)) {
 		return errors.New("the hardened runtime needs the entitlement " + entitlement)
 	}
@@ -36,6 +38,7 @@ var checkSignature = sync.OnceValue(func() error {
 // askSignature returns the answer of csops about this process, which is zeros if it has none.
 func askSignature(request uintptr, bytes int) []byte {
 	answer := make([]byte, bytes)
-	_, _, _ = syscall.Syscall6(syscall.SYS_CSOPS, uintptr(os.Getpid()), request, uintptr(unsafe.Pointer(&answer[0])), uintptr(bytes), 0, 0)
+	_, _, _ = syscall.Syscall6(syscall.SYS_CSOPS, uintptr(os.Getpid()), request,
+		uintptr(unsafe.Pointer(&answer[0])), uintptr(bytes), 0, 0)
 	return answer
 }

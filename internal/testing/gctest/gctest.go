@@ -10,7 +10,8 @@ import (
 // run some time after a collection, so one is not enough.
 func Until(done func() bool) bool {
 	for deadline := time.Now().Add(10 * time.Second); !done(); time.Sleep(time.Millisecond) {
-		if runtime.GC(); time.Now().After(deadline) {
+		runtime.GC()
+		if time.Now().After(deadline) {
 			return false
 		}
 	}

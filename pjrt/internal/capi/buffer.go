@@ -12,7 +12,8 @@ type Buffer uintptr
 
 // bufferTypes has the values of PJRT_Buffer_Type.
 var bufferTypes = [...]int32{
-	dtype.Bool: 1, dtype.I8: 2, dtype.I16: 3, dtype.I32: 4, dtype.I64: 5, dtype.U8: 6, dtype.U16: 7, dtype.U32: 8, dtype.U64: 9,
+	dtype.Bool: 1, dtype.I8: 2, dtype.I16: 3, dtype.I32: 4, dtype.I64: 5,
+	dtype.U8: 6, dtype.U16: 7, dtype.U32: 8, dtype.U64: 9,
 	dtype.F16: 10, dtype.F32: 11, dtype.F64: 12, dtype.BF16: 13, dtype.C64: 14, dtype.C128: 15,
 	dtype.F8E5M2: 16, dtype.F8E4M3FN: 17, dtype.F8E4M3B11FNUZ: 18, dtype.F8E5M2FNUZ: 19, dtype.F8E4M3FNUZ: 20,
 	dtype.I4: 21, dtype.U4: 22,

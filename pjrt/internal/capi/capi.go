@@ -81,7 +81,8 @@ func Open(path string) (*API, error) {
 
 func (a *API) checkVersion() error {
 	if a.version.major != majorVersion || a.version.minor < leastMinorVersion || a.size < unsafe.Sizeof(*a) {
-		return fmt.Errorf("it has version %s of the PJRT API, and Tenon needs %d.%d or a later %[2]d.x; install another release of it",
+		return fmt.Errorf("it has version %s of the PJRT API, and Tenon needs %d.%d or a later %[2]d.x; "+
+			"install another release of it",
 			a.Version(), majorVersion, leastMinorVersion)
 	}
 	return nil

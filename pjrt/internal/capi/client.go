@@ -43,7 +43,8 @@ func (a *API) NewClient(options map[string]any) (c *Client, err error) {
 		client  uintptr
 		_       [2]uintptr
 	}{}
-	if args.options, err = namedValues(&pins, options); err != nil {
+	args.options, err = namedValues(&pins, options)
+	if err != nil {
 		return nil, err
 	}
 	if err := call(a, clientCreate, args); err != nil {
@@ -74,7 +75,8 @@ func (a *API) Describe(options map[string]any) (c *Client, err error) {
 		options  span[namedValue]
 		topology uintptr
 	}{}
-	if args.options, err = namedValues(&pins, options); err != nil {
+	args.options, err = namedValues(&pins, options)
+	if err != nil {
 		return nil, err
 	}
 	if err := call(a, topologyCreate, args); err != nil {
@@ -127,11 +129,13 @@ func namedValues(pins *runtime.Pinner, options map[string]any) (span[namedValue]
 		case float64:
 			v.kind, v.value = floatValue, uint64(math.Float32bits(float32(option)))
 		case bool:
-			if v.kind = boolValue; option {
+			v.kind = boolValue
+			if option {
 				v.value = 1
 			}
 		default:
-			return span[namedValue]{}, fmt.Errorf("the option %s is a %T, not a string, an int, a float64 or a bool", name, option)
+			err := fmt.Errorf("the option %s is a %T, not a string, an int, a float64 or a bool", name, option)
+			return span[namedValue]{}, err
 		}
 		values = append(values, v)
 	}

@@ -67,7 +67,8 @@ func (e *Executable) Serialize() (data []byte, err error) {
 	defer runtime.KeepAlive(e)
 	api, handle := e.client.api, e.handle
 	if e.client.handle != 0 {
-		if handle, err = ask[uintptr](api, loadedExecutableGet, handle); err != nil {
+		handle, err = ask[uintptr](api, loadedExecutableGet, handle)
+		if err != nil {
 			return nil, err
 		}
 		defer api.destroy(executableDestroy, handle)
@@ -125,7 +126,8 @@ func (e *Executable) Run(inputs [][]Buffer, results int, notDonated []int) ([][]
 	var inputLists, outputLists []*Buffer
 	for i := range inputs {
 		outputs[i] = make([]Buffer, results)
-		inputLists, outputLists = append(inputLists, lend(&pins, inputs[i]).first), append(outputLists, lend(&pins, outputs[i]).first)
+		inputLists = append(inputLists, lend(&pins, inputs[i]).first)
+		outputLists = append(outputLists, lend(&pins, outputs[i]).first)
 	}
 	options := lend(&pins, []executeOptions{{notDonated: lend(&pins, notDonated)}}).first
 	options.setSize(unsafe.Sizeof(*options))

@@ -7,7 +7,8 @@ import (
 	"unsafe"
 )
 
-var errNoLoader = errors.New("plugins load only on Linux and macOS, on amd64 and arm64, and not with the build tag nopjrt")
+var errNoLoader = errors.New(
+	"plugins load only on Linux and macOS, on amd64 and arm64, and not with the build tag nopjrt")
 
 func loadTable(string) (*API, error) { return nil, errNoLoader }
 
