@@ -14,37 +14,38 @@ func WithThreads(ctx context.Context, threads int) context.Context {
 	return context.WithValue(ctx, threadsKey{}, threads)
 }
 
-// enlist counts f among the callers that divide the processors, until it closes.
+// register counts f among the callers that divide the processors, until it closes.
 // A frame with no buffers only packs weights, between evaluations that are counted themselves.
-func (f *Frame) enlist() {
-	if !f.enlisted && f.Buffers != nil {
-		f.enlisted, f.caller.turnBegan = true, time.Now()
+func (f *Frame) register() {
+	if !f.registered && f.Buffers != nil {
+		f.registered = true
+		f.caller.turnBegan = time.Now()
 		workers.callers.Add(1)
 	}
 }
 
-// dismiss offers the processors of a caller that has finished to the jobs of the others.
-func (p *pool) dismiss(processors int) {
+// unregister offers the processors of a caller that has finished to the jobs of the others.
+func (p *pool) unregister(processors int) {
 	if callers := int(p.callers.Add(-1)); callers > 0 && 2*callers <= processors && p.anyOpen() {
 		p.posted.Add(1)
-		p.rouse(min(processors-callers, mostHelpers))
+		p.wakeHelpers(min(processors-callers, mostHelpers))
 	}
 }
 
-// places returns how many helpers j may have now. Each caller has an equal share of the processors:
+// helperQuota returns how many helpers j may have now. Each caller has an equal share of the processors:
 // a helper beyond those would only take one from another caller, and keep its own waiting.
-func (j *job) places() int {
+func (j *job) helperQuota() int {
 	share := j.frame.processors
 	if callers := int(workers.callers.Load()); callers > 1 {
 		share = max(share/callers, 1)
 	}
-	return min(share, len(j.lanes)) - 1
+	return min(share, len(j.ranges)) - 1
 }
 
 // assist works on j for as long as it has a place for this helper, and reports whether it had one.
 func (j *job) assist(w *Worker, home int) bool {
 	place := int(j.joined.Add(1))
-	admitted := place <= j.places()
+	admitted := place <= j.helperQuota()
 	if admitted && j.labels != nil {
 		pprof.SetGoroutineLabels(j.labels)
 		defer pprof.SetGoroutineLabels(context.Background())

@@ -24,7 +24,7 @@ type Frame struct {
 	labels     context.Context // see Label
 	threads    int
 	processors int // 0 until Threads is called
-	enlisted   bool
+	registered bool
 	caller     Worker
 }
 
@@ -82,9 +82,9 @@ func (f *Frame) Share(size int) (err error) {
 
 // Close gives back the frame's scratch memory, and its share of the helpers.
 func (f *Frame) Close() {
-	if f.enlisted {
-		f.enlisted = false
-		workers.dismiss(f.processors)
+	if f.registered {
+		f.registered = false
+		workers.unregister(f.processors)
 	}
 	if f.labels != nil {
 		pprof.SetGoroutineLabels(f.ctx)

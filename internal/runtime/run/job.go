@@ -14,30 +14,30 @@ type job struct {
 	frame  *Frame
 	body   func(w *Worker, chunk int)
 	labels context.Context
-	lanes  []lane
+	ranges []chunkRange
 	joined atomic.Int32 // helpers that have a place
 	left   atomic.Int64 // chunks not finished; each worker subtracts its total once
 	err    atomic.Pointer[error]
 }
 
-// lane is a range of chunks that one worker starts on, and that others take from when they run out.
+// chunkRange holds the chunks that one worker starts on. Others steal from it when they run out.
 // Having a cache line each keeps the workers' claims from contending.
-type lane struct {
+type chunkRange struct {
 	next atomic.Int64
 	end  int64
 	_    [112]byte
 }
 
 func (f *Frame) share(chunks, threads int, body func(w *Worker, chunk int)) error {
-	f.enlist()
-	j := &job{frame: f, body: body, labels: f.labels, lanes: make([]lane, threads)}
-	for i := range j.lanes {
-		j.lanes[i].next.Store(int64(chunks) * int64(i) / int64(threads))
-		j.lanes[i].end = int64(chunks) * int64(i+1) / int64(threads)
+	f.register()
+	j := &job{frame: f, body: body, labels: f.labels, ranges: make([]chunkRange, threads)}
+	for i := range j.ranges {
+		j.ranges[i].next.Store(int64(chunks) * int64(i) / int64(threads))
+		j.ranges[i].end = int64(chunks) * int64(i+1) / int64(threads)
 	}
 	j.left.Store(int64(chunks))
 
-	slot := workers.post(j, j.places())
+	slot := workers.post(j, j.helperQuota())
 	j.work(&f.caller, 0, 0)
 	if slot != nil {
 		slot.Store(nil)
@@ -67,20 +67,20 @@ func (j *job) work(w *Worker, home, place int) (stayed bool) {
 	w.Frame, w.Holds = j.frame, -1
 	guarded := memory.Guarded() // asked now, since a helper that yields may outlast the call
 	claimed, stayed := int64(0), true
-	for i := range j.lanes {
-		lane := &j.lanes[(home+i)%len(j.lanes)]
-		for stayed && lane.next.Load() < lane.end {
+	for i := range j.ranges {
+		r := &j.ranges[(home+i)%len(j.ranges)]
+		for stayed && r.next.Load() < r.end {
 			if j.err.Load() != nil || j.frame.Cancelled() {
-				claimed += max(lane.end-lane.next.Swap(lane.end), 0)
-			} else if chunk := lane.next.Add(1) - 1; chunk < lane.end {
+				claimed += max(r.end-r.next.Swap(r.end), 0)
+			} else if chunk := r.next.Add(1) - 1; chunk < r.end {
 				j.runChunk(w, int(chunk))
 				claimed++
 			}
-			if w.turnIsOver() && (place > 0 || j.places() > 0) {
+			if w.turnIsOver() && (place > 0 || j.helperQuota() > 0) {
 				j.left.Add(-claimed) // the caller must not wait for a helper that is in the queue
 				claimed = 0
 				w.yield()
-				stayed = place <= j.places()
+				stayed = place <= j.helperQuota()
 			}
 		}
 	}

@@ -26,7 +26,7 @@ type pool struct {
 	started atomic.Int32
 	growing sync.Mutex
 	_       [128]byte    // helpers spin on posted
-	callers atomic.Int32 // see enlist
+	callers atomic.Int32 // see register
 }
 
 var workers = &pool{wake: make(chan struct{}, mostHelpers)}
@@ -36,14 +36,14 @@ func (p *pool) post(j *job, helpers int) *atomic.Pointer[job] {
 	for i := range p.open {
 		if slot := &p.open[i]; slot.Load() == nil && slot.CompareAndSwap(nil, j) {
 			p.posted.Add(1)
-			p.rouse(min(helpers, mostHelpers))
+			p.wakeHelpers(min(helpers, mostHelpers))
 			return slot
 		}
 	}
 	return nil
 }
 
-func (p *pool) rouse(helpers int) {
+func (p *pool) wakeHelpers(helpers int) {
 	if int(p.started.Load()) < helpers {
 		p.growing.Lock()
 		for int(p.started.Load()) < helpers {
