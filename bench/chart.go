@@ -29,7 +29,8 @@ func (r *report) saveChart(path string) error {
 	}
 	var svg strings.Builder
 	unit, bottom := longestBar/greatest, top+len(rows)*rowHeight
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13">
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" `+
+		`font-family="sans-serif" font-size="13">
 <rect width="100%%" height="100%%" fill="white"/>
 <text x="%d" y="20" font-weight="bold">The fastest peer's time over Tenon's, with %s and %d threads</text>
 `, left+longestBar+noteWidth, bottom+28, left, html.EscapeString(r.versions[tenonName]), r.threads)
@@ -38,11 +39,14 @@ func (r *report) saveChart(path string) error {
 		y := top + i*rowHeight
 		fmt.Fprintf(&svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y+13, html.EscapeString(row.name))
 		fmt.Fprintf(&svg, `<rect x="%d" y="%d" width="%.0f" height="16" fill="#4c8bc8"/>`, left, y, ratio*unit)
-		fmt.Fprintf(&svg, `<text x="%.0f" y="%d">%.2f× %s</text>`+"\n", left+max(ratio, 1)*unit+6, y+13, ratio, html.EscapeString(fastest))
+		labelAt := left + max(ratio, 1)*unit + 6
+		fmt.Fprintf(&svg, `<text x="%.0f" y="%d">%.2f× %s</text>`+"\n",
+			labelAt, y+13, ratio, html.EscapeString(fastest))
 	}
-	fmt.Fprintf(&svg, `<path d="M%.0[1]f %[2]dV%[3]d" stroke="black" stroke-dasharray="3"/><text x="%.0[1]f" y="%[4]d" text-anchor="middle">1×</text>
-</svg>
-`, left+unit, top-4, bottom+2, bottom+18)
+	parity := left + unit
+	fmt.Fprintf(&svg, `<path d="M%.0f %dV%d" stroke="black" stroke-dasharray="3"/>`, parity, top-4, bottom+2)
+	fmt.Fprintf(&svg, `<text x="%.0f" y="%d" text-anchor="middle">1×</text>`, parity, bottom+18)
+	svg.WriteString("\n</svg>\n")
 	return atomicfile.Write(path, func(w io.Writer) error {
 		_, err := io.WriteString(w, svg.String())
 		return err

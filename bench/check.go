@@ -32,7 +32,8 @@ func (r *row) check(got, want []wire.Array) error {
 	if err := agree(got, want, math.Inf(1)); err != nil {
 		return err
 	}
-	if r.cosine = worstCosine(got[0], want[0]); r.cosine < leastCosine || math.IsNaN(r.cosine) {
+	r.cosine = worstCosine(got[0], want[0])
+	if r.cosine < leastCosine || math.IsNaN(r.cosine) {
 		return fmt.Errorf("a vector's cosine is %.5f", r.cosine)
 	}
 	return nil
@@ -88,7 +89,8 @@ func agreeOn(got, want wire.Array, tolerance float64) error {
 		}
 	}
 	if worst > tolerance || math.IsNaN(worst) {
-		return fmt.Errorf("element %d is %.7g against %.7g, a relative error of %.2g", at, got.Floats[at], want.Floats[at], worst)
+		return fmt.Errorf("element %d is %.7g against %.7g, a relative error of %.2g",
+			at, got.Floats[at], want.Floats[at], worst)
 	}
 	return nil
 }

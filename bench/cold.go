@@ -67,7 +67,8 @@ func coldRowOf(ctx context.Context, s settings, w workload, python string) (cold
 		if err != nil {
 			return row, err
 		}
-		for i, cmd := range []*exec.Cmd{ours, command(ctx, nil, python, filepath.Join("peers", "cold_onnxruntime.py"))} {
+		theirs := command(ctx, nil, python, filepath.Join("peers", "cold_onnxruntime.py"))
+		for i, cmd := range []*exec.Cmd{ours, theirs} {
 			run, err := runCold(cmd, task, s.threads)
 			if err != nil {
 				return row, err
@@ -83,7 +84,9 @@ func runCold(cmd *exec.Cmd, task wire.Task, threads int) (run coldRun, err error
 	if err != nil {
 		return run, err
 	}
-	cmd.Args, cmd.Env, cmd.Stderr = append(cmd.Args, string(text)), append(cmd.Env, threadSettings(threads)...), os.Stderr
+	cmd.Args = append(cmd.Args, string(text))
+	cmd.Env = append(cmd.Env, threadSettings(threads)...)
+	cmd.Stderr = os.Stderr
 	started := unixSeconds()
 	output, err := cmd.Output()
 	if err == nil {
@@ -116,7 +119,8 @@ func serveCold() error {
 
 func (rows coldRows) String() string {
 	var text strings.Builder
-	text.WriteString("From the start of a process to its first result. ONNX Runtime's figures leave out Python and its imports\n")
+	text.WriteString("From the start of a process to its first result. ")
+	text.WriteString("ONNX Runtime's figures leave out Python and its imports\n")
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprint(table, "workload\ttenon\tonnxruntime\tratio\ttenon's peak\tonnxruntime's\t\n")
 	for _, row := range rows {

@@ -29,7 +29,8 @@ func languageWorkloads() (all []workload) {
 		add := func(name, program string, before, count int64) *workload {
 			counts := func(*rand.Rand) wire.Array { return wire.Array{Sizes: []int{2}, Ints: []int64{before, count}} }
 			all = append(all, workload{
-				name: name + "-" + format, program: program, model: smolLMName, gguf: format, inputs: []filler{prose, counts},
+				name: name + "-" + format, program: program, model: smolLMName, gguf: format,
+				inputs: []filler{prose, counts},
 			})
 			return &all[len(all)-1]
 		}
@@ -59,7 +60,8 @@ func loadLanguageModel(task wire.Task, inputs []tenon.Tensor) (model *lm.Model, 
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	if model, err = llama.Load(context.Background(), task.Model, lm.Options{}); err != nil {
+	model, err = llama.Load(context.Background(), task.Model, lm.Options{})
+	if err != nil {
 		return nil, nil, nil, err
 	}
 	words, err := model.Tokenizer()
@@ -128,5 +130,6 @@ func ggufFile(ctx context.Context, name, format string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return path, complete(command(ctx, nil, python, filepath.Join("peers", "make_gguf.py"), filepath.Dir(fetched), filepath.Dir(path), format))
+	script := filepath.Join("peers", "make_gguf.py")
+	return path, complete(command(ctx, nil, python, script, filepath.Dir(fetched), filepath.Dir(path), format))
 }

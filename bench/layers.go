@@ -61,21 +61,26 @@ func (n *network) conv(x value, c convolution) value {
 		sizes = append(sizes, length(size))
 	}
 	weights := len(n.constants)
-	n.constants = append(n.constants, scaled(math.Sqrt(float64(c.out)/float64(wire.Count(kernel))), 0, kernel...), scaled(0.1, 0, c.out))
+	deviation := math.Sqrt(float64(c.out) / float64(wire.Count(kernel)))
+	n.constants = append(n.constants, scaled(deviation, 0, kernel...), scaled(0.1, 0, c.out))
 	n.flops += 2 * float64(wire.Count(kernel)) * float64(sizes[0]*min(wire.Count(sizes[2:]), wire.Count(x.sizes[2:])))
 	onnx := fmt.Sprintf("%s<strides=%s, dilations=%s, pads=%s, group=%d>(v%d, c%d, c%d)",
-		op, list(each(c.stride)), list(each(c.dilation)), list(slices.Repeat(each(padding), 2)), c.groups, x.number, weights, weights+1)
+		op, list(each(c.stride)), list(each(c.dilation)), list(slices.Repeat(each(padding), 2)), c.groups,
+		x.number, weights, weights+1)
 	return n.step(sizes, onnx, func(v, constants []tenon.Tensor) tenon.Tensor {
 		w := constants[weights]
 		if c.transposed {
-			w = w.Reshape(c.groups, in/c.groups, c.out/c.groups, -1).SwapAxes(1, 2).Reshape(append([]int{c.out, in / c.groups}, each(c.taps)...)...)
+			w = w.Reshape(c.groups, in/c.groups, c.out/c.groups, -1).SwapAxes(1, 2)
+			w = w.Reshape(append([]int{c.out, in / c.groups}, each(c.taps)...)...)
 		}
 		return v[x.number].Conv(w, o).Add(constants[weights+1].Reshape(append([]int{c.out}, each(1)...)...))
 	})
 }
 
 func (n *network) relu(x value) value {
-	return n.step(x.sizes, fmt.Sprintf("Relu(v%d)", x.number), func(v, _ []tenon.Tensor) tenon.Tensor { return v[x.number].Relu() })
+	return n.step(x.sizes, fmt.Sprintf("Relu(v%d)", x.number), func(v, _ []tenon.Tensor) tenon.Tensor {
+		return v[x.number].Relu()
+	})
 }
 
 func (n *network) add(x, y value) value {
@@ -95,7 +100,8 @@ func (n *network) halve(x value) value {
 
 // classify averages an image's pixels, and scores a thousand classes.
 func (n *network) classify(x value) {
-	mean := n.step([]int{x.sizes[0], x.sizes[1], 1, 1}, fmt.Sprintf("GlobalAveragePool(v%d)", x.number), func(v, _ []tenon.Tensor) tenon.Tensor {
+	pooled := []int{x.sizes[0], x.sizes[1], 1, 1}
+	mean := n.step(pooled, fmt.Sprintf("GlobalAveragePool(v%d)", x.number), func(v, _ []tenon.Tensor) tenon.Tensor {
 		return v[x.number].Mean(2, 3, tenon.Keep)
 	})
 	n.conv(mean, ungrouped(1000, 1, 1))

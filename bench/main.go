@@ -102,7 +102,8 @@ func parse(args []string) (s settings, err error) {
 	flags.DurationVar(&s.span, "span", 100*time.Millisecond, "how long a turn lasts")
 	flags.StringVar(&s.chartPath, "chart", "", "an SVG `file` to draw the ratios in")
 	flags.Usage = func() {
-		fmt.Fprintf(flags.Output(), "Usage: go run -C bench . [flags] [WORKLOAD...]\n\nWorkloads: %s\n\n", strings.Join(workloadNames, " "))
+		fmt.Fprint(flags.Output(), "Usage: go run -C bench . [flags] [WORKLOAD...]\n\n")
+		fmt.Fprintf(flags.Output(), "Workloads: %s\n\n", strings.Join(workloadNames, " "))
 		flags.PrintDefaults()
 	}
 	// Flags may follow arguments. Parse exits if it fails.
@@ -125,18 +126,21 @@ func parse(args []string) (s settings, err error) {
 		swept = append(swept, sweeps()[name]...)
 		return sweeps()[name] != nil
 	})
-	if workloadNames, err = matching("workload", workloadNames, patterns); err != nil {
+	workloadNames, err = matching("workload", workloadNames, patterns)
+	if err != nil {
 		return s, err
 	}
 	s.startup = slices.Contains(workloadNames, startupName)
 	if slices.Contains(workloadNames, coldName) {
 		s.cold = importedWorkloads
 	}
-	s.workloads = slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !slices.Contains(workloadNames, w.name) })
+	unwanted := func(w workload) bool { return !slices.Contains(workloadNames, w.name) }
+	s.workloads = slices.DeleteFunc(slices.Clone(workloads), unwanted)
 	s.workloads = append(s.workloads, swept...)
 	if cmp.Or(*peerList, "none") != "none" {
 		peerNames, err = matching("peer", peerNames, strings.Split(*peerList, ","))
-		s.peers = slices.DeleteFunc(slices.Clone(peers), func(p peer) bool { return !slices.Contains(peerNames, p.name) })
+		uninvited := func(p peer) bool { return !slices.Contains(peerNames, p.name) }
+		s.peers = slices.DeleteFunc(slices.Clone(peers), uninvited)
 	}
 	return s, err
 }

@@ -39,7 +39,10 @@ func mobileNetwork() *network {
 	n, x := newNetwork(1, 3, 224, 224)
 	x = n.relu(n.conv(x, ungrouped(32, 3, 2)))
 	x = n.conv(n.relu(n.conv(x, depthwise(x, 3, 1))), ungrouped(16, 1, 1))
-	for _, stage := range []struct{ out, blocks, stride int }{{24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}} {
+	stages := []struct{ out, blocks, stride int }{
+		{24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1},
+	}
+	for _, stage := range stages {
 		for block := range stage.blocks {
 			y := n.relu(n.conv(x, ungrouped(6*x.sizes[1], 1, 1)))
 			y = n.conv(n.relu(n.conv(y, depthwise(y, 3, stage.stride))), ungrouped(stage.out, 1, 1))

@@ -14,9 +14,13 @@ import (
 
 const miniLMExport = "Xenova/all-MiniLM-L6-v2"
 
-// importedWorkloads run an ONNX file, through package onnx. Only resnet50 has a program in other peers than ONNX Runtime.
+// importedWorkloads run an ONNX file, through package onnx.
+// Only resnet50 has a program in other peers than ONNX Runtime.
 var importedWorkloads = []workload{
-	{name: "resnet50", model: "resnet50", imported: true, inputs: []filler{normal(1, 3, 224, 224)}, flops: 8.18e9, bytes: 4 * 25.5e6},
+	{
+		name: "resnet50", model: "resnet50", imported: true,
+		inputs: []filler{normal(1, 3, 224, 224)}, flops: 8.18e9, bytes: 4 * 25.5e6,
+	},
 	importedMiniLM("onnx-minilm-1x16", 1, 16),
 	importedMiniLM("onnx-minilm-1x128", 1, 128),
 	importedMiniLM("onnx-minilm-32x128", 32, 128),
@@ -61,7 +65,8 @@ func exportFolder(ctx context.Context, model string) (string, error) {
 		return "", err
 	}
 	exports := filepath.Join(cache, "tenon", "onnx")
-	return filepath.Join(exports, model), complete(command(ctx, nil, python, filepath.Join("..", "tools", "reference", "onnx_exports.py"), exports, model))
+	script := filepath.Join("..", "tools", "reference", "onnx_exports.py")
+	return filepath.Join(exports, model), complete(command(ctx, nil, python, script, exports, model))
 }
 
 func loadONNX(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {

@@ -32,7 +32,8 @@ var peers = []peer{
 
 // threadSettings are the variables from which the contenders take their number of threads.
 func threadSettings(threads int) (settings []string) {
-	for _, name := range []string{"GOMAXPROCS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC", "NPROC"} {
+	names := []string{"GOMAXPROCS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC", "NPROC"}
+	for _, name := range names {
 		settings = append(settings, name+"="+strconv.Itoa(threads))
 	}
 	return settings
@@ -110,14 +111,16 @@ func llamaCppPeer(ctx context.Context, name, cache string) (*exec.Cmd, error) {
 	}
 	progress("compiling llama.cpp in %s", folder)
 	return cmd, complete(command(ctx, []string{"CMAKE_ARGS=-DGGML_NATIVE=ON -DLLAVA_BUILD=OFF"}, cmd.Path,
-		"-m", "uv", "pip", "install", "--quiet", "--system-certs", "--no-cache", "--python", cmd.Path, "--target", folder,
+		"-m", "uv", "pip", "install", "--quiet", "--system-certs", "--no-cache",
+		"--python", cmd.Path, "--target", folder,
 		"--no-binary", "llama-cpp-python", "llama-cpp-python=="+llamaCppVersion))
 }
 
 // gomlxPeer builds it with the experiment that its SIMD kernels need.
 func gomlxPeer(ctx context.Context, name, cache string) (*exec.Cmd, error) {
 	program := filepath.Join(cache, name+".exe")
-	build := command(ctx, []string{"GOTOOLCHAIN=go1.27.3", "GOEXPERIMENT=simd", "CGO_ENABLED=0"}, "go", "build", "-o", program, "./peers/gomlx")
+	env := []string{"GOTOOLCHAIN=go1.27.3", "GOEXPERIMENT=simd", "CGO_ENABLED=0"}
+	build := command(ctx, env, "go", "build", "-o", program, "./peers/gomlx")
 	return command(ctx, nil, program), complete(build)
 }
 

@@ -88,7 +88,8 @@ func (r *row) share() (limit string, share float64) {
 
 func (r *report) String() string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s, %d threads, back end %s, %s\n", processorName(), r.threads, r.versions[tenonName], runtime.Version())
+	fmt.Fprintf(&text, "%s, %d threads, back end %s, %s\n",
+		processorName(), r.threads, r.versions[tenonName], runtime.Version())
 	if len(r.rows) > 0 {
 		r.writeLimits(&text)
 		if r.rows[0].sweep == "" {
@@ -115,7 +116,8 @@ func (r *report) writeLimits(text *strings.Builder) {
 		rates = append(rates, row.flopRates...)
 	}
 	if rates != nil {
-		fmt.Fprintf(text, "Limits with %s: FMA %.0f GFLOP/s, read from main memory %.0f GB/s\n", r.probe, wire.Median(rates)/1e9, r.memoryRate/1e9)
+		fmt.Fprintf(text, "Limits with %s: FMA %.0f GFLOP/s, read from main memory %.0f GB/s\n",
+			r.probe, wire.Median(rates)/1e9, r.memoryRate/1e9)
 	}
 }
 
@@ -194,7 +196,8 @@ func (r *report) writePeaks(text *strings.Builder) {
 		if row.perplexities != nil {
 			fmt.Fprintf(text, "%s: %s\n", row.name, strings.Join(row.perplexities, ", "))
 		} else if row.fileBytes > 0 && peaks != nil {
-			fmt.Fprintf(text, "Peak memory up to the end of %s, whose file has %.0f MB: %s\n", row.name, float64(row.fileBytes)/1e6, strings.Join(peaks, ", "))
+			fmt.Fprintf(text, "Peak memory up to the end of %s, whose file has %.0f MB: %s\n",
+				row.name, float64(row.fileBytes)/1e6, strings.Join(peaks, ", "))
 		}
 		if row.cosine != 0 {
 			fmt.Fprintf(text, "%s: the least cosine of a token's state to the F32 one is %.5f\n", row.name, row.cosine)

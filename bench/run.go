@@ -28,7 +28,10 @@ func progress(format string, args ...any) { fmt.Fprintf(os.Stderr, format+"\n", 
 
 // run returns an error only if it cannot go on. A contender's failure is in the report.
 func run(ctx context.Context, s settings) (*report, error) {
-	c := &contest{settings: s, report: &report{settings: s, versions: map[string]string{}, unavailable: map[string]error{}}}
+	c := &contest{
+		settings: s,
+		report:   &report{settings: s, versions: map[string]string{}, unavailable: map[string]error{}},
+	}
 	defer func() {
 		for _, contender := range c.contenders {
 			contender.end()
@@ -37,7 +40,8 @@ func run(ctx context.Context, s settings) (*report, error) {
 	if err := c.startContenders(ctx); err != nil {
 		return nil, err
 	}
-	if c.probe = limits.For(c.contenders[0].version, s.threads); c.probe != nil {
+	c.probe = limits.For(c.contenders[0].version, s.threads)
+	if c.probe != nil {
 		c.report.probe = c.probe.Name
 		c.report.memoryRate = c.probe.ReadRate(beyondCaches, 2*s.span)
 	}
@@ -50,14 +54,16 @@ func run(ctx context.Context, s settings) (*report, error) {
 	if s.startup {
 		progress("%s", startupName)
 		var err error
-		if c.report.startup, err = measureStartup(ctx, s); err != nil {
+		c.report.startup, err = measureStartup(ctx, s)
+		if err != nil {
 			c.report.failures = append(c.report.failures, fmt.Errorf("%s: %w", startupName, err))
 		}
 	}
 	if s.cold != nil {
 		progress("%s", coldName)
 		var err error
-		if c.report.coldRows, err = measureCold(ctx, s); err != nil {
+		c.report.coldRows, err = measureCold(ctx, s)
+		if err != nil {
 			c.report.failures = append(c.report.failures, fmt.Errorf("%s: %w", coldName, err))
 		}
 	}
@@ -186,7 +192,8 @@ func (c *contest) admit(contender *contender, r *row, task wire.Task, first *ref
 			r.clearUndefined(results)
 		}
 		if r.program == "perplexity" {
-			r.perplexities = append(r.perplexities, fmt.Sprintf("%s (%s) %.3f", contender.name, variant, results[0].Floats[0]))
+			perplexity := results[0].Floats[0]
+			r.perplexities = append(r.perplexities, fmt.Sprintf("%s (%s) %.3f", contender.name, variant, perplexity))
 		}
 		if first.name == "" {
 			*first = reference{contender.name, reply.Results[variant], results}
@@ -224,7 +231,8 @@ func (w workload) writeTask(ctx context.Context, folder string) (wire.Task, erro
 	}
 	task.Folder = folder
 	inputs, constants := w.arrays()
-	if task.Inputs, err = wire.WriteAll(filepath.Join(folder, "input"), inputs); err != nil {
+	task.Inputs, err = wire.WriteAll(filepath.Join(folder, "input"), inputs)
+	if err != nil {
 		return task, err
 	}
 	task.Constants, err = wire.WriteAll(filepath.Join(folder, "constant"), constants)

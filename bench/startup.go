@@ -123,7 +123,8 @@ func firstCallCost(ctx context.Context, model *bert.Model, batch, length int) (f
 // peakMemory returns the most bytes that have been resident, mapped files included.
 // getrusage would count the parent's too.
 func peakMemory(process int) (bytes float64) {
-	_, _ = fmt.Sscanf(procField(fmt.Sprintf("/proc/%d/status", process), "VmHWM"), "%f kB", &bytes) // stays 0 on other systems
+	peak := procField(fmt.Sprintf("/proc/%d/status", process), "VmHWM")
+	_, _ = fmt.Sscanf(peak, "%f kB", &bytes) // stays 0 on other systems
 	return bytes * 1024
 }
 

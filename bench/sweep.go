@@ -15,7 +15,11 @@ import (
 
 // sweeps are sets of workloads beyond the table, which only ONNX Runtime shares. One runs only if it is named.
 var sweeps = sync.OnceValue(func() map[string][]workload {
-	all := map[string][]workload{"sweep-conv": sample(50, randomConv), "sweep-matmul": sample(200, randomMatmul), "sweep-networks": networks()}
+	all := map[string][]workload{
+		"sweep-conv":     sample(50, randomConv),
+		"sweep-matmul":   sample(200, randomMatmul),
+		"sweep-networks": networks(),
+	}
 	for name, workloads := range all {
 		for i := range workloads {
 			workloads[i].sweep = name
@@ -80,7 +84,14 @@ func randomMatmul(random *rand.Rand) (workload, bool) {
 func randomConv(random *rand.Rand) (workload, bool) {
 	const mostFlops, mostElements = 2e9, 4 << 20
 	channels := func() int { return pick(random, between(random, 1, 512), 8*between(random, 1, 64)) }
-	in, c := channels(), convolution{channels(), pick(random, 1, 3, 3, 3, 5, 7), pick(random, 1, 1, 2), pick(random, 1, 1, 1, 2), 1, false}
+	in := channels()
+	c := convolution{
+		out:      channels(),
+		taps:     pick(random, 1, 3, 3, 3, 5, 7),
+		stride:   pick(random, 1, 1, 2),
+		dilation: pick(random, 1, 1, 1, 2),
+		groups:   1,
+	}
 	spatial := []int{between(random, 7, 128), between(random, 7, 128)}
 	if random.IntN(3) == 0 {
 		spatial, c.taps = []int{between(random, 50, 16000)}, pick(random, c.taps, 3+2*random.IntN(15))
@@ -96,7 +107,8 @@ func randomConv(random *rand.Rand) (workload, bool) {
 	}
 	n, x := newNetwork(slices.Concat([]int{pick(random, 1, 1, 2, 4), in}, spatial)...)
 	y := n.relu(n.conv(x, c))
-	return n.workload(fmt.Sprintf("%v %+v", x.sizes, c)), n.flops <= mostFlops && wire.Count(x.sizes)+wire.Count(y.sizes) <= mostElements
+	smallEnough := n.flops <= mostFlops && wire.Count(x.sizes)+wire.Count(y.sizes) <= mostElements
+	return n.workload(fmt.Sprintf("%v %+v", x.sizes, c)), smallEnough
 }
 
 // writeSweep sums up a sweep's ratios, and lists the worst.
@@ -115,7 +127,8 @@ func (r *report) writeSweep(text *strings.Builder, name string) {
 	for _, row := range rows {
 		ratios = append(ratios, ratioOf(row))
 	}
-	fmt.Fprintf(text, "\n%s: the median ratio of %d is %.2fx. The worst, with Tenon's microseconds:\n", name, len(rows), wire.Median(ratios))
+	fmt.Fprintf(text, "\n%s: the median ratio of %d is %.2fx. The worst, with Tenon's microseconds:\n",
+		name, len(rows), wire.Median(ratios))
 	for i, row := range rows[:min(listed, len(rows))] {
 		fmt.Fprintf(text, "%6.2fx %8s  %s\n", ratios[i], microseconds(wire.Median(row.seconds[tenonName])), row.name)
 	}

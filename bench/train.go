@@ -32,10 +32,15 @@ const headWidth = 32
 
 func transformerWorkload(layers, batch, length, width, vocabulary int) workload {
 	norm := []filler{scaled(0.1, 1, width), scaled(0.1, 0, width)}
-	layer := slices.Concat(norm, dense(width, 3*width), dense(width, width), norm, dense(width, 4*width), dense(4*width, width))
+	layer := slices.Concat(
+		norm, dense(width, 3*width), dense(width, width), // attention
+		norm, dense(width, 4*width), dense(4*width, width), // MLP
+	)
 	embeddings := []filler{normal(vocabulary, width), normal(length, width)}
 	return workload{
-		name: "train-transformer", trains: true, inputs: []filler{labels(vocabulary, batch, length), labels(vocabulary, batch, length)},
+		name:      "train-transformer",
+		trains:    true,
+		inputs:    []filler{labels(vocabulary, batch, length), labels(vocabulary, batch, length)},
 		constants: slices.Concat(embeddings, slices.Repeat(layer, layers), norm, dense(width, vocabulary)),
 		flops:     float64(6 * batch * length * width * (layers*(12*width+length) + vocabulary)),
 	}

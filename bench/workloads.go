@@ -36,16 +36,28 @@ type workload struct {
 
 var workloads = slices.Concat([]workload{
 	{name: "matmul", inputs: []filler{normal(1024, 1024), normal(1024, 1024)}, flops: 2 * 1024 * 1024 * 1024},
-	{name: "linear", inputs: []filler{normal(128, 384)}, constants: []filler{normal(384, 1536)}, flops: 2 * 128 * 384 * 1536},
+	{
+		name: "linear", flops: 2 * 128 * 384 * 1536,
+		inputs: []filler{normal(128, 384)}, constants: []filler{normal(384, 1536)},
+	},
 	{name: "gelu-chain", inputs: []filler{normal(1 << 20), normal(1 << 20), normal(1 << 20)}},
 	{name: "softmax", inputs: []filler{normal(1024, 1024)}},
 	{name: "layernorm", inputs: []filler{normal(1024, 1024)}, constants: []filler{normal(1024), normal(1024)}},
-	{name: "attention", inputs: []filler{normal(12, 1024, 64), normal(12, 1024, 64), normal(12, 1024, 64)}, flops: 2 * 12 * 1024 * 1025 * 64},
-	{name: "conv", inputs: []filler{normal(8, 128, 28, 28)}, constants: []filler{normal(128, 128, 3, 3)}, flops: 2 * 8 * 28 * 28 * 128 * 128 * 9},
+	{
+		name: "attention", flops: 2 * 12 * 1024 * 1025 * 64,
+		inputs: []filler{normal(12, 1024, 64), normal(12, 1024, 64), normal(12, 1024, 64)},
+	},
+	{
+		name: "conv", flops: 2 * 8 * 28 * 28 * 128 * 128 * 9,
+		inputs: []filler{normal(8, 128, 28, 28)}, constants: []filler{normal(128, 128, 3, 3)},
+	},
 	{name: "sort", inputs: []filler{normal(64, 16384)}},
 	{name: "topk", inputs: []filler{normal(64, 50000)}},
 	{name: "cumsum", inputs: []filler{normal(1024, 1024)}},
-	{name: "tiny-mlp", inputs: []filler{normal(1, 32)}, constants: []filler{normal(32, 64), normal(64), normal(64, 8), normal(8)}, flops: 2 * (32*64 + 64*8)},
+	{
+		name: "tiny-mlp", flops: 2 * (32*64 + 64*8),
+		inputs: []filler{normal(1, 32)}, constants: []filler{normal(32, 64), normal(64), normal(64, 8), normal(8)},
+	},
 	miniLM("minilm-1x16", 1, 16, 16),
 	miniLM("minilm-1x128", 1, 128, 128),
 	miniLM("minilm-32x128", 32, 128, 128),
@@ -61,7 +73,9 @@ var programs = map[string]loader{
 	"linear":     compiled(func(x, c []tenon.Tensor) tenon.Tensor { return x[0].MatMul(c[0]) }),
 	"gelu-chain": compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return x[0].Mul(x[1]).Add(x[2]).GeluTanh() }),
 	"softmax":    compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return x[0].Softmax(-1) }),
-	"layernorm":  compiled(func(x, c []tenon.Tensor) tenon.Tensor { return x[0].LayerNorm(-1, 1e-5).Mul(c[0]).Add(c[1]) }),
+	"layernorm": compiled(func(x, c []tenon.Tensor) tenon.Tensor {
+		return x[0].LayerNorm(-1, 1e-5).Mul(c[0]).Add(c[1])
+	}),
 	"attention": compiled(func(x, _ []tenon.Tensor) tenon.Tensor {
 		return tenon.Attention(x[0], x[1], x[2], -2, -2, -1, tenon.AttentionOptions{Causal: true})
 	}),

@@ -71,7 +71,8 @@ func newModel(data []byte, store *weights.Store, o Options) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{accepted: map[string]Port{}, metadata: file.Metadata, named: o.Named}
-	if m.program, err = ops.Load(file, store, o.Compile); err != nil {
+	m.program, err = ops.Load(file, store, o.Compile)
+	if err != nil {
 		return nil, err
 	}
 	for _, t := range file.Graph.Initializers {
@@ -195,7 +196,8 @@ func (m *Model) check(inputs byName) (byName, error) {
 			continue
 		}
 		var err error
-		if checked[name], err = port.accept(inputs[name]); err != nil {
+		checked[name], err = port.accept(inputs[name])
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", name, err)
 		}
 	}

@@ -53,11 +53,13 @@ func portFor(name string, s tenon.Shape) Port {
 }
 
 func declaredPort(info wire.ValueInfo) (p Port, err error) {
-	if p.Name = info.Name; info.NotTensor {
+	p.Name = info.Name
+	if info.NotTensor {
 		return p, errors.New("a sequence, a map or an optional value is not supported here, only a tensor")
 	}
 	if info.Type != 0 {
-		if p.DType, err = weights.DType(info.Type); err != nil {
+		p.DType, err = weights.DType(info.Type)
+		if err != nil {
 			return p, err
 		}
 	}
@@ -137,7 +139,8 @@ func (p Port) named(t tenon.Tensor) tenon.Tensor {
 	}
 	axes := make([]tenon.Axis, len(p.Names))
 	for i, name := range p.Names {
-		if axes[i] = tenon.Name(name); slices.Contains(axes[:i], axes[i]) {
+		axes[i] = tenon.Name(name)
+		if slices.Contains(axes[:i], axes[i]) {
 			axes[i] = tenon.Unnamed
 		}
 	}

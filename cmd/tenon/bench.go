@@ -41,7 +41,8 @@ func benchCommand() *cobra.Command {
 		if *asJSON {
 			return json.NewEncoder(cmd.OutOrStdout()).Encode(t)
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "load       %10d µs\nfirst run  %10d µs\nmedian run %10d µs\n", t.Load, t.First, t.Median)
+		const table = "load       %10d µs\nfirst run  %10d µs\nmedian run %10d µs\n"
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), table, t.Load, t.First, t.Median)
 		return err
 	})
 	return cmd
@@ -60,7 +61,8 @@ func microsecondsSince(start time.Time) int64 {
 func timeModel(ctx context.Context, path string, files inputFiles, options []tenon.Option) (t timings, err error) {
 	start := time.Now()
 	model, err := onnx.Load(path, onnx.Options{Compile: options})
-	if t.Load = microsecondsSince(start); err != nil {
+	t.Load = microsecondsSince(start)
+	if err != nil {
 		return t, err
 	}
 	inputs, err := files.load()
@@ -73,7 +75,8 @@ func timeModel(ctx context.Context, path string, files inputFiles, options []ten
 		defer tenon.Release(outputs)
 		return microsecondsSince(start), err
 	}
-	if t.First, err = timeRun(); err != nil {
+	t.First, err = timeRun()
+	if err != nil {
 		return t, err
 	}
 	var runs []int64

@@ -14,7 +14,8 @@ const deviceFlag = "device"
 
 // withDevice gives a subcommand the flag that deviceOptions reads.
 func withDevice(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().String(deviceFlag, "cpu", "compute on `DEVICE`: one that \"tenon info\" lists, or the path of a PJRT plugin")
+	const usage = "compute on `DEVICE`: one that \"tenon info\" lists, or the path of a PJRT plugin"
+	cmd.Flags().String(deviceFlag, "cpu", usage)
 	return cmd
 }
 

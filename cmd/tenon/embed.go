@@ -29,7 +29,8 @@ func embedCommand() *cobra.Command {
 		Use:   "embed MODEL [TEXT...]",
 		Short: "Turn texts into vectors",
 		Long: "Print one JSON array a line for each TEXT or, with none, for each line of standard input.\n" +
-			"MODEL is a BERT model: a folder, or a name on the Hugging Face Hub. Put -- before a TEXT that starts with a dash.",
+			"MODEL is a BERT model: a folder, or a name on the Hugging Face Hub. " +
+			"Put -- before a TEXT that starts with a dash.",
 		Example: "  tenon embed sentence-transformers/all-MiniLM-L6-v2 \"A fox.\" \"A dog.\"\n" +
 			"  tenon embed ./model --out vectors.npy < lines.txt",
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -126,8 +127,9 @@ func (e embedding) embedGroup(ctx context.Context, texts []string, before int) (
 	}
 	vectors, err := e.model.Embed(ctx, texts)
 	if long, ok := errors.AsType[*bert.TooLongError](err); ok {
-		refusal = fmt.Errorf("%s %d has %d tokens, and the model reads at most %d; use --long-texts truncate or average",
-			e.unit, before+long.Index+1, long.Tokens, long.MaxTokens)
+		const advice = "use --long-texts truncate or average"
+		refusal = fmt.Errorf("%s %d has %d tokens, and the model reads at most %d; %s",
+			e.unit, before+long.Index+1, long.Tokens, long.MaxTokens, advice)
 		vectors, err = e.model.Embed(ctx, texts[:long.Index])
 	}
 	return vectors, cmp.Or(err, refusal)

@@ -24,7 +24,8 @@ func explainCommand() *cobra.Command {
 			"inputs in order.\n\n" +
 			"An input without --input is made up, in the shape that the file declares. A size that is left open\n" +
 			"is 1 on the first axis and 128 on the others, or 1 throughout if that fails, or for --stablehlo.",
-		Example: "  tenon explain model.onnx --input input_ids=ids.npy --html model.html\n  tenon explain model.onnx --stablehlo > model.mlir",
+		Example: "  tenon explain model.onnx --input input_ids=ids.npy --html model.html\n" +
+			"  tenon explain model.onnx --stablehlo > model.mlir",
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error {
 			if page == "" && cmd.Flags().Changed("html") {
 				return errors.New("--html needs a file")
@@ -32,7 +33,8 @@ func explainCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	files, asStableHLO := inputFlag(cmd), cmd.Flags().Bool("stablehlo", false, "print StableHLO, with the weights as constants")
+	files := inputFlag(cmd)
+	asStableHLO := cmd.Flags().Bool("stablehlo", false, "print StableHLO, with the weights as constants")
 	cmd.Flags().StringVar(&page, "html", "", "also write a page with the graph and a timeline to `F`")
 	cmd.MarkFlagsMutuallyExclusive("html", "stablehlo")
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
@@ -68,11 +70,13 @@ func explain(cmd *cobra.Command, model *onnx.Model, given map[string]tenon.Tenso
 	for _, port := range model.Inputs() {
 		shapes = append(shapes, describeInput(port, inputs))
 		if _, ok := given[port.Name]; !ok && hasOpenSize(port) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "tenon: taking %s for %s; --input chooses another\n", inputs[port.Name].Shape(), printable(port.String()))
+			fmt.Fprintf(cmd.ErrOrStderr(), "tenon: taking %s for %s; --input chooses another\n",
+				inputs[port.Name].Shape(), printable(port.String()))
 		}
 	}
 	if page != "" {
-		if err := atomicfile.Write(page, func(w io.Writer) error { return writePage(w, title, shapes, e) }); err != nil {
+		write := func(w io.Writer) error { return writePage(w, title, shapes, e) }
+		if err := atomicfile.Write(page, write); err != nil {
 			return err
 		}
 	}

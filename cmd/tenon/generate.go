@@ -79,7 +79,8 @@ func (g generation) run(cmd *cobra.Command, name, prompt string) error {
 	}
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	format := blockFormats[strings.ToLower(g.quantize)]
-	model, err := loadLanguageModel(ctx, name, lm.Options{Quantize: format, Progress: progressWriter(cmd), Compile: options})
+	loading := lm.Options{Quantize: format, Progress: progressWriter(cmd), Compile: options}
+	model, err := loadLanguageModel(ctx, name, loading)
 	if err != nil || g.MaxTokens == 0 {
 		return err
 	}

@@ -41,7 +41,8 @@ func (files inputFiles) load() (map[string]tenon.Tensor, error) {
 	inputs := map[string]tenon.Tensor{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		var err error
-		if inputs[name], err = npy.Load(files[name]); err != nil {
+		inputs[name], err = npy.Load(files[name])
+		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", name, err)
 		}
 	}

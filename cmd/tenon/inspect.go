@@ -87,7 +87,8 @@ func firstBytes(path string) (string, error) {
 func listShapes(shapes map[string]tenon.Shape) (l listing) {
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		s := shapes[name]
-		l.tensors = append(l.tensors, safetensors.Entry{Name: name, DType: s.DType().String(), Sizes: s.Sizes(), Bytes: s.Bytes()})
+		entry := safetensors.Entry{Name: name, DType: s.DType().String(), Sizes: s.Sizes(), Bytes: s.Bytes()}
+		l.tensors = append(l.tensors, entry)
 	}
 	return l
 }
@@ -96,7 +97,8 @@ func (l listing) print(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	total := 0
 	for _, t := range l.tensors {
-		fmt.Fprintf(table, "%s\t%s\t%v\t%s\n", printable(t.Name), strings.ToLower(t.DType), t.Sizes, memory.Format(t.Bytes))
+		fmt.Fprintf(table, "%s\t%s\t%v\t%s\n",
+			printable(t.Name), strings.ToLower(t.DType), t.Sizes, memory.Format(t.Bytes))
 		total += t.Bytes
 	}
 	noun := "tensors"

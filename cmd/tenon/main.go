@@ -61,7 +61,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(withDevice(benchCommand()), withDevice(embedCommand()), withDevice(generateCommand()), withDevice(runCommand()))
+	for _, computing := range []*cobra.Command{benchCommand(), embedCommand(), generateCommand(), runCommand()} {
+		root.AddCommand(withDevice(computing))
+	}
 	root.AddCommand(explainCommand(), infoCommand(), inspectCommand())
 	root.Flags().Bool("version", false, "print the version")
 	root.SetArgs(args)

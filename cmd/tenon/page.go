@@ -49,7 +49,10 @@ var hues = []int{212, 28, 145, 285, 350, 185, 55, 100, 245, 320}
 
 // writePage writes a page that needs no other file, and has no script.
 func writePage(w io.Writer, title string, inputs []string, e tenon.Explanation) error {
-	p := page{Title: title, Backend: e.Backend, Arena: memory.Format(e.ArenaBytes), Inputs: inputs, Kernels: make([]pageKernel, len(e.Kernels))}
+	p := page{
+		Title: title, Backend: e.Backend, Arena: memory.Format(e.ArenaBytes),
+		Inputs: inputs, Kernels: make([]pageKernel, len(e.Kernels)),
+	}
 	rows, lanes := layOutGraph(e.Kernels)
 	for i, k := range e.Kernels {
 		kind := slices.IndexFunc(p.Kinds, func(kind *pageKind) bool { return kind.Name == k.Kind })
@@ -77,7 +80,9 @@ func writePage(w io.Writer, title string, inputs []string, e tenon.Explanation) 
 		"ofTotal":   func(d time.Duration) float64 { return 100 * float64(d) / float64(max(p.Total, 1)) },
 		"ofLongest": func(d time.Duration) float64 { return 100 * float64(d) / float64(longest) },
 		"percent":   func(share float64) float64 { return 100 * share },
-		"rate":      func(amount float64, d time.Duration) string { return fmt.Sprintf("%.1f", amount/float64(max(d, 1))) },
+		"rate": func(amount float64, d time.Duration) string {
+			return fmt.Sprintf("%.1f", amount/float64(max(d, 1)))
+		},
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err

@@ -21,14 +21,17 @@ type guess struct {
 var guesses = []guess{{128, 1}, {128, 0}, {1, 1}, {1, 0}}
 
 // withSampleInputs completes given in one way after another, and returns the first inputs that use accepts.
-func withSampleInputs(model *onnx.Model, given map[string]tenon.Tensor, use func(map[string]tenon.Tensor) error) (map[string]tenon.Tensor, error) {
+func withSampleInputs(
+	model *onnx.Model, given map[string]tenon.Tensor, use func(map[string]tenon.Tensor) error,
+) (map[string]tenon.Tensor, error) {
 	var first error
 	for _, g := range guesses {
 		inputs, err := g.inputs(model, given)
 		if err != nil {
 			return nil, err
 		}
-		if err = use(inputs); err == nil || len(inputs) == len(given) {
+		err = use(inputs)
+		if err == nil || len(inputs) == len(given) {
 			return inputs, err
 		}
 		first = cmp.Or(first, err)

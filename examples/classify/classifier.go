@@ -43,7 +43,8 @@ func loadClassifier(ctx context.Context, name string) (*classifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.model, err = onnx.Load(path, onnx.Options{}); err != nil {
+	c.model, err = onnx.Load(path, onnx.Options{})
+	if err != nil {
 		return nil, err
 	}
 	if in, out := c.model.Inputs(), c.model.Outputs(); len(in) != 1 || len(out) == 0 {

@@ -25,7 +25,8 @@ func readPhoto(path string) (image.Image, error) {
 		return nil, fmt.Errorf("%s is not a JPEG or a PNG: %w", path, err)
 	}
 	if int64(header.Width)*int64(header.Height) > mostPixels {
-		return nil, fmt.Errorf("%s has %d by %d pixels, and the limit is %d in all", path, header.Width, header.Height, mostPixels)
+		return nil, fmt.Errorf("%s has %d by %d pixels, and the limit is %d in all",
+			path, header.Width, header.Height, mostPixels)
 	}
 	photo, _, err := image.Decode(bytes.NewReader(data))
 	if err != nil {

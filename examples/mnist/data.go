@@ -27,10 +27,12 @@ func (d dataset) size() int { return d.Labels.Size(Batch) }
 
 // readDataset reads the two files of a part, which is "train" or "t10k".
 func readDataset(folder, part string) (d dataset, err error) {
-	if d.Images, err = readIDX(folder, part+"-images", Batch, Row, Column); err != nil {
+	d.Images, err = readIDX(folder, part+"-images", Batch, Row, Column)
+	if err != nil {
 		return d, err
 	}
-	if d.Labels, err = readIDX(folder, part+"-labels", Batch); err != nil {
+	d.Labels, err = readIDX(folder, part+"-labels", Batch)
+	if err != nil {
 		return d, err
 	}
 	switch {
@@ -59,14 +61,16 @@ func readIDX(folder, stem string, axes ...tenon.Axis) (tenon.Tensor, error) {
 		}
 		return t.Named(axes...), nil
 	}
-	return tenon.Tensor{}, fmt.Errorf("%s has no %s-idx%d-ubyte, gzipped or not; install dataset-fashion-mnist, or give -data", folder, stem, len(axes))
+	const advice = "install dataset-fashion-mnist, or give -data"
+	return tenon.Tensor{}, fmt.Errorf("%s has no %s-idx%d-ubyte, gzipped or not; %s", folder, stem, len(axes), advice)
 }
 
 // parseIDX reads unsigned bytes, after a header of their type, their rank and their sizes.
 func parseIDX(file *bufio.Reader, rank int) (t tenon.Tensor, err error) {
 	var r io.Reader = file
 	if start, _ := file.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
-		if r, err = gzip.NewReader(file); err != nil {
+		r, err = gzip.NewReader(file)
+		if err != nil {
 			return t, err
 		}
 	}

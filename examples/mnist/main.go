@@ -37,7 +37,12 @@ type options struct {
 }
 
 func defaults() options {
-	return options{Settings{Epochs: 2, Batch: 100, Rate: 3e-3, Seed: 1}, "/usr/share/datasets/fashion-mnist", "mnist-run", 200}
+	return options{
+		Settings:  Settings{Epochs: 2, Batch: 100, Rate: 3e-3, Seed: 1},
+		data:      "/usr/share/datasets/fashion-mnist",
+		out:       "mnist-run",
+		saveEvery: 200,
+	}
 }
 
 func main() {
@@ -89,7 +94,8 @@ func run(ctx context.Context, world *mpi.World, o options, progress io.Writer) (
 		return 0, err
 	}
 	if test.Images.Shape().Remove(Batch) != training.Images.Shape().Remove(Batch) {
-		return 0, fmt.Errorf("the training images are %v, but the test images %v", training.Images.Shape(), test.Images.Shape())
+		return 0, fmt.Errorf("the training images are %v, but the test images %v",
+			training.Images.Shape(), test.Images.Shape())
 	}
 	state, err := train(ctx, world, o, training, progress)
 	if err != nil || world.Rank() != 0 {
@@ -115,7 +121,8 @@ func train(ctx context.Context, world *mpi.World, o options, data dataset, progr
 		return state, err
 	}
 	// A rank on another machine has no checkpoint.
-	if state, err = mpi.Broadcast(ctx, world, state, 0); err != nil {
+	state, err = mpi.Broadcast(ctx, world, state, 0)
+	if err != nil {
 		return state, err
 	}
 	done, err := tenon.Item[int](state.Adam.Steps)
@@ -126,14 +133,17 @@ func train(ctx context.Context, world *mpi.World, o options, data dataset, progr
 		fmt.Fprintf(progress, "going on from step %d in %s\n", done, path)
 	}
 	step, steps := newStep(world, o.Settings, data), state.Losses.Size(0)
-	bar := progressbar.NewOptions(max(steps-done, 1), progressbar.OptionSetWriter(progress), progressbar.OptionShowCount(),
+	bar := progressbar.NewOptions(max(steps-done, 1),
+		progressbar.OptionSetWriter(progress), progressbar.OptionShowCount(),
 		progressbar.OptionSetWidth(30), progressbar.OptionThrottle(200*time.Millisecond))
 	defer fmt.Fprintln(progress)
 	for done < steps {
-		if state, err = step(ctx, tenon.Donate(state)); err != nil {
+		state, err = step(ctx, tenon.Donate(state))
+		if err != nil {
 			return state, err
 		}
-		if done++; world.Rank() == 0 && (done%o.saveEvery == 0 || done == steps) {
+		done++
+		if world.Rank() == 0 && (done%o.saveEvery == 0 || done == steps) {
 			if err := checkpoint.Save(ctx, path, state); err != nil {
 				return state, err
 			}
@@ -163,7 +173,8 @@ func startOrResume(path string, settings Settings, data dataset) (State, error) 
 	case err != nil:
 		return state, err
 	case state.Settings != settings:
-		return state, fmt.Errorf("%s is of a run with the settings %+v; give those or another -out", path, state.Settings)
+		return state, fmt.Errorf("%s is of a run with the settings %+v; give those or another -out",
+			path, state.Settings)
 	}
 	return state, nil
 }

@@ -88,7 +88,8 @@ func newStep(world *mpi.World, settings Settings, data dataset) func(context.Con
 		if err != nil {
 			return s, err
 		}
-		if h.Outcome, err = mpi.AllReduce(ctx, world, h.Outcome, mpi.Mean); err != nil {
+		h.Outcome, err = mpi.AllReduce(ctx, world, h.Outcome, mpi.Mean)
+		if err != nil {
 			return s, err
 		}
 		return second.Call(ctx, tenon.Donate(h))

@@ -40,7 +40,8 @@ func routes(b *batcher, o options) http.Handler {
 		defer cancel()
 		vectors, err := b.submit(ctx, texts)
 		if long, ok := errors.AsType[*bert.TooLongError](err); ok {
-			problem := fmt.Sprintf("text %d has %d tokens, and the limit is %d", long.Index, long.Tokens, long.MaxTokens)
+			problem := fmt.Sprintf("text %d has %d tokens, and the limit is %d",
+				long.Index, long.Tokens, long.MaxTokens)
 			respond(w, http.StatusRequestEntityTooLarge, reply{Error: problem})
 			return
 		}
@@ -50,7 +51,9 @@ func routes(b *batcher, o options) http.Handler {
 		}
 		respond(w, http.StatusOK, reply{Vectors: vectors})
 	})
-	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) { respond(w, http.StatusOK, tenon.ReadStats()) })
+	mux.HandleFunc("GET /stats", func(w http.ResponseWriter, _ *http.Request) {
+		respond(w, http.StatusOK, tenon.ReadStats())
+	})
 	if o.profile {
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 	}

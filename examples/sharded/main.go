@@ -26,7 +26,8 @@ var overData, overModel = tenon.Name("data"), tenon.Name("model")
 const deviceCount = 4
 
 func main() {
-	path, steps := flag.String("plugin", "", "the PJRT plugin (default: the first that is found)"), flag.Int("steps", 200, "of training")
+	path := flag.String("plugin", "", "the PJRT plugin (default: the first that is found)")
+	steps := flag.Int("steps", 200, "of training")
 	flag.Parse()
 	devices, err := loadDevices(*path)
 	if err == nil {

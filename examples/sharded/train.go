@@ -54,7 +54,8 @@ func train(ctx context.Context, model Network, batch Batch, steps int) (_ Networ
 		if i > 0 { // the first model is the caller's
 			last.Model = tenon.Donate(last.Model)
 		}
-		if last, err = compiled.Call(ctx, state{Model: last.Model, Batch: batch}); err != nil {
+		last, err = compiled.Call(ctx, state{Model: last.Model, Batch: batch})
+		if err != nil {
 			return Network{}, 0, err
 		}
 	}

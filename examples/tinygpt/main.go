@@ -45,7 +45,8 @@ func main() {
 	o.file = flag.Arg(0)
 	positive := min(o.Layers, o.Width, o.Heads, o.Context, o.steps, o.batch) > 0 && o.rate > 0 && o.temperature >= 0
 	if flag.NArg() > 1 || (o.file == "") == (o.load == "") || !positive {
-		fmt.Fprintln(os.Stderr, "tinygpt takes flags with positive numbers, and then one text file unless one of them is -load")
+		const usage = "tinygpt takes flags with positive numbers, and then one text file unless one of them is -load"
+		fmt.Fprintln(os.Stderr, usage)
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -81,7 +82,8 @@ func learn(ctx context.Context, o options, rng tenon.RNG, progress io.Writer) (M
 	if err != nil {
 		return Model{}, err
 	}
-	if o.Context = min(o.Context, utf8.RuneCountInString(text)-1); o.Context < 1 {
+	o.Context = min(o.Context, utf8.RuneCountInString(text)-1)
+	if o.Context < 1 {
 		return Model{}, fmt.Errorf("%s has fewer than two characters to learn from", o.file)
 	}
 	alphabet := alphabetOf(text)
@@ -90,7 +92,8 @@ func learn(ctx context.Context, o options, rng tenon.RNG, progress io.Writer) (M
 	}
 	tokens, _ := encode(text, alphabet)
 	model := newModel(&rng, alphabet, o.Size)
-	if model, err = train(ctx, model, tenon.Wrap(tokens), rng, o, progress); err != nil || o.save == "" {
+	model, err = train(ctx, model, tenon.Wrap(tokens), rng, o, progress)
+	if err != nil || o.save == "" {
 		return model, err
 	}
 	return model, checkpoint.Save(ctx, o.save, model)

@@ -21,7 +21,9 @@ type state struct {
 }
 
 // train takes each batch from random places in text, which is longer than the model's context.
-func train(ctx context.Context, model Model, text tenon.Tensor, rng tenon.RNG, o options, progress io.Writer) (Model, error) {
+func train(
+	ctx context.Context, model Model, text tenon.Tensor, rng tenon.RNG, o options, progress io.Writer,
+) (Model, error) {
 	length := model.context()
 	schedule := optim.Warmup(o.steps/10, optim.Cosine(o.rate, o.rate/10, o.steps-o.steps/10))
 	step := tenon.Compile(func(s state) state {
@@ -42,11 +44,13 @@ func train(ctx context.Context, model Model, text tenon.Tensor, rng tenon.RNG, o
 
 	s := state{model, optim.NewAdamW(model, 0.1), rng, tenon.Zeros(tenon.F32)}
 	s.Adam.Beta2, s.Adam.DecayMatricesOnly = 0.99, true
-	bar := progressbar.NewOptions(o.steps, progressbar.OptionSetWriter(progress), progressbar.OptionThrottle(200*time.Millisecond))
+	bar := progressbar.NewOptions(o.steps,
+		progressbar.OptionSetWriter(progress), progressbar.OptionThrottle(200*time.Millisecond))
 	defer fmt.Fprintln(progress)
 	for range o.steps {
 		var err error
-		if s, err = step.Call(ctx, tenon.Donate(s)); err != nil {
+		s, err = step.Call(ctx, tenon.Donate(s))
+		if err != nil {
 			return Model{}, err
 		}
 		bar.Describe(fmt.Sprintf("loss %.3f", s.Loss))

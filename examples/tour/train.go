@@ -46,11 +46,17 @@ func learnSpirals(ctx context.Context, w io.Writer, steps int) error {
 	})
 
 	rng, wide := tenon.NewRNG(1), Wide.Of(64)
-	model := Classifier{nn.NewLinear(&rng, D.Of(2), wide), nn.NewLinear(&rng, wide, wide), nn.NewLinear(&rng, wide, Class.Of(2))}
-	s, begun := training{model, optim.NewAdamW(model, 0.01), rng, tenon.Zeros(tenon.F32), tenon.Zeros(tenon.F32)}, time.Now()
+	model := Classifier{
+		nn.NewLinear(&rng, D.Of(2), wide),
+		nn.NewLinear(&rng, wide, wide),
+		nn.NewLinear(&rng, wide, Class.Of(2)),
+	}
+	s := training{model, optim.NewAdamW(model, 0.01), rng, tenon.Zeros(tenon.F32), tenon.Zeros(tenon.F32)}
+	begun := time.Now()
 	for done, report := 1, 1; done <= steps; done++ {
 		var err error
-		if s, err = step.Call(ctx, tenon.Donate(s)); err != nil {
+		s, err = step.Call(ctx, tenon.Donate(s))
+		if err != nil {
 			return err
 		}
 		if done == report || done == steps {
@@ -79,7 +85,8 @@ func drawClasses(w io.Writer, c Classifier) error {
 	classes, err := tenon.Data[int](c.Logits(tenon.Stack(-1, x, y).Named(Batch, D)).ArgMax(Class))
 	var picture strings.Builder
 	for i, class := range classes {
-		if picture.WriteByte(".#"[class]); i%columns == columns-1 {
+		picture.WriteByte(".#"[class])
+		if i%columns == columns-1 {
 			picture.WriteByte('\n')
 		}
 	}

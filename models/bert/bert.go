@@ -87,12 +87,14 @@ func load(root source, opts Options) (*Model, error) {
 		return nil, err
 	}
 	e.Words = stored.Words // only the rows that are looked up need widening
-	if e, err = e.with(opts.Weights); err != nil {
+	e, err = e.with(opts.Weights)
+	if err != nil {
 		return nil, err
 	}
+	encode := func(in Input) tenon.Tensor { return e.apply(pass{config: c}, in.completed()) }
 	return &Model{
 		config: c, text: text, encoder: e, pooler: pooler, long: opts.LongTexts,
-		encode: tenon.Compile(func(in Input) tenon.Tensor { return e.apply(pass{config: c}, in.completed()) }, opts.Compile...),
+		encode: tenon.Compile(encode, opts.Compile...),
 		pool:   tenon.Compile(pooler.apply, opts.Compile...),
 	}, nil
 }

@@ -47,7 +47,8 @@ func readConfig(from source) (*config, error) {
 		return nil, err
 	}
 	if kind.ModelType == "" && len(kind.Architectures) > 0 {
-		if kind.ModelType = kind.Architectures[0]; strings.HasPrefix(kind.ModelType, "Bert") {
+		kind.ModelType = kind.Architectures[0]
+		if strings.HasPrefix(kind.ModelType, "Bert") {
 			kind.ModelType = "bert"
 		}
 	}
@@ -56,7 +57,8 @@ func readConfig(from source) (*config, error) {
 		return nil, errors.New("config.json has no model_type")
 	case "bert":
 	default:
-		return nil, fmt.Errorf("config.json: %w; only BERT models can be loaded", pretrained.Unsupported("architecture", kind.ModelType))
+		err := pretrained.Unsupported("architecture", kind.ModelType)
+		return nil, fmt.Errorf("config.json: %w; only BERT models can be loaded", err)
 	}
 	c := defaultConfig
 	if err := from.json("config.json", &c); err != nil {

@@ -54,7 +54,10 @@ func padded(sequences []sequence, length int) Input {
 	for i, s := range sequences {
 		counts[i] = int32(copy(ids[i*length:], s.ids))
 	}
-	return Input{IDs: tenon.Wrap(ids, len(sequences), length).Named(Batch, Seq), Lengths: tenon.Wrap(counts).Named(Batch)}
+	return Input{
+		IDs:     tenon.Wrap(ids, len(sequences), length).Named(Batch, Seq),
+		Lengths: tenon.Wrap(counts).Named(Batch),
+	}
 }
 
 // nextBatch takes from sequences, the longest first, as many as fit with little padding.

@@ -34,7 +34,15 @@ func readModules(root source) ([]module, error) {
 		return []module{{}}, nil
 	}
 	for i, m := range modules {
-		expected := i == 0 && m.is("Transformer") || i == 1 && m.is("Pooling") || i > 1 && (m.is("Dense") || m.is("Normalize"))
+		var expected bool
+		switch i {
+		case 0:
+			expected = m.is("Transformer")
+		case 1:
+			expected = m.is("Pooling")
+		default:
+			expected = m.is("Dense") || m.is("Normalize")
+		}
 		if !expected {
 			return nil, fmt.Errorf("modules.json: %w in place %d", pretrained.Unsupported("module", m.Type), i)
 		}

@@ -127,7 +127,8 @@ func readTextReader(from source, c *config, prompt string) (*textReader, error) 
 	most := float64(c.Positions)
 	limit := min(cmp.Or(s.Tokenizer.MaxLength, s.OldTokenizer.MaxLength, s.MaxLength, base.MaxLength, most), most)
 	if limit < 2 {
-		return nil, fmt.Errorf("a limit of %v tokens (max_seq_length or model_max_length) leaves no room for text", limit)
+		return nil, fmt.Errorf("a limit of %v tokens (max_seq_length or model_max_length) leaves no room for text",
+			limit)
 	}
 	tok, err := interrupt.Call(from.ctx, func() (*tokenizer.Tokenizer, error) { return readTokenizer(from, s.Lower) })
 	if err != nil {

@@ -28,7 +28,10 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 	}
 	w := weights{Layers: make([]layer, c.Layers)}
 	err = folder.Weights(&w, safetensors.LoadOptions{
-		Sizes:  map[tenon.Axis]int{lm.Vocab: c.Vocab, position: c.Positions, d: c.Width, parts: 3 * c.Width, mixed: c.Width, wide: cmp.Or(c.Wide, 4*c.Width)},
+		Sizes: map[tenon.Axis]int{
+			lm.Vocab: c.Vocab, position: c.Positions,
+			d: c.Width, parts: 3 * c.Width, mixed: c.Width, wide: cmp.Or(c.Wide, 4*c.Width),
+		},
 		Rename: func(name string) string { return strings.TrimPrefix(name, "transformer.") },
 	})
 	if err != nil {
@@ -39,12 +42,16 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 		return nil, err
 	}
 	if w.Head == (tenon.Tensor{}) {
-		if w.Head = w.Words; !c.Tied {
+		if !c.Tied {
 			return nil, fmt.Errorf(`%s: the weights are missing "lm_head.weight"`, name)
 		}
+		w.Head = w.Words
 	}
 	w.Words, w.Positions = kept.Words, kept.Positions // only the rows that are looked up need widening
-	spec := lm.Spec{VocabSize: c.Vocab, ContextLength: c.Positions, Layers: c.Layers, Groups: c.Heads, HeadWidth: c.Width / c.Heads}
+	spec := lm.Spec{
+		VocabSize: c.Vocab, ContextLength: c.Positions,
+		Layers: c.Layers, Groups: c.Heads, HeadWidth: c.Width / c.Heads,
+	}
 	return folder.Model(&network{w, c}, spec, opts)
 }
 
@@ -86,7 +93,8 @@ func (c *config) check() error {
 	err := cmp.Or(
 		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{"n_layer": c.Layers}),
 		pretrained.CheckSizes(pretrained.LargestSize, map[string]int{
-			"vocab_size": c.Vocab, "n_positions": c.Positions, "n_head": c.Heads, "n_embd": c.Width, "n_inner": cmp.Or(c.Wide, 1),
+			"vocab_size": c.Vocab, "n_positions": c.Positions,
+			"n_head": c.Heads, "n_embd": c.Width, "n_inner": cmp.Or(c.Wide, 1),
 		}))
 	switch {
 	case err != nil:

@@ -10,8 +10,9 @@ import (
 
 var (
 	d, wide, position = tenon.Name("d"), tenon.Name("wide"), tenon.Name("position")
-	part              = tenon.Name("part")                       // query, key or value
-	parts, mixed      = tenon.Name("parts"), tenon.Name("mixed") // the channels of all heads: in three parts, and in one
+	part              = tenon.Name("part")  // query, key or value
+	parts             = tenon.Name("parts") // the channels of all heads, in all three parts
+	mixed             = tenon.Name("mixed") // the channels of all heads, in one part
 )
 
 // The tags of weights say where each is in a checkpoint, and name its axes.

@@ -57,7 +57,8 @@ func readConfig(folder *pretrained.Folder) (*config, error) {
 			return nil, pretrained.Unsupported("layer_types", kind)
 		}
 	}
-	if c.Rope, err = c.readRope(); err != nil {
+	c.Rope, err = c.readRope()
+	if err != nil {
 		return nil, err
 	}
 	return &c.config, c.complete()
@@ -68,7 +69,9 @@ func (c *config) complete() error {
 	c.Groups, c.HeadWidth = cmp.Or(c.Groups, c.Heads), cmp.Or(c.HeadWidth, c.Width/max(c.Heads, 1))
 	c.Rope.Original = cmp.Or(c.Rope.Original, float64(c.Positions))
 	err := cmp.Or(
-		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{"num_hidden_layers": c.Layers, "num_attention_heads": c.Heads}),
+		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{
+			"num_hidden_layers": c.Layers, "num_attention_heads": c.Heads,
+		}),
 		pretrained.CheckSizes(pretrained.LargestSize, map[string]int{
 			"vocab_size": c.Vocab, "max_position_embeddings": c.Positions, "num_key_value_heads": c.Groups,
 			"hidden_size": c.Width, "intermediate_size": c.Wide, "head_dim": c.HeadWidth,
@@ -94,5 +97,8 @@ func (c *config) sizes() map[tenon.Axis]int {
 }
 
 func (c *config) spec() lm.Spec {
-	return lm.Spec{VocabSize: c.Vocab, ContextLength: c.Positions, Layers: c.Layers, Groups: c.Groups, HeadWidth: c.HeadWidth}
+	return lm.Spec{
+		VocabSize: c.Vocab, ContextLength: c.Positions,
+		Layers: c.Layers, Groups: c.Groups, HeadWidth: c.HeadWidth,
+	}
 }

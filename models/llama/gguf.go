@@ -127,7 +127,10 @@ func (r *ggufReader) config(architecture string) *config {
 
 	// Any other setting of the architecture would change the results, unless it has the value here.
 	implied := map[string]int{
-		"attention.value_length": c.HeadWidth, "rope.dimension_count": c.HeadWidth, "expert_count": 0, "expert_used_count": 0,
+		"attention.value_length": c.HeadWidth,
+		"rope.dimension_count":   c.HeadWidth,
+		"expert_count":           0,
+		"expert_used_count":      0,
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.settings)) {
 		name, own := strings.CutPrefix(key, prefix)
@@ -161,7 +164,8 @@ func (r *ggufReader) weights(layers int, architecture string) weights {
 			Down:          r.linear(block+"ffn_down", d, wide),
 		}
 		if architecture == "qwen3" {
-			l.QueryNorm, l.KeyNorm = r.tensor(block+"attn_q_norm.weight", lm.Chan), r.tensor(block+"attn_k_norm.weight", lm.Chan)
+			l.QueryNorm = r.tensor(block+"attn_q_norm.weight", lm.Chan)
+			l.KeyNorm = r.tensor(block+"attn_k_norm.weight", lm.Chan)
 		}
 		w.Layers = append(w.Layers, l)
 	}

@@ -65,7 +65,8 @@ func (w *weights) fit(c *config, architecture string) (err error) {
 	}
 	for i := range w.Layers {
 		l, of := &w.Layers[i], fmt.Sprintf(" of layer %d", i)
-		keepIf(c.AttentionBias || architecture == "qwen2", "an attention bias"+of, &l.Query.Bias, &l.Key.Bias, &l.Value.Bias)
+		qkvBias := c.AttentionBias || architecture == "qwen2"
+		keepIf(qkvBias, "an attention bias"+of, &l.Query.Bias, &l.Key.Bias, &l.Value.Bias)
 		keepIf(c.AttentionBias && architecture != "qwen2", "the o_proj bias"+of, &l.Mix.Bias)
 		keepIf(c.MLPBias && architecture == "llama", "an mlp bias"+of, &l.Gate.Bias, &l.Up.Bias, &l.Down.Bias)
 		keepIf(architecture == "qwen3", "q_norm or k_norm"+of, &l.QueryNorm, &l.KeyNorm)

@@ -79,7 +79,8 @@ type linear struct {
 }
 
 func (l linear) apply(x tenon.Tensor, over tenon.Axis) tenon.Tensor {
-	if x = x.Dot(l.Weight, over); l.Bias != absent {
+	x = x.Dot(l.Weight, over)
+	if l.Bias != absent {
 		x = x.Add(l.Bias)
 	}
 	return x

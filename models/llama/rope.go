@@ -55,7 +55,8 @@ func (f ropeFields) readRope() (ropeConfig, error) {
 		fields = f.Parameters
 	}
 	text, err := json.Marshal(fields)
-	if err = cmp.Or(err, json.Unmarshal(text, &r)); err != nil {
+	err = cmp.Or(err, json.Unmarshal(text, &r))
+	if err != nil {
 		return r, fmt.Errorf("the rope settings: %w", err)
 	}
 	r.Type = cmp.Or(r.Type, r.OldType)
@@ -81,8 +82,11 @@ func (r ropeConfig) check() error {
 		return pretrained.Unsupported("setting", "partial_rotary_factor")
 	case !(r.Base > 1):
 		return fmt.Errorf("rope_theta is %v, and must be more than 1", r.Base)
-	case !(min(r.Factor, r.Original, r.LlamaSlow, r.YarnSlow) > 0) || r.LlamaFast < r.LlamaSlow || r.YarnFast < r.YarnSlow:
-		return fmt.Errorf("the factors of %q rope scaling must be positive, and the high ones no less than the low", r.Type)
+	case !(min(r.Factor, r.Original, r.LlamaSlow, r.YarnSlow) > 0),
+		r.LlamaFast < r.LlamaSlow,
+		r.YarnFast < r.YarnSlow:
+		return fmt.Errorf("the factors of %q rope scaling must be positive, and the high ones no less than the low",
+			r.Type)
 	}
 	return r.checkType()
 }

@@ -97,7 +97,8 @@ func (m *Model) generate(ctx context.Context, unread []int32, o GenerateOptions,
 			return err
 		}
 		id, err := sampler.next(logits)
-		if tenon.Release(logits); err != nil {
+		tenon.Release(logits)
+		if err != nil {
 			return err
 		}
 		if count == 1 {
@@ -109,7 +110,8 @@ func (m *Model) generate(ctx context.Context, unread []int32, o GenerateOptions,
 		if slices.Contains(o.StopTokens, id) || !emit(id) || count == o.MaxTokens {
 			return nil
 		}
-		if o.Stats.ContextFull = s.Len() == m.spec.ContextLength; o.Stats.ContextFull {
+		o.Stats.ContextFull = s.Len() == m.spec.ContextLength
+		if o.Stats.ContextFull {
 			return nil
 		}
 		unread = []int32{id}

@@ -101,7 +101,8 @@ func (m *Model) checkTokens(before int, ids []int32) error {
 		return fmt.Errorf("%d tokens are %w of %d", total, ErrContextLength, m.spec.ContextLength)
 	}
 	if least, most := slices.Min(ids), slices.Max(ids); least < 0 || int(most) >= m.spec.VocabSize {
-		return fmt.Errorf("token %d is not in a vocabulary of %d: %w", cmp.Or(min(least, 0), most), m.spec.VocabSize, tenon.ErrIndex)
+		outside := cmp.Or(min(least, 0), most)
+		return fmt.Errorf("token %d is not in a vocabulary of %d: %w", outside, m.spec.VocabSize, tenon.ErrIndex)
 	}
 	return nil
 }

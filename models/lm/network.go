@@ -62,7 +62,8 @@ type stepOutput struct {
 
 func (in stepInput) through(network Network) stepOutput {
 	ids := in.IDs.Named(Seq)
-	s := &Step{IDs: ids, Positions: tenon.Iota(ids.Shape(), Seq).Add(in.Start), start: in.Start, cache: slices.Clone(in.Cache)}
+	positions := tenon.Iota(ids.Shape(), Seq).Add(in.Start)
+	s := &Step{IDs: ids, Positions: positions, start: in.Start, cache: slices.Clone(in.Cache)}
 	states := network.States(s)
 	return stepOutput{states, s.cache}
 }

@@ -86,7 +86,8 @@ func likeliest(all []candidate, enough func(count int, weight float64) bool) []c
 		})
 		for count < end {
 			weight += all[count].weight
-			if count++; enough(count, weight) {
+			count++
+			if enough(count, weight) {
 				return all[:count]
 			}
 		}
@@ -111,7 +112,8 @@ func totalWeight(candidates []candidate) (total float64) {
 func draw(candidates []candidate, fraction float64) int32 {
 	target, sum := fraction*totalWeight(candidates), 0.0
 	for _, c := range candidates {
-		if sum += c.weight; sum > target {
+		sum += c.weight
+		if sum > target {
 			return c.id
 		}
 	}

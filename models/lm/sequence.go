@@ -73,14 +73,16 @@ func (s *Sequence) feed(ctx context.Context, ids []int32, use func(states tenon.
 		start := s.cached + from
 		chunk := make([]int32, chunkSize(len(ids)-from, s.capacity-start))
 		to := from + copy(chunk, ids[from:])
-		out, err := s.model.step.Call(ctx, stepInput{tenon.Wrap(chunk), tenon.Scalar(int32(start)), tenon.Donate(s.cache)})
+		in := stepInput{tenon.Wrap(chunk), tenon.Scalar(int32(start)), tenon.Donate(s.cache)}
+		out, err := s.model.step.Call(ctx, in)
 		if err != nil {
 			s.dropEndedCache()
 			return err
 		}
 		s.cache = out.Cache
 		err = use(out.States, from, to)
-		if tenon.Release(out.States); err != nil {
+		tenon.Release(out.States)
+		if err != nil {
 			return err
 		}
 		from = to

@@ -85,7 +85,8 @@ func ReadAll(files []File) ([]Array, error) {
 	arrays := make([]Array, len(files))
 	for i, file := range files {
 		var err error
-		if arrays[i], err = file.Read(); err != nil {
+		arrays[i], err = file.Read()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +98,8 @@ func WriteAll(prefix string, arrays []Array) ([]File, error) {
 	files := make([]File, len(arrays))
 	for i, array := range arrays {
 		var err error
-		if files[i], err = array.Write(fmt.Sprintf("%s-%d", prefix, i)); err != nil {
+		files[i], err = array.Write(fmt.Sprintf("%s-%d", prefix, i))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -63,7 +63,8 @@ func Serve(requests io.Reader, replies io.Writer, version string, load Loader) e
 		}
 		reply = Reply{}
 		if request.Load != nil {
-			if variants, err = loadTask(*request.Load, load); err == nil {
+			variants, err = loadTask(*request.Load, load)
+			if err == nil {
 				reply.Results, err = writeResults(request.Load.Folder, variants)
 			}
 		} else if variant, ok := variants[request.Variant]; ok {
@@ -100,7 +101,8 @@ func writeResults(folder string, variants map[string]Variant) (map[string][]File
 		if err != nil {
 			return nil, err
 		}
-		if files[name], err = WriteAll(filepath.Join(folder, name), results); err != nil {
+		files[name], err = WriteAll(filepath.Join(folder, name), results)
+		if err != nil {
 			return nil, err
 		}
 	}

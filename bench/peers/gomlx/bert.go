@@ -38,17 +38,20 @@ func bert(g graph, mergeQKV bool) values {
 	}
 	project := func(x compute.Value, at string) values {
 		if !mergeQKV {
-			return values{linear(x, at+"query", compute.ActivationNone), linear(x, at+"key", compute.ActivationNone), linear(x, at+"value", compute.ActivationNone)}
+			part := func(name string) compute.Value { return linear(x, at+name, compute.ActivationNone) }
+			return values{part("query"), part("key"), part("value")}
 		}
 		merged := tenon.Concat(0, stored(at+"query.weight"), stored(at+"key.weight"), stored(at+"value.weight"))
 		bias := func(name string) compute.Value { return constant(stored(at + name + ".bias")) }
-		q, k, v, err := g.FusedAttentionQKVProjection(x, constant(merged.Permute()), bias("query"), bias("key"), bias("value"), config.Width, config.Width)
+		q, k, v, err := g.FusedAttentionQKVProjection(x, constant(merged.Permute()),
+			bias("query"), bias("key"), bias("value"), config.Width, config.Width)
 		return values{must(q, err), k, v}
 	}
 
 	batch, length := g.sizes(g.x[0])[0], g.sizes(g.x[0])[1]
-	words := must(g.Gather(constant(stored("embeddings.word_embeddings.weight")), must(g.Reshape(g.x[0], batch, length, 1)),
-		2, []int{2}, []int{0}, []int{0}, []int{1, config.Width}, false))
+	table := constant(stored("embeddings.word_embeddings.weight"))
+	ids := must(g.Reshape(g.x[0], batch, length, 1))
+	words := must(g.Gather(table, ids, 2, []int{2}, []int{0}, []int{0}, []int{1, config.Width}, false))
 	places := stored("embeddings.position_embeddings.weight").Slice(0, 0, length).
 		Add(stored("embeddings.token_type_embeddings.weight").Index(0, 0))
 	x := must(g.Reshape(norm(words, constant(places.Unsqueeze(0)), "embeddings"), batch*length, config.Width))
@@ -56,7 +59,8 @@ func bert(g graph, mergeQKV bool) values {
 	padding := &compute.ScaledDotProductAttentionConfig{QuerySeqLen: lengths, KeyValueSeqLen: lengths}
 	for i := range config.Layers {
 		at := fmt.Sprint("encoder.layer.", i)
-		seen := g.attend(project(x, at+".attention.self."), []int{batch, length, config.Heads, config.Width / config.Heads}, compute.AttentionAxesLayoutBSHD, padding)
+		inHeads := []int{batch, length, config.Heads, config.Width / config.Heads}
+		seen := g.attend(project(x, at+".attention.self."), inHeads, compute.AttentionAxesLayoutBSHD, padding)
 		x = norm(linear(seen, at+".attention.output.dense", compute.ActivationNone), x, at+".attention.output")
 		wide := linear(x, at+".intermediate.dense", compute.ActivationGelu)
 		x = norm(linear(wide, at+".output.dense", compute.ActivationNone), x, at+".output")

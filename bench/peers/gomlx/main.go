@@ -22,7 +22,9 @@ func main() {
 	replies := os.Stdout
 	os.Stdout = os.Stderr
 	backend := must(gobackend.New(fmt.Sprintf("parallelism=%d", runtime.GOMAXPROCS(0))))
-	err := wire.Serve(os.Stdin, replies, version(), func(task wire.Task, inputs, constants []wire.Array) (variants map[string]wire.Variant, err error) {
+	err := wire.Serve(os.Stdin, replies, version(), func(
+		task wire.Task, inputs, constants []wire.Array,
+	) (variants map[string]wire.Variant, err error) {
 		defer func() {
 			if failure := recover(); failure != nil {
 				err = fmt.Errorf("%v", failure)

@@ -28,7 +28,8 @@ var programs = map[string][]func(g graph) values{
 	"conv":      {conv},
 	"cumsum":    {func(g graph) values { return values{must(g.CumSum(g.x[0], 1, compute.CumSumOptions{}))} }},
 	"tiny-mlp": {func(g graph) values {
-		return values{g.dense(g.dense(g.x[0], g.c[0], g.c[1], compute.ActivationRelu), g.c[2], g.c[3], compute.ActivationNone)}
+		hidden := g.dense(g.x[0], g.c[0], g.c[1], compute.ActivationRelu)
+		return values{g.dense(hidden, g.c[2], g.c[3], compute.ActivationNone)}
 	}},
 	"minilm": {
 		func(g graph) values { return bert(g, false) },
@@ -51,11 +52,14 @@ func (g graph) activate(x compute.Value, with compute.ActivationType) compute.Va
 }
 
 func (g graph) layerNorm(x, scale, bias compute.Value, epsilon float64) compute.Value {
-	return must(g.FusedLayerNorm(x, scale, bias, compute.FusedLayerNormConfig{Axes: []int{len(g.sizes(x)) - 1}, Epsilon: epsilon}))
+	config := compute.FusedLayerNormConfig{Axes: []int{len(g.sizes(x)) - 1}, Epsilon: epsilon}
+	return must(g.FusedLayerNorm(x, scale, bias, config))
 }
 
 // attend views q, k and v with four axes of these sizes, and returns a result of q's sizes.
-func (g graph) attend(qkv values, sizes []int, layout compute.AttentionAxesLayout, config *compute.ScaledDotProductAttentionConfig) compute.Value {
+func (g graph) attend(
+	qkv values, sizes []int, layout compute.AttentionAxesLayout, config *compute.ScaledDotProductAttentionConfig,
+) compute.Value {
 	view := func(i int) compute.Value { return must(g.Reshape(qkv[i], sizes...)) }
 	seen, _, err := g.FusedScaledDotProductAttention(view(0), view(1), view(2), layout, config)
 	return must(g.Reshape(must(seen, err), g.sizes(qkv[0])...))
@@ -63,7 +67,8 @@ func (g graph) attend(qkv values, sizes []int, layout compute.AttentionAxesLayou
 
 func attention(g graph) values {
 	sizes := append([]int{1}, g.sizes(g.x[0])...)
-	return values{g.attend(g.x, sizes, compute.AttentionAxesLayoutBHSD, &compute.ScaledDotProductAttentionConfig{Causal: true})}
+	causal := &compute.ScaledDotProductAttentionConfig{Causal: true}
+	return values{g.attend(g.x, sizes, compute.AttentionAxesLayoutBHSD, causal)}
 }
 
 func conv(g graph) values {

@@ -72,7 +72,8 @@ func (c Case) Folder(t *testing.T, dt tenon.DType, changes string) string {
 	for name, sizes := range c.Tensors {
 		weights[name] = tenon.Wrap(seeded(name, sizes), sizes...).Cast(dt)
 	}
-	check(t, safetensors.Save(t.Context(), filepath.Join(folder, "model.safetensors"), weights, safetensors.SaveOptions{}))
+	path := filepath.Join(folder, "model.safetensors")
+	check(t, safetensors.Save(t.Context(), path, weights, safetensors.SaveOptions{}))
 	return folder
 }
 
@@ -99,7 +100,8 @@ func (c Case) Check(t *testing.T, model *lm.Model, want [][]float32, limit float
 		last, err := s.Append(t.Context(), c.IDs[s.Len():row+1]...)
 		check(t, err)
 		wanted := tenon.Wrap(want[i]).Named(lm.Vocab)
-		if !tenontest.Within(t, all.Index(lm.Seq, int(row)), wanted, tolerance) || !tenontest.Within(t, last, wanted, tolerance) {
+		atOnce := all.Index(lm.Seq, int(row))
+		if !tenontest.Within(t, atOnce, wanted, tolerance) || !tenontest.Within(t, last, wanted, tolerance) {
 			t.Fatalf("at token %d", row)
 		}
 	}

@@ -30,7 +30,8 @@ func Open(ctx context.Context, name string, opts lm.Options, types ...string) (*
 		return nil, err
 	}
 	f := &Folder{ctx: ctx, files: files}
-	if f.config, err = files.Path(ctx, "config.json"); err != nil {
+	f.config, err = files.Path(ctx, "config.json")
+	if err != nil {
 		return nil, err
 	}
 	var c struct {
@@ -62,7 +63,10 @@ func (f *Folder) Config(into any) error { return textfile.ReadJSON(f.config, int
 // Model adds the folder's stop tokens, tokenizer and chat template to spec, and compiles network.
 func (f *Folder) Model(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Model, error) {
 	paths := map[string]string{}
-	for _, file := range []string{"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja"} {
+	optional := []string{
+		"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja",
+	}
+	for _, file := range optional {
 		if path, err := f.files.Path(f.ctx, file); err == nil {
 			paths[file] = path
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -70,7 +74,8 @@ func (f *Folder) Model(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.M
 		}
 	}
 	var err error
-	if spec.StopTokens, err = stopTokens(paths); err != nil {
+	spec.StopTokens, err = stopTokens(paths)
+	if err != nil {
 		return nil, err
 	}
 	folder := filepath.Dir(f.config)

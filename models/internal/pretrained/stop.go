@@ -92,7 +92,8 @@ func namedStops(configPath, templatePath string) (eos string, turnEnds []string,
 	eos, _ = c.EOS.(string)
 	template := fmt.Sprint(c.Template)
 	if templatePath != "" {
-		if template, err = textfile.ReadText(templatePath); err != nil {
+		template, err = textfile.ReadText(templatePath)
+		if err != nil {
 			return "", nil, err
 		}
 	}

@@ -20,7 +20,9 @@ func (f *Folder) Weights(into any, opts safetensors.LoadOptions) error {
 
 // Prepare returns a tree of weights as they are to be kept, and as F32, which copies nothing.
 // If format is not 0, it quantises each matrix along the axis that summed gives, unless that is Unnamed.
-func Prepare[T any](ctx context.Context, tree T, format tenon.BlockFormat, summed func(tenon.Tensor) tenon.Axis) (kept, widened T, err error) {
+func Prepare[T any](
+	ctx context.Context, tree T, format tenon.BlockFormat, summed func(tenon.Tensor) tenon.Axis,
+) (kept, widened T, err error) {
 	kept, keepErr := tenon.Map(tree, func(t tenon.Tensor) tenon.Tensor {
 		if dt := t.DType(); dt != tenon.F32 && dt != tenon.F16 && dt != tenon.BF16 && dt != tenon.F64 {
 			err = Unsupported("type of weights", dt.String())

@@ -54,7 +54,8 @@ func (a attender) attend(q, k, v tensor) tensor {
 		return tenon.Attention(q, k, v, -2, -2, -1, o)
 	}
 	o.Bias, o.Mask = grouped(o.Bias, groups), grouped(o.Mask, groups)
-	return tenon.Attention(grouped(q, groups), grouped(k, groups), grouped(v, groups), -2, -2, -1, o).Merge(tenon.Unnamed, 1, 2)
+	q, k, v = grouped(q, groups), grouped(k, groups), grouped(v, groups)
+	return tenon.Attention(q, k, v, -2, -2, -1, o).Merge(tenon.Unnamed, 1, 2)
 }
 
 // The steps of attention, in the order of ONNX's qk_matmul_output_mode.
@@ -145,7 +146,8 @@ func attention(a *attributes) function {
 		if mask := c.optional(3); mask.DType() == tenon.Bool {
 			o.Mask = fitted(mask, -1, k.Size(2))
 		} else if present(mask) {
-			o.Bias = mask.Cast(q.DType()).Pad(-1, 0, k.Size(2)-mask.Size(-1), tenon.PadOptions{Value: q.Const(math.Inf(-1))})
+			hidden := tenon.PadOptions{Value: q.Const(math.Inf(-1))}
+			o.Bias = mask.Cast(q.DType()).Pad(-1, 0, k.Size(2)-mask.Size(-1), hidden)
 		}
 		o.KeyLength = c.optional(6)
 		switch {

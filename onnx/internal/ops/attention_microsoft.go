@@ -68,8 +68,9 @@ func multiHeadAttention(a *attributes) function {
 		if c.has(3) {
 			biases = c.in(3).Split(0, sizes[2], sizes[2], tenon.Auto)
 		}
+		q = splitHeads(plus(q, biases[0]), heads)
 		// Keys and values that come in heads have had their biases.
-		if q = splitHeads(plus(q, biases[0]), heads); k.Rank() == 3 {
+		if k.Rank() == 3 {
 			k, v = splitHeads(plus(k, biases[1]), heads), splitHeads(plus(v, biases[2]), heads)
 		}
 		fresh := k.Size(2)
@@ -116,7 +117,8 @@ func groupQueryAttention(a *attributes) function {
 		k, v = cached(c.optional(3), k, starts, total), cached(c.optional(4), v, starts, total)
 		c.set(1, k)
 		c.set(2, v)
-		if o.hideFuture(starts); local >= 0 {
+		o.hideFuture(starts)
+		if local >= 0 {
 			o.Mask = iota64(k.Size(2)).Greater(positions.SubScalar(float64(local)).Unsqueeze(1).Unsqueeze(-1))
 		}
 		if bias := c.optional(10); present(bias) {

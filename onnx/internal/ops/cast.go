@@ -9,7 +9,8 @@ var largestF8 = map[tenon.DType]float64{
 // convert is Cast, where saturate keeps the 8-bit floats finite.
 func convert(x tensor, to tenon.DType, saturate bool) tensor {
 	if largest, ok := largestF8[to]; ok && saturate && x.DType() != to {
-		if x = widened(x); !x.DType().IsFloat() {
+		x = widened(x)
+		if !x.DType().IsFloat() {
 			x = x.Cast(tenon.F64)
 		}
 		x = x.ClampScalar(-largest, largest)

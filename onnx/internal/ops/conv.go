@@ -27,7 +27,8 @@ func spatialSizes(x tensor) []int {
 
 // biased adds an input, if it is there, to each channel.
 func (c *call) biased(y tensor, i int) tensor {
-	if check(y.Err()); !c.has(i) {
+	check(y.Err())
+	if !c.has(i) {
 		return y
 	}
 	return y.Add(c.perChannel(i, y))
@@ -59,7 +60,8 @@ func convTranspose(a *attributes) function {
 			o.PaddingAfter = append(o.PaddingAfter, w.reach(i)-1-w.after[i]+extra[i])
 		}
 		// {in, out / groups, ...} becomes {out, in / groups, ...}.
-		kernel = kernel.SplitAxis(0, tenon.Unnamed.Of(groups), tenon.Unnamed.Of(tenon.Auto)).SwapAxes(1, 2).Merge(tenon.Unnamed, 0, 1)
+		kernel = kernel.SplitAxis(0, tenon.Unnamed.Of(groups), tenon.Unnamed.Of(tenon.Auto))
+		kernel = kernel.SwapAxes(1, 2).Merge(tenon.Unnamed, 0, 1)
 		return c.biased(x.Conv(kernel, o), 2)
 	}
 }

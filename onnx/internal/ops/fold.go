@@ -28,7 +28,8 @@ var folders = map[string]folder{
 
 // hosts returns the first n inputs, if there are so many and all are on the host.
 func (c *call) hosts(n int) []*host {
-	if n > len(c.inputs) || slices.ContainsFunc(c.inputs[:n], func(v *value) bool { return v == nil || v.host == nil }) {
+	notOnHost := func(v *value) bool { return v == nil || v.host == nil }
+	if n > len(c.inputs) || slices.ContainsFunc(c.inputs[:n], notOnHost) {
 		return nil
 	}
 	return mapped(c.inputs[:n], func(v *value) *host { return v.host })
@@ -70,7 +71,8 @@ func (h *host) at(i int) int64 { return h.ints[min(i, len(h.ints)-1)] }
 func zipped(in []*host, dt tenon.DType, element func(i int) int64) *host {
 	count, scalar := 1, true
 	for _, h := range in {
-		if scalar = scalar && h.scalar; len(h.ints) != 1 {
+		scalar = scalar && h.scalar
+		if len(h.ints) != 1 {
 			if count != 1 && count != len(h.ints) {
 				return nil
 			}

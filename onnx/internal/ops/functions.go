@@ -63,14 +63,18 @@ func (s *scope) inline(f *wire.Function, source *wire.Node) {
 		fail("a call of the function %q has too many inputs or outputs", f.Name)
 	}
 	s.loader.spend((len(f.Inputs) + len(f.Defaults)) / 16)
-	body := &scope{loader: s.loader, graph: s.graph, slots: map[string]int{}, opsets: f.Opsets, passed: s.attributesOf(source)}
+	body := &scope{
+		loader: s.loader, graph: s.graph, slots: map[string]int{},
+		opsets: f.Opsets, passed: s.attributesOf(source),
+	}
 	for _, a := range f.Defaults {
 		if body.passed[a.Name] == nil {
 			body.passed[a.Name] = a
 		}
 	}
 	for i, name := range f.Inputs {
-		if body.slots[name] = absent; i < len(source.Inputs) {
+		body.slots[name] = absent
+		if i < len(source.Inputs) {
 			body.slots[name] = s.input(source.Inputs[i])
 		}
 	}

@@ -40,9 +40,11 @@ func (s *scope) addNode(source *wire.Node) {
 	l, g, op := s.loader, s.graph, qualified(source.Domain, source.Op)
 	n := &node{op: op, name: source.Name, inputs: mapped(source.Inputs, s.input), fold: folders[op]}
 	for _, name := range source.Outputs {
-		if n.outputs = append(n.outputs, absent); name != "" {
-			n.outputs[len(n.outputs)-1] = g.newSlot(nil)
+		slot := absent
+		if name != "" {
+			slot = g.newSlot(nil)
 		}
+		n.outputs = append(n.outputs, slot)
 	}
 	if row, ok := operators[op]; !ok {
 		l.unsupported[strings.Trim(fmt.Sprintf("%q", op), `"`)] = true
@@ -66,7 +68,8 @@ func (s *scope) addNode(source *wire.Node) {
 // oldMeaningHolds admits an operator of an older opset if it has not changed since. Any attribute that
 // it has lost since then is refused as unread.
 func oldMeaningHolds(op string, opset int64) bool {
-	return opset > 0 && !slices.Contains([]string{"BatchNormalization", "Dropout", "GRU", "LSTM", "PRelu", "RNN", "Upsample"}, op)
+	changed := []string{"BatchNormalization", "Dropout", "GRU", "LSTM", "PRelu", "RNN", "Upsample"}
+	return opset > 0 && !slices.Contains(changed, op)
 }
 
 func (s *scope) build(n *node, row operator, source *wire.Node) {

@@ -32,5 +32,7 @@ func (m *measurement) add(ctx context.Context, p *Program, in stageInput) {
 			k.Reads[i] += len(m.Kernels)
 		}
 	}
-	m.Backend, m.Kernels, m.ArenaBytes = stage.Backend, append(m.Kernels, stage.Kernels...), max(m.ArenaBytes, stage.ArenaBytes)
+	m.Backend = stage.Backend
+	m.Kernels = append(m.Kernels, stage.Kernels...)
+	m.ArenaBytes = max(m.ArenaBytes, stage.ArenaBytes)
 }

@@ -18,12 +18,18 @@ type nBits struct {
 }
 
 func matMulNBits(a *attributes) function {
-	n := &nBits{depth: a.count("K", 0), columns: a.count("N", 0), bits: a.int("bits", 4), block: a.count("block_size", 0)}
+	n := &nBits{
+		depth:   a.count("K", 0),
+		columns: a.count("N", 0),
+		bits:    a.int("bits", 4),
+		block:   a.count("block_size", 0),
+	}
 	if !slices.Contains([]int{2, 4, 8}, n.bits) {
 		fail("weights of %d bits are not supported", n.bits)
 	}
 	const allowsBytes = 4
-	if n.exact = a.int("accuracy_level", 0) != allowsBytes; n.exact {
+	n.exact = a.int("accuracy_level", 0) != allowsBytes
+	if n.exact {
 		a.scope.loader.program.exact = true
 	}
 	n.blocks = ceilDiv(n.depth, n.block)
@@ -43,7 +49,8 @@ func matMulNBits(a *attributes) function {
 func (n *nBits) parts(c *call, dt tenon.DType) (levels, scale, zero tensor) {
 	zero = tenon.Full(tenon.NewShape(dt, n.columns, n.blocks), float64(int(1)<<(n.bits-1)))
 	if c.has(3) {
-		if zero = c.in(3); zero.DType() == tenon.U8 {
+		zero = c.in(3)
+		if zero.DType() == tenon.U8 {
 			zero = unpacked(zero, n.columns, n.bits, n.blocks)
 		}
 	}
@@ -67,11 +74,13 @@ func (n *nBits) asBlocks(c *call) tensor {
 	defer n.converting.Unlock()
 	if !present(n.converted) {
 		levels, scale, zero := n.parts(c, tenon.F32)
-		if levels = levels.Cast(tenon.U8).Reshape(n.columns, tenon.Auto, length); n.bits < 8 {
+		levels = levels.Cast(tenon.U8).Reshape(n.columns, tenon.Auto, length)
+		if n.bits < 8 {
 			levels = levels.Slice(2, 0, length/2).Add(levels.Slice(2, length/2, length).MulScalar(16))
 		}
 		header := tenon.Concat(2, scale, scale.Mul(zero)).RepeatEach(1, n.block/length).BitCast(tenon.U8)
-		data := tenon.Concat(2, header.Reshape(n.columns, levels.Size(1), tenon.Auto), levels).Slice(1, 0, n.depth/length)
+		header = header.Reshape(n.columns, levels.Size(1), tenon.Auto)
+		data := tenon.Concat(2, header, levels).Slice(1, 0, n.depth/length)
 		blocks := read[uint8](c.evaluation, data)
 		n.converted = tenon.FromBlocks(blocks, tenon.NewShape(tenon.F32, n.columns, n.depth), format, nil)
 		tenon.Release(data)

@@ -162,7 +162,8 @@ func lpNormalization(a *attributes) function {
 
 func localResponseNormalization(a *attributes) function {
 	size, alpha, beta, bias := a.count("size", 0), a.float("alpha", 1e-4), a.float("beta", 0.75), a.float("bias", 1)
-	o := tenon.PoolOptions{Axes: []axis{1}, Stride: []int{1}, Padding: []int{(size - 1) / 2}, PaddingAfter: []int{size / 2}}
+	before, after := (size-1)/2, size/2
+	o := tenon.PoolOptions{Axes: []axis{1}, Stride: []int{1}, Padding: []int{before}, PaddingAfter: []int{after}}
 	return func(c *call) tensor {
 		x := c.in(0)
 		return x.Div(line(x.Mul(x).AvgPool([]int{size}, o), alpha, bias).PowScalar(beta))

@@ -101,7 +101,8 @@ const (
 	loading               // as recording, but a node may be left until the model is used
 )
 
-// Run computes all but perhaps the last node of the outputs. The inputs are the graph's, and any initializers to replace.
+// Run computes all but perhaps the last node of the outputs.
+// The inputs are the graph's, and any initializers to replace.
 func (p *Program) Run(ctx context.Context, inputs map[string]tenon.Tensor) ([]tenon.Tensor, error) {
 	return p.outputs(&evaluation{mode: running, program: p, ctx: ctx}, inputs)
 }

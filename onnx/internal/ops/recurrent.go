@@ -33,7 +33,8 @@ func readActivations(a *attributes, defaults []string) []func(tensor) tensor {
 		}
 		var p [2]float64
 		for i, each := range f.parameters {
-			if p[i] = float64(each.otherwise); len(lists[i]) > 0 {
+			p[i] = float64(each.otherwise)
+			if len(lists[i]) > 0 {
 				p[i], lists[i] = lists[i][0], lists[i][1:]
 			}
 		}
@@ -115,7 +116,9 @@ var runsBackwards = map[string][]bool{"forward": {false}, "reverse": {true}, "bi
 
 func recurrent(a *attributes, states int, defaults []string, step stepper) function {
 	backwards := runsBackwards[a.choice("direction", "forward", "reverse", "bidirectional")]
-	activations, limit, batchFirst := readActivations(a, slices.Repeat(defaults, len(backwards))), a.float("clip", 0), a.flag("layout")
+	activations := readActivations(a, slices.Repeat(defaults, len(backwards)))
+	limit := a.float("clip", 0)
+	batchFirst := a.flag("layout")
 	declared := a.int("hidden_size", 0)
 	timeFirst := func(x tensor) tensor {
 		if batchFirst {
@@ -136,7 +139,12 @@ func recurrent(a *attributes, states int, defaults []string, step stepper) funct
 			if c.has(gateBiases) {
 				biases = c.in(gateBiases).Index(0, d).Reshape(2, r[1])
 			}
-			unit := cell{weights: own.Index(0, d).Permute(), bias: biases.Index(0, 1), activations: activations[d*len(defaults):], limit: limit}
+			unit := cell{
+				weights:     own.Index(0, d).Permute(),
+				bias:        biases.Index(0, 1),
+				activations: activations[d*len(defaults):],
+				limit:       limit,
+			}
 			if c.has(peepholes) {
 				unit.peepholes = c.in(peepholes).Index(0, d)
 			}

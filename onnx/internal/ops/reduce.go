@@ -110,7 +110,8 @@ func cumulative(scan func(x tensor, a axis) tensor, initial float64) builder {
 			if exclusive {
 				x = x.Pad(over, 1, -1, tenon.PadOptions{Value: x.Const(initial)})
 			}
-			if x = scan(x, over).Cast(x.DType()); reverse {
+			x = scan(x, over).Cast(x.DType())
+			if reverse {
 				x = x.Reverse(over)
 			}
 			return x

@@ -228,7 +228,8 @@ func resize(a *attributes) function {
 	}
 	r := resizer{
 		mode: a.choice("mode", "nearest", "linear", "cubic"),
-		coordinates: a.choice("coordinate_transformation_mode", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+		coordinates: a.choice("coordinate_transformation_mode",
+			"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
 			"align_corners", "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"),
 		rounding: a.choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
 		cubic:    a.float("cubic_coeff_a", -0.75), outside: a.float("extrapolation_value", 0),

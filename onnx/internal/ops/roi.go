@@ -27,7 +27,9 @@ func (e *evaluation) binTaps(start, length float64, bins, samples, size int) *ta
 
 func roiAlign(a *attributes) function {
 	height, width := a.count("output_height", 1), a.count("output_width", 1)
-	samples, scale, average := a.int("sampling_ratio", 0), a.float("spatial_scale", 1), a.choice("mode", "avg", "max") == "avg"
+	samples := a.int("sampling_ratio", 0)
+	scale := a.float("spatial_scale", 1)
+	average := a.choice("mode", "avg", "max") == "avg"
 	shift, leastLength := 0.0, 1.0
 	if a.opset >= 16 && a.choice("coordinate_transformation_mode", "half_pixel", "output_half_pixel") == "half_pixel" {
 		shift, leastLength = 0.5, math.Inf(-1)

@@ -47,7 +47,8 @@ func sample(x tensor, taps [][]tap) tensor {
 		for _, t := range ofAxis {
 			index := t.at.Cast(tenon.I64).ClampScalar(0, size-1)
 			for _, corner := range corners {
-				more = append(more, tap{corner.at.MulScalar(size).Add(index), corner.weight.Mul(t.weight.Cast(x.DType()))})
+				at := corner.at.MulScalar(size).Add(index)
+				more = append(more, tap{at, corner.weight.Mul(t.weight.Cast(x.DType()))})
 			}
 		}
 		corners = more

@@ -31,7 +31,8 @@ func scan(a *attributes) function {
 		directions = "directions"
 	}
 	inAxes, inReversed := list("scan_input_axes", scanned), list(directions, scanned)
-	outAxes, outReversed := list("scan_output_axes", len(body.outputs)-carried), list("scan_output_directions", len(body.outputs)-carried)
+	stacked := len(body.outputs) - carried
+	outAxes, outReversed := list("scan_output_axes", stacked), list("scan_output_directions", stacked)
 
 	run := func(c *call, inputs []tensor) []tensor {
 		if len(inputs) != len(body.inputs) {

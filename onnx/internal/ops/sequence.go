@@ -103,7 +103,8 @@ func splitToSequence(a *attributes) function {
 			if each < 1 || total/each > mostRead {
 				fail("cannot cut %v into parts of %d, of which the limit is %d", x.Shape(), each, mostRead)
 			}
-			if sizes = slices.Repeat([]int{each}, total/each); total%each > 0 {
+			sizes = slices.Repeat([]int{each}, total/each)
+			if total%each > 0 {
 				sizes = append(sizes, total%each)
 			}
 		}

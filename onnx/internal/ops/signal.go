@@ -9,7 +9,8 @@ import (
 // asComplex reads a last axis that holds a real part and perhaps an imaginary one. It widens them,
 // since in F32 the smallest terms of a transform are mere rounding, and vocoders take their phases.
 func asComplex(x tensor) tensor {
-	switch x = x.Cast(tenon.F64); x.Size(-1) {
+	x = x.Cast(tenon.F64)
+	switch x.Size(-1) {
 	case 1:
 		return x.Index(-1, 0)
 	case 2:
@@ -40,7 +41,8 @@ func dft(a *attributes) function {
 			length := c.intOr(1, 2*(z.Size(over)-1))
 			return fitted(z, over, length/2+1).IRFFT(length, over).Unsqueeze(-1).Cast(x.DType())
 		}
-		if z = fitted(z, over, c.intOr(1, z.Size(over))); inverse {
+		z = fitted(z, over, c.intOr(1, z.Size(over)))
+		if inverse {
 			return asPairs(z.IFFT(over), x.DType())
 		}
 		return asPairs(spectrum(z, over, oneSided), x.DType())
@@ -58,7 +60,8 @@ func stft(a *attributes) function {
 		if c.has(2) {
 			length = c.in(2).Size(0)
 		}
-		if length = c.intOr(3, length); step < 1 || length < 1 || length > sizes[1] {
+		length = c.intOr(3, length)
+		if step < 1 || length < 1 || length > sizes[1] {
 			fail("cannot cut %d samples into frames of %d, %d apart", sizes[1], length, step)
 		}
 		w := window{strides: []int{step}}.complete([]int{length})
@@ -100,7 +103,9 @@ func melWeightMatrix(a *attributes) function {
 		edges := hertz.MulScalar(float64(length + 1)).DivScalar(rate).Floor()
 		left, centre, right := edges.Slice(0, 0, filters), edges.Slice(0, 1, filters+1), edges.Slice(0, 2, filters+2)
 		bins := iota64(length/2 + 1).Cast(tenon.F64).Unsqueeze(1)
-		slopes := tenon.Where(bins.Less(centre), bins.Sub(left).Div(centre.Sub(left)), right.Sub(bins).Div(right.Sub(centre)))
+		rising := bins.Sub(left).Div(centre.Sub(left))
+		falling := right.Sub(bins).Div(right.Sub(centre))
+		slopes := tenon.Where(bins.Less(centre), rising, falling)
 		return tenon.Where(bins.Equal(centre), bins.Const(1), slopes.MaximumScalar(0)).Cast(dt)
 	}
 }

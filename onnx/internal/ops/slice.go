@@ -42,7 +42,9 @@ func axesOrAll(list []int, count, rank int) []axis {
 }
 
 func slice(a *attributes) function {
-	readStarts, readEnds, readAxes := a.intsOrInput("starts", 1, 10), a.intsOrInput("ends", 2, 10), a.intsOrInput("axes", 3, 10)
+	readStarts := a.intsOrInput("starts", 1, 10)
+	readEnds := a.intsOrInput("ends", 2, 10)
+	readAxes := a.intsOrInput("axes", 3, 10)
 	return func(c *call) tensor {
 		sizes, starts, ends, steps := c.sizes(0), readStarts(c), readEnds(c), c.ints(4)
 		if steps == nil {
@@ -93,7 +95,8 @@ func pad(a *attributes) function {
 	return func(c *call) tensor {
 		x, pads, o := c.in(0), readPads(c), tenon.PadOptions{Mode: mode}
 		if mode == tenon.PadConstant {
-			if o.Value = x.Const(fill); c.has(2) {
+			o.Value = x.Const(fill)
+			if c.has(2) {
 				o.Value = c.in(2).Reshape()
 			}
 		}

@@ -87,7 +87,8 @@ func (f *frame) runStages() {
 		}
 		out := must(f.program.stage.Call(f.ctx, in))
 		f.receive(out.Live)
-		if next = out.End; next < len(g.nodes) {
+		next = out.End
+		if next < len(g.nodes) {
 			check(f.apply(g.nodes[next]))
 		}
 	}

@@ -51,7 +51,8 @@ func (w window) over(spatial, kernel []int) window {
 	if len(spatial) != len(kernel) {
 		fail("the input has spatial sizes %v, and the kernel %v", spatial, kernel)
 	}
-	if w = w.complete(kernel); w.padsToSame() {
+	w = w.complete(kernel)
+	if w.padsToSame() {
 		for i, size := range spatial {
 			w.spread(i, max(w.samePadding(i, size), 0), w.autoPad == "SAME_UPPER")
 		}
@@ -86,7 +87,8 @@ func (w window) padsToSame() bool { return w.autoPad == "SAME_UPPER" || w.autoPa
 
 // spread shares padding between the ends of an axis.
 func (w window) spread(i, total int, oddAfter bool) {
-	if w.before[i], w.after[i] = total>>1, total-total>>1; !oddAfter {
+	w.before[i], w.after[i] = total>>1, total-total>>1
+	if !oddAfter {
 		w.before[i], w.after[i] = w.after[i], w.before[i]
 	}
 }

@@ -122,7 +122,8 @@ func (s *Store) externalData(place map[string]string, size int) (*modelfile.File
 	offset, length := uint64(0), uint64(size)
 	for key, into := range map[string]*uint64{"offset": &offset, "length": &length} {
 		if text, ok := place[key]; ok {
-			if *into, err = strconv.ParseUint(text, 10, 63); err != nil {
+			*into, err = strconv.ParseUint(text, 10, 63)
+			if err != nil {
 				return nil, wire.Span{}, fmt.Errorf("external data %q: the %s is %q", location, key, text)
 			}
 		}

@@ -32,7 +32,8 @@ const (
 
 var kindNames = map[Kind]string{
 	KindFloat: "a float", KindInt: "an integer", KindString: "a string", KindTensor: "a tensor", KindGraph: "a graph",
-	KindFloats: "a list of floats", KindInts: "a list of integers", KindStrings: "a list of strings", KindType: "a type",
+	KindFloats: "a list of floats", KindInts: "a list of integers", KindStrings: "a list of strings",
+	KindType: "a type",
 }
 
 func (k Kind) String() string {

@@ -66,7 +66,8 @@ func fields(message []byte) iter.Seq[field] {
 			default:
 				fail("not an ONNX file: field %d has wire type %d", f.number, f.kind)
 			}
-			if message = skip(message, n); !yield(f) {
+			message = skip(message, n)
+			if !yield(f) {
 				return
 			}
 		}
@@ -114,7 +115,8 @@ func (f field) varints() iter.Seq[uint64] {
 		}
 		for data := f.bytes(); len(data) > 0; {
 			v, n := protowire.ConsumeVarint(data)
-			if data = skip(data, n); !yield(v) {
+			data = skip(data, n)
+			if !yield(v) {
 				return
 			}
 		}
@@ -129,7 +131,8 @@ func (r *reader) fields(message []byte) iter.Seq[field] {
 	return func(yield func(field) bool) {
 		for f := range fields(message) {
 			if f.kind == protowire.BytesType {
-				if r.messages++; r.messages > MostMessages {
+				r.messages++
+				if r.messages > MostMessages {
 					fail("more than the limit of %d nodes, attributes and names", MostMessages)
 				}
 			}
@@ -141,7 +144,8 @@ func (r *reader) fields(message []byte) iter.Seq[field] {
 }
 
 func (r *reader) countNumbers(n int) {
-	if r.numbers += n; r.numbers > MostNumbers {
+	r.numbers += n
+	if r.numbers > MostNumbers {
 		fail("more than the limit of %d numbers in attributes and shapes", MostNumbers)
 	}
 }
@@ -155,7 +159,8 @@ func (r *reader) appendInts(list []int64, f field) []int64 {
 }
 
 func (r *reader) appendFloats(list []float32, f field) []float32 {
-	if f.require(protowire.Fixed32Type, protowire.BytesType); len(f.data)%4 != 0 {
+	f.require(protowire.Fixed32Type, protowire.BytesType)
+	if len(f.data)%4 != 0 {
 		fail("a list of floats takes %d bytes", len(f.data))
 	}
 	r.countNumbers(len(f.data) / 4)

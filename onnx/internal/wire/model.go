@@ -5,6 +5,8 @@ package wire
 import (
 	"bytes"
 	"errors"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Model is a ModelProto.
@@ -62,7 +64,9 @@ var ErrLFSPointer = errors.New("the file is a Git LFS pointer, not the data; run
 
 func (r *reader) model(data []byte) *Model {
 	// Every writer starts with the IR version. Other files seldom parse, but would pass for cut off.
-	if number := data[0] >> 3; number < 1 || number > 8 || number == 1 && data[0]&7 != 0 || number == 7 && data[0]&7 != 2 {
+	number, kind := protowire.DecodeTag(uint64(data[0]))
+	wrongKind := number == 1 && kind != protowire.VarintType || number == 7 && kind != protowire.BytesType
+	if number < 1 || number > 8 || wrongKind {
 		fail("not an ONNX file: it starts with %q", data[:min(len(data), 16)])
 	}
 	m := &Model{Opsets: Opsets{}, Metadata: map[string]string{}}
@@ -121,7 +125,8 @@ func (r *reader) entry(data []byte) (key, value string) {
 }
 
 func (r *reader) graph(data []byte) *Graph {
-	if r.nesting++; r.nesting > MostNesting {
+	r.nesting++
+	if r.nesting > MostNesting {
 		fail("graphs nest deeper than the limit of %d", MostNesting)
 	}
 	g := &Graph{}
