@@ -17,13 +17,15 @@ import (
 
 // loadModule returns the packages that another module can import from the one at root.
 func loadModule(root string) (*apidiff.Module, error) {
-	listed, err := packages.Load(&packages.Config{Dir: root, Mode: packages.NeedName | packages.NeedModule}, "./...")
+	config := &packages.Config{Dir: root, Mode: packages.NeedName | packages.NeedModule | packages.NeedFiles}
+	listed, err := packages.Load(config, "./...")
 	if err != nil {
 		return nil, err
 	}
 	var public []string
 	for _, p := range listed {
-		if p.Name != "main" && !slices.Contains(strings.Split(p.PkgPath, "/"), "internal") {
+		onlyTests := len(p.GoFiles) == 0
+		if !onlyTests && p.Name != "main" && !slices.Contains(strings.Split(p.PkgPath, "/"), "internal") {
 			public = append(public, p.PkgPath)
 		}
 	}
