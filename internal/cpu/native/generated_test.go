@@ -7,12 +7,14 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 )
 
+type tensor = tenon.Tensor
+
 var (
-	floatTypes   = []tenon.DType{tenon.F32, tenon.F64, tenon.F16, tenon.BF16}
-	integerTypes = []tenon.DType{tenon.I8, tenon.I16, tenon.I32, tenon.I64, tenon.U8, tenon.U16, tenon.U32, tenon.U64}
-	numberTypes  = slices.Concat(floatTypes, integerTypes)
+	floatTypes  = []tenon.DType{tenon.F32, tenon.F64, tenon.F16, tenon.BF16}
+	numberTypes = slices.Concat(floatTypes, graphtest.IntegerTypes)
 )
 
 func eachGenerator(t *testing.T, test func(t *testing.T)) {
@@ -33,7 +35,7 @@ func requireLoops(t *testing.T, most int, y tensor) {
 	loops, others := 0, 0
 	for _, kernel := range explanation.Kernels {
 		switch {
-		case count(kernel.Sizes) == 1:
+		case graphtest.Elements(kernel.Sizes) == 1:
 		case kernel.Kind == "loop" || kernel.Kind == "rows":
 			loops++
 		default:
@@ -48,7 +50,7 @@ func requireLoops(t *testing.T, most int, y tensor) {
 func TestElementwiseChainsAreOneGeneratedLoop(t *testing.T) {
 	eachGenerator(t, func(t *testing.T) {
 		check := func(dt tenon.DType, unary []func(tensor) tensor, binary ...func(a, b tensor) tensor) {
-			x, y := newGraph(0).dense(dt, 1, 4, 5, 40), newGraph(1).dense(dt, 1, 4, 5, 40)
+			x, y := graphtest.New(0).Dense(dt, 1, 4, 5, 40), graphtest.New(1).Dense(dt, 1, 4, 5, 40)
 			for _, f := range unary {
 				requireLoops(t, 1, f(x.Maximum(y)).Cast(dt).Minimum(y))
 			}
@@ -65,7 +67,7 @@ func TestElementwiseChainsAreOneGeneratedLoop(t *testing.T) {
 				tensor.Floor, tensor.Ceil, tensor.Round, tensor.RoundAway, tensor.IsNaN, tensor.IsInf, tensor.IsFinite,
 			}, tensor.Atan2, tensor.SwiGLU)
 		}
-		for _, dt := range integerTypes {
+		for _, dt := range graphtest.IntegerTypes {
 			check(dt, []func(tensor) tensor{tensor.Not, tensor.LeadingZeros, tensor.OnesCount},
 				tensor.And, tensor.Or, tensor.Xor, tensor.ShiftLeft, tensor.ShiftRightLogical, tensor.ShiftRightArithmetic)
 		}
@@ -83,7 +85,7 @@ func TestElementwiseChainsAreOneGeneratedLoop(t *testing.T) {
 func TestReductionsAreGenerated(t *testing.T) {
 	eachGenerator(t, func(t *testing.T) {
 		for _, dt := range append([]tenon.DType{tenon.Bool}, numberTypes...) {
-			x := newGraph(0).dense(dt, 0, 4, 24, 40)
+			x := graphtest.New(0).Dense(dt, 0, 4, 24, 40)
 			for axis := range tenon.Axis(2) {
 				for _, reduce := range []func(tensor, ...tenon.Axis) tensor{tensor.Sum, tensor.Prod, tensor.Max, tensor.Min} {
 					requireLoops(t, 1, reduce(x.Maximum(x.Reverse()), axis))
@@ -100,13 +102,13 @@ func TestRandomDrawsAreOneGeneratedLoop(t *testing.T) {
 		rng := tenon.NewRNG(1)
 		drawn := func(values tensor, _ tenon.RNG) tensor { return values }
 		for _, dt := range floatTypes {
-			x := newGraph(0).dense(dt, 0, 4, 3, 24, 40)
+			x := graphtest.New(0).Dense(dt, 0, 4, 3, 24, 40)
 			keep := drawn(rng.Bernoulli(x.Shape().WithDType(tenon.Bool), 0.9))
 			requireLoops(t, 1, tenon.Where(keep, x.DivScalar(0.9), x.Const(0)))
 			requireLoops(t, 1, drawn(rng.Uniform(x.Shape(), -1, 1)).Add(x))
 			requireLoops(t, 1, drawn(rng.Normal(x.Shape(), 0, 1)).Add(x))
 		}
-		for _, dt := range integerTypes {
+		for _, dt := range graphtest.IntegerTypes {
 			requireLoops(t, 1, drawn(rng.Uniform(tenon.NewShape(dt, 24, 40), 0, 7)))
 		}
 	})

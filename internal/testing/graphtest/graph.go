@@ -1,172 +1,115 @@
-package native_test
+// Package graphtest builds random tensor code, and compares each back end's results for it with portable's.
+package graphtest
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"math/rand/v2"
-	"strings"
-	"testing"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/compile/engine"
-	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-var (
-	graphCount = flag.Int("graphs", 1500, "how many random graphs to try")
-	firstSeed  = flag.Int("seed", 0, "the seed of the first one")
-)
-
-// againstPortable compares what build returns on each generated back end, lazily and compiled, with portable's answer.
-func againstPortable(t *testing.T, count int, build func(g *graph) []tenon.Tensor) {
-	if testing.Short() {
-		count /= 10
-	}
-	portable, _ := engine.Open("portable")
-	for _, backend := range enginetest.Backends(t) {
-		if backend.Native() == nil {
-			continue
-		}
-		for seed := *firstSeed; seed < *firstSeed+count && !t.Failed(); seed++ {
-			enginetest.GuardPages(t, seed%4 != 0, func() {
-				g, want := evaluate(t, portable, seed, build, false)
-				_, got := evaluate(t, backend, seed, build, seed%3 == 0)
-				for i := range got {
-					if !tenontest.Within(t, got[i], want[i], g.tolerance()) {
-						t.Errorf("%s, -seed %d, result %d of\n%s", backend.Name, seed, i, strings.Join(g.log, "\n"))
-					}
-				}
-			})
-		}
-	}
-}
-
-// evaluate builds a seed's graph. When it is compiled, every other input is a constant.
-func evaluate(t *testing.T, backend *engine.Backend, seed int, build func(g *graph) []tenon.Tensor, compiled bool) (*graph, []tenon.Tensor) {
-	defer engine.Use(backend)()
-	g := newGraph(seed)
-	results := build(g)
-	err := context.Cause(t.Context())
-	if compiled {
-		results, err = tenon.Compile(func(inputs []tenon.Tensor) []tenon.Tensor {
-			traced := newGraph(seed)
-			traced.replace = func(number int, input tenon.Tensor) tenon.Tensor {
-				if (number+seed/3)%2 == 0 {
-					return inputs[number]
-				}
-				return input
-			}
-			return build(traced)
-		}).Call(t.Context(), g.inputs)
-	}
-	if err == nil {
-		err = tenon.Eval(t.Context(), results)
-	}
-	if err != nil {
-		t.Fatalf("%s, -seed %d: %v\n%s", backend.Name, seed, err, strings.Join(g.log, "\n"))
-	}
-	return g, results
-}
-
-// graph builds random tensor code. Its inputs are small whole numbers, so that
+// Graph builds random tensor code. Its inputs are small whole numbers, so that
 // every back end must agree exactly until a function that rounds is applied.
-type graph struct {
+type Graph struct {
 	*rand.Rand
-	rounds  bool
-	inputs  []tenon.Tensor
-	replace func(number int, input tenon.Tensor) tenon.Tensor
-	made    []tenon.Tensor
-	log     []string
+	Rounds  bool
+	Inputs  []tenon.Tensor
+	Replace func(number int, input tenon.Tensor) tenon.Tensor
+	Made    []tenon.Tensor
+	Log     []string
 }
 
-func newGraph(seed int) *graph { return &graph{Rand: rand.New(rand.NewPCG(uint64(seed), 1))} }
+func New(seed int) *Graph { return &Graph{Rand: rand.New(rand.NewPCG(uint64(seed), 1))} }
 
-func (g *graph) tolerance() tenontest.Tolerance {
-	if g.rounds {
+func (g *Graph) Tolerance() tenontest.Tolerance {
+	if g.Rounds {
 		return tenontest.Tolerance{Abs: 5e-4, Rel: 5e-4}
 	}
 	return tenontest.Tolerance{}
 }
 
-func (g *graph) note(what string, t tenon.Tensor) tenon.Tensor {
-	g.log = append(g.log, fmt.Sprintf("%s: %v", what, t.Shape()))
+func (g *Graph) Note(what string, t tenon.Tensor) tenon.Tensor {
+	g.Log = append(g.Log, fmt.Sprintf("%s: %v", what, t.Shape()))
 	return t
 }
 
-func pick[T any](g *graph, choices ...T) T { return choices[g.IntN(len(choices))] }
+func Pick[T any](g *Graph, choices ...T) T { return choices[g.IntN(len(choices))] }
 
-func (g *graph) chance(oneIn int) bool { return g.IntN(oneIn) == 0 }
+func (g *Graph) Chance(oneIn int) bool { return g.IntN(oneIn) == 0 }
 
-func (g *graph) size() int {
-	if g.chance(60) {
+func (g *Graph) Size() int {
+	if g.Chance(60) {
 		return 0
 	}
-	return pick(g, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 65, 130)
+	return Pick(g, 1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 65, 130)
 }
 
-const mostElements = 20_000
+const MostElements = 20_000
 
-func count(sizes []int) int { return tenon.NewShape(tenon.F32, sizes...).Count() }
+func Elements(sizes []int) int { return tenon.NewShape(tenon.F32, sizes...).Count() }
 
-func (g *graph) sizes() (sizes []int) {
-	for range pick(g, 0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5) {
-		if size := g.size(); count(sizes)*size <= mostElements {
+func (g *Graph) Sizes() (sizes []int) {
+	for range Pick(g, 0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5) {
+		if size := g.Size(); Elements(sizes)*size <= MostElements {
 			sizes = append(sizes, size)
 		}
 	}
 	return sizes
 }
 
-// dense returns an input of whole numbers from low to below high.
-func (g *graph) dense(dt tenon.DType, low, high int, sizes ...int) tenon.Tensor {
-	data := make([]int32, count(sizes))
+// Dense returns an input of whole numbers from low to below high.
+func (g *Graph) Dense(dt tenon.DType, low, high int, sizes ...int) tenon.Tensor {
+	data := make([]int32, Elements(sizes))
 	for i := range data {
 		data[i] = int32(low + g.IntN(high-low))
 	}
 	input := tenon.FromSlice(data).Reshape(sizes...).Cast(dt)
-	if g.replace == nil && tenon.Eval(context.Background(), input) != nil {
+	if g.Replace == nil && tenon.Eval(context.Background(), input) != nil {
 		return input
 	}
-	if g.inputs = append(g.inputs, input); g.replace != nil {
-		return g.replace(len(g.inputs)-1, input)
+	if g.Inputs = append(g.Inputs, input); g.Replace != nil {
+		return g.Replace(len(g.Inputs)-1, input)
 	}
 	return input
 }
 
-// input returns an input that may be a transposed, offset, strided, reversed or broadcast view.
-func (g *graph) input(dt tenon.DType, sizes ...int) tenon.Tensor {
-	if len(sizes) == 0 || g.chance(2) {
-		return g.dense(dt, -3, 4, sizes...)
+// Input returns an input that may be a transposed, offset, strided, reversed or broadcast view.
+func (g *Graph) Input(dt tenon.DType, sizes ...int) tenon.Tensor {
+	if len(sizes) == 0 || g.Chance(2) {
+		return g.Dense(dt, -3, 4, sizes...)
 	}
 	axis, other, changed := g.IntN(len(sizes)), g.IntN(len(sizes)), append([]int{}, sizes...)
 	switch g.IntN(5) {
 	case 0, 1:
 		changed[axis], changed[other] = sizes[other], sizes[axis]
-		return g.note(fmt.Sprint("swapped ", axis, other), g.input(dt, changed...).SwapAxes(tenon.Axis(axis), tenon.Axis(other)))
+		return g.Note(fmt.Sprint("swapped ", axis, other), g.Input(dt, changed...).SwapAxes(tenon.Axis(axis), tenon.Axis(other)))
 	case 2:
 		start, step := g.IntN(3), 1+g.IntN(2)
 		changed[axis] = start + sizes[axis]*step
-		return g.note(fmt.Sprint("sliced ", axis), g.dense(dt, -3, 4, changed...).SliceStep(tenon.Axis(axis), start, changed[axis], step))
+		return g.Note(fmt.Sprint("sliced ", axis), g.Dense(dt, -3, 4, changed...).SliceStep(tenon.Axis(axis), start, changed[axis], step))
 	case 3:
-		return g.note(fmt.Sprint("reversed ", axis), g.input(dt, sizes...).Reverse(tenon.Axis(axis)))
+		return g.Note(fmt.Sprint("reversed ", axis), g.Input(dt, sizes...).Reverse(tenon.Axis(axis)))
 	}
 	changed[axis] = 1
-	return g.note(fmt.Sprint("broadcast ", axis), g.input(dt, changed...).BroadcastTo(tenon.NewShape(dt, sizes...)))
+	return g.Note(fmt.Sprint("broadcast ", axis), g.Input(dt, changed...).BroadcastTo(tenon.NewShape(dt, sizes...)))
 }
 
-func TestRandomGraphs(t *testing.T) {
-	againstPortable(t, *graphCount, func(g *graph) []tenon.Tensor {
-		g.rounds = g.chance(3)
-		x := g.note("input", g.input(g.dtype(), g.sizes()...))
-		for range 1 + g.IntN(10) {
-			g.made = append(g.made, x)
-			x = g.step(x)
+// LongSize reaches past one block of whatever it sizes.
+func (g *Graph) LongSize() int { return Pick(g, 97, 192, 257, 300, 515, 1025, 1100, 2100) }
+
+// SizesWithin returns sizes, some of them long, whose product stays under a limit.
+func (g *Graph) SizesWithin(limit, rank int) []int {
+	for {
+		sizes := make([]int, rank)
+		for i := range sizes {
+			if sizes[i] = max(g.Size(), 1); g.Chance(3) {
+				sizes[i] = g.LongSize()
+			}
 		}
-		if g.chance(4) {
-			return []tenon.Tensor{x, pick(g, g.made...)}
+		if Elements(sizes) <= limit {
+			return sizes
 		}
-		return []tenon.Tensor{x}
-	})
+	}
 }

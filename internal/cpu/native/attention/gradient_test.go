@@ -1,4 +1,4 @@
-package native_test
+package attention_test
 
 import (
 	"fmt"
@@ -6,28 +6,29 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 )
 
 func TestRandomAttentionGradients(t *testing.T) {
-	againstPortable(t, *graphCount/20, func(g *graph) []tensor {
-		g.rounds = true
-		sizes, batch := g.sizesWithin(1<<14, 2), 1+g.IntN(2)
-		queries, keys, features, values := sizes[0], sizes[1], 1+g.IntN(pick(g, 20, 80)), 1+g.IntN(pick(g, 20, 80))
+	graphtest.AgainstPortable(t, *graphtest.Count/20, func(g *graphtest.Graph) []tensor {
+		g.Rounds = true
+		sizes, batch := g.SizesWithin(1<<14, 2), 1+g.IntN(2)
+		queries, keys, features, values := sizes[0], sizes[1], 1+g.IntN(graphtest.Pick(g, 20, 80)), 1+g.IntN(graphtest.Pick(g, 20, 80))
 		operand := func(sizes ...int) tensor {
-			return g.input(pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.BF16, tenon.F16), sizes...).Cast(tenon.F32)
+			return g.Input(graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.BF16, tenon.F16), sizes...).Cast(tenon.F32)
 		}
 		q, k, v := operand(batch, queries, features), operand(batch, keys, features), operand(batch, keys, values)
-		o := tenon.AttentionOptions{Causal: g.chance(2), Scale: 0.02}
-		g.hideKeys(&o, operand, batch, queries, keys, 2)
-		if g.chance(3) {
+		o := tenon.AttentionOptions{Causal: g.Chance(2), Scale: 0.02}
+		g.HideKeys(&o, operand, batch, queries, keys, 2)
+		if g.Chance(3) {
 			spoil := func(x tensor) tensor {
 				last := tenon.Iota(x.Shape(), 1).EqualScalar(float64(x.Size(1) - 1))
-				return pick(g, x, tenon.Where(last, x.Const(math.NaN()), x))
+				return graphtest.Pick(g, x, tenon.Where(last, x.Const(math.NaN()), x))
 			}
 			q, k, v = spoil(q), spoil(k), spoil(v)
 		}
 		y, pull := tenon.VJP(func(x []tensor) tensor { return tenon.Attention(x[0], x[1], x[2], 1, 1, 2, o) }, []tensor{q, k, v})
-		g.note(fmt.Sprint("attention over ", keys), y)
+		g.Note(fmt.Sprint("attention over ", keys), y)
 		return pull(operand(batch, queries, values))
 	})
 }

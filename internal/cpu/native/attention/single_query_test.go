@@ -1,4 +1,4 @@
-package native_test
+package attention_test
 
 import (
 	"fmt"
@@ -6,30 +6,31 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 )
 
 func TestRandomAttentionOfOneQuery(t *testing.T) {
-	againstPortable(t, *graphCount/8, func(g *graph) []tensor {
-		g.rounds = true
-		groups, heads, keys := 1+g.IntN(3), pick(g, 1, 3, 7, 20), pick(g, 1, 5, 16, 128, 129, 400)
-		features, values := pick(g, 8, 16, 20, 64), pick(g, 1, 16, 40, 70)
+	graphtest.AgainstPortable(t, *graphtest.Count/8, func(g *graphtest.Graph) []tensor {
+		g.Rounds = true
+		groups, heads, keys := 1+g.IntN(3), graphtest.Pick(g, 1, 3, 7, 20), graphtest.Pick(g, 1, 5, 16, 128, 129, 400)
+		features, values := graphtest.Pick(g, 8, 16, 20, 64), graphtest.Pick(g, 1, 16, 40, 70)
 		operand := func(sizes ...int) tensor {
-			return g.dense(pick(g, tenon.F32, tenon.F32, tenon.BF16, tenon.F16), -3, 4, sizes...).Cast(tenon.F32)
+			return g.Dense(graphtest.Pick(g, tenon.F32, tenon.F32, tenon.BF16, tenon.F16), -3, 4, sizes...).Cast(tenon.F32)
 		}
-		shared := pick(g, 1, 1, heads)
-		q, k, v := g.input(tenon.F32, groups, heads, 1, features), operand(groups, shared, keys, features), operand(groups, shared, keys, values)
-		o := tenon.AttentionOptions{Causal: g.chance(2)}
-		if o.Causal && g.chance(2) {
-			o.QueryStart = g.dense(tenon.I32, -2, keys+2, groups, pick(g, 1, 1, heads))
+		shared := graphtest.Pick(g, 1, 1, heads)
+		q, k, v := g.Input(tenon.F32, groups, heads, 1, features), operand(groups, shared, keys, features), operand(groups, shared, keys, values)
+		o := tenon.AttentionOptions{Causal: g.Chance(2)}
+		if o.Causal && g.Chance(2) {
+			o.QueryStart = g.Dense(tenon.I32, -2, keys+2, groups, graphtest.Pick(g, 1, 1, heads))
 		}
-		if g.chance(2) {
-			o.KeyLength = g.dense(tenon.I64, 0, keys+1, groups, 1)
+		if g.Chance(2) {
+			o.KeyLength = g.Dense(tenon.I64, 0, keys+1, groups, 1)
 		}
-		if g.chance(3) {
-			o.Bias = operand(groups, pick(g, 1, heads), 1, keys)
+		if g.Chance(3) {
+			o.Bias = operand(groups, graphtest.Pick(g, 1, heads), 1, keys)
 		}
-		if g.chance(3) {
-			o.Mask = g.dense(tenon.I32, 0, 3, groups, pick(g, 1, heads), 1, keys).GreaterScalar(pick(g, 0.0, 0, 5))
+		if g.Chance(3) {
+			o.Mask = g.Dense(tenon.I32, 0, 3, groups, graphtest.Pick(g, 1, heads), 1, keys).GreaterScalar(graphtest.Pick(g, 0.0, 0, 5))
 		}
 		spoil := func(x tensor) tensor {
 			return tenon.Where(tenon.Iota(x.Shape(), 2).EqualScalar(float64(keys-1)), x.Const(math.NaN()), x)
@@ -40,7 +41,7 @@ func TestRandomAttentionOfOneQuery(t *testing.T) {
 		case 1:
 			v = spoil(v)
 		}
-		y := g.note(fmt.Sprint("attention over ", keys), tenon.Attention(q, k, v, 2, 2, 3, o))
-		return []tensor{pick(g, y, y.SwapAxes(0, 1), y.SwapAxes(1, 3))}
+		y := g.Note(fmt.Sprint("attention over ", keys), tenon.Attention(q, k, v, 2, 2, 3, o))
+		return []tensor{graphtest.Pick(g, y, y.SwapAxes(0, 1), y.SwapAxes(1, 3))}
 	})
 }

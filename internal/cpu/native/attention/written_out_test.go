@@ -1,4 +1,4 @@
-package native_test
+package attention_test
 
 import (
 	"fmt"

@@ -1,11 +1,14 @@
-package native_test
+package conv_test
 
 import (
 	"fmt"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 )
+
+type tensor = tenon.Tensor
 
 // BenchmarkConv times layers as they are inside a network, with the channels last.
 func BenchmarkConv(b *testing.B) {
@@ -16,30 +19,15 @@ func BenchmarkConv(b *testing.B) {
 		{1, 56, 144, 144, 3, 1, 144, 1}, {1, 14, 384, 384, 7, 1, 384, 1}, {1, 28, 128, 64, 4, 1, 1, 2}, {1, 28, 128, 64, 3, 1, 1, 2},
 	} {
 		b.Run(fmt.Sprintf("%+v", c), func(b *testing.B) {
-			g := newGraph(1)
-			x, w := g.dense(tenon.F32, -3, 4, c.batch, c.side, c.side, c.in), g.dense(tenon.F32, -3, 4, c.out, c.in/c.groups, c.taps, c.taps)
+			g := graphtest.New(1)
+			x, w := g.Dense(tenon.F32, -3, 4, c.batch, c.side, c.side, c.in), g.Dense(tenon.F32, -3, 4, c.out, c.in/c.groups, c.taps, c.taps)
 			layer := func(x tensor) tensor {
 				return x.Conv(w, tenon.ConvOptions{
 					Input: []tenon.Axis{3, 1, 2}, Stride: []int{c.stride}, Padding: []int{c.taps / 2}, Groups: c.groups, InputDilation: []int{c.spread},
 				}).Relu()
 			}
 			pixels := layer(x).Shape().Count() / c.out
-			timeCalls(b, layer, x, 2*float64(pixels)*float64(w.Shape().Count())/float64(c.spread*c.spread))
+			graphtest.TimeCalls(b, layer, x, 2*float64(pixels)*float64(w.Shape().Count())/float64(c.spread*c.spread))
 		})
 	}
-}
-
-func timeCalls(b *testing.B, f func(tensor) tensor, x tensor, flops float64) {
-	compiled := tenon.Compile(f)
-	call := func() {
-		y, err := compiled.Call(b.Context(), x)
-		if err != nil {
-			b.Fatal(err)
-		}
-		tenon.Release(y)
-	}
-	for call(); b.Loop(); {
-		call()
-	}
-	b.ReportMetric(flops*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
 }

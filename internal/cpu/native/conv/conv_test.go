@@ -1,4 +1,4 @@
-package native_test
+package conv_test
 
 import (
 	"fmt"
@@ -8,57 +8,24 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-// convolution returns a kernel and options that suit x, which is [batch, channel, spatial...].
-func (g *graph) convolution(x tensor) (kernel tensor, o tenon.ConvOptions) {
-	channels, out := x.Size(1), pick(g, 1, 2, 5, 16, 33, 70, 130)
-	if o.Groups = pick(g, 1, 1, 1, 2, channels); channels%o.Groups != 0 {
-		o.Groups = 1
-	} else if o.Groups > 2 {
-		out = pick(g, 1, 1, 2)
-	}
-	sizes, isPointwise, isTransposed := []int{out * o.Groups, channels / o.Groups}, g.chance(4), g.chance(3)
-	for _, size := range x.Shape().Sizes()[2:] {
-		taps, dilation, spread := pick(g, 1, 2, 3, 3, 4), pick(g, 1, 1, 1, 2, 3), 1
-		before, after := pick(g, 0, 1, 1, 2, -1), pick(g, 0, 1, 1, 3)
-		if isPointwise {
-			taps, before, after = 1, 0, 0
-		} else if isTransposed && size < 16 {
-			spread = pick(g, 1, 2, 2, 3, 4)
-		}
-		after += max((taps-1)*dilation-(size-1)*spread-before-after, 0)
-		sizes = append(sizes, taps)
-		o.Stride, o.Dilation, o.InputDilation = append(o.Stride, pick(g, 1, 1, 1, 2, 3)), append(o.Dilation, dilation), append(o.InputDilation, spread)
-		o.Padding, o.PaddingAfter = append(o.Padding, before), append(o.PaddingAfter, after)
-	}
-	return g.note(fmt.Sprintf("kernel for %+v", o), g.input(x.DType(), sizes...)), o
-}
-
-func (g *graph) images() tensor {
-	spatial := pick(g, []int{g.longSize()}, []int{pick(g, 1, 3, 7, 9), pick(g, 1, 2, 7, 14, 29)}, []int{5, 13}, []int{2, 3, 4})
-	channels := pick(g, 1, 3, 4, 16, 24, 50, 64)
-	if count(spatial) < 70 && g.chance(4) {
-		channels = pick(g, 350, 515)
-	}
-	return g.note("images", g.input(pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.F64, tenon.BF16), append([]int{1 + g.IntN(2), channels}, spatial...)...))
-}
-
 func TestRandomConvolutions(t *testing.T) {
-	againstPortable(t, *graphCount/20, func(g *graph) []tensor {
-		x := g.images()
-		for layer := 0; layer == 0 || layer < 3 && x.Shape().Count() < mostElements; layer++ {
-			y := g.note("conv", x.Conv(g.convolution(x)))
-			g.made = append(g.made, y)
-			_, y = pick(g, g.binary, g.binary, g.unary, g.choose)(y)
-			switch x = g.note("layer", g.small(y)); g.IntN(6) {
+	graphtest.AgainstPortable(t, *graphtest.Count/20, func(g *graphtest.Graph) []tensor {
+		x := g.Images()
+		for layer := 0; layer == 0 || layer < 3 && x.Shape().Count() < graphtest.MostElements; layer++ {
+			y := g.Note("conv", x.Conv(g.Convolution(x)))
+			g.Made = append(g.Made, y)
+			_, y = graphtest.Pick(g, g.Binary, g.Binary, g.Unary, g.Choose)(y)
+			switch x = g.Note("layer", g.Small(y)); g.IntN(6) {
 			case 0:
-				x = g.note("pooled", x.MaxPool([]int{2}, tenon.PoolOptions{Same: true}))
+				x = g.Note("pooled", x.MaxPool([]int{2}, tenon.PoolOptions{Same: true}))
 			case 1:
-				x = g.note("joined", tenon.Concat(1, x, x.Neg()))
+				x = g.Note("joined", tenon.Concat(1, x, x.Neg()))
 			case 2:
-				x = g.note("shifted", x.Sub(x.Max(g.axis(x), tenon.Keep)))
+				x = g.Note("shifted", x.Sub(x.Max(g.Axis(x), tenon.Keep)))
 			}
 		}
 		return []tensor{x}
@@ -67,17 +34,17 @@ func TestRandomConvolutions(t *testing.T) {
 
 func TestInputDilationEqualsZerosBetween(t *testing.T) {
 	for seed := range 100 {
-		g := newGraph(seed)
-		x := g.input(tenon.F32, 1, pick(g, 1, 4), pick(g, 1, 2, 5), pick(g, 1, 3, 6))
-		kernel, o := g.convolution(x)
-		o.InputDilation[0] = max(o.InputDilation[0], pick(g, 1, 2, 6, 40))
+		g := graphtest.New(seed)
+		x := g.Input(tenon.F32, 1, graphtest.Pick(g, 1, 4), graphtest.Pick(g, 1, 2, 5), graphtest.Pick(g, 1, 3, 6))
+		kernel, o := g.Convolution(x)
+		o.InputDilation[0] = max(o.InputDilation[0], graphtest.Pick(g, 1, 2, 6, 40))
 		got, spread := x.Conv(kernel, o), x
 		for i, dilation := range o.InputDilation {
 			spread = spread.Pad(tenon.Axis(i+2), 0, 0, tenon.PadOptions{Between: dilation - 1})
 		}
 		o.InputDilation = nil
 		if !tenontest.Within(t, got, spread.Conv(kernel, o), tenontest.Tolerance{}) {
-			t.Fatal(strings.Join(g.log, "\n"))
+			t.Fatal(strings.Join(g.Log, "\n"))
 		}
 	}
 }
@@ -87,14 +54,14 @@ func TestChannelsStayInnermostBetweenLayers(t *testing.T) {
 		if strings.HasSuffix(t.Name(), "portable") {
 			return
 		}
-		g := newGraph(1)
-		weights, bias := g.dense(tenon.F32, -1, 2, 32, 32, 1, 1), g.dense(tenon.F32, -1, 2, 32, 1, 1)
+		g := graphtest.New(1)
+		weights, bias := g.Dense(tenon.F32, -1, 2, 32, 32, 1, 1), g.Dense(tenon.F32, -1, 2, 32, 1, 1)
 		layer := func(x tensor) tensor { return x.Conv(weights, tenon.ConvOptions{}).Add(bias).Relu() }
 		network := tenon.Compile(func(x tensor) tensor {
 			x = layer(x)
 			return layer(x.Add(layer(layer(x)))).Sum(2, 3)
 		})
-		report, err := network.Explain(t.Context(), g.dense(tenon.F32, -1, 2, 2, 32, 9, 9))
+		report, err := network.Explain(t.Context(), g.Dense(tenon.F32, -1, 2, 2, 32, 9, 9))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -114,5 +81,20 @@ func TestOneWeightAChannelSumsToPositiveZero(t *testing.T) {
 		x, w := tenon.FromSlice(make([]float32, 6), 1, 2, 3), tenon.FromSlice([]float32{-1, -2}, 2, 1, 1)
 		bits := x.Conv(w, tenon.ConvOptions{Groups: 2}).BitCast(tenon.U32)
 		tenontest.Equal(t, bits, tenon.FromSlice(make([]uint32, 6), 1, 2, 3))
+	})
+}
+
+func TestRandomConvolutionGradients(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/20, func(g *graphtest.Graph) []tensor {
+		groups := graphtest.Pick(g, 1, 1, 1, 2)
+		in, out := graphtest.Pick(g, 1, 3, 8, 33), graphtest.Pick(g, 1, 5, 16, 70)
+		x, w := []int{graphtest.Pick(g, 1, 2, 6), groups * in}, []int{groups * out, in}
+		for range graphtest.Pick(g, 1, 2, 2, 3) {
+			x, w = append(x, 5+g.IntN(max(40/len(x)/len(x), 3))), append(w, 1+g.IntN(3))
+		}
+		o := tenon.ConvOptions{Groups: groups, Stride: []int{1 + g.IntN(2)}, Dilation: []int{1 + g.IntN(2)}, Padding: []int{g.IntN(3)}}
+		y, pull := tenon.VJP(func(at []tensor) tensor { return at[0].Conv(at[1], o) }, []tensor{g.Input(tenon.F32, x...), g.Input(tenon.F32, w...)})
+		g.Note(fmt.Sprint("convolution of ", x, w, o), y)
+		return pull(g.Input(tenon.F32, y.Shape().Sizes()...))
 	})
 }

@@ -1,4 +1,4 @@
-package native_test
+package conv_test
 
 import (
 	"fmt"
@@ -11,32 +11,8 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 )
-
-func TestRandomNarrowConvolutions(t *testing.T) {
-	againstPortable(t, *graphCount/20, func(g *graph) []tensor {
-		groups, in, out := pick(g, 1, 2, 3, 9, 17, 35), pick(g, 1, 1, 2, 3, 4, 9), pick(g, 1, 1, 2, 3, 4, 8, 20, 40)
-		spatial := pick(g, []int{pick(g, 1, 15, 70, 150)}, []int{pick(g, 1, 4, 9), pick(g, 1, 2, 19)})
-		sizes, o := []int{groups * out, in}, tenon.ConvOptions{Groups: groups}
-		for _, size := range spatial {
-			taps, dilation := pick(g, 1, 2, 3, 3, 7, 3+28*(2-len(spatial))), pick(g, 1, 1, 2, 9)
-			before, after := pick(g, 0, taps/2*dilation, taps*dilation, -1), pick(g, 0, taps/2*dilation, -1)
-			after += max((taps-1)*dilation+1-size-before-after, 0)
-			sizes, o.Stride, o.Dilation = append(sizes, taps), append(o.Stride, pick(g, 1, 1, 2, 3)), append(o.Dilation, dilation)
-			o.Padding, o.PaddingAfter = append(o.Padding, before), append(o.PaddingAfter, after)
-		}
-		x := g.note("images", g.input(pick(g, tenon.F32, tenon.F32, tenon.F64, tenon.BF16), append([]int{1 + g.IntN(2), groups * in}, spatial...)...))
-		y := g.note("conv", x.Conv(g.note(fmt.Sprintf("kernel for %+v", o), g.input(x.DType(), sizes...)), o))
-		if g.chance(3) { // an operand that steps through groups and their channels unevenly
-			y = y.Reshape(y.Size(0), groups, out, -1).Add(g.input(y.DType(), groups, 1, 1)).Reshape(y.Shape().Sizes()...)
-		}
-		y = y.Add(g.input(y.DType(), y.Shape().Sizes()...))
-		if g.chance(3) {
-			return []tensor{y}
-		}
-		return []tensor{y.Permute(slices.Concat([]tenon.Axis{0}, []tenon.Axis{2, 3}[:len(spatial)], []tenon.Axis{1})...)}
-	})
-}
 
 // wideLayer is a convolution with enough channels and pixels for Winograd's method.
 type wideLayer struct {
@@ -53,14 +29,14 @@ var wideLayers = []wideLayer{
 }
 
 func (l wideLayer) operands() (x, w []float32) {
-	g := newGraph(1)
+	g := graphtest.New(1)
 	normal := func(count int, mean float64) (values []float32) {
 		for range count {
 			values = append(values, float32(g.NormFloat64()+mean))
 		}
 		return values
 	}
-	return normal(l.images*l.in*l.height*l.width, 0.5), normal(l.out*l.in*count(l.taps), 0)
+	return normal(l.images*l.in*l.height*l.width, 0.5), normal(l.out*l.in*graphtest.Elements(l.taps), 0)
 }
 
 // run convolves and doubles, with the weights as a constant or as an argument.
@@ -132,7 +108,7 @@ func TestWinogradIsNearF64AtAnyThreadCount(t *testing.T) {
 
 func TestWinogradConfinesWhatIsNotFinite(t *testing.T) {
 	eachWideLayer(t, func(t *testing.T, l wideLayer, x, w []float32) {
-		g := newGraph(2)
+		g := graphtest.New(2)
 		for _, v := range []float64{math.NaN(), math.Inf(1), math.Inf(-1), math.Inf(1)} {
 			x[g.IntN(len(x))] = float32(v)
 		}

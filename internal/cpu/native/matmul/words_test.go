@@ -1,4 +1,4 @@
-package native_test
+package matmul_test
 
 import (
 	"fmt"
@@ -8,25 +8,26 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
 func TestRandomNarrowProducts(t *testing.T) {
-	againstPortable(t, *graphCount/8, func(g *graph) []tensor {
-		sizes := g.sizesWithin(pick(g, 1<<14, 1<<18), 3)
-		sizes[1] *= pick(g, 1, 2, 4, 4)
-		types := pick(g, [3]tenon.DType{tenon.BF16, tenon.BF16, tenon.F32}, [3]tenon.DType{tenon.U8, tenon.I8, tenon.I32},
-			[3]tenon.DType{pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.U16, tenon.I32), pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.I32), tenon.I32})
+	graphtest.AgainstPortable(t, *graphtest.Count/8, func(g *graphtest.Graph) []tensor {
+		sizes := g.SizesWithin(graphtest.Pick(g, 1<<14, 1<<18), 3)
+		sizes[1] *= graphtest.Pick(g, 1, 2, 4, 4)
+		types := graphtest.Pick(g, [3]tenon.DType{tenon.BF16, tenon.BF16, tenon.F32}, [3]tenon.DType{tenon.U8, tenon.I8, tenon.I32},
+			[3]tenon.DType{graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.U16, tenon.I32), graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.I32), tenon.I32})
 		operand := func(stored tenon.DType, rows, columns int) tensor {
-			x := g.input(stored, append(pick(g, nil, nil, []int{2}), rows, columns)...)
-			if stored != tenon.BF16 && g.chance(2) {
-				x = g.dense(stored, -1<<15, 1<<15, rows, columns) // which reaches the ends of each type
+			x := g.Input(stored, append(graphtest.Pick(g, nil, nil, []int{2}), rows, columns)...)
+			if stored != tenon.BF16 && g.Chance(2) {
+				x = g.Dense(stored, -1<<15, 1<<15, rows, columns) // which reaches the ends of each type
 			}
-			return g.note("operand", x).Cast(types[2])
+			return g.Note("operand", x).Cast(types[2])
 		}
 		y := operand(types[0], sizes[0], sizes[1]).MatMul(operand(types[1], sizes[1], sizes[2]))
-		g.made = append(g.made, y)
-		_, y = pick(g, g.unary, g.choose, g.view)(y)
+		g.Made = append(g.Made, y)
+		_, y = graphtest.Pick(g, g.Unary, g.Choose, g.View)(y)
 		return []tensor{y}
 	})
 }
@@ -34,16 +35,16 @@ func TestRandomNarrowProducts(t *testing.T) {
 func TestPrecisionLosesNoMoreThanItsType(t *testing.T) {
 	enginetest.EachBackend(t, func(t *testing.T) {
 		for seed := range 16 {
-			g := newGraph(seed)
-			rows, depth, columns := pick(g, 1, 7, 40), pick(g, 64, 75, 200), pick(g, 3, 70, 129)
-			x, w := g.dense(tenon.F32, -999, 1000, rows, depth), g.dense(tenon.F32, -999, 1000, depth, columns)
+			g := graphtest.New(seed)
+			rows, depth, columns := graphtest.Pick(g, 1, 7, 40), graphtest.Pick(g, 64, 75, 200), graphtest.Pick(g, 3, 70, 129)
+			x, w := g.Dense(tenon.F32, -999, 1000, rows, depth), g.Dense(tenon.F32, -999, 1000, depth, columns)
 			f := func(x tensor) tensor { return x.MatMul(w) }
 			switch seed % 4 {
 			case 1:
 				w = w.Reshape(columns, depth)
 				f = func(x tensor) tensor { return x.Dot(w, 1) }
 			case 2:
-				w = g.dense(tenon.F32, -999, 1000, columns, rows, 3)
+				w = g.Dense(tenon.F32, -999, 1000, columns, rows, 3)
 				f = func(x tensor) tensor { return x.Conv(w, tenon.ConvOptions{Padding: []int{1}}) }
 			}
 			// Each of at most 200 products of up to 1e6 errs by 2^-8 or so, and their errors mostly cancel.
@@ -62,9 +63,9 @@ func BenchmarkNarrowProduct(b *testing.B) {
 	const rows, columns, depth = 256, 1536, 1024
 	for _, types := range [][3]tenon.DType{{tenon.BF16, tenon.BF16, tenon.F32}, {tenon.U8, tenon.I8, tenon.I32}, {tenon.I8, tenon.I8, tenon.I32}} {
 		b.Run(fmt.Sprint(types), func(b *testing.B) {
-			g := newGraph(1)
-			x, w := g.dense(types[0], -99, 100, rows, depth), g.dense(types[1], -99, 100, columns, depth)
-			timeCalls(b, func(x tensor) tensor { return x.Cast(types[2]).Dot(w.Cast(types[2]), 1) }, x, 2*rows*columns*depth)
+			g := graphtest.New(1)
+			x, w := g.Dense(types[0], -99, 100, rows, depth), g.Dense(types[1], -99, 100, columns, depth)
+			graphtest.TimeCalls(b, func(x tensor) tensor { return x.Cast(types[2]).Dot(w.Cast(types[2]), 1) }, x, 2*rows*columns*depth)
 		})
 	}
 }

@@ -1,0 +1,31 @@
+package attention_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
+)
+
+type tensor = tenon.Tensor
+
+func TestRandomAttention(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/10, func(g *graphtest.Graph) []tensor {
+		g.Rounds = true
+		sizes, batch := g.SizesWithin(1<<14, 2), 1+g.IntN(2)
+		queries, keys, features, values := sizes[0], sizes[1], 1+g.IntN(40), 1+g.IntN(40)
+		stored := func() tenon.DType { return graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.BF16, tenon.F16) }
+		operand := func(sizes ...int) tensor { return g.Input(stored(), sizes...).Cast(tenon.F32) }
+		q, k, v := operand(batch, queries, features), operand(batch, keys, features), operand(batch, keys, values)
+		o := tenon.AttentionOptions{Causal: g.Chance(2)}
+		g.HideKeys(&o, operand, batch, queries, keys, 3)
+		if g.Chance(5) {
+			spoiled := tenon.Iota(v.Shape(), 1).EqualScalar(float64(keys - 1))
+			v = tenon.Where(spoiled, v.Const(math.NaN()), v)
+		}
+		y := g.Note(fmt.Sprint("attention over ", keys), tenon.Attention(q, k, v, 1, 1, 2, o))
+		return []tensor{graphtest.Pick(g, y, y.SwapAxes(0, 1), y.SwapAxes(1, 2))}
+	})
+}
