@@ -10,36 +10,36 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Scan describes the kernels of a running total.
-type Scan struct {
+// Cumulative describes the kernels of a running total.
+type Cumulative struct {
 	Combine  ir.Op
 	From, To Lines
-	Method   ScanMethod
-	Size     int  // the length of a line, or for Abreast the number of lines; the other is an argument
-	Resume   bool // start from the totals at ScanTotals
+	Method   CumulativeMethod
+	Size     int  // the length of a line, or for SideBySide the number of lines; the other is an argument
+	Resume   bool // start from the totals at CumulativeTotals
 }
 
-// ScanMethod is what the lanes of a Scan hold.
-type ScanMethod int
+// CumulativeMethod is what the lanes of a Cumulative hold.
+type CumulativeMethod int
 
 // The methods.
 const (
-	Along      ScanMethod = iota // neighbours in one line, which needs Regroups
-	TotalAlong                   // the same, but it writes only each line's total
-	Abreast                      // one element from each of several lines; it leaves their totals at ScanTotals
+	Along      CumulativeMethod = iota // neighbours in one line, which needs Regroups
+	TotalAlong                         // the same, but it writes only each line's total
+	SideBySide                         // one element from each of several lines; it leaves their totals at CumulativeTotals
 )
 
-// The arguments of a Scan.
+// The arguments of a Cumulative.
 const (
-	ScanFrom = iota
-	ScanTo
-	ScanCount
-	ScanTotals
-	scanArguments
+	CumulativeFrom = iota
+	CumulativeTo
+	CumulativeCount
+	CumulativeTotals
+	cumulativeArguments
 )
 
 // TotalType returns the type in which the totals are carried. Sums and products of F32 are carried in F64.
-func (s Scan) TotalType() dtype.DType {
+func (s Cumulative) TotalType() dtype.DType {
 	if s.To.DType == dtype.F32 && (s.Combine == ir.Add || s.Combine == ir.Mul) {
 		return dtype.F64
 	}
@@ -48,32 +48,32 @@ func (s Scan) TotalType() dtype.DType {
 
 // Regroups reports whether the elements may be combined in any grouping: no partial
 // result overflows where the running total would not, and rounding stays out of sight.
-func (s Scan) Regroups() bool {
+func (s Cumulative) Regroups() bool {
 	return !s.To.DType.Is(dtype.Float) || s.Combine == ir.Max || s.Combine == ir.Min || s.Combine == ir.Add && s.To.DType == dtype.F32
 }
 
 // AppendKey implements Description.
-func (s Scan) AppendKey(key []byte) []byte {
-	key = append(append(key, "scan"...), byte(s.Combine), byte(s.Method), flags(s.Resume))
+func (s Cumulative) AppendKey(key []byte) []byte {
+	key = append(append(key, "cumulative"...), byte(s.Combine), byte(s.Method), flags(s.Resume))
 	return ir.AppendInts(key, slices.Concat(s.From.ints(), s.To.ints(), []int{s.Size}))
 }
 
-type scanWriter struct {
-	Scan
+type cumulativeWriter struct {
+	Cumulative
 	b     *vm.Builder
 	total dtype.DType
 }
 
 // Write implements Description.
-func (s Scan) Write(m *vm.Machine) *vm.Builder {
-	b := vm.NewBuilder(m, s.TotalType().Size(), scanArguments)
-	w := scanWriter{s, b, s.TotalType()}
-	if s.Method == Abreast {
-		w.abreast()
+func (s Cumulative) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, s.TotalType().Size(), cumulativeArguments)
+	w := cumulativeWriter{s, b, s.TotalType()}
+	if s.Method == SideBySide {
+		w.sideBySide()
 		return b
 	}
-	from, to := s.From.cursor(b, b.Argument(ScanFrom)), s.To.cursor(b, b.Argument(ScanTo))
-	b.Repeat(b.Argument(ScanCount), func() {
+	from, to := s.From.cursor(b, b.Argument(CumulativeFrom)), s.To.cursor(b, b.Argument(CumulativeTo))
+	b.Repeat(b.Argument(CumulativeCount), func() {
 		if s.Method == Along {
 			w.along(from.fork(), to.fork())
 		} else {
@@ -85,11 +85,11 @@ func (s Scan) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
-func (w scanWriter) combine(a, b vm.Value) vm.Value {
+func (w cumulativeWriter) combine(a, b vm.Value) vm.Value {
 	return vecmath.Apply(w.Combine, w.total, w.total, a, b)
 }
 
-func (w scanWriter) identity() vm.Value {
+func (w cumulativeWriter) identity() vm.Value {
 	float, signed := w.total.Is(dtype.Float), uint64(0)
 	if w.total.Is(dtype.Signed) {
 		signed = 1 << (w.total.Bits() - 1)
@@ -109,7 +109,7 @@ func (w scanWriter) identity() vm.Value {
 	return w.b.Bits(w.total, ^signed)
 }
 
-func (w scanWriter) read(from cursor, skipped, count int) vm.Value {
+func (w cumulativeWriter) read(from cursor, skipped, count int) vm.Value {
 	x := from.load(skipped, count)
 	if from.DType == w.total {
 		return x
@@ -117,12 +117,12 @@ func (w scanWriter) read(from cursor, skipped, count int) vm.Value {
 	return vecmath.Cast(x, from.DType, w.total)
 }
 
-func (w scanWriter) write(to cursor, skipped, count int, total vm.Value) {
+func (w cumulativeWriter) write(to cursor, skipped, count int, total vm.Value) {
 	to.store(skipped, count, total.Convert(vm.LaneType(to.DType)))
 }
 
 // eachVector moves the cursors through Size elements.
-func (w scanWriter) eachVector(body func(count int), cursors ...cursor) {
+func (w cumulativeWriter) eachVector(body func(count int), cursors ...cursor) {
 	w.b.Times(w.Size/w.b.Lanes, func() {
 		body(w.b.Lanes)
 		for _, c := range cursors {
@@ -134,10 +134,10 @@ func (w scanWriter) eachVector(body func(count int), cursors ...cursor) {
 	}
 }
 
-func (w scanWriter) along(from, to cursor) {
+func (w cumulativeWriter) along(from, to cursor) {
 	lanes, carried := w.b.Lanes, w.identity().Variable(1)
 	if w.Resume {
-		carried.Set(w.b.Broadcast(w.total, vm.At(w.b.Argument(ScanTotals), 0)))
+		carried.Set(w.b.Broadcast(w.total, vm.At(w.b.Argument(CumulativeTotals), 0)))
 	}
 	identity := w.identity().Variable(1)
 	w.eachVector(func(count int) {
@@ -158,7 +158,7 @@ func (w scanWriter) along(from, to cursor) {
 	}, from, to)
 }
 
-func (w scanWriter) totalAlong(from cursor) {
+func (w cumulativeWriter) totalAlong(from cursor) {
 	total := w.identity().Variable(1)
 	w.eachVector(func(count int) {
 		x := w.read(from, 0, count)
@@ -167,17 +167,17 @@ func (w scanWriter) totalAlong(from cursor) {
 		}
 		total.Set(w.combine(total, x))
 	}, from)
-	w.b.Store(w.total, vm.At(w.b.Argument(ScanTotals), 0), 1, total.Fold(w.combine))
+	w.b.Store(w.total, vm.At(w.b.Argument(CumulativeTotals), 0), 1, total.Fold(w.combine))
 }
 
-// abreast keeps the totals of a few lines in registers, and those of many in memory.
-func (w scanWriter) abreast() {
+// sideBySide keeps the totals of a few lines in registers, and those of many in memory.
+func (w cumulativeWriter) sideBySide() {
 	const mostVectors = 4
 	b := w.b
-	from, to := w.From.Transposed().cursor(b, b.Argument(ScanFrom)), w.To.Transposed().cursor(b, b.Argument(ScanTo))
-	totals := Lines{DType: w.total, Along: 1}.cursor(b, b.Argument(ScanTotals))
+	from, to := w.From.Transposed().cursor(b, b.Argument(CumulativeFrom)), w.To.Transposed().cursor(b, b.Argument(CumulativeTo))
+	totals := Lines{DType: w.total, Along: 1}.cursor(b, b.Argument(CumulativeTotals))
 	eachStep := func(body func()) {
-		b.Repeat(b.Argument(ScanCount), func() {
+		b.Repeat(b.Argument(CumulativeCount), func() {
 			body()
 			from.advance(0, 1)
 			to.advance(0, 1)

@@ -10,11 +10,11 @@ import (
 )
 
 // Direct describes the kernel that convolves tiles of neighbouring pixels of one row. The sums of a
-// tile stay in registers for one block of channels: a vector of small groups, or some outputs
+// tile stay in registers for one bundle of channels: a vector of small groups, or some outputs
 // of one group. Each input is loaded once for all the taps that meet it. Strides count elements.
 type Direct struct {
 	DType, XType, WType dtype.DType // the operands may be narrower than the arithmetic
-	Groups, In, Out     int         // of one block
+	Groups, In, Out     int         // of one bundle
 
 	Pixels           int
 	Stride, Dilation int
@@ -37,9 +37,9 @@ const (
 	DirectW        // the first row of taps, even if that is in the padding
 	DirectC
 	DirectTiles
-	DirectBlocks // of groups
-	DirectRows   // of taps that are inside the image
-	DirectAbove  // and of those before and after them, which are in the padding
+	DirectBundles // of groups
+	DirectRows    // of taps that are inside the image
+	DirectAbove   // and of those before and after them, which are in the padding
 	DirectBelow
 	directArguments
 )
@@ -73,10 +73,10 @@ func (d Direct) Write(m *vm.Machine) *vm.Builder {
 	tileX, tileC := b.Copy(b.Argument(DirectX)), b.Copy(b.Argument(DirectC))
 	b.Repeat(b.Argument(DirectTiles), func() {
 		x, w, c := b.Copy(tileX), b.Copy(b.Argument(DirectW)), b.Copy(tileC)
-		b.Repeat(b.Argument(DirectBlocks), func() {
-			block := directBlock{Direct: d, b: b, vectors: (d.Groups*d.Out + b.Lanes - 1) / b.Lanes}
-			block.sum(b.Copy(x), b.Copy(w))
-			for pixel, sums := range block.sums {
+		b.Repeat(b.Argument(DirectBundles), func() {
+			tile := directTile{Direct: d, b: b, vectors: (d.Groups*d.Out + b.Lanes - 1) / b.Lanes}
+			tile.sum(b.Copy(x), b.Copy(w))
+			for pixel, sums := range tile.sums {
 				b.Store(d.DType, vm.At(c, pixel*d.CPixel*d.DType.Size()), d.Groups*d.Out, sums)
 			}
 			b.Advance(x, d.Groups*d.XGroup*d.XType.Size())
@@ -89,14 +89,14 @@ func (d Direct) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
-type directBlock struct {
+type directTile struct {
 	Direct
 	b       *vm.Builder
 	vectors int
 	sums    []vm.Value // one bundle for each pixel
 }
 
-func (d *directBlock) sum(rowX, rowW vm.Scalar) {
+func (d *directTile) sum(rowX, rowW vm.Scalar) {
 	b := d.b
 	for range d.Pixels {
 		d.sums = append(d.sums, b.Const(d.DType, 0).Variable(d.vectors))
@@ -111,7 +111,7 @@ func (d *directBlock) sum(rowX, rowW vm.Scalar) {
 }
 
 // eachInput writes body for every input channel, unrolled where the lanes must be shuffled.
-func (d *directBlock) eachInput(rowX, rowW vm.Scalar, body func(x, w vm.Scalar, in int)) {
+func (d *directTile) eachInput(rowX, rowW vm.Scalar, body func(x, w vm.Scalar, in int)) {
 	if d.Groups > 1 || d.In == 1 {
 		for in := range d.In {
 			body(rowX, rowW, in)
@@ -130,7 +130,7 @@ func (d *directBlock) eachInput(rowX, rowW vm.Scalar, body func(x, w vm.Scalar, 
 func timesPadding(weight vm.Value) vm.Value { return weight.Sub(weight) }
 
 // addPaddedRow adds a row of taps that lies in the padding, which is the same for every pixel, and moves rowW past it.
-func (d *directBlock) addPaddedRow(rowX, rowW vm.Scalar) {
+func (d *directTile) addPaddedRow(rowX, rowW vm.Scalar) {
 	if d.DType.Is(dtype.Float) {
 		total := d.b.Const(d.DType, 0).Variable(d.vectors)
 		d.eachInput(rowX, rowW, func(_, w vm.Scalar, in int) {
@@ -146,7 +146,7 @@ func (d *directBlock) addPaddedRow(rowX, rowW vm.Scalar) {
 }
 
 // addPaddedTap adds a tap to the pixels for which it lies to the left or the right of the image.
-func (d *directBlock) addPaddedTap(w vm.Scalar, tap, in int) {
+func (d *directTile) addPaddedTap(w vm.Scalar, tap, in int) {
 	reach := d.Reach[tap]
 	if reach.End-reach.First == d.Pixels || !d.DType.Is(dtype.Float) {
 		return
@@ -159,12 +159,12 @@ func (d *directBlock) addPaddedTap(w vm.Scalar, tap, in int) {
 	}
 }
 
-func (d *directBlock) weight(w vm.Scalar, tap, in int) vm.Value {
+func (d *directTile) weight(w vm.Scalar, tap, in int) vm.Value {
 	return d.channels(d.WType, vm.At(w, (tap*d.WTap+in*d.WIn)*d.WType.Size()), d.WGroup, d.Out, d.WOut)
 }
 
 // addRow adds one row of taps over one input channel, as many taps at a time as the registers hold.
-func (d *directBlock) addRow(x, w vm.Scalar, in int) {
+func (d *directTile) addRow(x, w vm.Scalar, in int) {
 	const forInputs = 2
 	held := max((d.b.Machine.Registers-forInputs)/d.vectors-d.Pixels, 1)
 	type meeting struct{ tap, pixel int }
@@ -190,7 +190,7 @@ func (d *directBlock) addRow(x, w vm.Scalar, in int) {
 }
 
 // input returns, in each lane, one input channel of that lane's group.
-func (d *directBlock) input(pixel vm.Address, in int) vm.Value {
+func (d *directTile) input(pixel vm.Address, in int) vm.Value {
 	if d.Groups == 1 {
 		return d.b.Broadcast(d.XType, pixel).Convert(d.DType)
 	}
@@ -201,8 +201,8 @@ func (d *directBlock) input(pixel vm.Address, in int) vm.Value {
 	return all.Part(0).Shuffle(all.Part(all.Parts-1), func(lane int) int { return min(lane/d.Out, d.Groups-1)*d.In + in })
 }
 
-// channels loads so many channels of each of the block's groups.
-func (d *directBlock) channels(stored dtype.DType, start vm.Address, groupStride, each, stride int) vm.Value {
+// channels loads so many channels of each of the bundle's groups.
+func (d *directTile) channels(stored dtype.DType, start vm.Address, groupStride, each, stride int) vm.Value {
 	if each == 1 {
 		stride = groupStride
 	}

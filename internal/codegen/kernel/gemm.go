@@ -6,9 +6,9 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Product describes the kernel that multiplies tiles of A, one below the other, by one strip of B, or one
+// GEMM describes the kernel that multiplies tiles of A, one below the other, by one strip of B, or one
 // tile of A by strips side by side. A tile of the result stays in registers throughout. Strides count elements.
-type Product struct {
+type GEMM struct {
 	DType, BType  dtype.DType // B may be narrower than the arithmetic
 	Words         dtype.DType // if set, A and B are words that hold several elements; B's have this type
 	Rows, Columns int         // of one tile
@@ -20,22 +20,22 @@ type Product struct {
 	Across              bool // each tile of the result lies beside the last, not below it
 }
 
-// The arguments of a Product.
+// The arguments of a GEMM.
 const (
-	ProductA = iota
-	ProductB
-	ProductC
-	ProductTiles
-	ProductGroups     // the depth over ProductUnroll
-	ProductRest       // and the remainder
-	ProductAccumulate // 1 to add to C, 0 to overwrite it
-	ProductAhead      // the address of what a later call will read
-	ProductAheadStep  // by how many bytes each prefetch of it moves on
-	productArguments
+	GEMMInA = iota
+	GEMMInB
+	GEMMOut
+	GEMMTiles
+	GEMMTurns      // the depth over GEMMUnroll
+	GEMMRest       // and the remainder
+	GEMMAccumulate // 1 to add to C, 0 to overwrite it
+	GEMMAhead      // the address of what a later call will read
+	GEMMAheadStep  // by how many bytes each prefetch of it moves on
+	gemmArguments
 )
 
-// ProductUnroll is how much depth one turn of the innermost loop covers.
-const ProductUnroll = 4
+// GEMMUnroll is how much depth one turn of the innermost loop covers.
+const GEMMUnroll = 4
 
 // TileRows is the height of a full tile. With a panel's vectors it fills the registers.
 const TileRows = 6
@@ -48,13 +48,13 @@ func PanelColumns(m *vm.Machine, t dtype.DType) int {
 // PanelsPerStrip returns how many panels give a tile of few rows enough independent sums.
 func PanelsPerStrip(m *vm.Machine, rows int) int { return max(8/(rows*m.Registers/8), 1) }
 
-// AheadPerGroup returns the number of prefetches in one turn: enough for two tiles to fetch a whole panel.
-func AheadPerGroup(m *vm.Machine) int {
-	return ProductUnroll * PanelColumns(m, dtype.U8) / vm.CacheLine / 2
+// PrefetchesPerTurn returns the number of prefetches in one turn: enough for two tiles to fetch a whole panel.
+func PrefetchesPerTurn(m *vm.Machine) int {
+	return GEMMUnroll * PanelColumns(m, dtype.U8) / vm.CacheLine / 2
 }
 
 // AppendKey implements Description.
-func (p Product) AppendKey(key []byte) []byte {
+func (p GEMM) AppendKey(key []byte) []byte {
 	return ir.AppendInts(append(key, 'p', byte(p.DType), byte(p.BType), byte(p.Words), flags(p.BPadded, p.Across)),
 		[]int{p.Rows, p.Columns, p.ATile, p.ARow, p.ADepth, p.BDepth, p.BPanel, p.CRow})
 }
@@ -69,17 +69,17 @@ func flags(bits ...bool) (packed byte) {
 }
 
 // Write implements Description.
-func (p Product) Write(m *vm.Machine) *vm.Builder {
+func (p GEMM) Write(m *vm.Machine) *vm.Builder {
 	size := p.DType.Size()
-	b := vm.NewBuilder(m, size, productArguments)
-	moving, still := ProductA, ProductB
+	b := vm.NewBuilder(m, size, gemmArguments)
+	moving, still := GEMMInA, GEMMInB
 	if p.Across {
 		moving, still = still, moving
 	}
-	operand, tileC := b.Copy(b.Argument(moving)), b.Copy(b.Argument(ProductC))
-	ahead, aheadStep := b.Copy(b.Argument(ProductAhead)), b.Copy(b.Argument(ProductAheadStep))
-	b.Repeat(b.Argument(ProductTiles), func() {
-		t := tile{Product: p, b: b, atA: b.Copy(operand), atB: b.Copy(b.Argument(still))}
+	operand, tileC := b.Copy(b.Argument(moving)), b.Copy(b.Argument(GEMMOut))
+	ahead, aheadStep := b.Copy(b.Argument(GEMMAhead)), b.Copy(b.Argument(GEMMAheadStep))
+	b.Repeat(b.Argument(GEMMTiles), func() {
+		t := tile{GEMM: p, b: b, atA: b.Copy(operand), atB: b.Copy(b.Argument(still))}
 		if p.Across {
 			t.atA, t.atB = t.atB, t.atA
 		}
@@ -88,15 +88,15 @@ func (p Product) Write(m *vm.Machine) *vm.Builder {
 			t.sums = append(t.sums, b.Const(p.DType, 0).Variable((p.Columns+b.Lanes-1)/b.Lanes))
 			b.Prefetch(rowOfC(row), p.Columns*size)
 		}
-		b.Repeat(b.Argument(ProductGroups), func() {
-			for range AheadPerGroup(m) {
+		b.Repeat(b.Argument(GEMMTurns), func() {
+			for range PrefetchesPerTurn(m) {
 				b.Prefetch(vm.At(ahead, 0), 1)
 				b.AdvanceBy(ahead, aheadStep)
 			}
-			t.steps(ProductUnroll)
+			t.steps(GEMMUnroll)
 		})
-		b.Repeat(b.Argument(ProductRest), func() { t.steps(1) })
-		b.Repeat(b.Argument(ProductAccumulate), func() {
+		b.Repeat(b.Argument(GEMMRest), func() { t.steps(1) })
+		b.Repeat(b.Argument(GEMMAccumulate), func() {
 			for row, sums := range t.sums {
 				parts, runs := b.Contiguous(p.DType, rowOfC(row), p.Columns)
 				for part := range parts {
@@ -120,7 +120,7 @@ func (p Product) Write(m *vm.Machine) *vm.Builder {
 }
 
 type tile struct {
-	Product
+	GEMM
 	b        *vm.Builder
 	atA, atB vm.Scalar
 	sums     []vm.Value // one bundle for each row

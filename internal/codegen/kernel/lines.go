@@ -5,7 +5,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 )
 
-// Lines is an array seen as lines along the axis of a sort or a scan. Its strides count elements.
+// Lines is an array seen as lines along the axis of a sort or a running total. Its strides count elements.
 type Lines struct {
 	DType         dtype.DType
 	Along, Across int

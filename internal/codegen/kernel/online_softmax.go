@@ -9,10 +9,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Weigh describes the kernel that turns a block of F32 attention scores into weights, and
+// OnlineSoftmax describes the kernel that turns a tile of F32 attention scores into weights, and
 // updates the running maximum, total and result. Each lane is a query, so nothing is
 // reduced across lanes. Every array but the bias and the mask has rows one panel wide.
-type Weigh struct {
+type OnlineSoftmax struct {
 	Queries, Values int
 	Bias, Mask      ScoreOperand
 	Filler          dtype.DType // 0 if the mask hides
@@ -25,24 +25,24 @@ type ScoreOperand struct {
 	Query, Key int // strides
 }
 
-// The arguments of a Weigh.
+// The arguments of an OnlineSoftmax.
 const (
-	WeighScores = iota // a row for each key
-	WeighKeys
-	WeighState  // two rows: the greatest score so far, and the total weight
-	WeighResult // a row for each value
-	WeighBias
-	WeighMask
-	WeighFiller
-	WeighEdge      // the first row of scores that is in some query's future
-	WeighEdgeKeys  // the number of such rows
-	WeighEdgeQuery // the first query that sees that row's key
-	weighArguments
+	SoftmaxScores = iota // a row for each key
+	SoftmaxKeys
+	SoftmaxState  // two rows: the greatest score so far, and the total weight
+	SoftmaxResult // a row for each value
+	SoftmaxBias
+	SoftmaxMask
+	SoftmaxFiller
+	SoftmaxEdge      // the first row of scores that is in some query's future
+	SoftmaxEdgeKeys  // the number of such rows
+	SoftmaxEdgeQuery // the first query that sees that row's key
+	softmaxArguments
 )
 
 // ScoreUnit returns what the scores must have been multiplied by. Without a bias or a filler,
 // which might then overflow, they come as powers of 2 rather than of e.
-func (w Weigh) ScoreUnit() float64 {
+func (w OnlineSoftmax) ScoreUnit() float64 {
 	if w.Bias.DType != 0 || w.Filler != 0 {
 		return 1
 	}
@@ -50,33 +50,33 @@ func (w Weigh) ScoreUnit() float64 {
 }
 
 // AppendKey implements Description.
-func (w Weigh) AppendKey(key []byte) []byte {
+func (w OnlineSoftmax) AppendKey(key []byte) []byte {
 	return ir.AppendInts(append(key, 'w', byte(w.Bias.DType), byte(w.Mask.DType), byte(w.Filler), flags(w.Causal)),
 		[]int{w.Queries, w.Values, w.Bias.Query, w.Bias.Key, w.Mask.Query, w.Mask.Key})
 }
 
-type weighWriter struct {
-	Weigh
+type softmaxWriter struct {
+	OnlineSoftmax
 	b               *vm.Builder
 	width, rowBytes int
 	hidden          vm.Value
 }
 
 // Write implements Description.
-func (w Weigh) Write(m *vm.Machine) *vm.Builder {
-	b := vm.NewBuilder(m, 4, weighArguments)
-	k := weighWriter{
-		Weigh: w, b: b, width: (w.Queries + b.Lanes - 1) / b.Lanes * b.Lanes,
+func (w OnlineSoftmax) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, 4, softmaxArguments)
+	k := softmaxWriter{
+		OnlineSoftmax: w, b: b, width: (w.Queries + b.Lanes - 1) / b.Lanes * b.Lanes,
 		rowBytes: 4 * PanelColumns(m, dtype.F32), hidden: b.Const(dtype.F32, math.Inf(-1)),
 	}
 	k.applyOperands()
 	if w.Causal {
 		k.hideFuture()
 	}
-	peakAt, totalAt := vm.At(b.Argument(WeighState), 0), vm.At(b.Argument(WeighState), k.rowBytes)
+	peakAt, totalAt := vm.At(b.Argument(SoftmaxState), 0), vm.At(b.Argument(SoftmaxState), k.rowBytes)
 	oldPeak := k.load(peakAt)
 	peak := oldPeak.Variable(oldPeak.Parts)
-	k.eachRow(WeighScores, b.Argument(WeighKeys), func(row vm.Address) { peak.Update(vm.Max, peak, k.load(row)) })
+	k.eachRow(SoftmaxScores, b.Argument(SoftmaxKeys), func(row vm.Address) { peak.Update(vm.Max, peak, k.load(row)) })
 	k.store(peakAt, peak)
 
 	shift := peak.Equal(k.hidden).Select(peak.Const(0), peak)
@@ -87,13 +87,13 @@ func (w Weigh) Write(m *vm.Machine) *vm.Builder {
 		return vecmath.Exp2NonPositive(score)
 	}
 	shrink := weight(oldPeak)
-	result := b.Copy(b.Argument(WeighResult))
+	result := b.Copy(b.Argument(SoftmaxResult))
 	b.Times(w.Values, func() {
 		k.store(vm.At(result, 0), k.load(vm.At(result, 0)).Mul(shrink))
 		b.Advance(result, k.rowBytes)
 	})
 	total := peak.Const(0).Variable(peak.Parts)
-	k.eachRow(WeighScores, b.Argument(WeighKeys), func(row vm.Address) {
+	k.eachRow(SoftmaxScores, b.Argument(SoftmaxKeys), func(row vm.Address) {
 		weights := weight(k.load(row))
 		k.store(row, weights)
 		total.Update(vm.Add, total, weights)
@@ -102,11 +102,11 @@ func (w Weigh) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
-func (k *weighWriter) load(row vm.Address) vm.Value { return k.b.Load(dtype.F32, row, k.width) }
+func (k *softmaxWriter) load(row vm.Address) vm.Value { return k.b.Load(dtype.F32, row, k.width) }
 
-func (k *weighWriter) store(row vm.Address, v vm.Value) { k.b.Store(dtype.F32, row, k.width, v) }
+func (k *softmaxWriter) store(row vm.Address, v vm.Value) { k.b.Store(dtype.F32, row, k.width, v) }
 
-func (k *weighWriter) eachRow(argument int, count vm.Scalar, body func(row vm.Address)) {
+func (k *softmaxWriter) eachRow(argument int, count vm.Scalar, body func(row vm.Address)) {
 	row := k.b.Copy(k.b.Argument(argument))
 	k.b.Repeat(count, func() {
 		body(vm.At(row, 0))
@@ -114,16 +114,16 @@ func (k *weighWriter) eachRow(argument int, count vm.Scalar, body func(row vm.Ad
 	})
 }
 
-func (k *weighWriter) applyOperands() {
+func (k *softmaxWriter) applyOperands() {
 	if k.Bias.DType == 0 && k.Mask.DType == 0 {
 		return
 	}
-	bias, mask := k.b.Copy(k.b.Argument(WeighBias)), k.b.Copy(k.b.Argument(WeighMask))
+	bias, mask := k.b.Copy(k.b.Argument(SoftmaxBias)), k.b.Copy(k.b.Argument(SoftmaxMask))
 	var filler vm.Value
 	if k.Filler != 0 {
-		filler = k.next(ScoreOperand{DType: k.Filler}, k.b.Copy(k.b.Argument(WeighFiller)))
+		filler = k.next(ScoreOperand{DType: k.Filler}, k.b.Copy(k.b.Argument(SoftmaxFiller)))
 	}
-	k.eachRow(WeighScores, k.b.Argument(WeighKeys), func(row vm.Address) {
+	k.eachRow(SoftmaxScores, k.b.Argument(SoftmaxKeys), func(row vm.Address) {
 		scores := k.load(row)
 		if k.Filler != 0 {
 			scores = k.next(k.Mask, mask).Select(scores, filler)
@@ -139,7 +139,7 @@ func (k *weighWriter) applyOperands() {
 }
 
 // next reads an operand's elements for one key, and moves its pointer to the next.
-func (k *weighWriter) next(o ScoreOperand, pointer vm.Scalar) vm.Value {
+func (k *softmaxWriter) next(o ScoreOperand, pointer vm.Scalar) vm.Value {
 	lanes, stride, parts := k.b.Lanes, o.Query*o.DType.Size(), k.width/k.b.Lanes
 	if stride == 0 {
 		parts = 1
@@ -151,13 +151,13 @@ func (k *weighWriter) next(o ScoreOperand, pointer vm.Scalar) vm.Value {
 	return v
 }
 
-func (k *weighWriter) hideFuture() {
+func (k *softmaxWriter) hideFuture() {
 	b := k.b
-	firstSeeing, lead := b.Splat(dtype.I32, b.Argument(WeighEdgeQuery)), b.NewValue(dtype.I32, k.width/b.Lanes)
+	firstSeeing, lead := b.Splat(dtype.I32, b.Argument(SoftmaxEdgeQuery)), b.NewValue(dtype.I32, k.width/b.Lanes)
 	for part := range lead.Parts {
 		lead.Part(part).Update(vm.Sub, b.Sequence(dtype.I32, part*b.Lanes, 1), firstSeeing)
 	}
-	k.eachRow(WeighEdge, b.Argument(WeighEdgeKeys), func(row vm.Address) {
+	k.eachRow(SoftmaxEdge, b.Argument(SoftmaxEdgeKeys), func(row vm.Address) {
 		k.store(row, lead.Less(lead.Const(0)).Select(k.hidden, k.load(row)))
 		lead.Update(vm.Sub, lead, lead.Const(1))
 	})

@@ -33,17 +33,17 @@ func signBias(m *vm.Machine, l *quant.Layout) int {
 	return 0
 }
 
-// The arguments of RoundGroups, BlockProduct and ExpandPanel.
+// The arguments of RoundGroups, QuantizedGEMM and ExpandPanel.
 const (
 	BlockFrom        = iota // the activations
 	BlockTo                 // the result
-	BlockCount              // groups for RoundGroups, turns for BlockProduct, and blocks for ExpandPanel
+	BlockCount              // groups for RoundGroups, turns for QuantizedGEMM, and blocks for ExpandPanel
 	BlockPanels             // the address of the first panel
 	BlockStreamBytes        // from one stream of panels to the next
 	blockArguments
 )
 
-// RoundGroups describes the kernel that rounds contiguous F32 activations for a BlockProduct.
+// RoundGroups describes the kernel that rounds contiguous F32 activations for a QuantizedGEMM.
 type RoundGroups struct{ Format quant.Format }
 
 // AppendKey implements Description.
@@ -79,35 +79,35 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
-// BlockProduct describes the kernel that multiplies tiles of rounded activations, one below the
+// QuantizedGEMM describes the kernel that multiplies tiles of rounded activations, one below the
 // other, by a panel of quantised weights; or one tile by several streams of panels at once.
-type BlockProduct struct {
+type QuantizedGEMM struct {
 	Panel         BlockPanel
 	Rows, Columns int // of one tile; fewer columns than a panel's are the matrix's last
 	Blocks        int // along the depth
 	ARowBytes     int
 	CRow          int
-	Across        bool // each turn takes the next panel of each of BlockStreams, for columns side by side
+	Across        bool // each turn takes the next panel of each of QuantizedStreams, for columns side by side
 }
 
 const (
-	// BlockTileRows is the height of a full tile.
-	BlockTileRows = 4
-	// BlockStreams is how many places in memory one row reads at once. A core reads one stream a third more slowly.
-	BlockStreams = 4
+	// QuantizedTileRows is the height of a full tile.
+	QuantizedTileRows = 4
+	// QuantizedStreams is how many places in memory one row reads at once. A core reads one stream a third more slowly.
+	QuantizedStreams = 4
 )
 
 // AppendKey implements Description.
-func (p BlockProduct) AppendKey(key []byte) []byte {
+func (p QuantizedGEMM) AppendKey(key []byte) []byte {
 	return ir.AppendInts(append(key, 'B', byte(p.Panel.Format), flags(p.Across)), []int{p.Rows, p.Columns, p.Blocks, p.ARowBytes, p.CRow})
 }
 
 // Write implements Description.
-func (p BlockProduct) Write(m *vm.Machine) *vm.Builder {
+func (p QuantizedGEMM) Write(m *vm.Machine) *vm.Builder {
 	b := vm.NewBuilder(m, 4, blockArguments)
 	atA, tileC := b.Copy(b.Argument(BlockFrom)), b.Copy(b.Argument(BlockTo))
 	streams := []*panelReader{{BlockPanel: p.Panel, b: b, at: b.Copy(b.Argument(BlockPanels))}}
-	for p.Across && len(streams) < BlockStreams {
+	for p.Across && len(streams) < QuantizedStreams {
 		at := b.Copy(streams[len(streams)-1].at)
 		b.AdvanceBy(at, b.Argument(BlockStreamBytes))
 		streams = append(streams, &panelReader{BlockPanel: p.Panel, b: b, at: at})
@@ -134,7 +134,7 @@ func (p BlockProduct) Write(m *vm.Machine) *vm.Builder {
 		}
 		if p.Across {
 			b.Advance(atA, -p.Blocks*blockOfA)
-			b.Advance(tileC, 4*BlockStreams*p.Columns)
+			b.Advance(tileC, 4*QuantizedStreams*p.Columns)
 		} else {
 			b.Advance(atA, p.Rows*p.ARowBytes-p.Blocks*blockOfA)
 			b.Advance(streams[0].at, -p.Blocks*p.Panel.BlockBytes())
@@ -164,7 +164,7 @@ func (r *panelReader) digits(firstQuad, count int) []vm.Digit {
 	return []vm.Digit{low, high}
 }
 
-func (p BlockProduct) addGroup(sums []vm.Value, weights *panelReader, atA vm.Scalar) {
+func (p QuantizedGEMM) addGroup(sums []vm.Value, weights *panelReader, atA vm.Scalar) {
 	b, perSpan := weights.b, quadsPerSpan(weights.b.Machine, p.Panel.Layout)
 	ofRow := func(t dtype.DType, row, offset int) vm.Value {
 		return b.Broadcast(t, vm.At(atA, row*p.ARowBytes+offset))

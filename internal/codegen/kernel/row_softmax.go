@@ -8,11 +8,11 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 )
 
-// RowWeights describes the kernel that turns one query's F32 scores into weights, and notes
-// the greatest score and the total weight. Unlike Weigh, it has a key in each lane.
-type RowWeights struct{}
+// RowSoftmax describes the kernel that turns one query's F32 scores into weights, and notes
+// the greatest score and the total weight. Unlike OnlineSoftmax, it has a key in each lane.
+type RowSoftmax struct{}
 
-// The arguments of a RowWeights.
+// The arguments of a RowSoftmax.
 const (
 	RowScores  = iota
 	RowVectors // how many the scores fill, with -Inf after the last
@@ -21,10 +21,10 @@ const (
 )
 
 // AppendKey implements Description.
-func (RowWeights) AppendKey(key []byte) []byte { return append(key, 'W') }
+func (RowSoftmax) AppendKey(key []byte) []byte { return append(key, 'W') }
 
 // Write implements Description.
-func (RowWeights) Write(m *vm.Machine) *vm.Builder {
+func (RowSoftmax) Write(m *vm.Machine) *vm.Builder {
 	b := vm.NewBuilder(m, 4, rowArguments)
 	eachVector := func(body func(at vm.Address, scores vm.Value)) {
 		at := b.Copy(b.Argument(RowScores))

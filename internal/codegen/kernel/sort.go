@@ -22,7 +22,7 @@ func TileFor(m *vm.Machine, key dtype.DType, keys int) Tile {
 	return t
 }
 
-// The arguments of SortTiles, SortBlocks, MergeTiles and Least.
+// The arguments of SortTiles, SortRuns, MergeTiles and Least.
 const (
 	TileSource = iota
 	TileTarget

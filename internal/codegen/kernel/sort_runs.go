@@ -5,38 +5,38 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// SortBlocks describes the kernel that sorts blocks of several of the largest tiles, and uses
-// its source up. It is a bitonic sort in which each lane of the block's vectors is one stretch
+// SortRuns describes the kernel that sorts runs of several of the largest tiles, and uses
+// its source up. It is a bitonic sort in which each lane of the run's vectors is one stretch
 // of the result. So nearly every stage compares whole vectors, and lanes move only near the end.
-type SortBlocks struct {
+type SortRuns struct {
 	Tile
-	Block int // a power of 2
+	Run int // a power of 2
 }
 
 // AppendKey implements Description.
-func (s SortBlocks) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, "sort blocks"...), []int{int(s.Key), s.Keys, s.Block})
+func (s SortRuns) AppendKey(key []byte) []byte {
+	return ir.AppendInts(append(key, "sort runs"...), []int{int(s.Key), s.Keys, s.Run})
 }
 
-type blockWriter struct {
-	SortBlocks
+type runWriter struct {
+	SortRuns
 	b             *vm.Builder
 	source        vm.Address
-	vectors, held int // in the block, and in registers at once
+	vectors, held int // in the run, and in registers at once
 }
 
 // Write implements Description.
-func (s SortBlocks) Write(m *vm.Machine) *vm.Builder {
-	bytes := s.Block * s.Key.Size()
+func (s SortRuns) Write(m *vm.Machine) *vm.Builder {
+	bytes := s.Run * s.Key.Size()
 	return eachTile(m, s.Key, bytes, bytes, func(b *vm.Builder, source, target vm.Address) {
-		w := blockWriter{s, b, source, s.Block / b.Lanes, s.Keys / b.Lanes}
+		w := runWriter{s, b, source, s.Run / b.Lanes, s.Keys / b.Lanes}
 		w.sortLanes()
 		w.mergeLanes(target)
 	})
 }
 
 // sortLanes sorts down each lane. Odd lanes are complemented, so in truth they fall.
-func (w blockWriter) sortLanes() {
+func (w runWriter) sortLanes() {
 	w.pass(w.held, 1, false, w.inPlace(func(v []vm.Value) {
 		w.complement(v, func(lane int) bool { return lane&1 != 0 })
 		for size := 2; size <= len(v); size *= 2 {
@@ -55,7 +55,7 @@ func (w blockWriter) sortLanes() {
 }
 
 // mergeLanes merges groups of lanes in pairs. The last pass of all also transposes.
-func (w blockWriter) mergeLanes(target vm.Address) {
+func (w runWriter) mergeLanes(target vm.Address) {
 	stride := w.strideFor(w.vectors)
 	for lanes := 2; lanes <= w.b.Lanes; lanes *= 2 {
 		w.pass(w.vectors, stride, false, w.inPlace(func(v []vm.Value) {
@@ -82,7 +82,7 @@ func (w blockWriter) mergeLanes(target vm.Address) {
 }
 
 // strideFor returns the power of held at which the registers can span a run of so many vectors.
-func (w blockWriter) strideFor(run int) int {
+func (w runWriter) strideFor(run int) int {
 	stride := 1
 	for stride*w.held < run {
 		stride *= w.held
@@ -91,7 +91,7 @@ func (w blockWriter) strideFor(run int) int {
 }
 
 // finish does the stages within runs of so many vectors, down to a distance.
-func (w blockWriter) finish(run, distance int) {
+func (w runWriter) finish(run, distance int) {
 	for ; run > distance; run /= w.held {
 		w.pass(run, run/w.held, false, w.inPlace(func(v []vm.Value) { finishVectors(v, len(v)) }))
 	}
@@ -102,7 +102,7 @@ type passBody func(v []vm.Value, at func(i int) vm.Address)
 
 // pass gives body each set of vectors that lie stride apart in a run. If mirrored, the
 // sets go through the second half of the run backwards.
-func (w blockWriter) pass(run, stride int, mirrored bool, body passBody) {
+func (w runWriter) pass(run, stride int, mirrored bool, body passBody) {
 	b, bytes, count := w.b, w.b.Machine.VectorBytes, run/stride
 	start := b.Locate(w.source)
 	b.Times(w.vectors/run, func() {
@@ -126,7 +126,7 @@ func (w blockWriter) pass(run, stride int, mirrored bool, body passBody) {
 	})
 }
 
-func (w blockWriter) inPlace(change func(v []vm.Value)) passBody {
+func (w runWriter) inPlace(change func(v []vm.Value)) passBody {
 	return func(v []vm.Value, at func(int) vm.Address) {
 		change(v)
 		for i, vector := range v {
@@ -135,7 +135,7 @@ func (w blockWriter) inPlace(change func(v []vm.Value)) passBody {
 	}
 }
 
-func (w blockWriter) complement(v []vm.Value, in func(lane int) bool) {
+func (w runWriter) complement(v []vm.Value, in func(lane int) bool) {
 	mask := w.b.Const(w.Key, 0).Shuffle(w.b.Const(w.Key, -1), func(lane int) int {
 		if in(lane) {
 			return w.b.Lanes + lane
@@ -148,7 +148,7 @@ func (w blockWriter) complement(v []vm.Value, in func(lane int) bool) {
 }
 
 // transposed returns v's keys lane after lane.
-func (w blockWriter) transposed(v []vm.Value) []vm.Value {
+func (w runWriter) transposed(v []vm.Value) []vm.Value {
 	for moved := 1; moved < w.b.Lanes; moved *= 2 {
 		var even, odd []vm.Value
 		for i := 0; i < len(v); i += 2 {

@@ -18,7 +18,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// attention takes a few panels of queries at a time through the keys, a block at a time, so it
+// attention takes a few panels of queries at a time through the keys, a tile at a time, so it
 // holds only one small tile of scores. Vectors run along the queries: both products then read
 // the keys and the values where they lie, and the softmax never looks across lanes.
 type attention struct {
@@ -28,7 +28,7 @@ type attention struct {
 	keys, features, values int
 	groups                 tiling.Axis // of queries, one for each task
 	panel                  int
-	kernels                tiling.ByLength[*attentionKernels]
+	kernels                tiling.ByLength[*panelKernels]
 
 	// These have rows one panel wide. All but scores have a part for each panel of a group.
 	queries, results, states, scores gen.Region
@@ -37,7 +37,7 @@ type attention struct {
 }
 
 const (
-	keysPerBlock   = 16 * kernel.TileRows
+	keysPerTile    = 16 * kernel.TileRows
 	panelsPerGroup = 4
 )
 
@@ -69,8 +69,8 @@ func PrepareTiled(g *gen.Generator, call *plan.Call) run.Step {
 
 	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
 	a.queries, a.results, a.states = g.Reserve(a.features*perRow), g.Reserve(a.values*perRow), g.Reserve(2*perRow)
-	a.scores, a.check = g.Reserve(keysPerBlock*a.rowBytes()), g.Reserve(4)
-	a.kernels = tiling.ForLengths(tiling.BySize(queries, a.panel), func(count int) *attentionKernels { return newAttentionKernels(g, a, count) })
+	a.scores, a.check = g.Reserve(keysPerTile*a.rowBytes()), g.Reserve(4)
+	a.kernels = tiling.ForLengths(tiling.BySize(queries, a.panel), func(count int) *panelKernels { return newPanelKernels(g, a, count) })
 	return g.Step(ir.Product(a.batches)*a.groups.Count, cycles, a.run)
 }
 
@@ -93,7 +93,7 @@ func (a *attention) limit(w *gen.Workspace, o *plan.Operand, batch int) int {
 
 // queryPanel is one panel of a task, with the addresses of its parts of the scratch memory.
 type queryPanel struct {
-	*attentionKernels
+	*panelKernels
 	batch, first, count    int
 	lastSeen               int // the last key that its first query sees
 	reach                  int // the number of keys that any of them sees
@@ -111,13 +111,13 @@ func (a *attention) run(w gen.Workspace, task int) {
 	for i := range panels {
 		p := &panels[i]
 		p.batch, p.first, p.count = batch, first+i*a.panel, min(count-i*a.panel, a.panel)
-		p.attentionKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
+		p.panelKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
 		p.reach = min(length, p.lastSeen+p.count)
 		a.begin(&w, p, i)
 	}
 	reach := panels[len(panels)-1].reach
-	for key := 0; key < reach && !w.Frame.Cancelled(); key += keysPerBlock {
-		keys := min(reach-key, keysPerBlock)
+	for key := 0; key < reach && !w.Frame.Cancelled(); key += keysPerTile {
+		keys := min(reach-key, keysPerTile)
 		k := a.stagedK.stage(&w, a.at(&w, &a.K.Access, batch, key, 0), keys)
 		v := a.stagedV.stage(&w, a.at(&w, &a.V.Access, batch, key, 0), keys)
 		for i := range panels {
@@ -151,27 +151,27 @@ func (a *attention) begin(w *gen.Workspace, p *queryPanel, place int) {
 func (a *attention) attend(w *gen.Workspace, p *queryPanel, k, v uint64, key, count int) {
 	scores, frame := w.AddressOf(a.scores), w.Args
 	p.score.Call(frame, &gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: count, Depth: a.features})
-	a.weigh(w, p.weigh, p, key, count)
-	p.gather.Call(frame, &gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.values, Depth: count, Accumulate: true})
+	a.applySoftmax(w, p.softmax, p, key, count)
+	p.weightedSum.Call(frame, &gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.values, Depth: count, Accumulate: true})
 }
 
-// weigh turns the scores of count keys from key on into weights.
-func (a *attention) weigh(w *gen.Workspace, code *run.Code, p *queryPanel, key, count int) {
+// applySoftmax turns the scores of count keys from key on into weights.
+func (a *attention) applySoftmax(w *gen.Workspace, code *run.Code, p *queryPanel, key, count int) {
 	scores, frame := w.AddressOf(a.scores), w.Args
-	frame[kernel.WeighScores], frame[kernel.WeighKeys] = scores, uint64(count)
-	frame[kernel.WeighState], frame[kernel.WeighResult] = p.state, p.result
+	frame[kernel.SoftmaxScores], frame[kernel.SoftmaxKeys] = scores, uint64(count)
+	frame[kernel.SoftmaxState], frame[kernel.SoftmaxResult] = p.state, p.result
 	if a.Bias != nil {
-		frame[kernel.WeighBias] = a.at(w, &a.Bias.Access, p.batch, p.first, key)
+		frame[kernel.SoftmaxBias] = a.at(w, &a.Bias.Access, p.batch, p.first, key)
 	}
 	if a.Mask != nil {
-		frame[kernel.WeighMask] = a.at(w, &a.Mask.Access, p.batch, p.first, key)
+		frame[kernel.SoftmaxMask] = a.at(w, &a.Mask.Access, p.batch, p.first, key)
 	}
 	if a.Filler != nil {
-		frame[kernel.WeighFiller] = gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0)
+		frame[kernel.SoftmaxFiller] = gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0)
 	}
 	seenByAll := min(max(p.lastSeen+1-key, 0), count)
-	frame[kernel.WeighEdge], frame[kernel.WeighEdgeKeys] = scores+uint64(seenByAll*a.rowBytes()), uint64(count-seenByAll)
-	frame[kernel.WeighEdgeQuery] = uint64(key + seenByAll - p.lastSeen)
+	frame[kernel.SoftmaxEdge], frame[kernel.SoftmaxEdgeKeys] = scores+uint64(seenByAll*a.rowBytes()), uint64(count-seenByAll)
+	frame[kernel.SoftmaxEdgeQuery] = uint64(key + seenByAll - p.lastSeen)
 	code.Call(frame)
 }
 

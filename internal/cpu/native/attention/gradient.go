@@ -13,49 +13,49 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// attentionGrad takes one panel of queries at a time through the keys that they see. It first works
-// out all their weights again, a panel's width for each key, and then goes through those a block at a
+// gradient takes one panel of queries at a time through the keys that they see. It first works
+// out all their weights again, a panel's width for each key, and then goes through those a tile at a
 // time. One task has a whole batch entry, so the sums over queries keep their order.
-type attentionGrad struct {
+type gradient struct {
 	attention
 	result, cotangent *plan.Operand
-	kernels           tiling.ByLength[*attentionGradKernels]
+	kernels           tiling.ByLength[*gradientKernels]
 	finiteKeys        *gen.Loop
 
 	// These have rows one panel wide, as do the attention's queries, states and scores.
-	cotangents, dScores, dQueries, expected gen.Region
+	cotangents, dScores, dQueries, deltas gen.Region
 	// These have a row for each query of a panel, and for each key.
 	queryRows, cotangentRows, keyRows gen.Region
 }
 
 func PrepareGradient(g *gen.Generator, call *plan.Call) run.Step {
-	a := &attentionGrad{attention: attentionOf(g, call), result: &call.Args[len(call.Args)-2], cotangent: &call.Args[len(call.Args)-1]}
+	a := &gradient{attention: attentionOf(g, call), result: &call.Args[len(call.Args)-2], cotangent: &call.Args[len(call.Args)-1]}
 	queries, row := a.Q.Dims[len(a.batches)], a.rowBytes()
 	a.groups = tiling.BySize(queries, a.panel)
 
 	a.queries, a.dQueries, a.queryRows = g.Reserve(a.features*row), g.Reserve(a.features*row), g.Reserve(a.features*row)
 	a.cotangents, a.cotangentRows = g.Reserve(a.values*row), g.Reserve(a.values*row)
-	a.states, a.expected = g.Reserve(2*row), g.Reserve(row)
-	a.scores, a.dScores, a.keyRows = g.Reserve(a.keys*row), g.Reserve(keysPerBlock*row), g.Reserve(a.keys*a.features*4)
+	a.states, a.deltas = g.Reserve(2*row), g.Reserve(row)
+	a.scores, a.dScores, a.keyRows = g.Reserve(a.keys*row), g.Reserve(keysPerTile*row), g.Reserve(a.keys*a.features*4)
 	a.finiteKeys = g.Loop(a.finiteRows(a.K, 1), 0)
-	a.kernels = tiling.ForLengths(a.groups, func(count int) *attentionGradKernels { return newGradKernels(g, a, count) })
+	a.kernels = tiling.ForLengths(a.groups, func(count int) *gradientKernels { return newGradientKernels(g, a, count) })
 	batches := ir.Product(a.batches)
 	return g.Step(batches, tiling.Estimate(batches, a.groups.Count, a.keys, 3*a.features+2*a.values+32), a.run)
 }
 
 // gradPanel is the panel of queries at hand, and where its batch entry's gradients go.
 type gradPanel struct {
-	*attentionGradKernels
+	*gradientKernels
 	batch, first, count int
 	lastSeen, reach     int // as in a queryPanel
 	dQ, dK, dV          uint64
 }
 
-func (a *attentionGrad) run(w gen.Workspace, batch int) {
+func (a *gradient) run(w gen.Workspace, batch int) {
 	rowBytes := 4 * a.features
-	dQ := a.gradient(&w, 0, batch, a.groups.Total*rowBytes)
-	dK := a.gradient(&w, 1, batch, a.keys*rowBytes)
-	dV := a.gradient(&w, 2, batch, a.keys*4*a.values)
+	dQ := a.resultOf(&w, 0, batch, a.groups.Total*rowBytes)
+	dK := a.resultOf(&w, 1, batch, a.keys*rowBytes)
+	dV := a.resultOf(&w, 2, batch, a.keys*4*a.values)
 	clear(dK)
 	clear(dV)
 	p := gradPanel{batch: batch, dQ: gen.AddressOf(dQ), dK: gen.AddressOf(dK), dV: gen.AddressOf(dV)}
@@ -64,24 +64,24 @@ func (a *attentionGrad) run(w gen.Workspace, batch int) {
 	a.finiteKeys.Call(w.Args, max(length, 0), a.at(&w, &a.K.Access, batch, 0, 0), w.AddressOf(a.keyRows))
 	for i := 0; i < a.groups.Count && !w.Frame.Cancelled(); i++ {
 		p.first, p.count = a.groups.At(i)
-		p.attentionGradKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
+		p.gradientKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
 		p.reach = max(min(length, p.lastSeen+p.count), 0)
 		a.stagePanel(&w, &p)
-		a.weighPanel(&w, &p)
-		for key := 0; key < p.reach; key += keysPerBlock {
-			a.pullBlock(&w, &p, key, min(p.reach-key, keysPerBlock))
+		a.recomputeWeights(&w, &p)
+		for key := 0; key < p.reach; key += keysPerTile {
+			a.backwardTile(&w, &p, key, min(p.reach-key, keysPerTile))
 		}
 		p.storeQueries.Call(w.Args, p.count, w.AddressOf(a.dQueries), p.dQ+uint64(p.first*rowBytes))
 	}
 }
 
-// gradient returns one batch entry's part of a result, which has so many bytes.
-func (a *attentionGrad) gradient(w *gen.Workspace, result, batch, bytes int) []byte {
+// resultOf returns one batch entry's part of a result, which has so many bytes.
+func (a *gradient) resultOf(w *gen.Workspace, result, batch, bytes int) []byte {
 	return w.Frame.Buffers[a.call.Results[result].Buffer][batch*bytes:][:bytes]
 }
 
 // stagePanel lays the queries and their cotangents out both ways.
-func (a *attentionGrad) stagePanel(w *gen.Workspace, p *gradPanel) {
+func (a *gradient) stagePanel(w *gen.Workspace, p *gradPanel) {
 	clear(w.BytesOf(a.dQueries))
 	if p.count < a.panel {
 		clear(w.BytesOf(a.queries))
@@ -92,13 +92,13 @@ func (a *attentionGrad) stagePanel(w *gen.Workspace, p *gradPanel) {
 	p.finiteQueries.Call(w.Args, p.count, q, w.AddressOf(a.queryRows))
 	p.copyCotangents.Call(w.Args, p.count, cotangent, w.AddressOf(a.cotangentRows))
 	p.transposeCotangents.Call(w.Args, a.values, w.AddressOf(a.cotangentRows), w.AddressOf(a.cotangents))
-	p.expect.Call(w.Args, p.count, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows), w.AddressOf(a.expected))
+	p.delta.Call(w.Args, p.count, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows), w.AddressOf(a.deltas))
 }
 
-// weighPanel leaves the weights in scores, not yet divided by their totals.
-func (a *attentionGrad) weighPanel(w *gen.Workspace, p *gradPanel) {
-	for key := 0; key < p.reach; key += keysPerBlock {
-		keys := min(p.reach-key, keysPerBlock)
+// recomputeWeights leaves the weights in scores, not yet divided by their totals.
+func (a *gradient) recomputeWeights(w *gen.Workspace, p *gradPanel) {
+	for key := 0; key < p.reach; key += keysPerTile {
+		keys := min(p.reach-key, keysPerTile)
 		k := a.stagedK.stage(w, a.at(w, &a.K.Access, p.batch, key, 0), keys)
 		p.score.Call(w.Args, &gen.MicrokernelArgs{A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, key), Rows: keys, Depth: a.features})
 	}
@@ -107,7 +107,7 @@ func (a *attentionGrad) weighPanel(w *gen.Workspace, p *gradPanel) {
 	for lane := range a.panel {
 		peaks[lane], totals[lane] = float32(math.Inf(-1)), 0
 	}
-	a.weigh(w, p.weigh, &queryPanel{batch: p.batch, first: p.first, lastSeen: p.lastSeen, state: w.AddressOf(a.states)}, 0, p.reach)
+	a.applySoftmax(w, p.softmax, &queryPanel{batch: p.batch, first: p.first, lastSeen: p.lastSeen, state: w.AddressOf(a.states)}, 0, p.reach)
 	for lane, total := range totals {
 		if total != 0 {
 			totals[lane] = 1 / total
@@ -115,29 +115,29 @@ func (a *attentionGrad) weighPanel(w *gen.Workspace, p *gradPanel) {
 	}
 }
 
-func (a *attentionGrad) weightsAt(w *gen.Workspace, key int) uint64 {
+func (a *gradient) weightsAt(w *gen.Workspace, key int) uint64 {
 	return w.AddressOf(a.scores) + uint64(key*a.rowBytes())
 }
 
-// pullBlock adds what count keys from key on give to each gradient.
-func (a *attentionGrad) pullBlock(w *gen.Workspace, p *gradPanel, key, count int) {
+// backwardTile adds what count keys from key on give to each gradient.
+func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) {
 	weights, dScores := a.weightsAt(w, key), w.AddressOf(a.dScores)
 	v := a.stagedV.stage(w, a.at(w, &a.V.Access, p.batch, key, 0), count)
-	p.pullWeights.Call(w.Args, &gen.MicrokernelArgs{A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.values})
+	p.toWeights.Call(w.Args, &gen.MicrokernelArgs{A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.values})
 
 	var mask uint64
 	if a.Mask != nil {
 		mask = a.at(w, &a.Mask.Access, p.batch, p.first, key)
 	}
-	p.pullScores.Call(w.Args, count, weights, w.AddressOf(a.states)+uint64(a.rowBytes()), dScores, w.AddressOf(a.expected),
+	p.toScores.Call(w.Args, count, weights, w.AddressOf(a.states)+uint64(a.rowBytes()), dScores, w.AddressOf(a.deltas),
 		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(key-p.lastSeen), mask, weights, dScores)
 
 	keyOffset := uint64(4 * key * a.features)
-	p.pullQueries.Call(w.Args, &gen.MicrokernelArgs{
+	p.toQueries.Call(w.Args, &gen.MicrokernelArgs{
 		A: w.AddressOf(a.keyRows) + keyOffset, B: dScores, C: w.AddressOf(a.dQueries), Rows: a.features, Depth: count, Accumulate: true,
 	})
-	p.pullKeys.add(w.Args, gen.MicrokernelArgs{A: dScores, B: w.AddressOf(a.queryRows), C: p.dK + keyOffset, Rows: count, Depth: p.count})
-	p.pullValues.add(w.Args, gen.MicrokernelArgs{A: weights, B: w.AddressOf(a.cotangentRows), C: p.dV + uint64(4*key*a.values), Rows: count, Depth: p.count})
+	p.toKeys.add(w.Args, gen.MicrokernelArgs{A: dScores, B: w.AddressOf(a.queryRows), C: p.dK + keyOffset, Rows: count, Depth: p.count})
+	p.toValues.add(w.Args, gen.MicrokernelArgs{A: weights, B: w.AddressOf(a.cotangentRows), C: p.dV + uint64(4*key*a.values), Rows: count, Depth: p.count})
 }
 
 // wideProduct multiplies rows that are one panel wide by a dense F32 matrix of any width.
@@ -149,7 +149,7 @@ type wideProduct struct {
 func newWideProduct(g *gen.Generator, panel, columns int) *wideProduct {
 	strips := tiling.BySize(columns, panel)
 	return &wideProduct{strips, tiling.ForLengths(strips, func(width int) *gen.Microkernel {
-		tile := kernel.Product{DType: dtype.F32, BType: dtype.F32, Columns: width, ARow: panel, ADepth: 1, BDepth: columns, CRow: columns}
+		tile := kernel.GEMM{DType: dtype.F32, BType: dtype.F32, Columns: width, ARow: panel, ADepth: 1, BDepth: columns, CRow: columns}
 		return g.Microkernel(tile, ir.Span(1, kernel.TileRows+1)...)
 	})}
 }

@@ -11,51 +11,51 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// attentionGradKernels serve a panel of so many queries, in this order.
-type attentionGradKernels struct {
+// gradientKernels serve a panel of so many queries, in this order.
+type gradientKernels struct {
 	scale, finiteQueries                *gen.Loop
 	copyCotangents, transposeCotangents *gen.Loop
-	expect                              *gen.Loop
+	delta                               *gen.Loop
 	score                               *gen.Microkernel
-	weigh                               *run.Code
-	pullWeights                         *gen.Microkernel
-	pullScores                          *gen.Loop
-	pullQueries                         *gen.Microkernel
-	pullKeys, pullValues                *wideProduct
+	softmax                             *run.Code
+	toWeights                           *gen.Microkernel
+	toScores                            *gen.Loop
+	toQueries                           *gen.Microkernel
+	toKeys, toValues                    *wideProduct
 	storeQueries                        *gen.Loop
 }
 
-func newGradKernels(g *gen.Generator, a *attentionGrad, queries int) *attentionGradKernels {
-	weigh, tile := panelDescriptions(g, &a.attention, queries)
-	weigh.Values = 0
+func newGradientKernels(g *gen.Generator, a *gradient, queries int) *gradientKernels {
+	softmax, tile := panelDescriptions(g, &a.attention, queries)
+	softmax.Values = 0
 	intoPanel := func(aRow, aDepth int, rowCounts ...int) *gen.Microkernel {
 		tile.ARow, tile.ADepth = aRow, aDepth
 		return g.Microkernel(tile, rowCounts...)
 	}
 	anyRows, cotangent := ir.Span(1, kernel.TileRows+1), a.matrixOf(a.cotangent)
-	return &attentionGradKernels{
-		scale:               g.Loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
+	return &gradientKernels{
+		scale:               g.Loop(a.scaleLoop(queries, softmax.ScoreUnit()), 0),
 		finiteQueries:       g.Loop(a.finiteRows(a.Q, queries), 0),
 		copyCotangents:      g.Copier(queries, a.values, cotangent, gen.Strided(dtype.F32, a.values, 1)),
 		transposeCotangents: g.Copier(a.values, queries, gen.Strided(dtype.F32, 1, a.values), gen.Strided(dtype.F32, a.panel, 1)),
-		expect:              g.Loop(a.expectLoop(queries), 0),
+		delta:               g.Loop(a.deltaLoop(queries), 0),
 		score:               intoPanel(a.stagedK.rowStride, a.stagedK.innerStride, anyRows...),
-		weigh:               g.Code(weigh),
-		pullWeights:         intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
-		pullScores:          g.Loop(a.pullScoresLoop(queries), 0),
-		pullQueries:         intoPanel(1, a.features, a.features),
-		pullKeys:            newWideProduct(g, a.panel, a.features),
-		pullValues:          newWideProduct(g, a.panel, a.values),
+		softmax:             g.Code(softmax),
+		toWeights:           intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
+		toScores:            g.Loop(a.toScoresLoop(queries), 0),
+		toQueries:           intoPanel(1, a.features, a.features),
+		toKeys:              newWideProduct(g, a.panel, a.features),
+		toValues:            newWideProduct(g, a.panel, a.values),
 		storeQueries:        g.Copier(queries, a.features, gen.Strided(dtype.F32, 1, a.panel), gen.Strided(dtype.F32, a.features, 1)),
 	}
 }
 
-func (a *attentionGrad) matrixOf(o *plan.Operand) plan.Access {
+func (a *gradient) matrixOf(o *plan.Operand) plan.Access {
 	return gen.Strided(o.DType, o.Strides[len(a.batches):]...)
 }
 
 // finiteRows copies queries or keys with 0 for what is not finite, which would spoil a product with a hidden score.
-func (a *attentionGrad) finiteRows(o *plan.Operand, rows int) *plan.Loop {
+func (a *gradient) finiteRows(o *plan.Operand, rows int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{rows, a.features}}
 	x := l.Cast(l.Load(a.matrixOf(o)), dtype.F32)
 	finite := l.Apply(ir.Less, l.Apply(ir.Abs, x), l.Const(dtype.F32, math.Inf(1)))
@@ -63,17 +63,17 @@ func (a *attentionGrad) finiteRows(o *plan.Operand, rows int) *plan.Loop {
 	return l
 }
 
-// expectLoop multiplies each query's result by its cotangent, which gives the weighted mean of its weights' gradients.
-func (a *attentionGrad) expectLoop(queries int) *plan.Loop {
+// deltaLoop multiplies each query's result by its cotangent, which gives the weighted mean of its weights' gradients.
+func (a *gradient) deltaLoop(queries int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{queries, a.values}, Reduced: 1}
 	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(gen.Strided(dtype.F32, a.values, 1)))
 	l.Store(l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 1, 0))
 	return l
 }
 
-// pullScoresLoop divides the weights by their totals, and turns their gradients into those of the
+// toScoresLoop divides the weights by their totals, and turns their gradients into those of the
 // unscaled scores. Both are then 0 where a query does not see a key, whatever that holds.
-func (a *attentionGrad) pullScoresLoop(queries int) *plan.Loop {
+func (a *gradient) toScoresLoop(queries int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{1, queries}}
 	byKey, byQuery := gen.Strided(dtype.F32, a.panel, 1), gen.Strided(dtype.F32, 0, 1)
 	weights := l.Apply(ir.Mul, l.Load(byKey), l.Load(byQuery))

@@ -10,49 +10,49 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// attentionKernels serve a panel of so many queries, in this order.
-type attentionKernels struct {
-	scale  *gen.Loop
-	score  *gen.Microkernel
-	weigh  *run.Code
-	gather *gen.Microkernel
-	sum    *gen.Loop // nil if nothing is hidden or guarded
-	divide *gen.Loop
+// panelKernels serve a panel of so many queries, in this order.
+type panelKernels struct {
+	scale       *gen.Loop
+	score       *gen.Microkernel
+	softmax     *run.Code
+	weightedSum *gen.Microkernel
+	sum         *gen.Loop // nil if nothing is hidden or guarded
+	divide      *gen.Loop
 }
 
-// panelDescriptions returns a panel's Weigh, and its products but for the strides of A.
-func panelDescriptions(g *gen.Generator, a *attention, queries int) (kernel.Weigh, kernel.Product) {
+// panelDescriptions returns a panel's OnlineSoftmax, and its products but for the strides of A.
+func panelDescriptions(g *gen.Generator, a *attention, queries int) (kernel.OnlineSoftmax, kernel.GEMM) {
 	rowAxis, lanes := len(a.batches), g.VM.VectorBytes/4
 	width := tiling.RoundUp(queries, lanes)
-	weigh := kernel.Weigh{Queries: width, Values: a.values, Causal: a.QueryStart != nil}
+	softmax := kernel.OnlineSoftmax{Queries: width, Values: a.values, Causal: a.QueryStart != nil}
 	for _, pair := range []struct {
 		from *plan.Operand
 		to   *kernel.ScoreOperand
-	}{{a.Bias, &weigh.Bias}, {a.Mask, &weigh.Mask}} {
+	}{{a.Bias, &softmax.Bias}, {a.Mask, &softmax.Mask}} {
 		if o := pair.from; o != nil {
 			*pair.to = kernel.ScoreOperand{DType: o.DType, Query: o.Strides[rowAxis], Key: o.Strides[rowAxis+1]}
 			if pair.to.Query != 0 {
-				weigh.Queries = queries
+				softmax.Queries = queries
 			}
 		}
 	}
 	if a.Filler != nil {
-		weigh.Filler = a.Filler.DType
+		softmax.Filler = a.Filler.DType
 	}
-	return weigh, kernel.Product{DType: dtype.F32, BType: dtype.F32, Columns: width, BDepth: a.panel, CRow: a.panel}
+	return softmax, kernel.GEMM{DType: dtype.F32, BType: dtype.F32, Columns: width, BDepth: a.panel, CRow: a.panel}
 }
 
-func newAttentionKernels(g *gen.Generator, a *attention, queries int) *attentionKernels {
-	weigh, tile := panelDescriptions(g, a, queries)
-	score, gather := tile, tile
+func newPanelKernels(g *gen.Generator, a *attention, queries int) *panelKernels {
+	softmax, tile := panelDescriptions(g, a, queries)
+	score, weightedSum := tile, tile
 	score.ARow, score.ADepth = a.stagedK.rowStride, a.stagedK.innerStride
-	gather.ARow, gather.ADepth = a.stagedV.innerStride, a.stagedV.rowStride
-	k := &attentionKernels{
-		scale:  g.Loop(a.scaleLoop(queries, weigh.ScoreUnit()), 0),
-		score:  g.Microkernel(score, ir.Span(1, kernel.TileRows+1)...),
-		weigh:  g.Code(weigh),
-		gather: g.Microkernel(gather, a.values),
-		divide: g.Loop(a.divideLoop(queries), 0),
+	weightedSum.ARow, weightedSum.ADepth = a.stagedV.innerStride, a.stagedV.rowStride
+	k := &panelKernels{
+		scale:       g.Loop(a.scaleLoop(queries, softmax.ScoreUnit()), 0),
+		score:       g.Microkernel(score, ir.Span(1, kernel.TileRows+1)...),
+		softmax:     g.Code(softmax),
+		weightedSum: g.Microkernel(weightedSum, a.values),
+		divide:      g.Loop(a.divideLoop(queries), 0),
 	}
 	if a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.call.Def.AttentionForm() == ir.GuardedSoftmax {
 		sum := &plan.Loop{Dims: []int{1, a.values, tile.Columns}, Reduced: 2}
@@ -82,7 +82,7 @@ func (a *attention) divideLoop(queries int) *plan.Loop {
 	return l
 }
 
-// stagedRows is how the products read a block of keys or values: where they lie, unless they must be widened.
+// stagedRows is how the products read a tile of keys or values: where they lie, unless they must be widened.
 type stagedRows struct {
 	rowStride, innerStride int
 	widen                  *gen.Loop
@@ -96,7 +96,7 @@ func newStagedRows(g *gen.Generator, o *plan.Operand) *stagedRows {
 	}
 	width := o.Dims[last]
 	return &stagedRows{
-		rowStride: width, innerStride: 1, to: g.Reserve(keysPerBlock * width * 4),
+		rowStride: width, innerStride: 1, to: g.Reserve(keysPerTile * width * 4),
 		widen: g.Copier(1, width, gen.Strided(o.DType, o.Strides[last-1:]...), gen.Strided(dtype.F32, width, 1)),
 	}
 }

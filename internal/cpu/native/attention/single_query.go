@@ -16,20 +16,20 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// singleAttention is attention for one query, as in decoding, where reading the keys and values
-// is all the cost. Vectors run along the features. A task takes one stretch of the visible
+// singleQuery is attention for one query, as in decoding, where reading the keys and values
+// is all the cost. Vectors run along the features. A task takes one split of the visible
 // keys through all the heads that share them, and leaves a part of the result for each head.
-type singleAttention struct {
+type singleQuery struct {
 	attention
 	heads, headAxis int
 	lanes           int
 	score           *gen.Loop
-	weights         *run.Code
-	gather          tiling.ByLength[*gen.Microkernel]
+	softmax         *run.Code
+	weightedSum     tiling.ByLength[*gen.Microkernel]
 }
 
 const (
-	keysPerStretch  = 128
+	keysPerSplit    = 128
 	mostSharedHeads = 16
 	partState       = 2 // a part is the greatest score, the total weight, and the weighted values
 )
@@ -44,15 +44,15 @@ func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 }
 
 func PrepareSingleQuery(g *gen.Generator, call *plan.Call) run.Step {
-	a := &singleAttention{attention: attentionOf(g, call), heads: 1, lanes: g.VM.VectorBytes / 4}
+	a := &singleQuery{attention: attentionOf(g, call), heads: 1, lanes: g.VM.VectorBytes / 4}
 	a.groups.Total = 1
 	a.findSharingHeads()
-	a.scores = g.Reserve(4 * a.heads * keysPerStretch)
-	a.score, a.weights = g.Loop(a.scoreLoop(), 0), g.Code(kernel.RowWeights{})
-	a.gather = tiling.ForLengths(tiling.BySize(a.values, a.panel), func(columns int) *gen.Microkernel {
-		return g.Microkernel(kernel.Product{
+	a.scores = g.Reserve(4 * a.heads * keysPerSplit)
+	a.score, a.softmax = g.Loop(a.scoreLoop(), 0), g.Code(kernel.RowSoftmax{})
+	a.weightedSum = tiling.ForLengths(tiling.BySize(a.values, a.panel), func(columns int) *gen.Microkernel {
+		return g.Microkernel(kernel.GEMM{
 			DType: dtype.F32, BType: a.V.DType, Columns: columns,
-			ARow: keysPerStretch, ADepth: 1, BDepth: a.V.Strides[len(a.batches)], CRow: partState + a.values,
+			ARow: keysPerSplit, ADepth: 1, BDepth: a.V.Strides[len(a.batches)], CRow: partState + a.values,
 		}, a.heads)
 	})
 	entries, sized := ir.Product(a.batches)/a.heads, *g
@@ -61,21 +61,21 @@ func PrepareSingleQuery(g *gen.Generator, call *plan.Call) run.Step {
 		for entry := range entries {
 			longest = max(longest, a.visible(f, entry))
 		}
-		stretches := max(tiling.CeilDiv(longest, keysPerStretch), 1)
-		if err := f.Share(tiling.Estimate(4, entries*stretches, a.heads, partState+a.values)); err != nil {
+		splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
+		if err := f.Share(tiling.Estimate(4, entries*splits, a.heads, partState+a.values)); err != nil {
 			return err
 		}
 		cycles := tiling.Estimate(entries, max(longest, 0), 4*(a.features+a.values)/machine.BytesPerCycle+16*a.heads)
-		err := sized.Step(entries*stretches, cycles, func(w gen.Workspace, task int) { a.attendStretch(&w, task, stretches) })(f)
+		err := sized.Step(entries*splits, cycles, func(w gen.Workspace, task int) { a.attendSplit(&w, task, splits) })(f)
 		for entry := 0; entry < entries && err == nil; entry++ {
-			a.join(f, entry, stretches)
+			a.join(f, entry, splits)
 		}
 		return err
 	}
 }
 
 // findSharingHeads takes the last batch axis as heads if all of them see the same keys and values.
-func (a *singleAttention) findSharingHeads() {
+func (a *singleQuery) findSharingHeads() {
 	a.headAxis = len(a.batches) - 1
 	for a.headAxis > 0 && a.batches[a.headAxis] == 1 {
 		a.headAxis--
@@ -86,7 +86,7 @@ func (a *singleAttention) findSharingHeads() {
 	}
 }
 
-func (a *singleAttention) headStride(o *plan.Access) int {
+func (a *singleQuery) headStride(o *plan.Access) int {
 	if a.heads == 1 {
 		return 0
 	}
@@ -94,7 +94,7 @@ func (a *singleAttention) headStride(o *plan.Access) int {
 }
 
 // scoreLoop reads the queries, the keys, the scale and then its other operands as it applies them. It writes a row of scores for each head.
-func (a *singleAttention) scoreLoop() *plan.Loop {
+func (a *singleQuery) scoreLoop() *plan.Loop {
 	l, rowAxis := &plan.Loop{Dims: []int{1, a.heads, a.features}, Reduced: 1}, len(a.batches)
 	load := func(o *plan.Operand, key, feature int) int {
 		return l.Load(gen.Strided(o.DType, key, a.headStride(&o.Access), feature))
@@ -112,22 +112,22 @@ func (a *singleAttention) scoreLoop() *plan.Loop {
 	if a.Mask != nil && a.Filler == nil {
 		score = l.Apply(ir.Select, load(a.Mask, a.Mask.Strides[rowAxis+1], 0), score, l.Const(dtype.F32, math.Inf(-1)))
 	}
-	l.Store(score, gen.Strided(dtype.F32, 1, keysPerStretch, 0))
+	l.Store(score, gen.Strided(dtype.F32, 1, keysPerSplit, 0))
 	return l
 }
 
-func (a *singleAttention) visible(f *run.Frame, entry int) int {
+func (a *singleQuery) visible(f *run.Frame, entry int) int {
 	w := &gen.Workspace{Worker: &run.Worker{Frame: f}}
 	return min(a.limit(w, a.KeyLength, entry*a.heads), a.limit(w, a.QueryStart, entry*a.heads)+1)
 }
 
-func (a *singleAttention) part(f *run.Frame, task, head int) []float32 {
+func (a *singleQuery) part(f *run.Frame, task, head int) []float32 {
 	return memory.As[float32](f.Shared)[(task*a.heads+head)*(partState+a.values):][:partState+a.values]
 }
 
-func (a *singleAttention) attendStretch(w *gen.Workspace, task, stretches int) {
-	batch, key := task/stretches*a.heads, task%stretches*keysPerStretch
-	count := min(a.visible(w.Frame, task/stretches)-key, keysPerStretch)
+func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
+	batch, key := task/splits*a.heads, task%splits*keysPerSplit
+	count := min(a.visible(w.Frame, task/splits)-key, keysPerSplit)
 	if count <= 0 {
 		return
 	}
@@ -146,32 +146,32 @@ func (a *singleAttention) attendStretch(w *gen.Workspace, task, stretches int) {
 
 	stateOf := func(head int) uint64 { return uint64(memory.Address(memory.BytesOf(a.part(w.Frame, task, head)))) }
 	for head := range a.heads {
-		row := memory.As[float32](w.BytesOf(a.scores))[head*keysPerStretch:]
+		row := memory.As[float32](w.BytesOf(a.scores))[head*keysPerSplit:]
 		for i := count; i < tiling.RoundUp(count, a.lanes); i++ {
 			row[i] = float32(math.Inf(-1))
 		}
-		w.Args[kernel.RowScores], w.Args[kernel.RowVectors] = w.AddressOf(a.scores)+uint64(4*head*keysPerStretch), uint64(tiling.CeilDiv(count, a.lanes))
+		w.Args[kernel.RowScores], w.Args[kernel.RowVectors] = w.AddressOf(a.scores)+uint64(4*head*keysPerSplit), uint64(tiling.CeilDiv(count, a.lanes))
 		w.Args[kernel.RowState] = stateOf(head)
-		a.weights.Call(w.Args)
+		a.softmax.Call(w.Args)
 	}
 	for first := 0; first < a.values; first += a.panel {
-		a.gather.Of(min(a.values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
+		a.weightedSum.Of(min(a.values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
 			A: w.AddressOf(a.scores), B: a.at(w, &a.V.Access, batch, key, first), C: stateOf(0) + uint64(4*(partState+first)), Rows: a.heads, Depth: count,
 		})
 	}
 }
 
 // join adds up the parts of each of an entry's heads, in the first of them, and writes the result.
-func (a *singleAttention) join(f *run.Frame, entry, stretches int) {
-	out, used := &a.call.Out, tiling.CeilDiv(max(a.visible(f, entry), 0), keysPerStretch)
+func (a *singleQuery) join(f *run.Frame, entry, splits int) {
+	out, used := &a.call.Out, tiling.CeilDiv(max(a.visible(f, entry), 0), keysPerSplit)
 	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.batches)+1]
 	for head := range a.heads {
-		whole := a.part(f, entry*stretches, head)
+		whole := a.part(f, entry*splits, head)
 		if used == 0 {
 			clear(whole)
 		}
 		for i := 1; i < used; i++ {
-			mergeParts(whole, a.part(f, entry*stretches+i, head))
+			mergeParts(whole, a.part(f, entry*splits+i, head))
 		}
 		batch, share, isFinite := entry*a.heads+head, 1/whole[1], true
 		at := out.Start(f.Buffers) + gen.OffsetOf(batch, a.batches, out.Strides)

@@ -81,7 +81,7 @@ func (d *direct) sum(w *gen.Workspace, at place, tiles int, parts kernel.Range, 
 	for i := parts.First; i < parts.End; i++ {
 		part := &d.parts[i]
 		w.Args[kernel.DirectW] = weights + uint64((part.group*d.B.Strides[weightGroupAxis]+part.out*d.B.Strides[weightOutAxis])*wSize)
-		w.Args[kernel.DirectBlocks] = uint64(part.blocks)
+		w.Args[kernel.DirectBundles] = uint64(part.blocks)
 		for j := range d.stretches {
 			if start, count := d.stretches[j].within(first, tiles); count > 0 {
 				pixel := (start - first) * d.tiles.Size

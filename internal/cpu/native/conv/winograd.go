@@ -119,7 +119,7 @@ func (c *winograd) generate(g *gen.Generator) {
 	_, lastTiles := c.batches.At(c.batches.Count - 1)
 	width := c.products.tile
 	c.multiply = tiling.ForLengths(c.panels, func(channels int) *gen.Microkernel {
-		return g.Microkernel(kernel.Product{
+		return g.Microkernel(kernel.GEMM{
 			DType: dtype.F32, BType: dtype.F32, Columns: channels, ARow: c.inputs.tile, ADepth: 1, BDepth: width, BPadded: true, CRow: width,
 		}, c.batches.Size, lastTiles)
 	})

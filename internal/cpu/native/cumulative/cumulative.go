@@ -14,7 +14,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// elementsPerCall bounds one call of a scan's kernel. It decides how sums round, so it must not depend on the threads.
+// elementsPerCall bounds one call of the kernel. It decides how sums round, so it must not depend on the threads.
 const elementsPerCall = 1 << 15
 
 func Fits(call *plan.Call) bool {
@@ -24,49 +24,49 @@ func Fits(call *plan.Call) bool {
 
 // cumulative is the arguments of a Cumulative.
 type cumulative struct {
-	kernel.Scan
-	from, to        gen.Lines
-	abreast, length int
+	kernel.Cumulative
+	from, to           gen.Lines
+	sideBySide, length int
 }
 
 func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	combine, axis, reverse := call.Def.Cumulation()
 	s := &cumulative{length: call.Def.Dims[axis]}
-	if s.from, s.to, s.abreast = gen.LinesOf(call, axis); reverse {
+	if s.from, s.to, s.sideBySide = gen.LinesOf(call, axis); reverse {
 		s.from.Reverse(s.length)
 		s.to.Reverse(s.length)
 	}
-	s.Scan = kernel.Scan{Combine: combine, From: s.from.Lines, To: s.to.Lines}
+	s.Cumulative = kernel.Cumulative{Combine: combine, From: s.from.Lines, To: s.to.Lines}
 	switch {
 	case s.to.Interleaved() || !s.Regroups():
-		return abreastStep(g, s)
+		return sideBySideStep(g, s)
 	case s.length > elementsPerCall:
 		return longLinesStep(g, s)
 	}
 	code := g.Code(s.with(kernel.Along, s.length, false))
-	work := gen.LineWork{Groups: tiling.Evenly(s.abreast, elementsPerCall/2/s.length, 1), Cycles: s.length + 4}
+	work := gen.LineWork{Groups: tiling.Evenly(s.sideBySide, elementsPerCall/2/s.length, 1), Cycles: s.length + 4}
 	return g.LinesStep(&s.from, work, func(c *gen.Team, group gen.LineGroup) {
 		gen.CallWith(code, c.Args, s.from.At(c.Frame, group, 0), s.to.At(c.Frame, group, 0), uint64(group.Count))
 	})
 }
 
-func (s *cumulative) with(method kernel.ScanMethod, size int, resume bool) kernel.Scan {
-	k := s.Scan
+func (s *cumulative) with(method kernel.CumulativeMethod, size int, resume bool) kernel.Cumulative {
+	k := s.Cumulative
 	k.Method, k.Size, k.Resume = method, size, resume
 	return k
 }
 
-// abreastStep takes several lines through their elements in order.
-func abreastStep(g *gen.Generator, s *cumulative) run.Step {
+// sideBySideStep takes several lines through their elements in order.
+func sideBySideStep(g *gen.Generator, s *cumulative) run.Step {
 	const linesApart, mostLines = 4, 1024
-	groups := tiling.BySize(s.abreast, linesApart) // more streams than that would contend for the cache's ways
+	groups := tiling.BySize(s.sideBySide, linesApart) // more streams than that would contend for the cache's ways
 	if s.to.Interleaved() {
-		groups = tiling.Evenly(s.abreast, min(max(tiling.CeilDiv(s.abreast, runtime.GOMAXPROCS(0)), 4*gen.LinesPerCacheLine), mostLines), gen.LinesPerCacheLine)
+		groups = tiling.Evenly(s.sideBySide, min(max(tiling.CeilDiv(s.sideBySide, runtime.GOMAXPROCS(0)), 4*gen.LinesPerCacheLine), mostLines), gen.LinesPerCacheLine)
 	}
 	pieces := tiling.BySize(s.length, elementsPerCall/groups.Size)
 	codes := tiling.ForLengths(groups, func(count int) (codes [2]*run.Code) {
 		for piece := range min(pieces.Count, len(codes)) {
-			codes[piece] = g.Code(s.with(kernel.Abreast, count, piece > 0))
+			codes[piece] = g.Code(s.with(kernel.SideBySide, count, piece > 0))
 		}
 		return codes
 	})
@@ -85,9 +85,9 @@ func longLinesStep(g *gen.Generator, s *cumulative) run.Step {
 	pieces, totalBytes := tiling.BySize(s.length, elementsPerCall), s.TotalType().Size()
 	totals := kernel.Lines{DType: s.TotalType(), Along: 1}
 	total, first := g.Code(s.with(kernel.TotalAlong, pieces.Size, false)), g.Code(s.with(kernel.Along, pieces.Size, false))
-	carry := g.Code(kernel.Scan{Combine: s.Combine, From: totals, To: totals, Size: pieces.Count - 1})
+	carry := g.Code(kernel.Cumulative{Combine: s.Combine, From: totals, To: totals, Size: pieces.Count - 1})
 	later := tiling.ForLengths(pieces, func(length int) *run.Code { return g.Code(s.with(kernel.Along, length, true)) })
-	work := gen.LineWork{Groups: tiling.BySize(s.abreast, 1), Pieces: pieces.Count, Cycles: s.length, ScratchBytes: pieces.Count * totalBytes}
+	work := gen.LineWork{Groups: tiling.BySize(s.sideBySide, 1), Pieces: pieces.Count, Cycles: s.length, ScratchBytes: pieces.Count * totalBytes}
 	return g.LinesStep(&s.from, work, func(c *gen.Team, line gen.LineGroup) {
 		totalOf := func(piece int) uint64 { return gen.AddressOf(c.Scratch) + uint64(piece*totalBytes) }
 		call := func(code *run.Code, frame []uint64, start int, total uint64) {

@@ -12,7 +12,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// Lines is one side of a sort or a scan. Kernels step along its axis, and across one other, usually the innermost.
+// Lines is one side of a sort or a running total. Kernels step along its axis, and across one other, usually the innermost.
 type Lines struct {
 	kernel.Lines
 	access       *plan.Access
@@ -21,7 +21,7 @@ type Lines struct {
 }
 
 // LinesOf returns a call's argument and result as lines, and how many of them lie side by side.
-func LinesOf(call *plan.Call, axis int) (from, to Lines, abreast int) {
+func LinesOf(call *plan.Call, axis int) (from, to Lines, sideBySide int) {
 	others := ir.OtherAxes(call.Def.Rank(), axis)
 	ofOthers := func(list []int) (picked []int) {
 		for _, other := range others {
@@ -62,7 +62,7 @@ func (l *Lines) At(f *run.Frame, g LineGroup, position int) uint64 {
 type Team struct {
 	*run.Frame
 	Scratch    []byte
-	Args       []uint64 // for kernels; nil if the crew is all the workers
+	Args       []uint64 // for kernels; nil if the team is all the workers
 	frameBytes int
 	err        error
 }

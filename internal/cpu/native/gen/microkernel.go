@@ -9,9 +9,9 @@ import (
 
 // Microkernel multiplies some rows of A by one strip of B.
 type Microkernel struct {
-	byHeight        [kernel.TileRows + 1]*run.Code
-	aRow, CRowBytes int // in bytes
-	aheadPerGroup   int
+	byHeight          [kernel.TileRows + 1]*run.Code
+	aRow, CRowBytes   int // in bytes
+	prefetchesPerTurn int
 }
 
 // TileRun is some tiles of one height.
@@ -26,8 +26,8 @@ func TileRuns(rows int) [2]TileRun {
 }
 
 // Microkernel generates the kernels for the given numbers of rows. It fills in the description's Rows and ATile.
-func (g *Generator) Microkernel(d kernel.Product, rowCounts ...int) *Microkernel {
-	p := &Microkernel{aRow: d.ARow * d.DType.Size(), CRowBytes: d.CRow * d.DType.Size(), aheadPerGroup: kernel.AheadPerGroup(g.VM)}
+func (g *Generator) Microkernel(d kernel.GEMM, rowCounts ...int) *Microkernel {
+	p := &Microkernel{aRow: d.ARow * d.DType.Size(), CRowBytes: d.CRow * d.DType.Size(), prefetchesPerTurn: kernel.PrefetchesPerTurn(g.VM)}
 	for _, rows := range rowCounts {
 		for _, r := range TileRuns(rows) {
 			if r.Tiles > 0 && p.byHeight[r.Height] == nil {
@@ -50,38 +50,38 @@ type MicrokernelArgs struct {
 
 // prepare sets the arguments that all the tiles of a call share.
 func (args *MicrokernelArgs) prepare(frame []uint64, aheadStep int) {
-	frame[kernel.ProductB], frame[kernel.ProductAheadStep] = args.B, uint64(aheadStep)
-	frame[kernel.ProductGroups], frame[kernel.ProductRest] = uint64(args.Depth/kernel.ProductUnroll), uint64(args.Depth%kernel.ProductUnroll)
-	if frame[kernel.ProductAccumulate] = 0; args.Accumulate {
-		frame[kernel.ProductAccumulate] = 1
+	frame[kernel.GEMMInB], frame[kernel.GEMMAheadStep] = args.B, uint64(aheadStep)
+	frame[kernel.GEMMTurns], frame[kernel.GEMMRest] = uint64(args.Depth/kernel.GEMMUnroll), uint64(args.Depth%kernel.GEMMUnroll)
+	if frame[kernel.GEMMAccumulate] = 0; args.Accumulate {
+		frame[kernel.GEMMAccumulate] = 1
 	}
 }
 
 // CallAcross multiplies one tile of A by so many strips.
 func (p *Microkernel) CallAcross(frame []uint64, args *MicrokernelArgs, strips int) {
 	args.prepare(frame, 0)
-	frame[kernel.ProductA], frame[kernel.ProductC] = args.A, args.C
-	frame[kernel.ProductTiles], frame[kernel.ProductAhead] = uint64(strips), args.B
+	frame[kernel.GEMMInA], frame[kernel.GEMMOut] = args.A, args.C
+	frame[kernel.GEMMTiles], frame[kernel.GEMMAhead] = uint64(strips), args.B
 	p.byHeight[args.Rows].Call(frame)
 }
 
 func (p *Microkernel) Call(frame []uint64, args *MicrokernelArgs) {
-	runs, groups := TileRuns(args.Rows), args.Depth/kernel.ProductUnroll
+	runs, groups := TileRuns(args.Rows), args.Depth/kernel.GEMMUnroll
 	a, c, ahead, aheadStep := args.A, args.C, args.Ahead, 0
 	if args.AheadBytes == 0 {
 		ahead = args.B
 	} else if groups > 0 {
-		aheadStep = min(tiling.CeilDiv(args.AheadBytes, (runs[0].Tiles+runs[1].Tiles)*groups*p.aheadPerGroup), vm.CacheLine)
+		aheadStep = min(tiling.CeilDiv(args.AheadBytes, (runs[0].Tiles+runs[1].Tiles)*groups*p.prefetchesPerTurn), vm.CacheLine)
 	}
 	args.prepare(frame, aheadStep)
 	for _, r := range runs {
 		if r.Tiles == 0 {
 			continue
 		}
-		frame[kernel.ProductA], frame[kernel.ProductC] = a, c
-		frame[kernel.ProductTiles], frame[kernel.ProductAhead] = uint64(r.Tiles), ahead
+		frame[kernel.GEMMInA], frame[kernel.GEMMOut] = a, c
+		frame[kernel.GEMMTiles], frame[kernel.GEMMAhead] = uint64(r.Tiles), ahead
 		p.byHeight[r.Height].Call(frame)
 		a, c = a+uint64(r.Tiles*r.Height*p.aRow), c+uint64(r.Tiles*r.Height*p.CRowBytes)
-		ahead += uint64(r.Tiles * groups * p.aheadPerGroup * aheadStep)
+		ahead += uint64(r.Tiles * groups * p.prefetchesPerTurn * aheadStep)
 	}
 }

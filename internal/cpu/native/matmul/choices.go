@@ -35,11 +35,11 @@ const (
 	expandedByTask           // likewise, from quantised weights
 )
 
-func (m *matmul) packsByTask() bool {
+func (m *gemm) packsByTask() bool {
 	return m.placement == packedByTask || m.placement == expandedByTask
 }
 
-func (m *matmul) choosePlacement(known *gen.Constants, stagesA bool) placement {
+func (m *gemm) choosePlacement(known *gen.Constants, stagesA bool) placement {
 	rows, columns := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis]
 	contiguous, isOnePanel := m.B.Strides[m.columnAxis] == 1 || columns == 1, columns <= m.panel && m.BDepth == columns
 	switch {
@@ -57,7 +57,7 @@ func (m *matmul) choosePlacement(known *gen.Constants, stagesA bool) placement {
 
 // chooseBlocks sizes the tasks, and returns the cycles that they take in all. Only
 // the blocks of the depth change how the result rounds, so they depend on the shape alone.
-func (m *matmul) chooseBlocks(g *gen.Generator, packsB, stagesA bool) (cycles int) {
+func (m *gemm) chooseBlocks(g *gen.Generator, packsB, stagesA bool) (cycles int) {
 	rows, columns, size := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis], m.DType.Size()
 	// A tile does a panel's width of multiplications in each cycle or two, and few rows wait for memory.
 	perTile := 16
@@ -123,7 +123,7 @@ func (m *matmul) chooseBlocks(g *gen.Generator, packsB, stagesA bool) (cycles in
 
 // shareRows gives the threads equal parts of a product that has few tasks. Unless B is
 // the larger, they are parts of the rows, which the steps before and after divide alike.
-func (m *matmul) shareRows(cycles int, stagesA bool) {
+func (m *gemm) shareRows(cycles int, stagesA bool) {
 	const fewTasks = 8 // for each thread
 	threads, batches := runtime.GOMAXPROCS(0), ir.Product(m.batches)
 	tasks := batches * m.rows.Count * m.columns.Count

@@ -13,15 +13,15 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// matmul is a product divided into tasks. A task computes one block of the result, a strip
+// gemm is a product divided into tasks. A task computes one block of the result, a strip
 // of columns at a time, and then runs the epilogue over it while it is in the cache.
-type matmul struct {
+type gemm struct {
 	*plan.Matmul
 	batches, rowDims      []int
 	rowAxis, columnAxis   int // the last of the rows' axes, and the one after it
 	rows, columns, depths tiling.Axis
 	panel, strip          int // columns
-	tile                  kernel.Product
+	tile                  kernel.GEMM
 	products              tiling.ByLength[*gen.Microkernel]
 
 	placement     placement
@@ -41,9 +41,9 @@ type matmul struct {
 	epilogues *tiling.ByLength[*gen.Loop]
 }
 
-func newMatmul(p *plan.Matmul) *matmul {
+func newMatmul(p *plan.Matmul) *gemm {
 	dims := p.Epilogue.Dims
-	m := &matmul{Matmul: p, batches: p.BatchDims(), rowAxis: len(dims) - 2, columnAxis: len(dims) - 1}
+	m := &gemm{Matmul: p, batches: p.BatchDims(), rowAxis: len(dims) - 2, columnAxis: len(dims) - 1}
 	m.rowDims = dims[len(m.batches):m.columnAxis]
 	return m
 }
@@ -57,7 +57,7 @@ func PrepareGEMM(g *gen.Generator, p *plan.Matmul, known *gen.Constants) run.Ste
 
 	stagesA := m.needsStaging(rows, columns)
 	m.placement = m.choosePlacement(known, stagesA)
-	m.tile = kernel.Product{DType: p.DType, Words: p.Words.B, Across: m.goesAcross(stagesA)}
+	m.tile = kernel.GEMM{DType: p.DType, Words: p.Words.B, Across: m.goesAcross(stagesA)}
 	cycles := m.chooseBlocks(g, m.packsByTask(), stagesA)
 	m.placeA(g, stagesA)
 	packShared := m.placeB(g, known)
@@ -75,7 +75,7 @@ func PrepareGEMM(g *gen.Generator, p *plan.Matmul, known *gen.Constants) run.Ste
 }
 
 // placeB returns the step that must run first, if there is one.
-func (m *matmul) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
+func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 	t := &m.tile
 	t.BType, t.BDepth, t.BPanel, t.BPadded = packedType(m.Matmul), m.panel, m.Depth*m.panel, true
 	_, m.packedStrides = packedBatches(m.Matmul)
@@ -89,7 +89,7 @@ func (m *matmul) placeB(g *gen.Generator, known *gen.Constants) (first run.Step)
 		m.packer = newPacker(g, m.Matmul, m.DType)
 		m.packedB = g.Reserve(tiling.CeilDiv(m.columns.Size, m.panel) * t.BPanel * m.DType.Size())
 	case expandedByTask:
-		weights, first := newBlockWeights(g, m.Matmul, known)
+		weights, first := newQuantizedWeights(g, m.Matmul, known)
 		t.BType, t.BPanel = m.DType, tiling.RoundUp(m.depths.Size, weights.Length)*m.panel
 		m.expander = &expander{weights, g.Code(kernel.ExpandPanel{Panel: weights.BlockPanel, RowStride: m.panel})}
 		m.packedB = g.Reserve(tiling.CeilDiv(m.columns.Size, m.panel) * t.BPanel * m.DType.Size())
@@ -100,7 +100,7 @@ func (m *matmul) placeB(g *gen.Generator, known *gen.Constants) (first run.Step)
 	return nil
 }
 
-func (m *matmul) placeC(g *gen.Generator) {
+func (m *gemm) placeC(g *gen.Generator) {
 	l := m.Epilogue
 	out := &l.Accesses[l.Stores[0].Access]
 	if out.DType == m.DType && (out.Strides[m.columnAxis] == 1 || m.columns.Total == 1) && m.evenRows(out) && !l.ReadsResult() {
@@ -128,14 +128,14 @@ func (m *matmul) placeC(g *gen.Generator) {
 	m.epilogues = &epilogues
 }
 
-// block is one task's part of the result.
-type block struct {
+// part is one task's part of the result.
+type part struct {
 	batch, row, rows, column, columns int
 	shared                            int // equal for tasks that can use the same staged operand
 }
 
-// blockOf puts the tasks that stage the same operand next to each other.
-func (m *matmul) blockOf(task int) (b block) {
+// partOf puts the tasks that stage the same operand next to each other.
+func (m *gemm) partOf(task int) (b part) {
 	down, across := task/m.columns.Count%m.rows.Count, task%m.columns.Count
 	b.shared = task / m.columns.Count
 	if m.packsByTask() {
@@ -148,13 +148,13 @@ func (m *matmul) blockOf(task int) (b block) {
 }
 
 // corner returns the address of the first element of one of a block's rows, in an array with the epilogue's axes.
-func (m *matmul) corner(w *gen.Workspace, a *plan.Access, b *block, row int) uint64 {
+func (m *gemm) corner(w *gen.Workspace, a *plan.Access, b *part, row int) uint64 {
 	offset := gen.OffsetOf(b.batch, m.batches, a.Strides) + gen.OffsetOf(b.row+row, m.rowDims, a.Strides[len(m.batches):])
 	return gen.Locate(w.Frame.Buffers, a, offset+b.column*a.Strides[m.columnAxis])
 }
 
-func (m *matmul) run(w gen.Workspace, task int) {
-	b, c := m.blockOf(task), w.AddressOf(m.stagedC)
+func (m *gemm) run(w gen.Workspace, task int) {
+	b, c := m.partOf(task), w.AddressOf(m.stagedC)
 	if m.result != nil {
 		c = m.corner(&w, m.result, &b, 0)
 	}
@@ -170,7 +170,7 @@ func (m *matmul) run(w gen.Workspace, task int) {
 }
 
 // finish runs the epilogue over the product at c.
-func (m *matmul) finish(w *gen.Workspace, b *block, c uint64) {
+func (m *gemm) finish(w *gen.Workspace, b *part, c uint64) {
 	epilogue := m.epilogues.Of(b.columns)
 	for row := 0; row < b.rows; {
 		for i, a := range epilogue.Pointers {
@@ -185,7 +185,7 @@ func (m *matmul) finish(w *gen.Workspace, b *block, c uint64) {
 }
 
 // multiply adds one block of the depth to the product at c.
-func (m *matmul) multiply(w *gen.Workspace, b *block, depthBlock int, c uint64) {
+func (m *gemm) multiply(w *gen.Workspace, b *part, depthBlock int, c uint64) {
 	top, depth := m.depths.At(depthBlock)
 	held := w.Holds == b.shared && m.depths.Count == 1
 	w.Holds = b.shared
@@ -234,13 +234,13 @@ func (m *matmul) multiply(w *gen.Workspace, b *block, depthBlock int, c uint64) 
 	}
 }
 
-func (m *matmul) packedAt(b *block, column, top int) uint64 {
+func (m *gemm) packedAt(b *part, column, top int) uint64 {
 	panel := gen.OffsetOf(b.batch, m.batches, m.packedStrides)*tiling.CeilDiv(m.columns.Total, m.panel) + column/m.panel
 	return uint64((panel*m.Depth + top) * m.panel * m.tile.BType.Size())
 }
 
 // packedAfter returns the part of B that follows a strip, in this task or the next.
-func (m *matmul) packedAfter(b *block, first, top, depth int) uint64 {
+func (m *gemm) packedAfter(b *part, first, top, depth int) uint64 {
 	switch {
 	case first+m.strip < b.columns:
 		return m.packedAt(b, b.column+first+m.strip, top)

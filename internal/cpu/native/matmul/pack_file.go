@@ -86,7 +86,7 @@ func packStrips(g *gen.Generator, m *plan.Matmul, r *stripReader, to []byte) run
 }
 
 // packStrips is pack for a B in a file.
-func (b *blockWeights) packStrips(r *stripReader, to []byte) run.Step {
+func (b *quantizedWeights) packStrips(r *stripReader, to []byte) run.Step {
 	batches, _ := packedBatches(b.of)
 	source := &b.of.B
 	stride := source.Strides[len(source.Strides)-1]

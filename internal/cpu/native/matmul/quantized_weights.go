@@ -11,9 +11,9 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// blockWeights is a matmul's quantised B, packed whole: [batch][stream][panel][block].
+// quantizedWeights is a matmul's quantised B, packed whole: [batch][stream][panel][block].
 // The panels are dealt to the streams in turn, so neighbouring columns lie far apart.
-type blockWeights struct {
+type quantizedWeights struct {
 	kernel.BlockPanel
 	of             *plan.Matmul
 	columns        int
@@ -22,12 +22,12 @@ type blockWeights struct {
 	constant       *memory.Block // nil if each call packs it, into the frame's shared memory
 }
 
-// newBlockWeights packs a constant B now, and for any other returns the step that must run first.
-func newBlockWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b *blockWeights, first run.Step) {
-	b = &blockWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
+// newQuantizedWeights packs a constant B now, and for any other returns the step that must run first.
+func newQuantizedWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b *quantizedWeights, first run.Step) {
+	b = &quantizedWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
 	batches, strides := packedBatches(m)
 	b.panels, b.blocks, b.batchStrides = tiling.CeilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
-	how := packing{b.Columns, tiling.Estimate(ir.Product(batches), kernel.BlockStreams, b.streamBytes()), b.pack, b.packStrips}
+	how := packing{b.Columns, tiling.Estimate(ir.Product(batches), kernel.QuantizedStreams, b.streamBytes()), b.pack, b.packStrips}
 	if known.Buffers[m.B.Buffer] == nil || len(m.B.Indirect) > 0 {
 		return b, how.shared()
 	}
@@ -35,18 +35,18 @@ func newBlockWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b 
 	return b, nil
 }
 
-func (b *blockWeights) panelBytes() int { return b.blocks * b.BlockBytes() }
+func (b *quantizedWeights) panelBytes() int { return b.blocks * b.BlockBytes() }
 
-func (b *blockWeights) streamBytes() int {
-	return tiling.CeilDiv(b.panels, kernel.BlockStreams) * b.panelBytes()
+func (b *quantizedWeights) streamBytes() int {
+	return tiling.CeilDiv(b.panels, kernel.QuantizedStreams) * b.panelBytes()
 }
 
-func (b *blockWeights) panelOffset(matrix, panel int) int {
-	return (matrix*kernel.BlockStreams+panel%kernel.BlockStreams)*b.streamBytes() + panel/kernel.BlockStreams*b.panelBytes()
+func (b *quantizedWeights) panelOffset(matrix, panel int) int {
+	return (matrix*kernel.QuantizedStreams+panel%kernel.QuantizedStreams)*b.streamBytes() + panel/kernel.QuantizedStreams*b.panelBytes()
 }
 
 // panelAt returns the address of the panel that starts at a column.
-func (b *blockWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
+func (b *quantizedWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
 	whole := w.Frame.Shared
 	if b.constant != nil {
 		whole = b.constant.Bytes
@@ -54,7 +54,7 @@ func (b *blockWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
 	return uint64(memory.Address(whole)) + uint64(b.panelOffset(gen.OffsetOf(batch, b.of.BatchDims(), b.batchStrides), column/b.Columns))
 }
 
-func (b *blockWeights) pack(where packPlaces) run.Step {
+func (b *quantizedWeights) pack(where packPlaces) run.Step {
 	batches, _ := packedBatches(b.of)
 	source, stride := &b.of.B, b.of.B.Strides[len(b.of.B.Strides)-1]
 	return func(f *run.Frame) error {
@@ -67,7 +67,7 @@ func (b *blockWeights) pack(where packPlaces) run.Step {
 	}
 }
 
-func (b *blockWeights) packPanel(to, data []byte, start, stride, columns int) {
+func (b *quantizedWeights) packPanel(to, data []byte, start, stride, columns int) {
 	if columns < b.Columns {
 		clear(to)
 	}
@@ -83,11 +83,11 @@ func (b *blockWeights) packPanel(to, data []byte, start, stride, columns int) {
 
 // expander turns a block of quantised weights into a matmul's F32 panels.
 type expander struct {
-	*blockWeights
+	*quantizedWeights
 	code *run.Code
 }
 
-func (e *expander) expand(w *gen.Workspace, m *matmul, b *block, top, depth int) {
+func (e *expander) expand(w *gen.Workspace, m *gemm, b *part, top, depth int) {
 	for first := 0; first < b.columns; first += e.Columns {
 		w.Args[kernel.BlockPanels] = e.panelAt(w, b.batch, b.column+first) + uint64(top/e.Length*e.BlockBytes())
 		w.Args[kernel.BlockTo] = w.AddressOf(m.packedB) + uint64(4*(first/m.panel*m.tile.BPanel+first%m.panel))

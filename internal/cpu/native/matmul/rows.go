@@ -14,21 +14,21 @@ import (
 // take a run of rows along the last such axis, and a piece of one segment, at a time.
 
 // runFrom returns how many of at most count rows from row on are one run.
-func (m *matmul) runFrom(row, count int) int {
+func (m *gemm) runFrom(row, count int) int {
 	length := m.rowDims[len(m.rowDims)-1]
 	return min(count, length-row%length)
 }
 
 // evenRows reports whether an access has one stride from each row to the next, even between runs.
-func (m *matmul) evenRows(a *plan.Access) bool {
+func (m *gemm) evenRows(a *plan.Access) bool {
 	strides := a.Strides[len(m.batches):m.columnAxis]
 	return len(strides) == 1 || len(plan.Coalesce(m.rowDims, &strides)) == 1
 }
 
-func (m *matmul) segment() int { return m.Depth / ir.Product(m.Segments) }
+func (m *gemm) segment() int { return m.Depth / ir.Product(m.Segments) }
 
 // depthOffset returns where an index of the depth lies in A.
-func (m *matmul) depthOffset(index int) int {
+func (m *gemm) depthOffset(index int) int {
 	if len(m.Segments) == 0 {
 		return index * m.ADepth
 	}
@@ -36,7 +36,7 @@ func (m *matmul) depthOffset(index int) int {
 }
 
 // needsStaging reports whether A is worth copying, a block at a time, to where the kernels read it best.
-func (m *matmul) needsStaging(rows, columns int) bool {
+func (m *gemm) needsStaging(rows, columns int) bool {
 	const shortestRun, shortestSegment = 2 * kernel.TileRows, 48
 	segment := m.segment()
 	switch {
@@ -50,7 +50,7 @@ func (m *matmul) needsStaging(rows, columns int) bool {
 	return m.transposesA() && rows > kernel.TileRows && columns > 2*m.panel
 }
 
-func (m *matmul) transposesA() bool { return max(m.ADepth, -m.ADepth) > m.Words.Count() }
+func (m *gemm) transposesA() bool { return max(m.ADepth, -m.ADepth) > m.Words.Count() }
 
 // stager copies pieces of A into a worker's scratch memory.
 type stager struct {
@@ -59,7 +59,7 @@ type stager struct {
 	copiers []*gen.Loop // one for each of lengths
 }
 
-func (m *matmul) placeA(g *gen.Generator, stages bool) {
+func (m *gemm) placeA(g *gen.Generator, stages bool) {
 	m.tile.ARow, m.tile.ADepth = m.A.Strides[m.rowAxis], m.ADepth
 	if m.unevenA = !m.evenRows(&m.A); !stages {
 		return
@@ -84,14 +84,14 @@ func (m *matmul) placeA(g *gen.Generator, stages bool) {
 }
 
 // pieceFrom returns how much of at most depth, from an index on, is staged at once.
-func (m *matmul) pieceFrom(index, depth int) int {
+func (m *gemm) pieceFrom(index, depth int) int {
 	if m.transposesA() {
 		depth = min(depth, stagedDepth)
 	}
 	return min(depth, m.segment()-index%m.segment())
 }
 
-func (m *matmul) stageA(w *gen.Workspace, b *block, top, depth int) {
+func (m *gemm) stageA(w *gen.Workspace, b *part, top, depth int) {
 	s, size := m.stager, m.DType.Size()
 	for row, rows := 0, b.rows; row < b.rows; row += rows {
 		if m.unevenA {
@@ -108,7 +108,7 @@ func (m *matmul) stageA(w *gen.Workspace, b *block, top, depth int) {
 }
 
 // multiplyRuns is one call of a product for each run of a block's rows. They share the prefetching.
-func (m *matmul) multiplyRuns(w *gen.Workspace, b *block, p *gen.Microkernel, whole *gen.MicrokernelArgs, top int) {
+func (m *gemm) multiplyRuns(w *gen.Workspace, b *part, p *gen.Microkernel, whole *gen.MicrokernelArgs, top int) {
 	args, within := *whole, uint64(m.depthOffset(top)*m.A.DType.Size())
 	for row := 0; row < b.rows; row += args.Rows {
 		args.Rows = m.runFrom(b.row+row, b.rows-row)

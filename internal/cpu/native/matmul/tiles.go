@@ -11,7 +11,7 @@ import (
 // A block's tiles go down one strip after another, so that the strip stays in the cache while the next is
 // fetched. Where A or the result is the most of the traffic they go across, along the rows of both.
 
-func (m *matmul) goesAcross(stagesA bool) bool {
+func (m *gemm) goesAcross(stagesA bool) bool {
 	const shallow, wide = 24, 96
 	rows, columns := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis]
 	if !stagesA && !m.evenRows(&m.A) {
@@ -25,22 +25,22 @@ const longestChain = 256
 
 // pieces keeps the chains of float additions short, which lowers the error of a long product.
 // A few rows are bound by memory, which they read best in one go.
-func (m *matmul) pieces(depth int) tiling.Axis {
+func (m *gemm) pieces(depth int) tiling.Axis {
 	if depth <= longestChain || m.rows.Total <= rowUnit || m.DType != dtype.F32 || m.Words.A != 0 {
 		return tiling.Axis{Total: depth, Size: depth, Count: 1}
 	}
-	return tiling.Evenly(depth, longestChain, kernel.ProductUnroll)
+	return tiling.Evenly(depth, longestChain, kernel.GEMMUnroll)
 }
 
 // nextPiece moves on by the depth that has just been multiplied.
-func (m *matmul) nextPiece(args *gen.MicrokernelArgs) {
+func (m *gemm) nextPiece(args *gen.MicrokernelArgs) {
 	args.A += uint64(args.Depth * m.tile.ADepth * m.DType.Size())
 	args.B += uint64(args.Depth * m.tile.BDepth * m.tile.BType.Size())
 	args.Ahead, args.Accumulate = args.Ahead+uint64(args.AheadBytes), true
 }
 
 // multiplyDown multiplies all of a block's rows by one strip.
-func (m *matmul) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.MicrokernelArgs) {
+func (m *gemm) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.MicrokernelArgs) {
 	pieces := m.pieces(whole.Depth)
 	if pieces.Count == 1 {
 		p.Call(frame, whole)
@@ -56,7 +56,7 @@ func (m *matmul) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.Mic
 }
 
 // multiplyAcross multiplies a whole block, one tile of A after another.
-func (m *matmul) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, columns int) {
+func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, columns int) {
 	strips, rest, size := columns/m.strip, columns%m.strip, m.DType.Size()
 	restB, restC := uint64(strips*m.strip/m.panel*m.tile.BPanel*m.tile.BType.Size()), uint64(strips*m.strip*size)
 	tile, pieces := *whole, m.pieces(whole.Depth)

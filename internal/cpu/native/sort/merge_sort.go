@@ -22,13 +22,13 @@ type mergeSort[K sortKey] struct {
 
 // network is the kernel that sorts each run of keys within a block, which is a tile or more.
 type network struct {
-	code  *run.Code
-	block int
+	code *run.Code
+	keys int
 }
 
 func newNetwork(g *gen.Generator, tile kernel.Tile, run int) network {
 	if run > tile.Keys {
-		return network{g.Code(kernel.SortBlocks{Tile: tile, Block: run}), run}
+		return network{g.Code(kernel.SortRuns{Tile: tile, Run: run}), run}
 	}
 	return network{g.Code(kernel.SortTiles{Tile: tile, Run: run}), tile.Keys}
 }
@@ -45,7 +45,7 @@ type keyLines[K sortKey] struct {
 // The step must generate no kernel after this.
 func newMergeSort[K sortKey](g *gen.Generator, tile kernel.Tile, pitch int, networks tiling.ByLength[network]) *mergeSort[K] {
 	m := &mergeSort[K]{tile: tile.Keys, keyBytes: tile.Key.Size(), networks: networks}
-	if pitch > networks.Of(min(pitch, networks.Size)).block {
+	if pitch > networks.Of(min(pitch, networks.Size)).keys {
 		m.mergeTiles = g.Code(kernel.MergeTiles{Tile: tile})
 		g.FrameBytes += splitListBytes
 	}
@@ -90,7 +90,7 @@ func (m *mergeSort[K]) sort(c *gen.Team, l keyLines[K], fill filler[K]) (sorted 
 func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces tiling.Axis, piece int, fill filler[K]) {
 	start, length := pieces.At(piece)
 	n := m.networks.Of(length)
-	merges := mergesFor(length, n.block)
+	merges := mergesFor(length, n.keys)
 	if merges%2 == 0 {
 		l = l.swapped()
 	}
@@ -101,11 +101,11 @@ func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces tiling.Ax
 	}
 	for i := range stretches {
 		at := i*l.pitch + start
-		gen.CallWith(n.code, frame, gen.AddressOf(l.keys[at:]), gen.AddressOf(l.spare[at:]), uint64(tiling.CeilDiv(keys, n.block)))
+		gen.CallWith(n.code, frame, gen.AddressOf(l.keys[at:]), gen.AddressOf(l.spare[at:]), uint64(tiling.CeilDiv(keys, n.keys)))
 	}
 	for round := range merges {
 		l = l.swapped()
-		m.mergePiece(frame, l, n.block<<round, start, start+length)
+		m.mergePiece(frame, l, n.keys<<round, start, start+length)
 	}
 }
 

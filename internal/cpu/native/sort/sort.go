@@ -34,15 +34,15 @@ func Fits(call *plan.Call) bool {
 
 // ordering is the arguments of a Sort or an ArgSort.
 type ordering struct {
-	from, to                gen.Lines
-	abreast, length, wanted int
-	descending              bool
+	from, to                   gen.Lines
+	sideBySide, length, wanted int
+	descending                 bool
 }
 
 func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	axis, descending := call.Def.Ordering()
 	o := ordering{length: call.Args[0].Dims[axis], wanted: call.Def.Dims[axis], descending: descending}
-	o.from, o.to, o.abreast = gen.LinesOf(call, axis)
+	o.from, o.to, o.sideBySide = gen.LinesOf(call, axis)
 	switch {
 	case call.Def.Op == ir.ArgSort && worthARound(o.length, o.wanted):
 		return tournamentStep(g, o)
@@ -91,7 +91,7 @@ type sorter[K sortKey] struct {
 
 func sorterStep[K sortKey](g *gen.Generator, o ordering, form kernel.KeyForm) run.Step {
 	const keysPerGroup, fewestTiles, longestInterleaved = 1 << 12, 8, 1 << 16
-	tile := kernel.TileFor(g.VM, form.Type(o.from.DType), tiling.Estimate(o.length, o.abreast))
+	tile := kernel.TileFor(g.VM, form.Type(o.from.DType), tiling.Estimate(o.length, o.sideBySide))
 	// A line a little short of a power of 2 is padded to it; any other leaves a last piece of its own.
 	piece, fewestLines := min(max(ceilPowerOfTwo(o.length+o.length/4+1)/2, fewestTiles*tile.Keys), keysPerPiece), 1
 	if (o.from.Interleaved() || o.to.Interleaved()) && o.length <= longestInterleaved {
@@ -113,7 +113,7 @@ func sorterStep[K sortKey](g *gen.Generator, o ordering, form kernel.KeyForm) ru
 	s.decoder = newKeyCoder(g, o.to, keys, tiling.BySize(o.wanted, piece), nil)
 	s.mergeSort = newMergeSort[K](g, tile, s.pitch, tiling.ByLength[network]{Size: piece, Full: newNetwork(g, tile, runOf(pieces.Size)), Last: newNetwork(g, tile, runOf(rest))})
 
-	groups := tiling.BySize(o.abreast, max(keysPerGroup/s.pitch, fewestLines))
+	groups := tiling.BySize(o.sideBySide, max(keysPerGroup/s.pitch, fewestLines))
 	cycles := tiling.Estimate(s.pitch, bits.Len(uint(s.pitch)), s.keyBytes/4)
 	return g.LinesStep(&o.from, gen.LineWork{Groups: groups, Pieces: pieces.Count, Cycles: cycles, ScratchBytes: s.scratchBytes(groups.Size * s.pitch)}, s.run)
 }

@@ -53,7 +53,7 @@ func tournamentStep(g *gen.Generator, o ordering) run.Step {
 	tiles := newNetwork(g, tile, tile.Keys)
 	t.mergeSort = newMergeSort[int64](g, tile, most, tiling.ByLength[network]{Size: keysPerPiece, Full: tiles, Last: tiles})
 	t.finalists = gen.Region{Start: bytes, Bytes: t.scratchBytes(most)}
-	return g.LinesStep(&o.from, gen.LineWork{Groups: tiling.BySize(o.abreast, 1), Pieces: t.encoder.pieces.Count, Cycles: o.length + 8*most, ScratchBytes: bytes + t.finalists.Bytes}, t.run)
+	return g.LinesStep(&o.from, gen.LineWork{Groups: tiling.BySize(o.sideBySide, 1), Pieces: t.encoder.pieces.Count, Cycles: o.length + 8*most, ScratchBytes: bytes + t.finalists.Bytes}, t.run)
 }
 
 func (r round) keys(c *gen.Team) []int32 { return memory.As[int32](c.Scratch[r.Start:][:r.Bytes]) }
