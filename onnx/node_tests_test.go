@@ -23,7 +23,7 @@ import (
 
 const nodeTestsScript = "../tools/reference/onnx_node_tests.py"
 
-// These follow the version of onnx in requirements.txt.
+// These follow the version of onnx in tools/reference/requirements.txt.
 const (
 	numericNodeTests = 2173
 	leastPassing     = 1478

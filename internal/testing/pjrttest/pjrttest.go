@@ -19,7 +19,8 @@ func Path(t testing.TB) string {
 			return path
 		}
 	}
-	t.Fatal("set TENON_PYTHON to a Python that has the packages in requirements.txt, or TENON_PJRT_PLUGIN to XLA's CPU plugin")
+	t.Fatal("set TENON_PYTHON to a Python that has tools/reference/requirements.txt, " +
+		"or TENON_PJRT_PLUGIN to XLA's CPU plugin")
 	return ""
 }
 

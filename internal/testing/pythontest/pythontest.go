@@ -13,7 +13,7 @@ func Run(t testing.TB, args ...string) string {
 	t.Helper()
 	python := os.Getenv("TENON_PYTHON")
 	if python == "" {
-		t.Fatal("set TENON_PYTHON to a Python that has the packages in requirements.txt")
+		t.Fatal("set TENON_PYTHON to a Python that has the packages in tools/reference/requirements.txt")
 	}
 	var stderr strings.Builder
 	command := exec.CommandContext(t.Context(), python, args...)
