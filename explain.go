@@ -27,7 +27,13 @@ type Kernel struct {
 	Ops    []string // the operations fused into it
 	Lines  []string // where the caller wrote them, as "model.go:12"
 	Labels []string // what [Tensor.Label] called them; in an ONNX model, the nodes' names
-	Reads  []int    // the places in Kernels of those whose results it uses
+	Reads  []int    // the places, in the same list, of those whose results it uses
+
+	Method   string // for a product, a convolution or attention: which kernel it got, and how that reads its operands
+	Portable bool   // it runs as plain Go, which is many times slower than generated code
+
+	Inner []Kernel // those inside a branch or a loop, which are not timed apart
+	Body  string   // for one of Inner: "true" or "false" in a [Cond], and "test" or "step" in a loop
 
 	// [Explanation.Measure] sets the rest.
 	Time  time.Duration // the median
@@ -79,18 +85,24 @@ func (e Explanation) Measure(ctx context.Context) (Explanation, error) {
 }
 
 func explanationOf(summary engine.Summary, measure func(context.Context) (engine.Summary, error)) Explanation {
-	e := Explanation{Backend: summary.Backend, ArenaBytes: summary.ArenaBytes, measure: measure}
-	for _, step := range summary.Steps {
+	return Explanation{summary.Backend, kernelsOf(summary.Steps), summary.ArenaBytes, measure}
+}
+
+func kernelsOf(steps []engine.StepSummary) (kernels []Kernel) {
+	for _, step := range steps {
 		k := Kernel{
 			Kind: step.Kind, Sizes: slices.Clone(step.Dims), Reads: step.Reads,
+			Method: step.Method, Portable: step.Portable, Inner: kernelsOf(step.Inner), Body: step.Body,
 			Time: step.Time, FLOPs: step.FLOPs, Bytes: step.Bytes, Share: step.Share,
 		}
 		for _, source := range step.Sources {
-			k.Ops, k.Lines, k.Labels = append(k.Ops, source.Op), appendNew(k.Lines, source.Line.String()), appendNew(k.Labels, source.Label)
+			k.Ops = append(k.Ops, source.Op)
+			k.Lines = appendNew(k.Lines, source.Line.String())
+			k.Labels = appendNew(k.Labels, source.Label)
 		}
-		e.Kernels = append(e.Kernels, k)
+		kernels = append(kernels, k)
 	}
-	return e
+	return kernels
 }
 
 func appendNew(texts []string, text string) []string {

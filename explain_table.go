@@ -3,6 +3,7 @@ package tenon
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -24,11 +25,9 @@ func (e Explanation) String() string {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	if total > 0 {
 		fmt.Fprintf(&text, ", in %s µs", microseconds(total))
-		fmt.Fprintf(table, "\n#\tkind\tsizes\t%soperations\tfrom", figureHeadings)
+		fmt.Fprintf(table, "\n#\tkind\tsizes\t%soperations\tfrom\tmethod", figureHeadings)
 	}
-	for i, k := range e.Kernels {
-		fmt.Fprintf(table, "\n%d\t%s\t%v\t%s%s\t%s", i+1, k.Kind, k.Sizes, k.figures(total), strings.Join(k.Ops, " "), k.origin())
-	}
+	writeRows(table, e.Kernels, "", total)
 	if total > 0 {
 		fmt.Fprintf(table, "\n\nkind\tkernels\t%s", figureHeadings)
 		for _, sum := range sumsByKind(e.Kernels) {
@@ -41,6 +40,23 @@ func (e Explanation) String() string {
 		lines[i] = strings.TrimRight(lines[i], " ")
 	}
 	return strings.Join(lines, "\n")
+}
+
+// writeRows numbers the kernels after a prefix, so that those inside the third are 3.1, 3.2 and so on.
+func writeRows(table io.Writer, kernels []Kernel, prefix string, total time.Duration) {
+	for i, k := range kernels {
+		number, kind, figures, method := prefix+strconv.Itoa(i+1), k.Kind, k.figures(total), k.Method
+		if k.Body != "" {
+			kind = k.Body + ": " + kind
+			figures = strings.Repeat("\t", strings.Count(figures, "\t"))
+		}
+		if k.Portable {
+			method = "portable"
+		}
+		ops := strings.Join(k.Ops, " ")
+		fmt.Fprintf(table, "\n%s\t%s\t%v\t%s%s\t%s\t%s", number, kind, k.Sizes, figures, ops, k.origin(), method)
+		writeRows(table, k.Inner, number+".", total)
+	}
 }
 
 const figureHeadings = "        µs\tof time\tGFLOP/s\t   GB/s\tof limit\t"
@@ -84,7 +100,11 @@ func sumsByKind(kernels []Kernel) []kernelSum {
 	sums := map[string]kernelSum{}
 	for _, k := range kernels {
 		sum := sums[k.Kind]
-		sum.Kind, sum.count, sum.Time, sum.FLOPs, sum.Bytes = k.Kind, sum.count+1, sum.Time+k.Time, sum.FLOPs+k.FLOPs, sum.Bytes+k.Bytes
+		sum.Kind = k.Kind
+		sum.count++
+		sum.Time += k.Time
+		sum.FLOPs += k.FLOPs
+		sum.Bytes += k.Bytes
 		if k.Time > 0 {
 			sum.Share += (k.Share - sum.Share) * float64(k.Time) / float64(sum.Time)
 		}

@@ -20,7 +20,7 @@ const (
 
 // trace is f for one set of input shapes and static values.
 type trace[In, Out any] struct {
-	program *engine.Program
+	program engine.Program
 	in      In  // keeps alive the pointers whose addresses are in the key
 	out     Out // with tensors that have only shapes
 	shapes  []*Shape

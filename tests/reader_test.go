@@ -111,7 +111,7 @@ func TestBlocksFromAReaderAreLikeThoseInMemory(t *testing.T) {
 }
 
 func TestOnlyWhatIsUsedOfAReaderIsKept(t *testing.T) {
-	if backend, _ := engine.Current(); backend.Native() == nil {
+	if backend, _ := engine.Current(); !backend.Machine().Generates() {
 		t.Skip("nothing is packed or fused")
 	}
 	w := smallIntegers(tenon.F32, 2000, 128)

@@ -77,7 +77,7 @@ func TestTheMemoryLimitCountsWhatIsAlive(t *testing.T) {
 }
 
 func TestTheMemoryLimitCountsPackedWeights(t *testing.T) {
-	if backend, _ := engine.Current(); backend.Native() == nil {
+	if backend, _ := engine.Current(); !backend.Machine().Generates() {
 		t.Skip("only generated code packs weights")
 	}
 	x, weights := tenon.Ones(tenon.F32, 16, 2048), tenon.Wrap(make([]float32, 2048*1024), 2048, 1024)

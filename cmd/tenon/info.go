@@ -50,7 +50,7 @@ func info(cmd *cobra.Command, _ []string) error {
 	fmt.Fprintf(table, "processor\t%s\n", cmp.Or(printable(cpuid.CPU.BrandName), "unknown"))
 	fmt.Fprintf(table, "features\t%s\n", cmp.Or(strings.Join(features, " "), "none"))
 	fmt.Fprintf(table, "system\t%s/%s, %s\n", runtime.GOOS, runtime.GOARCH, runtime.Version())
-	fmt.Fprintf(table, "back end\t%s (%s)\n", backend.Name, backend.Reason)
+	fmt.Fprintf(table, "back end\t%s (%s)\n", backend.Name(), backend.Reason)
 	fmt.Fprintf(table, "can run\t%s\n", strings.Join(usable, " "))
 	fmt.Fprintf(table, "threads\t%d\n", runtime.GOMAXPROCS(0))
 	fmt.Fprintf(table, "memory\t%s\n", memory.Format(memory.Limit()))

@@ -8,16 +8,43 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
 	"github.com/tenon-ml/tenon/internal/cpu/portable"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// Backend is a way to run plans on the CPU.
-type Backend struct {
-	Name   string
-	Reason string          // why it is the one in use
-	native *native.Backend // nil for portable
+// Backend turns the steps of a plan into work for the CPU.
+type Backend interface {
+	Name() string
+	// Machine is all that selection and planning know of it.
+	Machine() *machine.Description
+	// Runs reports whether Prepare takes a step. The others run on portable.
+	Runs(step *plan.Step) bool
+	Prepare(step *plan.Step, known *native.Constants) (run.Step, error)
+}
+
+// portableBackend generates no code, and runs every step that its description allows.
+type portableBackend struct{}
+
+func (portableBackend) Name() string                  { return machine.Portable.Name }
+func (portableBackend) Machine() *machine.Description { return machine.Portable }
+func (portableBackend) Runs(*plan.Step) bool          { return true }
+
+func (portableBackend) Prepare(step *plan.Step, _ *native.Constants) (run.Step, error) {
+	return portable.Prepare(step.Call)
+}
+
+// Portable is the back end that runs anywhere.
+var Portable Backend = portableBackend{}
+
+// runnerOf returns the back end that takes a step of a plan for b.
+func runnerOf(b Backend, step *plan.Step) Backend {
+	if b.Runs(step) {
+		return b
+	}
+	return Portable
 }
 
 // Names lists the back ends, the fastest first.
@@ -26,76 +53,71 @@ var Names = []string{"avx512", "avx2", "neon", "portable"}
 const backendVariable = "TENON_BACKEND"
 
 // Open returns the named back end, or why it cannot run here.
-func Open(name string) (*Backend, error) {
+func Open(name string) (Backend, error) {
 	if !slices.Contains(Names, name) {
 		return nil, fault.New(fault.ErrBackend, "%q is not one of %s", name, strings.Join(Names, ", "))
 	}
-	if name == "portable" {
-		return &Backend{Name: name}, nil
+	if name == Portable.Name() {
+		return Portable, nil
 	}
-	generator, err := native.Open(name)
+	backend, err := native.Open(name)
 	if err != nil {
 		return nil, err
 	}
-	return &Backend{Name: name, native: generator}, nil
+	return backend, nil
 }
 
-func choose(forced string) (*Backend, error) {
+// Choice is a back end, and why it is the one in use.
+type Choice struct {
+	Backend
+	Reason string
+}
+
+func choose(forced string) (Choice, error) {
 	if forced != "" {
 		backend, err := Open(forced)
 		if err != nil {
-			return nil, fault.New(fault.ErrBackend, "%s=%s: %v", backendVariable, forced, err)
+			return Choice{}, fault.New(fault.ErrBackend, "%s=%s: %v", backendVariable, forced, err)
 		}
-		backend.Reason = "set by " + backendVariable
-		return backend, nil
+		return Choice{backend, "set by " + backendVariable}, nil
+	}
+	if len(native.Candidates()) == 0 {
+		return Choice{Portable, "no code generator for this architecture"}, nil
 	}
 	reason := "the fastest there is"
 	for _, name := range native.Candidates() {
 		backend, err := Open(name)
 		if err == nil {
-			backend.Reason = reason
-			return backend, nil
+			return Choice{backend, reason}, nil
 		}
 		reason = err.Error()
 	}
-	if len(native.Candidates()) == 0 {
-		reason = "no code generator for this architecture"
-	}
-	return &Backend{Name: "portable", Reason: reason}, nil
+	return Choice{Portable, reason}, nil
 }
 
 var (
-	chosen   = sync.OnceValues(func() (*Backend, error) { return choose(os.Getenv(backendVariable)) })
-	override atomic.Pointer[Backend]
+	chosen   = sync.OnceValues(func() (Choice, error) { return choose(os.Getenv(backendVariable)) })
+	override atomic.Pointer[Choice]
 )
 
 // Current returns the back end in use.
-func Current() (*Backend, error) {
-	if backend := override.Load(); backend != nil {
-		return backend, nil
+func Current() (Choice, error) {
+	if choice := override.Load(); choice != nil {
+		return *choice, nil
 	}
 	return chosen()
 }
 
 // Use is for tests: it makes backend the one in use until restore is called.
-func Use(backend *Backend) (restore func()) {
-	previous := override.Swap(backend)
+func Use(backend Backend) (restore func()) {
+	previous := override.Swap(&Choice{Backend: backend})
 	return func() { override.Store(previous) }
 }
 
 // AppendSettings appends to a cache's key what a program depends on beyond its graph.
 func AppendSettings(key []byte) []byte {
 	if backend, err := Current(); err == nil {
-		key = append(key, backend.Name...)
+		key = append(key, backend.Name()...)
 	}
 	return key
-}
-
-// Native returns the code generator, or nil for the portable back end.
-func (b *Backend) Native() *native.Backend { return b.native }
-
-func (b *Backend) fuses(n *ir.Node) bool { return b.native != nil && b.native.Fuses(n) }
-
-func (b *Backend) hasKernel(n *ir.Node) bool {
-	return b.fuses(n) || portable.HasKernel(n.Op) || b.native != nil && b.native.Keeps(n)
 }

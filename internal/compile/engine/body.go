@@ -15,7 +15,7 @@ import (
 
 // body is the program of a branch, or of a loop's test or step. It runs in its caller's frame.
 type body struct {
-	*Program
+	*cpuProgram
 	inputs, results []port
 	inFiles         []port    // constants that the caller has not read, by their numbers
 	unpacked        []int     // the steps that multiply by a capture whose value only the run will tell
@@ -30,7 +30,7 @@ const packedAfter = 4
 
 // newBody prepares f. Its Params from firstFixed on stay the same while it is active,
 // and constants has the value of each Param that never changes at all.
-func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memory.Buffer, shared *Constants, o Options) (*body, error) {
+func (b *builder) newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memory.Buffer) (*body, error) {
 	g, count := &ir.Graph{}, len(f.Params)
 	inGraph := func(nodes []*ir.Node) (copies []*ir.Node) {
 		for _, n := range nodes {
@@ -46,11 +46,18 @@ func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memor
 		g.Add(ir.New(def, inGraph(n.Args())...)).Source = n.Source
 	}
 	g.Outputs = inGraph(f.Outputs)
-	program, err := build(ctx, g, count, constants, shared, o)
+	inner := builder{firstConstant: count, constants: constants, shared: b.shared, options: b.options}
+	program, err := inner.build(ctx, g)
 	if err != nil {
 		return nil, err
 	}
-	b := &body{Program: program}
+	return bodyOf(program, count), nil
+}
+
+// bodyOf finds the ports of a program whose function has so many Params.
+func bodyOf(program *cpuProgram, count int) *body {
+	constants := program.constants
+	b := &body{cpuProgram: program}
 	for i, buffer := range b.plan.Buffers {
 		switch {
 		case buffer.Role == plan.Input && buffer.Index >= count && isInFile(constants[buffer.Index-count]):
@@ -69,7 +76,7 @@ func newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memor
 			b.unpacked = append(b.unpacked, i)
 		}
 	}
-	return b, nil
+	return b
 }
 
 // activation is a body with the memory to run in, any number of times.
@@ -125,7 +132,8 @@ func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 	for _, p := range a.results {
 		a.buffers[p.buffer] = results[p.number]
 	}
-	if a.runs++; a.runs == packedAfter && len(a.unpacked) > 0 {
+	a.runs++
+	if a.runs == packedAfter && len(a.unpacked) > 0 {
 		err = a.packCaptures(f)
 	}
 	outer := f.Buffers
@@ -148,7 +156,7 @@ func (a *activation) packCaptures(f *run.Frame) (err error) {
 		if weight := step.Matmul.B.Buffer; known.Buffers[weight] == nil {
 			known.Buffers[weight] = memory.Borrow(a.buffers[weight], nil)
 		}
-		if a.ready[i], err = a.backend.native.Prepare(step, &known); err != nil {
+		if a.ready[i], err = a.backend.Prepare(step, &known); err != nil {
 			return err
 		}
 	}

@@ -44,11 +44,7 @@ func zeroed[T any](s []T, length int) []T {
 	return slices.Grow(s[:0], length)[:length]
 }
 
-// Call evaluates args, runs a compiled program on them, and appends its evaluated nodes to results.
-func (p *Program) Call(ctx context.Context, args, results []*ir.Node, o Options) ([]*ir.Node, error) {
-	if p.remote != nil {
-		return p.remote.call(ctx, args, results, o)
-	}
+func (p *cpuProgram) Call(ctx context.Context, args, results []*ir.Node, o Options) ([]*ir.Node, error) {
 	b := bindings.Get().(*binding)
 	defer b.recycle()
 	b.args, b.held = args, zeroed(b.held, len(args))
@@ -69,7 +65,7 @@ func (p *Program) Call(ctx context.Context, args, results []*ir.Node, o Options)
 }
 
 // run computes b.results, each with a hold for the caller, from b.inputs.
-func (p *Program) run(ctx context.Context, b *binding, o Options) error {
+func (p *cpuProgram) run(ctx context.Context, b *binding, o Options) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -101,7 +97,7 @@ func (p *Program) run(ctx context.Context, b *binding, o Options) error {
 }
 
 // bind finds the memory of each of the plan's buffers, allocating results.
-func (p *Program) bind(to *binding, arena []byte) (err error) {
+func (p *cpuProgram) bind(to *binding, arena []byte) (err error) {
 	to.results, to.buffers = zeroed(to.results, len(p.outputs)), zeroed(to.buffers, len(p.plan.Buffers))
 	for i := range to.buffers {
 		switch b := &p.plan.Buffers[i]; {
@@ -127,7 +123,7 @@ func (p *Program) bind(to *binding, arena []byte) (err error) {
 	return nil
 }
 
-func (p *Program) execute(ctx context.Context, b *binding, o Options, from, to int) error {
+func (p *cpuProgram) execute(ctx context.Context, b *binding, o Options, from, to int) error {
 	frame := b.frame.Renew(ctx, b.buffers, o.Threads)
 	defer func() { b.frame = frame.Spare() }()
 	labels := p.labelsUnder(frame.Labels())

@@ -21,8 +21,9 @@ type control struct {
 	carryBytes int
 }
 
-// prepareControl plans the bodies of a tuple, and adds the memory that they need to the program's.
-func (p *Program) prepareControl(ctx context.Context, call *plan.Call, known *native.Constants, shared *Constants, o Options) (run.Step, error) {
+// prepareControl builds the bodies of one of p's steps, and adds the memory that they need to p's.
+func (b *builder) prepareControl(ctx context.Context, p *cpuProgram, at int, known *native.Constants) (run.Step, error) {
+	call := p.plan.Steps[at].Call
 	c := &control{Call: call, operands: call.Args}
 	step, firstFixed := c.while, call.Def.FirstCapture()
 	switch call.Def.Op {
@@ -42,16 +43,21 @@ func (p *Program) prepareControl(ctx context.Context, call *plan.Call, known *na
 	}
 	bytes := c.carryBytes
 	for _, f := range call.Def.Bodies {
-		b, err := newBody(ctx, f, firstFixed, constants, shared, o)
+		built, err := b.newBody(ctx, f, firstFixed, constants)
 		if err != nil {
 			return nil, err
 		}
-		c.bodies, bytes = append(c.bodies, b), bytes+b.plan.ArenaBytes+b.bodyBytes
+		c.bodies = append(c.bodies, built)
+		bytes += built.plan.ArenaBytes + built.bodyBytes
 	}
+	if p.bodies == nil {
+		p.bodies = map[int][]*body{}
+	}
+	p.bodies[at] = c.bodies
 	if bytes > p.bodyBytes {
 		p.bytes, p.bodyBytes = min(p.bytes+bytes-p.bodyBytes, math.MaxInt/2), bytes
 	}
-	return step, memory.Check(p.bytes, o.MemoryLimit)
+	return step, memory.Check(p.bytes, b.options.MemoryLimit)
 }
 
 // buffersOf returns the memory of operands that are whole buffers.

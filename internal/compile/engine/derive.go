@@ -12,86 +12,70 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
-// deriver makes the constants that lowering asks for, such as weights in another order.
-type deriver struct {
-	firstConstant int
-	constants     []*memory.Buffer // nil for one whose value is not known yet
-	shared        *Constants
-}
+// A derived constant is one that selection asks for, such as weights in another order.
 
-// longestRecipe keeps the search for a constant from walking the whole graph.
-const longestRecipe = 64
-
-// derive implements rewrite.Target.Derive.
-func (d *deriver) derive(n *ir.Node) *ir.Node {
-	isConstant, entered := true, 0
-	ir.Walk([]*ir.Node{n}, func(n *ir.Node, _ []*ir.Node) bool {
-		entered++
-		isConstant = isConstant && entered <= longestRecipe && n.Op != ir.Derived && (n.Op != ir.Param || d.valueOf(n.ParamIndex()) != nil)
-		return isConstant
-	}, func(*ir.Node, []*ir.Node) {})
-	if !isConstant {
-		return nil
-	}
-	return ir.NewDerived(n)
-}
-
-func (d *deriver) valueOf(param int) *memory.Buffer {
-	if param < d.firstConstant {
-		return nil
-	}
-	return d.constants[param-d.firstConstant]
-}
-
-// name is the same for the same recipe on the same values, in any program.
-func (d *deriver) name(of ir.DerivedAttrs) digest {
+// nameOf is the same for the same recipe on the same values, in any program.
+func (b *builder) nameOf(derived *ir.Node) digest {
+	of := derived.Derivation()
 	key := of.Recipe.AppendKey(nil)
 	for _, param := range of.Params {
-		key = binary.AppendUvarint(key, d.valueOf(param).ID())
+		key = binary.AppendUvarint(key, b.valueOf(param).ID())
 	}
 	return sha256.Sum256(key)
 }
 
-func (d *deriver) compute(ctx context.Context, of ir.DerivedAttrs, o Options) (*memory.Buffer, error) {
+// derive computes a derived constant, with a hold for the caller.
+func (b *builder) derive(ctx context.Context, derived *ir.Node) (*memory.Buffer, error) {
+	of := derived.Derivation()
 	args := make([]*ir.Node, len(of.Params))
 	for i, param := range of.Recipe.Params {
-		args[i] = ir.NewData(param.DType, param.Dims, d.valueOf(of.Params[i]))
+		args[i] = ir.NewData(param.DType, param.Dims, b.valueOf(of.Params[i]))
 	}
-	buffers, err := evaluate(ctx, of.Recipe.Inline(args...), false, o)
+	buffers, err := evaluate(ctx, of.Recipe.Inline(args...), false, b.options)
 	if err != nil {
 		return nil, err
 	}
 	return buffers[0], nil
 }
 
-// supply gives a plan its derived constants, and returns what must live as long as it does.
+// supplyDerived gives a plan its derived constants, and returns what must live as long as it does.
 // One that is only ever read in packed form is just a name, and has a value only while it is packed.
-func (d *deriver) supply(ctx context.Context, p *plan.Plan, known *native.Constants, o Options) (kept []*memory.Buffer, err error) {
-	if !slices.ContainsFunc(p.Buffers, func(b plan.Buffer) bool { return b.Node.Op == ir.Derived }) {
+func (b *builder) supplyDerived(ctx context.Context, p *plan.Plan, known *native.Constants) ([]*memory.Buffer, error) {
+	if !slices.ContainsFunc(p.Buffers, func(buffer plan.Buffer) bool { return buffer.Node.Op == ir.Derived }) {
 		return nil, nil
 	}
-	known.Compute = func(buffer int) (*memory.Buffer, error) {
-		return d.compute(ctx, p.Buffers[buffer].Node.Derivation(), o)
-	}
-	unpacked := p.ReadUnpacked()
-	for i := range p.Buffers {
+	known.Compute = func(buffer int) (*memory.Buffer, error) { return b.derive(ctx, p.Buffers[buffer].Node) }
+	var kept []*memory.Buffer
+	for i, unpacked := range p.ReadUnpacked() {
 		if p.Buffers[i].Node.Op != ir.Derived {
 			continue
 		}
-		name, cache := d.name(p.Buffers[i].Node.Derivation()), &d.shared.packedOnly
-		if unpacked[i] {
-			cache = &d.shared.folded
+		value, err := b.derivedValue(ctx, p.Buffers[i].Node, unpacked)
+		if err != nil {
+			return nil, err
 		}
-		value := cache.Get(name)
-		if value == nil {
-			if value = new(memory.Buffer); unpacked[i] {
-				if value, err = known.Compute(i); err != nil {
-					return nil, err
-				}
-			}
-			cache.Add(name, value)
-		}
-		p.Buffers[i].Data, known.Buffers[i], kept = value.Bytes, value, append(kept, value)
+		p.Buffers[i].Data = value.Bytes
+		known.Buffers[i] = value
+		kept = append(kept, value)
 	}
 	return kept, nil
+}
+
+// derivedValue returns the buffer that all of a function's programs share, which has no bytes unless they are needed.
+func (b *builder) derivedValue(ctx context.Context, derived *ir.Node, needed bool) (value *memory.Buffer, err error) {
+	name, cache := b.nameOf(derived), &b.shared.packedOnly
+	if needed {
+		cache = &b.shared.folded
+	}
+	if found := cache.Get(name); found != nil {
+		return found, nil
+	}
+	value = new(memory.Buffer)
+	if needed {
+		if value, err = b.derive(ctx, derived); err != nil {
+			return nil, err
+		}
+	}
+	cache.Add(name, value)
+	return value, nil
 }

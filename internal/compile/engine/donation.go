@@ -11,7 +11,7 @@ import (
 )
 
 // checkCopies refuses a call that would pass the memory limit by copying the donated arguments that are shared.
-func (p *Program) checkCopies(b *binding, limit int) error {
+func (p *cpuProgram) checkCopies(b *binding, limit int) error {
 	bytes := p.bytes
 	for _, reuse := range p.plan.Reused {
 		i := p.plan.Buffers[reuse.Buffer].Index
@@ -27,7 +27,7 @@ func (p *Program) checkCopies(b *binding, limit int) error {
 
 // overwrite takes the donated arguments over, and runs the steps from the first that writes to one.
 // Until then a failure leaves them as they were.
-func (p *Program) overwrite(ctx context.Context, b *binding, o Options) error {
+func (p *cpuProgram) overwrite(ctx context.Context, b *binding, o Options) error {
 	if err := p.checkCopies(b, o.MemoryLimit); err != nil {
 		return err
 	}

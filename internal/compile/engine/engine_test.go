@@ -17,14 +17,14 @@ func TestChoosingABackend(t *testing.T) {
 	}
 	ahead := true
 	for _, name := range engine.Names {
-		ahead = ahead && name != fastest.Name
+		ahead = ahead && name != fastest.Name()
 		switch forced, err := engine.Choose(name); {
 		case err != nil:
 			if !errors.Is(err, tenon.ErrBackend) || !strings.HasPrefix(err.Error(), "TENON_BACKEND="+name) || name == "portable" {
 				t.Errorf("%s: %v", name, err)
 			}
-		case ahead || forced.Name != name:
-			t.Errorf("%s opens as %s, and the default is %s", name, forced.Name, fastest.Name)
+		case ahead || forced.Name() != name:
+			t.Errorf("%s opens as %s, and the default is %s", name, forced.Name(), fastest.Name())
 		}
 	}
 	if _, err := engine.Choose("gpu"); !errors.Is(err, tenon.ErrBackend) || !strings.Contains(err.Error(), "portable") {

@@ -8,7 +8,7 @@ const MostLazyPlans = lazyBytesKept / leastPlanBytes
 
 // PlansMadeBy runs f with an empty cache, and returns how many lazy plans it leaves there.
 func PlansMadeBy(f func()) int {
-	lazyPlans = lru.New[*Program](lazyBytesKept)
+	lazyPlans = lru.New[Program](lazyBytesKept)
 	f()
 	return lazyPlans.Len()
 }

@@ -54,7 +54,7 @@ func readInputs(ctx context.Context, s *ir.Snapshot, keep bool) error {
 
 // readConstants sets p.constantBytes, once the steps are prepared. Of a constant in a file, only what they read
 // comes into memory: nothing of a weight that has been packed, and of a table each row when it is first looked up.
-func (p *Program) readConstants(ctx context.Context, firstConstant int) error {
+func (p *cpuProgram) readConstants(ctx context.Context, firstConstant int) error {
 	p.constantBytes = make([][]byte, len(p.constants))
 	for i, constant := range p.constants {
 		if constant != nil {

@@ -18,7 +18,7 @@ const (
 	leastPlanBytes = 64 << 10
 )
 
-var lazyPlans = lru.New[*Program](lazyBytesKept)
+var lazyPlans = lru.New[Program](lazyBytesKept)
 
 // Eval gives each of roots its value.
 func Eval(ctx context.Context, roots []*ir.Node, o Options) error {
@@ -167,14 +167,15 @@ func remember(s *ir.Snapshot, results []*memory.Buffer, roots int) {
 	}
 }
 
-func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*Program, error) {
+func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*cpuProgram, error) {
 	key := append(AppendSettings(s.AppendKey(make([]byte, 0, 16*len(s.Entries)))), byte(o.Precision))
 	if program, ok := lazyPlans.Get(key); ok {
-		return program, nil
+		return program.(*cpuProgram), nil
 	}
 	ctx, done := Compiling(ctx)
 	defer done()
-	program, err := build(ctx, lazyGraph(s), math.MaxInt, nil, &Constants{}, o)
+	b := builder{firstConstant: math.MaxInt, shared: &Constants{}, options: o}
+	program, err := b.build(ctx, lazyGraph(s))
 	if err == nil {
 		lazyPlans.Add(key, program, max(program.Footprint(), leastPlanBytes))
 	}
@@ -202,7 +203,8 @@ func lazyGraph(s *ir.Snapshot) *ir.Graph {
 		case entry.Buffer != nil:
 			add(ir.NewParam(entry.DType, entry.Dims, params))
 		case entry.Op == ir.Scalar:
-			if add(ir.NewParam(entry.DType, nil, params)); entry.Rank() > 0 {
+			add(ir.NewParam(entry.DType, nil, params))
+			if entry.Rank() > 0 {
 				add(ir.NewBroadcast(copies[i], entry.Dims, nil))
 			}
 		default:

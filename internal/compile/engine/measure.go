@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/native"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -19,13 +20,7 @@ const (
 	fewestMeasured, mostMeasured = 3, 501
 )
 
-var errMeasuredOnDevice = fault.New(fault.ErrBackend, "a device's kernels are its own compiler's, and cannot be timed one by one")
-
-// Measure is Summary with each step timed on args, which it leaves as they are even if they are donated.
-func (p *Program) Measure(ctx context.Context, args []*ir.Node, o Options) (Summary, error) {
-	if p.remote != nil {
-		return Summary{}, errMeasuredOnDevice
-	}
+func (p *cpuProgram) Measure(ctx context.Context, args []*ir.Node, o Options) (Summary, error) {
 	held, err := Values(ctx, args, o)
 	if err != nil {
 		return Summary{}, err
@@ -40,7 +35,7 @@ func (p *Program) Measure(ctx context.Context, args []*ir.Node, o Options) (Summ
 }
 
 // measureSteps times the steps in their order, so that each finds the caches as a call would leave them.
-func (p *Program) measureSteps(ctx context.Context, steps []StepSummary, inputs [][]byte, o Options) error {
+func (p *cpuProgram) measureSteps(ctx context.Context, steps []StepSummary, inputs [][]byte, o Options) error {
 	work := make([]plan.Work, len(steps))
 	err := p.runEach(ctx, inputs, o, func(i int, frame *run.Frame) error {
 		work[i] = p.plan.Steps[i].Work(frame.Buffers, p.plan.Buffers)
@@ -67,13 +62,14 @@ func (p *Program) measureSteps(ctx context.Context, steps []StepSummary, inputs 
 
 // compareWithLimits gives each step its Share. Inputs and weights come from whichever cache holds all
 // that the program reads, and what the steps pass on from the one that holds the step's part.
-func (p *Program) compareWithLimits(ctx context.Context, steps []StepSummary, work []plan.Work, o Options) error {
-	if p.backend.native == nil {
+func (p *cpuProgram) compareWithLimits(ctx context.Context, steps []StepSummary, work []plan.Work, o Options) error {
+	generator, ok := p.backend.(*native.Backend) // whose probes are generated code
+	if !ok {
 		return nil
 	}
 	frame := run.NewFrame(ctx, nil, o.Threads)
 	defer frame.Close()
-	limits, allInputs := p.backend.native.Limits(frame), 0.0
+	limits, allInputs := generator.Limits(frame), 0.0
 	for _, w := range work {
 		allInputs += w.InputBytes
 	}
@@ -89,7 +85,7 @@ func (p *Program) compareWithLimits(ctx context.Context, steps []StepSummary, wo
 }
 
 // runEach has do run each step of one call, on copies of the inputs that the program overwrites.
-func (p *Program) runEach(ctx context.Context, inputs [][]byte, o Options, do func(step int, frame *run.Frame) error) error {
+func (p *cpuProgram) runEach(ctx context.Context, inputs [][]byte, o Options, do func(step int, frame *run.Frame) error) error {
 	defer runtime.KeepAlive(p)
 	arena, err := memory.Arena(p.plan.ArenaBytes)
 	if err != nil {

@@ -31,7 +31,7 @@ func nextRunCounter() *runCounter {
 	return &runCounters[lastRunCounter.Add(1)%uint32(len(runCounters))]
 }
 
-func (c *runCounter) count(p *Program) {
+func (c *runCounter) count(p *cpuProgram) {
 	if p.hasRun.Load() || p.hasRun.Swap(true) {
 		c.again.Add(1)
 	} else {
@@ -71,7 +71,7 @@ type stepLabels struct {
 	steps   []context.Context
 }
 
-func (p *Program) labelsUnder(callers []string) []context.Context {
+func (p *cpuProgram) labelsUnder(callers []string) []context.Context {
 	if callers == nil {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/compile/stablehlo"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
@@ -15,6 +16,7 @@ import (
 
 // remoteProgram is a graph that a device's own compiler has prepared.
 type remoteProgram struct {
+	footprint
 	place      device.ID
 	executable device.Executable
 	inputs     []stablehlo.Input // the arguments, and then the constants
@@ -29,7 +31,7 @@ type remoteProgram struct {
 	sources   []*memory.Buffer // of those copies: a later trace finds a folded one only while it lives
 }
 
-func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layout) (*Program, error) {
+func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layout) (*remoteProgram, error) {
 	var text bytes.Buffer
 	m.Checked = stablehlo.MayFail(m.Graph)
 	if err := m.Write(&text); err != nil {
@@ -43,7 +45,8 @@ func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layo
 	remote := &remoteProgram{place: m.Place, executable: executable, inputs: m.Inputs, results: results}
 	remote.checked, remote.checks = m.Checked, m.Checks
 	remote.loops = hasLoop(m.Graph)
-	return &Program{remote: remote, nodes: len(m.Graph.Nodes)}, nil
+	remote.nodes = len(m.Graph.Nodes)
+	return remote, nil
 }
 
 func hasLoop(g *ir.Graph) bool {
@@ -73,8 +76,16 @@ func abandonable[T any](ctx context.Context, f func() (T, error)) (zero T, _ err
 	}
 }
 
-// call is [Program.Call].
-func (r *remoteProgram) call(ctx context.Context, args, results []*ir.Node, o Options) ([]*ir.Node, error) {
+func (r *remoteProgram) Summary() Summary { return Summary{Backend: r.place.String()} }
+
+var errMeasuredOnDevice = fault.New(fault.ErrBackend,
+	"a device's kernels are its own compiler's, and cannot be timed one by one")
+
+func (*remoteProgram) Measure(context.Context, []*ir.Node, Options) (Summary, error) {
+	return Summary{}, errMeasuredOnDevice
+}
+
+func (r *remoteProgram) Call(ctx context.Context, args, results []*ir.Node, o Options) ([]*ir.Node, error) {
 	o.Device = device.Anywhere
 	constants, err := r.placedConstants()
 	if err != nil {

@@ -25,7 +25,7 @@ func CommonPlace(chosen device.ID, nodes ...*ir.Node) (device.ID, error) {
 	return chosen, nil
 }
 
-func (c *compiler) place(chosen device.ID, params []*ir.Node) (device.ID, error) {
+func (c *folder) place(chosen device.ID, params []*ir.Node) (device.ID, error) {
 	place, err := CommonPlace(chosen, params...)
 	for i := 0; i < len(c.Entries) && err == nil; i++ {
 		if c.roles[i] != unused {
@@ -48,7 +48,7 @@ func (f *function) module() *stablehlo.Module {
 }
 
 // buildRemote passes the constants as arguments, so that they stay on the device and out of the module.
-func (f *function) buildRemote(ctx context.Context, shared *Constants, o Options) (*Program, error) {
+func (f *function) buildRemote(ctx context.Context, shared *Constants, o Options) (*remoteProgram, error) {
 	m := f.module()
 	for i, constant := range f.constants {
 		m.Inputs = append(m.Inputs, stablehlo.Input{Layout: layoutOn(f.place, f.captured[i], constant)})
@@ -61,7 +61,7 @@ func (f *function) buildRemote(ctx context.Context, shared *Constants, o Options
 	}
 	program, err := buildRemote(ctx, m, results)
 	if err == nil {
-		program.remote.constants, program.remote.shared = f.constants, shared
+		program.constants, program.shared = f.constants, shared
 	}
 	return program, err
 }

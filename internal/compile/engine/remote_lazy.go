@@ -90,7 +90,7 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 			inputs = append(inputs, memory.Borrow(stored[:entry.DType.Size()], nil))
 		}
 	}
-	results, err := program.remote.run(ctx, inputs, nil)
+	results, err := program.run(ctx, inputs, nil)
 	if err != nil {
 		return nil, ownSource(s, err)
 	}
@@ -100,7 +100,7 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 	return slices.Clone(results[:len(roots)]), nil
 }
 
-func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*Program, error) {
+func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*remoteProgram, error) {
 	m := &stablehlo.Module{Place: place}
 	key := binary.AppendUvarint(s.AppendKey([]byte{0}), uint64(place)) // a key of the CPU's does not begin with 0
 	for _, entry := range s.Entries {
@@ -119,7 +119,7 @@ func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*P
 		key = ir.AppendInts(key, []int{int(entry.Place()), int(entry.Split())})
 	}
 	if program, ok := lazyPlans.Get(key); ok {
-		return program, nil
+		return program.(*remoteProgram), nil
 	}
 	m.Graph = lazyGraph(s)
 	for _, n := range m.Graph.Nodes {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -18,10 +19,15 @@ type Summary struct {
 
 // StepSummary describes one step.
 type StepSummary struct {
-	Kind    string
-	Dims    []int
-	Sources []*fault.Source
-	Reads   []int // the steps that wrote what it reads
+	Kind     string
+	Method   string // the kernel that a product, a convolution or attention got
+	Portable bool
+	Dims     []int
+	Sources  []*fault.Source
+	Reads    []int // the steps that wrote what it reads
+
+	Inner []StepSummary // of the bodies of a branch or a loop
+	Body  string        // for one of those, which it is in
 
 	Measurement
 }
@@ -33,28 +39,43 @@ type Measurement struct {
 	Share        float64 // of the machine's limit; 0 if that is not known
 }
 
-// Summary describes the program.
-func (p *Program) Summary() Summary {
-	if p.remote != nil {
-		return Summary{Backend: p.remote.place.String()}
-	}
-	summary, reads := Summary{Backend: p.backend.Name, ArenaBytes: p.plan.ArenaBytes}, p.plan.Producers()
-	for i, step := range p.plan.Steps {
-		var sources []*fault.Source
-		for _, n := range step.Fused {
-			// A view that only sets the result's layout is not work of its own.
-			layoutOnly := n.Op.Class() == ir.View && len(step.Fused) > 1
-			if !layoutOnly {
-				sources = appendSources(sources, n.Source)
-			}
+func (p *cpuProgram) Summary() Summary {
+	return Summary{Backend: p.backend.Name(), ArenaBytes: p.plan.ArenaBytes, Steps: p.appendSteps(nil, "")}
+}
+
+// bodyNames has a word for each body of a branch or a loop.
+var bodyNames = map[ir.Op][]string{ir.Cond: {"true", "false"}, ir.While: {"test", "step"}, ir.Scan: {"step"}}
+
+func (p *cpuProgram) appendSteps(steps []StepSummary, body string) []StepSummary {
+	first := len(steps)
+	for i, producers := range p.plan.Producers() {
+		step := &p.plan.Steps[i]
+		s := StepSummary{Kind: step.Kind(), Dims: step.Node.ResultTypes()[0].Dims, Sources: sourcesOf(step), Body: body}
+		s.Portable = !step.Node.Op.IsControl() && runnerOf(p.backend, step) == Portable
+		for _, producer := range producers {
+			s.Reads = append(s.Reads, first+producer)
 		}
-		summary.Steps = append(summary.Steps, StepSummary{Kind: step.Kind(), Dims: step.Node.ResultTypes()[0].Dims, Sources: sources, Reads: reads[i]})
+		for j, inner := range p.bodies[i] {
+			s.Inner = inner.appendSteps(s.Inner, bodyNames[step.Node.Op][j])
+		}
+		steps = append(steps, s)
 	}
-	return summary
+	return steps
+}
+
+func sourcesOf(step *plan.Step) (sources []*fault.Source) {
+	for _, n := range step.Fused {
+		// A view that only sets the result's layout is not work of its own.
+		layoutOnly := n.Op.Class() == ir.View && len(step.Fused) > 1
+		if !layoutOnly {
+			sources = appendSources(sources, n.Source)
+		}
+	}
+	return sources
 }
 
 func appendSources(sources []*fault.Source, source *fault.Source) []*fault.Source {
-	if slices.Contains(sources, source) {
+	if source == nil || slices.Contains(sources, source) {
 		return sources
 	}
 	for _, absorbed := range source.Absorbed {
@@ -92,15 +113,20 @@ func Explain(ctx context.Context, roots []*ir.Node, measured bool) (Summary, err
 			return Summary{}, ownSource(s, err)
 		}
 	}
-	sources := allSources(s)
-	for i := range summary.Steps {
+	resolveSources(summary.Steps, allSources(s))
+	return summary, nil
+}
+
+// resolveSources replaces the ordinals of a shared plan by this caller's sources.
+func resolveSources(steps []StepSummary, byOrdinal []*fault.Source) {
+	for i := range steps {
 		var own []*fault.Source
-		for _, source := range summary.Steps[i].Sources {
-			if source := sources[source.Ordinal]; !slices.Contains(own, source) {
+		for _, shared := range steps[i].Sources {
+			if source := byOrdinal[shared.Ordinal]; source != nil && !slices.Contains(own, source) {
 				own = append(own, source)
 			}
 		}
-		summary.Steps[i].Sources = own
+		steps[i].Sources = own
+		resolveSources(steps[i].Inner, byOrdinal)
 	}
-	return summary, nil
 }

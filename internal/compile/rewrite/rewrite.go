@@ -1,78 +1,40 @@
-// Package rewrite turns a graph into an equal one that is cheaper to run.
-//
-// Every rule is exact for NaN, infinity, -0 and rounding, except that sums and
-// contractions may be reordered and a written-out composite may become its kernel.
+// Package rewrite is the machinery of passes over a graph: it matches patterns, applies rules until none
+// fits, shares equal nodes, and runs a list of passes. The rules are in packages passes and selection.
 package rewrite
 
 import (
+	"context"
+	"encoding/binary"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Target describes the back end that a graph is for.
-type Target struct {
-	// HasKernel reports whether a composite can stay whole.
-	HasKernel func(n *ir.Node) bool
-	// Fuses reports whether a node can be part of a fused loop.
-	Fuses func(n *ir.Node) bool
-	// FirstConstant is the number of the first Param that is the same in every call.
-	FirstConstant int
-	// MultipliesBytes is set if one instruction multiplies whole bytes. Otherwise 16 bits are quicker than 8.
-	MultipliesBytes bool
-	// Derive, if set, returns an ir.Derived leaf with the value of a node that depends on constants alone, or else nil.
-	Derive func(n *ir.Node) *ir.Node
+// A Rule returns a replacement for n, or nil. The arguments of n are already rewritten, and n.ID is the ID
+// of the original node that is being rewritten. The nodes of a replacement meet the rules in their turn.
+type Rule func(n *ir.Node) *ir.Node
+
+// Apply copies g, trying the rules on each node until none applies.
+func Apply(ctx context.Context, g *ir.Graph, rules ...Rule) (*ir.Graph, error) {
+	return apply(ctx, g, false, rules)
 }
 
-// Lower simplifies g, shares equal nodes, and leaves only what target can run. The
-// result has no empty arguments, and its outputs are distinct nodes and not Params.
-func Lower(g *ir.Graph, target Target) *ir.Graph {
-	g = recognize(g)
-	if g.HasOp(ir.Sort) && g.HasOp(ir.ArgSort) {
-		g = apply(g, simplify)
-		g = apply(g, sortSharer(g))
-	}
-	if g.HasOp(ir.Conv) {
-		g = apply(g, channelsLast(g), simplify)
-	}
-	g = rewriteNodes(g, g.Disposable, simplify, reverseScan, widenScatter, keepQuantized, target.quantizeWeights,
-		target.lowerConv, target.decompose, target.turnMasks, target.guard, target.thinDot, splitLongReduction)
-	dropBarriers(g)
-	taken := map[*ir.Node]bool{}
-	for i, n := range g.Outputs {
-		if taken[n] || n.Op == ir.Param || n.Op == ir.Const {
-			g.Outputs[i] = g.Add(ir.Alias(n))
-			g.Outputs[i].Source = n.Source
-		}
-		taken[n] = true
-	}
-	return g
+// Consume is Apply for rules that do not look at g. It may use g's own nodes, which is quicker.
+func Consume(ctx context.Context, g *ir.Graph, rules ...Rule) (*ir.Graph, error) {
+	return apply(ctx, g, g.Disposable, rules)
 }
 
-// InlineCalls replaces each Checkpoint and CustomGradient by its body.
-func InlineCalls(g *ir.Graph) *ir.Graph {
-	if !g.HasOp(ir.Checkpoint) && !g.HasOp(ir.CustomGradient) {
-		return g
-	}
-	return ir.NewGraph(ir.InlineCalls(g.Outputs))
-}
-
-// A rule returns a replacement for n, or nil. The arguments of n are already
-// rewritten, and n.ID is the ID of the original node that is being rewritten.
-type rule func(n *ir.Node) *ir.Node
+// nodesPerPoll is about a millisecond of rewriting.
+const nodesPerPoll = 1024
 
 type rewriter struct {
 	graph  *ir.Graph
-	rules  []rule
+	rules  []Rule
 	shared map[string]*ir.Node
 	key    []byte
 }
 
-// apply copies g, trying the rules on each node until none applies.
-func apply(g *ir.Graph, rules ...rule) *ir.Graph { return rewriteNodes(g, false, rules...) }
-
-// rewriteNodes is apply, but with inPlace it takes g's own nodes, and so the rules must not look at g.
-func rewriteNodes(g *ir.Graph, inPlace bool, rules ...rule) *ir.Graph {
+func apply(ctx context.Context, g *ir.Graph, inPlace bool, rules []Rule) (*ir.Graph, error) {
 	result := &ir.Graph{Nodes: make([]*ir.Node, 0, len(g.Nodes)+len(g.Nodes)/4), Disposable: true}
 	r := rewriter{graph: result, rules: rules, shared: make(map[string]*ir.Node, len(g.Nodes))}
 	copies := make([]*ir.Node, len(g.Nodes))
@@ -83,6 +45,9 @@ func rewriteNodes(g *ir.Graph, inPlace bool, rules ...rule) *ir.Graph {
 		return copies[n.ID]
 	}
 	for id, original := range g.Nodes {
+		if id%nodesPerPoll == nodesPerPoll-1 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		n := original
 		if !inPlace {
 			n = ir.New(n.Def, slices.Clone(n.Args())...)
@@ -96,9 +61,10 @@ func rewriteNodes(g *ir.Graph, inPlace bool, rules ...rule) *ir.Graph {
 		result.Outputs = append(result.Outputs, rewritten(n))
 	}
 	result.Prune()
-	return result
+	return result, nil
 }
 
+// add returns the node of the new graph that stands for n.
 func (r *rewriter) add(n, original *ir.Node) *ir.Node {
 	if n.Op == ir.Result && n.Arg(0).Op == ir.Bundle {
 		return n.Arg(0).Arg(n.ResultNumber())
@@ -112,7 +78,7 @@ func (r *rewriter) add(n, original *ir.Node) *ir.Node {
 	}
 	r.key = n.AppendKey(r.key[:0])
 	for _, arg := range n.Args() {
-		r.key = ir.AppendInts(r.key, []int{arg.ID})
+		r.key = binary.AppendUvarint(r.key, uint64(arg.ID))
 	}
 	if twin, ok := r.shared[string(r.key)]; ok {
 		return twin

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
-	"github.com/tenon-ml/tenon/internal/compile/rewrite"
+	"github.com/tenon-ml/tenon/internal/compile/passes"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -82,7 +82,7 @@ func init() {
 
 // graph writes g's nodes and returns its outputs.
 func (w *writer) graph(g *ir.Graph, params []value) (outputs []value) {
-	g = rewrite.ForExport(g, lower)
+	g = passes.ForExport(g, lower)
 	defer func(source *fault.Source, known []value) { w.source, w.known = source, known }(w.source, w.known)
 	w.known = make([]value, len(g.Nodes))
 	results := map[*ir.Node][]value{}

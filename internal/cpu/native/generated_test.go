@@ -19,7 +19,7 @@ var (
 
 func eachGenerator(t *testing.T, test func(t *testing.T)) {
 	enginetest.EachBackend(t, func(t *testing.T) {
-		if backend, _ := engine.Current(); backend.Native() != nil {
+		if backend, _ := engine.Current(); backend.Machine().Generates() {
 			test(t)
 		}
 	})

@@ -79,6 +79,9 @@ func Open(name string) (*Backend, error) {
 	return nil, fmt.Errorf("there is no %s code generator for %s", name, runtime.GOARCH)
 }
 
+// Name returns the name that Open took.
+func (b *Backend) Name() string { return b.machine.Name }
+
 // Runs reports whether Prepare takes a step.
 func (b *Backend) Runs(s *plan.Step) bool { return s.Call == nil || hasTemplate(b.Machine(), s.Call) }
 

@@ -98,7 +98,7 @@ func TestDonatingChangesNoResultOfARandomGraph(t *testing.T) {
 			return build(traced)
 		}).Call(t.Context(), tenon.Donate(inputs))
 		if restore(); err != nil || !slices.EqualFunc(got, want, func(a, b tensor) bool { return tenontest.Within(t, a, b, g.Tolerance()) }) {
-			t.Errorf("%s, -seed %d: error %v in\n%s", backend.Name, seed, err, strings.Join(g.Log, "\n"))
+			t.Errorf("%s, -seed %d: error %v in\n%s", backend.Name(), seed, err, strings.Join(g.Log, "\n"))
 		}
 	}
 }

@@ -68,7 +68,5 @@ func convWeightGrad(g, x, w *ir.Node, axes []ir.ConvAxis) *ir.Node {
 }
 
 func swapWithFirst(x *ir.Node, axis int) *ir.Node {
-	order := ir.Span(0, x.Rank())
-	order[0], order[axis] = axis, 0
-	return ir.Permute(x, order)
+	return ir.Permute(x, ir.Swapping(x.Rank(), 0, axis))
 }

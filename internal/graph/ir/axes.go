@@ -37,3 +37,18 @@ func Resized(dims []int, axis, size int) []int {
 	dims[axis] = size
 	return dims
 }
+
+// EndingWith returns the order of axes in which one has moved to the end.
+func EndingWith(rank, axis int) []int { return append(OtherAxes(rank, axis), axis) }
+
+// Swapping returns the order of axes in which two have changed places.
+func Swapping(rank, a, b int) []int {
+	order := Span(0, rank)
+	order[a], order[b] = b, a
+	return order
+}
+
+// SplitAxis returns a copy of dims with two sizes in place of one.
+func SplitAxis(dims []int, axis, outer, inner int) []int {
+	return slices.Replace(slices.Clone(dims), axis, axis+1, outer, inner)
+}

@@ -66,6 +66,12 @@ func NewTiledConv(x, w *Node, axes []ConvAxis, tile []int) *Node {
 	return sized(Def{Op: Conv, DType: x.DType, Dims: dims, Attrs: ConvAttrs{slices.Clone(axes), tile}}, x, w)
 }
 
+// IsWeightGradient reports whether a Conv sums over its input's batch, which has changed places with the channels.
+func (n *Node) IsWeightGradient() bool {
+	x := n.Arg(0)
+	return x.IsPermutation() && slices.Equal(x.BroadcastTo(), Swapping(n.Rank(), 0, n.Rank()-1))
+}
+
 // ConvAxes returns a copy of the axes given to NewConv.
 func (d *Def) ConvAxes() []ConvAxis { return slices.Clone(d.Attrs.(ConvAttrs).Axes) }
 

@@ -34,3 +34,8 @@ func Pad(x, value *Node, axis, before, after, between int) *Node {
 	}
 	return NewConcat(axis, parts...)
 }
+
+// PadWithZeros is Pad with zeros, and none between the elements.
+func PadWithZeros(x *Node, axis, before, after int) *Node {
+	return Pad(x, NewConst(x.DType, nil, x.DType.Literal(0)), axis, before, after, 0)
+}

@@ -56,6 +56,11 @@ func Permute(x *Node, order []int) *Node {
 	return NewBroadcast(x, Pick(x.Dims, order), to)
 }
 
+// IsPermutation reports whether n, a node of a graph, only reorders the axes of some elements.
+func (n *Node) IsPermutation() bool {
+	return n.Op == Broadcast && n.Rank() == n.Arg(0).Rank() && n.Count() == n.Arg(0).Count() && n.Count() > 0
+}
+
 // MovesLastAxis reports whether n is a view whose source has another axis last, as a transpose is.
 func (n *Node) MovesLastAxis() bool {
 	for args := n.Args(); n.Op == Reshape && len(args) > 0; args = n.Args() {

@@ -48,7 +48,7 @@ func NewWindow(x *Node, axis, size, step, dilation int) *Node {
 	require(axis >= 0 && axis < x.Rank() && size > 0 && step > 0 && dilation > 0, Window, "bad window")
 	positions := Positions(x.Dims[axis], Dilated(size, dilation), step)
 	if positions <= 1 {
-		step = 1
+		step = max(x.Dims[axis], 1) // which gives as many, and cannot overflow a stride
 	}
 	if size == 1 {
 		dilation = 1

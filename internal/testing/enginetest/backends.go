@@ -8,17 +8,18 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 )
 
 // Backends returns the back ends that can run here. TENON_TEST_BACKENDS, a list
 // with commas, names the ones to test instead; one that cannot run then fails the test.
-func Backends(t testing.TB) []*engine.Backend {
+func Backends(t testing.TB) []engine.Backend {
 	t.Helper()
 	names, required := engine.Names, os.Getenv("TENON_TEST_BACKENDS")
 	if required != "" {
 		names = strings.Split(required, ",")
 	}
-	var backends []*engine.Backend
+	var backends []engine.Backend
 	for _, name := range slices.Backward(names) {
 		backend, err := engine.Open(name)
 		if err == nil {
@@ -35,9 +36,12 @@ func Backends(t testing.TB) []*engine.Backend {
 func EachBackend(t *testing.T, test func(t *testing.T)) {
 	t.Helper()
 	for _, backend := range Backends(t) {
-		t.Run(backend.Name, func(t *testing.T) {
+		t.Run(backend.Name(), func(t *testing.T) {
 			defer engine.Use(backend)()
 			test(t)
 		})
 	}
 }
+
+// A test that imports this package has the result of every pass verified.
+func init() { rewrite.Verify.Store(true) }

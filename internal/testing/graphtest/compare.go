@@ -39,7 +39,7 @@ func AgainstPortable(t *testing.T, count int, build func(g *Graph) []tenon.Tenso
 	}
 	portable, _ := engine.Open("portable")
 	for _, backend := range enginetest.Backends(t) {
-		if backend.Native() == nil {
+		if !backend.Machine().Generates() {
 			continue
 		}
 		for seed := *FirstSeed; seed < *FirstSeed+count && !t.Failed(); seed++ {
@@ -48,7 +48,7 @@ func AgainstPortable(t *testing.T, count int, build func(g *Graph) []tenon.Tenso
 				_, got := Evaluate(t, backend, seed, build, seed%3 == 0)
 				for i := range got {
 					if !tenontest.Within(t, got[i], want[i], g.Tolerance()) {
-						t.Errorf("%s, -seed %d, result %d of\n%s", backend.Name, seed, i, strings.Join(g.Log, "\n"))
+						t.Errorf("%s, -seed %d, result %d of\n%s", backend.Name(), seed, i, strings.Join(g.Log, "\n"))
 					}
 				}
 			})
@@ -57,7 +57,7 @@ func AgainstPortable(t *testing.T, count int, build func(g *Graph) []tenon.Tenso
 }
 
 // Evaluate builds a seed's graph. When it is compiled, every other input is a constant.
-func Evaluate(t *testing.T, backend *engine.Backend, seed int, build func(g *Graph) []tenon.Tensor, compiled bool) (*Graph, []tenon.Tensor) {
+func Evaluate(t *testing.T, backend engine.Backend, seed int, build func(g *Graph) []tenon.Tensor, compiled bool) (*Graph, []tenon.Tensor) {
 	defer engine.Use(backend)()
 	g := New(seed)
 	results := build(g)
@@ -78,7 +78,7 @@ func Evaluate(t *testing.T, backend *engine.Backend, seed int, build func(g *Gra
 		err = tenon.Eval(t.Context(), results)
 	}
 	if err != nil {
-		t.Fatalf("%s, -seed %d: %v\n%s", backend.Name, seed, err, strings.Join(g.Log, "\n"))
+		t.Fatalf("%s, -seed %d: %v\n%s", backend.Name(), seed, err, strings.Join(g.Log, "\n"))
 	}
 	return g, results
 }

@@ -80,11 +80,11 @@ func requireNear(t *testing.T, got, want []float64) {
 
 func eachWideLayer(t *testing.T, test func(t *testing.T, l wideLayer, x, w []float32)) {
 	for _, backend := range enginetest.Backends(t) {
-		if backend.Native() == nil {
+		if !backend.Machine().Generates() {
 			continue
 		}
 		for i, l := range wideLayers {
-			t.Run(fmt.Sprint(backend.Name, "/", i), func(t *testing.T) {
+			t.Run(fmt.Sprint(backend.Name(), "/", i), func(t *testing.T) {
 				defer engine.Use(backend)()
 				x, w := l.operands()
 				enginetest.GuardPages(t, i%2 == 0, func() { test(t, l, x, w) })

@@ -45,7 +45,7 @@ func TestLargeScattersKeepTheirOrderOnAnyNumberOfThreads(t *testing.T) {
 					defer engine.Use(backend)()
 					compiled := tenon.Compile(func(struct{}) tensor { return build(graphtest.New(seed)) }, tenon.Threads(threads))
 					if got, err := compiled.Call(t.Context(), struct{}{}); err != nil || !tenontest.Equal(t, got, want[0]) {
-						t.Errorf("scatter %d on %s with %d threads: error %v", seed, backend.Name, threads, err)
+						t.Errorf("scatter %d on %s with %d threads: error %v", seed, backend.Name(), threads, err)
 					}
 				})
 			}

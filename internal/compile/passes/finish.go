@@ -1,4 +1,4 @@
-package rewrite
+package passes
 
 import "github.com/tenon-ml/tenon/internal/graph/ir"
 
@@ -19,4 +19,16 @@ func dropBarriers(g *ir.Graph) {
 	}
 	bypass(g.Outputs)
 	g.Prune()
+}
+
+// separateOutputs gives each output a node, and so a buffer, that is no other output's and no input's.
+func separateOutputs(g *ir.Graph) {
+	taken := map[*ir.Node]bool{}
+	for i, n := range g.Outputs {
+		if taken[n] || n.Op == ir.Param || n.Op == ir.Const {
+			g.Outputs[i] = g.Add(ir.Alias(n))
+			g.Outputs[i].Source = n.Source
+		}
+		taken[n] = true
+	}
 }

@@ -1,4 +1,4 @@
-package rewrite
+package passes
 
 import (
 	"slices"
@@ -11,9 +11,6 @@ const mostPhases = 32
 
 // splitTransposed undilates a convolution. Every back end needs it, to agree on which zeros meet an infinite weight.
 func splitTransposed(n *ir.Node) *ir.Node {
-	if n.Op != ir.Conv {
-		return nil
-	}
 	axes := n.ConvAxes()
 	axis := slices.IndexFunc(axes, func(a ir.ConvAxis) bool { return a.InputDilation > 1 })
 	if axis < 0 {
@@ -46,14 +43,14 @@ func phasesAsChannels(x, w *ir.Node, axes []ir.ConvAxis, axis, positions int) *i
 	first := floorDiv(shift, phases)
 	count := floorDiv(shift+positions-1, phases) - first + 1
 
-	byPhase := ir.SliceAt(ir.NewReshape(w, splitAxis(w.Dims, at, taps, phases)), at+1, phases-1, phases, -1)
+	byPhase := ir.SliceAt(ir.NewReshape(w, ir.SplitAxis(w.Dims, at, taps, phases)), at+1, phases-1, phases, -1)
 	byPhase = ir.Permute(byPhase, append(ir.OtherAxes(last+1, at+1), at+1, last+1))
 	w = ir.NewReshape(byPhase, ir.Resized(ir.Resized(w.Dims, at, taps), last, phases*out))
 
 	before := taps - 1 - first
 	axes[axis] = ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1, Before: before, After: count + taps - 1 - before - x.Dims[at]}
 	y := ir.NewConv(x, w, axes)
-	y = ir.Permute(ir.NewReshape(y, splitAxis(y.Dims, last, phases, out)), slices.Insert(ir.OtherAxes(last+2, last), at+1, last))
+	y = ir.Permute(ir.NewReshape(y, ir.SplitAxis(y.Dims, last, phases, out)), slices.Insert(ir.OtherAxes(last+2, last), at+1, last))
 	return interleaved(y, at, shift-first*phases, positions)
 }
 
@@ -73,8 +70,8 @@ func phasesApart(x, w *ir.Node, axes []ir.ConvAxis, axis, positions, phases int)
 			}
 		}
 	}
-	dims := splitAxis(ir.NewConv(x, w, axes).Dims, at, count, 1)
-	x = padWithZeros(x, at, -lowest, highest-x.Dims[at])
+	dims := ir.SplitAxis(ir.NewConv(x, w, axes).Dims, at, count, 1)
+	x = ir.PadWithZeros(x, at, -lowest, highest-x.Dims[at])
 	axes[axis] = ir.ConvAxis{Stride: stride, Dilation: dilation, InputDilation: 1}
 	parts := make([]*ir.Node, phases)
 	for phase, r := range reaches {
@@ -93,10 +90,6 @@ func interleaved(y *ir.Node, axis, start, length int) *ir.Node {
 		return y
 	}
 	return ir.SliceAt(y, axis, start, length, 1)
-}
-
-func splitAxis(dims []int, axis, outer, inner int) []int {
-	return slices.Replace(slices.Clone(dims), axis, axis+1, outer, inner)
 }
 
 func gcd(a, b int) int {

@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"slices"
@@ -6,10 +6,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// turnMasks stores a mask or a bias that several heads share with its queries innermost. The
-// template's vectors run along the queries, so it would otherwise gather every element for each head.
-func (t Target) turnMasks(n *ir.Node) *ir.Node {
-	if n.Op != ir.Attention || !t.Fuses(ir.NewCopy(n)) || n.Dims[n.Rank()-2] < 2*fewestLanes {
+// transposeMasks stores a mask or a bias that several heads share with its queries innermost. The
+// kernel's vectors run along the queries, so it would otherwise gather every element for each head.
+func (s *selector) transposeMasks(n *ir.Node) *ir.Node {
+	if !s.machine.Generates() || n.Dims[n.Rank()-2] < 2*fewestLanes {
 		return nil
 	}
 	a, args := ir.UnpackAttention(&n.Def, n.Args()), slices.Clone(n.Args())
@@ -22,8 +22,8 @@ func (t Target) turnMasks(n *ir.Node) *ir.Node {
 		if query < 0 || key < query || source.Dims[query] == 1 || source.Dims[key] == 1 || source.Count() == arg.Count() {
 			continue
 		}
-		order := endingWith(source.Rank(), query)
-		args[i] = ir.NewBroadcast(t.prepared(ir.Permute(source, order)), arg.Dims, ir.Pick(arg.BroadcastTo(), order))
+		order := ir.EndingWith(source.Rank(), query)
+		args[i] = ir.NewBroadcast(s.inRowMajor(ir.Permute(source, order)), arg.Dims, ir.Pick(arg.BroadcastTo(), order))
 	}
 	if slices.Equal(args, n.Args()) {
 		return nil

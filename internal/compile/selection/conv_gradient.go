@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"slices"
@@ -6,28 +6,13 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// isWeightGradient reports whether a convolution sums over its input's batch, which has changed places with the channels.
-func isWeightGradient(n *ir.Node) bool {
-	x, last := n.Arg(0), n.Rank()-1
-	return isPermutation(x) && slices.Equal(x.BroadcastTo(), swapping(last+1, 0, last))
-}
-
-func swapping(rank, a, b int) []int {
-	order := ir.Span(0, rank)
-	order[a], order[b] = b, a
-	return order
-}
-
 // batchAsTaps rewrites a weight gradient of one group so that it reads the input and the cotangent where they lie:
 // the batch becomes the kernel's first spatial axis. Parts of the batch are summed apart, as groups, so
 // that threads can share a small result.
 func batchAsTaps(n *ir.Node) *ir.Node {
 	x, axes, last := n.Arg(0).Arg(0), n.ConvAxes(), n.Rank()-1
-	for i := range axes {
-		x = padWithZeros(x, i+1, axes[i].Before, axes[i].After)
-		axes[i].Before, axes[i].After = 0, 0
-	}
-	g := ir.Permute(n.Arg(1), swapping(last+1, 0, last-1))
+	x = takePadding(x, axes)
+	g := ir.Permute(n.Arg(1), ir.Swapping(last+1, 0, last-1))
 	batch, in, out := x.Dims[0], x.Dims[last], n.Dims[last]
 	parts := partsOfBatch(batch, g.Count()/n.Count())
 	split := func(a *ir.Node, channels ...int) *ir.Node {
@@ -64,11 +49,12 @@ func inOrder(x *ir.Node) *ir.Node {
 	return x
 }
 
-// hasChannelsAsBatch recognises what batchAsTaps makes, which the template reads as it is.
+// hasChannelsAsBatch recognises what batchAsTaps makes, which the implicit GEMM reads as it is.
 func hasChannelsAsBatch(n *ir.Node) bool {
 	x := n.Arg(0)
-	if slices.ContainsFunc(n.ConvAxes(), func(a ir.ConvAxis) bool { return a.Before != 0 || a.After != 0 }) {
+	if slices.ContainsFunc(n.ConvAxes(), isPadded) || x.Op != ir.Broadcast {
 		return false
 	}
-	return x.Op == ir.Broadcast && len(x.BroadcastTo()) == x.Rank()-1 && x.BroadcastTo()[len(x.BroadcastTo())-1] == 0 && x.Dims[x.Rank()-1] == 1
+	to := x.BroadcastTo()
+	return len(to) == x.Rank()-1 && to[len(to)-1] == 0 && x.Dims[x.Rank()-1] == 1
 }

@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"slices"
@@ -6,26 +6,39 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// thinDot turns a product with a vector, or a very few, into a fused sum of products. The matrix is
-// read only once, so packing it would cost more than the product, unless it is constant.
-func (t Target) thinDot(n *ir.Node) *ir.Node {
-	const fewVectors, longVector = 4, 64
-	if n.Op != ir.Dot || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+// dot chooses the form of a product. What it leaves as a Dot becomes a GEMM step, quantised if its weights are.
+func (s *selector) dot(n *ir.Node) *ir.Node {
+	if !s.machine.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
 		return nil
 	}
+	if rounded := s.roundWeights(n); rounded != nil {
+		return rounded
+	}
+	if thin := s.thinDot(n); thin != nil {
+		return thin
+	}
+	return s.reshapeDot(n)
+}
+
+// A product with up to fewVectors, each at least longVector long, is quicker as sums than as a GEMM.
+const fewVectors, longVector = 4, 64
+
+// thinDot turns a product with a vector, or a very few, into a fused sum of products. The matrix is
+// read only once, so packing it would cost more than the product, unless it is constant.
+func (s *selector) thinDot(n *ir.Node) *ir.Node {
 	a, b, batch := n.Arg(0), n.Arg(1), n.BatchAxes()
 	vectors := func(x *ir.Node) int { return ir.Product(x.Dims[batch : x.Rank()-1]) }
-	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !t.isConstant(x) && !x.MovesLastAxis() }
+	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !s.isConstant(x) && !x.MovesLastAxis() }
 	if vectors(a) == 1 && suits(b) || vectors(b) == 1 && suits(a) {
 		return sumOfProducts(n)
 	}
 	if batch != 0 || a.Dims[a.Rank()-1] < longVector {
-		return t.reshapeDot(n)
+		return nil
 	}
-	isMatrix := func(x *ir.Node) bool { return vectors(x) > fewVectors && !t.isPacked(x) && !x.MovesLastAxis() }
+	isMatrix := func(x *ir.Node) bool { return vectors(x) > fewVectors && !s.isPacked(x) && !x.MovesLastAxis() }
 	inOrder := func(x *ir.Node) *ir.Node {
 		if isRearranged(x) {
-			return t.prepared(x)
+			return s.inRowMajor(x)
 		}
 		return x
 	}
@@ -35,7 +48,7 @@ func (t Target) thinDot(n *ir.Node) *ir.Node {
 	case vectors(a) <= fewVectors && isMatrix(b):
 		return swapped(n, sumOfProducts(ir.NewDot(b, inOrder(a), 0)))
 	}
-	return t.reshapeDot(n)
+	return nil
 }
 
 func sumOfProducts(dot *ir.Node) *ir.Node {
@@ -52,20 +65,16 @@ func swapped(dot, other *ir.Node) *ir.Node {
 	return ir.NewBroadcast(ir.NewCopy(other), dot.Dims, slices.Concat(ofB, ofA))
 }
 
-func (t Target) isPacked(x *ir.Node) bool {
-	return t.isConstant(x) || x.Op == ir.Dequantize || x.Op == ir.Derived
-}
-
-// reshapeDot gives the template a better form of a single product of two values that both change
+// reshapeDot gives the GEMM a better form of a single product of two values that both change
 // from call to call, as in training. Its choice depends on the shapes alone.
-func (t Target) reshapeDot(n *ir.Node) *ir.Node {
+func (s *selector) reshapeDot(n *ir.Node) *ir.Node {
 	if n.BatchAxes() != 0 {
 		return nil
 	}
 	a, b := n.Arg(0), n.Arg(1)
 	depth := a.Dims[a.Rank()-1]
 	rows, columns := a.Count()/depth, b.Count()/depth
-	if depth < shortestPiece || min(rows, columns) == 1 || t.isPacked(a) || t.isPacked(b) {
+	if depth < shortestPiece || min(rows, columns) == 1 || s.isPacked(a) || s.isPacked(b) {
 		return nil
 	}
 	const fewRows, smallSide = 64, 256
@@ -94,7 +103,7 @@ func splitDepth(a, b *ir.Node, depth int) *ir.Node {
 		}
 		split := func(x *ir.Node) *ir.Node {
 			last := x.Rank() - 1
-			x = ir.NewReshape(x, splitAxis(x.Dims, last, pieces, depth/pieces))
+			x = ir.NewReshape(x, ir.SplitAxis(x.Dims, last, pieces, depth/pieces))
 			return ir.Permute(x, slices.Insert(ir.OtherAxes(last+2, last), 0, last))
 		}
 		return ir.NewReduce(ir.Add, ir.NewDot(split(a), split(b), 1), 0)

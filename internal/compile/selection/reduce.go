@@ -1,24 +1,10 @@
-package rewrite
+package selection
 
 import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
-
-func (t Target) decompose(n *ir.Node) *ir.Node {
-	if n.Op.Composite() && !t.HasKernel(n) {
-		return ir.Decompose(n)
-	}
-	return nil
-}
-
-func (t Target) isConstant(n *ir.Node) bool {
-	for n.Op.Class() == ir.View || n.Widens() {
-		n = n.Arg(0)
-	}
-	return n.Op == ir.Param && n.ParamIndex() >= t.FirstConstant
-}
 
 // A kernel adds at most this many values one after another into each of at most this many accumulators.
 const (
@@ -29,9 +15,7 @@ const (
 // splitLongReduction reduces blocks first and their results after. That keeps sums accurate,
 // gives threads work to share, and bounds a kernel's time, all without depending on the thread count.
 func splitLongReduction(n *ir.Node) *ir.Node {
-	if n.Op != ir.Reduce {
-		return nil
-	}
+
 	x := n.Arg(0)
 	combine, axes := n.Reduction()
 	contiguous := 1

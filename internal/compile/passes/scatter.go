@@ -1,4 +1,4 @@
-package rewrite
+package passes
 
 import (
 	"slices"
@@ -16,7 +16,7 @@ const (
 // widenScatter has a scatter of narrow floats combine in F32, so that each element is rounded once.
 // A few updates of a large target convert only what they land on, and can still work in place.
 func widenScatter(n *ir.Node) *ir.Node {
-	if n.Op != ir.Scatter || !n.Bodies[0].Rounds() {
+	if !n.Bodies[0].Rounds() {
 		return nil
 	}
 	x, updates, indices, combine := n.Arg(0), n.Arg(1), n.Args()[2:], n.Bodies[0].Widened()

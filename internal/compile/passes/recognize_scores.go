@@ -1,4 +1,4 @@
-package rewrite
+package passes
 
 import "github.com/tenon-ml/tenon/internal/graph/ir"
 

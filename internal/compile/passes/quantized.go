@@ -1,4 +1,4 @@
-package rewrite
+package passes
 
 import (
 	"slices"
@@ -6,16 +6,17 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// keepQuantized lets products and gathers read quantised blocks. A gather or a slice then expands only
-// the rows that it picks, and a Dot has the Dequantize itself as its second argument.
-func keepQuantized(n *ir.Node) *ir.Node {
-	switch {
-	case n.Op == ir.Gather || n.Op == ir.Slice:
-		if rows := viewOfBlocks(n, longestBlockView); rows != nil {
-			return ir.NewReshape(rows, n.Dims)
-		}
-		return nil
-	case n.Op != ir.Dot || n.Arg(1).Op == ir.Dequantize:
+// dequantizeRows has a gather or a slice of quantised values expand only the rows that it picks.
+func dequantizeRows(n *ir.Node) *ir.Node {
+	if rows := viewOfBlocks(n, longestBlockView); rows != nil {
+		return ir.NewReshape(rows, n.Dims)
+	}
+	return nil
+}
+
+// multiplyBlocks gives a product with quantised values the Dequantize itself as its second argument.
+func multiplyBlocks(n *ir.Node) *ir.Node {
+	if n.Arg(1).Op == ir.Dequantize {
 		return nil
 	}
 	a, b, batch := n.Arg(0), n.Arg(1), n.BatchAxes()

@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"slices"
@@ -7,37 +7,34 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// tileConv gives a convolution to one of the templates that slide over an unpadded image, if one suits it.
-func (t Target) tileConv(n *ir.Node) *ir.Node {
+// tileConv gives a convolution to the direct or the Winograd kernel, if one suits it. They need no padded copy.
+func (s *selector) tileConv(n *ir.Node) *ir.Node {
 	x, w, axes := n.Arg(0), n.Arg(1), n.ConvAxes()
 	if len(axes) > 2 {
 		return nil
 	}
-	last := w.Rank() - 1
-	tile := winogradTile(n, t.isConstant(w))
-	if tile == nil && !suitsDirect(w.Dims) {
+	last, wide := w.Rank()-1, s.wideChannels()
+	tile := winogradTile(n, s.isConstant(w))
+	if tile == nil && !suitsDirect(w.Dims, wide) {
 		return nil
 	}
-	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < widestVector; readsVectors && isRearranged(x) {
+	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < wide; readsVectors && isRearranged(x) {
 		x = ir.NewCopy(x)
 	}
 	if tile != nil {
 		return ir.NewTiledConv(x, w, axes, tile)
 	}
-	if w.Dims[0] > 1 && w.Dims[last] >= widestVector { // no vector spans groups, so each one's weights lie together
-		w = t.prepared(w)
+	if w.Dims[0] > 1 && w.Dims[last] >= wide { // no vector spans groups, so each one's weights lie together
+		w = s.inRowMajor(w)
 	} else {
-		byTap := t.prepared(ir.Permute(w, append(ir.Span(1, last), 0, last)))
+		byTap := s.inRowMajor(ir.Permute(w, append(ir.Span(1, last), 0, last)))
 		w = ir.Permute(byTap, slices.Concat([]int{last - 1}, ir.Span(0, last-1), []int{last}))
 	}
 	return ir.NewTiledConv(x, w, axes, slices.Repeat([]int{1}, len(axes)))
 }
 
-// widestVector is the most lanes that any machine has.
-const widestVector = 16
-
 // suitsDirect reports whether weights of these sizes would make a poor matrix product: too narrow, or too shallow.
-func suitsDirect(dims []int) bool {
+func suitsDirect(dims []int, wide int) bool {
 	const mostTaps, mostDepth, mostShuffles = 64, 2048, 256
 	last := len(dims) - 1
 	groups, taps, in, out := dims[0], dims[1:last-1], dims[last-1], dims[last]
@@ -45,12 +42,12 @@ func suitsDirect(dims []int) bool {
 	switch {
 	case longest > mostTaps || depth > mostDepth || longest == 1 && groups == 1:
 		return false
-	case out == 1 && in >= widestVector:
+	case out == 1 && in >= wide:
 		return false // a sum along the channels fills more lanes
-	case groups > 1 && out < widestVector:
+	case groups > 1 && out < wide:
 		return longest*in <= mostShuffles
 	}
-	return out <= 2*widestVector || in <= widestVector
+	return out <= 2*wide || in <= wide
 }
 
 // winogradTile returns the size of tile with which Winograd's method clearly beats plain sums, or nil.

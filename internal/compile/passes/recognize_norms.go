@@ -1,39 +1,34 @@
-package rewrite
+package passes
 
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// norm matches a value over its root mean square, or times the reciprocal of that.
-func (r *recognizer) norm(n *ir.Node) *ir.Node {
-	for i, x := range n.Args() {
-		statistic := n.Arg(1 - i)
-		if statistic.Op != ir.Broadcast || !r.usedOnce(statistic) || n.Op == ir.Div && i == 1 {
-			continue
-		}
-		root := unshaped(statistic.Arg(0))
-		if n.Op == ir.Mul {
-			if root.Op != ir.Div || !isNumber(root.Arg(0), 1) {
-				continue
-			}
-			root = unshaped(root.Arg(1))
-		}
-		if root.Op != ir.Sqrt || root.Arg(0).Op != ir.Add {
-			continue
-		}
-		squares, axis := meanOf(root.Arg(0).Arg(0))
-		epsilon := uniform(root.Arg(0).Arg(1))
-		if squares == nil || epsilon == nil || !isSquare(squares, x) || !restores(statistic, axis) {
-			continue
-		}
-		if y := uncentered(x, axis); y != nil {
-			return ir.AlongAxis(ir.LayerNorm, y, axis, epsilon)
-		}
-		return ir.AlongAxis(ir.RMSNorm, x, axis, epsilon)
+// The parts of a norm.
+var (
+	anyMeanSquare, anyEpsilon, anyStatistic = rewrite.Var(), rewrite.Var(), rewrite.Var()
+
+	rootMeanSquare = inAnyShape(op(ir.Sqrt, op(ir.Add, anyMeanSquare, anyEpsilon)))
+)
+
+func perRow(statistic pattern) pattern {
+	return op(ir.Broadcast, statistic).UsedOnce().As(anyStatistic)
+}
+
+// norm replaces x over its root mean square.
+func norm(m *rewrite.Matcher, _ *ir.Node) *ir.Node {
+	x, epsilon := m.Of(anyX), uniform(m.Of(anyEpsilon))
+	squares, axis := meanOf(m.Of(anyMeanSquare))
+	if squares == nil || epsilon == nil || !isSquare(squares, x) || !restores(m.Of(anyStatistic), axis) {
+		return nil
 	}
-	return nil
+	if y := uncentered(x, axis); y != nil {
+		return ir.AlongAxis(ir.LayerNorm, y, axis, epsilon)
+	}
+	return ir.AlongAxis(ir.RMSNorm, x, axis, epsilon)
 }
 
 // uncentered matches y less its mean along an axis, and returns y.

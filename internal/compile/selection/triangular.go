@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"

@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -7,12 +7,12 @@ import (
 
 // guard lets an integer division or power into fused loops, which cannot fail. It has
 // the operation tried beforehand, outside them, on the worst of its second operands.
-func (t Target) guard(n *ir.Node) *ir.Node {
+func (s *selector) guard(n *ir.Node) *ir.Node {
 	if !n.MayFail() || n.Count() == 1 {
 		return nil
 	}
 	guarded := ir.Guarded(n, trial(n.Op, n.Arg(1)))
-	if !t.Fuses(guarded) {
+	if !s.machine.Fuses(guarded) {
 		return nil
 	}
 	return guarded

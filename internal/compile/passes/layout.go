@@ -1,54 +1,60 @@
-package rewrite
+package passes
 
 import (
+	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 const noAxis = -1
 
-// channelsLast returns the rule that computes what lies between convolutions with the channels
-// innermost, as they have them. Whatever order the user wrote, the permutations then cancel.
-func channelsLast(g *ir.Graph) rule {
+// channelsLast computes what lies between convolutions with the channels innermost, as
+// they have them. Whatever order the user wrote, the permutations then cancel.
+func channelsLast(ctx context.Context, g *ir.Graph) (*ir.Graph, error) {
 	channels, settled := channelAxes(g), make([]bool, len(g.Nodes))
-	return func(n *ir.Node) *ir.Node {
-		axis := channels[n.ID]
+	rule := func(n *ir.Node) *ir.Node {
 		if settled[n.ID] {
 			return nil // a replacement, which comes back with the same ID
 		}
-		if settled[n.ID] = true; axis == noAxis || axis == n.Rank()-1 {
+		settled[n.ID] = true
+		axis := channels[n.ID]
+		if axis == noAxis || axis == n.Rank()-1 {
 			return nil
 		}
-		order, def, args := endingWith(n.Rank(), axis), n.Def, slices.Clone(n.Args())
-		def.Dims = ir.Pick(n.Dims, order)
-		operandOrder, operands := order, len(args)
-		switch {
-		case n.Op == ir.Concat:
-		case slices.Contains([]ir.Op{ir.Slice, ir.Softmax, ir.LogSoftmax, ir.LayerNorm, ir.RMSNorm}, n.Op):
-			operands = 1
-		case n.Op == ir.Reshape:
-			from := channels[g.Nodes[n.ID].Arg(0).ID]
-			if args[0].Dims[from] != n.Dims[axis] {
-				return nil
-			}
-			operandOrder = endingWith(args[0].Rank(), from)
-
-		case n.Op == ir.Reduce:
-			operandOrder = endingWith(args[0].Rank(), channels[g.Nodes[n.ID].Arg(0).ID])
-
-		case n.Op.Class() != ir.Elementwise || slices.ContainsFunc(args, func(arg *ir.Node) bool { return arg.Rank() != n.Rank() }):
-			return nil
-		}
-		def = def.MapAxes(func(axis int) int { return slices.Index(operandOrder, axis) })
-		for i := range operands {
-			args[i] = ir.Permute(args[i], operandOrder)
-		}
-		return ir.NewBroadcast(ir.New(def, args...), n.Dims, order)
+		return withAxisLast(n, axis, channels[g.Nodes[n.ID].Arg(0).ID])
 	}
+	return rewrite.Apply(ctx, g, rule, simplifier())
 }
 
-func endingWith(rank, axis int) []int { return append(ir.OtherAxes(rank, axis), axis) }
+// withAxisLast returns n as a permutation of the same operation with an axis last, or nil if it cannot be.
+// The axis is argAxis in n's first argument.
+func withAxisLast(n *ir.Node, axis, argAxis int) *ir.Node {
+	args, order := slices.Clone(n.Args()), ir.EndingWith(n.Rank(), axis)
+	argOrder, permuted := order, args
+	otherRank := func(arg *ir.Node) bool { return arg.Rank() != n.Rank() }
+	switch n.Op {
+	case ir.Concat:
+	case ir.Slice, ir.Softmax, ir.LogSoftmax, ir.LayerNorm, ir.RMSNorm:
+		permuted = args[:1]
+	case ir.Reshape, ir.Reduce:
+		if args[0].Dims[argAxis] != n.Dims[axis] {
+			return nil
+		}
+		argOrder = ir.EndingWith(args[0].Rank(), argAxis)
+	default:
+		if n.Op.Class() != ir.Elementwise || slices.ContainsFunc(args, otherRank) {
+			return nil
+		}
+	}
+	for i, arg := range permuted {
+		args[i] = ir.Permute(arg, argOrder)
+	}
+	def := n.MapAxes(func(named int) int { return slices.Index(argOrder, named) })
+	def.Dims = ir.Pick(n.Dims, order)
+	return ir.NewBroadcast(ir.New(def, args...), n.Dims, order)
+}
 
 // channelAxes returns, by ID, the axis that a node has from the channels of a convolution before it.
 func channelAxes(g *ir.Graph) []int {
@@ -56,7 +62,7 @@ func channelAxes(g *ir.Graph) []int {
 	for _, n := range g.Nodes {
 		channels[n.ID] = noAxis
 		if n.Op == ir.Conv {
-			if axis := innermostAxis(n.Dims); axis >= n.Rank()-2 && !isWeightGradient(n) {
+			if axis := innermostAxis(n.Dims); axis >= n.Rank()-2 && !n.IsWeightGradient() {
 				channels[n.ID] = axis
 			}
 			continue

@@ -1,25 +1,26 @@
-package rewrite
+package passes
 
 import (
 	"math"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // attention matches Dot(Softmax(scores), v), where NaN weights may be replaced by 0. Exporters
 // reshape the batch axes between any two of these steps.
-func (r *recognizer) attention(n *ir.Node) *ir.Node {
+func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
 	weights, dims, batch := n.Arg(0), n.Arg(0).Dims, n.BatchAxes()
 	rank := len(dims)
-	if rank == batch+1 || n.Arg(1).Rank() != batch+2 || !r.usedOnce(weights) {
+	if rank == batch+1 || n.Arg(1).Rank() != batch+2 {
 		return nil
 	}
 	to := ir.Span(0, rank) // where each axis of the scores lies in dims
 	if weights.Op == ir.Broadcast && weights.Arg(0).Rank() == rank && weights.Arg(0).Count() == weights.Count() {
 		weights, to = weights.Arg(0), weights.BroadcastTo()
 	}
-	softmax, form := r.softmaxOf(weights)
+	softmax, form := softmaxOf(weights, m.Uses)
 	if softmax == nil {
 		return nil
 	}
@@ -45,8 +46,9 @@ func (r *recognizer) attention(n *ir.Node) *ir.Node {
 		return ir.NewBroadcast(ir.NewReshape(x, weights.Dims), dims, to)
 	}
 	v := n.Arg(1)
+	valueDims := slices.Concat(dims[:rank-2], []int{dims[rank-1], v.Dims[batch]})
 	args := ir.AttentionArgs[*ir.Node]{
-		V:     ir.NewBroadcast(v, slices.Concat(dims[:rank-2], []int{dims[rank-1], v.Dims[batch]}), append(ir.Span(0, batch), rank-1, rank-2)),
+		V:     ir.NewBroadcast(v, valueDims, append(ir.Span(0, batch), rank-1, rank-2)),
 		Scale: scores.scale, Bias: placed(scores.bias), Mask: placed(scores.mask), Filler: scores.filler,
 	}
 	args.Q, args.K = withoutScale(q, &args.Scale), withoutScale(k, &args.Scale)
@@ -55,20 +57,20 @@ func (r *recognizer) attention(n *ir.Node) *ir.Node {
 }
 
 // softmaxOf returns the Softmax that gives weights. It is nil if something else needs that, since it is then stored anyway.
-func (r *recognizer) softmaxOf(weights *ir.Node) (*ir.Node, ir.AttentionForm) {
+func softmaxOf(weights *ir.Node, uses map[*ir.Node]int) (*ir.Node, ir.AttentionForm) {
 	form, users := ir.PlainSoftmax, 1
-	if weights.Op == ir.Reshape && sameMatrices(weights, weights.Arg(0)) && r.usedOnce(weights) {
+	if weights.Op == ir.Reshape && sameMatrices(weights, weights.Arg(0)) && uses[weights] == 1 {
 		weights = weights.Arg(0)
 	}
-	if weights.Op == ir.Select && r.usedOnce(weights) {
+	if weights.Op == ir.Select && uses[weights] == 1 {
 		isNaN, kept := weights.Arg(0), weights.Arg(2)
 		if zero, ok := floatConstant(weights.Arg(1)); !ok || math.Float64bits(zero) != 0 ||
-			isNaN.Op != ir.NotEqual || isNaN.Arg(0) != kept || isNaN.Arg(1) != kept || !r.usedOnce(isNaN) {
+			isNaN.Op != ir.NotEqual || isNaN.Arg(0) != kept || isNaN.Arg(1) != kept || uses[isNaN] != 1 {
 			return nil, 0
 		}
 		weights, form, users = kept, ir.GuardedSoftmax, 3
 	}
-	if weights.Op != ir.Softmax || r.uses[weights] != users {
+	if weights.Op != ir.Softmax || uses[weights] != users {
 		return nil, 0
 	}
 	return weights, form
@@ -117,7 +119,8 @@ func splitBatch(a *ir.AttentionArgs[*ir.Node]) {
 	operands := []**ir.Node{&a.Q, &a.K, &a.V, &a.Bias, &a.Mask}
 	for _, operand := range operands {
 		for x := *operand; x != nil && isRearrangement(x); x = x.Arg(0) {
-			if outer := x.Dims[:max(x.Rank()-2, 0)]; x.Count() > x.Arg(0).Count() && len(outer) > len(batch) && ir.Product(outer) == ir.Product(batch) {
+			outer, repeats := x.Dims[:max(x.Rank()-2, 0)], x.Count() > x.Arg(0).Count()
+			if repeats && len(outer) > len(batch) && ir.Product(outer) == ir.Product(batch) {
 				batch = outer
 			}
 		}

@@ -1,4 +1,4 @@
-package rewrite
+package selection
 
 import (
 	"math"
@@ -8,10 +8,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// quantizeWeights leaves alone the products that are too small to gain, such as a classifier's last.
-func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
+// roundWeights carries out Precision(I8). It leaves alone the products that are too small to gain, such as a classifier's last.
+func (s *selector) roundWeights(n *ir.Node) *ir.Node {
 	const smallest = 2 * quant.GroupLength
-	if n.Precision != dtype.I8 || n.Op != ir.Dot || n.DType != dtype.F32 || !t.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+	if n.Precision != dtype.I8 || n.DType != dtype.F32 {
 		return nil
 	}
 	w := n.Arg(1)
@@ -21,10 +21,10 @@ func (t Target) quantizeWeights(n *ir.Node) *ir.Node {
 	}
 	// A few rows wait for memory, where bytes are the quicker on any processor.
 	const fewRows = 16
-	if !t.MultipliesBytes && depth <= deepestInShorts && n.Arg(0).Count()/depth > fewRows {
-		return t.dotInShorts(n)
+	if !s.machine.MultipliesBytes() && depth <= deepestInShorts && n.Arg(0).Count()/depth > fewRows {
+		return s.dotInShorts(n)
 	}
-	if data := t.Derive(ir.NewQuantize(w, quant.Q8_BF16)); data != nil {
+	if data := s.derive(ir.NewQuantize(w, quant.Q8_BF16)); data != nil {
 		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_BF16, depth), n.BatchAxes())
 	}
 	return nil
@@ -37,10 +37,11 @@ const (
 )
 
 // dotInShorts rounds each row and column to 16-bit integers, with as many steps as cannot overflow their sum.
-func (t Target) dotInShorts(n *ir.Node) *ir.Node {
+func (s *selector) dotInShorts(n *ir.Node) *ir.Node {
 	depth := n.Arg(0).Dims[n.Arg(0).Rank()-1]
 	w, wScale := roundRows(n.Arg(1), largestWeight)
-	if w, wScale = t.Derive(w), t.Derive(wScale); w == nil || wScale == nil {
+	w, wScale = s.derive(w), s.derive(wScale)
+	if w == nil || wScale == nil {
 		return nil
 	}
 	x, xScale := roundRows(n.Arg(0), min(math.MaxInt32/(depth*largestWeight), math.MaxInt16))

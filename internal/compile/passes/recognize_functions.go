@@ -1,62 +1,31 @@
-package rewrite
+package passes
 
 import (
 	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// gelu matches x * (1 + f) / 2 with its factors in any order, where f is the Erf or the Tanh that GELU takes.
-func (r *recognizer) gelu(n *ir.Node) *ir.Node {
-	for _, factors := range threeFactors(n) {
-		gate := slices.IndexFunc(factors, func(x *ir.Node) bool { return onePlus(x, ir.Erf) != nil || onePlus(x, ir.Tanh) != nil })
-		half := slices.IndexFunc(factors, func(x *ir.Node) bool { return isNumber(x, 0.5) })
-		if gate < 0 || half < 0 {
-			continue
-		}
-		x := factors[3-gate-half]
-		if f := onePlus(factors[gate], ir.Erf); f != nil && r.usedOnce(f) && isPolynomial(f.Arg(0), x, polynomial{1: math.Sqrt2 / 2}) {
-			return ir.Apply(ir.Gelu, x)
-		}
-		inner := polynomial{1: ir.GeluTanhLinear / 2, 3: ir.GeluTanhCubic / 2}
-		if f := onePlus(factors[gate], ir.Tanh); f != nil && r.usedOnce(f) && isPolynomial(f.Arg(0), x, inner) {
-			return ir.Apply(ir.GeluTanh, x)
-		}
+// The GELUs are x (1 + f(y)) / 2, where y must be the right polynomial in x.
+
+func gelu(m *rewrite.Matcher, _ *ir.Node) *ir.Node {
+	if !isPolynomial(m.Of(anyY), m.Of(anyX), polynomial{1: math.Sqrt2 / 2}) {
+		return nil
 	}
-	return nil
+	return ir.Apply(ir.Gelu, m.Of(anyX))
 }
 
-// silu matches x * Sigmoid(x).
-func (r *recognizer) silu(n *ir.Node) *ir.Node {
-	for i, gate := range n.Args() {
-		if x := n.Arg(1 - i); gate.Op == ir.Sigmoid && gate.Arg(0) == x && r.usedOnce(gate) {
-			return ir.Apply(ir.Silu, x)
-		}
+func geluTanh(m *rewrite.Matcher, _ *ir.Node) *ir.Node {
+	if !isPolynomial(m.Of(anyY), m.Of(anyX), polynomial{1: ir.GeluTanhLinear / 2, 3: ir.GeluTanhCubic / 2}) {
+		return nil
 	}
-	return nil
+	return ir.Apply(ir.GeluTanh, m.Of(anyX))
 }
 
-// threeFactors returns the ways to see a Mul as a product of three.
-func threeFactors(n *ir.Node) (ways [][]*ir.Node) {
-	for i, inner := range n.Args() {
-		if inner.Op == ir.Mul {
-			ways = append(ways, []*ir.Node{inner.Arg(0), inner.Arg(1), n.Arg(1 - i)})
-		}
-	}
-	return ways
-}
-
-// onePlus matches 1 + f, where f is an op, and returns f.
-func onePlus(n *ir.Node, op ir.Op) *ir.Node {
-	for i, f := range n.Args() {
-		if n.Op == ir.Add && f.Op == op && isNumber(n.Arg(1-i), 1) {
-			return f
-		}
-	}
-	return nil
-}
+func silu(m *rewrite.Matcher, _ *ir.Node) *ir.Node { return ir.Apply(ir.Silu, m.Of(anyX)) }
 
 // polynomial has a coefficient for each power.
 type polynomial [4]float64

@@ -1,12 +1,24 @@
-package rewrite
+package passes
 
 import (
 	"math"
 	"testing"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
+
+func param(index int, dims ...int) *ir.Node { return ir.NewParam(dtype.F32, dims, index) }
+
+func recognized(t *testing.T, outputs ...*ir.Node) *ir.Graph {
+	t.Helper()
+	g, err := rewrite.Run(t.Context(), ir.NewGraph(outputs), BeforeSelection(0)...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
 
 func TestFunctionsAreRecognised(t *testing.T) {
 	x, y, wide := param(0, 6, 6), param(1, 6, 6), ir.NewParam(dtype.F64, []int{6}, 2)
@@ -45,12 +57,12 @@ func TestFunctionsAreRecognised(t *testing.T) {
 		{"LayerNorm", over(centered(1), root(centered(1), 1), 1), ir.LayerNorm},
 		{"centered along another axis", over(centered(0), root(centered(0), 1), 1), ir.RMSNorm},
 	} {
-		if g := recognize(graphOf(c.node)); g.Outputs[0].Op != c.want {
+		if g := recognized(t, c.node); g.Outputs[0].Op != c.want {
 			t.Errorf("%s: want %v, got\n%v", c.name, c.want, g)
 		}
 	}
 	sigmoid := ir.Apply(ir.Sigmoid, x)
-	if g := recognize(graphOf(mul(x, sigmoid), sigmoid)); g.HasOp(ir.Silu) {
+	if g := recognized(t, mul(x, sigmoid), sigmoid); g.HasOp(ir.Silu) {
 		t.Errorf("the sigmoid is computed twice in\n%v", g)
 	}
 }

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/dump"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/passes"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/rewrite"
+	"github.com/tenon-ml/tenon/internal/compile/selection"
+	"github.com/tenon-ml/tenon/internal/cpu/native"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// The stages that can be dumped, other than the passes.
+const (
+	graphStage = "graph"
+	planStage  = "plan"
+	codeStage  = "code"
+)
+
+// builder makes one program for the CPU.
+type builder struct {
+	firstConstant int              // the number of the first Param that is among constants
+	constants     []*memory.Buffer // nil for one whose value only a run will tell
+	shared        *Constants
+	options       Options
+}
+
+// build takes g through the passes, the planner and the back end.
+func (b *builder) build(ctx context.Context, g *ir.Graph) (_ *cpuProgram, err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fault.New(fault.ErrBackend, "internal error in the compiler: %v", r)
+		}
+	}()
+	choice, err := Current()
+	if err != nil {
+		return nil, err
+	}
+	p := &cpuProgram{backend: choice.Backend, constants: b.constants}
+	p.nodes = len(g.Nodes)
+	m := p.backend.Machine()
+	if g, err = b.runPasses(ctx, g, m); err != nil {
+		return nil, err
+	}
+	p.outputs = g.Outputs
+	p.plan = plan.New(g, m.Fuses)
+	p.endsWithUpdates = p.plan.EndsWithUpdates()
+	if err := p.checkMemory(b.options.MemoryLimit); err != nil {
+		return nil, err
+	}
+	if err := b.prepareSteps(ctx, p); err != nil {
+		return nil, err
+	}
+	if err := p.readConstants(ctx, b.firstConstant); err != nil {
+		return nil, err
+	}
+	return p, memory.Charge(p, p.nodes*bytesPerNode)
+}
+
+func (b *builder) runPasses(ctx context.Context, g *ir.Graph, m *machine.Description) (*ir.Graph, error) {
+	params := selection.Params{FirstConstant: b.firstConstant, Known: make([]bool, len(b.constants))}
+	for i, constant := range b.constants {
+		params.Known[i] = constant != nil
+	}
+	all := append(passes.BeforeSelection(b.options.Precision), selection.Pass(m, params), passes.AfterSelection)
+	if dump.Enabled() {
+		stages := []string{graphStage}
+		for _, pass := range all {
+			stages = append(stages, pass.Name)
+		}
+		if err := dump.Check(append(stages, planStage, codeStage)); err != nil {
+			return nil, err
+		}
+		dump.Stage(graphStage, g)
+	}
+	return rewrite.Run(ctx, g, all...)
+}
+
+// prepareSteps generates the code of p's steps, and packs their weights.
+func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram) (err error) {
+	known := &native.Constants{Buffers: make([]*memory.Buffer, len(p.plan.Buffers)), Packs: &b.shared.packs}
+	for i, buffer := range p.plan.Buffers {
+		if buffer.Role == plan.Input {
+			known.Buffers[i] = b.valueOf(buffer.Index)
+		}
+	}
+	if p.derived, err = b.supplyDerived(ctx, p.plan, known); err != nil {
+		return err
+	}
+	b.shared.noteUse(p.derived)
+	known.Frame = run.NewFrame(ctx, nil, b.options.Threads)
+	defer known.Frame.Close()
+	p.steps = make([]run.Step, len(p.plan.Steps))
+	for i := range p.steps {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		step := &p.plan.Steps[i]
+		if step.Node.Op.IsControl() {
+			p.steps[i], err = b.prepareControl(ctx, p, i, known)
+		} else {
+			p.steps[i], err = runnerOf(p.backend, step).Prepare(step, known)
+		}
+		if err != nil {
+			return fault.Blame(err, step.Node.Source)
+		}
+	}
+	return nil
+}
+
+// valueOf returns the value of a Param, or nil if it is not known.
+func (b *builder) valueOf(param int) *memory.Buffer {
+	if param < b.firstConstant {
+		return nil
+	}
+	return b.constants[param-b.firstConstant]
+}
