@@ -45,9 +45,6 @@ func PanelColumns(m *vm.Machine, t dtype.DType) int {
 	return m.Registers / 8 * m.VectorBytes / t.Size()
 }
 
-// PanelsPerStrip returns how many panels give a tile of few rows enough independent sums.
-func PanelsPerStrip(m *vm.Machine, rows int) int { return max(8/(rows*m.Registers/8), 1) }
-
 // PrefetchesPerTurn returns the number of prefetches in one turn: enough for two tiles to fetch a whole panel.
 func PrefetchesPerTurn(m *vm.Machine) int {
 	return GEMMUnroll * PanelColumns(m, dtype.U8) / vm.CacheLine / 2

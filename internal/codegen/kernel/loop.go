@@ -62,7 +62,7 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 		k.laneBytes = max(k.laneBytes, vecmath.LaneBytes(e.Op, k.operandType(i), e.DType))
 	}
 	k.lanes = m.VectorBytes / k.laneBytes
-	switch cost := Cost(l); {
+	switch cost := l.Cost(); {
 	case cost > 100:
 		k.unroll = 2
 	case l.Across && cost <= 8:
@@ -73,20 +73,6 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	}
 	k.analyse()
 	return k
-}
-
-// Cost returns roughly how many instructions a loop takes for each vector.
-func Cost(l *plan.Loop) int {
-	cost := len(l.Stores)
-	for _, e := range l.Exprs {
-		cost += vecmath.Cost(e.Op)
-	}
-	for i := range l.Accesses {
-		if a, axis := &l.Accesses[i], l.VectorAxis(); a.Moves(axis) && a.Strides[axis] != 1 {
-			cost += 8
-		}
-	}
-	return cost
 }
 
 // operandType returns the type of an expression's last argument, or else its own.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -12,14 +13,6 @@ import (
 // infinity, and at pairs of opposite points: one pair for a tile of 2 outputs, and two for 4.
 // These pairs lose about a quarter as much to rounding as ±1 and ±2, and F32 holds their products exactly.
 var pointPairs = map[int][]float64{2: {1}, 4: {0.625, 1.5}}
-
-// WinogradPoints returns the number of points for a tile of so many outputs. A tile of 1 has one tap.
-func WinogradPoints(tile int) int {
-	if tile == 1 {
-		return 1
-	}
-	return tile + 2
-}
 
 // Stage is one of the three transforms of Winograd's method.
 type Stage uint8
@@ -122,9 +115,9 @@ func (w Winograd) transform(b *vm.Builder, from vm.Scalar, channels int, store f
 
 func (w Winograd) sourceLength(tile int) int {
 	if w.Stage == OfWeights {
-		return WinogradPoints(tile) - tile + 1
+		return plan.WinogradPoints(tile) - tile + 1
 	}
-	return WinogradPoints(tile)
+	return plan.WinogradPoints(tile)
 }
 
 // line transforms along one axis. The points are in the order 0, each pair, infinity.

@@ -20,8 +20,7 @@ type Backend interface {
 	Name() string
 	// Machine is all that selection and planning know of it.
 	Machine() *machine.Description
-	// Runs reports whether Prepare takes a step. The others run on portable.
-	Runs(step *plan.Step) bool
+	// Prepare takes a step that has an Algorithm, or on portable any call.
 	Prepare(step *plan.Step, known *native.Constants) (run.Step, error)
 }
 
@@ -30,7 +29,6 @@ type portableBackend struct{}
 
 func (portableBackend) Name() string                  { return machine.Portable.Name }
 func (portableBackend) Machine() *machine.Description { return machine.Portable }
-func (portableBackend) Runs(*plan.Step) bool          { return true }
 
 func (portableBackend) Prepare(step *plan.Step, _ *native.Constants) (run.Step, error) {
 	return portable.Prepare(step.Call)
@@ -41,10 +39,10 @@ var Portable Backend = portableBackend{}
 
 // runnerOf returns the back end that takes a step of a plan for b.
 func runnerOf(b Backend, step *plan.Step) Backend {
-	if b.Runs(step) {
-		return b
+	if step.OnPortable() {
+		return Portable
 	}
-	return Portable
+	return b
 }
 
 // Names lists the back ends, the fastest first.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/selection"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -69,10 +70,11 @@ func bodyOf(program *cpuProgram, count int) *body {
 		}
 	}
 	for i, step := range b.plan.Steps {
-		if step.Matmul == nil || len(step.Matmul.B.Indirect) > 0 {
+		weights := step.Weights()
+		if weights == nil {
 			continue
 		}
-		if w := b.plan.Buffers[step.Matmul.B.Buffer]; w.Role == plan.Input && w.Index >= count && constants[w.Index-count] == nil {
+		if w := b.plan.Buffers[weights.Buffer]; w.Role == plan.Input && w.Index >= count && constants[w.Index-count] == nil {
 			b.unpacked = append(b.unpacked, i)
 		}
 	}
@@ -147,16 +149,17 @@ func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 	return err
 }
 
-// packCaptures prepares the products again, with their weights as constants for the rest of the loop.
+// packCaptures selects and prepares the products again, with their weights as constants for the rest of the loop.
 func (a *activation) packCaptures(f *run.Frame) (err error) {
 	known := native.Constants{Buffers: make([]*memory.Buffer, len(a.buffers)), Packs: &native.Packs{Brief: true}, Frame: f}
 	a.ready = slices.Clone(a.ready)
 	for _, i := range a.unpacked {
-		step := &a.plan.Steps[i]
-		if weight := step.Matmul.B.Buffer; known.Buffers[weight] == nil {
+		step := a.plan.Steps[i] // a copy, since other runs share the plan
+		if weight := step.Weights().Buffer; known.Buffers[weight] == nil {
 			known.Buffers[weight] = memory.Borrow(a.buffers[weight], nil)
 		}
-		if a.ready[i], err = a.backend.Prepare(step, &known); err != nil {
+		step.Algorithm = selection.Algorithm(&step, a.backend.Machine(), known.Mask())
+		if a.ready[i], err = a.backend.Prepare(&step, &known); err != nil {
 			return err
 		}
 	}

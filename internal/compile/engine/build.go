@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/compile/dump"
@@ -49,12 +50,12 @@ func (b *builder) build(ctx context.Context, g *ir.Graph) (_ *cpuProgram, err er
 		return nil, err
 	}
 	p.outputs = g.Outputs
-	p.plan = plan.New(g, m.Fuses)
+	p.plan = plan.New(g, m)
 	p.endsWithUpdates = p.plan.EndsWithUpdates()
 	if err := p.checkMemory(b.options.MemoryLimit); err != nil {
 		return nil, err
 	}
-	if err := b.prepareSteps(ctx, p); err != nil {
+	if err := b.prepareSteps(ctx, p, m); err != nil {
 		return nil, err
 	}
 	if err := p.readConstants(ctx, b.firstConstant); err != nil {
@@ -82,8 +83,8 @@ func (b *builder) runPasses(ctx context.Context, g *ir.Graph, m *machine.Descrip
 	return rewrite.Run(ctx, g, all...)
 }
 
-// prepareSteps generates the code of p's steps, and packs their weights.
-func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram) (err error) {
+// prepareSteps selects the algorithms of p's steps, generates their code, and packs their weights.
+func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram, m *machine.Description) (err error) {
 	known := &native.Constants{Buffers: make([]*memory.Buffer, len(p.plan.Buffers)), Packs: &b.shared.packs}
 	for i, buffer := range p.plan.Buffers {
 		if buffer.Role == plan.Input {
@@ -94,6 +95,7 @@ func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram) (err error) {
 		return err
 	}
 	b.shared.noteUse(p.derived)
+	selection.Steps(p.plan, m, known.Mask())
 	known.Frame = run.NewFrame(ctx, nil, b.options.Threads)
 	defer known.Frame.Close()
 	p.steps = make([]run.Step, len(p.plan.Steps))
@@ -105,13 +107,33 @@ func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram) (err error) {
 		if step.Node.Op.IsControl() {
 			p.steps[i], err = b.prepareControl(ctx, p, i, known)
 		} else {
-			p.steps[i], err = runnerOf(p.backend, step).Prepare(step, known)
+			p.steps[i], err = b.prepareStep(ctx, p, step, known)
 		}
 		if err != nil {
 			return fault.Blame(err, step.Node.Source)
 		}
 	}
 	return nil
+}
+
+// prepareStep computes weights that are only a name if they have yet to be packed, and keeps them only that long.
+func (b *builder) prepareStep(ctx context.Context, p *cpuProgram, step *plan.Step, known *native.Constants) (run.Step, error) {
+	weights := step.Weights()
+	if weights == nil || !isOnlyName(&p.plan.Buffers[weights.Buffer]) {
+		return runnerOf(p.backend, step).Prepare(step, known)
+	}
+	if packed := native.Packed(step, known); packed != nil {
+		defer runtime.KeepAlive(packed)
+		return p.backend.Prepare(step, known)
+	}
+	value, err := b.derive(ctx, p.plan.Buffers[weights.Buffer].Node)
+	if err != nil {
+		return nil, err
+	}
+	defer value.Release()
+	withValue := *known
+	withValue.Weights = value
+	return p.backend.Prepare(step, &withValue)
 }
 
 // valueOf returns the value of a Param, or nil if it is not known.

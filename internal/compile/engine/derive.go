@@ -44,7 +44,6 @@ func (b *builder) supplyDerived(ctx context.Context, p *plan.Plan, known *native
 	if !slices.ContainsFunc(p.Buffers, func(buffer plan.Buffer) bool { return buffer.Node.Op == ir.Derived }) {
 		return nil, nil
 	}
-	known.Compute = func(buffer int) (*memory.Buffer, error) { return b.derive(ctx, p.Buffers[buffer].Node) }
 	var kept []*memory.Buffer
 	for i, unpacked := range p.ReadUnpacked() {
 		if p.Buffers[i].Node.Op != ir.Derived {
@@ -60,6 +59,9 @@ func (b *builder) supplyDerived(ctx context.Context, p *plan.Plan, known *native
 	}
 	return kept, nil
 }
+
+// isOnlyName reports whether supplyDerived left a buffer without a value.
+func isOnlyName(b *plan.Buffer) bool { return b.Node.Op == ir.Derived && b.Data == nil }
 
 // derivedValue returns the buffer that all of a function's programs share, which has no bytes unless they are needed.
 func (b *builder) derivedValue(ctx context.Context, derived *ir.Node, needed bool) (value *memory.Buffer, err error) {

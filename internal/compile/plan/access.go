@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/quant"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
@@ -19,7 +18,6 @@ type Access struct {
 	Offset   int
 	Strides  []int
 	Indirect []Indirect
-	Blocks   quant.Format // for the second operand of a Dot: its bytes are quantised blocks along the depth
 }
 
 // Indirect adds Scale times an I64 that is read through Index, and that is known to be in range.
@@ -136,4 +134,16 @@ func stridesOf(accesses []*Access) []*[]int {
 		strides[i] = &a.Strides
 	}
 	return strides
+}
+
+// OffsetOf returns where the element with a row-major number among dims lies, given their strides.
+func OffsetOf(number int, dims, strides []int) (offset int) {
+	for axis := len(dims) - 1; axis > 0; axis-- {
+		offset += number % dims[axis] * strides[axis]
+		number /= dims[axis]
+	}
+	if len(dims) > 0 {
+		offset += number * strides[0]
+	}
+	return offset
 }

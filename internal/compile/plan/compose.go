@@ -12,7 +12,7 @@ func Copy(dims []int, from, to Access) *Loop {
 	return l
 }
 
-// Add appends an expression and returns its number. With the methods below, a template writes the small loops around its kernels.
+// Add appends an expression and returns its number. With the methods below, a back end writes the small loops around its kernels.
 func (l *Loop) Add(e Expr) int {
 	l.Exprs = append(l.Exprs, e)
 	return len(l.Exprs) - 1

@@ -6,25 +6,53 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Sliding is a convolution that keeps its own axes and its padding. Its Matmul's A has the axes
-// [image, row, pixel, group, in], B has [group, row, pixel, in, out], and the epilogue
-// has [image, row, pixel, channels...], with one axis of channels if it transforms.
-type Sliding struct {
-	Down, Along     SlidingAxis
+// Conv is a convolution that keeps its own axes and its padding, for a direct kernel or Winograd's method.
+// A has the axes [image, row, pixel, group, in], B has [group, row, pixel, in, out], and the epilogue
+// has [image, row, pixel, channels...], with one axis of channels for Winograd's method.
+type Conv struct {
+	ProductParts
+	Down, Along     SpatialAxis
 	Groups, In, Out int
 }
 
-// SlidingAxis is one spatial axis of a Sliding.
-type SlidingAxis struct {
+// SpatialAxis is the rows of a Conv, or the pixels of each.
+type SpatialAxis struct {
 	ir.ConvAxis
 	Inputs, Taps, Outputs int
 	Tile                  int // as ir.NewTiledConv has it
 }
 
-// Transforms reports whether the convolution uses Winograd's method.
-func (s *Sliding) Transforms() bool { return s.Down.Tile > 1 || s.Along.Tile > 1 }
+// Images returns the size of the batch.
+func (c *Conv) Images() int { return c.Epilogue.Dims[0] }
 
-// admitsConv reports whether the group's loops suit the template that will compute a Conv.
+// IsWinograd reports whether lowering gave the convolution tiles for Winograd's method.
+func (c *Conv) IsWinograd() bool { return c.Down.Tile > 1 || c.Along.Tile > 1 }
+
+// Weights implements Product.
+func (c *Conv) Weights() *Operand {
+	if !c.IsWinograd() || len(c.B.Indirect) > 0 {
+		return nil
+	}
+	return &c.B
+}
+
+func (c *Conv) kind() string {
+	if c.IsWinograd() {
+		return "winograd"
+	}
+	return "conv"
+}
+
+func (c *Conv) work(buffers []Buffer) (ofA, ofB, executed float64) {
+	executed = 1
+	for _, axis := range []SpatialAxis{c.Down, c.Along} {
+		tile := max(axis.Tile, 1)
+		executed *= float64(tile+axis.Taps-1) / float64(tile*axis.Taps)
+	}
+	return float64(buffers[c.A.Buffer].Node.Count()), float64(buffers[c.B.Buffer].Node.Count()), executed
+}
+
+// admitsConv reports whether the group's loops suit the kernel that will compute a Conv.
 func (g *group) admitsConv(u *use) bool {
 	if u.node.ConvTile() == nil {
 		return g.walksChannels(u)
@@ -38,23 +66,28 @@ func (g *group) admitsConv(u *use) bool {
 	return visited == u.node.Count() && (last < 0 || ir.Product(u.node.Dims[u.terms[last].axis+1:]) == 1)
 }
 
-// sliding completes a group that holds a tiled Conv. It returns nil if the epilogue cannot take the Conv's axes.
-func (g *group) sliding(epilogue *Loop) *Matmul {
-	const shortestRow = 4
+// conv completes a group that holds a tiled Conv. It returns nil if the epilogue cannot take the Conv's axes.
+func (g *group) conv(parts ProductParts) Product {
+	const shortestRow = 4 // of pixels that are worth a register tile, unless the columns are shorter still
+	epilogue := parts.Epilogue
 	conv := g.product.node
 	x, w, last := conv.Arg(0), conv.Arg(1), conv.Rank()-1
 	// The spatial axes of the node, where -1 is the single row of a one-dimensional image.
 	down, along := -1, 1
 	if conv.Rank() == 5 {
-		if down, along = 1, 2; conv.Dims[2] < min(shortestRow, conv.Dims[1]) {
+		down, along = 1, 2
+		if conv.Dims[2] < min(shortestRow, conv.Dims[1]) {
 			down, along = 2, 1
 		}
 	}
-	s := &Sliding{slidingAxis(conv, down), slidingAxis(conv, along), w.Dims[0], w.Dims[last-1], w.Dims[last]}
+	c := &Conv{
+		ProductParts: parts, Down: spatialAxis(conv, down), Along: spatialAxis(conv, along),
+		Groups: w.Dims[0], In: w.Dims[last-1], Out: w.Dims[last],
+	}
 	var order, dims []int
 	for i, axes := range [][]int{{0}, {down}, {along}, {last - 1, last}} {
 		loops, sizes := g.joinedLoops(epilogue, axes)
-		if len(loops) == 0 || len(loops) > 1 && (i < 3 || s.Transforms()) {
+		if len(loops) == 0 || len(loops) > 1 && (i < 3 || c.IsWinograd()) {
 			return nil
 		}
 		order, dims = append(order, loops...), append(dims, sizes...)
@@ -62,10 +95,15 @@ func (g *group) sliding(epilogue *Loop) *Matmul {
 	epilogue.Dims = dims
 	reorder(order, stridesOf(withIndices(epilogue.accesses())))
 
-	m := &Matmul{DType: conv.DType, Depth: ir.Product(w.Dims[1:last]), Epilogue: epilogue, Convolves: true, Sliding: s}
-	m.A, m.B = g.factorView(x), g.factorView(w)
-	reorder([]int{0, down, along, last - 1, last}, stridesOf(withIndices([]*Access{&m.A, &m.B})))
-	return m
+	c.Depth = ir.Product(w.Dims[1:last])
+	operand := func(n *ir.Node) Operand {
+		o := Operand{Access: g.factorView(n)}
+		o.Dims = reorderDims(n.Dims, []int{0, down, along, last - 1, last}, stridesOf(withIndices([]*Access{&o.Access})))
+		return o
+	}
+	c.A = operand(x)
+	c.B = operand(w)
+	return c
 }
 
 // joinedLoops finds the loops that visit some axes of the group's Conv in row-major order, if any do, and joins
@@ -92,9 +130,17 @@ func (g *group) joinedLoops(l *Loop, axes []int) (loops, sizes []int) {
 	return loops, sizes
 }
 
-func slidingAxis(conv *ir.Node, axis int) SlidingAxis {
+func spatialAxis(conv *ir.Node, axis int) SpatialAxis {
 	if axis < 0 {
-		return SlidingAxis{ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1}, 1, 1, 1, 1}
+		return SpatialAxis{ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1}, 1, 1, 1, 1}
 	}
-	return SlidingAxis{conv.ConvAxes()[axis-1], conv.Arg(0).Dims[axis], conv.Arg(1).Dims[axis], conv.Dims[axis], conv.ConvTile()[axis-1]}
+	return SpatialAxis{conv.ConvAxes()[axis-1], conv.Arg(0).Dims[axis], conv.Arg(1).Dims[axis], conv.Dims[axis], conv.ConvTile()[axis-1]}
+}
+
+// WinogradPoints returns the number of points for a tile of so many outputs. A tile of 1 has one tap.
+func WinogradPoints(tile int) int {
+	if tile == 1 {
+		return 1
+	}
+	return tile + 2
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -40,7 +41,7 @@ func TestFusionGroups(t *testing.T) {
 func TestWithoutFusionViewsAreStillFree(t *testing.T) {
 	var in inputs
 	x := in.floats(4, 6)
-	p := in.planFor(fusesNothing, exp(exp(ir.SliceAt(transposed(x), 0, 1, 2, 3))))
+	p := in.planFor(machine.Portable, exp(exp(ir.SliceAt(transposed(x), 0, 1, 2, 3))))
 	expectSteps(t, p, "exp exp")
 	if a := p.Steps[0].Call.Args[0]; a.Offset != 1 || !slices.Equal(a.Strides, []int{3, 6}) {
 		t.Errorf("the view starts at %d, with strides %v", a.Offset, a.Strides)

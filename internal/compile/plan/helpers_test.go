@@ -1,11 +1,11 @@
 package plan
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -26,20 +26,18 @@ func (in *inputs) donated(dims ...int) *ir.Node {
 
 // plan plans for a back end that fuses all that one can.
 func (in *inputs) plan(outputs ...*ir.Node) *Plan {
-	return in.planFor(func(n *ir.Node) bool {
-		return n.Op.Class() != ir.Other || slices.Contains([]ir.Op{ir.Reduce, ir.Dot, ir.Concat, ir.Scatter}, n.Op)
-	}, outputs...)
+	return in.planFor(vectorMachine, outputs...)
 }
 
-func (in *inputs) planFor(fuses Fuses, outputs ...*ir.Node) *Plan {
+func (in *inputs) planFor(m *machine.Description, outputs ...*ir.Node) *Plan {
 	f := ir.NewFunc(in.params, outputs)
 	for _, param := range in.writable {
 		f.Params[param.ParamIndex()].MakeWritable()
 	}
-	return New(&f.Graph, fuses)
+	return New(&f.Graph, m)
 }
 
-func fusesNothing(*ir.Node) bool { return false }
+var vectorMachine = &machine.Description{VectorBytes: 32, PlanningLanes: machine.Portable.PlanningLanes}
 
 func add(a, b *ir.Node) *ir.Node { return ir.Apply(ir.Add, a, b) }
 

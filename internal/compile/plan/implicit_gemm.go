@@ -13,55 +13,75 @@ func (g *group) walksChannels(u *use) bool {
 	return u.node.Dims[channels] == 1 || first >= 0 && first == len(u.terms)-1 && u.terms[first].step == 1
 }
 
-// convolution completes a group that holds a Conv with no padding. It is a product whose rows are
+// implicitGEMM completes a group that holds a Conv with no padding. It is a product whose rows are
 // the result's pixels, and whose depth runs over the kernel's taps and the input channels.
-func (g *group) convolution(epilogue *Loop) *Matmul {
-	conv := g.product.node
-	x, w, last := conv.Arg(0), conv.Arg(1), conv.Rank()-1
-	depthDims := w.Dims[1:last]
-	m := &Matmul{DType: conv.DType, Depth: ir.Product(depthDims), Epilogue: epilogue, Convolves: true}
-
-	a := g.factorView(x)
-	along, within := slices.Clone(a.Strides), make([]int, 0, len(depthDims))
-	for i, axis := range conv.ConvAxes() {
-		along[i+1], within = along[i+1]*axis.Stride, append(within, along[i+1]*axis.Dilation)
-	}
-	along[last], within = 0, append(within, a.Strides[last])
-	m.A = g.throughProduct(a, along)
-	if dims := Coalesce(depthDims, &within); len(dims) > 0 {
-		outer := len(dims) - 1
-		m.Segments, m.SegmentStrides, m.ADepth = dims[:outer], within[:outer], within[outer]
-	}
-
-	b := g.factorView(w)
-	if within = b.Strides[1:last]; len(Coalesce(depthDims, &within)) > 1 {
-		g.bufferOf(w)
-		b = g.factorView(w)
-		within = b.Strides[1:last]
-		Coalesce(depthDims, &within)
-	}
-	if len(within) > 0 {
-		m.BDepth = within[0]
-	}
-	along = make([]int, last+1)
-	along[last-1], along[last] = b.Strides[0], b.Strides[last]
-	m.B = g.throughProduct(b, along)
-	m.arrangePixels()
-	return m
+func (g *group) implicitGEMM(parts ProductParts) *Matmul {
+	w := g.product.node.Arg(1)
+	depthDims := w.Dims[1 : w.Rank()-1]
+	parts.Depth = ir.Product(depthDims)
+	a := g.patches(depthDims)
+	b := g.filters(depthDims)
+	rowAxes := arrangePixels(parts.Epilogue, &a.Access, &b.Access)
+	parts.A, parts.B = a.withDepth(parts.Epilogue.Dims), b.withDepth(parts.Epilogue.Dims)
+	return &Matmul{ProductParts: parts, RowAxes: rowAxes, Convolves: true}
 }
 
-// arrangePixels is arrange for a convolution, where every axis along which B stands still counts as rows.
-func (m *Matmul) arrangePixels() {
-	l := m.Epilogue
-	strides := stridesOf(withIndices(append(l.accesses(), &m.A, &m.B)))
+// patches returns the input of the group's Conv as a matrix with a row for each pixel, which is never stored.
+func (g *group) patches(depthDims []int) (f factor) {
+	conv := g.product.node
+	last := conv.Rank() - 1
+	x := g.factorView(conv.Arg(0))
+	along := slices.Clone(x.Strides)
+	for i, axis := range conv.ConvAxes() {
+		f.depthStrides = append(f.depthStrides, along[i+1]*axis.Dilation)
+		along[i+1] *= axis.Stride
+	}
+	f.depthStrides = append(f.depthStrides, x.Strides[last])
+	along[last] = 0
+	f.Access = g.throughProduct(x, along)
+	f.joinDepth(depthDims)
+	return f
+}
+
+// filters returns the weights of the group's Conv as a matrix, storing them if their depth has no single stride.
+func (g *group) filters(depthDims []int) (f factor) {
+	w := g.product.node.Arg(1)
+	last := w.Rank() - 1
+	view := func() {
+		f.Access = g.factorView(w)
+		f.depthStrides = f.Strides[1:last]
+		f.joinDepth(depthDims)
+	}
+	view()
+	if len(f.depthDims) > 1 {
+		g.bufferOf(w)
+		view()
+	}
+	along := make([]int, last+1)
+	along[last-1], along[last] = f.Strides[0], f.Strides[last]
+	f.Access = g.throughProduct(f.Access, along)
+	return f
+}
+
+// joinDepth gives the depth as few axes as its strides allow, and at least one.
+func (f *factor) joinDepth(dims []int) {
+	f.depthDims = Coalesce(dims, &f.depthStrides)
+	if len(f.depthDims) == 0 {
+		f.depthDims, f.depthStrides = []int{1}, []int{0}
+	}
+}
+
+// arrangePixels is arrangeMatrices for a convolution, where every axis along which b stands still counts as rows.
+func arrangePixels(l *Loop, a, b *Access) (rowAxes int) {
+	strides := stridesOf(withIndices(append(l.accesses(), a, b)))
 	l.Dims = Coalesce(l.Dims, strides...)
 	columns := len(l.Dims) - 1
-	if columns >= 0 && m.A.Strides[columns] != 0 {
+	if columns >= 0 && a.Strides[columns] != 0 {
 		columns = -1
 	}
 	var batches, rows []int
 	for axis := range l.Dims {
-		if axis != columns && m.B.Strides[axis] == 0 {
+		if axis != columns && b.Strides[axis] == 0 {
 			rows = append(rows, axis)
 		} else if axis != columns {
 			batches = append(batches, axis)
@@ -70,6 +90,6 @@ func (m *Matmul) arrangePixels() {
 	if len(rows) == 0 {
 		rows = []int{-1}
 	}
-	m.OuterRowAxes = len(rows) - 1
 	l.Dims = reorderDims(l.Dims, slices.Concat(batches, rows, []int{columns}), strides)
+	return len(rows)
 }

@@ -22,8 +22,8 @@ func (s *Step) stores() []*Access {
 
 // elementLoop returns the step's loop or epilogue, or nil for a Call.
 func (s *Step) elementLoop() *Loop {
-	if s.Matmul != nil {
-		return s.Matmul.Epilogue
+	if s.Product != nil {
+		return s.Product.Parts().Epilogue
 	}
 	return s.Loop
 }

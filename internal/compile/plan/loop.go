@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -23,7 +25,7 @@ type Loop struct {
 }
 
 // Expr is one value in a loop. Beyond the elementwise operations, Op may be
-// ir.Const, ir.Reduce, ir.Param (a load), ir.Iota, or ir.Dot (a Matmul's product).
+// ir.Const, ir.Reduce, ir.Param (a load), ir.Iota, or ir.Dot (a Product's sums).
 type Expr struct {
 	Op      ir.Op
 	DType   dtype.DType
@@ -55,8 +57,11 @@ func (l *Loop) accesses() []*Access {
 // longestSerialSum keeps a float sum that adds one row at a time accurate.
 const longestSerialSum = 2048
 
+// worthMoving is the share of the cost below which vectors leave the axis that the result's layout favours.
+const worthMoving = 0.8
+
 // arrange joins the loop's axes, and moves the one that suits vectors best to the end of its kind.
-func (l *Loop) arrange() {
+func (l *Loop) arrange(lanes int) {
 	accesses := withIndices(l.accesses())
 	strides := stridesOf(accesses)
 	var kept int
@@ -67,7 +72,7 @@ func (l *Loop) arrange() {
 		best := len(order) - 1
 		for axis := best - 1; axis >= 0; axis-- {
 			accurate := axis >= kept || ir.Product(l.Dims[kept:]) <= longestSerialSum
-			if accurate && l.vectorCost(axis, kept) < 0.8*l.vectorCost(best, kept) {
+			if accurate && l.vectorCost(axis, kept, lanes) < worthMoving*l.vectorCost(best, kept, lanes) {
 				best = axis
 			}
 		}
@@ -95,10 +100,14 @@ func (l *Loop) pairTransposedAxes(strides []*[]int) {
 }
 
 // vectorCost estimates the time for each element if vectors run along axis.
-func (l *Loop) vectorCost(axis, kept int) float64 {
-	const lanes, perLane, perHorizontal, perMask = 8, 1.5, 8, 4
+func (l *Loop) vectorCost(axis, kept, lanes int) float64 {
+	const (
+		perLane       = 1.5 // of an access that is not contiguous
+		perHorizontal = 8   // to combine the lanes of a reduction
+		perMask       = 4   // of a vector that is partly empty
+	)
 	size := float64(l.Dims[axis])
-	vectors := float64((l.Dims[axis] + lanes - 1) / lanes)
+	vectors := float64(tiling.CeilDiv(l.Dims[axis], lanes))
 	cost := vectors * float64(len(l.Exprs))
 	for i := range l.Accesses {
 		a := &l.Accesses[i]
@@ -116,9 +125,23 @@ func (l *Loop) vectorCost(axis, kept int) float64 {
 	}
 	if axis >= kept {
 		cost += perHorizontal * size / float64(ir.Product(l.Dims[kept:]))
-		if size < lanes { // as in a pool's window, whose every vector is partly empty
+		if l.Dims[axis] < lanes { // as in a pool's window, whose every vector is partly empty
 			cost += perMask
 		}
 	}
 	return cost / size
+}
+
+// Cost returns roughly how many instructions the loop takes for each vector.
+func (l *Loop) Cost() int {
+	cost := len(l.Stores)
+	for _, e := range l.Exprs {
+		cost += vecmath.Cost(e.Op)
+	}
+	for i := range l.Accesses {
+		if a, axis := &l.Accesses[i], l.VectorAxis(); a.Moves(axis) && a.Strides[axis] != 1 {
+			cost += 8
+		}
+	}
+	return cost
 }

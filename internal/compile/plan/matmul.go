@@ -1,156 +1,100 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Matmul is a batched matrix product and the elementwise work on its result.
+// Matmul is a batched matrix product. Its epilogue has the axes [batch..., rows..., columns], and A and
+// B have those and then the depth. A stands still along the columns, and B along the rows.
+//
+// A convolution with no padding is one too, as an implicit GEMM. Its rows are pixels and lie along
+// several axes, and so may A's depth: in segments, within each of which its last stride holds.
 type Matmul struct {
-	DType dtype.DType // of the arithmetic; A and B may be narrower
-	Depth int         // the size of the contracted axis
-
-	Precision dtype.DType // how far A and B may be rounded
-
-	// Epilogue has the axes [batch..., rows, columns], and reads the product as ir.Dot.
-	Epilogue *Loop
-
-	// A stands still along the columns and B along the rows.
-	A, B           Access
-	ADepth, BDepth int // their strides along the contracted axis
-
-	// In a convolution the rows lie along OuterRowAxes more axes, before their last. A's
-	// depth lies in segments, numbered along axes of their own, and ADepth holds within each.
-	Convolves                bool
-	OuterRowAxes             int
-	Segments, SegmentStrides []int
-
-	Words Words // a back end may set it in a copy of its own
-
-	Sliding *Sliding // if set, it says what the axes are instead
+	ProductParts
+	RowAxes   int
+	Convolves bool
 }
 
-// Words has the types in which the operands are multiplied, several to a 32-bit word. Depth and its strides then count words.
-type Words struct{ A, B dtype.DType }
+// ColumnAxis returns the number of the epilogue's last axis.
+func (m *Matmul) ColumnAxis() int { return len(m.Epilogue.Dims) - 1 }
 
-// Count returns the elements in one step of the depth.
-func (w Words) Count() int {
-	if w.A == 0 {
-		return 1
+// ColumnCount returns the size of that axis.
+func (m *Matmul) ColumnCount() int { return m.Epilogue.Dims[m.ColumnAxis()] }
+
+// BatchDims returns the sizes of the batch axes.
+func (m *Matmul) BatchDims() []int { return m.Epilogue.Dims[:m.ColumnAxis()-m.RowAxes] }
+
+// RowDims returns the sizes of the rows' axes.
+func (m *Matmul) RowDims() []int { return m.Epilogue.Dims[m.ColumnAxis()-m.RowAxes : m.ColumnAxis()] }
+
+// Segments returns the axes of A's depth before its last.
+func (m *Matmul) Segments() (dims, strides []int) {
+	first, last := len(m.Epilogue.Dims), len(m.A.Dims)-1
+	return m.A.Dims[first:last], m.A.Strides[first:last]
+}
+
+// SegmentDepth returns the size of A's last axis.
+func (m *Matmul) SegmentDepth() int { return m.A.Dims[len(m.A.Dims)-1] }
+
+// EvenRows reports whether an access has one stride from each row to the next, along all the rows' axes.
+func (m *Matmul) EvenRows(a *Access) bool {
+	if m.RowAxes == 1 {
+		return true
 	}
-	return 4 / w.A.Size()
+	strides := a.Strides[m.ColumnAxis()-m.RowAxes : m.ColumnAxis()]
+	return len(Coalesce(m.RowDims(), &strides)) == 1
 }
 
-// BatchDims returns the sizes of the epilogue's batch axes.
-func (m *Matmul) BatchDims() []int { return m.Epilogue.Dims[:len(m.Epilogue.Dims)-2-m.OuterRowAxes] }
+// TransposesA reports whether neighbours along A's depth lie apart.
+func (m *Matmul) TransposesA() bool {
+	stride := m.A.LastStride()
+	return max(stride, -stride) > m.A.Packing.WordElements()
+}
 
-// ReadUnpacked reports, for each buffer, whether a step needs it other than as the B of a Matmul.
-func (p *Plan) ReadUnpacked() []bool {
-	read := make([]bool, len(p.Buffers))
-	for i := range p.Steps {
-		m := p.Steps[i].Matmul
-		for _, a := range p.Steps[i].accesses() {
-			if a.Buffer != NoBuffer && (m == nil || m.Sliding != nil || a != &m.B || len(a.Indirect) > 0) {
-				read[a.Buffer] = true
-			}
+// PackedBatches returns the batch axes as a packed B has them: of size 1 where B repeats. The strides count matrices.
+func (m *Matmul) PackedBatches() (dims, strides []int) {
+	dims = m.B.Dims[:len(m.BatchDims())]
+	strides = ir.Strides(dims)
+	for axis := range dims {
+		if dims[axis] == 1 {
+			strides[axis] = 0
 		}
 	}
-	return read
+	return dims, strides
 }
 
-// arrange picks the rows and the columns among the epilogue's axes. Vectors run along
-// the columns, so they are the axis along which the result is contiguous if that can be.
-func (m *Matmul) arrange() {
-	l := m.Epilogue
-	strides := stridesOf(withIndices(append(l.accesses(), &m.A, &m.B)))
-	l.Dims = Coalesce(l.Dims, strides...)
-	out := l.Accesses[l.Stores[0].Access].Strides
-
-	columns := slices.Index(out, 1)
-	swaps := m.B.Blocks == 0
-	if swaps && columns >= 0 && m.A.Strides[columns] != 0 && m.B.Strides[columns] == 0 {
-		m.swap()
+// PackedType returns the type of the elements of a B that is packed whole.
+func (m *Matmul) PackedType() dtype.DType {
+	if m.B.Packing.Word != 0 {
+		return m.DType
 	}
-	if columns < 0 || m.A.Strides[columns] != 0 {
-		if swaps && longestStill(l.Dims, &m.A, -1) < 0 {
-			m.swap()
-		}
-		columns = longestStill(l.Dims, &m.A, -1)
-	}
-	rows := longestStill(l.Dims, &m.B, columns)
-	l.Dims = reorderDims(l.Dims, append(ir.OtherAxes(len(l.Dims), rows, columns), rows, columns), strides)
+	return m.B.DType
 }
 
-func (m *Matmul) swap() { m.A, m.B, m.ADepth, m.BDepth = m.B, m.A, m.BDepth, m.ADepth }
-
-// longestStill returns the longest axis but one along which a does not move, or -1.
-func longestStill(dims []int, a *Access, except int) int {
-	longest := -1
-	for axis, size := range dims {
-		if axis != except && a.Strides[axis] == 0 && (longest < 0 || size >= dims[longest]) {
-			longest = axis
-		}
-	}
-	return longest
+// PackedBytes returns the size of all of B, unquantised, in panels of a width.
+func (m *Matmul) PackedBytes(panel int) int {
+	batches := ir.Product(m.B.Dims[:len(m.BatchDims())])
+	return tiling.Estimate(batches, tiling.RoundUp(m.ColumnCount(), panel), m.Depth, m.PackedType().Size())
 }
 
-// matmul completes a group that holds a Dot or a Conv. It returns nil if that must be stored instead.
-func (g *group) matmul(epilogue *Loop) *Matmul {
-	dot := g.product.node
-	if dot.Op == ir.Conv && dot.ConvTile() != nil {
-		return g.sliding(epilogue)
+// Weights implements Product. Weights that indices pick are packed in each call.
+func (m *Matmul) Weights() *Operand {
+	if len(m.B.Indirect) > 0 {
+		return nil
 	}
-	if dot.Op == ir.Conv {
-		return g.convolution(epilogue)
-	}
-	ofA, ofB := dot.DotAxes()
-	m := &Matmul{DType: dot.DType, Depth: dot.Arg(0).Dims[len(ofA)], Epilogue: epilogue}
-	m.A, m.ADepth = g.factor(g.factorView(dot.Arg(0)), ofA)
-	weights, isQuantized := g.blocksOf(dot)
-	if !isQuantized {
-		weights = g.factorView(dot.Arg(1))
-	}
-	m.B, m.BDepth = g.factor(weights, ofB)
-	m.arrange()
-	return m
+	return &m.B
 }
 
-// blocksOf returns the access to the blocks of a Dot's second argument, if that is quantised.
-func (p *planner) blocksOf(n *ir.Node) (a Access, ok bool) {
-	if n.Op != ir.Dot || n.Arg(1).Op != ir.Dequantize {
-		return a, false
+func (m *Matmul) kind() string {
+	if m.Convolves {
+		return "conv"
 	}
-	data := n.Arg(1).Arg(0)
-	if a = p.operand(data); a.Strides[data.Rank()-1] != 1 || a.DType != data.DType {
-		a = Access{Buffer: p.bufferOf(data), DType: data.DType, Strides: ir.Strides(data.Dims)}
-	}
-	a.Blocks = n.Arg(1).BlockFormat()
-	return a, true
+	return "matmul"
 }
 
-// factor gives the group's loops to an argument of its Dot, whose axes become the given ones of the product.
-func (g *group) factor(access Access, axes []int) (_ Access, depthStride int) {
-	own := access.Strides
-	strides := make([]int, g.product.node.Rank())
-	for i, axis := range axes {
-		strides[axis] = own[i]
-	}
-	return g.throughProduct(access, strides), own[len(axes)]
-}
-
-func (g *group) factorView(arg *ir.Node) Access {
-	return g.view(arg, nil, func(n *ir.Node) bool { return n.Widens() && g.fuses(n) })
-}
-
-// throughProduct gives an access the group's loops, from its strides along the axes of the product.
-func (g *group) throughProduct(access Access, strides []int) Access {
-	through := g.accessAt(&g.product.position, strides)
-	access.Offset += through.Offset
-	access.Strides = through.Strides
-	for _, index := range withIndices([]*Access{&access})[1:] {
-		index.Strides = make([]int, len(through.Strides))
-	}
-	return access
+func (m *Matmul) work([]Buffer) (ofA, ofB, executed float64) {
+	dims, depth := m.Epilogue.Dims, float64(m.Depth)
+	return m.A.distinct(dims) * depth, m.B.distinct(dims) * depth, 1
 }

@@ -2,9 +2,7 @@
 // is stored and in which layout, and where it lies in one arena. It runs nothing.
 package plan
 
-import (
-	"github.com/tenon-ml/tenon/internal/graph/ir"
-)
+import "github.com/tenon-ml/tenon/internal/graph/ir"
 
 // Plan is a graph ready for a back end.
 type Plan struct {
@@ -38,14 +36,16 @@ type Buffer struct {
 	Node   *ir.Node
 }
 
-// Step is one pass over memory: a Loop, a Matmul or a Call.
+// Step is one pass over memory: a Loop, a Product or a Call.
 type Step struct {
 	Node  *ir.Node   // the value that it writes
 	Fused []*ir.Node // all that it computes, in order
 
-	Loop   *Loop
-	Matmul *Matmul
-	Call   *Call
+	Loop    *Loop
+	Product Product
+	Call    *Call
+
+	Algorithm Algorithm // set by selection, unless no generated code runs the step
 }
 
 // Call is one operation by itself. Each access has the axes of its own node. An
@@ -70,21 +70,11 @@ func (c *Call) outputs() []*Access {
 	return outputs
 }
 
-// Operand is an argument of a Call.
-type Operand struct {
-	Access
-	Dims []int
-}
-
 // Kind names the step for people.
 func (s *Step) Kind() string {
 	switch {
-	case s.Matmul != nil && s.Matmul.Sliding != nil && s.Matmul.Sliding.Transforms():
-		return "winograd"
-	case s.Matmul != nil && s.Matmul.Convolves:
-		return "conv"
-	case s.Matmul != nil:
-		return "matmul"
+	case s.Product != nil:
+		return s.Product.kind()
 	case s.Call != nil && s.Call.Def.Op == ir.Reshape:
 		return "copy"
 	case s.Call != nil:
@@ -95,11 +85,17 @@ func (s *Step) Kind() string {
 	return "loop"
 }
 
+// OnPortable reports whether, after selection, the step is left to package portable. A branch or a loop never is.
+func (s *Step) OnPortable() bool {
+	return s.Algorithm == nil && (s.Call == nil || !s.Call.Def.Op.IsControl())
+}
+
 func (s *Step) accesses() []*Access {
 	var all []*Access
 	switch {
-	case s.Matmul != nil:
-		all = append(s.Matmul.Epilogue.accesses(), &s.Matmul.A, &s.Matmul.B)
+	case s.Product != nil:
+		parts := s.Product.Parts()
+		all = append(parts.Epilogue.accesses(), &parts.A.Access, &parts.B.Access)
 	case s.Loop != nil:
 		all = s.Loop.accesses()
 	default:

@@ -3,15 +3,13 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Fuses reports whether a back end can compute a node inside a Loop, or a Dot as a Matmul.
-type Fuses func(n *ir.Node) bool
-
 type planner struct {
-	plan  *Plan
-	fuses Fuses
+	plan    *Plan
+	machine *machine.Description
 	slabs
 
 	// These go by node ID.
@@ -24,10 +22,10 @@ type planner struct {
 }
 
 // New plans a graph that the rewriter has lowered. Its outputs are distinct, and none is a Param.
-func New(g *ir.Graph, fuses Fuses) *Plan {
+func New(g *ir.Graph, m *machine.Description) *Plan {
 	count := len(g.Nodes)
 	p := &planner{
-		plan: &Plan{Buffers: make([]Buffer, 0, count/3+2)}, fuses: fuses,
+		plan: &Plan{Buffers: make([]Buffer, 0, count/3+2)}, machine: m,
 		placed: map[int]*Access{}, results: map[int][]*ir.Node{},
 		paths: make([]int, count), stored: make([]bool, count), buffers: make([]int, count), rowReduction: make([]*ir.Node, count),
 	}
@@ -76,7 +74,7 @@ func (p *planner) survey(g *ir.Graph) {
 		}
 	}
 	for _, n := range g.Nodes {
-		if n.Op == ir.Reduce && p.fuses(n) {
+		if n.Op == ir.Reduce && p.machine.Fuses(n) {
 			p.rowReduction[n.ID] = n
 		}
 		for _, arg := range n.Args() {
@@ -113,7 +111,7 @@ func (p *planner) bufferOf(n *ir.Node) int {
 }
 
 func (p *planner) fusable(n *ir.Node) bool {
-	return (n.Op.Class() != ir.Other || n.Op == ir.Reduce || n.Op == ir.Dot || n.Op == ir.Conv) && p.fuses(n)
+	return (n.Op.Class() != ir.Other || n.Op == ir.Reduce || n.Op == ir.Dot || n.Op == ir.Conv) && p.machine.Fuses(n)
 }
 
 // compute adds, in reverse order, the steps that write n through out.
@@ -138,11 +136,12 @@ func (p *planner) compute(n *ir.Node, out Access) {
 		weights, isQuantized := p.blocksOf(n)
 		for i, arg := range n.Args() {
 			if i == 1 && isQuantized {
-				call.Args = append(call.Args, Operand{weights, arg.Dims})
+				call.Args = append(call.Args, weights)
 			} else {
-				call.Args = append(call.Args, Operand{p.operand(arg), arg.Dims})
+				call.Args = append(call.Args, Operand{Access: p.operand(arg), Dims: arg.Dims})
 			}
 		}
+		call.setLengths()
 		p.plan.Steps = append(p.plan.Steps, Step{Node: n, Fused: []*ir.Node{n}, Call: call})
 	}
 }
@@ -158,26 +157,26 @@ func (p *planner) write(owner, value, root *ir.Node, out Access) {
 		return
 	}
 	step := Step{Node: owner}
-	if p.fuses(owner) {
+	if p.machine.Fuses(owner) {
 		g, result := p.newGroup(value, root)
 		at := g.newUse(value, result.clone())
 		g.need(result, paths)
 		g.grow()
 		if l := g.loop(result, &at.position, out); g.product != nil {
-			if step.Matmul = g.matmul(l); step.Matmul == nil {
+			step.Product = g.completeProduct(l)
+			if step.Product == nil {
 				p.bufferOf(g.product.node)
 				p.write(owner, value, root, out)
 				return
 			}
-			step.Matmul.Precision = g.product.node.Precision
 		} else {
-			l.arrange()
+			l.arrange(p.machine.PlanningLanes)
 			step.Loop = l
 		}
 		step.Fused = g.fused
 	} else {
 		copying := ir.Def{Op: ir.Reshape, DType: value.DType, Dims: value.Dims}
-		step.Call = &Call{Def: copying, Args: []Operand{{p.view(value, root, (*ir.Node).Widens), value.Dims}}, Out: out}
+		step.Call = &Call{Def: copying, Args: []Operand{{Access: p.view(value, root, (*ir.Node).Widens), Dims: value.Dims}}, Out: out}
 	}
 	if !slices.Contains(step.Fused, owner) {
 		step.Fused = append(step.Fused, owner)

@@ -21,8 +21,10 @@ const leastRowBytes = 256
 // lookup returns one of the step's accesses as a Lookup, if it is one.
 func (s *Step) lookup(a *Access) (Lookup, bool) {
 	loop := s.Loop
-	if m := s.Matmul; m != nil && a != &m.A && a != &m.B {
-		loop = m.Epilogue
+	if s.Product != nil {
+		if p := s.Product.Parts(); a != &p.A.Access && a != &p.B.Access {
+			loop = p.Epilogue
+		}
 	}
 	if loop == nil || len(a.Indirect) != 1 || a.DType.Bits() < 8 || len(a.Strides) != len(loop.Dims) {
 		return Lookup{}, false
@@ -86,8 +88,8 @@ func (p *Plan) Reads() (whole []bool, lookups [][]Lookup) {
 }
 
 func (s *Step) packs(a *Access) bool {
-	m := s.Matmul
-	return m != nil && a == &m.B && len(a.Indirect) == 0 && (m.Sliding == nil || m.Sliding.Transforms())
+	weights := s.Weights()
+	return weights != nil && a == &weights.Access
 }
 
 func (s *Step) captures(a *Access) bool {
@@ -104,4 +106,19 @@ func (s *Step) captures(a *Access) bool {
 		}
 	}
 	return false
+}
+
+// ReadUnpacked reports, for each buffer, whether a step needs it other than as the weights of a Matmul.
+func (p *Plan) ReadUnpacked() []bool {
+	read := make([]bool, len(p.Buffers))
+	for i := range p.Steps {
+		step := &p.Steps[i]
+		_, isMatmul := step.Product.(*Matmul)
+		for _, a := range step.accesses() {
+			if a.Buffer != NoBuffer && (!isMatmul || !step.packs(a)) {
+				read[a.Buffer] = true
+			}
+		}
+	}
+	return read
 }

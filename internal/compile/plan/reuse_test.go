@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -58,8 +59,8 @@ func TestReadersComeBeforeTheStepThatOverwrites(t *testing.T) {
 	var in inputs
 	weights, moment := in.donated(32, 32), in.donated(32, 32)
 	next := add(moment, weights)
-	for _, fuses := range []Fuses{fusesNothing, func(n *ir.Node) bool { return n.Op != ir.Cumulative }} {
-		p := in.planFor(fuses, add(weights, next), next, scan(weights))
+	for _, m := range []*machine.Description{machine.Portable, vectorMachine} {
+		p := in.planFor(m, add(weights, next), next, scan(weights))
 		expectReuse(t, p, map[int]int{0: 0, 1: 1})
 		if p.Steps[0].Kind() != "cumulative" || p.FirstOverwrite != 1 || p.ArenaBytes != 0 {
 			t.Errorf("%s comes first, overwriting begins at %d, and the arena has %d bytes", p.Steps[0].Kind(), p.FirstOverwrite, p.ArenaBytes)

@@ -9,13 +9,13 @@ import (
 // scatter adds, in reverse order, a step that fills out with the first argument and a
 // Call that updates it there. If the first is a mere copy, reuseMemory may drop it.
 func (p *planner) scatter(n *ir.Node, out Access) {
-	call := &Call{Def: n.Def, Out: out, Args: []Operand{{out, n.Dims}}}
+	call := &Call{Def: n.Def, Out: out, Args: []Operand{{Access: out, Dims: n.Dims}}}
 	for _, arg := range n.Args()[1:] {
 		// Reading the old values while it runs would keep the scatter from working in place.
 		if arg.Op.Class() == ir.View && viewed(arg) == viewed(n.Arg(0)) {
 			p.bufferOf(arg)
 		}
-		call.Args = append(call.Args, Operand{p.view(arg, nil, func(*ir.Node) bool { return false }), arg.Dims})
+		call.Args = append(call.Args, Operand{Access: p.view(arg, nil, func(*ir.Node) bool { return false }), Dims: arg.Dims})
 	}
 	p.plan.Steps = append(p.plan.Steps, Step{Node: n, Fused: []*ir.Node{n}, Call: call})
 	p.write(n, n.Arg(0), nil, out)

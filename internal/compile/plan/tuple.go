@@ -29,15 +29,16 @@ func (p *planner) tuple(n *ir.Node) {
 			result.Source = n.Source
 			buffer = p.addTemp(result)
 		}
-		call.Results = append(call.Results, Operand{rowMajor(buffer, result), result.Dims})
+		call.Results = append(call.Results, Operand{Access: rowMajor(buffer, result), Dims: result.Dims})
 	}
 	for _, arg := range n.Args() {
 		if n.Op.IsControl() {
 			call.Args = append(call.Args, p.wholeOperand(arg))
 		} else {
-			call.Args = append(call.Args, Operand{p.operand(arg), arg.Dims})
+			call.Args = append(call.Args, Operand{Access: p.operand(arg), Dims: arg.Dims})
 		}
 	}
+	call.setLengths()
 }
 
 // wholeOperand returns n as a whole buffer in row-major order, which a body's own plan can take as an input.
@@ -46,11 +47,11 @@ func (p *planner) wholeOperand(n *ir.Node) Operand {
 		n = n.Arg(0)
 	}
 	if n.Op != ir.Const || n.Count() <= 1 {
-		return Operand{rowMajor(p.bufferOf(n), n), slices.Clone(n.Dims)}
+		return Operand{Access: rowMajor(p.bufferOf(n), n), Dims: slices.Clone(n.Dims)}
 	}
 	filled := rowMajor(p.addTemp(n), n)
 	p.write(n, n, n, filled)
-	return Operand{filled, slices.Clone(n.Dims)}
+	return Operand{Access: filled, Dims: slices.Clone(n.Dims)}
 }
 
 // addTemp returns a new buffer of n's size, which is not the one that bufferOf gives for n.

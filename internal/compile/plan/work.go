@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 // Work is the least that a step must do.
@@ -29,31 +28,23 @@ func (s *Step) Work(contents [][]byte, buffers []Buffer) (w Work) {
 			w.OwnBytes += bytes
 		}
 	}
-	loop := s.Loop
-	if m := s.Matmul; m != nil {
-		loop = m.Epilogue
-		w.FLOPs = 2 * count(loop.Dims) * float64(m.Depth)
-		for _, a := range []*Access{&m.A, &m.B} {
-			if m.Sliding != nil {
-				touch(a, float64(buffers[a.Buffer].Node.Count()))
-			} else {
-				touch(a, a.distinct(loop.Dims)*float64(m.Depth))
-			}
-		}
+	executed := 1.0
+	if s.Product != nil {
+		var ofA, ofB float64
+		ofA, ofB, executed = s.Product.work(buffers)
+		parts := s.Product.Parts()
+		w.FLOPs = 2 * count(parts.Epilogue.Dims) * float64(parts.Depth)
+		touch(&parts.A.Access, ofA)
+		touch(&parts.B.Access, ofB)
 	}
-	if loop != nil {
+	if loop := s.elementLoop(); loop != nil {
 		for i := range loop.Accesses {
 			touch(&loop.Accesses[i], loop.Accesses[i].distinct(loop.Dims))
 		}
 	} else {
 		w.FLOPs = s.Call.work(contents, touch)
 	}
-	if w.Executed = w.FLOPs; s.Matmul != nil && s.Matmul.Sliding != nil {
-		for _, axis := range []SlidingAxis{s.Matmul.Sliding.Down, s.Matmul.Sliding.Along} {
-			tile := max(axis.Tile, 1)
-			w.Executed *= float64(tile+axis.Taps-1) / float64(tile*axis.Taps)
-		}
-	}
+	w.Executed = executed * w.FLOPs
 	return w
 }
 
@@ -69,7 +60,8 @@ func (c *Call) work(contents [][]byte, touch func(a *Access, elements float64)) 
 		flops = 2 * written * count(args[1].Dims[1:len(args[1].Dims)-1])
 	case ir.Attention, ir.AttentionGrad:
 		args = slices.Clone(args)
-		flops = attentionWork(&c.Def, args, contents)
+		a := c.Attention()
+		flops = a.work(args, contents)
 	case ir.Scatter:
 		written = count(args[len(args)-1].Dims)
 	}
@@ -85,33 +77,6 @@ func (c *Call) work(contents [][]byte, touch func(a *Access, elements float64)) 
 		}
 	}
 	return flops
-}
-
-// attentionWork counts the keys that the first entry of the batch sees, and cuts K and V in args down to those.
-func attentionWork(def *ir.Def, args []Operand, contents [][]byte) float64 {
-	a := ir.UnpackAttention(def, args)
-	last := len(a.Q.Dims) - 1
-	first := func(o Operand, otherwise int) int {
-		if o.DType == 0 || o.Buffer == NoBuffer || len(contents[o.Buffer]) == 0 {
-			return otherwise
-		}
-		return int(memory.As[int64](contents[o.Buffer])[o.Start(contents)])
-	}
-	keys := min(max(first(a.KeyLength, a.K.Dims[last-1]), 0), a.K.Dims[last-1])
-	start, pairs, seen := min(first(a.QueryStart, keys), keys), 0.0, 0
-	for query := range a.Q.Dims[last-1] {
-		seen = min(max(start+query+1, 0), keys)
-		pairs += float64(seen)
-	}
-	for _, i := range []int{1, 2} {
-		args[i].Dims = slices.Clone(args[i].Dims)
-		args[i].Dims[last-1] = seen
-	}
-	terms := a.Q.Dims[last] + a.V.Dims[last]
-	if def.Op == ir.AttentionGrad {
-		terms = 2*terms + a.Q.Dims[last] // the scores again, and two gradients for each product
-	}
-	return 2 * count(a.Q.Dims[:last-1]) * pairs * float64(terms)
 }
 
 func count(dims []int) float64 {

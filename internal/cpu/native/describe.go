@@ -12,11 +12,15 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 )
 
-// Machine describes the back end, with as many threads as Go runs now.
+// Machine describes the back end, with as many threads as Go runs now. The result must not be changed.
 func (b *Backend) Machine() *machine.Description {
-	d := *b.description
-	d.Threads = runtime.GOMAXPROCS(0)
-	return &d
+	d := b.description.Load()
+	if threads := runtime.GOMAXPROCS(0); d.Threads != threads {
+		d = new(*d)
+		d.Threads = threads
+		b.description.Store(d)
+	}
+	return d
 }
 
 // Describe returns the description of "avx2", "avx512" or "neon" on any host, or nil for another name.

@@ -8,7 +8,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
-	"github.com/tenon-ml/tenon/internal/cpu/native/matmul"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -34,22 +33,34 @@ func (l *Limits) ComputeSeconds(s *plan.Step, flops float64) float64 {
 	if flops == 0 {
 		return 0
 	}
-	t := dtype.F32
-	switch m := s.Matmul; {
-	case m != nil && m.B.Blocks != 0 && m.Precision != dtype.F32:
-		t = dtype.I8
-	case m != nil && m.Sliding == nil && matmul.InWords(l.g.VM, m) != m:
-		t = matmul.InWords(l.g.VM, m).Words.B
-	case m != nil:
-		t = m.DType
-	case s.Call.Def.DType == dtype.F64:
-		t = dtype.F64
-	}
+	t := multipliedType(s)
 	if l.flops[t] == 0 {
 		const rounds = 1 << 14
-		l.flops[t] = float64(2*kernel.ProbeChains*l.g.VM.VectorBytes/t.Size()) * l.rate(kernel.MultiplyProbe{DType: t}, memory.Alignment, rounds, 0)
+		perRound := 2 * kernel.ProbeChains * l.g.VM.VectorBytes / t.Size()
+		l.flops[t] = float64(perRound) * l.rate(kernel.MultiplyProbe{DType: t}, memory.Alignment, rounds, 0)
 	}
 	return flops / l.flops[t]
+}
+
+func multipliedType(s *plan.Step) dtype.DType {
+	var word dtype.DType
+	switch a := s.Algorithm.(type) {
+	case *plan.QuantizedGEMM:
+		return dtype.I8
+	case *plan.GEMM:
+		word = a.B.Packing.Word
+	case *plan.ImplicitGEMM:
+		word = a.B.Packing.Word
+	}
+	switch {
+	case word != 0:
+		return word
+	case s.Product != nil:
+		return s.Product.Parts().DType
+	case s.Call.Def.DType == dtype.F64:
+		return dtype.F64
+	}
+	return dtype.F32
 }
 
 // ReadSeconds returns the least time to read bytes from whichever cache holds among of them.
@@ -62,7 +73,8 @@ func (l *Limits) ReadSeconds(bytes, among float64) float64 {
 	each = 1 << (bits.Len(uint(max(each, least))) - 1)
 	if l.reads[each] == 0 {
 		round := kernel.ReadProbeVectors * l.g.VM.VectorBytes
-		l.reads[each] = float64(round) * l.rate(kernel.ReadProbe{}, each, min(each, longestCall)/round, min(each, longestCall))
+		perCall := min(each, longestCall)
+		l.reads[each] = float64(round) * l.rate(kernel.ReadProbe{}, each, perCall/round, perCall)
 	}
 	return bytes / l.reads[each]
 }

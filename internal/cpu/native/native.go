@@ -1,36 +1,26 @@
-// Package native runs the steps of a plan as generated code. It divides the work
-// into blocks for the caches and the workers; package kernel writes the code for a block.
+// Package native runs the steps of a plan as generated code. It opens an instruction set, and hands each
+// step to the package for its algorithm. Those call the kernels that package kernel writes.
 package native
 
 import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/amd64"
 	"github.com/tenon-ml/tenon/internal/codegen/arm64"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
-	"github.com/tenon-ml/tenon/internal/compile/plan"
-	"github.com/tenon-ml/tenon/internal/cpu/native/conv"
-	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
-	"github.com/tenon-ml/tenon/internal/cpu/native/matmul"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
-
-// Constants tells Prepare which buffers never change.
-type Constants = gen.Constants
-
-// Packs holds the packed forms of constants.
-type Packs = gen.Packs
 
 // Backend generates code for one instruction set.
 type Backend struct {
 	machine     *vm.Machine
-	description *machine.Description
+	description atomic.Pointer[machine.Description]
 }
 
 type instructionSet struct {
@@ -42,7 +32,10 @@ type instructionSet struct {
 
 // instructionSets lists the fastest first.
 var instructionSets = []instructionSet{
-	{amd64.ExtendedAVX512(cpu.X86.HasAVX512VNNI, cpu.X86.HasAVX512BF16), "amd64", "AVX-512", cpu.X86.HasAVX512F && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ},
+	{
+		amd64.ExtendedAVX512(cpu.X86.HasAVX512VNNI, cpu.X86.HasAVX512BF16), "amd64", "AVX-512",
+		cpu.X86.HasAVX512F && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ,
+	},
 	{amd64.AVX2, "amd64", "AVX2 with FMA", cpu.X86.HasAVX2 && cpu.X86.HasFMA},
 	{arm64.NEON(arm64.Present()), "arm64", "NEON", cpu.ARM64.HasASIMD},
 }
@@ -74,31 +67,12 @@ func Open(name string) (*Backend, error) {
 		if err := probeExecutableMemory(); err != nil {
 			return nil, err
 		}
-		return &Backend{set.machine, describe(set.machine)}, nil
+		b := &Backend{machine: set.machine}
+		b.description.Store(describe(set.machine))
+		return b, nil
 	}
 	return nil, fmt.Errorf("there is no %s code generator for %s", name, runtime.GOARCH)
 }
 
 // Name returns the name that Open took.
 func (b *Backend) Name() string { return b.machine.Name }
-
-// Runs reports whether Prepare takes a step.
-func (b *Backend) Runs(s *plan.Step) bool { return s.Call == nil || hasTemplate(b.Machine(), s.Call) }
-
-// Prepare generates the code for a step, and packs its constant weights.
-func (b *Backend) Prepare(s *plan.Step, known *gen.Constants) (step run.Step, err error) {
-	g := gen.New(b.Machine(), b.machine)
-	switch {
-	case s.Loop != nil:
-		step = g.LoopStep(s.Loop)
-	case s.Matmul != nil && s.Matmul.Sliding != nil:
-		step = conv.Prepare(g, s.Matmul, known)
-	case s.Matmul != nil && s.Matmul.B.Blocks != 0 && s.Matmul.Precision != dtype.F32:
-		step = matmul.PrepareQuantized(g, s.Matmul, known)
-	case s.Matmul != nil:
-		step = matmul.PrepareGEMM(g, s.Matmul, known)
-	default:
-		step = callSteps[s.Call.Def.Op](g, s.Call)
-	}
-	return step, g.Err
-}

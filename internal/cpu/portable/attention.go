@@ -3,7 +3,6 @@ package portable
 import (
 	"math"
 
-	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -135,11 +134,4 @@ func (a *attender) attend(batch, query int) {
 		}
 	}
 	storeFloats(&a.out, a.rowStart(&a.out, batch, query), a.out.innerStride(), a.result)
-}
-
-// ReadInteger returns one element of any integer type.
-func ReadInteger(data []byte, t dtype.DType, index int) int64 {
-	var value [1]int64
-	loadIntegers(value[:], &array{data: data, dtype: t}, index, 0)
-	return value[0]
 }

@@ -73,17 +73,17 @@ func Prepare(call *plan.Call) (run.Step, error) {
 
 func arraysOf(f *run.Frame, call *plan.Call) (args, results []array) {
 	all := make([]array, 0, len(call.Args)+max(len(call.Results), 1))
-	add := func(a *plan.Access, dims []int) {
-		all = append(all, array{f.Buffers[a.Buffer], a.DType, dims, a.Strides, a.Start(f.Buffers), a.Blocks})
+	add := func(o *plan.Operand) {
+		all = append(all, array{f.Buffers[o.Buffer], o.DType, o.Dims, o.Strides, o.Start(f.Buffers), o.Blocks})
 	}
 	for i := range call.Args {
-		add(&call.Args[i].Access, call.Args[i].Dims)
+		add(&call.Args[i])
 	}
 	for i := range call.Results {
-		add(&call.Results[i].Access, call.Results[i].Dims)
+		add(&call.Results[i])
 	}
 	if !call.Def.IsTuple() {
-		add(&call.Out, call.Def.Dims)
+		add(&plan.Operand{Access: call.Out, Dims: call.Def.Dims})
 	}
 	count := len(call.Args)
 	return all[:count:count], all[count:]

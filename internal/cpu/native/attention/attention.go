@@ -3,12 +3,8 @@ package attention
 
 import (
 	"math"
-	"slices"
 
-	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
-	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -22,13 +18,10 @@ import (
 // holds only one small tile of scores. Vectors run along the queries: both products then read
 // the keys and the values where they lie, and the softmax never looks across lanes.
 type attention struct {
-	ir.AttentionArgs[*plan.Operand]
-	call                   *plan.Call
-	batches                []int
-	keys, features, values int
-	groups                 tiling.Axis // of queries, one for each task
-	panel                  int
-	kernels                tiling.ByLength[*panelKernels]
+	plan.Attention
+	panel   int
+	groups  tiling.Axis // of queries: those of a task, or for a gradient of a panel
+	kernels tiling.ByLength[*panelKernels]
 
 	// These have rows one panel wide. All but scores have a part for each panel of a group.
 	queries, results, states, scores gen.Region
@@ -36,59 +29,31 @@ type attention struct {
 	stagedK, stagedV                 *stagedRows
 }
 
-const (
-	keysPerTile    = 16 * kernel.TileRows
-	panelsPerGroup = 4
-)
+// keysPerTile is how many keys have their scores in memory at once: whole register tiles, within the nearest cache.
+const keysPerTile = 16 * kernel.TileRows
 
-func Fits(call *plan.Call) bool {
-	return call.Def.DType == dtype.F32 && max(call.Args[0].Dims[call.Def.Rank()-1], call.Def.Dims[call.Def.Rank()-1]) <= machine.WidestHead &&
-		!slices.ContainsFunc(call.Args, func(o plan.Operand) bool { return !vecmath.Holds(o.DType) })
+func newAttention(g *gen.Generator, p *plan.Attention, panel int) attention {
+	return attention{Attention: *p, panel: panel, stagedK: newStagedRows(g, p.K), stagedV: newStagedRows(g, p.V)}
 }
 
-// attentionOf reads the operands of an Attention or an AttentionGrad.
-func attentionOf(g *gen.Generator, call *plan.Call) attention {
-	operands := make([]*plan.Operand, len(call.Args))
-	for i := range operands {
-		operands[i] = &call.Args[i]
-	}
-	a := attention{AttentionArgs: ir.UnpackAttention(&call.Def, operands), call: call, panel: kernel.PanelColumns(g.VM, dtype.F32)}
-	rank := len(a.K.Dims)
-	a.batches, a.values = a.K.Dims[:rank-2], a.V.Dims[rank-1]
-	a.keys, a.features = a.K.Dims[rank-2], a.K.Dims[rank-1]
-	a.stagedK, a.stagedV = newStagedRows(g, a.K), newStagedRows(g, a.V)
-	return a
-}
-
-func PrepareTiled(g *gen.Generator, call *plan.Call) run.Step {
-	a := new(attentionOf(g, call))
-	queries := a.Q.Dims[len(a.batches)]
-	perPanel := tiling.Estimate(a.keys, a.features+a.values+16)
-	cycles := tiling.Estimate(ir.Product(a.batches), tiling.CeilDiv(queries, a.panel), perPanel)
-	a.groups = tiling.Evenly(queries, min(max(g.Machine.CyclesPerTask(cycles)/perPanel, 2), panelsPerGroup)*a.panel, a.panel)
+// PrepareTiled returns the step for attention of any number of queries.
+func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
+	a := new(newAttention(g, &p.Attention, p.Panel))
+	a.groups = p.Tasks
 
 	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
-	a.queries, a.results, a.states = g.Reserve(a.features*perRow), g.Reserve(a.values*perRow), g.Reserve(2*perRow)
+	a.queries, a.results, a.states = g.Reserve(a.Features*perRow), g.Reserve(a.Values*perRow), g.Reserve(2*perRow)
 	a.scores, a.check = g.Reserve(keysPerTile*a.rowBytes()), g.Reserve(4)
-	a.kernels = tiling.ForLengths(tiling.BySize(queries, a.panel), func(count int) *panelKernels { return newPanelKernels(g, a, count) })
-	return g.Step(ir.Product(a.batches)*a.groups.Count, cycles, a.run)
+	a.kernels = tiling.ForLengths(tiling.BySize(a.Queries, a.panel), func(count int) *panelKernels { return newPanelKernels(g, a, count) })
+	return g.Step(ir.Product(a.Batches)*a.groups.Count, p.Cycles, a.run)
 }
 
 func (a *attention) rowBytes() int { return 4 * a.panel }
 
 // at returns the address of an element of an operand with two axes after the batch ones.
 func (a *attention) at(w *gen.Workspace, o *plan.Access, batch, row, column int) uint64 {
-	rowAxis := len(a.batches)
-	return gen.Locate(w.Frame.Buffers, o, gen.OffsetOf(batch, a.batches, o.Strides)+row*o.Strides[rowAxis]+column*o.Strides[rowAxis+1])
-}
-
-// limit reads an integer of one batch entry, and brings it within reach of the keys.
-func (a *attention) limit(w *gen.Workspace, o *plan.Operand, batch int) int {
-	if o == nil {
-		return a.keys
-	}
-	value := portable.ReadInteger(w.Frame.Buffers[o.Buffer], o.DType, o.Start(w.Frame.Buffers)+gen.OffsetOf(batch, a.batches, o.Strides))
-	return int(min(max(value, -int64(a.groups.Total)), int64(a.keys)))
+	rowAxis := len(a.Batches)
+	return gen.Locate(w.Frame.Buffers, o, plan.OffsetOf(batch, a.Batches, o.Strides)+row*o.Strides[rowAxis]+column*o.Strides[rowAxis+1])
 }
 
 // queryPanel is one panel of a task, with the addresses of its parts of the scratch memory.
@@ -104,8 +69,8 @@ func (a *attention) run(w gen.Workspace, task int) {
 	batch := task / a.groups.Count
 	// Later queries see more keys, and the workers end together if short tasks come last.
 	first, count := a.groups.At(a.groups.Count - 1 - task%a.groups.Count)
-	length, start := a.limit(&w, a.KeyLength, batch), a.limit(&w, a.QueryStart, batch)
-	var storage [panelsPerGroup]queryPanel
+	length, start := a.KeyCount(w.Frame.Buffers, batch), a.LastSeen(w.Frame.Buffers, batch)
+	var storage [plan.MostPanelsPerTask]queryPanel
 	panels := storage[:tiling.CeilDiv(count, a.panel)]
 	clear(w.BytesOf(a.results))
 	for i := range panels {
@@ -134,25 +99,25 @@ func (a *attention) run(w gen.Workspace, task int) {
 // begin gives a panel its place in the scratch memory, its scaled queries and its first state.
 func (a *attention) begin(w *gen.Workspace, p *queryPanel, place int) {
 	row := a.rowBytes()
-	p.queries = w.AddressOf(a.queries) + uint64(place*a.features*row)
-	p.result = w.AddressOf(a.results) + uint64(place*a.values*row)
+	p.queries = w.AddressOf(a.queries) + uint64(place*a.Features*row)
+	p.result = w.AddressOf(a.results) + uint64(place*a.Values*row)
 	p.state = w.AddressOf(a.states) + uint64(place*2*row)
 	state := memory.As[float32](w.BytesOf(a.states))[place*2*a.panel:]
 	for lane := range a.panel {
 		state[lane], state[a.panel+lane] = float32(math.Inf(-1)), 0
 	}
 	if p.count < a.panel {
-		clear(w.BytesOf(a.queries)[place*a.features*row:][:a.features*row])
+		clear(w.BytesOf(a.queries)[place*a.Features*row:][:a.Features*row])
 	}
-	p.scale.Call(w.Args, a.features, a.at(w, &a.Q.Access, p.batch, p.first, 0), gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
+	p.scale.Call(w.Args, a.Features, a.at(w, &a.Q.Access, p.batch, p.first, 0), gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
 }
 
 // attend takes a panel through count keys from key on, which lie at k and their values at v.
 func (a *attention) attend(w *gen.Workspace, p *queryPanel, k, v uint64, key, count int) {
 	scores, frame := w.AddressOf(a.scores), w.Args
-	p.score.Call(frame, &gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: count, Depth: a.features})
+	p.score.Call(frame, &gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: count, Depth: a.Features})
 	a.applySoftmax(w, p.softmax, p, key, count)
-	p.weightedSum.Call(frame, &gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.values, Depth: count, Accumulate: true})
+	p.weightedSum.Call(frame, &gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.Values, Depth: count, Accumulate: true})
 }
 
 // applySoftmax turns the scores of count keys from key on into weights.
@@ -181,9 +146,9 @@ func (a *attention) finish(w *gen.Workspace, p *queryPanel) {
 		// so do such rows the careful way.
 		p.sum.Call(w.Args, 1, p.result, w.AddressOf(a.check))
 		if sum := memory.As[float32](w.BytesOf(a.check))[0]; math.IsNaN(float64(sum)) {
-			portable.AttendRows(w.Frame, a.call, p.batch, p.first, p.count)
+			portable.AttendRows(w.Frame, a.Call, p.batch, p.first, p.count)
 			return
 		}
 	}
-	p.divide.Call(w.Args, p.count, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.call.Out, p.batch, p.first, 0))
+	p.divide.Call(w.Args, p.count, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.Call.Out, p.batch, p.first, 0))
 }

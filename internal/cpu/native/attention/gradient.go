@@ -28,19 +28,20 @@ type gradient struct {
 	queryRows, cotangentRows, keyRows gen.Region
 }
 
-func PrepareGradient(g *gen.Generator, call *plan.Call) run.Step {
-	a := &gradient{attention: attentionOf(g, call), result: &call.Args[len(call.Args)-2], cotangent: &call.Args[len(call.Args)-1]}
-	queries, row := a.Q.Dims[len(a.batches)], a.rowBytes()
-	a.groups = tiling.BySize(queries, a.panel)
+// PrepareGradient returns the step for the gradients of attention's queries, keys and values.
+func PrepareGradient(g *gen.Generator, p *plan.AttentionGradient) run.Step {
+	args := p.Call.Args
+	a := &gradient{attention: newAttention(g, &p.Attention, p.Panel), result: &args[len(args)-2], cotangent: &args[len(args)-1]}
+	row := a.rowBytes()
+	a.groups = tiling.BySize(a.Queries, a.panel)
 
-	a.queries, a.dQueries, a.queryRows = g.Reserve(a.features*row), g.Reserve(a.features*row), g.Reserve(a.features*row)
-	a.cotangents, a.cotangentRows = g.Reserve(a.values*row), g.Reserve(a.values*row)
+	a.queries, a.dQueries, a.queryRows = g.Reserve(a.Features*row), g.Reserve(a.Features*row), g.Reserve(a.Features*row)
+	a.cotangents, a.cotangentRows = g.Reserve(a.Values*row), g.Reserve(a.Values*row)
 	a.states, a.deltas = g.Reserve(2*row), g.Reserve(row)
-	a.scores, a.dScores, a.keyRows = g.Reserve(a.keys*row), g.Reserve(keysPerTile*row), g.Reserve(a.keys*a.features*4)
+	a.scores, a.dScores, a.keyRows = g.Reserve(a.Keys*row), g.Reserve(keysPerTile*row), g.Reserve(a.Keys*a.Features*4)
 	a.finiteKeys = g.Loop(a.finiteRows(a.K, 1), 0)
 	a.kernels = tiling.ForLengths(a.groups, func(count int) *gradientKernels { return newGradientKernels(g, a, count) })
-	batches := ir.Product(a.batches)
-	return g.Step(batches, tiling.Estimate(batches, a.groups.Count, a.keys, 3*a.features+2*a.values+32), a.run)
+	return g.Step(ir.Product(a.Batches), p.Cycles, a.run)
 }
 
 // gradPanel is the panel of queries at hand, and where its batch entry's gradients go.
@@ -52,16 +53,16 @@ type gradPanel struct {
 }
 
 func (a *gradient) run(w gen.Workspace, batch int) {
-	rowBytes := 4 * a.features
+	rowBytes := 4 * a.Features
 	dQ := a.resultOf(&w, 0, batch, a.groups.Total*rowBytes)
-	dK := a.resultOf(&w, 1, batch, a.keys*rowBytes)
-	dV := a.resultOf(&w, 2, batch, a.keys*4*a.values)
+	dK := a.resultOf(&w, 1, batch, a.Keys*rowBytes)
+	dV := a.resultOf(&w, 2, batch, a.Keys*4*a.Values)
 	clear(dK)
 	clear(dV)
 	p := gradPanel{batch: batch, dQ: gen.AddressOf(dQ), dK: gen.AddressOf(dK), dV: gen.AddressOf(dV)}
 
-	length, start := a.limit(&w, a.KeyLength, batch), a.limit(&w, a.QueryStart, batch)
-	a.finiteKeys.Call(w.Args, max(length, 0), a.at(&w, &a.K.Access, batch, 0, 0), w.AddressOf(a.keyRows))
+	length, start := a.KeyCount(w.Frame.Buffers, batch), a.LastSeen(w.Frame.Buffers, batch)
+	a.finiteKeys.Call(w.Args, length, a.at(&w, &a.K.Access, batch, 0, 0), w.AddressOf(a.keyRows))
 	for i := 0; i < a.groups.Count && !w.Frame.Cancelled(); i++ {
 		p.first, p.count = a.groups.At(i)
 		p.gradientKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
@@ -77,7 +78,7 @@ func (a *gradient) run(w gen.Workspace, batch int) {
 
 // resultOf returns one batch entry's part of a result, which has so many bytes.
 func (a *gradient) resultOf(w *gen.Workspace, result, batch, bytes int) []byte {
-	return w.Frame.Buffers[a.call.Results[result].Buffer][batch*bytes:][:bytes]
+	return w.Frame.Buffers[a.Call.Results[result].Buffer][batch*bytes:][:bytes]
 }
 
 // stagePanel lays the queries and their cotangents out both ways.
@@ -88,10 +89,10 @@ func (a *gradient) stagePanel(w *gen.Workspace, p *gradPanel) {
 		clear(w.BytesOf(a.cotangents))
 	}
 	q, cotangent := a.at(w, &a.Q.Access, p.batch, p.first, 0), a.at(w, &a.cotangent.Access, p.batch, p.first, 0)
-	p.scale.Call(w.Args, a.features, q, gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), w.AddressOf(a.queries))
+	p.scale.Call(w.Args, a.Features, q, gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), w.AddressOf(a.queries))
 	p.finiteQueries.Call(w.Args, p.count, q, w.AddressOf(a.queryRows))
 	p.copyCotangents.Call(w.Args, p.count, cotangent, w.AddressOf(a.cotangentRows))
-	p.transposeCotangents.Call(w.Args, a.values, w.AddressOf(a.cotangentRows), w.AddressOf(a.cotangents))
+	p.transposeCotangents.Call(w.Args, a.Values, w.AddressOf(a.cotangentRows), w.AddressOf(a.cotangents))
 	p.delta.Call(w.Args, p.count, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows), w.AddressOf(a.deltas))
 }
 
@@ -100,7 +101,7 @@ func (a *gradient) recomputeWeights(w *gen.Workspace, p *gradPanel) {
 	for key := 0; key < p.reach; key += keysPerTile {
 		keys := min(p.reach-key, keysPerTile)
 		k := a.stagedK.stage(w, a.at(w, &a.K.Access, p.batch, key, 0), keys)
-		p.score.Call(w.Args, &gen.MicrokernelArgs{A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, key), Rows: keys, Depth: a.features})
+		p.score.Call(w.Args, &gen.MicrokernelArgs{A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, key), Rows: keys, Depth: a.Features})
 	}
 	state := memory.As[float32](w.BytesOf(a.states))
 	peaks, totals := state[:a.panel], state[a.panel:]
@@ -123,7 +124,7 @@ func (a *gradient) weightsAt(w *gen.Workspace, key int) uint64 {
 func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) {
 	weights, dScores := a.weightsAt(w, key), w.AddressOf(a.dScores)
 	v := a.stagedV.stage(w, a.at(w, &a.V.Access, p.batch, key, 0), count)
-	p.toWeights.Call(w.Args, &gen.MicrokernelArgs{A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.values})
+	p.toWeights.Call(w.Args, &gen.MicrokernelArgs{A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.Values})
 
 	var mask uint64
 	if a.Mask != nil {
@@ -132,12 +133,12 @@ func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) 
 	p.toScores.Call(w.Args, count, weights, w.AddressOf(a.states)+uint64(a.rowBytes()), dScores, w.AddressOf(a.deltas),
 		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(key-p.lastSeen), mask, weights, dScores)
 
-	keyOffset := uint64(4 * key * a.features)
+	keyOffset := uint64(4 * key * a.Features)
 	p.toQueries.Call(w.Args, &gen.MicrokernelArgs{
-		A: w.AddressOf(a.keyRows) + keyOffset, B: dScores, C: w.AddressOf(a.dQueries), Rows: a.features, Depth: count, Accumulate: true,
+		A: w.AddressOf(a.keyRows) + keyOffset, B: dScores, C: w.AddressOf(a.dQueries), Rows: a.Features, Depth: count, Accumulate: true,
 	})
 	p.toKeys.add(w.Args, gen.MicrokernelArgs{A: dScores, B: w.AddressOf(a.queryRows), C: p.dK + keyOffset, Rows: count, Depth: p.count})
-	p.toValues.add(w.Args, gen.MicrokernelArgs{A: weights, B: w.AddressOf(a.cotangentRows), C: p.dV + uint64(4*key*a.values), Rows: count, Depth: p.count})
+	p.toValues.add(w.Args, gen.MicrokernelArgs{A: weights, B: w.AddressOf(a.cotangentRows), C: p.dV + uint64(4*key*a.Values), Rows: count, Depth: p.count})
 }
 
 // wideProduct multiplies rows that are one panel wide by a dense F32 matrix of any width.

@@ -36,37 +36,37 @@ func newGradientKernels(g *gen.Generator, a *gradient, queries int) *gradientKer
 	return &gradientKernels{
 		scale:               g.Loop(a.scaleLoop(queries, softmax.ScoreUnit()), 0),
 		finiteQueries:       g.Loop(a.finiteRows(a.Q, queries), 0),
-		copyCotangents:      g.Copier(queries, a.values, cotangent, gen.Strided(dtype.F32, a.values, 1)),
-		transposeCotangents: g.Copier(a.values, queries, gen.Strided(dtype.F32, 1, a.values), gen.Strided(dtype.F32, a.panel, 1)),
+		copyCotangents:      g.Copier(queries, a.Values, cotangent, gen.Strided(dtype.F32, a.Values, 1)),
+		transposeCotangents: g.Copier(a.Values, queries, gen.Strided(dtype.F32, 1, a.Values), gen.Strided(dtype.F32, a.panel, 1)),
 		delta:               g.Loop(a.deltaLoop(queries), 0),
 		score:               intoPanel(a.stagedK.rowStride, a.stagedK.innerStride, anyRows...),
 		softmax:             g.Code(softmax),
 		toWeights:           intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
 		toScores:            g.Loop(a.toScoresLoop(queries), 0),
-		toQueries:           intoPanel(1, a.features, a.features),
-		toKeys:              newWideProduct(g, a.panel, a.features),
-		toValues:            newWideProduct(g, a.panel, a.values),
-		storeQueries:        g.Copier(queries, a.features, gen.Strided(dtype.F32, 1, a.panel), gen.Strided(dtype.F32, a.features, 1)),
+		toQueries:           intoPanel(1, a.Features, a.Features),
+		toKeys:              newWideProduct(g, a.panel, a.Features),
+		toValues:            newWideProduct(g, a.panel, a.Values),
+		storeQueries:        g.Copier(queries, a.Features, gen.Strided(dtype.F32, 1, a.panel), gen.Strided(dtype.F32, a.Features, 1)),
 	}
 }
 
 func (a *gradient) matrixOf(o *plan.Operand) plan.Access {
-	return gen.Strided(o.DType, o.Strides[len(a.batches):]...)
+	return gen.Strided(o.DType, o.Strides[len(a.Batches):]...)
 }
 
 // finiteRows copies queries or keys with 0 for what is not finite, which would spoil a product with a hidden score.
 func (a *gradient) finiteRows(o *plan.Operand, rows int) *plan.Loop {
-	l := &plan.Loop{Dims: []int{rows, a.features}}
+	l := &plan.Loop{Dims: []int{rows, a.Features}}
 	x := l.Cast(l.Load(a.matrixOf(o)), dtype.F32)
 	finite := l.Apply(ir.Less, l.Apply(ir.Abs, x), l.Const(dtype.F32, math.Inf(1)))
-	l.Store(l.Apply(ir.Select, finite, x, l.Const(dtype.F32, 0)), gen.Strided(dtype.F32, a.features, 1))
+	l.Store(l.Apply(ir.Select, finite, x, l.Const(dtype.F32, 0)), gen.Strided(dtype.F32, a.Features, 1))
 	return l
 }
 
 // deltaLoop multiplies each query's result by its cotangent, which gives the weighted mean of its weights' gradients.
 func (a *gradient) deltaLoop(queries int) *plan.Loop {
-	l := &plan.Loop{Dims: []int{queries, a.values}, Reduced: 1}
-	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(gen.Strided(dtype.F32, a.values, 1)))
+	l := &plan.Loop{Dims: []int{queries, a.Values}, Reduced: 1}
+	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(gen.Strided(dtype.F32, a.Values, 1)))
 	l.Store(l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 1, 0))
 	return l
 }
@@ -84,7 +84,7 @@ func (a *gradient) toScoresLoop(queries int) *plan.Loop {
 	ahead := l.Iota(dtype.I32, 1, -1)
 	mask := gen.Strided(dtype.Bool, 0, 0)
 	if a.Mask != nil {
-		mask.Strides = []int{a.Mask.Strides[len(a.batches)+1], a.Mask.Strides[len(a.batches)]}
+		mask.Strides = []int{a.Mask.Strides[len(a.Batches)+1], a.Mask.Strides[len(a.Batches)]}
 	}
 	allowed := l.Load(mask)
 	restrict := func(visible int) {

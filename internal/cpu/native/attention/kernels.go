@@ -22,9 +22,9 @@ type panelKernels struct {
 
 // panelDescriptions returns a panel's OnlineSoftmax, and its products but for the strides of A.
 func panelDescriptions(g *gen.Generator, a *attention, queries int) (kernel.OnlineSoftmax, kernel.GEMM) {
-	rowAxis, lanes := len(a.batches), g.VM.VectorBytes/4
+	rowAxis, lanes := len(a.Batches), g.VM.VectorBytes/4
 	width := tiling.RoundUp(queries, lanes)
-	softmax := kernel.OnlineSoftmax{Queries: width, Values: a.values, Causal: a.QueryStart != nil}
+	softmax := kernel.OnlineSoftmax{Queries: width, Values: a.Values, Causal: a.QueryStart != nil}
 	for _, pair := range []struct {
 		from *plan.Operand
 		to   *kernel.ScoreOperand
@@ -51,11 +51,11 @@ func newPanelKernels(g *gen.Generator, a *attention, queries int) *panelKernels 
 		scale:       g.Loop(a.scaleLoop(queries, softmax.ScoreUnit()), 0),
 		score:       g.Microkernel(score, ir.Span(1, kernel.TileRows+1)...),
 		softmax:     g.Code(softmax),
-		weightedSum: g.Microkernel(weightedSum, a.values),
+		weightedSum: g.Microkernel(weightedSum, a.Values),
 		divide:      g.Loop(a.divideLoop(queries), 0),
 	}
-	if a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.call.Def.AttentionForm() == ir.GuardedSoftmax {
-		sum := &plan.Loop{Dims: []int{1, a.values, tile.Columns}, Reduced: 2}
+	if a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.Call.Def.AttentionForm() == ir.GuardedSoftmax {
+		sum := &plan.Loop{Dims: []int{1, a.Values, tile.Columns}, Reduced: 2}
 		terms := sum.Load(gen.Strided(dtype.F32, 0, a.panel, 1))
 		sum.Store(sum.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 0, 0, 0))
 		k.sum = g.Loop(sum, 0)
@@ -65,7 +65,7 @@ func newPanelKernels(g *gen.Generator, a *attention, queries int) *panelKernels 
 
 // scaleLoop transposes the queries into a panel, times the scale and unit.
 func (a *attention) scaleLoop(queries int, unit float64) *plan.Loop {
-	l, rowAxis := &plan.Loop{Dims: []int{a.features, queries}}, len(a.batches)
+	l, rowAxis := &plan.Loop{Dims: []int{a.Features, queries}}, len(a.Batches)
 	q := l.Cast(l.Load(gen.Strided(a.Q.DType, a.Q.Strides[rowAxis+1], a.Q.Strides[rowAxis])), dtype.F32)
 	scale := l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32)
 	l.Store(l.Apply(ir.Mul, q, l.Apply(ir.Mul, scale, l.Const(dtype.F32, unit))), gen.Strided(dtype.F32, a.panel, 1))
@@ -74,11 +74,11 @@ func (a *attention) scaleLoop(queries int, unit float64) *plan.Loop {
 
 // divideLoop transposes a panel's result into the output, over the total weight.
 func (a *attention) divideLoop(queries int) *plan.Loop {
-	l := &plan.Loop{Dims: []int{queries, a.values}}
+	l := &plan.Loop{Dims: []int{queries, a.Values}}
 	result, total := l.Load(gen.Strided(dtype.F32, 1, a.panel)), l.Load(gen.Strided(dtype.F32, 1, 0))
 	empty := l.Apply(ir.Equal, total, l.Const(dtype.F32, 0))
 	mean := l.Apply(ir.Mul, result, l.Apply(ir.Div, l.Const(dtype.F32, 1), total))
-	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.call.Def.EmptyRowValue()), mean), gen.Strided(dtype.F32, a.call.Out.Strides[len(a.batches):]...))
+	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.Call.Def.EmptyRowValue()), mean), gen.Strided(dtype.F32, a.Call.Out.Strides[len(a.Batches):]...))
 	return l
 }
 

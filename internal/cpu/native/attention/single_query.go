@@ -2,11 +2,9 @@ package attention
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -29,60 +27,40 @@ type singleQuery struct {
 }
 
 const (
-	keysPerSplit    = 128
-	mostSharedHeads = 16
-	partState       = 2 // a part is the greatest score, the total weight, and the weighted values
+	keysPerSplit = 128
+	partState    = 2 // a part is the greatest score, the total weight, and the weighted values
 )
 
-func Prepare(g *gen.Generator, call *plan.Call) run.Step {
-	const fewestFeatures = 8
-	q, k, v, last := &call.Args[0], &call.Args[1], &call.Args[2], call.Def.Rank()-1
-	if q.Dims[last-1] == 1 && q.Dims[last] >= fewestFeatures && k.Strides[last] == 1 && v.Strides[last] == 1 {
-		return PrepareSingleQuery(g, call)
+// PrepareSingleQuery returns the step for attention of one query.
+func PrepareSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) run.Step {
+	a := &singleQuery{
+		attention: newAttention(g, &p.Attention, p.Panel),
+		heads:     p.Heads, headAxis: p.HeadAxis, lanes: g.Machine.Lanes(dtype.F32),
 	}
-	return PrepareTiled(g, call)
-}
-
-func PrepareSingleQuery(g *gen.Generator, call *plan.Call) run.Step {
-	a := &singleQuery{attention: attentionOf(g, call), heads: 1, lanes: g.VM.VectorBytes / 4}
-	a.groups.Total = 1
-	a.findSharingHeads()
 	a.scores = g.Reserve(4 * a.heads * keysPerSplit)
 	a.score, a.softmax = g.Loop(a.scoreLoop(), 0), g.Code(kernel.RowSoftmax{})
-	a.weightedSum = tiling.ForLengths(tiling.BySize(a.values, a.panel), func(columns int) *gen.Microkernel {
+	a.weightedSum = tiling.ForLengths(tiling.BySize(a.Values, a.panel), func(columns int) *gen.Microkernel {
 		return g.Microkernel(kernel.GEMM{
 			DType: dtype.F32, BType: a.V.DType, Columns: columns,
-			ARow: keysPerSplit, ADepth: 1, BDepth: a.V.Strides[len(a.batches)], CRow: partState + a.values,
+			ARow: keysPerSplit, ADepth: 1, BDepth: a.V.Strides[len(a.Batches)], CRow: partState + a.Values,
 		}, a.heads)
 	})
-	entries, sized := ir.Product(a.batches)/a.heads, *g
+	entries, sized := ir.Product(a.Batches)/a.heads, *g
 	return func(f *run.Frame) error {
 		longest := 0
 		for entry := range entries {
 			longest = max(longest, a.visible(f, entry))
 		}
 		splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
-		if err := f.Share(tiling.Estimate(4, entries*splits, a.heads, partState+a.values)); err != nil {
+		if err := f.Share(tiling.Estimate(4, entries*splits, a.heads, partState+a.Values)); err != nil {
 			return err
 		}
-		cycles := tiling.Estimate(entries, max(longest, 0), 4*(a.features+a.values)/machine.BytesPerCycle+16*a.heads)
+		cycles := tiling.Estimate(entries, max(longest, 0), p.CyclesPerKey)
 		err := sized.Step(entries*splits, cycles, func(w gen.Workspace, task int) { a.attendSplit(&w, task, splits) })(f)
 		for entry := 0; entry < entries && err == nil; entry++ {
 			a.join(f, entry, splits)
 		}
 		return err
-	}
-}
-
-// findSharingHeads takes the last batch axis as heads if all of them see the same keys and values.
-func (a *singleQuery) findSharingHeads() {
-	a.headAxis = len(a.batches) - 1
-	for a.headAxis > 0 && a.batches[a.headAxis] == 1 {
-		a.headAxis--
-	}
-	moves := func(o *plan.Operand) bool { return o != nil && o.Strides[a.headAxis] != 0 }
-	if a.headAxis >= 0 && a.batches[a.headAxis] <= mostSharedHeads && !slices.ContainsFunc([]*plan.Operand{a.K, a.V, a.QueryStart, a.KeyLength}, moves) {
-		a.heads = a.batches[a.headAxis]
 	}
 }
 
@@ -95,7 +73,7 @@ func (a *singleQuery) headStride(o *plan.Access) int {
 
 // scoreLoop reads the queries, the keys, the scale and then its other operands as it applies them. It writes a row of scores for each head.
 func (a *singleQuery) scoreLoop() *plan.Loop {
-	l, rowAxis := &plan.Loop{Dims: []int{1, a.heads, a.features}, Reduced: 1}, len(a.batches)
+	l, rowAxis := &plan.Loop{Dims: []int{1, a.heads, a.Features}, Reduced: 1}, len(a.Batches)
 	load := func(o *plan.Operand, key, feature int) int {
 		return l.Load(gen.Strided(o.DType, key, a.headStride(&o.Access), feature))
 	}
@@ -117,12 +95,11 @@ func (a *singleQuery) scoreLoop() *plan.Loop {
 }
 
 func (a *singleQuery) visible(f *run.Frame, entry int) int {
-	w := &gen.Workspace{Worker: &run.Worker{Frame: f}}
-	return min(a.limit(w, a.KeyLength, entry*a.heads), a.limit(w, a.QueryStart, entry*a.heads)+1)
+	return min(a.KeyCount(f.Buffers, entry*a.heads), a.LastSeen(f.Buffers, entry*a.heads)+1)
 }
 
 func (a *singleQuery) part(f *run.Frame, task, head int) []float32 {
-	return memory.As[float32](f.Shared)[(task*a.heads+head)*(partState+a.values):][:partState+a.values]
+	return memory.As[float32](f.Shared)[(task*a.heads+head)*(partState+a.Values):][:partState+a.Values]
 }
 
 func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
@@ -154,8 +131,8 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
 		w.Args[kernel.RowState] = stateOf(head)
 		a.softmax.Call(w.Args)
 	}
-	for first := 0; first < a.values; first += a.panel {
-		a.weightedSum.Of(min(a.values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
+	for first := 0; first < a.Values; first += a.panel {
+		a.weightedSum.Of(min(a.Values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
 			A: w.AddressOf(a.scores), B: a.at(w, &a.V.Access, batch, key, first), C: stateOf(0) + uint64(4*(partState+first)), Rows: a.heads, Depth: count,
 		})
 	}
@@ -163,8 +140,8 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
 
 // join adds up the parts of each of an entry's heads, in the first of them, and writes the result.
 func (a *singleQuery) join(f *run.Frame, entry, splits int) {
-	out, used := &a.call.Out, tiling.CeilDiv(max(a.visible(f, entry), 0), keysPerSplit)
-	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.batches)+1]
+	out, used := &a.Call.Out, tiling.CeilDiv(max(a.visible(f, entry), 0), keysPerSplit)
+	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.Batches)+1]
 	for head := range a.heads {
 		whole := a.part(f, entry*splits, head)
 		if used == 0 {
@@ -174,16 +151,16 @@ func (a *singleQuery) join(f *run.Frame, entry, splits int) {
 			mergeParts(whole, a.part(f, entry*splits+i, head))
 		}
 		batch, share, isFinite := entry*a.heads+head, 1/whole[1], true
-		at := out.Start(f.Buffers) + gen.OffsetOf(batch, a.batches, out.Strides)
+		at := out.Start(f.Buffers) + plan.OffsetOf(batch, a.Batches, out.Strides)
 		for i, v := range whole[partState:] {
 			isFinite = isFinite && v-v == 0
 			if results[at+i*stride] = v * share; whole[1] == 0 {
-				results[at+i*stride] = float32(a.call.Def.EmptyRowValue())
+				results[at+i*stride] = float32(a.Call.Def.EmptyRowValue())
 			}
 		}
 		// A weight of zero does not hide a value that is not finite, and a guard makes zeros of NaN weights.
-		if !isFinite && (a.Mask != nil || a.call.Def.AttentionForm() == ir.GuardedSoftmax) {
-			portable.AttendRows(f, a.call, batch, 0, 1)
+		if !isFinite && (a.Mask != nil || a.Call.Def.AttentionForm() == ir.GuardedSoftmax) {
+			portable.AttendRows(f, a.Call, batch, 0, 1)
 		}
 	}
 }

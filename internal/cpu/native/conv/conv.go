@@ -9,10 +9,9 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
-	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// The axes of a plan.Sliding's input and epilogue.
+// The axes of a plan.Conv's input and epilogue.
 const (
 	imageAxis = iota
 	rowAxis
@@ -28,13 +27,6 @@ const (
 	weightOutAxis   = 4
 )
 
-func Prepare(g *gen.Generator, m *plan.Matmul, known *gen.Constants) run.Step {
-	if m.Sliding.Transforms() {
-		return PrepareWinograd(g, m, known)
-	}
-	return PrepareDirect(g, m)
-}
-
 // place is a pixel of the result.
 type place struct{ image, row, pixel int }
 
@@ -43,7 +35,7 @@ func (p place) offsetIn(a *plan.Access) int {
 }
 
 // source returns the pixel that p's first tap meets, which may lie outside the image.
-func (p place) source(s *plan.Sliding) place {
+func (p place) source(s *plan.Conv) place {
 	return place{p.image, p.row*s.Down.Stride - s.Down.Before, p.pixel*s.Along.Stride - s.Along.Before}
 }
 
@@ -80,31 +72,25 @@ func (s *stretch[K]) within(first, count int) (start, tiles int) {
 	return start, min(s.End, first+count) - start
 }
 
-// rowEpilogue runs a Sliding's epilogue over pixels of one row, whose sums are in scratch memory.
+// rowEpilogue runs a Conv's epilogue over pixels of one row, whose sums are in scratch memory.
 type rowEpilogue struct {
 	*gen.Loop
 	sums int // among the pointers
 }
 
 // newRowEpilogue takes the sizes of the axes of channels, and the distance between the sums of two pixels.
-func newRowEpilogue(g *gen.Generator, m *plan.Matmul, channels []int, pixelStride int) rowEpilogue {
-	l := m.Epilogue
+func newRowEpilogue(g *gen.Generator, m *plan.Conv, channels []int, pixelStride int) rowEpilogue {
 	sums := gen.Strided(m.DType, slices.Concat([]int{0, 0, pixelStride}, ir.Strides(channels))...)
-	row := plan.Loop{
-		Dims:  append([]int{1, 1, 1}, channels...), // one pixel, so that any number can be asked for
-		Exprs: slices.Clone(l.Exprs), Accesses: append(slices.Clone(l.Accesses), sums), Stores: l.Stores,
-	}
-	for i := range row.Exprs {
-		if e := &row.Exprs[i]; e.Op == ir.Dot {
-			e.Op, e.Access = ir.Param, len(l.Accesses)
-		}
-	}
-	return rowEpilogue{g.Loop(&row, pixelAxis), len(l.Accesses)}
+	row := m.EpilogueFrom(sums)
+	row.Dims = append([]int{1, 1, 1}, channels...) // one pixel, so that any number can be asked for
+	return rowEpilogue{g.Loop(&row, pixelAxis), len(m.Epilogue.Accesses)}
 }
 
 func (e *rowEpilogue) run(w *gen.Workspace, sums uint64, at place, pixels, channel int) {
 	for i, a := range e.Pointers {
-		if w.Args[kernel.LoopPointers+i] = sums; i != e.sums {
+		if i == e.sums {
+			w.Args[kernel.LoopPointers+i] = sums
+		} else {
 			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, at.offsetIn(a)+channel*a.Strides[groupAxis])
 		}
 	}

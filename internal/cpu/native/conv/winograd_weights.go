@@ -2,6 +2,7 @@ package conv
 
 import (
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -11,14 +12,18 @@ import (
 
 // placeWeights transforms constant weights now. For others it returns the step that does so in each call.
 func (c *winograd) placeWeights(g *gen.Generator, known *gen.Constants) (first run.Step) {
-	size, source := c.panels.Count*c.panelBytes(), known.Buffers[c.B.Buffer]
-	if source == nil || len(c.B.Indirect) > 0 {
+	size := c.Panels.Count * c.panelBytes
+	if c.B.Packing.When == plan.PackedPerCall {
 		c.weights = func(f *run.Frame) []byte { return f.Shared }
 		share := func(f *run.Frame) error { return f.Share(size) }
 		return gen.After(share, c.transformWeights(g, func(f *run.Frame) [][]byte { return f.Buffers }))
 	}
+	if g.OnlyLists() {
+		return nil
+	}
+	source := known.Buffers[c.B.Buffer]
 	name := ir.AppendInts([]byte{'W'}, c.B.Strides)
-	name = ir.AppendInts(name, []int{int(source.ID()), int(c.B.DType), c.B.Offset, c.panel, c.down.Size, c.along.Size, c.Sliding.In, c.Sliding.Out})
+	name = ir.AppendInts(name, []int{int(source.ID()), int(c.B.DType), c.B.Offset, c.B.Packing.Panel, c.Rows.Size, c.Pixels.Size, c.In, c.Out})
 	transformed := known.Packs.Find(name)
 	c.weights = func(*run.Frame) []byte { return transformed.Bytes }
 	if transformed != nil {
@@ -41,10 +46,10 @@ func (c *winograd) placeWeights(g *gen.Generator, known *gen.Constants) (first r
 // transformWeights returns the step that fills c.weights. Its kernels take each input channel as a tile.
 func (c *winograd) transformWeights(g *gen.Generator, buffers func(f *run.Frame) [][]byte) run.Step {
 	const insPerTask, cyclesPerByte = 32, 2
-	own, s, strides, width := g.Fork(), c.Sliding, c.B.Strides, c.products.tile
-	kernels := tiling.ForLengths(c.panels, func(channels int) *run.Code {
+	own, s, strides, width := g.Fork(), &c.Conv, c.B.Strides, c.products.tile
+	kernels := tiling.ForLengths(c.Panels, func(channels int) *run.Code {
 		return own.Code(kernel.Winograd{
-			Stage: kernel.OfWeights, Type: c.B.DType, Height: c.down.Size, Width: c.along.Size, Channels: channels,
+			Stage: kernel.OfWeights, Type: c.B.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
 			Rows: kernel.Range{End: s.Down.Taps}, Columns: kernel.Range{End: s.Along.Taps},
 			FromTile: strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis], FromChannel: strides[weightOutAxis],
 			ToTile: width, ToRow: c.rowPoints * s.In * width, ToColumn: s.In * width,
@@ -52,12 +57,12 @@ func (c *winograd) transformWeights(g *gen.Generator, buffers func(f *run.Frame)
 	})
 	g.Fail(own.Err)
 	ins := tiling.BySize(s.In, insPerTask)
-	return own.Step(c.panels.Count*ins.Count, c.panels.Count*c.panelBytes()/cyclesPerByte, func(w gen.Workspace, task int) {
+	return own.Step(c.Panels.Count*ins.Count, c.Panels.Count*c.panelBytes/cyclesPerByte, func(w gen.Workspace, task int) {
 		panel := task / ins.Count
-		channel, channels := c.panels.At(panel)
+		channel, channels := c.Panels.At(panel)
 		in, count := ins.At(task % ins.Count)
-		w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B, in*strides[weightInAxis]+channel*strides[weightOutAxis])
-		w.Args[kernel.WinogradTo] = uint64(memory.Address(c.weights(w.Frame))) + uint64(panel*c.panelBytes()+in*width*f32Bytes)
+		w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, in*strides[weightInAxis]+channel*strides[weightOutAxis])
+		w.Args[kernel.WinogradTo] = uint64(memory.Address(c.weights(w.Frame))) + uint64(panel*c.panelBytes+in*width*f32Bytes)
 		w.Args[kernel.WinogradTiles] = uint64(count)
 		kernels.Of(channels).Call(w.Args)
 	})

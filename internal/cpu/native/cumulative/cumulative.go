@@ -2,25 +2,15 @@
 package cumulative
 
 import (
-	"runtime"
-
-	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // elementsPerCall bounds one call of the kernel. It decides how sums round, so it must not depend on the threads.
 const elementsPerCall = 1 << 15
-
-func Fits(call *plan.Call) bool {
-	from, to := call.Args[0].DType, call.Def.DType
-	return to != dtype.Bool && vecmath.Holds(to) && (from == to || vecmath.Has(ir.Cast, from, to))
-}
 
 // cumulative is the arguments of a Cumulative.
 type cumulative struct {
@@ -61,7 +51,7 @@ func sideBySideStep(g *gen.Generator, s *cumulative) run.Step {
 	const linesApart, mostLines = 4, 1024
 	groups := tiling.BySize(s.sideBySide, linesApart) // more streams than that would contend for the cache's ways
 	if s.to.Interleaved() {
-		groups = tiling.Evenly(s.sideBySide, min(max(tiling.CeilDiv(s.sideBySide, runtime.GOMAXPROCS(0)), 4*gen.LinesPerCacheLine), mostLines), gen.LinesPerCacheLine)
+		groups = tiling.Evenly(s.sideBySide, min(max(tiling.CeilDiv(s.sideBySide, g.Machine.Threads), 4*gen.LinesPerCacheLine), mostLines), gen.LinesPerCacheLine)
 	}
 	pieces := tiling.BySize(s.length, elementsPerCall/groups.Size)
 	codes := tiling.ForLengths(groups, func(count int) (codes [2]*run.Code) {

@@ -8,7 +8,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -34,8 +33,6 @@ type fourier struct {
 	in, out       signals
 	key           []byte // equal for equal transforms of any number of rows
 }
-
-func Fits(c *plan.Call) bool { return vecmath.Holds(c.Args[0].DType.Part()) }
 
 func Prepare(g *gen.Generator, c *plan.Call) run.Step {
 	t := &fourier{Fourier: c.Def.Fourier(), part: c.Def.DType.Part(), vectorBytes: g.VM.VectorBytes}

@@ -93,5 +93,5 @@ func signalsOf(a plan.Access, terms int) signals {
 
 // at returns the address of one term of a row.
 func (s *signals) at(w *gen.Workspace, rows []int, row, term int) uint64 {
-	return gen.Locate(w.Frame.Buffers, &s.Access, gen.OffsetOf(row, rows, s.Strides)+term*s.termStride/s.parts)
+	return gen.Locate(w.Frame.Buffers, &s.Access, plan.OffsetOf(row, rows, s.Strides)+term*s.termStride/s.parts)
 }

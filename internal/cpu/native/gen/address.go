@@ -6,18 +6,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
-// OffsetOf returns where the element with a row-major number among dims lies, given their strides.
-func OffsetOf(number int, dims, strides []int) (offset int) {
-	for axis := len(dims) - 1; axis > 0; axis-- {
-		offset += number % dims[axis] * strides[axis]
-		number /= dims[axis]
-	}
-	if len(dims) > 0 {
-		offset += number * strides[0]
-	}
-	return offset
-}
-
 // Locate returns the address that lies offset elements past an access's start.
 func Locate(buffers [][]byte, a *plan.Access, offset int) uint64 {
 	position := uint64((a.Start(buffers) + offset) * kernel.ElementBytes(a))

@@ -14,8 +14,17 @@ type Constants struct {
 	Packs   *Packs
 	Frame   *run.Frame // for the work of packing
 
-	// Compute gives the value of a buffer that has only a name, for the caller to release.
-	Compute func(buffer int) (*memory.Buffer, error)
+	// Weights is the value of the step's weights, if their entry in Buffers is only a name and they are not packed yet.
+	Weights *memory.Buffer
+}
+
+// Mask reports, for each buffer, whether it is constant.
+func (c *Constants) Mask() []bool {
+	mask := make([]bool, len(c.Buffers))
+	for i, buffer := range c.Buffers {
+		mask[i] = buffer != nil
+	}
+	return mask
 }
 
 // Packs finds the packed form of a constant for as long as some program uses it.
@@ -39,21 +48,20 @@ func (p *Packs) Allocate(size int) (*memory.Block, error) {
 	return &block, err
 }
 
-// WithConstant runs the step that prepare returns for buffers which hold one constant, if only for that long.
+// WithConstant runs the step that prepare returns for buffers which hold constant weights, if only for that long.
 func (g *Generator) WithConstant(known *Constants, buffer int, prepare func(buffers [][]byte) run.Step) {
 	source := known.Buffers[buffer]
-	if source.Bytes == nil {
-		var err error
-		if source.InFile() {
-			source, err = source.Peek(context.Background())
-		} else {
-			source, err = known.Compute(buffer)
-		}
+	switch {
+	case known.Weights != nil:
+		source = known.Weights
+	case source.InFile():
+		values, err := source.Peek(context.Background())
 		if err != nil {
 			g.Fail(err)
 			return
 		}
-		defer source.Release()
+		defer values.Release()
+		source = values
 	}
 	buffers := make([][]byte, buffer+1)
 	buffers[buffer] = source.Bytes

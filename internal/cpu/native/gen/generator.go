@@ -26,8 +26,9 @@ type Generator struct {
 	VM         *vm.Machine
 	key        []byte
 	Err        error
-	FrameBytes int // the most that any of the step's kernels needs
-	regions    int // the bytes of scratch memory set aside so far
+	FrameBytes int      // the most that any of the step's kernels needs
+	regions    int      // the bytes of scratch memory set aside so far
+	listing    *listing // nil unless kernels are only listed
 }
 
 // New returns the generator for one step.
@@ -36,31 +37,49 @@ func New(description *machine.Description, instructions *vm.Machine) *Generator 
 }
 
 // Fork returns the generator for a step that runs before g's, with scratch memory of its own.
-func (g *Generator) Fork() *Generator { return &Generator{Machine: g.Machine, VM: g.VM} }
+func (g *Generator) Fork() *Generator {
+	return &Generator{Machine: g.Machine, VM: g.VM, listing: g.listing}
+}
 
 // Code returns the kernel for a description, generating it if the cache has none.
 func (g *Generator) Code(d kernel.Description) *run.Code {
 	g.key = d.AppendKey(append(append(g.key[:0], g.VM.Name...), byte(g.VM.DotProducts)))
+	if g.OnlyLists() {
+		g.list(d)
+		return new(run.Code)
+	}
 	code, ok := kernels.Get(g.key)
 	if !ok {
-		machineCode, frameBytes, err := g.write(d)
-		if err == nil {
-			code, err = run.Load(machineCode, frameBytes)
-		}
+		var err error
+		code, err = g.load(d)
 		if err != nil {
 			g.Fail(err)
 			return nil
 		}
-		pageBytes := tiling.RoundUp(len(machineCode), os.Getpagesize())
-		g.Fail(memory.Charge(code, pageBytes))
-		kernels.Add(g.key, code, pageBytes)
 	}
 	g.FrameBytes = max(g.FrameBytes, code.FrameBytes)
 	return code
 }
 
+// load generates a kernel into executable memory, and adds it to the cache.
+func (g *Generator) load(d kernel.Description) (*run.Code, error) {
+	b, err := g.write(d)
+	if err != nil {
+		return nil, err
+	}
+	machineCode, frameBytes := b.Finish()
+	code, err := run.Load(machineCode, frameBytes)
+	if err != nil {
+		return nil, err
+	}
+	pageBytes := tiling.RoundUp(len(machineCode), os.Getpagesize())
+	g.Fail(memory.Charge(code, pageBytes))
+	kernels.Add(g.key, code, pageBytes)
+	return code, nil
+}
+
 // write returns as an error the fault that a machine raises for an operation that it lacks.
-func (g *Generator) write(d kernel.Description) (machineCode []byte, frameBytes int, err error) {
+func (g *Generator) write(d kernel.Description) (_ *vm.Builder, err error) {
 	defer func() {
 		switch raised := recover().(type) {
 		case nil:
@@ -70,10 +89,10 @@ func (g *Generator) write(d kernel.Description) (machineCode []byte, frameBytes 
 			panic(raised)
 		}
 	}()
-	machineCode, frameBytes = d.Write(g.VM).Finish()
-	return machineCode, frameBytes, nil
+	return d.Write(g.VM), nil
 }
 
+// Fail keeps err, unless it is nil or there already is one.
 func (g *Generator) Fail(err error) {
 	if g.Err == nil {
 		g.Err = err
@@ -83,6 +102,7 @@ func (g *Generator) Fail(err error) {
 // Region is a part of each worker's scratch memory.
 type Region struct{ Start, Bytes int }
 
+// Reserve sets a region aside.
 func (g *Generator) Reserve(bytes int) Region {
 	r := Region{g.regions, bytes}
 	g.regions += memory.Align(bytes)
@@ -93,7 +113,7 @@ func (g *Generator) Reserve(bytes int) Region {
 type Workspace struct {
 	*run.Worker
 	scratch []byte
-	Args    []uint64
+	Args    []uint64 // a kernel's frame, which starts with its arguments
 }
 
 func (w *Workspace) BytesOf(r Region) []byte { return w.scratch[r.Start:][:r.Bytes] }

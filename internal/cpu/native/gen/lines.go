@@ -55,7 +55,7 @@ func (l *Lines) Reverse(length int) { l.first, l.Along = (length-1)*l.Along, -l.
 type LineGroup struct{ outer, first, Count int }
 
 func (l *Lines) At(f *run.Frame, g LineGroup, position int) uint64 {
-	return Locate(f.Buffers, l.access, l.first+OffsetOf(g.outer, l.outer, l.steps)+g.first*l.Across+position*l.Along)
+	return Locate(f.Buffers, l.access, l.first+plan.OffsetOf(g.outer, l.outer, l.steps)+g.first*l.Across+position*l.Along)
 }
 
 // Team works on one group of lines. It is either one worker, or all of them.

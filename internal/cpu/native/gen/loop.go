@@ -49,7 +49,7 @@ func (l *Loop) Call(frame []uint64, count int, pointers ...uint64) {
 // LoopStep leaves a loop's outer axes to Go, and gives each task a range of the next one.
 func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 	const instructionsPerCycle = 2
-	lanes, cost := g.VM.VectorBytes/4, kernel.Cost(l)
+	lanes, cost := g.VM.VectorBytes/4, l.Cost()
 	cyclesFrom := func(axis int) int {
 		return tiling.Estimate(ir.Product(l.Dims[axis:]), cost) / (lanes * instructionsPerCycle)
 	}
@@ -70,7 +70,7 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 		start, count := ranges.At(task % ranges.Count)
 		w.Args[kernel.LoopRow] = w.AddressOf(row)
 		for i, a := range k.Pointers {
-			offset := OffsetOf(task/ranges.Count, outer, a.Strides) + start*a.Strides[first]
+			offset := plan.OffsetOf(task/ranges.Count, outer, a.Strides) + start*a.Strides[first]
 			w.Args[kernel.LoopPointers+i] = Locate(w.Frame.Buffers, a, offset)
 		}
 		k.Call(w.Args, count)

@@ -2,7 +2,6 @@ package matmul
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -20,14 +19,14 @@ type packer struct {
 }
 
 func newPacker(g *gen.Generator, m *plan.Matmul, to dtype.DType) *packer {
-	last := len(m.Epilogue.Dims) - 1
-	panel, columnStride := kernel.PanelColumns(g.VM, m.DType), m.B.Strides[last]
+	panel, columnStride := m.B.Packing.Panel, m.B.Strides[m.ColumnAxis()]
 	return &packer{
-		copiers: tiling.ForLengths(tiling.BySize(m.Epilogue.Dims[last], panel), func(columns int) *gen.Loop {
-			return operandCopier(g, [2]int{m.Depth, columns}, gen.Strided(m.B.DType, m.BDepth, columnStride), gen.Strided(to, panel, 1), 0, m.Words.B)
+		copiers: tiling.ForLengths(tiling.BySize(m.ColumnCount(), panel), func(columns int) *gen.Loop {
+			from := gen.Strided(m.B.DType, m.B.LastStride(), columnStride)
+			return operandCopier(g, [2]int{m.Depth, columns}, from, gen.Strided(to, panel, 1), 0, m.B.Packing.Word)
 		}),
 		panel: panel, panelRowBytes: panel * to.Size(),
-		depthStep: m.BDepth * m.B.DType.Size(), columnStep: columnStride * m.B.DType.Size(),
+		depthStep: m.B.LastStride() * m.B.DType.Size(), columnStep: columnStride * m.B.DType.Size(),
 	}
 }
 
@@ -42,34 +41,32 @@ func (p *packer) pack(frame []uint64, to []byte, panelBytes int, from uint64, de
 	}
 }
 
-// packedBatches returns the batch axes as a packed B has them: of size 1 where B repeats.
-func packedBatches(m *plan.Matmul) (dims, strides []int) {
-	dims = append(dims, m.BatchDims()...)
-	for axis := range dims {
-		if m.B.Strides[axis] == 0 {
-			dims[axis] = 1
+// packedName names the packed form of a constant B. It says nothing of A, so every batch size shares it.
+func packedName(b *plan.Operand, known *gen.Constants) []byte {
+	source := known.Buffers[b.Buffer]
+	name := ir.AppendInts(nil, []int{
+		int(source.ID()), int(b.DType), int(b.Blocks), int(b.Packing.Word), b.Packing.Panel, b.Offset,
+	})
+	columnAxis := len(b.Dims) - 2
+	for axis, size := range b.Dims {
+		if size > 1 || axis >= columnAxis {
+			name = ir.AppendInts(name, []int{size, b.Strides[axis]})
 		}
 	}
-	strides = ir.Strides(dims)
-	for axis := range dims {
-		if dims[axis] == 1 {
-			strides[axis] = 0
-		}
-	}
-	return dims, strides
+	return name
 }
 
-// packConstant returns B in panels. What names the result says nothing of A, so every batch size shares it.
+// Packed returns the packed form of a constant B, if some program has it.
+func Packed(b *plan.Operand, known *gen.Constants) *memory.Block {
+	return known.Packs.Find(packedName(b, known))
+}
+
+// packConstant returns B in panels: [batch][panel][depth][column].
 func packConstant(g *gen.Generator, m *plan.Matmul, known *gen.Constants, how packing) *memory.Block {
-	last, source := len(m.Epilogue.Dims)-1, known.Buffers[m.B.Buffer]
-	columns := m.Epilogue.Dims[last]
-	batches, _ := packedBatches(m)
-	name := ir.AppendInts(nil, []int{int(source.ID()), int(m.B.DType), int(m.B.Blocks), int(m.Words.B), how.panel, m.B.Offset, m.Depth, m.BDepth, columns, m.B.Strides[last]})
-	for axis, size := range batches {
-		if size > 1 {
-			name = ir.AppendInts(name, []int{size, m.B.Strides[axis]})
-		}
+	if g.OnlyLists() {
+		return nil
 	}
+	name, source := packedName(&m.B, known), known.Buffers[m.B.Buffer]
 	if found := known.Packs.Find(name); found != nil {
 		return found
 	}
@@ -93,19 +90,17 @@ func packConstant(g *gen.Generator, m *plan.Matmul, known *gen.Constants, how pa
 
 // packing is a way to pack a whole B.
 type packing struct {
-	panel, bytes int
-	step         func(where packPlaces) run.Step
-	strips       func(from *stripReader, to []byte) run.Step // for one in a file
+	bytes  int
+	step   func(where packPlaces) run.Step
+	strips func(from *stripReader, to []byte) run.Step // for one in a file
 }
 
 // packPlaces returns the buffers that hold B, and the memory for its packed form.
 type packPlaces func(f *run.Frame) (buffers [][]byte, to []byte)
 
 func panelPacking(g *gen.Generator, m *plan.Matmul) packing {
-	panel := kernel.PanelColumns(g.VM, m.DType)
 	return packing{
-		panel:  panel,
-		bytes:  packedBytes(m, panel),
+		bytes:  m.PackedBytes(m.B.Packing.Panel),
 		step:   func(where packPlaces) run.Step { return packWhole(g, m, where) },
 		strips: func(from *stripReader, to []byte) run.Step { return packStrips(g, m, from, to) },
 	}
@@ -122,29 +117,31 @@ func (how packing) shared() run.Step {
 	}
 }
 
-func packedBytes(m *plan.Matmul, panel int) int {
-	batches, _ := packedBatches(m)
-	return tiling.Estimate(ir.Product(batches), tiling.RoundUp(m.Epilogue.Dims[len(m.Epilogue.Dims)-1], panel), m.Depth, packedType(m).Size())
-}
+// A task that packs reads what lies together: a few rows of several panels, or one panel far along the depth.
+const (
+	wideTaskPanels = 8
+	wideTaskDepth  = 64
+	deepTaskDepth  = 1024
+)
 
 // packWhole returns the step that packs all of B, a few panels and some of their depth at a time.
 func packWhole(g *gen.Generator, m *plan.Matmul, where packPlaces) run.Step {
 	own := g.Fork()
-	p := newPacker(own, m, packedType(m))
+	p := newPacker(own, m, m.PackedType())
 	g.Fail(own.Err)
-	batches, _ := packedBatches(m)
-	total := m.Epilogue.Dims[len(m.Epilogue.Dims)-1]
-	columns, depths := tiling.BySize(total, 8*p.panel), tiling.BySize(m.Depth, stagedDepth)
-	if m.BDepth == m.Words.Count() {
-		columns, depths = tiling.BySize(total, p.panel), tiling.BySize(m.Depth, mostDepth)
+	batches, _ := m.PackedBatches()
+	total := m.ColumnCount()
+	columns, depths := tiling.BySize(total, wideTaskPanels*p.panel), tiling.BySize(m.Depth, wideTaskDepth)
+	if m.B.LastStride() == m.B.Packing.WordElements() {
+		columns, depths = tiling.BySize(total, p.panel), tiling.BySize(m.Depth, deepTaskDepth)
 	}
 	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.Count*depths.Count
-	return own.Step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel)/4, func(w gen.Workspace, task int) {
+	return own.Step(ir.Product(batches)*perMatrix, m.PackedBytes(p.panel)/4, func(w gen.Workspace, task int) {
 		buffers, to := where(w.Frame)
 		first, width := columns.At(task % perMatrix / depths.Count)
 		top, depth := depths.At(task % depths.Count)
 		batch := task / perMatrix
-		from := gen.Locate(buffers, &m.B, gen.OffsetOf(batch, batches, m.B.Strides)) + uint64(first*p.columnStep+top*p.depthStep)
+		from := gen.Locate(buffers, &m.B.Access, plan.OffsetOf(batch, batches, m.B.Strides)) + uint64(first*p.columnStep+top*p.depthStep)
 		p.pack(w.Args, to[(batch*tiling.CeilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:], panelBytes, from, depth, width)
 	})
 }

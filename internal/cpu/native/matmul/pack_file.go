@@ -43,7 +43,7 @@ func (r *stripReader) read(offset, length int, use func(strip []byte)) {
 
 // readsForwards reports whether every part of B starts at its first element, as a strip does.
 func readsForwards(m *plan.Matmul) bool {
-	return m.BDepth > 0 && slices.Min(m.B.Strides) >= 0
+	return m.B.LastStride() > 0 && slices.Min(m.B.Strides) >= 0
 }
 
 func packFromFile(g *gen.Generator, f *run.Frame, how packing, source *memory.Buffer, to []byte) {
@@ -59,10 +59,10 @@ func packFromFile(g *gen.Generator, f *run.Frame, how packing, source *memory.Bu
 // packStrips is packWhole for a B in a file. A strip is some columns or some rows, whichever lie together.
 func packStrips(g *gen.Generator, m *plan.Matmul, r *stripReader, to []byte) run.Step {
 	own := g.Fork()
-	p := newPacker(own, m, packedType(m))
+	p := newPacker(own, m, m.PackedType())
 	g.Fail(own.Err)
-	batches, _ := packedBatches(m)
-	total := m.Epilogue.Dims[len(m.Epilogue.Dims)-1]
+	batches, _ := m.PackedBatches()
+	total := m.ColumnCount()
 	columns := tiling.BySize(total, total)
 	depths := tiling.BySize(m.Depth, max(stripBytes/p.depthStep, leastStripDepth))
 	if p.columnStep > p.depthStep {
@@ -70,13 +70,13 @@ func packStrips(g *gen.Generator, m *plan.Matmul, r *stripReader, to []byte) run
 		depths = tiling.BySize(m.Depth, m.Depth)
 	}
 	size := m.B.DType.Size()
-	wordBytes := p.depthStep - p.depthStep/m.Words.Count() + size // from a word's first element to the end of its last
+	wordBytes := p.depthStep - p.depthStep/m.B.Packing.WordElements() + size // from a word's first element to the end of its last
 	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.Count*depths.Count
-	return own.Step(ir.Product(batches)*perMatrix, packedBytes(m, p.panel), func(w gen.Workspace, task int) {
+	return own.Step(ir.Product(batches)*perMatrix, m.PackedBytes(p.panel), func(w gen.Workspace, task int) {
 		first, width := columns.At(task % perMatrix / depths.Count)
 		top, depth := depths.At(task % depths.Count)
 		batch := task / perMatrix
-		offset := (m.B.Offset+gen.OffsetOf(batch, batches, m.B.Strides))*size + first*p.columnStep + top*p.depthStep
+		offset := (m.B.Offset+plan.OffsetOf(batch, batches, m.B.Strides))*size + first*p.columnStep + top*p.depthStep
 		length := (width-1)*p.columnStep + (depth-1)*p.depthStep + wordBytes
 		panels := to[(batch*tiling.CeilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:]
 		r.read(offset, length, func(strip []byte) {
@@ -87,15 +87,15 @@ func packStrips(g *gen.Generator, m *plan.Matmul, r *stripReader, to []byte) run
 
 // packStrips is pack for a B in a file.
 func (b *quantizedWeights) packStrips(r *stripReader, to []byte) run.Step {
-	batches, _ := packedBatches(b.of)
+	batches, _ := b.of.PackedBatches()
 	source := &b.of.B
-	stride := source.Strides[len(source.Strides)-1]
+	stride := source.Strides[b.of.ColumnAxis()]
 	strips := tiling.BySize(b.columns, tiling.RoundUp(tiling.CeilDiv(stripBytes, max(stride, 1)), b.Columns))
 	return func(f *run.Frame) error {
 		return f.Parallel(ir.Product(batches)*strips.Count, func(_ *run.Worker, task int) {
 			batch := task / strips.Count
 			first, width := strips.At(task % strips.Count)
-			offset := source.Offset + gen.OffsetOf(batch, batches, source.Strides) + first*stride
+			offset := source.Offset + plan.OffsetOf(batch, batches, source.Strides) + first*stride
 			r.read(offset, (width-1)*stride+b.blocks*b.Bytes, func(strip []byte) {
 				for column := 0; column < width; column += b.Columns {
 					panel := to[b.panelOffset(batch, (first+column)/b.Columns):][:b.panelBytes()]

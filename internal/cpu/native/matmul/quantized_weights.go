@@ -15,20 +15,21 @@ import (
 // The panels are dealt to the streams in turn, so neighbouring columns lie far apart.
 type quantizedWeights struct {
 	kernel.BlockPanel
-	of             *plan.Matmul
-	columns        int
-	panels, blocks int // of one matrix, and of one panel
-	batchStrides   []int
-	constant       *memory.Block // nil if each call packs it, into the frame's shared memory
+	of                    *plan.Matmul
+	columns               int
+	panels, blocks        int // of one matrix, and of one panel
+	batches, batchStrides []int
+	constant              *memory.Block // nil if each call packs it, into the frame's shared memory
 }
 
 // newQuantizedWeights packs a constant B now, and for any other returns the step that must run first.
 func newQuantizedWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b *quantizedWeights, first run.Step) {
-	b = &quantizedWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.Epilogue.Dims[len(m.Epilogue.Dims)-1]}
-	batches, strides := packedBatches(m)
+	b = &quantizedWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.ColumnCount()}
+	batches, strides := m.PackedBatches()
 	b.panels, b.blocks, b.batchStrides = tiling.CeilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
-	how := packing{b.Columns, tiling.Estimate(ir.Product(batches), kernel.QuantizedStreams, b.streamBytes()), b.pack, b.packStrips}
-	if known.Buffers[m.B.Buffer] == nil || len(m.B.Indirect) > 0 {
+	b.batches = m.BatchDims()
+	how := packing{tiling.Estimate(ir.Product(batches), kernel.QuantizedStreams, b.streamBytes()), b.pack, b.packStrips}
+	if m.B.Packing.When == plan.PackedPerCall {
 		return b, how.shared()
 	}
 	b.constant = packConstant(g, m, known, how)
@@ -51,17 +52,17 @@ func (b *quantizedWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
 	if b.constant != nil {
 		whole = b.constant.Bytes
 	}
-	return uint64(memory.Address(whole)) + uint64(b.panelOffset(gen.OffsetOf(batch, b.of.BatchDims(), b.batchStrides), column/b.Columns))
+	return uint64(memory.Address(whole)) + uint64(b.panelOffset(plan.OffsetOf(batch, b.batches, b.batchStrides), column/b.Columns))
 }
 
 func (b *quantizedWeights) pack(where packPlaces) run.Step {
-	batches, _ := packedBatches(b.of)
-	source, stride := &b.of.B, b.of.B.Strides[len(b.of.B.Strides)-1]
+	batches, _ := b.of.PackedBatches()
+	source, stride := &b.of.B, b.of.B.Strides[b.of.ColumnAxis()]
 	return func(f *run.Frame) error {
 		return f.Parallel(ir.Product(batches)*b.panels, func(_ *run.Worker, task int) {
 			buffers, to := where(f)
 			first := task % b.panels * b.Columns
-			from := source.Start(buffers) + gen.OffsetOf(task/b.panels, batches, source.Strides) + first*stride
+			from := source.Start(buffers) + plan.OffsetOf(task/b.panels, batches, source.Strides) + first*stride
 			b.packPanel(to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()], buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
 		})
 	}
@@ -81,7 +82,7 @@ func (b *quantizedWeights) packPanel(to, data []byte, start, stride, columns int
 	}
 }
 
-// expander turns a block of quantised weights into a matmul's F32 panels.
+// expander turns a cache tile of quantised weights into a GEMM's F32 panels.
 type expander struct {
 	*quantizedWeights
 	code *run.Code

@@ -1,35 +1,17 @@
 package matmul
 
 import (
-	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// A block's tiles go down one strip after another, so that the strip stays in the cache while the next is
-// fetched. Where A or the result is the most of the traffic they go across, along the rows of both.
-
-func (m *gemm) goesAcross(stagesA bool) bool {
-	const shallow, wide = 24, 96
-	rows, columns := ir.Product(m.rowDims), m.Epilogue.Dims[m.columnAxis]
-	if !stagesA && !m.evenRows(&m.A) {
-		return false
-	}
-	isThin := m.Depth > longestChain && columns <= m.panel && rows > rowUnit && !m.transposesA()
-	return isThin || m.Depth <= shallow && columns >= wide
-}
-
-const longestChain = 256
-
 // pieces keeps the chains of float additions short, which lowers the error of a long product.
-// A few rows are bound by memory, which they read best in one go.
 func (m *gemm) pieces(depth int) tiling.Axis {
-	if depth <= longestChain || m.rows.Total <= rowUnit || m.DType != dtype.F32 || m.Words.A != 0 {
+	if depth <= m.longestChain {
 		return tiling.Axis{Total: depth, Size: depth, Count: 1}
 	}
-	return tiling.Evenly(depth, longestChain, kernel.GEMMUnroll)
+	return tiling.Evenly(depth, m.longestChain, kernel.GEMMUnroll)
 }
 
 // nextPiece moves on by the depth that has just been multiplied.
@@ -39,7 +21,7 @@ func (m *gemm) nextPiece(args *gen.MicrokernelArgs) {
 	args.Ahead, args.Accumulate = args.Ahead+uint64(args.AheadBytes), true
 }
 
-// multiplyDown multiplies all of a block's rows by one strip.
+// multiplyDown multiplies all of a part's rows by one strip.
 func (m *gemm) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.MicrokernelArgs) {
 	pieces := m.pieces(whole.Depth)
 	if pieces.Count == 1 {
@@ -55,7 +37,7 @@ func (m *gemm) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.Micro
 	}
 }
 
-// multiplyAcross multiplies a whole block, one tile of A after another.
+// multiplyAcross multiplies a whole part, one tile of A after another.
 func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, columns int) {
 	strips, rest, size := columns/m.strip, columns%m.strip, m.DType.Size()
 	restB, restC := uint64(strips*m.strip/m.panel*m.tile.BPanel*m.tile.BType.Size()), uint64(strips*m.strip*size)
@@ -66,11 +48,11 @@ func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, column
 			args.Rows = r.Height
 			for i := range pieces.Count {
 				if _, args.Depth = pieces.At(i); strips > 0 {
-					m.products.Of(m.strip).CallAcross(frame, &args, strips)
+					m.microkernels.Of(m.strip).CallAcross(frame, &args, strips)
 				}
 				if last := args; rest > 0 {
 					last.B, last.C = last.B+restB, last.C+restC
-					m.products.Of(rest).CallAcross(frame, &last, 1)
+					m.microkernels.Of(rest).CallAcross(frame, &last, 1)
 				}
 				m.nextPiece(&args)
 			}

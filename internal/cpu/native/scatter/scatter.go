@@ -2,7 +2,6 @@
 package scatter
 
 import (
-	"runtime"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
@@ -36,10 +35,6 @@ const (
 	largestCachedTarget = 512 << 10
 	bytesAhead          = 2 << 10
 )
-
-func Fits(m *machine.Description, call *plan.Call) bool {
-	return !slices.ContainsFunc(call.Def.Bodies[0].Nodes, func(n *ir.Node) bool { return !m.Fuses(n) })
-}
 
 func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	s := &scatter{}
@@ -98,7 +93,7 @@ func (s *scatter) divide(g *gen.Generator, call *plan.Call, row, cycles int) {
 		s.slabs = tiling.Evenly(rows, rows/max(cycles/g.Machine.CyclesPerTask(cycles), 1), rows/s.outer[0])
 	}
 	if !s.rowsOverlap(row) {
-		parts := min(tiling.CeilDiv(runtime.GOMAXPROCS(0), s.slabs.Count), max(cycles/machine.LeastSharedCycles, 1))
+		parts := min(tiling.CeilDiv(g.Machine.Threads, s.slabs.Count), max(cycles/machine.LeastSharedCycles, 1))
 		s.columns = tiling.Evenly(row, min(max(tiling.CeilDiv(row, parts), shortestRowPart), elementsAtOnce), shortestRowPart/4)
 	}
 }
@@ -180,7 +175,7 @@ func (s *scatter) run(w gen.Workspace, task int) {
 			if ahead > 0 && prefetchesThrough(k, a) {
 				row += ahead
 			}
-			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, gen.OffsetOf(row, s.outer, a.Strides)+column*a.Strides[len(s.outer)])
+			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, plan.OffsetOf(row, s.outer, a.Strides)+column*a.Strides[len(s.outer)])
 		}
 		count = min(count, s.rowsAtOnce)
 		k.Call(w.Args, count)

@@ -2,14 +2,11 @@
 package sort
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
-	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -19,18 +16,6 @@ import (
 
 // keysPerPiece keeps a task's keys in the second-level cache, and its kernel calls short.
 const keysPerPiece = 1 << 14
-
-func Fits(call *plan.Call) bool {
-	from := call.Args[0].DType
-	if !vecmath.Holds(from) || from == dtype.Bool {
-		return false
-	}
-	if call.Def.Op == ir.Sort {
-		return vm.LaneType(from) == vm.LaneType(call.Def.DType)
-	}
-	axis, _ := call.Def.Ordering()
-	return from.Size() <= 4 && call.Args[0].Dims[axis] <= math.MaxInt32/2
-}
 
 // ordering is the arguments of a Sort or an ArgSort.
 type ordering struct {

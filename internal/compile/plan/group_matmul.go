@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// factor is an argument of a Matmul while its other axes are still the group's loops.
+type factor struct {
+	Operand
+	depthDims, depthStrides []int
+}
+
+// withDepth returns the operand with the arranged axes, and then those of its depth.
+func (f *factor) withDepth(dims []int) Operand {
+	o := f.Operand
+	o.Dims = slices.Concat(dims, f.depthDims)
+	for axis := range dims {
+		if o.Strides[axis] == 0 {
+			o.Dims[axis] = 1
+		}
+	}
+	o.Strides = slices.Concat(o.Strides, f.depthStrides)
+	for _, index := range withIndices([]*Access{&o.Access})[1:] {
+		index.Strides = make([]int, len(o.Strides))
+	}
+	return o
+}
+
+// matmul completes a group that holds a Dot.
+func (g *group) matmul(parts ProductParts) *Matmul {
+	dot := g.product.node
+	ofA, ofB := dot.DotAxes()
+	parts.Depth = dot.Arg(0).Dims[len(ofA)]
+	a := g.factor(Operand{Access: g.factorView(dot.Arg(0))}, ofA, parts.Depth)
+	weights, isQuantized := g.blocksOf(dot)
+	if !isQuantized {
+		weights.Access = g.factorView(dot.Arg(1))
+	}
+	b := g.factor(weights, ofB, parts.Depth)
+	arrangeMatrices(parts.Epilogue, &a, &b)
+	parts.A, parts.B = a.withDepth(parts.Epilogue.Dims), b.withDepth(parts.Epilogue.Dims)
+	return &Matmul{ProductParts: parts, RowAxes: 1}
+}
+
+// arrangeMatrices picks the rows and the columns among the epilogue's axes, and may exchange the factors.
+// Vectors run along the columns, so they are the axis along which the result is contiguous if that can be.
+func arrangeMatrices(l *Loop, a, b *factor) {
+	strides := stridesOf(withIndices(append(l.accesses(), &a.Access, &b.Access)))
+	l.Dims = Coalesce(l.Dims, strides...)
+	out := l.Accesses[l.Stores[0].Access].Strides
+
+	columns := slices.Index(out, 1)
+	swaps := b.Blocks == 0
+	if swaps && columns >= 0 && a.Strides[columns] != 0 && b.Strides[columns] == 0 {
+		*a, *b = *b, *a
+	}
+	if columns < 0 || a.Strides[columns] != 0 {
+		if swaps && longestStill(l.Dims, &a.Access, -1) < 0 {
+			*a, *b = *b, *a
+		}
+		columns = longestStill(l.Dims, &a.Access, -1)
+	}
+	rows := longestStill(l.Dims, &b.Access, columns)
+	l.Dims = reorderDims(l.Dims, append(ir.OtherAxes(len(l.Dims), rows, columns), rows, columns), strides)
+}
+
+// longestStill returns the longest axis but one along which a does not move, or -1.
+func longestStill(dims []int, a *Access, except int) int {
+	longest := -1
+	for axis, size := range dims {
+		if axis != except && a.Strides[axis] == 0 && (longest < 0 || size >= dims[longest]) {
+			longest = axis
+		}
+	}
+	return longest
+}
+
+// blocksOf returns the blocks of a Dot's second argument, if that is quantised.
+func (p *planner) blocksOf(n *ir.Node) (o Operand, ok bool) {
+	if n.Op != ir.Dot || n.Arg(1).Op != ir.Dequantize {
+		return o, false
+	}
+	data := n.Arg(1).Arg(0)
+	a := p.operand(data)
+	if a.Strides[data.Rank()-1] != 1 || a.DType != data.DType {
+		a = rowMajor(p.bufferOf(data), data)
+	}
+	return Operand{Access: a, Dims: n.Arg(1).Dims, Blocks: n.Arg(1).BlockFormat()}, true
+}
+
+// factor gives the group's loops to an argument of its Dot, whose axes become the given ones of the product.
+func (g *group) factor(o Operand, axes []int, depth int) factor {
+	own := o.Strides
+	strides := make([]int, g.product.node.Rank())
+	for i, axis := range axes {
+		strides[axis] = own[i]
+	}
+	o.Access = g.throughProduct(o.Access, strides)
+	return factor{o, []int{depth}, []int{own[len(axes)]}}
+}
+
+// throughProduct gives an access the group's loops, from its strides along the axes of the product.
+func (g *group) throughProduct(access Access, strides []int) Access {
+	through := g.accessAt(&g.product.position, strides)
+	access.Offset += through.Offset
+	access.Strides = through.Strides
+	for _, index := range withIndices([]*Access{&access})[1:] {
+		index.Strides = make([]int, len(through.Strides))
+	}
+	return access
+}

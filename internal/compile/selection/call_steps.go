@@ -1,0 +1,50 @@
+package selection
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// callAlgorithm returns nil for a call that has no generated kernel.
+func callAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
+	var generated bool
+	switch call.Def.Op {
+	case ir.Attention:
+		return attentionAlgorithm(call, m)
+	case ir.AttentionGrad:
+		return chooseAttentionGradient(call.Attention(), m) // it was decomposed unless m.Keeps it
+	case ir.Scatter:
+		generated = !slices.ContainsFunc(call.Def.Bodies[0].Nodes, func(n *ir.Node) bool { return !m.Fuses(n) })
+	case ir.Sort, ir.ArgSort:
+		generated = hasSortKernel(call)
+	case ir.Cumulative:
+		from, to := call.Args[0].DType, call.Def.DType
+		generated = to != dtype.Bool && vecmath.Holds(to) && (from == to || vecmath.Has(ir.Cast, from, to))
+	case ir.FFT:
+		generated = vecmath.Holds(call.Args[0].DType.Part())
+	}
+	if !generated {
+		return nil
+	}
+	return plan.Generated{}
+}
+
+func hasSortKernel(call *plan.Call) bool {
+	from := call.Args[0].DType
+	if !vecmath.Holds(from) || from == dtype.Bool {
+		return false
+	}
+	if call.Def.Op == ir.Sort {
+		return vm.LaneType(from) == vm.LaneType(call.Def.DType)
+	}
+	// An ArgSort's key has an element and its position, padding included, in 32 bits each.
+	axis, _ := call.Def.Ordering()
+	return from.Size() <= 4 && call.Args[0].Dims[axis] <= math.MaxInt32/2
+}

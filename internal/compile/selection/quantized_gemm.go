@@ -1,0 +1,49 @@
+package selection
+
+import (
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// mostQuantizedRows bounds the rows that a task rounds before it multiplies any.
+const mostQuantizedRows = 64
+
+// chooseQuantizedGEMM has each task take its rounded rows through the whole depth.
+func chooseQuantizedGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.QuantizedGEMM {
+	q := &plan.QuantizedGEMM{MatmulTasks: plan.MatmulTasks{Matmul: *p, TileRows: m.Quantized.Rows, StagesC: stagesC(p)}}
+	q.B.Packing = quantizedPacking(m, constantB)
+	rows, panel := ir.Product(p.RowDims()), q.B.Packing.Panel
+	panels := tiling.CeilDiv(p.ColumnCount(), panel)
+	q.Cycles = tiling.Estimate(ir.Product(p.BatchDims()), panels, quantizedCycles(p, m, rows))
+
+	fitting := operandCacheBytes(m) / (quantizedGroups(p) * m.Quantized.GroupBytes)
+	q.Rows = tiling.Evenly(rows, min(fitting, mostQuantizedRows), q.TileRows)
+	unit := panel
+	if rows == 1 {
+		unit *= m.Quantized.Streams
+	}
+	panelsPerTask := m.CyclesPerTask(q.Cycles) / quantizedCycles(p, m, q.Rows.Size)
+	q.Columns = tiling.Evenly(p.ColumnCount(), panelsPerTask*panel, unit)
+	return q
+}
+
+func quantizedPacking(m *machine.Description, constantB bool) plan.Packing {
+	return plan.Packing{When: wholePackTime(constantB), Panel: m.Quantized.Vectors * m.Lanes(dtype.F32)}
+}
+
+// quantizedGroups returns the groups in a row, which zeros fill up to whole blocks.
+func quantizedGroups(p *plan.Matmul) int {
+	layout := p.B.Blocks.Layout()
+	return layout.Count(p.Depth) * layout.Length / quant.GroupLength
+}
+
+// quantizedCycles is for so many rows by one panel: the arithmetic, or the wait for the weights if that is longer.
+func quantizedCycles(p *plan.Matmul, m *machine.Description, rows int) int {
+	const cyclesPerGroup = 20
+	panelBytes := p.B.Blocks.Layout().Count(p.Depth) * m.Quantized.BlockBytes[p.B.Blocks]
+	return max(tiling.Estimate(rows, quantizedGroups(p), cyclesPerGroup), panelBytes/machine.BytesPerCycle)
+}

@@ -1,0 +1,122 @@
+package matmul
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// tasks is what all products share. A task computes one part of the result, and
+// then runs the epilogue over it while it is in the cache.
+type tasks struct {
+	*plan.MatmulTasks
+	batches, rowDims    []int
+	rowAxis, columnAxis int  // the last of the rows' axes, and the one after it
+	columnsFirst        bool // tasks with the same columns, not rows, are neighbours
+
+	// The sums go where the result will be, or else to stagedC.
+	result    *plan.Access
+	stagedC   gen.Region
+	cRow      int
+	epilogues *tiling.ByLength[*gen.Loop] // nil if the sums are the result
+}
+
+func newTasks(p *plan.MatmulTasks) tasks {
+	return tasks{
+		MatmulTasks: p, batches: p.BatchDims(), rowDims: p.RowDims(),
+		rowAxis: p.ColumnAxis() - 1, columnAxis: p.ColumnAxis(),
+	}
+}
+
+func (t *tasks) count() int { return ir.Product(t.batches) * t.Rows.Count * t.Columns.Count }
+
+// placeC gives the sums their memory, and generates the epilogue.
+func (t *tasks) placeC(g *gen.Generator) {
+	l := t.Epilogue
+	if t.StagesC {
+		t.cRow = g.Machine.Unaliased(t.Columns.Size)
+		t.stagedC = g.Reserve(t.Rows.Size * t.cRow * t.DType.Size())
+	} else {
+		t.result = &l.Accesses[l.Stores[0].Access]
+		t.cRow = t.result.Strides[t.rowAxis]
+		if len(l.Exprs) == 1 {
+			return
+		}
+	}
+	sums := gen.Strided(t.DType, make([]int, len(l.Dims))...)
+	sums.Strides[t.rowAxis], sums.Strides[t.columnAxis] = t.cRow, 1
+	epilogue := t.EpilogueFrom(sums)
+	epilogues := tiling.ForLengths(t.Columns, func(columns int) *gen.Loop {
+		sized := epilogue
+		sized.Dims = append(slices.Clone(l.Dims[:t.rowAxis]), 1, columns) // one row, so that any number can be asked for
+		return g.Loop(&sized, t.rowAxis)
+	})
+	t.epilogues = &epilogues
+}
+
+// part is one task's part of the result.
+type part struct {
+	batch, row, rows, column, columns int
+	shared                            int // equal for tasks that can use the same packed operand
+}
+
+// partOf puts the tasks that pack the same operand next to each other.
+func (t *tasks) partOf(task int) (b part) {
+	var down, across int
+	if t.columnsFirst {
+		b.shared = task / t.Rows.Count
+		down, across = task%t.Rows.Count, b.shared%t.Columns.Count
+	} else {
+		b.shared = task / t.Columns.Count
+		down, across = b.shared%t.Rows.Count, task%t.Columns.Count
+	}
+	b.batch = task / (t.Rows.Count * t.Columns.Count)
+	b.row, b.rows = t.Rows.At(down)
+	b.column, b.columns = t.Columns.At(across)
+	return b
+}
+
+// corner returns the address of the first element of one of a part's rows, in an array with the epilogue's axes.
+func (t *tasks) corner(w *gen.Workspace, a *plan.Access, b *part, row int) uint64 {
+	offset := plan.OffsetOf(b.batch, t.batches, a.Strides)
+	offset += plan.OffsetOf(b.row+row, t.rowDims, a.Strides[len(t.batches):])
+	return gen.Locate(w.Frame.Buffers, a, offset+b.column*a.Strides[t.columnAxis])
+}
+
+// sumsOf returns where a part's sums go.
+func (t *tasks) sumsOf(w *gen.Workspace, b *part) uint64 {
+	if t.result != nil {
+		return t.corner(w, t.result, b, 0)
+	}
+	return w.AddressOf(t.stagedC)
+}
+
+// runFrom returns how many of at most count rows from row on are one run, along the last of the rows' axes.
+func (t *tasks) runFrom(row, count int) int {
+	length := t.rowDims[len(t.rowDims)-1]
+	return min(count, length-row%length)
+}
+
+// finish runs the epilogue, if there is one, over the sums at c.
+func (t *tasks) finish(w *gen.Workspace, b *part, c uint64) {
+	if t.epilogues == nil {
+		return
+	}
+	epilogue, sums := t.epilogues.Of(b.columns), len(t.Epilogue.Accesses)
+	for row := 0; row < b.rows; {
+		for i, a := range epilogue.Pointers {
+			if i == sums {
+				w.Args[kernel.LoopPointers+i] = c + uint64(row*t.cRow*t.DType.Size())
+			} else {
+				w.Args[kernel.LoopPointers+i] = t.corner(w, a, b, row)
+			}
+		}
+		rows := t.runFrom(b.row+row, b.rows-row)
+		epilogue.Call(w.Args, rows)
+		row += rows
+	}
+}
