@@ -3,6 +3,7 @@ package tenon_test
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -118,4 +119,49 @@ func TestExplainListsAllOfAWrittenOutComposite(t *testing.T) {
 	if last := e.Kernels[len(e.Kernels)-1]; last.Kind != "attention" || !slices.Equal(last.Ops, []string{"MatMul", "MulScalar", "Softmax", "MatMul"}) {
 		t.Errorf("got %v", e)
 	}
+}
+
+func TestExplainMarksPortableKernels(t *testing.T) {
+	enginetest.EachBackend(t, func(t *testing.T) {
+		// No code is generated for complex numbers.
+		e, err := tenon.Explain(vector(1, 2).Exp(), tenon.FromSlice([]complex64{1, 2}).Exp())
+		mustSucceed(t, err)
+		if len(e.Kernels) != 2 || e.Kernels[0].Portable != (e.Backend == "portable") || !e.Kernels[1].Portable {
+			t.Errorf("got %+v", e.Kernels)
+		}
+		if !strings.HasSuffix(e.String(), "portable") {
+			t.Errorf("the table is\n%v", e)
+		}
+	})
+}
+
+func TestExplainShowsTheKernelsInsideLoopsAndBranches(t *testing.T) {
+	f := func(x tenon.Tensor) tenon.Tensor {
+		return tenon.While(func(x tenon.Tensor) tenon.Tensor { return x.LessScalar(9) }, func(x tenon.Tensor) tenon.Tensor {
+			return tenon.Cond(x.LessScalar(0), x.Cos, x.Exp)
+		}, x)
+	}
+	var listed func(kernels []tenon.Kernel) []string
+	listed = func(kernels []tenon.Kernel) (rows []string) {
+		for _, k := range kernels {
+			rows = append(rows, k.Body+" "+strings.Join(k.Ops, " "))
+			rows = append(rows, listed(k.Inner)...)
+		}
+		return rows
+	}
+	want := []string{" While", "test LessScalar", "step LessScalar", "step Cond", "true Cos", "false Exp"}
+	enginetest.EachBackend(t, func(t *testing.T) {
+		x := tenon.FromSlice([]float32{1}).Reshape()
+		mustSucceed(t, tenon.Eval(t.Context(), x))
+		lazy, err := tenon.Explain(f(x))
+		mustSucceed(t, err)
+		for _, e := range []tenon.Explanation{lazy, measured(t, f, x)} {
+			if got := listed(e.Kernels); !slices.Equal(got, want) {
+				t.Errorf("got %q, want %q", got, want)
+			}
+			if !regexp.MustCompile(`\n1\.3\.2 +false: `).MatchString(e.String()) {
+				t.Errorf("the table is\n%v", e)
+			}
+		}
+	})
 }

@@ -34,7 +34,11 @@ var bindings = sync.Pool{New: func() any { return &binding{runs: nextRunCounter(
 
 func (b *binding) recycle() {
 	memory.ReleaseAll(b.held)
-	b.held, b.args, b.inputs, b.results, b.buffers = zeroed(b.held, 0), nil, zeroed(b.inputs, 0), zeroed(b.results, 0), zeroed(b.buffers, 0)
+	b.args = nil
+	b.held = zeroed(b.held, 0)
+	b.inputs = zeroed(b.inputs, 0)
+	b.results = zeroed(b.results, 0)
+	b.buffers = zeroed(b.buffers, 0)
 	bindings.Put(b)
 }
 

@@ -91,7 +91,8 @@ func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constant
 		return nil, err
 	}
 
-	g, copies := &ir.Graph{Nodes: make([]*ir.Node, 0, len(s.Entries)), Disposable: true}, make([]*ir.Node, len(s.Entries))
+	g := &ir.Graph{Nodes: make([]*ir.Node, 0, len(s.Entries)), Disposable: true}
+	copies := make([]*ir.Node, len(s.Entries))
 	for i := range s.Entries {
 		entry := &s.Entries[i]
 		switch def, literal := entry.Def, asLiteral(&entry.Def, values[i]); {
@@ -101,7 +102,8 @@ func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constant
 			copies[i] = literal
 		case values[i] != nil:
 			copies[i] = ir.NewParam(def.DType, def.Dims, len(params)+len(f.constants))
-			f.captured, f.constants = append(f.captured, entry.Node), append(f.constants, values[i])
+			f.captured = append(f.captured, entry.Node)
+			f.constants = append(f.constants, values[i])
 		case def.Op == ir.Param && (def.ParamIndex() >= len(params) || params[def.ParamIndex()] != entry.Node):
 			return nil, ErrForeignParam
 		case def.Op == ir.Scalar:

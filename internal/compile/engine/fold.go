@@ -78,8 +78,10 @@ func (c *folder) fold(ctx context.Context, o Options) ([]*memory.Buffer, error) 
 			entry.Buffer.Retain()
 			values[i] = entry.Buffer
 		case c.roles[i] == folded:
-			if values[i] = c.shared.folded.Get(c.digests[i]); values[i] == nil {
-				missing, roots = append(missing, i), append(roots, entry.Node)
+			values[i] = c.shared.folded.Get(c.digests[i])
+			if values[i] == nil {
+				missing = append(missing, i)
+				roots = append(roots, entry.Node)
 			}
 		}
 	}
@@ -98,7 +100,8 @@ func (c *folder) fold(ctx context.Context, o Options) ([]*memory.Buffer, error) 
 func (c *folder) digestFolded() {
 	needed := make([]bool, len(c.Entries))
 	for i, entry := range slices.Backward(c.Entries) {
-		if needed[i] = needed[i] || c.roles[i] == folded; needed[i] {
+		if needed[i] || c.roles[i] == folded {
+			needed[i] = true
 			for _, input := range entry.Inputs {
 				needed[input] = true
 			}
@@ -109,7 +112,8 @@ func (c *folder) digestFolded() {
 		if !needed[i] {
 			continue
 		}
-		if key = entry.AppendKey(key[:0]); entry.Buffer != nil {
+		key = entry.AppendKey(key[:0])
+		if entry.Buffer != nil {
 			key = binary.AppendUvarint(append(key, byte(ir.Data)), entry.Buffer.ID())
 		}
 		for _, input := range entry.Inputs {

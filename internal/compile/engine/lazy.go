@@ -113,7 +113,8 @@ func ready(n *ir.Node) (*memory.Buffer, error) {
 	return buffer, err
 }
 
-var errTraced = fault.New(fault.ErrTraced, "the tensor depends on the input of a function that is being traced, so it has no values")
+var errTraced = fault.New(fault.ErrTraced,
+	"the tensor depends on the input of a function that is being traced, so it has no values")
 
 // evaluate computes roots. With keep it also notes what it computed on the way, and stores what it meets again.
 func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*memory.Buffer, error) {

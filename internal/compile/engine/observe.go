@@ -78,7 +78,8 @@ func (p *cpuProgram) labelsUnder(callers []string) []context.Context {
 	if known := p.labels.Load(); known != nil && slices.Equal(known.callers, callers) {
 		return known.steps
 	}
-	base, steps := pprof.WithLabels(context.Background(), pprof.Labels(callers...)), make([]context.Context, len(p.plan.Steps))
+	base := pprof.WithLabels(context.Background(), pprof.Labels(callers...))
+	steps := make([]context.Context, len(p.plan.Steps))
 	for i := range steps {
 		step := &p.plan.Steps[i]
 		pairs := []string{"tenon_kernel", step.Kind(), "tenon_shape", fmt.Sprint(step.Node.ResultTypes()[0].Dims)}

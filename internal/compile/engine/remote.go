@@ -38,7 +38,9 @@ func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layo
 		return nil, err
 	}
 	d := m.Place.Device()
-	executable, err := abandonable(ctx, func() (device.Executable, error) { return d.Driver.Compile(text.Bytes(), d.Units) })
+	executable, err := abandonable(ctx, func() (device.Executable, error) {
+		return d.Driver.Compile(text.Bytes(), d.Units)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +131,7 @@ func (r *remoteProgram) placedConstants() ([]*memory.Buffer, error) {
 	return r.constants, nil
 }
 
-// placedConstant names a constant's copy. Tensors of different shapes may share a buffer of the CPU, but not of a device.
+// placedConstant names a constant's copy. Tensors of different shapes may share a buffer only on the CPU.
 type placedConstant struct {
 	buffer uint64
 	place  device.ID
@@ -192,7 +194,8 @@ func (r *remoteProgram) execute(inputs []*memory.Buffer) ([]*memory.Buffer, erro
 		for _, ofUnit := range shards {
 			array.Shards = append(array.Shards, ofUnit[i])
 		}
-		if results[i] = memory.OnDevice(array); err == nil {
+		results[i] = memory.OnDevice(array)
+		if err == nil {
 			results[i], err = exchanged(results[i], layout)
 		}
 	}

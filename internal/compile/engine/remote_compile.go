@@ -19,7 +19,8 @@ func CommonPlace(chosen device.ID, nodes ...*ir.Node) (device.ID, error) {
 		if place := n.Place(); place.Remote() && chosen == device.Anywhere {
 			chosen = place
 		} else if place.Remote() && place != chosen {
-			return chosen, fault.New(fault.ErrValue, "a compiled function runs on one device, but this one needs %v and %v; use To", chosen, place)
+			return chosen, fault.New(fault.ErrValue,
+				"a compiled function runs on one device, but this one needs %v and %v; use To", chosen, place)
 		}
 	}
 	return chosen, nil

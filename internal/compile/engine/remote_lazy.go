@@ -23,7 +23,9 @@ func remotePlace(s *ir.Snapshot) device.ID {
 }
 
 // evaluateAcross is evaluate where a device takes part. It closes s, which is the snapshot of roots.
-func evaluateAcross(ctx context.Context, s *ir.Snapshot, roots []*ir.Node, keep bool, o Options) (_ []*memory.Buffer, err error) {
+func evaluateAcross(
+	ctx context.Context, s *ir.Snapshot, roots []*ir.Node, keep bool, o Options,
+) (_ []*memory.Buffer, err error) {
 	chosen := o.Device
 	o.Device = device.Anywhere
 	if err := transferAll(ctx, s, o); err != nil {
@@ -111,11 +113,13 @@ func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*r
 		if entry.Buffer != nil {
 			layout = layoutOn(place, entry.Node, entry.Buffer)
 		}
-		m.Inputs, key = append(m.Inputs, stablehlo.Input{Layout: layout}), binary.AppendUvarint(key, uint64(layout.Split))
+		m.Inputs = append(m.Inputs, stablehlo.Input{Layout: layout})
+		key = binary.AppendUvarint(key, uint64(layout.Split))
 	}
 	var results []device.Layout
 	for _, entry := range ir.Pick(s.Entries, s.Outputs) {
-		results, m.Results = append(results, entry.Layout()), append(m.Results, layoutOn(place, entry.Node, nil))
+		results = append(results, entry.Layout())
+		m.Results = append(m.Results, layoutOn(place, entry.Node, nil))
 		key = ir.AppendInts(key, []int{int(entry.Place()), int(entry.Split())})
 	}
 	if program, ok := lazyPlans.Get(key); ok {

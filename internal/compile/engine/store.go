@@ -56,14 +56,15 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 }
 
 func worthStoring(s *ir.Snapshot, entry *ir.Entry, largest int) bool {
-	cheap := entry.Op.Class() == ir.View || entry.Op == ir.Cast || entry.Op == ir.CheckIndex || entry.Op == ir.Dequantize
+	cheap := entry.Op.Class() == ir.View || slices.Contains([]ir.Op{ir.Cast, ir.CheckIndex, ir.Dequantize}, entry.Op)
 	withItsTuple := entry.Op == ir.Result && s.Entries[entry.Inputs[0]].Op.IsControl()
 	return !cheap && !withItsTuple && !entry.IsTuple() && entry.Bytes() <= largest
 }
 
 const (
-	mostPlannedWhole  = lazyBytesKept / bytesPerNode / 4 // entries
-	checkpointSpacing = 840                              // a multiple of every loop length up to 8, so that the pieces share a plan
+	mostPlannedWhole = lazyBytesKept / bytesPerNode / 4 // entries
+	// checkpointSpacing is a multiple of every loop length up to 8, so that the pieces share a plan.
+	checkpointSpacing = 840
 )
 
 // checkpoints returns nodes along the longest path of a very large snapshot, the

@@ -29,7 +29,8 @@ func transferAll(ctx context.Context, s *ir.Snapshot, o Options) error {
 			if waves[i] == len(targets) {
 				targets, sources = append(targets, nil), append(sources, nil)
 			}
-			targets[waves[i]], sources[waves[i]] = append(targets[waves[i]], entry.Node), append(sources[waves[i]], source.Node)
+			targets[waves[i]] = append(targets[waves[i]], entry.Node)
+			sources[waves[i]] = append(sources[waves[i]], source.Node)
 			waves[i]++
 		}
 	}
@@ -78,7 +79,8 @@ func moved(b *memory.Buffer, to device.Layout) (*memory.Buffer, error) {
 	}
 	if b.Remote == nil {
 		array, err := device.Upload(to, b.Bytes)
-		if runtime.KeepAlive(b); err != nil {
+		runtime.KeepAlive(b)
+		if err != nil {
 			return nil, err
 		}
 		return memory.OnDevice(array), nil

@@ -16,7 +16,8 @@ func absorbing(n, composite *ir.Node) *fault.Source {
 		if slices.Contains(passed, n) {
 			return
 		}
-		if passed = append(passed, n); n.Source == nil {
+		passed = append(passed, n)
+		if n.Source == nil {
 			for _, arg := range n.Args() {
 				pass(arg)
 			}
@@ -32,7 +33,8 @@ func absorbing(n, composite *ir.Node) *fault.Source {
 				continue
 			}
 			passed = append(passed, arg)
-			if absorb(arg.Args()); arg.Op.Class() != ir.View && arg.Source != nil && arg.Source != n.Source {
+			absorb(arg.Args())
+			if arg.Op.Class() != ir.View && arg.Source != nil && arg.Source != n.Source {
 				source.Absorbed = append(slices.Clip(source.Absorbed), arg.Source)
 			}
 		}

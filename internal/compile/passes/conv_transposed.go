@@ -48,9 +48,11 @@ func phasesAsChannels(x, w *ir.Node, axes []ir.ConvAxis, axis, positions int) *i
 	w = ir.NewReshape(byPhase, ir.Resized(ir.Resized(w.Dims, at, taps), last, phases*out))
 
 	before := taps - 1 - first
-	axes[axis] = ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1, Before: before, After: count + taps - 1 - before - x.Dims[at]}
+	after := count + taps - 1 - before - x.Dims[at]
+	axes[axis] = ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1, Before: before, After: after}
 	y := ir.NewConv(x, w, axes)
-	y = ir.Permute(ir.NewReshape(y, ir.SplitAxis(y.Dims, last, phases, out)), slices.Insert(ir.OtherAxes(last+2, last), at+1, last))
+	y = ir.NewReshape(y, ir.SplitAxis(y.Dims, last, phases, out))
+	y = ir.Permute(y, slices.Insert(ir.OtherAxes(last+2, last), at+1, last))
 	return interleaved(y, at, shift-first*phases, positions)
 }
 
@@ -66,7 +68,8 @@ func phasesApart(x, w *ir.Node, axes []ir.ConvAxis, axis, positions, phases int)
 			if place := phase*a.Stride + tap*a.Dilation - a.Before; place%a.InputDilation == 0 {
 				taps := (w.Dims[at] - tap + tapStep - 1) / tapStep
 				r := reach{tap, taps, place / a.InputDilation, (count-1)*stride + ir.Dilated(taps, dilation)}
-				reaches[phase], lowest, highest = r, min(lowest, r.start), max(highest, r.start+r.length)
+				reaches[phase] = r
+				lowest, highest = min(lowest, r.start), max(highest, r.start+r.length)
 			}
 		}
 	}
@@ -75,10 +78,13 @@ func phasesApart(x, w *ir.Node, axes []ir.ConvAxis, axis, positions, phases int)
 	axes[axis] = ir.ConvAxis{Stride: stride, Dilation: dilation, InputDilation: 1}
 	parts := make([]*ir.Node, phases)
 	for phase, r := range reaches {
-		if parts[phase] = ir.NewConst(x.DType, dims, x.DType.Literal(0)); r.taps > 0 {
-			y := ir.NewConv(ir.SliceAt(x, at, r.start-lowest, r.length, 1), ir.SliceAt(w, at, r.firstTap, r.taps, tapStep), axes)
-			parts[phase] = ir.NewReshape(y, dims)
+		if r.taps == 0 {
+			parts[phase] = ir.NewConst(x.DType, dims, x.DType.Literal(0))
+			continue
 		}
+		input := ir.SliceAt(x, at, r.start-lowest, r.length, 1)
+		taps := ir.SliceAt(w, at, r.firstTap, r.taps, tapStep)
+		parts[phase] = ir.NewReshape(ir.NewConv(input, taps, axes), dims)
 	}
 	return interleaved(ir.NewConcat(at+1, parts...), at, 0, positions)
 }

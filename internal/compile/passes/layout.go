@@ -68,7 +68,8 @@ func channelAxes(g *ir.Graph) []int {
 			continue
 		}
 		for i, arg := range n.Args() {
-			if axis := channels[arg.ID]; axis != noAxis && (i == 0 || n.Op.Class() == ir.Elementwise || n.Op == ir.Concat) {
+			isOperand := i == 0 || n.Op.Class() == ir.Elementwise || n.Op == ir.Concat
+			if axis := channels[arg.ID]; axis != noAxis && isOperand {
 				channels[n.ID] = followAxis(n, arg, axis)
 				break
 			}

@@ -23,13 +23,15 @@ func BeforeSelection(precision dtype.DType) []rewrite.Pass {
 			}
 			return g, nil
 		}},
-		// The next two need equal nodes shared. Other graphs are simplified during selection.
-		{Name: "simplify", Needed: func(g *ir.Graph) bool { return mayHaveComposites(g) || sortsTwice(g) }, Run: simplify},
+		{Name: "simplify", Needed: needsSharing, Run: simplify},
 		{Name: "recognize", Needed: mayHaveComposites, Run: recognize},
 		{Name: "share-sorts", Needed: sortsTwice, Run: shareSorts},
 		{Name: "channels-last", Needed: func(g *ir.Graph) bool { return g.HasOp(ir.Conv) }, Run: channelsLast},
 	}
 }
+
+// needsSharing reports whether a pass will look for equal nodes. Other graphs are simplified during selection.
+func needsSharing(g *ir.Graph) bool { return mayHaveComposites(g) || sortsTwice(g) }
 
 // AfterSelection leaves a graph as the planner needs it.
 var AfterSelection = rewrite.Pass{Name: "finish", Run: func(_ context.Context, g *ir.Graph) (*ir.Graph, error) {

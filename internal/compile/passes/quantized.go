@@ -78,8 +78,9 @@ func viewOfBlocks(n *ir.Node, depth int) *ir.Node {
 
 // indicesOfRows returns a gather's indices with other dimensions, or nil unless they vary along the rows' axes alone.
 func indicesOfRows(indices []*ir.Node, dims []int) (resized []*ir.Node) {
+	withinRow := func(axis int) bool { return axis >= len(dims)-1 }
 	for _, index := range indices {
-		if index.Op != ir.Broadcast || slices.ContainsFunc(index.BroadcastTo(), func(axis int) bool { return axis >= len(dims)-1 }) {
+		if index.Op != ir.Broadcast || slices.ContainsFunc(index.BroadcastTo(), withinRow) {
 			return nil
 		}
 		resized = append(resized, ir.NewBroadcast(index.Arg(0), dims, index.BroadcastTo()))

@@ -56,7 +56,7 @@ func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
 	return ir.NewReshape(ir.NewAttention(args, form), n.Dims)
 }
 
-// softmaxOf returns the Softmax that gives weights. It is nil if something else needs that, since it is then stored anyway.
+// softmaxOf returns the Softmax that gives weights, or nil if something else needs it and so has it stored anyway.
 func softmaxOf(weights *ir.Node, uses map[*ir.Node]int) (*ir.Node, ir.AttentionForm) {
 	form, users := ir.PlainSoftmax, 1
 	if weights.Op == ir.Reshape && sameMatrices(weights, weights.Arg(0)) && uses[weights] == 1 {

@@ -43,7 +43,8 @@ func uncentered(n *ir.Node, axis int) *ir.Node {
 
 // meanOf matches the mean of x along one axis, in any shape.
 func meanOf(n *ir.Node) (x *ir.Node, axis int) {
-	if n = unshaped(n); n.Op != ir.Div && n.Op != ir.Mul {
+	n = unshaped(n)
+	if n.Op != ir.Div && n.Op != ir.Mul {
 		return nil, 0
 	}
 	sum := unshaped(n.Arg(0))

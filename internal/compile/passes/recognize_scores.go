@@ -51,7 +51,8 @@ func (p *scoreParts) include(n *ir.Node, i int) bool {
 		if i == 2 {
 			mask = beneathViews(mask, func(hidden *ir.Node) *ir.Node { return ir.Apply(ir.Not, hidden) })
 		}
-		if p.mask, p.filler = mask, filler; p.bias != nil {
+		p.mask, p.filler = mask, filler
+		if p.bias != nil {
 			p.bias = ir.NewSelect(mask, ir.NewReshape(p.bias, n.Dims), ir.Like(n, 0))
 		}
 		return true

@@ -63,7 +63,8 @@ func reduceRepeats(n *ir.Node) *ir.Node {
 		return nil
 	}
 	once := ir.NewReduce(combine, ir.NewCast(ir.NewBroadcast(x.Arg(0), dims, x.BroadcastTo()), n.DType), axes...)
-	if once = ir.NewReshape(once, n.Dims); combine != ir.Add {
+	once = ir.NewReshape(once, n.Dims)
+	if combine != ir.Add {
 		return once
 	}
 	return ir.Apply(ir.Mul, once, ir.NewCast(ir.NewConst(dtype.I64, n.Dims, dtype.Int(int64(repeats))), n.DType))

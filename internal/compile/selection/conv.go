@@ -93,12 +93,13 @@ func (s *selector) convAsLoop(n *ir.Node) *ir.Node {
 	windows, w, axes := n.Arg(0), n.Arg(1), n.ConvAxes()
 	var taps []int
 	for i, a := range axes {
-		windows, taps = ir.NewWindow(windows, 2*i+1, w.Dims[i+1], a.Stride, a.Dilation), append(taps, 2*i+2)
+		windows = ir.NewWindow(windows, 2*i+1, w.Dims[i+1], a.Stride, a.Dilation)
+		taps = append(taps, 2*i+2)
 	}
 	group, dims := windows.Rank()-2, append(slices.Clone(windows.Dims), n.Dims[n.Rank()-1])
 	in, out := group+1, group+2
 	w = s.inRowMajor(ir.Permute(w, slices.Concat(ir.Span(1, len(axes)+1), []int{len(axes) + 2, 0, len(axes) + 1})))
-	products := ir.Apply(ir.Mul,
-		ir.NewBroadcast(windows, dims, ir.Span(0, out)), ir.NewBroadcast(w, dims, slices.Concat(taps, []int{out, group, in})))
+	w = ir.NewBroadcast(w, dims, slices.Concat(taps, []int{out, group, in}))
+	products := ir.Apply(ir.Mul, ir.NewBroadcast(windows, dims, ir.Span(0, out)), w)
 	return ir.NewReduce(ir.Add, products, append(taps, in)...)
 }

@@ -32,7 +32,8 @@ func batchAsTaps(n *ir.Node) *ir.Node {
 	return ir.NewBroadcast(y, n.Dims, append(ir.Span(1, last-1), 0, last))
 }
 
-// partsOfBatch returns a divisor of the batch that keeps the partial sums small beside the cotangent, which is so many times one of them.
+// partsOfBatch returns a divisor of the batch that keeps the partial sums small beside the cotangent,
+// which is so many times one of them.
 func partsOfBatch(batch, ratio int) int {
 	const mostParts, leastRatio = 64, 4
 	parts := max(min(ratio/leastRatio, mostParts, batch), 1)

@@ -55,8 +55,9 @@ func sumOfProducts(dot *ir.Node) *ir.Node {
 	a, b := dot.Arg(0), dot.Arg(1)
 	dims := append(slices.Clone(dot.Dims), a.Dims[a.Rank()-1])
 	ofA, ofB := dot.DotAxes()
-	products := ir.Apply(ir.Mul, ir.NewBroadcast(a, dims, append(ofA, dot.Rank())), ir.NewBroadcast(b, dims, append(ofB, dot.Rank())))
-	return ir.NewReduce(ir.Add, products, dot.Rank())
+	a = ir.NewBroadcast(a, dims, append(ofA, dot.Rank()))
+	b = ir.NewBroadcast(b, dims, append(ofB, dot.Rank()))
+	return ir.NewReduce(ir.Add, ir.Apply(ir.Mul, a, b), dot.Rank())
 }
 
 // swapped returns a product, given that of its operands in the other order.
@@ -80,7 +81,7 @@ func (s *selector) reshapeDot(n *ir.Node) *ir.Node {
 	const fewRows, smallSide = 64, 256
 	switch {
 	case rows <= fewRows && columns >= 2*max(rows, fewRows) && !b.MovesLastAxis():
-		// Transposing b into panels would cost as much as the product. This way a and the result are transposed instead.
+		// Transposing b into panels would cost as much as the product, so transpose a and the result.
 		return swapped(n, ir.NewDot(b, a, 0))
 	case max(rows, columns) <= smallSide:
 		return splitDepth(a, b, depth)

@@ -22,7 +22,8 @@ func (s *selector) guard(n *ir.Node) *ir.Node {
 func trial(op ir.Op, operands *ir.Node) *ir.Node {
 	dt := operands.DType
 	if operands.Op == ir.Const {
-		if operands = ir.NewConst(dt, nil, operands.Value); operands.Value.Int() > 0 {
+		operands = ir.NewConst(dt, nil, operands.Value)
+		if operands.Value.Int() > 0 {
 			return operands
 		}
 	}

@@ -19,7 +19,8 @@ func (s *selector) transposeMasks(n *ir.Node) *ir.Node {
 		}
 		source := arg.Arg(0)
 		query, key := slices.Index(arg.BroadcastTo(), n.Rank()-2), slices.Index(arg.BroadcastTo(), n.Rank()-1)
-		if query < 0 || key < query || source.Dims[query] == 1 || source.Dims[key] == 1 || source.Count() == arg.Count() {
+		isShared := source.Count() < arg.Count()
+		if !isShared || query < 0 || key < query || source.Dims[query] == 1 || source.Dims[key] == 1 {
 			continue
 		}
 		order := ir.EndingWith(source.Rank(), query)

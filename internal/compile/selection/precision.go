@@ -8,7 +8,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// roundWeights carries out Precision(I8). It leaves alone the products that are too small to gain, such as a classifier's last.
+// roundWeights carries out Precision(I8). It skips a product too small to gain, such as a classifier's last.
 func (s *selector) roundWeights(n *ir.Node) *ir.Node {
 	const smallest = 2 * quant.GroupLength
 	if n.Precision != dtype.I8 || n.DType != dtype.F32 {

@@ -62,7 +62,8 @@ func halveSolve(a, b *ir.Node, t ir.Triangle, first, second span) *ir.Node {
 		first, second = second, first
 	}
 	x := ir.NewTriangularSolve(blockOf(a, first, first), rowsOf(b, first), t)
-	y := ir.NewTriangularSolve(blockOf(a, second, second), lessProduct(rowsOf(b, second), blockOf(a, second, first), x), t)
+	rest := lessProduct(rowsOf(b, second), blockOf(a, second, first), x)
+	y := ir.NewTriangularSolve(blockOf(a, second, second), rest, t)
 	if t.Upper {
 		x, y = y, x
 	}

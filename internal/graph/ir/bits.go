@@ -58,7 +58,8 @@ func (f FloatFormat) appendKey(key []byte) []byte {
 func NewReducePrecision(x *Node, exponentBits, mantissaBits int) *Node {
 	require(x.DType.Is(dtype.Float) && x.DType.Bits() >= 16, ReducePrecision, "wrong type")
 	require(exponentBits >= 1 && mantissaBits >= 0, ReducePrecision, "bad format")
-	return New(Def{Op: ReducePrecision, DType: x.DType, Dims: x.Dims, Attrs: FloatFormat{exponentBits, mantissaBits}}, x)
+	format := FloatFormat{exponentBits, mantissaBits}
+	return New(Def{Op: ReducePrecision, DType: x.DType, Dims: x.Dims, Attrs: format}, x)
 }
 
 func decomposeReducePrecision(n *Node) *Node {

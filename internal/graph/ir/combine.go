@@ -22,7 +22,8 @@ func NewCombine(dt dtype.DType, build func(old, update *Node) *Node) *Func {
 		case n.Count() == 1 && (n.Op == Reshape || n.Op == Broadcast):
 			return args[0]
 		case n.Count() != 1 || n.Op != Const && n.Op.Class() != Elementwise:
-			fault.Raise(fault.ErrValue, "a Combine must be elementwise, but this one has a %v of sizes %v", n.Op, n.Dims)
+			fault.Raise(fault.ErrValue,
+				"a Combine must be elementwise, but this one has a %v of sizes %v", n.Op, n.Dims)
 		}
 		return resized(n, nil, args)
 	}))
@@ -50,7 +51,8 @@ func (f *Func) Overwrites() bool { return f.Outputs[0] == f.Params[1] }
 // Known returns the operation of a combining function that is just Add, Mul, Max, Min, And, Or or Xor.
 func (f *Func) Known() (op Op, ok bool) {
 	result := f.Outputs[0]
-	if len(f.Nodes) == 3 && slices.Contains([]Op{Add, Mul, Max, Min, And, Or, Xor}, result.Op) && result.Arg(0) != result.Arg(1) {
+	known := slices.Contains([]Op{Add, Mul, Max, Min, And, Or, Xor}, result.Op)
+	if known && len(f.Nodes) == 3 && result.Arg(0) != result.Arg(1) {
 		return result.Op, true
 	}
 	return Invalid, false

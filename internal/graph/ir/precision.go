@@ -11,7 +11,7 @@ func (op Op) TakesPrecision() bool {
 	return op == Dot || op == Conv || op == Attention || op == AttentionGrad || op == Cholesky || op == TriangularSolve
 }
 
-// WithPrecision copies what was built since start on the way to roots, giving a precision to each product that has none.
+// WithPrecision copies what was built since start on the way to roots. Products with no precision get the given one.
 func WithPrecision(start Moment, roots []*Node, precision dtype.DType) []*Node {
 	isNew := func(n *Node, args []*Node) bool { return len(args) > 0 && n.Since(start) }
 	return copyChanged(roots, isNew, func(n *Node, args []*Node, changed bool) *Node {

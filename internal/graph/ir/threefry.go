@@ -5,7 +5,8 @@ import "github.com/tenon-ml/tenon/internal/base/dtype"
 // NewThreefry enciphers a counter with Threefry-2x32-20. The arguments are I32, as an Iota is: the key's two words,
 // then the counter's. A U64 result has the first word of the output above the second, and a U32 is their XOR.
 func NewThreefry(dt dtype.DType, words ...*Node) *Node {
-	require(len(words) == 4 && words[0].DType == dtype.I32 && (dt == dtype.U32 || dt == dtype.U64), Threefry, "wrong types")
+	require(len(words) == 4 && words[0].DType == dtype.I32, Threefry, "wrong arguments")
+	require(dt == dtype.U32 || dt == dtype.U64, Threefry, "wrong type")
 	n := Apply(Threefry, words...)
 	n.DType = dt
 	return n
