@@ -35,7 +35,8 @@ func (t Tensor) GeluQuick() Tensor {
 // LeakyRelu returns t where it is positive, and t * slope elsewhere.
 func (t Tensor) LeakyRelu(slope float64) Tensor {
 	return t.inFloat("LeakyRelu", func(x *ir.Node) *ir.Node {
-		return ir.NewSelect(ir.Apply(ir.Less, ir.Like(x, 0), x), x, ir.Apply(ir.Mul, x, scalarNode(x.DType, x.Dims, slope)))
+		positive := ir.Apply(ir.Less, ir.Like(x, 0), x)
+		return ir.NewSelect(positive, x, ir.Apply(ir.Mul, x, scalarNode(x.DType, x.Dims, slope)))
 	})
 }
 

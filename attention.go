@@ -125,12 +125,15 @@ func (l *attentionLayout) broadcastOthers() {
 }
 
 func (l *attentionLayout) canonical(x attentionOperand) *ir.Node {
-	dims, to := append(sizesOf(l.batch), x.node.Dims[x.row], 1), make([]int, x.Rank())
+	dims := append(sizesOf(l.batch), x.node.Dims[x.row], 1)
+	to := make([]int, x.Rank())
 	for i, axis := range x.others() {
 		to[axis] = x.to[i]
 	}
-	if to[x.row] = len(l.batch); x.feature >= 0 {
-		to[x.feature], dims[len(l.batch)+1] = len(l.batch)+1, x.node.Dims[x.feature]
+	to[x.row] = len(l.batch)
+	if x.feature >= 0 {
+		to[x.feature] = len(l.batch) + 1
+		dims[len(l.batch)+1] = x.node.Dims[x.feature]
 	}
 	return ir.NewBroadcast(ir.Widen(x.node), dims, to)
 }
@@ -168,7 +171,8 @@ func (l *attentionLayout) addOptions(args *ir.AttentionArgs[*ir.Node], o Attenti
 func (l *attentionLayout) perScore(t Tensor) *ir.Node {
 	query, key := l.q.shape.axes[l.q.row], l.k.shape.axes[l.k.row]
 	if query.name == key.name && indexOfName(t.shape.dims(), key.name) >= 0 {
-		fault.Raise(ErrShape, "axis %v of %v could be the query or the key; use Rename to tell them apart", key.name, *t.shape)
+		fault.Raise(ErrShape, "axis %v of %v could be the query or the key; use Rename to tell them apart",
+			key.name, *t.shape)
 	}
 	scores := Shape{dtype: l.q.DType()}
 	scores.push(append(slices.Clone(l.batch), query, key)...)

@@ -57,7 +57,8 @@ func (t Tensor) ReducePrecision(exponentBits, mantissaBits int) Tensor {
 	return record("ReducePrecision", func() Tensor {
 		t.requireKind(dtype.Float)
 		if exponentBits < 1 || mantissaBits < 0 {
-			fault.Raise(ErrValue, "a format needs 1 exponent bit or more and 0 mantissa bits or more, not %d and %d", exponentBits, mantissaBits)
+			fault.Raise(ErrValue, "a format needs 1 exponent bit or more and 0 mantissa bits or more, not %d and %d",
+				exponentBits, mantissaBits)
 		}
 		x := t.node
 		if x.DType.Bits() < 16 {

@@ -31,12 +31,14 @@ func placement(s, target *Shape, named bool) []int {
 	to := make([]int, s.rank)
 	for i, d := range s.dims() {
 		if named {
-			if to[i] = indexOfName(target.dims(), d.name); to[i] < 0 {
+			to[i] = indexOfName(target.dims(), d.name)
+			if to[i] < 0 {
 				fault.Raise(ErrShape, "axis %v of %v is not in %v; use Expand to add it", d.name, *s, *target)
 			}
 			continue
 		}
-		if to[i] = target.Rank() - s.Rank() + i; to[i] < 0 {
+		to[i] = target.Rank() - s.Rank() + i
+		if to[i] < 0 {
 			fault.Raise(ErrShape, "%v has more axes than %v", *s, *target)
 		}
 		requireNamesAgree(target, to[i], s, i)
@@ -57,7 +59,8 @@ func sizeMismatch(a *Shape, ofA int, b *Shape, ofB int) {
 		fault.Raise(ErrShape, "axis %v has size %d in %v but axis %v has size %d in %v",
 			a.label(ofA), a.axes[ofA].size, *a, other, b.axes[ofB].size, *b)
 	}
-	fault.Raise(ErrShape, "axis %v has size %d in %v but %d in %v", a.label(ofA), a.axes[ofA].size, *a, b.axes[ofB].size, *b)
+	fault.Raise(ErrShape, "axis %v has size %d in %v but %d in %v",
+		a.label(ofA), a.axes[ofA].size, *a, b.axes[ofB].size, *b)
 }
 
 // meet merges d into the axis that it lines up with, and reports whether their sizes allow it.
@@ -128,7 +131,8 @@ func fit(s, target *Shape, to []int) []int {
 
 // stretched broadcasts t to target's axes, which stay as they are.
 func (t Tensor) stretched(target *Shape) *ir.Node {
-	return ir.NewBroadcast(t.node, target.Sizes(), fit(t.shape, target, placement(t.shape, target, byName(t.shape, target))))
+	to := placement(t.shape, target, byName(t.shape, target))
+	return ir.NewBroadcast(t.node, target.Sizes(), fit(t.shape, target, to))
 }
 
 // BroadcastTo repeats t to fill the axes of s, by name or by position. It keeps t's type.

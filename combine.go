@@ -29,11 +29,13 @@ func (c Combine) traced(dt dtype.DType) *ir.Func {
 		if result.absent() {
 			fault.Raise(ErrValue, "the Combine returned the zero Tensor")
 		}
-		if usable(result); result.node.DType != dt {
+		usable(result)
+		if result.node.DType != dt {
 			fault.Raise(ErrDType, "the Combine turns %v into %v; use Cast", dt, result.node.DType)
 		}
 		if result.Rank() != 0 {
-			fault.Raise(ErrValue, "a Combine must be elementwise, but this one turns two numbers into %v", *result.shape)
+			fault.Raise(ErrValue, "a Combine must be elementwise, but this one turns two numbers into %v",
+				*result.shape)
 		}
 		return result.node
 	})

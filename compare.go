@@ -53,7 +53,8 @@ func (t Tensor) compareScalar(name string, r relation, v float64) Tensor {
 			if r == equal || r&unordered != 0 || side == unordered {
 				return t.with(ir.NewConst(dtype.Bool, x.Dims, dtype.Bool.Literal(float64(r&unordered))))
 			}
-			if r &^= equal; r&side != 0 {
+			r &^= equal
+			if r&side != 0 {
 				r |= equal
 			}
 		}

@@ -74,7 +74,8 @@ func (f *Func[In, Out]) Call(ctx context.Context, in In) (out Out, err error) {
 
 var (
 	errNotCompiled = fault.New(ErrValue, "the Func was not made by Compile")
-	errInsideTrace = fault.New(ErrTraced, "a tensor that this needs belongs to the trace of another function, so it has no values")
+	errInsideTrace = fault.New(ErrTraced,
+		"a tensor that this needs belongs to the trace of another function, so it has no values")
 )
 
 // arguments is a function's input, taken apart.

@@ -61,7 +61,7 @@ func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axi
 		carry, inputs := takeApart(initial), takeApart(xs)
 		along, sliced := inputs.sliceAlong(over)
 		var outputs *traceTree[Y]
-		lastNodes, stacked := ir.NewScan(along.size, false, carry.nodes(), sliced, func(params, x []*ir.Node) (_, _ []*ir.Node) {
+		body := func(params, x []*ir.Node) (_, _ []*ir.Node) {
 			results := traceRepeated(slices.Concat(params, x), func() []*ir.Node {
 				last, ys = step(carry.with(params, source), inputs.with(x, source))
 				next := carry.match(last, "the initial carry", "the next")
@@ -69,7 +69,8 @@ func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axi
 				return append(next, outputs.nodes()...)
 			})
 			return results[:len(params)], results[len(params):]
-		})
+		}
+		lastNodes, stacked := ir.NewScan(along.size, false, carry.nodes(), sliced, body)
 		for i, y := range outputs.leaves {
 			outputs.leaves[i] = newTensor(stacked[i], y.shape.spliced(0, 0, along))
 		}
@@ -109,7 +110,8 @@ func traceControl(op string, build func(source *fault.Source), fail func(err *Er
 }
 
 func predicate(t Tensor) *ir.Node {
-	if usable(t); t.DType() != Bool {
+	usable(t)
+	if t.DType() != Bool {
 		fault.Raise(ErrDType, "the condition must be a Bool, not %v", *t.shape)
 	}
 	if t.Rank() != 0 {

@@ -41,7 +41,8 @@ func (t *traceTree[T]) with(nodes []*ir.Node, source *fault.Source) T {
 func (t *traceTree[T]) match(root T, ours, theirs string) []*ir.Node {
 	other := takeApart(root)
 	if !bytes.Equal(t.structure, other.structure) {
-		fault.Raise(ErrTree, "%s and %s differ in a length, a key, an absent tensor or a value that is not a tensor", ours, theirs)
+		fault.Raise(ErrTree, "%s and %s differ in a length, a key, an absent tensor or a value that is not a tensor",
+			ours, theirs)
 	}
 	nodes := other.nodes()
 	for i, leaf := range other.leaves {

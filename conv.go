@@ -52,7 +52,8 @@ func (t Tensor) Conv(kernel Tensor, o ConvOptions) Tensor {
 		t.requireKind(dtype.Number)
 		c := newConvLayout(t, kernel, o)
 		sizes := ir.Pick(kernel.node.Dims, c.kernelAxes[2:])
-		moves := sliding{o.Stride, o.Dilation, o.InputDilation, o.Padding, o.PaddingAfter, o.Same}.along(t.shape, c.spatial, sizes)
+		window := sliding{o.Stride, o.Dilation, o.InputDilation, o.Padding, o.PaddingAfter, o.Same}
+		moves := window.along(t.shape, c.spatial, sizes)
 		for i, axis := range c.spatial {
 			requireWindowFits(t.shape, axis, sizes[i], moves[i])
 		}
@@ -76,13 +77,21 @@ func newConvLayout(t, kernel Tensor, o ConvOptions) convLayout {
 	case count < 1 || count > 3:
 		fault.Raise(ErrShape, "the kernel %v must have two channel axes and one to three spatial axes", *kernel.shape)
 	case t.Rank() <= count:
-		fault.Raise(ErrShape, "%v needs a channel axis and the %d spatial axes of the kernel %v", *t.shape, count, *kernel.shape)
+		fault.Raise(ErrShape, "%v needs a channel axis and the %d spatial axes of the kernel %v",
+			*t.shape, count, *kernel.shape)
 	case len(o.Input) != 0 && len(o.Input) != count+1:
-		fault.Raise(ErrShape, "Input must list a channel axis and the %d spatial axes of the kernel %v, not %v", count, *kernel.shape, o.Input)
+		fault.Raise(ErrShape, "Input must list a channel axis and the %d spatial axes of the kernel %v, not %v",
+			count, *kernel.shape, o.Input)
 	case o.Groups < 0 || o.BatchGroups < 0 || o.Groups > 1 && o.BatchGroups > 1:
 		fault.Raise(ErrValue, "cannot have %d groups and %d batch groups", o.Groups, o.BatchGroups)
 	}
-	c := convLayout{t: t, kernel: kernel, kernelAxes: ir.Span(0, count+2), groups: max(o.Groups, 1), batchGroups: max(o.BatchGroups, 1)}
+	c := convLayout{
+		t:           t,
+		kernel:      kernel,
+		kernelAxes:  ir.Span(0, count+2),
+		groups:      max(o.Groups, 1),
+		batchGroups: max(o.BatchGroups, 1),
+	}
 	inputAxes := ir.Span(t.Rank()-count-1, t.Rank())
 	if len(o.Input) > 0 {
 		inputAxes = t.shape.positions(nil, o.Input)

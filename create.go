@@ -22,7 +22,9 @@ func FromSlice[T Element](data []T, sizes ...int) Tensor {
 
 // Wrap is [FromSlice] without the copy. The caller no longer writes to data.
 func Wrap[T Element](data []T, sizes ...int) Tensor {
-	return record("Wrap", func() Tensor { return fromBuffer(shapeFor(data, sizes), memory.Borrow(storedBytes(data), nil)) })
+	return record("Wrap", func() Tensor {
+		return fromBuffer(shapeFor(data, sizes), memory.Borrow(storedBytes(data), nil))
+	})
 }
 
 func shapeFor[T Element](data []T, sizes []int) Shape {
@@ -116,7 +118,8 @@ func Scalar[T Element](v T) Tensor {
 		case value.CanFloat():
 			literal.Bits = math.Float64bits(value.Float())
 		case value.CanComplex():
-			literal.Bits, literal.ImagBits = math.Float64bits(real(value.Complex())), math.Float64bits(imag(value.Complex()))
+			literal.Bits = math.Float64bits(real(value.Complex()))
+			literal.ImagBits = math.Float64bits(imag(value.Complex()))
 		case value.Bool():
 			literal = dtype.Int(1)
 		}

@@ -23,11 +23,12 @@ func Checkpoint[In, Out any](f func(In) Out) func(In) Out {
 func CustomGradient[In, Out any](f func(In) Out, backward func(in In, out, cotangent Out) In) func(In) Out {
 	return wrapped("CustomGradient", f, func(c *tracedCall[In, Out]) []*ir.Node {
 		requireFunction(backward != nil)
-		return autodiff.NewCustom(c.start, c.params, c.args, nodesOf(c.results), func(results, cotangents []*ir.Node) []*ir.Node {
+		pull := func(results, cotangents []*ir.Node) []*ir.Node {
 			var pulled In
 			whileTracing(func() { pulled = backward(c.in, c.outWith(results), c.outWith(cotangents)) })
 			return derivativesIn("gradient", pulled, c.in)
-		})
+		}
+		return autodiff.NewCustom(c.start, c.params, c.args, nodesOf(c.results), pull)
 	})
 }
 

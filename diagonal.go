@@ -39,7 +39,8 @@ func (t Tensor) Diagonal(rows, columns Axis, offset int) Tensor {
 // diagonalOf drops two axes of x and appends their diagonal.
 func diagonalOf(x *ir.Node, rows, columns, offset int) *ir.Node {
 	if offset < 0 {
-		rows, columns, offset = columns, rows, -max(offset, -x.Dims[rows])
+		offset = -max(offset, -x.Dims[rows])
+		rows, columns = columns, rows
 	}
 	others := ir.OtherAxes(x.Rank(), rows, columns)
 	dims := append(ir.Pick(x.Dims, others), max(min(x.Dims[rows], x.Dims[columns]-offset), 0))
@@ -47,7 +48,8 @@ func diagonalOf(x *ir.Node, rows, columns, offset int) *ir.Node {
 	if offset > 0 {
 		column = ir.Apply(ir.Add, column, ir.NewConst(dtype.I64, column.Dims, dtype.Int(int64(offset))))
 	}
-	return ir.NewGather(x, append(slices.Clone(others), rows), []int{columns}, ir.NewBroadcast(column, dims, []int{len(others)}))
+	column = ir.NewBroadcast(column, dims, []int{len(others)})
+	return ir.NewGather(x, append(slices.Clone(others), rows), []int{columns}, column)
 }
 
 // Triu keeps the elements of the last two axes that lie on or above a diagonal, and

@@ -16,7 +16,9 @@ func (t Tensor) Dot(u Tensor, over ...Axis) Tensor {
 		if len(over) == 0 {
 			fault.Raise(ErrShape, "no axis given to sum %v and %v over", *t.shape, *u.shape)
 		}
-		return contract(pairedByName(dotSide{Tensor: t, summed: t.shape.positions(nil, over)}, dotSide{Tensor: u, summed: u.shape.positions(nil, over)}))
+		left := dotSide{Tensor: t, summed: t.shape.positions(nil, over)}
+		right := dotSide{Tensor: u, summed: u.shape.positions(nil, over)}
+		return contract(pairedByName(left, right))
 	}, t, u)
 }
 
@@ -90,7 +92,9 @@ func contractedShape(left, right dotSide) Shape {
 			sizeMismatch(left.shape, left.batch[i], right.shape, axis)
 		}
 	}
-	return shapeOf(left.DType(), slices.Concat(batch, ir.Pick(left.shape.dims(), left.free()), ir.Pick(right.shape.dims(), right.free())))
+	rows := ir.Pick(left.shape.dims(), left.free())
+	columns := ir.Pick(right.shape.dims(), right.free())
+	return shapeOf(left.DType(), slices.Concat(batch, rows, columns))
 }
 
 // MatMul is the matrix product by NumPy's rules: it goes by position, the leading
@@ -117,7 +121,9 @@ func (t Tensor) MatMul(u Tensor) Tensor {
 			sizeMismatch(t.shape, t.Rank()-1, u.shape, u.Rank()-2)
 		}
 		batch := ir.Span(0, rank-2)
-		return contract(dotSide{t.raisedTo(rank), batch, []int{rank - 1}}, dotSide{u.raisedTo(rank), batch, []int{rank - 2}})
+		left = dotSide{t.raisedTo(rank), batch, []int{rank - 1}}
+		right = dotSide{u.raisedTo(rank), batch, []int{rank - 2}}
+		return contract(left, right)
 	}, t, u)
 }
 

@@ -58,7 +58,8 @@ func einsumShape(spec einsum.Spec, ts []Tensor) (s Shape, sizes [einsum.LabelCou
 			} else if !dims[label].absorb(d) {
 				sizeMismatch(met.shape, met.position, t.shape, axis)
 			}
-			if sizes[label] = dims[label].size; d.size == sizes[label] {
+			sizes[label] = dims[label].size
+			if d.size == sizes[label] {
 				sizedBy[label] = indexedAxis{t.shape, axis}
 			}
 		}
@@ -95,7 +96,8 @@ func newEinsumTerm(x *ir.Node, labels []einsum.Label) einsumTerm {
 // summedTo sums over the labels that are not needed.
 func (e einsumTerm) summedTo(needed einsum.Set) einsumTerm {
 	summed := slices.DeleteFunc(ir.Span(0, len(e.labels)), func(axis int) bool { return needed.Has(e.labels[axis]) })
-	return einsumTerm{ir.NewReduce(ir.Add, e.node, summed...), ir.Pick(e.labels, ir.OtherAxes(len(e.labels), summed...))}
+	kept := ir.OtherAxes(len(e.labels), summed...)
+	return einsumTerm{ir.NewReduce(ir.Add, e.node, summed...), ir.Pick(e.labels, kept)}
 }
 
 // times multiplies two terms, and sums over the labels that they share and that are not needed.

@@ -69,7 +69,8 @@ func publicError(op string, err error) error {
 	// A trace of the library's own code has no lines, so that each caller can get its own.
 	if e, ok := errors.AsType[*Error](err); ok && e.source.Line == 0 {
 		located := *e
-		if located.source.Line = fault.Caller(); located.source.Line != 0 {
+		located.source.Line = fault.Caller()
+		if located.source.Line != 0 {
 			return &located
 		}
 	}

@@ -66,7 +66,9 @@ func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
 	}
 	nodes := []*ir.Node{t.node}
 	if data, steps := ir.QuantizedView(t.node); data != nil {
-		nodes = []*ir.Node{data, ir.NewCast(ir.Replay(data, steps, t.node.Source), dtype.DType(dt))} // so that t stays small
+		// Decode a copy, so that t stays small.
+		decoded := ir.Replay(data, steps, t.node.Source)
+		nodes = []*ir.Node{data, ir.NewCast(decoded, dtype.DType(dt))}
 	} else if dt != t.DType() {
 		nodes = append(nodes, ir.NewCast(t.node, dtype.DType(dt)))
 	}
@@ -103,7 +105,8 @@ func readInto[T Element](op string, t Tensor, allocate func() []T) (dst []T, err
 			return
 		}
 		for i, v := range memory.As[int64](data) {
-			if ints[i] = int(v); int64(ints[i]) != v {
+			ints[i] = int(v)
+			if int64(ints[i]) != v {
 				overflow = newError(op, fault.New(ErrDType, "%d does not fit in an int", v))
 			}
 		}
@@ -123,7 +126,8 @@ func Data[T Element](t Tensor) ([]T, error) {
 // DataInto is [Data] into a slice of exactly t's number of elements.
 func DataInto[T Element](dst []T, t Tensor) error {
 	if t.node != nil && len(dst) != t.node.Count() {
-		return newError("DataInto", fault.New(ErrShape, "%v has %d elements, but the slice has %d", *t.shape, t.node.Count(), len(dst)))
+		mismatch := fault.New(ErrShape, "%v has %d elements, but the slice has %d", *t.shape, t.node.Count(), len(dst))
+		return newError("DataInto", mismatch)
 	}
 	_, err := readInto("DataInto", t, func() []T { return dst })
 	return err

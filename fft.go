@@ -26,7 +26,8 @@ func (t Tensor) RFFT(axes ...Axis) Tensor {
 		t.requireKind(dtype.Float)
 		positions := t.fourierAxes(axes)
 		last := len(positions) - 1
-		half := t.fourier(ir.Widen(t.node), positions[last], ir.Fourier{Length: t.node.Dims[positions[last]], Real: true})
+		halved := positions[last]
+		half := t.fourier(ir.Widen(t.node), halved, ir.Fourier{Length: t.node.Dims[halved], Real: true})
 		return half.complexFourier(positions[:last], false)
 	}, t)
 }
@@ -39,7 +40,8 @@ func (t Tensor) IRFFT(length int, axes ...Axis) Tensor {
 		last := len(positions) - 1
 		halved := positions[last]
 		if length < 1 || t.node.Dims[halved] != length/2+1 {
-			fault.Raise(ErrShape, "axis %v of %v does not hold the length/2+1 terms of a signal of length %d", t.shape.label(halved), *t.shape, length)
+			fault.Raise(ErrShape, "axis %v of %v does not hold the length/2+1 terms of a signal of length %d",
+				t.shape.label(halved), *t.shape, length)
 		}
 		half := t.complexFourier(positions[:last], true)
 		return half.fourier(half.node, halved, ir.Fourier{Length: length, Inverse: true, Real: true})

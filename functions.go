@@ -31,7 +31,8 @@ func (t Tensor) widened(name string, kind dtype.Kind, f func(x *ir.Node) *ir.Nod
 // rounded leaves integers as they are.
 func (t Tensor) rounded(name string, op ir.Op) Tensor {
 	return record(name, func() Tensor {
-		if t.requireKind(dtype.Real); t.node.DType.Is(dtype.Integer) {
+		t.requireKind(dtype.Real)
+		if t.node.DType.Is(dtype.Integer) {
 			return t
 		}
 		return t.with(ir.Apply(op, t.node))

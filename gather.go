@@ -53,7 +53,8 @@ func (t Tensor) batchAxes(indices *Shape, count int, indexed []int) []int {
 		} else if axis < count || slices.Contains(indexed, axis) {
 			axis = -1
 		}
-		if shared[i] = axis; axis >= 0 && d.size != 1 && d.size != t.node.Dims[axis] {
+		shared[i] = axis
+		if axis >= 0 && d.size != 1 && d.size != t.node.Dims[axis] {
 			sizeMismatch(t.shape, axis, indices, i)
 		}
 	}
@@ -90,7 +91,8 @@ func coordinates(coords Tensor, count int) (each Shape, parts []Tensor) {
 	requireIndices(coords)
 	last := coords.Rank() - 1
 	if last < 0 || coords.node.Dims[last] != count {
-		fault.Raise(ErrShape, "the last axis of %v must have size %d, one coordinate for each axis", *coords.shape, count)
+		fault.Raise(ErrShape, "the last axis of %v must have size %d, one coordinate for each axis",
+			*coords.shape, count)
 	}
 	each = coords.shape.without(last)
 	for i := range count {
@@ -120,7 +122,9 @@ func (t Tensor) TakeCoords(axes []Axis, coords Tensor) Tensor {
 // GatherND is [Tensor.TakeCoords] by position, as in ONNX. The first batch axes of t and of
 // coords are batch axes, and the coordinates are along the axes of t that follow them.
 func (t Tensor) GatherND(batch int, coords Tensor) Tensor {
-	return record("GatherND", func() Tensor { return t.gathered(t.atLeadingCoords("GatherND", batch, coords)) }, t, coords)
+	return record("GatherND", func() Tensor {
+		return t.gathered(t.atLeadingCoords("GatherND", batch, coords))
+	}, t, coords)
 }
 
 func (t Tensor) atLeadingCoords(op string, batch int, coords Tensor) selection {
@@ -129,7 +133,8 @@ func (t Tensor) atLeadingCoords(op string, batch int, coords Tensor) selection {
 	}
 	count := coords.node.Dims[coords.Rank()-1]
 	if count > t.Rank()-batch {
-		fault.Raise(ErrShape, "%v does not have %d batch axes and %d more for the coordinates %v", *t.shape, batch, count, *coords.shape)
+		fault.Raise(ErrShape, "%v does not have %d batch axes and %d more for the coordinates %v",
+			*t.shape, batch, count, *coords.shape)
 	}
 	return t.atCoords(op, ir.Span(batch, batch+count), coords, batch)
 }
@@ -214,7 +219,8 @@ func (t Tensor) OneHot(at Axis, classes Dim, o OneHotOptions) Tensor {
 		requireSameDType(o.On, o.Off)
 		axis := t.shape.gap(at)
 		s := t.shape.spliced(axis, 0, classes)
-		hot := ir.Apply(ir.Equal, ir.Restore(t.indicesInto("OneHot", classes), s.Sizes(), axis), ir.NewIota(dtype.I64, s.Sizes(), axis))
+		indices := ir.Restore(t.indicesInto("OneHot", classes), s.Sizes(), axis)
+		hot := ir.Apply(ir.Equal, indices, ir.NewIota(dtype.I64, s.Sizes(), axis))
 		return newTensor(ir.NewSelect(hot, o.On.stretched(&s), o.Off.stretched(&s)), s)
 	}, t)
 }

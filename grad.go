@@ -55,7 +55,8 @@ func requireLoss(value Tensor) {
 	if value.absent() {
 		fault.Raise(ErrValue, "the loss is the zero Tensor")
 	}
-	if usable(value); value.node.Count() != 1 {
+	usable(value)
+	if value.node.Count() != 1 {
 		fault.Raise(ErrShape, "the loss must be one number, not %v; use Sum or Mean", *value.shape)
 	}
 	value.requireKind(dtype.Float)
@@ -72,7 +73,8 @@ func VJP[In, Out any](f func(In) Out, at In) (Out, func(cotangent Out) In) {
 		err := l.err
 		if err == nil {
 			err = attempt("VJP", func() {
-				pulled = withDerivatives("VJP", at, l.variables, l.tape.Pull(derivativesIn("cotangent", cotangent, l.out)))
+				cotangents := derivativesIn("cotangent", cotangent, l.out)
+				pulled = withDerivatives("VJP", at, l.variables, l.tape.Pull(cotangents))
 			})
 		}
 		if err != nil {
@@ -165,14 +167,16 @@ func derivativesIn[T any](what string, derivatives, values T) []*ir.Node {
 	usable(given...)
 	i := -1
 	for j, d := range given {
-		skipped, place := slices.Index(paths[i+1:], givenPaths[j]), what
+		skipped := slices.Index(paths[i+1:], givenPaths[j])
+		place := what
 		if givenPaths[j] != "" {
 			place += " at " + givenPaths[j]
 		}
 		if skipped < 0 {
 			fault.Raise(ErrTree, "the %s has no tensor to go with it", place)
 		}
-		if i += skipped + 1; autodiff.Carries(leaves[i].node) {
+		i += skipped + 1
+		if autodiff.Carries(leaves[i].node) {
 			nodes[i] = d.laidOutLike(leaves[i], place)
 		}
 	}

@@ -65,13 +65,15 @@ func requireImageFormat(channels int, dt DType) {
 // readPixels writes 16-bit samples, less their lowest shift bits.
 func readPixels[T uint8 | uint16](to []T, img image.Image, channels, shift int) {
 	defer refuseBrokenImage()
-	bounds, at := img.Bounds(), pixelReader(img)
+	bounds := img.Bounds()
+	at := pixelReader(img)
 	for y := bounds.Min.Y; y < bounds.Max.Y && len(to) > 0; y++ {
 		for x := bounds.Min.X; x < bounds.Max.X; x++ {
 			c := at(x, y)
 			samples := [...]uint16{c.R, c.G, c.B, c.A}
 			if channels == 1 {
-				samples[0] = uint16((19595*uint32(c.R) + 38470*uint32(c.G) + 7471*uint32(c.B) + 1<<15) >> 16) // ITU-R BT.601
+				luma := 19595*uint32(c.R) + 38470*uint32(c.G) + 7471*uint32(c.B) // ITU-R BT.601, in 16-bit fixed point
+				samples[0] = uint16((luma + 1<<15) >> 16)
 			}
 			for i, sample := range samples[:channels] {
 				to[i] = T(sample >> shift)
@@ -103,7 +105,8 @@ func pixelReader(img image.Image) func(x, y int) color.NRGBA64 {
 		}
 		c := img.At(x, y)
 		if c, ok := c.(color.NRGBA); ok {
-			return color.NRGBA64{R: uint16(c.R) * 0x101, G: uint16(c.G) * 0x101, B: uint16(c.B) * 0x101, A: uint16(c.A) * 0x101}
+			widen := func(sample uint8) uint16 { return uint16(sample) * 0x101 }
+			return color.NRGBA64{R: widen(c.R), G: widen(c.G), B: widen(c.B), A: widen(c.A)}
 		}
 		if c == nil {
 			fault.Raise(ErrValue, "the image has no colour at (%d, %d)", x, y)

@@ -30,7 +30,8 @@ func findCoordinates(op string, mask *ir.Node) (found *ir.Node) {
 		found = ir.NewData(dtype.I64, []int{count, mask.Rank()}, rows)
 	})
 	if errors.Is(err, ErrTraced) {
-		fault.Raise(ErrTraced, "the result's size depends on values that a traced function does not have; use %sPadded, whose size is fixed", op)
+		fault.Raise(ErrTraced, "the result's size depends on values that a traced function does not have; "+
+			"use %sPadded, whose size is fixed", op)
 	}
 	if err != nil {
 		panic(err)

@@ -54,12 +54,15 @@ func (d Device) requireMember(earlier []Device) {
 // earlier axis has the same mark.
 func (t Tensor) Shard(a, over Axis) Tensor {
 	return record("Shard", func() Tensor {
-		s, axis, place := *t.shape, t.shape.axis(a), t.node.Place()
+		s := *t.shape
+		axis := t.shape.axis(a)
+		place := t.node.Place()
 		mesh := place.Device()
 		if mesh.Mesh == nil {
 			fault.Raise(ErrValue, "%v is on %v, which is not a mesh; use To with one from NewMesh", s, place)
 		}
-		if s.axes[axis].shardedOver = 0; over != Unnamed {
+		s.axes[axis].shardedOver = 0
+		if over != Unnamed {
 			s.shard(axis, mesh, meshShape(mesh).axis(over))
 		}
 		return newTensor(ir.NewTransfer(t.node, place, s.splitOn(place)), s)
@@ -77,7 +80,8 @@ func meshShape(mesh *device.Device) *Shape {
 
 func (s *Shape) shard(axis int, mesh *device.Device, over int) {
 	if s.axes[axis].size%mesh.Mesh[over] != 0 {
-		fault.Raise(ErrShape, "axis %v of %v does not divide evenly among %d devices", s.label(axis), *s, mesh.Mesh[over])
+		fault.Raise(ErrShape, "axis %v of %v does not divide evenly among %d devices",
+			s.label(axis), *s, mesh.Mesh[over])
 	}
 	mark := uint8(over + 1)
 	for i, d := range s.dims() {

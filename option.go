@@ -38,7 +38,8 @@ func MemoryLimit(bytes int) Option {
 // By default only the operand beside a quantised weight is rounded, to 8 bits.
 func Precision(dt DType) Option {
 	return Option{func(o *engine.Options) error {
-		if o.Precision = dtype.DType(dt); dt != F32 && dt != BF16 && dt != I8 {
+		o.Precision = dtype.DType(dt)
+		if dt != F32 && dt != BF16 && dt != I8 {
 			return fault.New(ErrDType, "the precision must be f32, bf16 or i8, not %v", dt)
 		}
 		return nil

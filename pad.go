@@ -85,7 +85,10 @@ func padFromSelf(x *ir.Node, axis, before, length int, mode PadMode) *ir.Node {
 	if mode == PadEdge {
 		ahead, start := min(max(before, 0), length), min(max(-before, 0), size)
 		kept := min(size-start, length-ahead)
-		return ir.NewConcat(axis, repeat(0, ahead), ir.SliceAt(x, axis, start, kept, 1), repeat(size-1, length-ahead-kept))
+		return ir.NewConcat(axis,
+			repeat(0, ahead),
+			ir.SliceAt(x, axis, start, kept, 1),
+			repeat(size-1, length-ahead-kept))
 	}
 	if mode == PadWrap {
 		return cycled(x, axis, -before, length)
@@ -102,5 +105,8 @@ func cycled(x *ir.Node, axis, start, length int) *ir.Node {
 	start = (start%size + size) % size
 	head := min(size-start, length)
 	whole, tail := (length-head)/size, (length-head)%size
-	return ir.NewConcat(axis, ir.SliceAt(x, axis, start, head, 1), repeatedAlong(x, axis, whole, 0), ir.SliceAt(x, axis, 0, tail, 1))
+	return ir.NewConcat(axis,
+		ir.SliceAt(x, axis, start, head, 1),
+		repeatedAlong(x, axis, whole, 0),
+		ir.SliceAt(x, axis, 0, tail, 1))
 }

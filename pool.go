@@ -59,7 +59,8 @@ func (t Tensor) ArgMaxPool(window []int, o PoolOptions) Tensor {
 		none := ir.NewConst(flat.DType, nil, dtype.Int(int64(flat.Count())))
 		positions := stretchedLike(p.windows(ir.NewBroadcast(flat, p.spatialDims(), p.axes), none), values)
 		first := ir.NewReduce(ir.Min, ir.NewSelect(found, positions, stretchedLike(none, values)), p.within...)
-		return ir.NewCast(ir.NewSelect(ir.Apply(ir.Equal, first, stretchedLike(none, first)), ir.Like(first, -1), first), dtype.I64)
+		missing := ir.Apply(ir.Equal, first, stretchedLike(none, first))
+		return ir.NewCast(ir.NewSelect(missing, ir.Like(first, -1), first), dtype.I64)
 	})
 }
 
@@ -71,7 +72,8 @@ func (t Tensor) AvgPool(window []int, o PoolOptions) Tensor {
 			if o.ExcludePadding {
 				counted = held
 			}
-			return ir.NewCast(ir.ApplyConst(ir.Div, ir.NewReduce(ir.Add, windows, p.within...), float64(counted)), t.node.DType)
+			sums := ir.NewReduce(ir.Add, windows, p.within...)
+			return ir.NewCast(ir.ApplyConst(ir.Div, sums, float64(counted)), t.node.DType)
 		}
 		if y := p.byRegions(x, mean); y != nil {
 			return y
@@ -131,10 +133,13 @@ type pooling struct {
 }
 
 // pool resolves the options, and gives f a value that is F32 or wider if it is a float.
-func (t Tensor) pool(name string, kind dtype.Kind, window []int, o PoolOptions, f func(p *pooling, x *ir.Node) *ir.Node) Tensor {
+func (t Tensor) pool(
+	name string, kind dtype.Kind, window []int, o PoolOptions, f func(p *pooling, x *ir.Node) *ir.Node,
+) Tensor {
 	return record(name, func() Tensor {
 		t.requireKind(kind)
-		y, s := f(newPooling(t.shape, window, o), ir.Widen(t.node)), *t.shape
+		y := f(newPooling(t.shape, window, o), ir.Widen(t.node))
+		s := *t.shape
 		for axis, size := range y.Dims {
 			s.axes[axis].size = size
 		}
@@ -147,9 +152,16 @@ func newPooling(s *Shape, window []int, o PoolOptions) *pooling {
 	if count == 0 || count > rank {
 		fault.Raise(ErrShape, "a window over %v cannot have %d sizes", *s, count)
 	}
-	p := &pooling{rank: rank, axes: ir.Span(rank-count, rank), window: window, overhang: make([]int, count), within: ir.Span(rank, rank+count)}
+	p := &pooling{
+		rank:     rank,
+		axes:     ir.Span(rank-count, rank),
+		window:   window,
+		overhang: make([]int, count),
+		within:   ir.Span(rank, rank+count),
+	}
 	if len(o.Axes) > 0 {
-		if p.axes = s.positions(nil, o.Axes); len(p.axes) != count {
+		p.axes = s.positions(nil, o.Axes)
+		if len(p.axes) != count {
 			fault.Raise(ErrShape, "the window has %d sizes for %d axes", count, len(p.axes))
 		}
 	}
@@ -194,7 +206,8 @@ func (p *pooling) overhangs() bool { return slices.Max(p.overhang) > 0 }
 
 // pads reports whether some window may hold padding.
 func (p *pooling) pads() bool {
-	return p.overhangs() || slices.ContainsFunc(p.moves, func(m ir.ConvAxis) bool { return max(m.Before, m.After) > 0 || m.InputDilation > 1 })
+	padded := func(m ir.ConvAxis) bool { return max(m.Before, m.After) > 0 || m.InputDilation > 1 }
+	return p.overhangs() || slices.ContainsFunc(p.moves, padded)
 }
 
 // spatialDims returns the input's sizes, with 1 for all but the spatial axes.

@@ -18,7 +18,8 @@ type stretch struct {
 // stretches returns those of spatial axis i, or nil if they are too many or a window holds only padding.
 func (p *pooling) stretches(i int) (all []stretch) {
 	m, window := p.moves[i], p.window[i]
-	extent, end := ir.Dilated(window, m.Dilation), p.inputs[i]+min(m.After, 0)
+	extent := ir.Dilated(window, m.Dilation)
+	end := p.inputs[i] + min(m.After, 0)
 	positions := ir.Positions(m.Before+p.inputs[i]+m.After+p.overhang[i], extent, m.Stride)
 	for at := 0; at < positions; {
 		start := at*m.Stride - m.Before
@@ -27,10 +28,12 @@ func (p *pooling) stretches(i int) (all []stretch) {
 		if s.held <= 0 || len(all) == mostRegions || m.InputDilation > 1 {
 			return nil
 		}
-		if s.start = start + below(0)*m.Dilation; s.held == window {
+		s.start = start + below(0)*m.Dilation
+		if s.held == window {
 			s.positions = ir.Positions(end-start, extent, m.Stride)
 		}
-		all, at = append(all, s), at+s.positions
+		all = append(all, s)
+		at += s.positions
 	}
 	return all
 }

@@ -84,15 +84,18 @@ func asBlocks(op string, bytes Tensor, s Shape, f BlockFormat) Tensor {
 // scale is all NaN. No gradient passes through the rounding.
 func (t Tensor) Quantize(f BlockFormat, along ...Axis) Tensor {
 	return record("Quantize", func() Tensor {
-		if t.requireKind(dtype.Float); len(along) == 0 {
+		t.requireKind(dtype.Float)
+		if len(along) == 0 {
 			fault.Raise(ErrShape, "no axis given for the blocks of %v to lie along", *t.shape)
 		}
 		blocked := t.shape.positions(nil, along)
 		others := ir.OtherAxes(t.Rank(), blocked...)
-		order, length := append(others, blocked...), ir.Product(ir.Pick(t.node.Dims, blocked))
+		order := append(others, blocked...)
+		length := ir.Product(ir.Pick(t.node.Dims, blocked))
 		x := ir.Permute(ir.NewCast(t.node, dtype.F32), order)
 		data := ir.NewQuantize(ir.NewReshape(x, append(ir.Pick(t.node.Dims, others), length)), f.checked())
-		return t.with(ir.NewBroadcast(ir.NewReshape(ir.NewDequantize(data, f.checked(), length), x.Dims), t.node.Dims, order))
+		decoded := ir.NewReshape(ir.NewDequantize(data, f.checked(), length), x.Dims)
+		return t.with(ir.NewBroadcast(decoded, t.node.Dims, order))
 	}, t)
 }
 

@@ -12,7 +12,8 @@ import (
 func (t Tensor) reduce(name string, kind dtype.Kind, axes []Axis, f func(x *ir.Node, axes []int) *ir.Node) Tensor {
 	return record(name, func() Tensor {
 		t.requireKind(kind)
-		positions := t.shape.positions(nil, slices.DeleteFunc(slices.Clone(axes), func(a Axis) bool { return a == Keep }))
+		reduced := slices.DeleteFunc(slices.Clone(axes), func(a Axis) bool { return a == Keep })
+		positions := t.shape.positions(nil, reduced)
 		if len(positions) == 0 {
 			positions = ir.Span(0, t.Rank())
 		}
@@ -117,12 +118,16 @@ func (t Tensor) MaxAbs(axes ...Axis) Tensor {
 
 // Max returns the greatest value along axes. NaN wins, and an empty axis is an error.
 func (t Tensor) Max(axes ...Axis) Tensor {
-	return t.reduce("Max", dtype.Ordered, axes, func(x *ir.Node, axes []int) *ir.Node { return t.extreme(ir.Max, x, axes) })
+	return t.reduce("Max", dtype.Ordered, axes, func(x *ir.Node, axes []int) *ir.Node {
+		return t.extreme(ir.Max, x, axes)
+	})
 }
 
 // Min returns the least value along axes. NaN wins, and an empty axis is an error.
 func (t Tensor) Min(axes ...Axis) Tensor {
-	return t.reduce("Min", dtype.Ordered, axes, func(x *ir.Node, axes []int) *ir.Node { return t.extreme(ir.Min, x, axes) })
+	return t.reduce("Min", dtype.Ordered, axes, func(x *ir.Node, axes []int) *ir.Node {
+		return t.extreme(ir.Min, x, axes)
+	})
 }
 
 func (t Tensor) extreme(combine ir.Op, x *ir.Node, axes []int) *ir.Node {

@@ -91,7 +91,8 @@ func allFinite(values ...float64) bool {
 	return true
 }
 
-// firstRounded returns the first value of a float type, from start on in a direction, that suits; or else one that is not finite.
+// firstRounded returns the first value of a float type, from start on in a direction, that suits; or else one that is
+// not finite.
 func firstRounded(dt dtype.DType, start, direction float64, suits func(float64) bool) float64 {
 	v := dt.Round(start)
 	for gap := max(math.Abs(start)*0x1p-54, math.SmallestNonzeroFloat64); allFinite(v) && !suits(v); gap *= 2 {
@@ -157,11 +158,12 @@ func (r RNG) Permutation(n int) (Tensor, RNG) {
 // mostSplits bounds the memory that Split takes at once.
 const mostSplits = 1 << 16
 
-// Split returns n independent generators, up to 65,536, to use in r's place. For any other n it returns one that carries the error.
-// The states are the values of [RNG.Bits] for U64, which gives any number of them as one tensor.
+// Split returns n independent generators, up to 65,536, to use in r's place. For any other n it returns one that
+// carries the error. The states are the values of [RNG.Bits] for U64, which gives any number of them as one tensor.
 func (r RNG) Split(n int) []RNG {
 	if n < 0 || n > mostSplits {
-		return []RNG{{failed(newError("Split", fault.New(ErrValue, "cannot split into %d generators; the most is %d", n, mostSplits)))}}
+		refusal := fault.New(ErrValue, "cannot split into %d generators; the most is %d", n, mostSplits)
+		return []RNG{{failed(newError("Split", refusal))}}
 	}
 	states, _ := r.fill("Split", NewShape(U64, n), dtype.Integer, random.Stream.Bits)
 	generators := make([]RNG, n)

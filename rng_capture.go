@@ -29,7 +29,8 @@ func traceRepeated(params []*ir.Node, trace func() []*ir.Node) []*ir.Node {
 	results = trace()
 	for state := range capturedGenerators(start, params, results) {
 		if !captured[state] {
-			fault.Raise(ErrValue, "the function advances an RNG that it captured, so every run would repeat the same numbers; "+
+			fault.Raise(ErrValue, "the function advances an RNG that it captured, "+
+				"so every run would repeat the same numbers; "+
 				"pass the RNG in with the other tensors, and return the next one")
 		}
 	}

@@ -45,7 +45,8 @@ func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) selectio
 	elementwise := indices.Rank() == t.Rank() && updates.Rank() <= t.Rank()
 	if elementwise && t.shape.FullyNamed() && indices.shape.FullyNamed() {
 		others := t.shape.without(axis)
-		elementwise = !slices.ContainsFunc(others.dims(), func(d Dim) bool { return indexOfName(indices.shape.dims(), d.name) < 0 })
+		unindexed := func(d Dim) bool { return indexOfName(indices.shape.dims(), d.name) < 0 }
+		elementwise = !slices.ContainsFunc(others.dims(), unindexed)
 	}
 	if !elementwise {
 		return t.slicesAt(op, axis, indices)
@@ -55,7 +56,8 @@ func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) selectio
 		for i, target := range placement(updates.shape, &s.shape, updates.shape.FullyNamed() && s.shape.FullyNamed()) {
 			if updates.node.Dims[i] > max(s.shape.axes[target].size, 1) {
 				fault.Raise(ErrShape, "along axis %v there are more updates, %v, than indices, %v; "+
-					"slice the updates or broadcast the indices", updates.shape.label(i), *updates.shape, *indices.shape)
+					"slice the updates or broadcast the indices",
+					updates.shape.label(i), *updates.shape, *indices.shape)
 			}
 		}
 	}

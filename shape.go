@@ -168,7 +168,8 @@ func (s Shape) SameSizes(other Shape) bool {
 
 // Lookup returns where an axis is, counting from 0, and whether s has it.
 func (s Shape) Lookup(a Axis) (position int, ok bool) {
-	switch position = int(a); {
+	position = int(a)
+	switch {
 	case a >= Unnamed:
 		position = indexOfName(s.dims(), a)
 	case a < 0:

@@ -67,7 +67,8 @@ func (s Shape) marked(axes []Axis) Shape {
 	var storage [MaxRank]int
 	positions := s.positions(storage[:0], axes)
 	for i := range s.Rank() {
-		if s.axes[i].shardedOver = 0; slices.Contains(positions, i) {
+		s.axes[i].shardedOver = 0
+		if slices.Contains(positions, i) {
 			s.axes[i].shardedOver = 1
 		}
 	}

@@ -54,7 +54,13 @@ func (o sliding) along(s *Shape, axes, sizes []int) []ir.ConvAxis {
 	}
 	moves := make([]ir.ConvAxis, count)
 	for i, axis := range axes {
-		m := ir.ConvAxis{Stride: stride[i], Before: before[i], After: after[i], Dilation: dilation[i], InputDilation: inputDilation[i]}
+		m := ir.ConvAxis{
+			Stride:        stride[i],
+			Before:        before[i],
+			After:         after[i],
+			Dilation:      dilation[i],
+			InputDilation: inputDilation[i],
+		}
 		if length := ir.Dilated(s.axes[axis].size, m.InputDilation); o.same && length > 0 {
 			total := max(ir.Dilated(sizes[i], m.Dilation)-1-(length-1)%m.Stride, 0)
 			m.Before, m.After = total/2, total-total/2

@@ -56,7 +56,9 @@ func (t Tensor) slicesAt(op string, axis int, indices Tensor) selection {
 // TakeAlong picks one element for each index, as torch.gather does. The indices have
 // t's rank and give the result its shape; their other axes are no longer than t's.
 func (t Tensor) TakeAlong(a Axis, indices Tensor) Tensor {
-	return record("TakeAlong", func() Tensor { return t.gathered(t.elementsAt("TakeAlong", t.shape.axis(a), indices)) }, t, indices)
+	return record("TakeAlong", func() Tensor {
+		return t.gathered(t.elementsAt("TakeAlong", t.shape.axis(a), indices))
+	}, t, indices)
 }
 
 func (t Tensor) elementsAt(op string, axis int, indices Tensor) (s selection) {

@@ -112,10 +112,12 @@ func placeholdersFor(op string, leaves []Tensor) (params []*ir.Node, placeholder
 	source := here(op)
 	for i, t := range leaves {
 		param := ir.NewParam(t.node.DType, t.node.Dims, i)
-		if param.Source = source; t.node.Place().Remote() {
+		param.Source = source
+		if t.node.Place().Remote() {
 			param.Put(t.node.Place(), t.node.Split())
 		}
-		params, placeholders = append(params, param), append(placeholders, Tensor{param, t.shape})
+		params = append(params, param)
+		placeholders = append(placeholders, Tensor{param, t.shape})
 	}
 	return params, placeholders
 }

@@ -43,7 +43,8 @@ func (t Tensor) TriangularSolve(b Tensor, o TriangularSolveOptions) Tensor {
 		requireSameDType(t, b)
 		t.requireSquareMatrices()
 		s, a, right := alignSystem(t, b, o.Right)
-		if a = ir.Widen(a); o.Conjugate && a.DType.Is(dtype.Complex) {
+		a = ir.Widen(a)
+		if o.Conjugate && a.DType.Is(dtype.Complex) {
 			a = formula.Conj(a)
 		}
 		// x t = b is tᵀ xᵀ = bᵀ.
@@ -72,10 +73,12 @@ func alignSystem(t, b Tensor, fromRight bool) (solution Shape, a, right *ir.Node
 		dims := slices.Concat(batches.Sizes(), x.Dims[x.Rank()-2:])
 		return ir.NewBroadcast(x, dims, append(places, batches.Rank(), batches.Rank()+1))
 	}
-	if right = b.node; b.Rank() == 1 {
+	right = b.node
+	if b.Rank() == 1 {
 		right = swappedIf(fromRight, ir.NewReshape(right, []int{right.Dims[0], 1}))
 	}
-	return batches.spliced(batches.Rank(), 0, b.shape.dims()[first:]...), stretch(t.node, places[0]), stretch(right, places[1])
+	solution = batches.spliced(batches.Rank(), 0, b.shape.dims()[first:]...)
+	return solution, stretch(t.node, places[0]), stretch(right, places[1])
 }
 
 func (t Tensor) requireSquareMatrices() {

@@ -32,13 +32,13 @@ func (t Tensor) unique(op string, find func(order, firsts *ir.Node) hits) (value
 		order := ir.NewArgSort(x, 0, x.Count(), false)
 		sorted := ir.AtPositions(x, 0, order)
 		firsts := runStarts(sorted)
-		found, groups := find(order, firsts), ranks(firsts)
+		found := find(order, firsts)
+		groups := ranks(firsts)
 		size := found.positions.Count()
-		return []Tensor{
-			found.pick(newTensor(sorted, unnamedShape(t.DType(), x.Dims)), 0),
-			t.with(ir.NewReshape(binned(x.Count(), order, groups, ir.Overwriting(dtype.I64)), t.node.Dims)),
-			newTensor(binned(size, groups, ir.IndexLike(x, 1), ir.CombineBy(ir.Add, dtype.I64)), unnamedShape(I64, []int{size})),
-		}
+		distinct := found.pick(newTensor(sorted, unnamedShape(t.DType(), x.Dims)), 0)
+		groupOf := t.with(ir.NewReshape(binned(x.Count(), order, groups, ir.Overwriting(dtype.I64)), t.node.Dims))
+		tally := binned(size, groups, ir.IndexLike(x, 1), ir.CombineBy(ir.Add, dtype.I64))
+		return []Tensor{distinct, groupOf, newTensor(tally, unnamedShape(I64, []int{size}))}
 	}, t)
 	return results[0], results[1], results[2]
 }
@@ -51,6 +51,7 @@ func runStarts(sorted *ir.Node) *ir.Node {
 		return first
 	}
 	before, after := ir.SliceAt(sorted, 0, 0, count-1, 1), ir.SliceAt(sorted, 0, 1, count-1, 1)
-	// NaNs come last, so whatever follows one is another.
-	return ir.NewConcat(0, first, ir.Apply(ir.And, ir.Apply(ir.NotEqual, before, after), ir.Apply(ir.Equal, before, before)))
+	differs := ir.Apply(ir.NotEqual, before, after)
+	followsNumber := ir.Apply(ir.Equal, before, before) // NaNs come last, so whatever follows one is another
+	return ir.NewConcat(0, first, ir.Apply(ir.And, differs, followsNumber))
 }

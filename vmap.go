@@ -49,9 +49,11 @@ func sliceLeaves(leaves []Tensor, over Axis, source *fault.Source) (along Dim, p
 		}
 		axis := t.shape.axis(over)
 		if first == nil {
-			first, firstAxis, along = t.shape, axis, t.shape.axes[axis]
+			first, firstAxis = t.shape, axis
+			along = t.shape.axes[axis]
 		}
-		if requireNamesAgree(first, firstAxis, t.shape, axis); t.node.Dims[axis] != along.size {
+		requireNamesAgree(first, firstAxis, t.shape, axis)
+		if t.node.Dims[axis] != along.size {
 			sizeMismatch(first, firstAxis, t.shape, axis)
 		}
 		along.meet(t.shape.axes[axis])
@@ -59,7 +61,8 @@ func sliceLeaves(leaves []Tensor, over Axis, source *fault.Source) (along Dim, p
 		leaves[i] = newTensor(ir.NewParam(t.node.DType, s.Sizes(), len(params)), s).stamped(source)
 		arg := ir.Permute(t.node, append([]int{axis}, ir.OtherAxes(t.Rank(), axis)...))
 		ir.Stamp(arg, source)
-		params, args = append(params, leaves[i].node), append(args, arg)
+		params = append(params, leaves[i].node)
+		args = append(args, arg)
 	}
 	if first == nil {
 		fault.Raise(ErrShape, "no tensor of the argument has axis %v", over)

@@ -29,7 +29,8 @@ func lowerUnsigned(n *ir.Node) *ir.Node {
 
 // sqrt takes the side of the branch cut from the sign of a zero imaginary part, which XLA ignores.
 func (w *writer) sqrt(_ *ir.Node, args []value) value {
-	x, root := args[0], w.apply("sqrt", args...)
+	x := args[0]
+	root := w.apply("sqrt", args...)
 	if !x.dt.Is(dtype.Complex) {
 		return root
 	}
@@ -37,7 +38,9 @@ func (w *writer) sqrt(_ *ir.Node, args []value) value {
 	side := w.op("bitcast_convert", word, "", w.op("imag", part, "", x))
 	below := w.compare("GT", side, w.splat(word, dtype.Literal{Bits: word.dt.Highest() >> 1}))
 	size := w.apply("abs", w.op("imag", part, "", root))
-	return w.op("complex", x.tensor, "", w.op("real", part, "", root), w.apply("select", below, w.apply("negate", size), size))
+	re := w.op("real", part, "", root)
+	im := w.apply("select", below, w.apply("negate", size), size)
+	return w.op("complex", x.tensor, "", re, im)
 }
 
 // truncated returns the remainder of a truncating division, and where that division rounded up.
@@ -101,12 +104,15 @@ func lowerErf(n *ir.Node) *ir.Node {
 	x := n.Arg(0)
 	size := ir.ApplyConst(ir.Min, ir.Apply(ir.Abs, x), end)
 	square := ir.Apply(ir.Mul, size, size)
-	near := interpolate(square, 0, 1, nearTerms, func(s float64) float64 { return math.Erf(math.Sqrt(s)) / math.Sqrt(s) })
+	near := interpolate(square, 0, 1, nearTerms, func(s float64) float64 {
+		return math.Erf(math.Sqrt(s)) / math.Sqrt(s)
+	})
 	far := interpolate(ir.Apply(ir.Div, ir.Like(x, 1), size), 1/end, 1, farTerms, func(r float64) float64 {
 		return math.Erfc(1/r) * math.Exp(1/(r*r))
 	})
 	far = ir.Apply(ir.Sub, ir.Like(x, 1), ir.Apply(ir.Mul, far, ir.Apply(ir.Exp, ir.Apply(ir.Neg, square))))
-	return ir.NewSelect(ir.ApplyConst(ir.Less, size, 1), ir.Apply(ir.Mul, x, near), ir.Apply(ir.Mul, ir.Apply(ir.Sign, x), far))
+	isNear := ir.ApplyConst(ir.Less, size, 1)
+	return ir.NewSelect(isNear, ir.Apply(ir.Mul, x, near), ir.Apply(ir.Mul, ir.Apply(ir.Sign, x), far))
 }
 
 // interpolate returns, at x, the polynomial that equals f at so many Chebyshev points between low and high.
@@ -123,9 +129,11 @@ func interpolate(x *ir.Node, low, high float64, terms int, f func(float64) float
 	}
 	// Clenshaw's recurrence.
 	t := ir.ApplyConst(ir.Mul, ir.ApplyConst(ir.Sub, x, middle), 1/radius)
-	twice, next, afterNext := ir.Apply(ir.Add, t, t), ir.Like(x, coefficient(terms-1)), ir.Like(x, 0)
+	twice := ir.Apply(ir.Add, t, t)
+	next, afterNext := ir.Like(x, coefficient(terms-1)), ir.Like(x, 0)
 	for degree := terms - 2; degree > 0; degree-- {
-		next, afterNext = ir.ApplyConst(ir.Add, ir.Apply(ir.Sub, ir.Apply(ir.Mul, twice, next), afterNext), coefficient(degree)), next
+		carried := ir.Apply(ir.Sub, ir.Apply(ir.Mul, twice, next), afterNext)
+		next, afterNext = ir.ApplyConst(ir.Add, carried, coefficient(degree)), next
 	}
 	return ir.ApplyConst(ir.Add, ir.Apply(ir.Sub, ir.Apply(ir.Mul, t, next), afterNext), coefficient(0)/2+atMiddle)
 }

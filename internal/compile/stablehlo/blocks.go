@@ -25,7 +25,11 @@ func moveBits(blocks *ir.Node, pieces []quant.Piece, length int) *ir.Node {
 // inverse returns the pieces that put numbers back into blocks.
 func inverse(pieces []quant.Piece) (back []quant.Piece) {
 	for _, p := range pieces {
-		back = append(back, quant.Piece{First: p.At, Count: p.Count, Bit: p.Shift, Bits: p.Bits, At: p.First, Shift: p.Bit})
+		back = append(back, quant.Piece{
+			First: p.At, Bit: p.Shift,
+			At: p.First, Shift: p.Bit,
+			Count: p.Count, Bits: p.Bits,
+		})
 	}
 	return back
 }
@@ -79,9 +83,11 @@ func lowerQuantize(n *ir.Node) *ir.Node {
 		minScale, mins := shareScale(offsets, l)
 		store(mins, m.Mins)
 		store(ir.NewBitCast(minScale, dtype.U8), halfAt(m.MinScale))
-		total, x = ir.Apply(ir.Add, total, ir.NewCast(minScale, dtype.F32)), ir.Apply(ir.Add, x, spread(stepsOf(minScale, mins), x))
+		total = ir.Apply(ir.Add, total, ir.NewCast(minScale, dtype.F32))
+		x = ir.Apply(ir.Add, x, spread(stepsOf(minScale, mins), x))
 	}
-	scale = ir.NewSelect(ir.ApplyConst(ir.Less, ir.Apply(ir.Abs, total), math.Inf(1)), scale, ir.Like(scale, math.NaN()))
+	finite := ir.ApplyConst(ir.Less, ir.Apply(ir.Abs, total), math.Inf(1))
+	scale = ir.NewSelect(finite, scale, ir.Like(scale, math.NaN()))
 	store(ir.NewBitCast(scale, dtype.U8), halfAt(m.Scale))
 	integers := ir.ApplyBits(ir.Add, nearest(x, stepsOf(scale, scales), -l.Zero, 1<<l.Bits-1-l.Zero), uint64(l.Zero))
 	store(ir.NewReshape(ir.ApplyBits(ir.Xor, integers, uint64(m.Flip)), []int{count, l.Length}), m.Integers)
@@ -89,7 +95,8 @@ func lowerQuantize(n *ir.Node) *ir.Node {
 }
 
 func bestSteps(x *ir.Node, l *quant.Layout) (steps, offsets *ir.Node) {
-	lowest, highest := ir.ApplyConst(ir.Min, ir.NewReduce(ir.Min, x, 2), 0), ir.ApplyConst(ir.Max, ir.NewReduce(ir.Max, x, 2), 0)
+	lowest := ir.ApplyConst(ir.Min, ir.NewReduce(ir.Min, x, 2), 0)
+	highest := ir.ApplyConst(ir.Max, ir.NewReduce(ir.Max, x, 2), 0)
 	depth := ir.Apply(ir.Neg, lowest)
 	switch {
 	case l.HasMins:
@@ -111,7 +118,8 @@ func shareScale(values *ir.Node, l *quant.Layout) (scale, integers *ir.Node) {
 	case l.HasMins:
 		most /= 2
 	}
-	scale = ir.NewCast(ir.ApplyConst(ir.Div, ir.NewReduce(ir.Max, ir.Apply(ir.Abs, values), 1), float64(most)), dtype.F16)
+	largest := ir.NewReduce(ir.Max, ir.Apply(ir.Abs, values), 1)
+	scale = ir.NewCast(ir.ApplyConst(ir.Div, largest, float64(most)), dtype.F16)
 	return scale, nearest(values, ir.NewCast(scale, dtype.F32), -most, most)
 }
 

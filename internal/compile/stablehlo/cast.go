@@ -17,7 +17,8 @@ func (w *writer) convert(x value, to dtype.DType) value {
 
 // cast relies on XLA to saturate a float that becomes an integer, with NaN giving 0.
 func (w *writer) cast(x value, to dtype.DType) value {
-	switch x = w.convert(x, x.dt.Accumulator()); {
+	x = w.convert(x, x.dt.Accumulator())
+	switch {
 	case to == dtype.Bool:
 		return w.compare("NE", x, w.whole(x.tensor, 0))
 	case x.dt.Is(dtype.Complex) && !to.Is(dtype.Complex):
@@ -61,11 +62,13 @@ func (w *writer) toFourBits(x value, to dtype.DType) value {
 // roundToOdd converts x to an F32 that rounds to a narrower float as x itself does, with no false tie.
 func (w *writer) roundToOdd(x value) value {
 	nearest := w.convert(x, dtype.F32)
-	back, bits := w.convert(nearest, x.dt), w.op("bitcast_convert", x.as(dtype.U32), "", nearest)
+	back := w.convert(nearest, x.dt)
+	bits := w.op("bitcast_convert", x.as(dtype.U32), "", nearest)
 	above, below := w.compare("GT", back, x), w.compare("LT", back, x)
 	grew := w.apply("select", w.compare("GT", x, w.whole(x.tensor, 0)), above, below)
 	bits = w.apply("subtract", bits, w.convert(grew, dtype.U32))
-	return w.op("bitcast_convert", nearest.tensor, "", w.apply("or", bits, w.convert(w.apply("or", above, below), dtype.U32)))
+	inexact := w.convert(w.apply("or", above, below), dtype.U32)
+	return w.op("bitcast_convert", nearest.tensor, "", w.apply("or", bits, inexact))
 }
 
 func (w *writer) bitCast(n *ir.Node, args []value) value {
@@ -93,13 +96,15 @@ func reinterpret(x *ir.Node, dt dtype.DType, dims []int) *ir.Node {
 		return reinterpret(pairs(ir.NewCast(x, from.Part()), ir.Apply(ir.Imag, x)), dt, dims)
 	case dt.Is(dtype.Complex):
 		parts := reinterpret(x, dt.Part(), append(slices.Clone(dims), 2))
-		return ir.NewReshape(ir.Apply(ir.Complex, ir.SliceAt(parts, last, 0, 1, 1), ir.SliceAt(parts, last, 1, 1, 1)), dims)
+		re, im := ir.SliceAt(parts, last, 0, 1, 1), ir.SliceAt(parts, last, 1, 1, 1)
+		return ir.NewReshape(ir.Apply(ir.Complex, re, im), dims)
 	case from.Bits() == 4 && dt.Bits() == 4:
 		return ir.NewCast(x, dt)
 	case from.Bits() == 4:
 		nibbles := ir.NewReshape(ir.NewCast(x, dtype.U8), []int{x.Count()})
 		low, high := ir.SliceAt(nibbles, 0, 0, x.Count()/2, 2), ir.SliceAt(nibbles, 0, 1, x.Count()/2, 2)
-		return reinterpret(ir.Apply(ir.Or, ir.ApplyBits(ir.And, low, 0xF), ir.ApplyBits(ir.ShiftLeft, high, 4)), dt, dims)
+		packed := ir.Apply(ir.Or, ir.ApplyBits(ir.And, low, 0xF), ir.ApplyBits(ir.ShiftLeft, high, 4))
+		return reinterpret(packed, dt, dims)
 	case dt.Bits() == 4:
 		bytes := reinterpret(x, dtype.U8, []int{ir.Product(dims) / 2})
 		return ir.NewReshape(ir.NewCast(pairs(bytes, ir.ApplyBits(ir.ShiftRightLogical, bytes, 4)), dt), dims)

@@ -88,17 +88,20 @@ func (w *writer) scan(n *ir.Node, args []value) []value {
 	counter := len(results)
 	test := func(state []value) []value { return []value{w.compare("LT", state[counter], w.index(s.Length))} }
 	step := func(state []value) []value {
-		at, params := state[counter], slices.Clone(state[:s.Carried])
+		at := state[counter]
+		params := slices.Clone(state[:s.Carried])
 		if s.Reverse {
 			at = w.apply("subtract", w.index(s.Length-1), at)
 		}
 		for _, x := range xs {
-			params = append(params, w.reshape(w.dynamicSlice(x, ir.Resized(x.dims, 0, 1), w.corner(len(x.dims), 0, at)), x.dims[1:]))
+			row := w.dynamicSlice(x, ir.Resized(x.dims, 0, 1), w.corner(len(x.dims), 0, at))
+			params = append(params, w.reshape(row, x.dims[1:]))
 		}
 		next := w.graph(&body.Graph, append(params, captures...))
 		for i := s.Carried; i < counter; i++ {
 			stacked := state[i]
-			next[i] = w.dynamicUpdate(stacked, w.reshape(next[i], ir.Resized(stacked.dims, 0, 1)), w.corner(len(stacked.dims), 0, at))
+			row := w.reshape(next[i], ir.Resized(stacked.dims, 0, 1))
+			next[i] = w.dynamicUpdate(stacked, row, w.corner(len(stacked.dims), 0, at))
 		}
 		return append(next, w.apply("add", state[counter], w.index(1)))
 	}

@@ -142,7 +142,9 @@ func (w *writer) gather(n *ir.Node, args []value) value {
 }
 
 func (w *writer) scatter(n *ir.Node, args []value) value {
-	x, updates, combine, rank := args[0], args[1], n.Bodies[0], n.Rank()
+	x, updates := args[0], args[1]
+	combine := n.Bodies[0]
+	rank := n.Rank()
 	walks, indexed := n.ScatterAxes()
 	_, commutes := combine.Known()
 	a := newAccess(updates.dims, walks, indexed, n.Args()[2:], func(axis int) bool { return walks[axis] < 0 })
@@ -153,7 +155,8 @@ func (w *writer) scatter(n *ir.Node, args []value) value {
 		})
 	}
 	order := slices.Concat(a.listed, a.inner)
-	updates = w.reshape(w.permute(updates, slices.Concat(order, ir.OtherAxes(len(walks), order...))), ir.Pick(a.dims, order))
+	updates = w.permute(updates, slices.Concat(order, ir.OtherAxes(len(walks), order...)))
+	updates = w.reshape(updates, ir.Pick(a.dims, order))
 	moved, coordinates := w.starts(a, rank)
 	if combine.Overwrites() && len(a.listed) == 0 {
 		corner := slices.Repeat([]value{w.index(0)}, rank)
@@ -180,7 +183,8 @@ func (w *writer) lastOfEach(p placement, dims []int) value {
 	listed := tensor{dtype.I64, p.starts.dims[:p.listed()]}
 	numbers := w.reshape(w.iota(tensor{dtype.I64, []int{ir.Product(listed.dims)}}, 0), listed.dims)
 	points := placement{starts: p.starts, moved: ir.Span(0, len(p.moved)), window: ones(len(p.moved))}
-	latest := w.write(w.whole(tensor{dtype.I64, ir.Pick(dims, p.moved)}, 0), numbers, points, w.combiner(ir.Max, dtype.I64))
+	zeros := w.whole(tensor{dtype.I64, ir.Pick(dims, p.moved)}, 0)
+	latest := w.write(zeros, numbers, points, w.combiner(ir.Max, dtype.I64))
 	wins := w.broadcast(w.compare("EQ", w.read(latest, points), numbers), p.starts.dims, ir.Span(0, p.listed()))
 	return w.apply("select", wins, p.starts, w.whole(p.starts.tensor, slices.Max(dims)))
 }

@@ -15,14 +15,17 @@ type line func(w *writer, n *ir.Node, args []value) value
 
 // counterparts has the elementwise operations that StableHLO has too.
 var counterparts = [ir.OpCount]string{
-	ir.Neg: "negate", ir.Abs: "abs", ir.Sign: "sign", ir.Floor: "floor", ir.Ceil: "ceil", ir.Round: "round_nearest_even",
+	ir.Neg: "negate", ir.Abs: "abs", ir.Sign: "sign",
+	ir.Floor: "floor", ir.Ceil: "ceil", ir.Round: "round_nearest_even",
 	ir.Sqrt: "sqrt", ir.Exp: "exponential", ir.ExpNonPositive: "exponential", ir.Expm1: "exponential_minus_one",
 	ir.Log: "log", ir.Log1p: "log_plus_one", ir.Tanh: "tanh", ir.Sigmoid: "logistic",
 	ir.Sin: "sine", ir.Cos: "cosine", ir.Tan: "tan", ir.Atan2: "atan2", ir.Imag: "imag", ir.Complex: "complex",
 	ir.Add: "add", ir.Sub: "subtract", ir.Mul: "multiply", ir.Div: "divide", ir.Rem: "remainder", ir.Pow: "power",
 	ir.Max: "maximum", ir.MaxLoose: "maximum", ir.Min: "minimum", ir.Select: "select",
-	ir.Not: "not", ir.And: "and", ir.Or: "or", ir.Xor: "xor", ir.LeadingZeros: "count_leading_zeros", ir.OnesCount: "popcnt",
-	ir.ShiftLeft: "shift_left", ir.ShiftRightLogical: "shift_right_logical", ir.ShiftRightArithmetic: "shift_right_arithmetic",
+	ir.Not: "not", ir.And: "and", ir.Or: "or", ir.Xor: "xor",
+	ir.LeadingZeros: "count_leading_zeros", ir.OnesCount: "popcnt",
+	ir.ShiftLeft: "shift_left", ir.ShiftRightLogical: "shift_right_logical",
+	ir.ShiftRightArithmetic: "shift_right_arithmetic",
 }
 
 var (
@@ -39,17 +42,23 @@ func init() {
 		ir.Const: func(w *writer, n *ir.Node, _ []value) value { return w.splat(typeOf(n.Type()), n.Value) },
 		ir.Iota:  func(w *writer, n *ir.Node, _ []value) value { return w.iota(typeOf(n.Type()), 0) },
 
-		ir.Equal: comparison("EQ"), ir.NotEqual: comparison("NE"), ir.Less: comparison("LT"), ir.LessEqual: comparison("LE"),
+		ir.Equal:     comparison("EQ"),
+		ir.NotEqual:  comparison("NE"),
+		ir.Less:      comparison("LT"),
+		ir.LessEqual: comparison("LE"),
+
 		ir.Cast:    func(w *writer, n *ir.Node, args []value) value { return w.cast(args[0], n.DType) },
 		ir.BitCast: (*writer).bitCast,
 		ir.Repack:  (*writer).bitCast,
 
-		ir.Reshape:   func(w *writer, n *ir.Node, args []value) value { return w.reshape(args[0], n.Dims) },
-		ir.Broadcast: func(w *writer, n *ir.Node, args []value) value { return w.broadcast(args[0], n.Dims, n.BroadcastTo()) },
-		ir.Slice:     (*writer).slice,
-		ir.Concat:    func(w *writer, n *ir.Node, args []value) value { return w.concat(n.Axis(), args...) },
-		ir.Gather:    (*writer).gather,
-		ir.Scatter:   (*writer).scatter,
+		ir.Reshape: func(w *writer, n *ir.Node, args []value) value { return w.reshape(args[0], n.Dims) },
+		ir.Broadcast: func(w *writer, n *ir.Node, args []value) value {
+			return w.broadcast(args[0], n.Dims, n.BroadcastTo())
+		},
+		ir.Slice:   (*writer).slice,
+		ir.Concat:  func(w *writer, n *ir.Node, args []value) value { return w.concat(n.Axis(), args...) },
+		ir.Gather:  (*writer).gather,
+		ir.Scatter: (*writer).scatter,
 
 		ir.CheckIndex: (*writer).checkIndex,
 
@@ -128,7 +137,12 @@ func (w *writer) valuesOf(nodes []*ir.Node) []value {
 // multiplies by a divisor's rounded reciprocal, and takes -0 + 0 for -0.
 func (w *writer) exactly(n *ir.Node, args []value) value {
 	for i, arg := range n.Args() {
-		if arg.Op == ir.Const && n.DType.Is(dtype.Float) && (n.Op == ir.Div && i == 1 || n.Op != ir.Div && arg.Value.Float() == 0) {
+		if arg.Op != ir.Const || !n.DType.Is(dtype.Float) {
+			continue
+		}
+		divisor := n.Op == ir.Div && i == 1
+		zero := n.Op != ir.Div && arg.Value.Float() == 0
+		if divisor || zero {
 			args[i] = w.broadcast(w.apply("optimization_barrier", w.splat(tensor{dt: n.DType}, arg.Value)), n.Dims, nil)
 		}
 	}
@@ -152,20 +166,24 @@ func typesOf(values []value) (types []tensor) {
 
 // combiner is the region of a reduction.
 func (w *writer) combiner(combine ir.Op, dt dtype.DType) region {
-	return region{[]tensor{{dt: dt}, {dt: dt}}, func(pair []value) []value { return []value{w.apply(counterparts[combine], pair...)} }}
+	return region{[]tensor{{dt: dt}, {dt: dt}}, func(pair []value) []value {
+		return []value{w.apply(counterparts[combine], pair...)}
+	}}
 }
 
 func (w *writer) reduce(n *ir.Node, args []value) value {
 	combine, reduced := n.Reduction()
 	args = append(args, w.splat(tensor{dt: n.DType}, ir.Identity(combine, n.DType)))
-	return w.emit("reduce", []tensor{typeOf(n.Type())}, array("dimensions", reduced), args, w.combiner(combine, n.DType))[0]
+	types := []tensor{typeOf(n.Type())}
+	return w.emit("reduce", types, array("dimensions", reduced), args, w.combiner(combine, n.DType))[0]
 }
 
 // cumulative reduces a window as long as the axis, which XLA knows for a scan.
 func (w *writer) cumulative(n *ir.Node, args []value) value {
 	combine, axis, reverse := n.Cumulation()
 	pairs := slices.Repeat([][]int{{0, 0}}, n.Rank())
-	if pairs[axis] = []int{n.Dims[axis] - 1, 0}; reverse {
+	pairs[axis] = []int{n.Dims[axis] - 1, 0}
+	if reverse {
 		slices.Reverse(pairs[axis])
 	}
 	window := fields(array("window_dimensions", ir.Resized(ones(n.Rank()), axis, n.Dims[axis])), padding(pairs))
@@ -182,12 +200,14 @@ func ones(count int) []int { return slices.Repeat([]int{1}, count) }
 // argSort takes integers: see sortKeys.
 func (w *writer) argSort(n *ir.Node, args []value) value {
 	axis, descending := n.Ordering()
-	keys, direction := args[0], "LT"
+	keys := args[0]
+	direction := "LT"
 	if descending {
 		direction = "GT"
 	}
 	args = append(args, w.iota(keys.as(dtype.I64), axis))
-	precedes := region{[]tensor{{dt: keys.dt}, {dt: keys.dt}, {dt: dtype.I64}, {dt: dtype.I64}}, func(pairs []value) []value {
+	compared := []tensor{{dt: keys.dt}, {dt: keys.dt}, {dt: dtype.I64}, {dt: dtype.I64}}
+	precedes := region{compared, func(pairs []value) []value {
 		return []value{w.compare(direction, pairs[0], pairs[1])}
 	}}
 	sorted := w.emit("sort", typesOf(args), fields(integer("dimension", axis), "is_stable = true"), args, precedes)

@@ -97,12 +97,14 @@ func (w *writer) signature(m *Module) (params []value) {
 		attributes := w.sharding(input.Layout)
 		for i, result := range m.Results {
 			if input.Donated && !taken[i] && result.Equal(input.Layout) {
-				attributes, taken[i] = append(attributes, fmt.Sprintf("tf.aliasing_output = %d : i32", i)), true
+				attributes = append(attributes, fmt.Sprintf("tf.aliasing_output = %d : i32", i))
+				taken[i] = true
 				break
 			}
 		}
 		param := w.fresh(tensor{input.DType, input.Dims})
-		params, inputs = append(params, param), append(inputs, fmt.Sprintf("%s: %v%s", param.name, param.tensor, braced(attributes)))
+		params = append(params, param)
+		inputs = append(inputs, fmt.Sprintf("%s: %v%s", param.name, param.tensor, braced(attributes)))
 	}
 	for _, result := range m.Results {
 		results = append(results, tensor{result.DType, result.Dims}.String()+braced(w.sharding(result)))
@@ -110,8 +112,10 @@ func (w *writer) signature(m *Module) (params []value) {
 	if m.Checked {
 		results = append(results, typeOf(Status).String()+braced(w.sharding(device.Layout{Dims: Status.Dims})))
 	}
-	fmt.Fprintf(w.out, "module @tenon attributes {mhlo.num_partitions = %d : i32, mhlo.num_replicas = 1 : i32} {\n", max(len(w.device.Units), 1))
-	fmt.Fprintf(w.out, "  func.func public @main(%s) -> (%s) {\n", strings.Join(inputs, ", "), strings.Join(results, ", "))
+	fmt.Fprintf(w.out, "module @tenon attributes {mhlo.num_partitions = %d : i32, mhlo.num_replicas = 1 : i32} {\n",
+		max(len(w.device.Units), 1))
+	fmt.Fprintf(w.out, "  func.func public @main(%s) -> (%s) {\n",
+		strings.Join(inputs, ", "), strings.Join(results, ", "))
 	return params
 }
 
@@ -129,18 +133,21 @@ func (w *writer) sharding(l device.Layout) []string {
 		return nil
 	}
 	tiles := w.device.Parts(l.Split, len(l.Dims))
-	copies, suffix := units/ir.Product(tiles), ""
+	copies := units / ir.Product(tiles)
 	if copies == units {
 		return []string{`mhlo.sharding = "{replicated}"`}
 	}
+	suffix := ""
 	if copies > 1 {
-		tiles, suffix = append(tiles, copies), " last_tile_dim_replicate"
+		tiles = append(tiles, copies)
+		suffix = " last_tile_dim_replicate"
 	}
 	holders := ir.Span(0, units)
 	slices.SortStableFunc(holders, func(a, b int) int {
 		return slices.Compare(w.device.Part(l.Split, len(l.Dims), a), w.device.Part(l.Split, len(l.Dims), b))
 	})
-	return []string{fmt.Sprintf(`mhlo.sharding = "{devices=[%s]%s%s}"`, joined(tiles, ","), joined(holders, ","), suffix)}
+	devices := fmt.Sprintf("[%s]%s%s", joined(tiles, ","), joined(holders, ","), suffix)
+	return []string{`mhlo.sharding = "{devices=` + devices + `}"`}
 }
 
 func (w *writer) transfer(n *ir.Node, args []value) value {

@@ -20,7 +20,8 @@ func (w *writer) dot(n *ir.Node, args []value) value {
 		axes("lhs_batching_dimensions", batch), axes("rhs_batching_dimensions", batch),
 		axes("lhs_contracting_dimensions", []int{len(args[0].dims) - 1}),
 		axes("rhs_contracting_dimensions", []int{len(args[1].dims) - 1}))
-	return w.like(n, "dot_general", fields("dot_dimension_numbers = #stablehlo.dot<"+numbers+">", fullPrecision), args...)
+	attributes := fields("dot_dimension_numbers = #stablehlo.dot<"+numbers+">", fullPrecision)
+	return w.like(n, "dot_general", attributes, args...)
 }
 
 // conv merges the groups into the input's channels, and into the outputs of the kernel and of the result.
@@ -29,16 +30,21 @@ func (w *writer) conv(n *ir.Node, args []value) value {
 	var pairs [][]int
 	x, moves := w.padForConv(args[0], n.ConvAxes())
 	for _, a := range moves {
-		strides, pairs = append(strides, a.Stride), append(pairs, []int{a.Before, a.After})
-		dilations, inputDilations = append(dilations, a.Dilation), append(inputDilations, a.InputDilation)
+		strides = append(strides, a.Stride)
+		pairs = append(pairs, []int{a.Before, a.After})
+		dilations = append(dilations, a.Dilation)
+		inputDilations = append(inputDilations, a.InputDilation)
 	}
 	spatial := len(strides)
 	merged := func(dims []int) []int { return append(slices.Clone(dims[:spatial+1]), ir.Product(dims[spatial+1:])) }
 	kernel := w.permute(args[1], append(ir.Span(1, spatial+2), 0, spatial+2))
-	y := w.op("convolution", tensor{n.DType, merged(n.Dims)}, fields(
-		fmt.Sprintf("dimension_numbers = #stablehlo.conv<[b, %s, f]x[%[1]s, i, o]->[b, %[1]s, f]>", joined(ir.Span(0, spatial), ", ")),
-		array("window_strides", strides), padding(pairs), array("lhs_dilation", inputDilations), array("rhs_dilation", dilations),
-		integer("feature_group_count", n.Dims[spatial+1]), integer("batch_group_count", 1), fullPrecision),
+	spatialAxes := joined(ir.Span(0, spatial), ", ")
+	attributes := fields(
+		fmt.Sprintf("dimension_numbers = #stablehlo.conv<[b, %s, f]x[%[1]s, i, o]->[b, %[1]s, f]>", spatialAxes),
+		array("window_strides", strides), padding(pairs),
+		array("lhs_dilation", inputDilations), array("rhs_dilation", dilations),
+		integer("feature_group_count", n.Dims[spatial+1]), integer("batch_group_count", 1), fullPrecision)
+	y := w.op("convolution", tensor{n.DType, merged(n.Dims)}, attributes,
 		w.reshape(x, merged(x.dims)), w.reshape(kernel, merged(kernel.dims)))
 	return w.reshape(y, n.Dims)
 }
@@ -83,8 +89,10 @@ func spreadNaN(t ir.Fourier, x, y *ir.Node) *ir.Node {
 	nan := ir.NewConst(y.DType.Part(), y.Dims, y.DType.Literal(math.NaN()))
 	if y.DType.Is(dtype.Complex) {
 		re, im := formula.Parts(telling)
-		telling, nan = ir.NewConcat(last, re, im), ir.Apply(ir.Complex, nan, nan)
-	} else if mirrored := (t.Length - 1) / 2; mirrored > 0 { // their imaginary parts cancel in a real signal's first term
+		telling = ir.NewConcat(last, re, im)
+		nan = ir.Apply(ir.Complex, nan, nan)
+	} else if mirrored := (t.Length - 1) / 2; mirrored > 0 {
+		// The imaginary parts of the mirrored terms cancel in a real signal's first term.
 		telling = ir.NewConcat(last, telling, ir.Apply(ir.Imag, ir.SliceAt(x, last, 1, mirrored, 1)))
 	}
 	finite := ir.NewReduce(ir.Min, ir.ApplyConst(ir.Less, ir.Apply(ir.Abs, telling), math.Inf(1)), last)

@@ -21,7 +21,8 @@ func (w *writer) reshape(x value, dims []int) value {
 func (w *writer) broadcast(x value, dims, to []int) value {
 	order := ir.Span(0, len(to))
 	slices.SortFunc(order, func(a, b int) int { return to[a] - to[b] })
-	if x = w.permute(x, order); slices.Equal(x.dims, dims) {
+	x = w.permute(x, order)
+	if slices.Equal(x.dims, dims) {
 		return x
 	}
 	return w.op("broadcast_in_dim", tensor{x.dt, dims}, array("broadcast_dimensions", ir.Pick(to, order)), x)
@@ -43,7 +44,8 @@ func (w *writer) concat(axis int, parts ...value) value {
 	for _, part := range parts {
 		size += part.dims[axis]
 	}
-	return w.op("concatenate", tensor{parts[0].dt, ir.Resized(parts[0].dims, axis, size)}, integer("dimension", axis), parts...)
+	result := tensor{parts[0].dt, ir.Resized(parts[0].dims, axis, size)}
+	return w.op("concatenate", result, integer("dimension", axis), parts...)
 }
 
 // sliceAt is [ir.SliceAt] with a positive step.
@@ -74,9 +76,11 @@ func (w *writer) dynamicUpdate(x, update value, corner []value) value {
 }
 
 func (w *writer) slice(n *ir.Node, args []value) value {
-	x, start, axis, step := args[0], args[1], n.Slicing().Axis, n.Slicing().Step
+	x, start := args[0], args[1]
+	axis, step := n.Slicing().Axis, n.Slicing().Step
 	stride := max(step, -step)
-	span, back := ir.Dilated(n.Dims[axis], stride), 0
+	span := ir.Dilated(n.Dims[axis], stride)
+	back := 0
 	if step < 0 {
 		back = span - 1
 	}
@@ -84,9 +88,11 @@ func (w *writer) slice(n *ir.Node, args []value) value {
 	if n.Arg(1).Op == ir.Const {
 		first = int(n.Arg(1).Value.Int()) - back
 	} else {
-		x = w.dynamicSlice(x, ir.Resized(x.dims, axis, span), w.corner(n.Rank(), axis, w.apply("subtract", start, w.index(back))))
+		lowest := w.apply("subtract", start, w.index(back))
+		x = w.dynamicSlice(x, ir.Resized(x.dims, axis, span), w.corner(n.Rank(), axis, lowest))
 	}
-	if x = w.sliceAt(x, axis, first, n.Dims[axis], stride); step < 0 {
+	x = w.sliceAt(x, axis, first, n.Dims[axis], stride)
+	if step < 0 {
 		return w.op("reverse", x.tensor, array("dimensions", []int{axis}), x)
 	}
 	return x

@@ -79,11 +79,13 @@ type region struct {
 }
 
 // emit writes an operation, which is one of StableHLO's unless its name has a dialect.
-func (w *writer) emit(name string, types []tensor, attributes string, args []value, regions ...region) (results []value) {
+func (w *writer) emit(name string, types []tensor, attributes string, args []value, regions ...region) []value {
 	if !strings.Contains(name, ".") {
 		name = "stablehlo." + name
 	}
-	indent, assignment := strings.Repeat("  ", w.depth+2), ""
+	indent := strings.Repeat("  ", w.depth+2)
+	assignment := ""
+	var results []value
 	for _, t := range types {
 		results = append(results, w.fresh(t))
 	}
@@ -116,7 +118,8 @@ func (w *writer) region(r region, indent string) {
 	for _, t := range r.params {
 		params = append(params, w.fresh(t))
 	}
-	fmt.Fprintf(w.out, "{\n%s^body(%s):\n", indent, list(params, func(v value) string { return v.name + ": " + v.String() }))
+	declared := list(params, func(v value) string { return v.name + ": " + v.String() })
+	fmt.Fprintf(w.out, "{\n%s^body(%s):\n", indent, declared)
 	w.depth++
 	w.emit("return", nil, "", r.body(params))
 	w.depth--

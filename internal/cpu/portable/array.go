@@ -42,7 +42,8 @@ func coalesce(arrays ...*array) {
 	}
 	dims := plan.Coalesce(arrays[0].dims, strides...)
 	for _, a := range arrays {
-		if a.dims = dims; len(dims) == 0 {
+		a.dims = dims
+		if len(dims) == 0 {
 			a.dims, a.strides = []int{1}, []int{0}
 		}
 	}
@@ -133,7 +134,8 @@ func loadIntegers(to []int64, a *array, at, stride int) {
 	case dtype.I4, dtype.U4:
 		for i := range to {
 			element := at + i*stride
-			if to[i] = int64(a.data[element/2] >> (element % 2 * 4) & 15); a.dtype == dtype.I4 {
+			to[i] = int64(a.data[element/2] >> (element % 2 * 4) & 15)
+			if a.dtype == dtype.I4 {
 				to[i] = to[i] ^ 8 - 8
 			}
 		}

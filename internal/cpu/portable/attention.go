@@ -43,8 +43,12 @@ type attender struct {
 func newAttender(def *ir.Def, args []array, out array) *attender {
 	a := &attender{AttentionArgs: ir.UnpackAttention(def, args), out: out, batchRank: def.Rank() - 2, def: def}
 	keys, features, values := a.K.dims[a.batchRank], a.K.dims[a.batchRank+1], a.V.dims[a.batchRank+1]
-	a.query, a.line, a.result = make([]float64, features), make([]float64, max(features, values)), make([]float64, values)
-	a.scores, a.bias, a.visible = make([]float64, keys), make([]float64, keys), make([]int64, keys)
+	a.query = make([]float64, features)
+	a.line = make([]float64, max(features, values))
+	a.result = make([]float64, values)
+	a.scores = make([]float64, keys)
+	a.bias = make([]float64, keys)
+	a.visible = make([]int64, keys)
 	loadFloats(a.scale[:], &a.Scale, a.Scale.start, 0)
 	if a.Filler.data != nil {
 		loadFloats(a.filler[:], &a.Filler, a.Filler.start, 0)
@@ -90,7 +94,8 @@ func (a *attender) score(batch, query, keys int) float64 {
 	if a.Bias.data != nil {
 		loadFloats(a.bias[:keys], &a.Bias, a.rowStart(&a.Bias, batch, query), a.Bias.innerStride())
 	}
-	peak, start := math.Inf(-1), a.batchStart(&a.K, batch)
+	peak := math.Inf(-1)
+	start := a.batchStart(&a.K, batch)
 	for key := range keys {
 		if a.hidden(key) {
 			continue
@@ -100,7 +105,8 @@ func (a *attender) score(batch, query, keys int) float64 {
 		for i, q := range a.query {
 			product += q * a.line[i]
 		}
-		if product *= a.scale[0]; a.masked(key) {
+		product *= a.scale[0]
+		if a.masked(key) {
 			product = a.filler[0]
 		}
 		// A large bias masks by absorbing the score, which depends on the type.
@@ -112,7 +118,9 @@ func (a *attender) score(batch, query, keys int) float64 {
 
 func (a *attender) attend(batch, query int) {
 	keys := a.keysInReach(batch, query)
-	peak, total, start := a.score(batch, query, keys), 0.0, a.batchStart(&a.V, batch)
+	peak := a.score(batch, query, keys)
+	total := 0.0
+	start := a.batchStart(&a.V, batch)
 	clear(a.result)
 	zeroed := a.def.AttentionForm() == ir.GuardedSoftmax && (math.IsInf(peak, 0) || math.IsNaN(peak))
 	for key := range keys {
@@ -120,7 +128,8 @@ func (a *attender) attend(batch, query int) {
 			continue
 		}
 		weight := math.Exp(a.scores[key] - peak)
-		if total += weight; zeroed {
+		total += weight
+		if zeroed {
 			weight, total = 0, 1
 		}
 		loadFloats(a.line[:len(a.result)], &a.V, start+key*a.V.strides[a.batchRank], a.V.innerStride())
@@ -129,7 +138,8 @@ func (a *attender) attend(batch, query int) {
 		}
 	}
 	for i := range a.result {
-		if a.result[i] /= total; math.IsInf(peak, -1) && !zeroed {
+		a.result[i] /= total
+		if math.IsInf(peak, -1) && !zeroed {
 			a.result[i] = a.def.EmptyRowValue()
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// eachBlock calls body for each block along the last axis of values, with the number of its row and of its first value there.
+// eachBlock calls body for each block along the last axis of values, with the number of its row and of its first value
+// there.
 func eachBlock(f *run.Frame, l *quant.Layout, values, out array, body func(row, first, count int)) error {
 	length := values.dims[len(values.dims)-1]
 	perRow := l.Count(length)
@@ -33,13 +34,17 @@ func quantize(f *run.Frame, def *ir.Def, args []array, out array) error {
 }
 
 func dequantize(f *run.Frame, def *ir.Def, args []array, out array) error {
-	data, l, last := args[0], def.BlockFormat().Layout(), def.Rank()-1
+	data := args[0]
+	l := def.BlockFormat().Layout()
+	last := def.Rank() - 1
 	return eachBlock(f, l, out, out, func(row, first, count int) {
 		var storage [quant.MostLength]byte
-		block, at := storage[:l.Bytes], data.offset(row*data.dims[last]+first/l.Length*l.Bytes)
+		block := storage[:l.Bytes]
+		at := data.offset(row*data.dims[last] + first/l.Length*l.Bytes)
 		for i := range block {
 			block[i] = data.data[at+i*data.innerStride()]
 		}
-		quant.Decode(memory.As[float32](out.data)[out.start+row*def.Dims[last]+first:][:count], def.BlockFormat(), block, 0)
+		decoded := memory.As[float32](out.data)[out.start+row*def.Dims[last]+first:][:count]
+		quant.Decode(decoded, def.BlockFormat(), block, 0)
 	})
 }

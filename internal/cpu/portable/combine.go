@@ -34,10 +34,12 @@ func binaryFunction[T wide](op ir.Op, dt dtype.DType) func(a, b T) T {
 // interpreter runs each node's own kernel on a run of its own type, so that it rounds as it would anywhere else.
 func interpreter[T wide](body *ir.Func) func(old, update []T) {
 	body = ir.NewFunc(body.Params, []*ir.Node{primitives(body, body.Params)})
-	frame, dims := run.NewFrame(context.Background(), nil, 1), []int{0}
+	frame := run.NewFrame(context.Background(), nil, 1)
+	dims := []int{0}
 	values := make([]array, len(body.Nodes))
 	for i, n := range body.Nodes {
-		values[i] = array{data: memory.BytesOf(make([]uint64, n.DType.Bytes(runLength)/8)), dtype: n.DType, dims: dims, strides: []int{1}}
+		data := memory.BytesOf(make([]uint64, n.DType.Bytes(runLength)/8))
+		values[i] = array{data: data, dtype: n.DType, dims: dims, strides: []int{1}}
 		if n.Op == ir.Const {
 			stored := n.Value.Stored(n.DType)
 			copy(values[i].data, stored[:])

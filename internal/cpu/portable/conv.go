@@ -68,7 +68,11 @@ func convAs[T wide](f *run.Frame, def *ir.Def, args []array, out array) error {
 	down, across := (pixels+tileSide-1)/tileSide, (outputs+tileSide-1)/tileSide
 	return eachTile(f, def, depth)(down*groups*across, func(w *run.Worker, number int) {
 		left, right, sums := tileScratch[T](w)
-		tile := convTile{group: number / across % groups, row: number / across / groups * tileSide, column: number % across * tileSide}
+		tile := convTile{
+			group:  number / across % groups,
+			row:    number / across / groups * tileSide,
+			column: number % across * tileSide,
+		}
 		tile.rows, tile.columns = min(tileSide, pixels-tile.row), min(tileSide, outputs-tile.column)
 		clear(sums[:tile.rows*tileSide])
 		for from := 0; from < depth && !f.Cancelled(); from += tileDepth {

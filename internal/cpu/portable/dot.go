@@ -25,8 +25,13 @@ type factor struct {
 
 func newFactor(a array, batchRank int) factor {
 	last := len(a.dims) - 1
-	side := factor{batches: a.only(ir.Span(0, batchRank)), lines: a.only(ir.Span(batchRank, last)), stride: a.strides[last]}
-	side.lines.start, side.count = 0, ir.Product(side.lines.dims)
+	side := factor{
+		batches: a.only(ir.Span(0, batchRank)),
+		lines:   a.only(ir.Span(batchRank, last)),
+		stride:  a.strides[last],
+	}
+	side.lines.start = 0
+	side.count = ir.Product(side.lines.dims)
 	return side
 }
 
@@ -81,7 +86,10 @@ func dotAs[T wide](f *run.Frame, def *ir.Def, args []array, out array) error {
 // multiplyTile takes four columns at once so that their sums overlap in time. Those past the last are never stored.
 func multiplyTile[T wide](sums, left, right []T, rows, columns, depth int) {
 	for j := 0; j < columns; j += 4 {
-		b0, b1, b2, b3 := right[j*tileDepth:][:depth], right[(j+1)*tileDepth:][:depth], right[(j+2)*tileDepth:][:depth], right[(j+3)*tileDepth:][:depth]
+		b0 := right[j*tileDepth:][:depth]
+		b1 := right[(j+1)*tileDepth:][:depth]
+		b2 := right[(j+2)*tileDepth:][:depth]
+		b3 := right[(j+3)*tileDepth:][:depth]
 		for i := range rows {
 			var s0, s1, s2, s3 T
 			for k, v := range left[i*tileDepth:][:depth] {

@@ -37,7 +37,9 @@ func mapIntegers(f *run.Frame, def *ir.Def, args []array, out *array) error {
 	case to.Is(dtype.Float):
 		return mapValues(f, args, out, func(a, _ int64) float64 { return to.FromInteger(a, from) })
 	case to.Is(dtype.Complex):
-		return mapValues(f, args, out, func(a, _ int64) complex128 { return complex(to.Part().FromInteger(a, from), 0) })
+		return mapValues(f, args, out, func(a, _ int64) complex128 {
+			return complex(to.Part().FromInteger(a, from), 0)
+		})
 	}
 	return mapValues(f, args, out, first[int64])
 }

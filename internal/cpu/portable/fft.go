@@ -16,7 +16,8 @@ func fourier(f *run.Frame, def *ir.Def, args []array, out array) error {
 	}
 	from, to := args[0].along(def.Rank()-1), out.along(def.Rank()-1)
 	recipe, padded := fft.NewRecipe(t, f.Poll), fft.Padded(t.Length)
-	there, back := fft.NewTransform(padded, t.Inverse, f.Poll), (*fft.Transform)(nil)
+	there := fft.NewTransform(padded, t.Inverse, f.Poll)
+	var back *fft.Transform
 	if recipe.Filter != nil {
 		back = fft.NewTransform(padded, !t.Inverse, f.Poll)
 	}
@@ -28,7 +29,8 @@ func fourier(f *run.Frame, def *ir.Def, args []array, out array) error {
 			x[k] = complex(real(x[k]), 0)
 		}
 		fft.Multiply(x, recipe.Before)
-		if x, spare = there.Apply(x, spare); back != nil {
+		x, spare = there.Apply(x, spare)
+		if back != nil {
 			fft.Multiply(x, recipe.Filter)
 			x, _ = back.Apply(x, spare)
 		}

@@ -68,7 +68,8 @@ func wrapRun[T int32 | int64](to []int64, from []T, size, starts int64) (valid b
 	to = to[:len(from)]
 	for i, index := range from {
 		wrapped := int64(index) + size&(int64(index)>>63)
-		if to[i] = wrapped; uint64(wrapped) >= uint64(max(starts, 0)) {
+		to[i] = wrapped
+		if uint64(wrapped) >= uint64(max(starts, 0)) {
 			return false
 		}
 	}

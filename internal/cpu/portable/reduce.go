@@ -18,7 +18,8 @@ func reduce(f *run.Frame, def *ir.Def, args []array, out array) error {
 	case dtype.Float:
 		return reduceRows(f, &rows, &row, &out, identity.Float(), floatFunctions[combine])
 	case dtype.Complex:
-		return reduceRows(f, &rows, &row, &out, complex(identity.Float(), math.Float64frombits(identity.ImagBits)), complexFunctions[combine])
+		start := complex(identity.Float(), math.Float64frombits(identity.ImagBits))
+		return reduceRows(f, &rows, &row, &out, start, complexFunctions[combine])
 	}
 	return reduceRows(f, &rows, &row, &out, identity.Int(), integerFunction(combine, def.DType))
 }

@@ -66,14 +66,16 @@ const shortestShare = 128
 // division returns an axis along which no two updates meet, so that threads can share it
 // without changing the order on any element, and the number of parts to cut it into.
 func (s *scattering) division(walks, indexed []int, threads int) (axis, parts int) {
-	dims := s.updates.dims
-	if threads = min(threads, ir.Product(dims)/(4*workPerChunk)); s.target.dtype.Bits() < 8 {
+	if s.target.dtype.Bits() < 8 {
 		return 0, 1
 	}
+	dims := s.updates.dims
+	threads = min(threads, ir.Product(dims)/(4*workPerChunk))
+	moves := func(stride int) bool { return stride != 0 }
 	parts = 1
 	for i, walked := range walks {
 		j := slices.Index(indexed, walked)
-		if walked < 0 || j >= 0 && slices.ContainsFunc(s.indices[j].strides, func(stride int) bool { return stride != 0 }) {
+		if walked < 0 || j >= 0 && slices.ContainsFunc(s.indices[j].strides, moves) {
 			continue
 		}
 		if most := min(threads, dims[i], dims[i]*s.target.strides[i]/shortestShare); most > parts {
@@ -87,10 +89,13 @@ func (s *scattering) division(walks, indexed []int, threads int) (axis, parts in
 func (s *scattering) apply(f *run.Frame, w writer) {
 	dims := s.updates.dims
 	length, total := dims[len(dims)-1], ir.Product(dims)
-	wholeRows := s.target.innerStride() != 0 && !slices.ContainsFunc(s.indices, func(a array) bool { return a.innerStride() != 0 })
-	longest, places := workPerChunk, []int(nil)
+	variesInRow := func(a array) bool { return a.innerStride() != 0 }
+	wholeRows := s.target.innerStride() != 0 && !slices.ContainsFunc(s.indices, variesInRow)
+	longest := workPerChunk
+	var places []int
 	if !wholeRows {
-		longest, places = runLength, make([]int, min(length, runLength))
+		longest = runLength
+		places = make([]int, min(length, runLength))
 	}
 	for number, unchecked := 0, 0; number < total; {
 		count := min(length-number%length, longest)
@@ -102,8 +107,11 @@ func (s *scattering) apply(f *run.Frame, w writer) {
 			s.locate(places[:count], at, number)
 			w.each(places[:count], s.updates.offset(number))
 		}
-		if number, unchecked = number+count, unchecked+count; unchecked >= workPerChunk {
-			if unchecked = 0; f.Cancelled() {
+		number += count
+		unchecked += count
+		if unchecked >= workPerChunk {
+			unchecked = 0
+			if f.Cancelled() {
 				return
 			}
 		}
@@ -118,7 +126,9 @@ func (s *scattering) locate(places []int, at, number int) {
 	}
 	for j := range s.indices {
 		index := &s.indices[j]
-		values, from, stride, scale := memory.As[int64](index.data), index.offset(number), index.innerStride(), s.scales[j]
+		values := memory.As[int64](index.data)
+		from, stride := index.offset(number), index.innerStride()
+		scale := s.scales[j]
 		for i := range places {
 			places[i] += int(values[from+i*stride]) * scale
 		}
@@ -147,8 +157,10 @@ func newWriter(combine *ir.Func, target, updates *array) writer {
 		}
 	}
 	op, _ := combine.Known()
-	if typed := accumulators[target.dtype]; typed != nil && (op == ir.Add || op == ir.Mul || op == ir.Max || op == ir.Min) {
+	typed := accumulators[target.dtype]
+	if typed != nil && (op == ir.Add || op == ir.Mul || op == ir.Max || op == ir.Min) {
 		return typed(op, target, updates)
 	}
-	return bySort(target.dtype, newWideWriter[int64], newWideWriter[float64], newWideWriter[complex128])(combine, target, updates)
+	newWide := bySort(target.dtype, newWideWriter[int64], newWideWriter[float64], newWideWriter[complex128])
+	return newWide(combine, target, updates)
 }

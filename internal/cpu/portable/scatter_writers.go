@@ -13,7 +13,8 @@ type copier[T any] struct {
 }
 
 func newCopier[T any](target, updates *array) *copier[T] {
-	return &copier[T]{memory.As[T](target.data), memory.As[T](updates.data), target.innerStride(), updates.innerStride()}
+	to, from := memory.As[T](target.data), memory.As[T](updates.data)
+	return &copier[T]{to, from, target.innerStride(), updates.innerStride()}
 }
 
 func (c *copier[T]) row(at, from, count int) {
@@ -40,8 +41,10 @@ type accumulator[T number | uint64] struct {
 }
 
 var accumulators = map[dtype.DType]func(op ir.Op, target, updates *array) writer{
-	dtype.I8: newAccumulator[int8], dtype.I16: newAccumulator[int16], dtype.I32: newAccumulator[int32], dtype.I64: newAccumulator[int64],
-	dtype.U8: newAccumulator[uint8], dtype.U16: newAccumulator[uint16], dtype.U32: newAccumulator[uint32], dtype.U64: newAccumulator[uint64],
+	dtype.I8: newAccumulator[int8], dtype.I16: newAccumulator[int16],
+	dtype.I32: newAccumulator[int32], dtype.I64: newAccumulator[int64],
+	dtype.U8: newAccumulator[uint8], dtype.U16: newAccumulator[uint16],
+	dtype.U32: newAccumulator[uint32], dtype.U64: newAccumulator[uint64],
 	dtype.F32: newAccumulator[float32], dtype.F64: newAccumulator[float64],
 }
 
@@ -125,8 +128,9 @@ func (w *wideWriter[T]) each(places []int, from int) {
 	load(w.update[:len(places)], w.updates, from, w.updates.innerStride())
 	for start, end := 0, 0; start < len(places); start = end {
 		for ; end < len(places); end++ {
-			slot := &w.latest[uint32(places[end])*2654435761>>22]
-			if earlier := int(*slot); earlier >= start && earlier < end && &w.latest[uint32(places[earlier])*2654435761>>22] == slot {
+			hash := hashOfPlace(places[end])
+			slot := &w.latest[hash]
+			if earlier := int(*slot); earlier >= start && earlier < end && hashOfPlace(places[earlier]) == hash {
 				break
 			}
 			*slot = uint8(end)
@@ -138,3 +142,6 @@ func (w *wideWriter[T]) each(places []int, from int) {
 		}
 	}
 }
+
+// hashOfPlace is a multiplicative hash of 10 bits, an index into wideWriter.latest.
+func hashOfPlace(place int) uint32 { return uint32(place) * 2654435761 >> 22 }

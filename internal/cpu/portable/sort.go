@@ -108,14 +108,18 @@ func (s *sorter) sort(from, to ranking, count int) (sorted, spare ranking) {
 		from.insertionSort(count)
 		return from, to
 	}
-	least, most, differing := from.keys[0], from.keys[0], uint64(0)
+	least, most := from.keys[0], from.keys[0]
+	var differing uint64
 	for _, key := range from.keys[:count] {
-		least, most, differing = min(least, key), max(most, key), differing|(key^from.keys[0])
+		least, most = min(least, key), max(most, key)
+		differing |= key ^ from.keys[0]
 	}
 	var buckets [1 << widestDigit]int
 	width := min(bits.Len(uint(count))-1, widestDigit)
-	starts, mask := buckets[:1<<width], uint64(1<<width-1)
-	for shift := bits.TrailingZeros64(differing); shift < bits.Len64(most-least) && !s.frame.Cancelled(); shift += width {
+	starts := buckets[:1<<width]
+	mask := uint64(1<<width - 1)
+	keyBits := bits.Len64(most - least)
+	for shift := bits.TrailingZeros64(differing); shift < keyBits && !s.frame.Cancelled(); shift += width {
 		clear(starts)
 		for _, key := range from.keys[:count] {
 			starts[(key-least)>>shift&mask]++

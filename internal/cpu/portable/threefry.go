@@ -19,7 +19,8 @@ func threefry(f *run.Frame, def *ir.Def, args []array, out array) error {
 			}
 			for i := range count {
 				x0, x1 := encipher(uint32(words[0][i]), uint32(words[1][i]), uint32(words[2][i]), uint32(words[3][i]))
-				if results[i] = int64(x0 ^ x1); def.DType == dtype.U64 {
+				results[i] = int64(x0 ^ x1)
+				if def.DType == dtype.U64 {
 					results[i] = int64(x0)<<32 | int64(x1)
 				}
 			}

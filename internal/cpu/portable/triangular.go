@@ -53,7 +53,8 @@ func inGroups[T inexact](f *run.Frame, count, work, values int, body func(scratc
 
 func cholesky(f *run.Frame, def *ir.Def, args []array, out array) error {
 	if def.DType.Is(dtype.Complex) {
-		return choleskyAs(f, args[0], out, cmplx.Conj, func(v complex128) complex128 { return complex(pivot(real(v)), 0) })
+		complexPivot := func(v complex128) complex128 { return complex(pivot(real(v)), 0) }
+		return choleskyAs(f, args[0], out, cmplx.Conj, complexPivot)
 	}
 	return choleskyAs(f, args[0], out, func(v float64) float64 { return v }, pivot)
 }

@@ -44,7 +44,8 @@ func plus(a, b *ir.Node) *ir.Node {
 func orZeros(derivatives, values []*ir.Node) []*ir.Node {
 	filled := make([]*ir.Node, len(values))
 	for i, value := range values {
-		if filled[i] = derivatives[i]; filled[i] == nil {
+		filled[i] = derivatives[i]
+		if filled[i] == nil {
 			filled[i] = ir.Like(value, 0)
 		}
 	}

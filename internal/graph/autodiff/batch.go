@@ -50,7 +50,8 @@ func batchGraph(start ir.Moment, params, args, results []*ir.Node) []*ir.Node {
 			return
 		}
 		b := batching{Node: n, size: args[0].Dims[0]}
-		switch b.args, b.batched = standIns(originals); {
+		b.args, b.batched = standIns(originals)
+		switch {
 		case rules[n.Op].picks:
 			built[n] = built[originals[0]][n.ResultNumber():]
 			return

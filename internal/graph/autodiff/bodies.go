@@ -83,7 +83,8 @@ func batchThrough(f function, args []*ir.Node, batched []bool) (results, origina
 	return batchGraph(start, only(batched, given), only(batched, args), originals), originals
 }
 
-// widened returns body as a function of arguments of which the marked ones have the new axis. The wanted results do too.
+// widened returns body as a function of arguments of which the marked ones have the new axis.
+// The wanted results have it too.
 func (b *batching) widened(body *ir.Func, batched, wanted []bool) function {
 	return func(args []*ir.Node) []*ir.Node {
 		results, originals := batchThrough(inlined(body), args, batched)

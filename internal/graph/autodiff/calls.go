@@ -26,7 +26,8 @@ func pushCheckpoint(s *step, tangents []*ir.Node) []*ir.Node {
 
 func batchCheckpoint(b *batching) []*ir.Node {
 	body := b.Bodies[0]
-	return ir.NewCall(ir.Checkpoint, []*ir.Func{closed(b.widened(body, b.batched, make([]bool, len(body.Outputs))), b.args)}, b.args...)
+	widened := b.widened(body, b.batched, make([]bool, len(body.Outputs)))
+	return ir.NewCall(ir.Checkpoint, []*ir.Func{closed(widened, b.args)}, b.args...)
 }
 
 func pullCustom(s *step, cotangents []*ir.Node) []*ir.Node {
@@ -67,11 +68,15 @@ func NewCheckpoint(start ir.Moment, params, args, results []*ir.Node) []*ir.Node
 }
 
 // NewCustom is NewCheckpoint for a CustomGradient, whose backward function gives nil for zero.
-func NewCustom(start ir.Moment, params, args, results []*ir.Node, backward func(results, cotangents []*ir.Node) []*ir.Node) []*ir.Node {
+func NewCustom(
+	start ir.Moment, params, args, results []*ir.Node, backward func(results, cotangents []*ir.Node) []*ir.Node,
+) []*ir.Node {
 	given := ir.ParamsLike(slices.Concat(results, results)...)
 	pulled := orZeros(backward(slices.Clone(given[:len(results)]), given[len(results):]), params)
 	both, captures := ir.Close(slices.Concat(params, given), slices.Concat(results, pulled), builtSince(start))
-	ofArgs, ofGiven, ofCaptures := both.Params[:len(params)], both.Params[len(params):][:len(given)], both.Params[len(params)+len(given):]
+	ofArgs := both.Params[:len(params)]
+	ofGiven := both.Params[len(params):][:len(given)]
+	ofCaptures := both.Params[len(params)+len(given):]
 	return ir.NewCall(ir.CustomGradient, []*ir.Func{
 		ir.NewFunc(slices.Concat(ofArgs, ofCaptures), both.Outputs[:len(results)]),
 		ir.NewFunc(slices.Concat(ofArgs, ofCaptures, ofGiven), both.Outputs[len(results):]),

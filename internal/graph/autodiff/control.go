@@ -9,7 +9,9 @@ import (
 
 // branches returns a Cond whose branches are derived from those of another.
 func branches(cond *ir.Node, pred *ir.Node, derive func(body *ir.Func) []*ir.Node) []*ir.Node {
-	return ir.NewCond(pred, func() []*ir.Node { return derive(cond.Bodies[0]) }, func() []*ir.Node { return derive(cond.Bodies[1]) })
+	return ir.NewCond(pred,
+		func() []*ir.Node { return derive(cond.Bodies[0]) },
+		func() []*ir.Node { return derive(cond.Bodies[1]) })
 }
 
 // pullCond runs the chosen branch again, so that the other leaves no trace in the gradient.
@@ -36,7 +38,9 @@ func batchCond(b *batching) []*ir.Node {
 		for i, other := range reached(b.Bodies[1], batched, always) {
 			wanted[i] = wanted[i] || other
 		}
-		return branches(b.Node, pred, func(body *ir.Func) []*ir.Node { return b.widened(body, batched, wanted)(operands) })
+		return branches(b.Node, pred, func(body *ir.Func) []*ir.Node {
+			return b.widened(body, batched, wanted)(operands)
+		})
 	}
 	branch := func(body *ir.Func, takes *ir.Node) []*ir.Node {
 		all := every(len(body.Outputs))
@@ -109,7 +113,9 @@ func batchWhile(b *batching) []*ir.Node {
 	test, step := b.widened(b.Bodies[0], batched, uneven), b.widened(b.Bodies[1], batched, varying)
 	goesOn := func(state []*ir.Node) *ir.Node { return test(slices.Concat(state, captures))[0] }
 	if !uneven[0] {
-		return ir.NewWhile(b.marked(batched)[:count], goesOn, func(state []*ir.Node) []*ir.Node { return step(slices.Concat(state, captures)) })
+		return ir.NewWhile(b.marked(batched)[:count], goesOn, func(state []*ir.Node) []*ir.Node {
+			return step(slices.Concat(state, captures))
+		})
 	}
 	return ir.NewWhile(b.marked(batched)[:count],
 		func(state []*ir.Node) *ir.Node { return ir.NewReduce(ir.Max, goesOn(state), 0) },

@@ -98,7 +98,8 @@ func pullComplex(_ *step, g *ir.Node, i int) *ir.Node {
 // pullBits passes a gradient only through ir.RoundedProduct.
 func pullBits(s *step, g *ir.Node, _ int) *ir.Node {
 	if s.DType != s.args[0].DType {
-		refuse(s.Node, "reading the bits of %v as %v has no gradient; use StopGradient or CustomGradient", s.args[0].DType, s.DType)
+		refuse(s.Node, "reading the bits of %v as %v has no gradient; use StopGradient or CustomGradient",
+			s.args[0].DType, s.DType)
 	}
 	return g
 }
@@ -130,3 +131,9 @@ func gatedSlope(gate, rate *ir.Node) *ir.Node {
 	moving := mul(gate, oneMinus(gate))
 	return add(gate, mul(moving, unless(is(moving, 0), rate)))
 }
+
+func pullImag(_ *step, g *ir.Node, _ int) *ir.Node { return ir.Apply(ir.Complex, ir.Like(g, 0), g) }
+
+func pullCast(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewCast(g, s.args[0].DType) }
+
+func geluSlope(x *ir.Node) *ir.Node { return ir.Apply(ir.GeluSlope, x) }

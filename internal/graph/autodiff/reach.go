@@ -34,8 +34,10 @@ func RequireReach(start ir.Moment, variables []*ir.Node, loss *ir.Node) {
 	switch {
 	case reaches[loss]:
 	case lostAt[loss] != nil:
-		refuse(lostAt[loss], "has no gradient, since it gives integers, and the loss depends on its variables in no other way")
+		refuse(lostAt[loss],
+			"has no gradient, since it gives integers, and the loss depends on its variables in no other way")
 	default:
-		fault.Raise(fault.ErrValue, "the loss depends on no float or complex tensor of its argument; what it captures is constant")
+		fault.Raise(fault.ErrValue,
+			"the loss depends on no float or complex tensor of its argument; what it captures is constant")
 	}
 }

@@ -29,11 +29,14 @@ var rules [ir.OpCount]rule
 func init() {
 	flat := rule{flat: true, batch: batchAll}
 	rules = [ir.OpCount]rule{
-		ir.Data: flat, ir.Derived: flat, ir.Bundle: flat, ir.Param: flat, ir.Const: flat, ir.Scalar: flat, ir.Iota: flat,
+		ir.Data: flat, ir.Derived: flat, ir.Bundle: flat, ir.Param: flat,
+		ir.Const: flat, ir.Scalar: flat, ir.Iota: flat,
 
 		ir.Floor: flat, ir.Ceil: flat, ir.Trunc: flat, ir.Round: flat, ir.FloorDiv: flat, ir.StopGradient: flat,
-		ir.Equal: flat, ir.NotEqual: flat, ir.Less: flat, ir.LessEqual: flat, ir.CheckIndex: flat, ir.Quantize: flat, ir.Dequantize: flat,
-		ir.Not: flat, ir.And: flat, ir.Or: flat, ir.Xor: flat, ir.LeadingZeros: flat, ir.OnesCount: flat, ir.Threefry: flat,
+		ir.Equal: flat, ir.NotEqual: flat, ir.Less: flat, ir.LessEqual: flat,
+		ir.CheckIndex: flat, ir.Quantize: flat, ir.Dequantize: flat,
+		ir.Not: flat, ir.And: flat, ir.Or: flat, ir.Xor: flat,
+		ir.LeadingZeros: flat, ir.OnesCount: flat, ir.Threefry: flat,
 		ir.ShiftLeft: flat, ir.ShiftRightLogical: flat, ir.ShiftRightArithmetic: flat,
 
 		// g is the cotangent, x is the argument, and y is the result.
@@ -50,7 +53,7 @@ func init() {
 		ir.Sin:            smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, ir.Apply(ir.Cos, x)) }),
 		ir.Cos:            smooth(func(g, x, _ *ir.Node) *ir.Node { return neg(mul(g, ir.Apply(ir.Sin, x))) }),
 		ir.Tan:            smooth(func(g, _, y *ir.Node) *ir.Node { return mul(g, onePlus(square(y))) }),
-		ir.Gelu:           smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, ir.Apply(ir.GeluSlope, ir.NewBarrier(x))) }),
+		ir.Gelu:           smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, geluSlope(ir.NewBarrier(x))) }),
 		ir.GeluSlope:      smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, geluCurvature(x)) }),
 		ir.GeluTanh:       smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, geluTanhSlope(ir.NewBarrier(x))) }),
 		ir.Silu:           smooth(func(g, x, _ *ir.Node) *ir.Node { return mul(g, siluSlope(ir.NewBarrier(x))) }),
@@ -69,10 +72,10 @@ func init() {
 		ir.Select:   pointwise(pullSelect),
 		ir.Abs:      pointwise(pullAbs),
 		ir.Sign:     pointwise(pullSign),
-		ir.Imag:     pointwise(func(_ *step, g *ir.Node, _ int) *ir.Node { return ir.Apply(ir.Complex, ir.Like(g, 0), g) }),
+		ir.Imag:     pointwise(pullImag),
 		ir.Complex:  pointwise(pullComplex),
 
-		ir.Cast:            linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewCast(g, s.args[0].DType) }, batchAll),
+		ir.Cast:            linear(pullCast, batchAll),
 		ir.ReducePrecision: linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.New(s.Def, g) }, batchAll),
 		ir.BitCast:         {pull: each(pullBits), batch: batchAll},
 		ir.Repack:          {pull: each(pullBits), batch: batchAll},
@@ -80,7 +83,7 @@ func init() {
 		ir.Transfer:        linear(pullTransfer, batchTransfer),
 		ir.Barrier:         {pull: pullBarrier, batch: batchBarrier},
 
-		ir.Reshape:   linear(func(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewReshape(g, s.args[0].Dims) }, batchAll),
+		ir.Reshape:   linear(pullReshape, batchAll),
 		ir.Broadcast: linear(pullBroadcast, batchBroadcast),
 		ir.Slice:     linear(pullSlice, batchSlice),
 		ir.Window:    linear(pullWindow, batchAll),
@@ -153,7 +156,8 @@ func pointwise(pull pullOne) rule {
 				wide.args[j] = ir.Widen(arg)
 			}
 		}
-		if g = pull(wide, ir.Widen(g), i); g == nil {
+		g = pull(wide, ir.Widen(g), i)
+		if g == nil {
 			return nil
 		}
 		return ir.NewCast(g, s.args[i].DType)
@@ -162,7 +166,9 @@ func pointwise(pull pullOne) rule {
 
 // smooth is the rule of a function of one argument, where chain gives g times its derivative.
 func smooth(chain func(g, x, y *ir.Node) *ir.Node) rule {
-	return pointwise(func(s *step, g *ir.Node, _ int) *ir.Node { return conj(chain(conj(g), s.args[0], ir.Widen(s.Node))) })
+	return pointwise(func(s *step, g *ir.Node, _ int) *ir.Node {
+		return conj(chain(conj(g), s.args[0], ir.Widen(s.Node)))
+	})
 }
 
 // pullDecomposed differentiates a composite's decomposition.

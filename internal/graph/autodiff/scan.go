@@ -22,21 +22,25 @@ func pullScan(s *step, cotangents []*ir.Node) []*ir.Node {
 	})
 
 	// The way back carries the carry's cotangents, and then the sums of the captures'.
-	state, used := only(ofCarry, orZeros(cotangents, initial)), present(cotangents[scan.Carried:])
+	state := only(ofCarry, orZeros(cotangents, initial))
+	used := present(cotangents[scan.Carried:])
 	sumsAt := len(state)
 	for _, capture := range only(ofCaptures, captures) {
 		state = append(state, ir.Widen(ir.Like(capture, 0)))
 	}
-	inputs, own := slices.Concat(carries, xs, only(used, cotangents[scan.Carried:])), scan.Carried+scan.Sliced
-	last, pulledXs := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, func(state, x []*ir.Node) (next, y []*ir.Node) {
-		args, given := slices.Concat(x[:own], captures), slices.Concat(among(ofCarry, state), among(used, x[own:]))
+	inputs := slices.Concat(carries, xs, only(used, cotangents[scan.Carried:]))
+	own := scan.Carried + scan.Sliced
+	backward := func(state, x []*ir.Node) (next, y []*ir.Node) {
+		args := slices.Concat(x[:own], captures)
+		given := slices.Concat(among(ofCarry, state), among(used, x[own:]))
 		toCarry, toXs, toCaptures := scanParts(scan, orZeros(pullThrough(inlined(body), args, active, given), args))
 		next = only(ofCarry, toCarry)
 		for i, term := range only(ofCaptures, toCaptures) {
 			next = append(next, sum([]*ir.Node{state[sumsAt+i], ir.Widen(term)}))
 		}
 		return next, only(ofXs, toXs)
-	})
+	}
+	last, pulledXs := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, backward)
 	for i, capture := range only(ofCaptures, captures) {
 		last[sumsAt+i] = ir.NewCast(last[sumsAt+i], capture.DType)
 	}
@@ -50,7 +54,8 @@ func pushScan(s *step, tangents []*ir.Node) []*ir.Node {
 	ofCarry, ofXs, _ := scanParts(scan, active)
 	_, xTangents, captureTangents := scanParts(scan, tangents)
 	state := slices.Concat(initial, only(ofCarry, orZeros(tangents, initial)))
-	last, ys := ir.NewScan(scan.Length, scan.Reverse, state, slices.Concat(xs, only(ofXs, xTangents)), func(state, x []*ir.Node) (next, y []*ir.Node) {
+	inputs := slices.Concat(xs, only(ofXs, xTangents))
+	last, ys := ir.NewScan(scan.Length, scan.Reverse, state, inputs, func(state, x []*ir.Node) (next, y []*ir.Node) {
 		args := slices.Concat(state[:scan.Carried], x[:scan.Sliced], captures)
 		given := slices.Concat(among(ofCarry, state[scan.Carried:]), among(ofXs, x[scan.Sliced:]), captureTangents)
 		results, pushed := pushThrough(inlined(body), args, given, wanted)
@@ -72,7 +77,8 @@ func batchScan(b *batching) []*ir.Node {
 		}
 		return nodes
 	}
-	last, ys := ir.NewScan(scan.Length, scan.Reverse, initial, swapped(xs, batched[scan.Carried:]), func(carry, x []*ir.Node) (next, y []*ir.Node) {
+	xs = swapped(xs, batched[scan.Carried:])
+	last, ys := ir.NewScan(scan.Length, scan.Reverse, initial, xs, func(carry, x []*ir.Node) (next, y []*ir.Node) {
 		results := b.widened(b.Bodies[0], batched, wanted)(slices.Concat(carry, x, captures))
 		return results[:scan.Carried], results[scan.Carried:]
 	})

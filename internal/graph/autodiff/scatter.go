@@ -82,14 +82,17 @@ func (t targets) combineInTurn(combine *ir.Func, old, updates *ir.Node) *ir.Node
 		return ir.NewCast(t.combineInTurn(combine.Widened(), ir.Widen(old), ir.Widen(updates)), old.DType)
 	}
 	flat := func(x *ir.Node) *ir.Node { return ir.NewReshape(x, []int{x.Count()}) }
-	count, places := updates.Count(), flat(t.read(ir.Numbering(old.Dims)))
+	count := updates.Count()
+	places := flat(t.read(ir.Numbering(old.Dims)))
 	order := ir.NewArgSort(places, 0, count, false)
 	places = ir.AtPositions(places, 0, order)
 	continues := equal(places, ir.Pad(places, index(-1), 0, 1, -1, 0))
 	inputs := []*ir.Node{continues, ir.AtPositions(flat(old), 0, places), ir.AtPositions(flat(updates), 0, order)}
-	_, running := ir.NewScan(count, false, one(zeros(old, nil)), inputs, func(carry, x []*ir.Node) (next, y []*ir.Node) {
+	initial := one(zeros(old, nil))
+	_, running := ir.NewScan(count, false, initial, inputs, func(carry, x []*ir.Node) (next, y []*ir.Node) {
 		next = one(combine.Combine(ir.NewSelect(x[0], carry[0], x[1]), x[2]))
 		return next, next
 	})
-	return ir.NewReshape(ir.NewScatter(ir.Overwriting(old.DType), flat(old), running[0], []int{-1}, []int{0}, places), old.Dims)
+	combined := ir.NewScatter(ir.Overwriting(old.DType), flat(old), running[0], []int{-1}, []int{0}, places)
+	return ir.NewReshape(combined, old.Dims)
 }

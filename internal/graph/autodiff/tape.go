@@ -130,7 +130,8 @@ func (t *Tape) Push(tangents []*ir.Node) []*ir.Node {
 			continue
 		}
 		given := tangentsOf(s.args)
-		if s.active = present(given); slices.Contains(s.active, true) && s.Count() > 0 {
+		s.active = present(given)
+		if slices.Contains(s.active, true) && s.Count() > 0 {
 			push := rules[s.Op].push
 			if push == nil {
 				push = pushByTransposing
@@ -164,9 +165,12 @@ func pullThrough(f function, args []*ir.Node, active []bool, cotangents []*ir.No
 
 // trace records f with a variable for each of args, of which only the active ones reach it.
 func trace(f function, args []*ir.Node, active []bool) *Tape {
-	start, variables, given := ir.Now(), make([]*ir.Node, len(args)), slices.Clone(args)
+	start := ir.Now()
+	variables := make([]*ir.Node, len(args))
+	given := slices.Clone(args)
 	for i, arg := range args {
-		if variables[i] = ir.Alias(arg); active[i] {
+		variables[i] = ir.Alias(arg)
+		if active[i] {
 			given[i] = variables[i]
 		}
 	}
@@ -203,7 +207,12 @@ func (b *blamer) stamp(of *ir.Node, nodes ...*ir.Node) []*ir.Node {
 		return nodes // a rule built the original, and its caller stamps both
 	}
 	if b.original != of.Source {
-		b.original, b.derived = of.Source, &fault.Source{Op: b.transform + "(" + of.Source.Op + ")", Line: of.Source.Line, Label: of.Source.Label}
+		b.original = of.Source
+		b.derived = &fault.Source{
+			Op:    b.transform + "(" + of.Source.Op + ")",
+			Line:  of.Source.Line,
+			Label: of.Source.Label,
+		}
 	}
 	for _, n := range nodes {
 		if n != nil {

@@ -55,7 +55,8 @@ func scatterAlong(x *ir.Node, axis int, g, positions *ir.Node) *ir.Node {
 // scatterSum is the transpose of ir.NewGather on x.
 func scatterSum(x, g *ir.Node, walks, indexed []int, indices ...*ir.Node) *ir.Node {
 	g = ir.Widen(g)
-	return ir.NewCast(ir.NewScatter(ir.CombineBy(ir.Add, g.DType), zeros(g, x.Dims), g, walks, indexed, indices...), x.DType)
+	total := ir.NewScatter(ir.CombineBy(ir.Add, g.DType), zeros(g, x.Dims), g, walks, indexed, indices...)
+	return ir.NewCast(total, x.DType)
 }
 
 func pullGather(s *step, g *ir.Node, _ int) *ir.Node {
@@ -103,3 +104,5 @@ func pullConcat(s *step, cotangents []*ir.Node) []*ir.Node {
 func pushConcat(s *step, tangents []*ir.Node) []*ir.Node {
 	return one(ir.New(s.Def, orZeros(tangents, s.args)...))
 }
+
+func pullReshape(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewReshape(g, s.args[0].Dims) }

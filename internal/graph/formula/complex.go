@@ -59,7 +59,9 @@ func complexAtanh(z *ir.Node) *ir.Node {
 	distance := ir.Apply(ir.Abs, join(oneMinus(x), y)) // from the pole; its square may be out of range
 	ratio := div(times(div(x, distance), 4), distance)
 	nearPole := ir.ApplyConst(ir.Less, distance, 0x1p-60)
-	re := ir.NewSelect(nearPole, times(plus(ir.Apply(ir.Log, distance), -math.Ln2), -0.5), times(ir.Apply(ir.Log1p, ratio), 0.25))
+	near := times(plus(ir.Apply(ir.Log, distance), -math.Ln2), -0.5)
+	far := times(ir.Apply(ir.Log1p, ratio), 0.25)
+	re := ir.NewSelect(nearPole, near, far)
 	im := times(add(ir.Apply(ir.Atan2, y, plus(x, 1)), ir.Apply(ir.Atan2, y, oneMinus(x))), 0.5)
 	return join(negatedWhere(negative, re), im)
 }

@@ -58,7 +58,8 @@ func Atan(x *ir.Node) *ir.Node {
 	return ir.Apply(ir.Atan2, x, ir.Like(x, 1))
 }
 
-// Past largeExponent, e^-x is lost beside e^x, and e^x / 2 is worked out from e^(x/2) so as to overflow no sooner than it must.
+// Past largeExponent, e^-x is lost beside e^x, and e^x / 2 is worked out from e^(x/2) so as to overflow no sooner than
+// it must.
 const largeExponent = 80
 
 func halfSquare(x *ir.Node) *ir.Node { return mul(times(x, 0.5), x) }
@@ -99,7 +100,10 @@ func Asinh(x *ir.Node) *ir.Node {
 		return swapped(complexAsin(swapped(x)))
 	}
 	return odd(x, func(size *ir.Node) *ir.Node {
-		return area(size, func(x *ir.Node) *ir.Node { return mul(x, plus(div(x, plus(sqrt(plus(mul(x, x), 1)), 1)), 1)) })
+		return area(size, func(x *ir.Node) *ir.Node {
+			root := sqrt(plus(mul(x, x), 1))
+			return mul(x, plus(div(x, plus(root, 1)), 1))
+		})
 	})
 }
 

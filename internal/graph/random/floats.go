@@ -10,7 +10,8 @@ import (
 
 // Unit returns F32 or F64 values in [0, 1), from a random mantissa under the exponent of 1.
 func (s Stream) Unit(dt dtype.DType) *ir.Node {
-	mantissa := ir.ApplyBits(ir.ShiftRightLogical, s.Bits(dtype.UnsignedOf(dt.Bits())), uint64(dt.Bits()-dt.MantissaBits()))
+	bits := s.Bits(dtype.UnsignedOf(dt.Bits()))
+	mantissa := ir.ApplyBits(ir.ShiftRightLogical, bits, uint64(dt.Bits()-dt.MantissaBits()))
 	return ir.ApplyConst(ir.Sub, ir.NewBitCast(ir.ApplyBits(ir.Or, mantissa, bitsOf(dt, 1)), dt), 1)
 }
 
@@ -51,7 +52,8 @@ func negatedLog(x *ir.Node) *ir.Node {
 	dt := x.DType
 	lowest := bitsOf(dt, math.Sqrt2/2)
 	shifted := ir.ApplyBits(ir.Sub, ir.AsUnsigned(x), lowest)
-	exponent := ir.NewCast(ir.NewCast(ir.ApplyBits(ir.ShiftRightArithmetic, shifted, uint64(dt.MantissaBits())), dtype.I32), dt)
+	exponentBits := ir.ApplyBits(ir.ShiftRightArithmetic, shifted, uint64(dt.MantissaBits()))
+	exponent := ir.NewCast(ir.NewCast(exponentBits, dtype.I32), dt)
 	mantissa := ir.NewBitCast(ir.ApplyBits(ir.Add, ir.ApplyBits(ir.And, shifted, 1<<dt.MantissaBits()-1), lowest), dt)
 	ratio := ir.Apply(ir.Div, ir.ApplyConst(ir.Sub, mantissa, 1), ir.ApplyConst(ir.Add, mantissa, 1))
 	coefficients := make([]float64, seriesLength(dt)-1)

@@ -50,7 +50,8 @@ func (s Stream) second() Stream {
 
 // Bits returns integers whose every bit is random.
 func (s Stream) Bits(dt dtype.DType) *ir.Node {
-	return ir.NewCast(ir.NewThreefry(dtype.UnsignedOf(max(dt.Bits(), 32)), s.key[0], s.key[1], s.counter[0], s.counter[1]), dt)
+	word := dtype.UnsignedOf(max(dt.Bits(), 32))
+	return ir.NewCast(ir.NewThreefry(word, s.key[0], s.key[1], s.counter[0], s.counter[1]), dt)
 }
 
 // Below returns U64 values from 0 up to but not including span.
