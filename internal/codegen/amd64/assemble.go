@@ -108,7 +108,10 @@ func (a *assembler) move(in *instr) {
 
 func (a *assembler) plain(in *instr) {
 	f := in.Form
-	dst, x, y, z := a.physical(in.Def), a.physical(in.Uses[0]), a.physical(in.Uses[1]), a.physical(in.Uses[2])
+	dst := a.physical(in.Def)
+	x := a.physical(in.Uses[0])
+	y := a.physical(in.Uses[1])
+	z := a.physical(in.Uses[2])
 	o := operands{width: int(in.Width), immediate: in.Imm}
 	if in.Uses[regalloc.Predicate] != 0 {
 		o.predicate = a.physical(in.Uses[regalloc.Predicate])
@@ -167,12 +170,16 @@ func (a *assembler) fused(in *instr, dst, x, y, z int) {
 
 // write encodes one instruction, whose memory operand, if it has one, is in's.
 func (a *assembler) write(in *instr, f *form, variant byte, o operands) {
-	o.base, o.index, o.scale, o.disp = rdi, none, int(in.Memory.Scale), in.Memory.Disp
+	o.base = rdi
+	o.index = none
+	o.scale = int(in.Memory.Scale)
+	o.disp = in.Memory.Disp
 	switch in.Memory.Space {
 	case regalloc.Pool:
 		o.base = codeRelative
 	case regalloc.Pointer:
-		if o.base = a.physical(in.Uses[regalloc.Base]); in.Uses[regalloc.Index] != 0 {
+		o.base = a.physical(in.Uses[regalloc.Base])
+		if in.Uses[regalloc.Index] != 0 {
 			o.index = a.physical(in.Uses[regalloc.Index])
 		}
 	}

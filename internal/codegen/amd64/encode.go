@@ -31,7 +31,8 @@ func encode(code []byte, f *form, opcode byte, evex bool, o *operands) (_ []byte
 	r, vvvv := o.reg>>3&1, max(o.vvvv, 0)
 	rxb, length := byte(r<<2|x<<1|b), byte(bits.Len(uint(o.width/32)))
 	unit := 1
-	switch evex = evex && !f.legacy && !f.alwaysVEX; {
+	evex = evex && !f.legacy && !f.alwaysVEX
+	switch {
 	case f.legacy:
 		if f.w || rxb != 0 {
 			code = append(code, 0x40|bit(f.w)<<3|rxb)
@@ -44,7 +45,8 @@ func encode(code []byte, f *form, opcode byte, evex bool, o *operands) (_ []byte
 			^rxb<<5|bit(o.reg < 16)<<4|f.space,
 			bit(f.w || f.wIfEVEX)<<7|byte(^vvvv&15)<<3|4|f.prefix,
 			bit(f.zeroing && o.predicate != 0)<<7|length<<5|bit(vvvv < 16)<<3|byte(o.predicate))
-		if unit = f.dispUnit; unit == wholeVector {
+		unit = f.dispUnit
+		if unit == wholeVector {
 			unit = o.width
 		}
 	case f.space == 1 && !f.w && rxb&3 == 0:

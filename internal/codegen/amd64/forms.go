@@ -64,8 +64,10 @@ func define(name, description string) *form {
 var fields = map[string]func(*form){
 	"66": func(f *form) { f.prefix = 1 }, "F3": func(f *form) { f.prefix = 2 }, "F2": func(f *form) { f.prefix = 3 },
 	"0F": func(f *form) { f.space = 1 }, "0F38": func(f *form) { f.space = 2 }, "0F3A": func(f *form) { f.space = 3 },
-	"rvm": func(f *form) { f.layout = rvm }, "rm": func(f *form) { f.layout = rm }, "mr": func(f *form) { f.layout = mr },
-	"rvmr": func(f *form) { f.layout = rvmr }, "fused": func(f *form) { f.layout = fused }, "r*=m": func(f *form) { f.layout = rInM },
+	"rvm": func(f *form) { f.layout = rvm }, "rm": func(f *form) { f.layout = rm },
+	"mr":   func(f *form) { f.layout = mr },
+	"rvmr": func(f *form) { f.layout = rvmr }, "fused": func(f *form) { f.layout = fused },
+	"r*=m":    func(f *form) { f.layout = rInM },
 	"r+=vm":   func(f *form) { f.layout = accumulates },
 	"/1":      func(f *form) { f.layout, f.digit = m, 1 },
 	"disp8*4": func(f *form) { f.dispUnit = 4 }, "disp8*8": func(f *form) { f.dispUnit = 8 },
@@ -185,7 +187,8 @@ var (
 	}
 	vbroadcast = [...]*form{
 		1: define("vpbroadcastb", "66 0F38 0x78 rm"), 2: define("vpbroadcastw", "66 0F38 0x79 rm"),
-		4: define("vbroadcastss", "66 0F38 0x18 rm disp8*4"), 8: define("vpbroadcastq", "66 0F38 0x59 EVEX.W1 rm disp8*8"),
+		4: define("vbroadcastss", "66 0F38 0x18 rm disp8*4"),
+		8: define("vpbroadcastq", "66 0F38 0x59 EVEX.W1 rm disp8*8"),
 	}
 )
 

@@ -16,11 +16,12 @@ const listingPath = "testdata/listing.txt"
 
 // What the processor allows of a form, by its name.
 var (
-	onlyEVEX        = regexp.MustCompile(`^(vmovdqu8|vblendm|vpmov[dq][bwd]$|vshuff32x4|vprol|vpermt2|vpdp|vdpbf16)`)
-	onlyVEX         = regexp.MustCompile(`^(vblendv|vblendps|vperm2f128|vtest)`)
-	onlyOnePiece    = regexp.MustCompile(`^(vmov[dq]$|vpinsr|vpextr)`)
-	onlyWide        = regexp.MustCompile(`^(vpermps|vperm2f128|vshuff32x4|vinsertf128|vextractf128)`)
-	onlyMemory      = regexp.MustCompile(`^(lea|prefetch|kmov|vmov[dq]$|vpinsr|vpextr)`) // or else a scalar register, which no sample has
+	onlyEVEX     = regexp.MustCompile(`^(vmovdqu8|vblendm|vpmov[dq][bwd]$|vshuff32x4|vprol|vpermt2|vpdp|vdpbf16)`)
+	onlyVEX      = regexp.MustCompile(`^(vblendv|vblendps|vperm2f128|vtest)`)
+	onlyOnePiece = regexp.MustCompile(`^(vmov[dq]$|vpinsr|vpextr)`)
+	onlyWide     = regexp.MustCompile(`^(vpermps|vperm2f128|vshuff32x4|vinsertf128|vextractf128)`)
+	// These may also take a scalar register, which no sample has.
+	onlyMemory      = regexp.MustCompile(`^(lea|prefetch|kmov|vmov[dq]$|vpinsr|vpextr)`)
 	onlyRegisters   = regexp.MustCompile(`^k(and|or|xor)`)
 	comparesToMask  = regexp.MustCompile(`^vp?cmp`)
 	namesUnderEVEX  = strings.NewReplacer("vround", "vrndscale", "f128", "f32x4")
@@ -41,7 +42,8 @@ func samples() (all []sample) {
 func eachSample(visit func(s sample, listed string)) {
 	for _, f := range forms {
 		for _, evex := range []bool{false, true} {
-			if evex && (f.legacy || f.alwaysVEX || onlyVEX.MatchString(f.name)) || !evex && onlyEVEX.MatchString(f.name) {
+			if evex && (f.legacy || f.alwaysVEX || onlyVEX.MatchString(f.name)) ||
+				!evex && onlyEVEX.MatchString(f.name) {
 				continue
 			}
 			narrowest, widest := widthsOf(f, evex)
@@ -73,7 +75,9 @@ func widthsOf(f *form, evex bool) (narrowest, widest int) {
 
 // newSample uses registers whose numbers need every extra bit, and a displacement that EVEX may scale.
 func newSample(f *form, evex bool, width int, memory bool) (_ sample, listed string) {
-	o := operands{reg: 9, vvvv: 2, rm: 12, base: 13, index: 10, scale: 4, disp: 64, width: width, immediate: sampleImmediate}
+	o := operands{
+		reg: 9, vvvv: 2, rm: 12, base: 13, index: 10, scale: 4, disp: 64, width: width, immediate: sampleImmediate,
+	}
 	name, register := f.name, func(number int) string { return fmt.Sprint("mm", number) }
 	switch {
 	case f.legacy:
@@ -94,8 +98,9 @@ func newSample(f *form, evex bool, width int, memory bool) (_ sample, listed str
 		o.predicate, r = 5, r+"{k5}{z}"
 	}
 	fields := map[layout][]string{
-		rvm: {r, v, rOrM}, fused: {r, v, rOrM}, accumulates: {r, v, rOrM}, rvmr: {r, v, rOrM, register(int(sampleImmediate >> 4))},
-		rm: {r, rOrM}, rInM: {r, rOrM}, mr: {rOrM, r}, m: {rOrM},
+		rvm: {r, v, rOrM}, fused: {r, v, rOrM}, accumulates: {r, v, rOrM},
+		rvmr: {r, v, rOrM, register(int(sampleImmediate >> 4))},
+		rm:   {r, rOrM}, rInM: {r, rOrM}, mr: {rOrM, r}, m: {rOrM},
 	}[f.layout]
 	switch {
 	case f.layout == fused:
@@ -132,7 +137,8 @@ func TestEveryFormEncodesAsItsText(t *testing.T) {
 	listing := readListing(t)
 	for _, s := range samples() {
 		if text, ok := listing[s.hex]; !ok {
-			t.Errorf("%s encodes as %s, which %s lacks; see forms_test.go for how to add a new form", s.text, s.hex, listingPath)
+			t.Errorf("%s encodes as %s, which %s lacks; see forms_test.go for how to add a new form", s.text,
+				s.hex, listingPath)
 		} else if operandWidths.ReplaceAllString(text, "$1") != s.text {
 			t.Errorf("%s encodes as %s, which is %s", s.text, s.hex, text)
 		}

@@ -118,7 +118,8 @@ func (t *target) disperse(src reg, bytes int, to fragments) {
 	}
 }
 
-// LoadColumns has the loads put every fourth row into one register, so that the rest is a 4 by 4 transpose in each piece.
+// LoadColumns has the loads put every fourth row into one register, so that the rest is a 4 by 4 transpose
+// in each piece.
 func (t *target) LoadColumns(dst reg, a vm.Address, rowBytes int) {
 	width := t.lanes * 4
 	var rows [vm.ColumnsPerLoad]reg

@@ -24,7 +24,8 @@ func disassemble(t *testing.T, samples []sample) (read []sample) {
 	var code []byte
 	for _, s := range samples {
 		var err error
-		if code, err = hex.AppendDecode(code, []byte(s.hex)); err != nil {
+		code, err = hex.AppendDecode(code, []byte(s.hex))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -32,14 +33,17 @@ func disassemble(t *testing.T, samples []sample) (read []sample) {
 	if err := os.WriteFile(path, code, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	output, err := exec.CommandContext(t.Context(), "objdump", "-D", "-w", "-b", "binary", "-m", "i386:x86-64", "-M", "intel", path).Output()
+	output, err := exec.CommandContext(t.Context(), "objdump", "-D", "-w", "-b", "binary", "-m", "i386:x86-64",
+		"-M", "intel", path).Output()
 	if err != nil {
 		t.Fatalf("this test needs an objdump that knows x86-64: %v", err)
 	}
 	for line := range strings.Lines(string(output)) {
 		if columns := strings.Split(line, "\t"); len(columns) == 3 {
 			text, _, _ := strings.Cut(strings.TrimPrefix(columns[2], "{evex}"), "#")
-			read = append(read, sample{strings.ReplaceAll(columns[1], " ", ""), strings.Join(strings.Fields(text), " ")})
+			read = append(read, sample{
+				strings.ReplaceAll(columns[1], " ", ""), strings.Join(strings.Fields(text), " "),
+			})
 		}
 	}
 	return read

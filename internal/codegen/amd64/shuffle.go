@@ -67,7 +67,8 @@ func ofWholePieces(words []int) (immediate int, ok bool) {
 	pieces := len(words) / wordsPerPiece
 	for i, word := range words {
 		piece, source := i/wordsPerPiece, word/wordsPerPiece
-		if word != words[piece*wordsPerPiece]+i%wordsPerPiece || word%wordsPerPiece != i%wordsPerPiece || source/pieces != 2*piece/pieces {
+		if word != words[piece*wordsPerPiece]+i%wordsPerPiece || word%wordsPerPiece != i%wordsPerPiece ||
+			source/pieces != 2*piece/pieces {
 			return 0, false
 		}
 		immediate |= source % 4 << (piece * 8 / pieces)

@@ -22,7 +22,9 @@ func newMachine(name string, vectorBytes, registers int) *vm.Machine {
 	machine.NewTarget = func(lanes, arguments int) vm.Target {
 		program := programs.Get().(*regalloc.Program[*form])
 		program.Reset(8*arguments, vectorBytes)
-		return &target{machine: machine, lanes: lanes, evex: vectorBytes == 64, program: program, pooled: map[[64]byte]int32{}}
+		return &target{
+			machine: machine, lanes: lanes, evex: vectorBytes == 64, program: program, pooled: map[[64]byte]int32{},
+		}
 	}
 	return machine
 }
@@ -67,7 +69,8 @@ func (t *target) constant(class regalloc.Class, data []byte) reg {
 	at, ok := t.pooled[entry]
 	if !ok {
 		at = int32(len(t.pool))
-		t.pool, t.pooled[entry] = append(t.pool, entry[:t.machine.VectorBytes]...), at
+		t.pool = append(t.pool, entry[:t.machine.VectorBytes]...)
+		t.pooled[entry] = at
 	}
 	return t.program.Constant(class, regalloc.Memory{Space: regalloc.Pool, Disp: at})
 }
@@ -116,7 +119,8 @@ func (t *target) emitAt(in instr, a vm.Address) reg {
 	if a.Index != 0 && a.Scale != 1 && a.Scale != 2 && a.Scale != 4 && a.Scale != 8 {
 		scaled := t.New(regalloc.Scalar, 1)
 		t.Move(scaled, a.Index)
-		a.Index, a.Scale = t.emit(imul, 0, scaled, scaled, t.Integer(a.Scale)), 1
+		a.Index = t.emit(imul, 0, scaled, scaled, t.Integer(a.Scale))
+		a.Scale = 1
 	}
 	if a.Offset != int(int32(a.Offset)) {
 		far := t.New(regalloc.Scalar, 1)

@@ -40,7 +40,8 @@ func (a *assembler) access(f *form, register int, in *instr) {
 func (l lastAccess) pairsWith(next operands) bool {
 	const reach = 64 * vectorBytes
 	neighbours := next.n == l.n && next.immediate == l.immediate+vectorBytes && next.d != l.d
-	return l.form.paired != nil && neighbours && l.immediate%vectorBytes == 0 && -reach <= l.immediate && l.immediate < reach
+	return l.form.paired != nil && neighbours && l.immediate%vectorBytes == 0 && -reach <= l.immediate &&
+		l.immediate < reach
 }
 
 // withinReach returns the same address with an offset that an access can hold.
@@ -54,7 +55,8 @@ func (a *assembler) withinReach(f *form, base, offset int) (nearBase, nearOffset
 		}
 	}
 	// A multiple of 4096 takes only one addition.
-	if nearOffset = offset & 0xFFF; f.reaching(nearOffset) == nil {
+	nearOffset = offset & 0xFFF
+	if f.reaching(nearOffset) == nil {
 		nearOffset = 0
 	}
 	i := a.nextAnchor

@@ -49,7 +49,9 @@ func (t *target) assemble(texts map[int]string) (code []byte, frameBytes int) {
 	defer programs.Put(t.program)
 	multiplyByElements(t.program.Instrs)
 	t.program.Allocate([regalloc.Classes][]uint8{scalarRegisters, vectorRegisters})
-	a := assembler{target: t, texts: texts, code: make([]byte, 0, instrBytes*len(t.program.Instrs)+vectorBytes*len(t.pool)+128)}
+	a := assembler{
+		target: t, texts: texts, code: make([]byte, 0, instrBytes*len(t.program.Instrs)+vectorBytes*len(t.pool)+128),
+	}
 	a.write(adr, operands{d: poolRegister, immediate: vectorBytes})
 	a.write(branch, operands{immediate: vectorBytes*(1+len(t.pool)) - instrBytes})
 	a.code = a.code[:vectorBytes]
@@ -145,7 +147,10 @@ func (a *assembler) move(in *instr) {
 }
 
 func (a *assembler) plain(in *instr) {
-	dst, x, y, z := a.physical(in.Def), a.physical(in.Uses[0]), a.physical(in.Uses[1]), a.physical(in.Uses[2])
+	dst := a.physical(in.Def)
+	x := a.physical(in.Uses[0])
+	y := a.physical(in.Uses[1])
+	z := a.physical(in.Uses[2])
 	switch f := in.Form; f.layout {
 	case computes:
 		a.write(f, operands{d: dst, n: x, m: y, a: z, immediate: int(in.Imm)})

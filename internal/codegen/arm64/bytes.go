@@ -4,10 +4,13 @@ import "github.com/tenon-ml/tenon/internal/codegen/vm"
 
 // dotProducts are the instructions of the extensions, each of which adds to its destination.
 var dotProducts = map[vm.ByteOp]*form{
-	vm.DotSignedQuads: define(0x4E809400, "sdot v{d}.4s, v{n}.16b, v{m}.16b").product(accumulates, sdotByElement, sdotByElement),
-	vm.DotBF16Pairs:   define(0x6E40FC00, "bfdot v{d}.4s, v{n}.8h, v{m}.8h").product(accumulates, bfdotByElement, bfdotByElement),
+	vm.DotSignedQuads: define(0x4E809400, "sdot v{d}.4s, v{n}.16b, v{m}.16b").product(accumulates,
+		sdotByElement, sdotByElement),
+	vm.DotBF16Pairs: define(0x6E40FC00, "bfdot v{d}.4s, v{n}.8h, v{m}.8h").product(accumulates,
+		bfdotByElement, bfdotByElement),
 	vm.DotQuads: define(0x4E809C00, "usdot v{d}.4s, v{n}.16b, v{m}.16b").product(accumulates,
-		define(0x4F00F000, "sudot v{d}.4s, v{n}.16b, v{m}.4b[0]"), define(0x4F80F000, "usdot v{d}.4s, v{n}.16b, v{m}.4b[0]")),
+		define(0x4F00F000, "sudot v{d}.4s, v{n}.16b, v{m}.4b[0]"), define(0x4F80F000,
+			"usdot v{d}.4s, v{n}.16b, v{m}.4b[0]")),
 }
 
 var (

@@ -111,7 +111,8 @@ func access(word uint32, bytes int, name, shortName, register string) *form {
 	const scaledBit = 1 << 24
 	operands := " " + register + ", [x{n}, #{I}]"
 	f := define(word, name+operands).as(accesses).with(field(10, 12, bytes))
-	f.unit, f.unscaled = bytes, define(word&^scaledBit, shortName+operands).with(field(12, 9, 1))
+	f.unit = bytes
+	f.unscaled = define(word&^scaledBit, shortName+operands).with(field(12, 9, 1))
 	return f
 }
 

@@ -38,8 +38,10 @@ var (
 	ld1  = laneAccesses(0x0D400000, "ld1")
 	st1  = laneAccesses(0x0D000000, "st1")
 	ld1r = [...]*form{
-		1: define(0x4D40C000, "ld1r {v{d}.16b}, [x{n}]").as(accesses), 2: define(0x4D40C400, "ld1r {v{d}.8h}, [x{n}]").as(accesses),
-		4: define(0x4D40C800, "ld1r {v{d}.4s}, [x{n}]").as(accesses), 8: define(0x4D40CC00, "ld1r {v{d}.2d}, [x{n}]").as(accesses),
+		1: define(0x4D40C000, "ld1r {v{d}.16b}, [x{n}]").as(accesses),
+		2: define(0x4D40C400, "ld1r {v{d}.8h}, [x{n}]").as(accesses),
+		4: define(0x4D40C800, "ld1r {v{d}.4s}, [x{n}]").as(accesses),
+		8: define(0x4D40CC00, "ld1r {v{d}.2d}, [x{n}]").as(accesses),
 	}
 )
 
@@ -121,13 +123,16 @@ var (
 	fcvtzs = unary(0x4EA1B800, "fcvtzs")
 
 	sxtl = [...]*form{
-		1: define(0x0F08A400, "sxtl v{d}.8h, v{n}.8b"), 2: define(0x0F10A400, "sxtl v{d}.4s, v{n}.4h"), 4: define(0x0F20A400, "sxtl v{d}.2d, v{n}.2s"),
+		1: define(0x0F08A400, "sxtl v{d}.8h, v{n}.8b"), 2: define(0x0F10A400, "sxtl v{d}.4s, v{n}.4h"),
+		4: define(0x0F20A400, "sxtl v{d}.2d, v{n}.2s"),
 	}
 	uxtl = [...]*form{
-		1: define(0x2F08A400, "uxtl v{d}.8h, v{n}.8b"), 2: define(0x2F10A400, "uxtl v{d}.4s, v{n}.4h"), 4: define(0x2F20A400, "uxtl v{d}.2d, v{n}.2s"),
+		1: define(0x2F08A400, "uxtl v{d}.8h, v{n}.8b"), 2: define(0x2F10A400, "uxtl v{d}.4s, v{n}.4h"),
+		4: define(0x2F20A400, "uxtl v{d}.2d, v{n}.2s"),
 	}
 	xtn = [...]*form{
-		1: define(0x0E212800, "xtn v{d}.8b, v{n}.8h"), 2: define(0x0E612800, "xtn v{d}.4h, v{n}.4s"), 4: define(0x0EA12800, "xtn v{d}.2s, v{n}.2d"),
+		1: define(0x0E212800, "xtn v{d}.8b, v{n}.8h"), 2: define(0x0E612800, "xtn v{d}.4h, v{n}.4s"),
+		4: define(0x0EA12800, "xtn v{d}.2s, v{n}.2d"),
 	}
 	fcvtl = [...]*form{2: define(0x0E217800, "fcvtl v{d}.4s, v{n}.4h"), 4: define(0x0E617800, "fcvtl v{d}.2d, v{n}.2s")}
 	fcvtn = [...]*form{2: define(0x0E216800, "fcvtn v{d}.4h, v{n}.4s"), 4: define(0x0E616800, "fcvtn v{d}.2s, v{n}.2d")}

@@ -89,7 +89,8 @@ func TestEveryFormEncodesAsItsText(t *testing.T) {
 	listing := readListing(t)
 	for _, s := range samples() {
 		if text, ok := listing[s.word]; !ok {
-			t.Errorf("%s encodes as %08x, which %s lacks; see forms_test.go for how to add a new form", s.text, s.word, listingPath)
+			t.Errorf("%s encodes as %08x, which %s lacks; see forms_test.go for how to add a new form", s.text,
+				s.word, listingPath)
 		} else if text != s.text {
 			t.Errorf("%s encodes as %08x, which is %s", s.text, s.word, text)
 		}

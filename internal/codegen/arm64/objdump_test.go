@@ -36,7 +36,8 @@ func disassemble(t *testing.T, samples []sample) string {
 	if err := os.WriteFile(path, code, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	output, err := exec.CommandContext(t.Context(), "aarch64-linux-gnu-objdump", "-D", "-b", "binary", "-m", "aarch64", path).Output()
+	output, err := exec.CommandContext(t.Context(), "aarch64-linux-gnu-objdump", "-D", "-b", "binary", "-m",
+		"aarch64", path).Output()
 	if err != nil {
 		t.Fatalf("this test needs Debian's binutils-aarch64-linux-gnu: %v", err)
 	}

@@ -13,7 +13,8 @@ import (
 // words stays off the stack, which may move.
 var words = make([]byte, 64)
 
-// execute runs a kernel on 16 words that start as 0 to 15, and returns them. Its argument lies offset bytes before them.
+// execute runs a kernel on 16 words that start as 0 to 15, and returns them.
+// Its argument lies offset bytes before them.
 func execute(t *testing.T, offset int, write func(b *vm.Builder, at vm.Address)) []int32 {
 	t.Helper()
 	b := vm.NewBuilder(NEON(Extensions{}), 4, 1)
@@ -40,7 +41,8 @@ func TestOffsetsAtTheEndsOfEachReach(t *testing.T) {
 					everyOther := func(from vm.Address) func(int) vm.Run {
 						return func(int) vm.Run { return vm.Run{Start: from, Stride: 8, Count: 2} }
 					}
-					two, odd := b.Broadcast(dtype.I32, at.Plus(8)), b.LoadRuns(dtype.I32, 1, everyOther(at.Plus(12)))
+					two := b.Broadcast(dtype.I32, at.Plus(8))
+					odd := b.LoadRuns(dtype.I32, 1, everyOther(at.Plus(12)))
 					b.Store(dtype.I32, at, 8, b.Load(dtype.I32, at.Plus(32), 8))
 					b.Store(dtype.I32, at.Plus(32), 3, two)
 					b.StoreRuns(dtype.I32, 1, everyOther(vm.At(b.Locate(at), 48)), odd)

@@ -21,7 +21,8 @@ var permutations = []struct {
 	{trn1, 0, order{0, 4, 2, 6}}, {trn2, 0, order{1, 5, 3, 7}},
 	{ext, 4, order{1, 2, 3, 4}}, {ext, 8, order{2, 3, 4, 5}}, {ext, 12, order{3, 4, 5, 6}},
 	{rev64, 0, order{1, 0, 3, 2}},
-	{dupLane, 0, order{0, 0, 0, 0}}, {dupLane, 1, order{1, 1, 1, 1}}, {dupLane, 2, order{2, 2, 2, 2}}, {dupLane, 3, order{3, 3, 3, 3}},
+	{dupLane, 0, order{0, 0, 0, 0}}, {dupLane, 1, order{1, 1, 1, 1}}, {dupLane, 2, order{2, 2, 2, 2}},
+	{dupLane, 3, order{3, 3, 3, 3}},
 }
 
 func (t *target) Shuffle(dst, a, b reg, places []int) {

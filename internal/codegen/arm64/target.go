@@ -67,7 +67,8 @@ func (t *target) Argument(number int) reg {
 
 func (t *target) fromPool(class regalloc.Class, data entry) reg {
 	if _, ok := t.pooled[data]; !ok {
-		t.pooled[data], t.pool = int32(len(t.pool)*vectorBytes), append(t.pool, data)
+		t.pooled[data] = int32(len(t.pool) * vectorBytes)
+		t.pool = append(t.pool, data)
 	}
 	return t.program.Constant(class, regalloc.Memory{Space: regalloc.Pool, Disp: t.pooled[data]})
 }
@@ -132,7 +133,8 @@ func (t *target) accumulate(f *form, dst, start, x, y reg) {
 		}
 		t.Move(sum, start)
 	}
-	if t.emit(f, sum, sum, x, y); sum != dst {
+	t.emit(f, sum, sum, x, y)
+	if sum != dst {
 		t.Move(dst, sum)
 	}
 }
@@ -151,9 +153,11 @@ func (t *target) emitAt(in instr, a vm.Address) reg {
 		a.Base = t.addScaled(t.scalar(), a.Base, a.Index, a.Scale)
 	}
 	if a.Offset != int(int32(a.Offset)) {
-		a.Base, a.Offset = t.addScaled(t.scalar(), a.Base, t.Integer(a.Offset), 1), 0
+		a.Base = t.addScaled(t.scalar(), a.Base, t.Integer(a.Offset), 1)
+		a.Offset = 0
 	}
-	in.Uses[regalloc.Base], in.Memory = a.Base, regalloc.Memory{Space: regalloc.Pointer, Disp: int32(a.Offset)}
+	in.Uses[regalloc.Base] = a.Base
+	in.Memory = regalloc.Memory{Space: regalloc.Pointer, Disp: int32(a.Offset)}
 	t.program.Add(in)
 	return in.Def
 }

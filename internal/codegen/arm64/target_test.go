@@ -71,25 +71,31 @@ func longestInnerLoop(words []uint32) (body []uint32) {
 }
 
 func TestTheProductLoopIsLean(t *testing.T) {
-	const products = kernel.ProductUnroll * kernel.TileRows * 4
+	const products = kernel.GEMMUnroll * kernel.TileRows * 4
 	machine := NEON(Extensions{})
 	for _, aRow := range []int{64, 1024, 11008} {
 		columns := kernel.PanelColumns(machine, dtype.F32)
-		code, _ := kernel.Product{
+		code, _ := kernel.GEMM{
 			DType: dtype.F32, BType: dtype.F32, Rows: kernel.TileRows, Columns: columns,
 			ATile: kernel.TileRows * aRow, ARow: aRow, ADepth: 1, BDepth: columns, CRow: columns,
 		}.Write(machine).Finish()
 		body := longestInnerLoop(wordsOf(code))
 		count := func(f *form, operandBits uint32) int {
-			return len(slices.DeleteFunc(slices.Clone(body), func(word uint32) bool { return word&^operandBits != f.word }))
+			return len(slices.DeleteFunc(slices.Clone(body), func(word uint32) bool {
+				return word&^operandBits != f.word
+			}))
 		}
 		const threeRegisters, withOffset = 0x1F03FF, 0x3FFFFF
-		got := [3]int{count(fmla.of(4).byElement[0], threeRegisters), count(ldr[4], withOffset), count(ldr[vectorBytes].paired, withOffset)}
-		if want := [3]int{products, products / 4, 2 * kernel.ProductUnroll}; got != want {
+		got := [3]int{
+			count(fmla.of(4).byElement[0], threeRegisters), count(ldr[4], withOffset),
+			count(ldr[vectorBytes].paired, withOffset),
+		}
+		if want := [3]int{products, products / 4, 2 * kernel.GEMMUnroll}; got != want {
 			t.Errorf("rows of %d: FMLA by element, LDR and LDP number %v, want %v", aRow, got, want)
 		}
 		// The rest is prefetching and arithmetic on addresses, which leaves no room for a spill.
-		if rest, most := len(body)-got[0]-got[1]-got[2], 2*kernel.AheadPerGroup(machine)+3+kernel.TileRows-1; rest > most {
+		prefetches := kernel.PrefetchesPerTurn(machine)
+		if rest, most := len(body)-got[0]-got[1]-got[2], 2*prefetches+3+kernel.TileRows-1; rest > most {
 			t.Errorf("rows of %d: %d other instructions, want at most %d", aRow, rest, most)
 		}
 	}

@@ -15,10 +15,14 @@ var (
 		vm.Round: frintn, vm.Floor: frintm, vm.Ceil: frintp, vm.Trunc: frintz,
 		vm.Equal: fcmeq, vm.Less: fcmgt, vm.LessEqual: fcmge,
 	}
-	signedForms   = map[vm.Op]pair{vm.Add: add, vm.Sub: sub, vm.Mul: mul, vm.Max: smax, vm.Min: smin, vm.Equal: cmeq, vm.Less: cmgt}
+	signedForms = map[vm.Op]pair{
+		vm.Add: add, vm.Sub: sub, vm.Mul: mul, vm.Max: smax, vm.Min: smin, vm.Equal: cmeq, vm.Less: cmgt,
+	}
 	unsignedForms = map[vm.Op]pair{vm.Add: add, vm.Sub: sub, vm.Mul: mul, vm.Max: umax, vm.Min: umin, vm.Equal: cmeq}
 	logicForms    = map[vm.Op]*form{vm.And: and, vm.Or: orr, vm.Xor: eor}
-	formsByKind   = map[dtype.Kind]map[vm.Op]pair{dtype.Float: floatForms, dtype.Signed: signedForms, dtype.Unsigned: unsignedForms}
+	formsByKind   = map[dtype.Kind]map[vm.Op]pair{
+		dtype.Float: floatForms, dtype.Signed: signedForms, dtype.Unsigned: unsignedForms,
+	}
 )
 
 func (t *target) Apply(op vm.Op, lane dtype.DType, dst reg, args [3]reg) {
@@ -85,7 +89,8 @@ func (t *target) shift(op vm.Op, lane dtype.DType, dst, x, counts reg) {
 	size, width := lane.Size(), uint64(lane.Bits())
 	byConstant, byLanes := shl, ushl
 	if op == vm.ShiftRight {
-		if byConstant = ushr; lane.Is(dtype.Signed) {
+		byConstant = ushr
+		if lane.Is(dtype.Signed) {
 			byConstant, byLanes = sshr, sshl
 		}
 	}
@@ -153,10 +158,12 @@ func (t *target) chain(src reg, steps []*form) reg {
 // The steps between 32-bit lanes and elements of a narrower type that lie side by side.
 var (
 	widenings = map[dtype.DType][]*form{
-		dtype.I8: {sxtl[1], sxtl[2]}, dtype.U8: {uxtl[1], uxtl[2]}, dtype.I16: {sxtl[2]}, dtype.U16: {uxtl[2]}, dtype.F16: {fcvtl[2]},
+		dtype.I8: {sxtl[1], sxtl[2]}, dtype.U8: {uxtl[1], uxtl[2]}, dtype.I16: {sxtl[2]}, dtype.U16: {uxtl[2]},
+		dtype.F16: {fcvtl[2]},
 	}
 	narrowings = map[dtype.DType][]*form{
-		dtype.I8: {xtn[2], xtn[1]}, dtype.U8: {xtn[2], xtn[1]}, dtype.I16: {xtn[2]}, dtype.U16: {xtn[2]}, dtype.F16: {fcvtn[2]},
+		dtype.I8: {xtn[2], xtn[1]}, dtype.U8: {xtn[2], xtn[1]}, dtype.I16: {xtn[2]}, dtype.U16: {xtn[2]},
+		dtype.F16: {fcvtn[2]},
 	}
 )
 

@@ -60,9 +60,11 @@ func (p BlockPanel) Pack(to []byte, column int, b *quant.Block) {
 	for group := range p.Length / quant.GroupLength {
 		at := p.headerBytes() + group*p.groupBytes()
 		if p.HasMins && p.HasScales() {
-			to[at+column], to[at+p.Columns+column] = byte(b.Scales[group]), byte(b.Mins[group])
+			to[at+column] = byte(b.Scales[group])
+			to[at+p.Columns+column] = byte(b.Mins[group])
 		} else if p.HasScales() {
-			to[at+column], to[at+p.Columns+column] = byte(b.Scales[2*group]), byte(b.Scales[2*group+1])
+			to[at+column] = byte(b.Scales[2*group])
+			to[at+p.Columns+column] = byte(b.Scales[2*group+1])
 		}
 		words, quads := to[at+p.scaleBytes()+4*column:], b.Quads[group*quadsPerGroup:][:quadsPerGroup]
 		for i := range p.Bits {

@@ -26,7 +26,7 @@ type CumulativeMethod int
 const (
 	Along      CumulativeMethod = iota // neighbours in one line, which needs Regroups
 	TotalAlong                         // the same, but it writes only each line's total
-	SideBySide                         // one element from each of several lines; it leaves their totals at CumulativeTotals
+	SideBySide                         // one element of each of several lines, whose totals go to CumulativeTotals
 )
 
 // The arguments of a Cumulative.
@@ -49,7 +49,8 @@ func (s Cumulative) TotalType() dtype.DType {
 // Regroups reports whether the elements may be combined in any grouping: no partial
 // result overflows where the running total would not, and rounding stays out of sight.
 func (s Cumulative) Regroups() bool {
-	return !s.To.DType.Is(dtype.Float) || s.Combine == ir.Max || s.Combine == ir.Min || s.Combine == ir.Add && s.To.DType == dtype.F32
+	return !s.To.DType.Is(dtype.Float) || s.Combine == ir.Max || s.Combine == ir.Min ||
+		s.Combine == ir.Add && s.To.DType == dtype.F32
 }
 
 // AppendKey implements Description.
@@ -174,7 +175,8 @@ func (w cumulativeWriter) totalAlong(from cursor) {
 func (w cumulativeWriter) sideBySide() {
 	const mostVectors = 4
 	b := w.b
-	from, to := w.From.Transposed().cursor(b, b.Argument(CumulativeFrom)), w.To.Transposed().cursor(b, b.Argument(CumulativeTo))
+	from := w.From.Transposed().cursor(b, b.Argument(CumulativeFrom))
+	to := w.To.Transposed().cursor(b, b.Argument(CumulativeTo))
 	totals := Lines{DType: w.total, Along: 1}.cursor(b, b.Argument(CumulativeTotals))
 	eachStep := func(body func()) {
 		b.Repeat(b.Argument(CumulativeCount), func() {

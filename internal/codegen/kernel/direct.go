@@ -198,7 +198,9 @@ func (d *directTile) input(pixel vm.Address, in int) vm.Value {
 	if d.In == 1 && d.Out == 1 {
 		return all
 	}
-	return all.Part(0).Shuffle(all.Part(all.Parts-1), func(lane int) int { return min(lane/d.Out, d.Groups-1)*d.In + in })
+	return all.Part(0).Shuffle(all.Part(all.Parts-1), func(lane int) int {
+		return min(lane/d.Out, d.Groups-1)*d.In + in
+	})
 }
 
 // channels loads so many channels of each of the bundle's groups.

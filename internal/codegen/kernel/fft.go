@@ -33,7 +33,9 @@ func (k Butterflies) AppendKey(key []byte) []byte {
 func (k Butterflies) Write(m *vm.Machine) *vm.Builder {
 	b := vm.NewBuilder(m, k.DType.Size(), panelArguments)
 	p, termBytes := panel{b, k.DType}, 2*m.VectorBytes
-	from, to, table := b.Copy(b.Argument(PanelFrom)), b.Copy(b.Argument(PanelTo)), b.Copy(b.Argument(PanelTable))
+	from := b.Copy(b.Argument(PanelFrom))
+	to := b.Copy(b.Argument(PanelTo))
+	table := b.Copy(b.Argument(PanelTable))
 	b.Times(k.Groups, func() {
 		b.Times(k.Span, func() {
 			inputs := make([]term, k.Radix)
@@ -167,7 +169,8 @@ func oddButterfly(x []term, inverse bool) []term {
 		cosines, sines := x[0].plusScaled(sums[1], real(root)), differences[1].scaled(imag(root))
 		for j := 2; j <= n/2; j++ {
 			root = fft.Root(j*k, n, inverse)
-			cosines, sines = cosines.plusScaled(sums[j], real(root)), sines.plusScaled(differences[j], imag(root))
+			cosines = cosines.plusScaled(sums[j], real(root))
+			sines = sines.plusScaled(differences[j], imag(root))
 		}
 		y[k], y[n-k] = cosines.withTurned(sines)
 	}

@@ -133,7 +133,8 @@ func (t *tile) steps(count int) {
 			if t.BPadded {
 				columns = (columns + b.Lanes - 1) / b.Lanes * b.Lanes
 			}
-			ofB := b.Load(t.BType, vm.At(t.atB, (step*t.BDepth+first/panel*t.BPanel)*t.BType.Size()), columns).Convert(t.DType)
+			offset := (step*t.BDepth + first/panel*t.BPanel) * t.BType.Size()
+			ofB := b.Load(t.BType, vm.At(t.atB, offset), columns).Convert(t.DType)
 			for row := range t.Rows {
 				if first == 0 {
 					ofA[row] = b.Broadcast(t.DType, vm.At(t.atA, (step*t.ADepth+row*t.ARow)*t.DType.Size()))

@@ -1,4 +1,4 @@
-// Package kernel writes fused loops and templates, once, against the virtual vector machine.
+// Package kernel writes fused loops and microkernels, once, against the virtual vector machine.
 //
 // Each kernel has a description that says all that its code depends on, and that is its key in a cache.
 package kernel

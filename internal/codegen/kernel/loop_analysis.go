@@ -40,7 +40,8 @@ func (k *Loop) analyse() {
 		f := &k.facts[i]
 		for _, arg := range e.Args {
 			k.facts[arg].users++
-			f.varies, f.after = f.varies|k.facts[arg].varies, max(f.after, k.facts[arg].after)
+			f.varies = f.varies | k.facts[arg].varies
+			f.after = max(f.after, k.facts[arg].after)
 		}
 		switch e.Op {
 		case ir.Param, ir.Iota:
@@ -89,7 +90,8 @@ func (k *Loop) visitPass(pass int, visit func(expr int) (descend bool)) {
 		if seen[expr] || k.facts[expr].varies&k.reducedAxes() == 0 {
 			return
 		}
-		if seen[expr] = true; visit(expr) && !k.savedBefore(expr, pass) {
+		seen[expr] = true
+		if visit(expr) && !k.savedBefore(expr, pass) {
 			for _, arg := range k.Exprs[expr].Args {
 				walk(arg)
 			}
@@ -141,7 +143,8 @@ func (k *Loop) costAgain(expr, pass, limit int) int {
 		return 0
 	case k.savedBefore(expr, pass):
 		return 1
-	case e.Op == ir.Param && k.Accesses[e.Access].Moves(k.VectorAxis()) && k.Accesses[e.Access].Strides[k.VectorAxis()] != 1:
+	case e.Op == ir.Param && k.Accesses[e.Access].Moves(k.VectorAxis()) &&
+		k.Accesses[e.Access].Strides[k.VectorAxis()] != 1:
 		return limit
 	}
 	cost := vecmath.Cost(e.Op)

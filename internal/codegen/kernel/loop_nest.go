@@ -28,7 +28,9 @@ type scope struct {
 
 func (s *scope) clone() *scope {
 	inner := *s
-	inner.pointers, inner.resolved, inner.values = slices.Clone(s.pointers), slices.Clone(s.resolved), slices.Clone(s.values)
+	inner.pointers = slices.Clone(s.pointers)
+	inner.resolved = slices.Clone(s.resolved)
+	inner.values = slices.Clone(s.values)
 	return &inner
 }
 
@@ -118,7 +120,8 @@ func (w *loopWriter) over(axis int, outer *scope, todo work, body func(s *scope)
 	}
 	turn := func(count int) {
 		s := running.clone()
-		if s.open |= only(axis); axis == w.VectorAxis() {
+		s.open |= only(axis)
+		if axis == w.VectorAxis() {
 			s.count = count
 		} else if step > 1 {
 			s.rows = count
@@ -154,7 +157,8 @@ func (w *loopWriter) over(axis int, outer *scope, todo work, body func(s *scope)
 	}
 }
 
-// chains returns how many neighbouring turns of a loop add to separate totals, which is quicker and more accurate than one.
+// chains returns how many neighbouring turns of a loop add to separate totals, which is quicker and more
+// accurate than one.
 func (w *loopWriter) chains(axis int, outer *scope) int {
 	if !w.Across || axis != len(w.Dims)-1 {
 		return 1
@@ -179,7 +183,8 @@ func (w *loopWriter) keptAxes(axis int, s *scope) {
 	for ; s.pass < w.passes; s.pass++ {
 		w.reduce(s)
 	}
-	if slices.ContainsFunc(w.Stores, func(store plan.Store) bool { return w.movement(&w.Accesses[store.Access])&w.reducedAxes() != 0 }) {
+	if slices.ContainsFunc(w.Stores,
+		func(store plan.Store) bool { return w.movement(&w.Accesses[store.Access])&w.reducedAxes() != 0 }) {
 		w.sweep(s, w.storing(), w.store)
 	} else {
 		w.store(s)

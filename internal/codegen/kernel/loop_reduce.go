@@ -34,7 +34,8 @@ func (w *loopWriter) reduce(outer *scope) {
 		for chain := 1; chain < chains; chain++ {
 			total = combine(total, totals[i].Slice(chain*parts, (chain+1)*parts))
 		}
-		if outer.values[expr] = total; !w.Across {
+		outer.values[expr] = total
+		if !w.Across {
 			outer.values[expr] = total.Fold(combine)
 		}
 	}

@@ -98,7 +98,9 @@ func (w *loopWriter) runs(s *scope, access int) func(part int) vm.Run {
 		if !w.tiled {
 			run.Count = min(s.count-part*w.lanes, w.lanes)
 		}
-		w.indexTerms(s, access, func(_ int, term plan.Indirect) { gathered = gathered || term.Index.Moves(w.VectorAxis()) })
+		w.indexTerms(s, access, func(_ int, term plan.Indirect) {
+			gathered = gathered || term.Index.Moves(w.VectorAxis())
+		})
 		if gathered {
 			run.Lane = locate
 		} else {

@@ -108,7 +108,9 @@ func (p *vectorPair) arrange(wires []int) {
 	vector := func(wanted []int) vm.Value {
 		return p.first.Shuffle(p.second, func(lane int) int { return slices.Index(p.wires, wanted[lane]) })
 	}
-	p.first, p.second, p.wires = vector(wires), vector(wires[len(wires)/2:]), wires
+	p.first = vector(wires)
+	p.second = vector(wires[len(wires)/2:])
+	p.wires = wires
 }
 
 func ordered(a, b vm.Value) (lesser, greater vm.Value) {

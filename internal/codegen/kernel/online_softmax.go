@@ -81,7 +81,8 @@ func (w OnlineSoftmax) Write(m *vm.Machine) *vm.Builder {
 
 	shift := peak.Equal(k.hidden).Select(peak.Const(0), peak)
 	weight := func(score vm.Value) vm.Value {
-		if score = score.Sub(shift); w.ScoreUnit() == 1 {
+		score = score.Sub(shift)
+		if w.ScoreUnit() == 1 {
 			score = score.Mul(score.Const(math.Log2E))
 		}
 		return vecmath.Exp2NonPositive(score)
@@ -153,7 +154,8 @@ func (k *softmaxWriter) next(o ScoreOperand, pointer vm.Scalar) vm.Value {
 
 func (k *softmaxWriter) hideFuture() {
 	b := k.b
-	firstSeeing, lead := b.Splat(dtype.I32, b.Argument(SoftmaxEdgeQuery)), b.NewValue(dtype.I32, k.width/b.Lanes)
+	firstSeeing := b.Splat(dtype.I32, b.Argument(SoftmaxEdgeQuery))
+	lead := b.NewValue(dtype.I32, k.width/b.Lanes)
 	for part := range lead.Parts {
 		lead.Part(part).Update(vm.Sub, b.Sequence(dtype.I32, part*b.Lanes, 1), firstSeeing)
 	}

@@ -28,12 +28,15 @@ func (p MultiplyProbe) AppendKey(key []byte) []byte {
 func (p MultiplyProbe) Write(m *vm.Machine) *vm.Builder {
 	lane := vm.LaneType(p.DType)
 	b := vm.NewBuilder(m, lane.Size(), probeArguments)
-	x, sums := b.Load(lane, vm.At(b.Argument(ProbeFrom), 0), b.Lanes), b.Const(lane, 0).Variable(ProbeChains)
+	x := b.Load(lane, vm.At(b.Argument(ProbeFrom), 0), b.Lanes)
+	sums := b.Const(lane, 0).Variable(ProbeChains)
 	b.Repeat(b.Argument(ProbeRounds), func() {
 		for chain := range ProbeChains {
 			switch sum := sums.Part(chain); {
 			case p.DType == dtype.I8 && !m.DotProducts.Has(vm.U8I8Quads):
-				sum.DotBytes([]vm.Digit{{Quads: []vm.Value{x}, Largest: 127, Factor: 1}}, func(int) vm.Value { return x })
+				sum.DotBytes([]vm.Digit{{Quads: []vm.Value{x}, Largest: 127, Factor: 1}}, func(int) vm.Value {
+					return x
+				})
 			case p.DType != lane:
 				sum.DotWords(p.DType, x, x)
 			case lane == dtype.I32:

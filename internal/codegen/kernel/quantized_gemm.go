@@ -11,8 +11,10 @@ import (
 
 // A row of activations is rounded to groups of 32 signed bytes, each followed by these words.
 const (
-	groupScale      = quant.GroupLength // F32: what one unit is worth
-	groupCorrection = groupScale + 4    // I32 for each span: its sum times minus the weights' Zero; with mins, the group's sum as F32
+	// F32: what one unit is worth.
+	groupScale = quant.GroupLength
+	// I32 for each span: its sum times minus the weights' Zero; with mins, the group's sum as F32.
+	groupCorrection = groupScale + 4
 	// RoundedGroupBytes is the size of a group with its words.
 	RoundedGroupBytes = 48
 )
@@ -57,7 +59,8 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 		x := b.Load(dtype.F32, vm.At(from, 0), quant.GroupLength)
 		// As integers a NaN is the largest magnitude of all, so it reaches the scale and then the result.
 		largest := x.Signed().And(b.Bits(dtype.I32, math.MaxInt32)).Fold(vm.Value.Max).As(dtype.F32)
-		scale, inverse := largest.Mul(x.Const(1.0/math.MaxInt8)), x.Const(math.MaxInt8).Div(largest).Min(x.Const(math.MaxFloat32))
+		scale := largest.Mul(x.Const(1.0 / math.MaxInt8))
+		inverse := x.Const(math.MaxInt8).Div(largest).Min(x.Const(math.MaxFloat32))
 		q := x.Mul(inverse).Apply(vm.Round).Convert(dtype.I32)
 		b.Store(dtype.I8, vm.At(to, 0), quant.GroupLength, q)
 		b.Store(dtype.F32, vm.At(to, groupScale), 1, scale)
@@ -66,7 +69,8 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 			perSpan = q.Parts
 		}
 		for span := range q.Parts / perSpan {
-			sum, at := q.Slice(span*perSpan, (span+1)*perSpan).Fold(vm.Value.Add), vm.At(to, groupCorrection+4*span)
+			sum := q.Slice(span*perSpan, (span+1)*perSpan).Fold(vm.Value.Add)
+			at := vm.At(to, groupCorrection+4*span)
 			if l.HasMins {
 				b.Store(dtype.F32, at, 1, sum.Convert(dtype.F32).Mul(scale))
 			} else {
@@ -99,7 +103,9 @@ const (
 
 // AppendKey implements Description.
 func (p QuantizedGEMM) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, 'B', byte(p.Panel.Format), flags(p.Across)), []int{p.Rows, p.Columns, p.Blocks, p.ARowBytes, p.CRow})
+	return ir.AppendInts(append(key, 'B', byte(p.Panel.Format), flags(p.Across)), []int{
+		p.Rows, p.Columns, p.Blocks, p.ARowBytes, p.CRow,
+	})
 }
 
 // Write implements Description.
@@ -159,7 +165,8 @@ func (r *panelReader) digits(firstQuad, count int) []vm.Digit {
 	}
 	low, high := vm.Digit{Largest: 15, Factor: 1}, vm.Digit{Largest: 15, Factor: 16}
 	for _, quad := range whole.Quads {
-		low.Quads, high.Quads = append(low.Quads, moveBits(quad, 0, 0, 4)), append(high.Quads, moveBits(quad, 4, 0, 4))
+		low.Quads = append(low.Quads, moveBits(quad, 0, 0, 4))
+		high.Quads = append(high.Quads, moveBits(quad, 4, 0, 4))
 	}
 	return []vm.Digit{low, high}
 }
@@ -206,7 +213,8 @@ func (e ExpandPanel) AppendKey(key []byte) []byte {
 // Write implements Description.
 func (e ExpandPanel) Write(m *vm.Machine) *vm.Builder {
 	b := vm.NewBuilder(m, 4, blockArguments)
-	weights, to := &panelReader{BlockPanel: e.Panel, b: b, at: b.Copy(b.Argument(BlockPanels))}, b.Copy(b.Argument(BlockTo))
+	weights := &panelReader{BlockPanel: e.Panel, b: b, at: b.Copy(b.Argument(BlockPanels))}
+	to := b.Copy(b.Argument(BlockTo))
 	expandGroup := func() {
 		for number := range quadsPerGroup {
 			quad, step := weights.quad(number), weights.step(number)
@@ -216,7 +224,8 @@ func (e ExpandPanel) Write(m *vm.Machine) *vm.Builder {
 			}
 			for i := range 4 {
 				q := quad.ShiftRight(8 * i).And(quad.Bits(0xFF)).Signed().Convert(dtype.F32)
-				b.Store(dtype.F32, vm.At(to, 4*(4*number+i)*e.RowStride), e.Panel.Columns, q.Apply(vm.MulSub, step, offset))
+				b.Store(dtype.F32, vm.At(to, 4*(4*number+i)*e.RowStride), e.Panel.Columns,
+					q.Apply(vm.MulSub, step, offset))
 			}
 		}
 		b.Advance(to, 4*quant.GroupLength*e.RowStride)

@@ -31,7 +31,9 @@ const (
 )
 
 // eachTile writes a kernel whose body reads and writes so many bytes at each turn.
-func eachTile(m *vm.Machine, key dtype.DType, read, written int, body func(b *vm.Builder, source, target vm.Address)) *vm.Builder {
+func eachTile(
+	m *vm.Machine, key dtype.DType, read, written int, body func(b *vm.Builder, source, target vm.Address),
+) *vm.Builder {
 	b := vm.NewBuilder(m, key.Size(), tileArguments)
 	source, target := b.Copy(b.Argument(TileSource)), b.Copy(b.Argument(TileTarget))
 	b.Repeat(b.Argument(TileCount), func() {

@@ -57,7 +57,8 @@ func (k Keys) AppendKey(key []byte) []byte {
 func (k Keys) Write(m *vm.Machine) *vm.Builder {
 	key := k.Form.Type(k.Elements.DType)
 	b := vm.NewBuilder(m, key.Size(), keysArguments)
-	elements, keys := k.Elements.cursor(b, b.Argument(KeysElements)), Lines{key, 1, k.Pitch}.cursor(b, b.Argument(KeysKeys))
+	elements := k.Elements.cursor(b, b.Argument(KeysElements))
+	keys := Lines{key, 1, k.Pitch}.cursor(b, b.Argument(KeysKeys))
 	firstPositions := b.Splat(key, b.Argument(KeysPosition)).Add(b.Sequence(key, 0, 1))
 	eachLine := func(elements, keys cursor, body func(elements, keys cursor)) {
 		elements, keys = elements.fork(), keys.fork()

@@ -58,7 +58,9 @@ func (w Winograd) AppendKey(key []byte) []byte {
 func (w Winograd) Write(m *vm.Machine) *vm.Builder {
 	const size = 4
 	b := vm.NewBuilder(m, size, winogradArguments)
-	tileFrom, tileTo, checks := b.Copy(b.Argument(WinogradFrom)), b.Copy(b.Argument(WinogradTo)), b.Copy(b.Argument(WinogradChecks))
+	tileFrom := b.Copy(b.Argument(WinogradFrom))
+	tileTo := b.Copy(b.Argument(WinogradTo))
+	checks := b.Copy(b.Argument(WinogradChecks))
 	b.Repeat(b.Argument(WinogradTiles), func() {
 		from, to, check := b.Copy(tileFrom), b.Copy(tileTo), b.Const(dtype.F32, 0).Variable(1)
 		vector := func(channels int) {
@@ -97,7 +99,8 @@ func (w Winograd) transform(b *vm.Builder, from vm.Scalar, channels int, store f
 	for row := range rows {
 		line := make([]vm.Value, w.sourceLength(w.Width))
 		for column := range line {
-			if line[column] = b.Const(dtype.F32, 0); w.Rows.Has(row) && w.Columns.Has(column) {
+			line[column] = b.Const(dtype.F32, 0)
+			if w.Rows.Has(row) && w.Columns.Has(column) {
 				at := vm.At(from, (row*w.FromRow+column*w.FromColumn)*w.Type.Size())
 				line[column] = loadStrided(b, w.Type, at, channels, w.FromChannel)
 			}
@@ -155,7 +158,8 @@ func inputsToPoints(d []vm.Value, pairs []float64) []vm.Value {
 	squares := [2]float64{pairs[0] * pairs[0], pairs[1] * pairs[1]}
 	var points, evens, odds []vm.Value
 	for i, point := range pairs {
-		evens, odds = append(evens, plus(d[4], -squares[1-i], d[2])), append(odds, plus(d[3], -squares[1-i], d[1]))
+		evens = append(evens, plus(d[4], -squares[1-i], d[2]))
+		odds = append(odds, plus(d[3], -squares[1-i], d[1]))
 		points = append(points, plus(evens[i], point, odds[i]), plus(evens[i], -point, odds[i]))
 	}
 	zero := plus(evens[0], -squares[0], plus(d[2], -squares[1], d[0]))

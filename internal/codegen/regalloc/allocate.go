@@ -97,7 +97,8 @@ func (p *Program[Form]) scan(available [Classes][]uint8) (fits bool) {
 					victim, physical = holder, candidate
 				}
 			}
-			if victim.spilled, fits = true, false; victim == reg {
+			victim.spilled, fits = true, false
+			if victim == reg {
 				continue
 			}
 		}

@@ -6,7 +6,8 @@ import (
 	"testing"
 )
 
-// In these tests an instruction's form is a number that it mixes with its sources, and one with no result reports its value.
+// In these tests an instruction's form is a number that it mixes with its sources, and one with no result
+// reports its value.
 type (
 	program = Program[uint64]
 	instr   = Instr[uint64]
@@ -45,7 +46,8 @@ func interpret(p *program, locate func(Reg) location) (reported []uint64) {
 		case in.Kind == LoopStart:
 			starts = append(starts, at)
 		case in.Kind == LoopEnd:
-			if again[at] = !again[at]; again[at] {
+			again[at] = !again[at]
+			if again[at] {
 				at = starts[len(starts)-1]
 			} else {
 				starts = starts[:len(starts)-1]
@@ -68,7 +70,10 @@ func writeRandomly(p *program, random *rand.Rand, variables, readable []Reg, dep
 	variables, readable = slices.Clone(variables), slices.Clone(readable)
 	pick := func(from []Reg) Reg { return from[random.IntN(len(from))] }
 	for range 4 + random.IntN(16) {
-		in := instr{Form: random.Uint64(), Foldable: uint8(random.IntN(8)), Uses: [6]Reg{pick(readable), pick(readable), pick(readable)}}
+		in := instr{
+			Form: random.Uint64(), Foldable: uint8(random.IntN(8)),
+			Uses: [6]Reg{pick(readable), pick(readable), pick(readable)},
+		}
 		class := Class(random.IntN(int(Classes)))
 		switch choice := random.IntN(10); {
 		case choice == 0 && depth < 3:
@@ -142,7 +147,8 @@ func TestACopyOfADyingRegisterTakesItsPlace(t *testing.T) {
 	define(p, kept)
 	copied := p.New(Vector, 1)
 	p.Move(copied, source)
-	if p.Allocate(registers(4)); p.Physical(copied) != p.Physical(source) {
+	p.Allocate(registers(4))
+	if p.Physical(copied) != p.Physical(source) {
 		t.Errorf("the copy goes from %d to %d", p.Physical(source), p.Physical(copied))
 	}
 }
@@ -150,7 +156,8 @@ func TestACopyOfADyingRegisterTakesItsPlace(t *testing.T) {
 func TestAConstantThatIsReadOnceBecomesAMemoryOperand(t *testing.T) {
 	p, home := NewProgram[uint64](0, vectorBytes), Memory{Space: Pool, Disp: 64}
 	p.Add(instr{Uses: [6]Reg{p.Constant(Vector, home)}, Foldable: 1})
-	if p.Allocate(registers(4)); len(p.Instrs) != 1 || p.Instrs[0].Memory != home || p.Instrs[0].Uses[0] != 0 {
+	p.Allocate(registers(4))
+	if len(p.Instrs) != 1 || p.Instrs[0].Memory != home || p.Instrs[0].Uses[0] != 0 {
 		t.Errorf("got %+v", p.Instrs)
 	}
 }
@@ -166,7 +173,8 @@ func TestWhatALoopUsesIsSpilledLastUnlessTheLoopIsRare(t *testing.T) {
 		for _, r := range []Reg{third, third, outside, outside, inside} {
 			p.Add(instr{Uses: [6]Reg{r}})
 		}
-		if p.Allocate(registers(2)); p.regs[inside].spilled != rare || p.regs[outside].spilled == rare {
+		p.Allocate(registers(2))
+		if p.regs[inside].spilled != rare || p.regs[outside].spilled == rare {
 			t.Errorf("rare is %v: spilled inside %v, outside %v", rare, p.regs[inside].spilled, p.regs[outside].spilled)
 		}
 	}

@@ -5,7 +5,8 @@ import "slices"
 // rewriteSpilled replaces each spilled register by a memory operand, or by a brief register beside a load or a store.
 func (p *Program[Form]) rewriteSpilled() {
 	original := p.Instrs
-	p.Instrs, p.spare = slices.Grow(p.spare[:0], len(original)+len(original)/8), original
+	p.Instrs = slices.Grow(p.spare[:0], len(original)+len(original)/8)
+	p.spare = original
 	for _, in := range original {
 		def := in.Def
 		if p.regs[def].spilled && p.regs[def].constant {

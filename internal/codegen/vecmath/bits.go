@@ -82,7 +82,8 @@ func threefry(to dtype.DType, words []vm.Value) vm.Value {
 		RotateLeft: vm.Value.RotateLeft,
 		Const:      func(bits uint32) vm.Value { return words[0].Bits(uint64(bits)) },
 	}.Threefry(words[0], words[1], words[2], words[3])
-	if x0, x1 = x0.Unsigned(), x1.Unsigned(); to == dtype.U32 {
+	x0, x1 = x0.Unsigned(), x1.Unsigned()
+	if to == dtype.U32 {
 		return x0.Xor(x1)
 	}
 	return x0.Convert(to).ShiftLeft(32).Or(x1.Convert(to))

@@ -83,7 +83,8 @@ func mod(t dtype.DType, args []vm.Value) vm.Value {
 	if t.Is(dtype.Unsigned) {
 		return rest
 	}
-	if rest = roundedUp(rest, b).Select(rest.Add(b), rest); t.Is(dtype.Float) {
+	rest = roundedUp(rest, b).Select(rest.Add(b), rest)
+	if t.Is(dtype.Float) {
 		return abs(rest).Or(signOf(b))
 	}
 	return rest

@@ -45,11 +45,13 @@ func (v Value) DotBytes(digits []Digit, values func(quad int) Value) {
 				v.applyToBytes(dotQuads, digit.Quads[i], x)
 				continue
 			}
-			products, fitting := v.fresh().applyToBytes(DotBytePairs, digit.Quads[i], x), math.MaxInt16/(2*digit.Largest*math.MaxInt8)
+			products := v.fresh().applyToBytes(DotBytePairs, digit.Quads[i], x)
+			fitting := math.MaxInt16 / (2 * digit.Largest * math.MaxInt8)
 			if i%fitting != 0 {
 				products = v.fresh().applyToBytes(AddShorts, shorts[d], products)
 			}
-			if shorts[d] = products; (i+1)%fitting == 0 || i == len(digit.Quads)-1 {
+			shorts[d] = products
+			if (i+1)%fitting == 0 || i == len(digit.Quads)-1 {
 				factors := v.Bits(uint64(digit.Factor<<16 | digit.Factor)).inRegisters()
 				v.Update(Add, v, v.fresh().applyToBytes(DotShortPairs, products, factors))
 			}

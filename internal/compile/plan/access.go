@@ -121,7 +121,8 @@ func reorderDims(dims, order []int, strides []*[]int) []int {
 	reorder(order, strides)
 	picked := make([]int, len(order))
 	for i, axis := range order {
-		if picked[i] = 1; axis >= 0 {
+		picked[i] = 1
+		if axis >= 0 {
 			picked[i] = dims[axis]
 		}
 	}

@@ -14,7 +14,8 @@ func (p *Plan) packArena() {
 	for i := range p.Steps {
 		for _, a := range p.Steps[i].accesses() {
 			if a.Buffer != NoBuffer && p.Buffers[a.Buffer].Role == Temp && lastStep[a.Buffer] != i+1 {
-				touched[i], lastStep[a.Buffer] = append(touched[i], a.Buffer), i+1
+				touched[i] = append(touched[i], a.Buffer)
+				lastStep[a.Buffer] = i + 1
 			}
 		}
 	}
@@ -23,7 +24,8 @@ func (p *Plan) packArena() {
 	for i, buffers := range touched {
 		for _, b := range buffers {
 			if !live[b] {
-				live[b], p.Buffers[b].Offset = true, space.take(memory.Align(p.Buffers[b].Bytes))
+				live[b] = true
+				p.Buffers[b].Offset = space.take(memory.Align(p.Buffers[b].Bytes))
 			}
 		}
 		for _, b := range buffers {
@@ -53,7 +55,8 @@ func (s *freeSpace) take(size int) (offset int) {
 	}
 	if best >= 0 {
 		offset = s.gaps[best].start
-		if s.gaps[best].start += size; s.gaps[best].start == s.gaps[best].end {
+		s.gaps[best].start += size
+		if s.gaps[best].start == s.gaps[best].end {
 			s.gaps = slices.Delete(s.gaps, best, best+1)
 		}
 		return offset

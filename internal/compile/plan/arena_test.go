@@ -30,7 +30,8 @@ func TestFreeSpaceJoinsGapsAndTakesTheSmallestThatFits(t *testing.T) {
 	space.give(10, 20)
 	got := []int{space.take(8), space.take(30), space.take(1)}
 	space.give(48, 1)
-	if got = append(got, space.take(2), space.end); !slices.Equal(got, []int{35, 0, 48, 48, 50}) {
+	got = append(got, space.take(2), space.end)
+	if !slices.Equal(got, []int{35, 0, 48, 48, 50}) {
 		t.Errorf("the offsets and the end are %v", got)
 	}
 }
@@ -73,7 +74,8 @@ func TestBuffersShareMemoryOnlyWhenTheirLivesAreApart(t *testing.T) {
 				if b := p.Buffers[j]; i >= j || a.Offset >= b.Offset+b.Bytes || b.Offset >= a.Offset+a.Bytes {
 					continue
 				}
-				if shared++; life[0] <= other[1] && other[0] <= life[1] {
+				shared++
+				if life[0] <= other[1] && other[0] <= life[1] {
 					t.Fatalf("buffers that live through steps %v and %v share memory", life, other)
 				}
 			}

@@ -12,7 +12,8 @@ func Copy(dims []int, from, to Access) *Loop {
 	return l
 }
 
-// Add appends an expression and returns its number. With the methods below, a back end writes the small loops around its kernels.
+// Add appends an expression and returns its number.
+// With the methods below, a back end writes the small loops around its kernels.
 func (l *Loop) Add(e Expr) int {
 	l.Exprs = append(l.Exprs, e)
 	return len(l.Exprs) - 1
@@ -32,7 +33,8 @@ func (l *Loop) Iota(t dtype.DType, strides ...int) int {
 
 // Store adds an access and writes an expression through it.
 func (l *Loop) Store(expr int, a Access) {
-	l.Stores, l.Accesses = append(l.Stores, Store{expr, len(l.Accesses)}), append(l.Accesses, a)
+	l.Stores = append(l.Stores, Store{expr, len(l.Accesses)})
+	l.Accesses = append(l.Accesses, a)
 }
 
 // Const adds a constant.
@@ -55,4 +57,9 @@ func (l *Loop) Apply(op ir.Op, args ...int) int {
 		e.DType = dtype.Bool
 	}
 	return l.Add(e)
+}
+
+// Sum adds the total of an expression over the reduced axes.
+func (l *Loop) Sum(expr int) int {
+	return l.Add(Expr{Op: ir.Reduce, DType: l.Exprs[expr].DType, Combine: ir.Add, Args: []int{expr}})
 }

@@ -98,7 +98,8 @@ func (g *group) conv(parts ProductParts) Product {
 	c.Depth = ir.Product(w.Dims[1:last])
 	operand := func(n *ir.Node) Operand {
 		o := Operand{Access: g.factorView(n)}
-		o.Dims = reorderDims(n.Dims, []int{0, down, along, last - 1, last}, stridesOf(withIndices([]*Access{&o.Access})))
+		order := []int{0, down, along, last - 1, last}
+		o.Dims = reorderDims(n.Dims, order, stridesOf(withIndices([]*Access{&o.Access})))
 		return o
 	}
 	c.A = operand(x)
@@ -117,7 +118,8 @@ func (g *group) joinedLoops(l *Loop, axes []int) (loops, sizes []int) {
 				return nil, nil
 			}
 			covered *= l.Dims[loop]
-			if len(loops) > 0 && !slices.ContainsFunc(strides, func(s *[]int) bool { return (*s)[loop] != (*s)[loops[0]]*sizes[0] }) {
+			uneven := func(s *[]int) bool { return (*s)[loop] != (*s)[loops[0]]*sizes[0] }
+			if len(loops) > 0 && !slices.ContainsFunc(strides, uneven) {
 				sizes[0] *= l.Dims[loop]
 			} else {
 				loops, sizes = slices.Insert(loops, 0, loop), slices.Insert(sizes, 0, l.Dims[loop])
@@ -134,7 +136,10 @@ func spatialAxis(conv *ir.Node, axis int) SpatialAxis {
 	if axis < 0 {
 		return SpatialAxis{ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1}, 1, 1, 1, 1}
 	}
-	return SpatialAxis{conv.ConvAxes()[axis-1], conv.Arg(0).Dims[axis], conv.Arg(1).Dims[axis], conv.Dims[axis], conv.ConvTile()[axis-1]}
+	return SpatialAxis{
+		conv.ConvAxes()[axis-1], conv.Arg(0).Dims[axis], conv.Arg(1).Dims[axis], conv.Dims[axis],
+		conv.ConvTile()[axis-1],
+	}
 }
 
 // WinogradPoints returns the number of points for a tile of so many outputs. A tile of 1 has one tap.

@@ -46,7 +46,8 @@ func (p *planner) newGroup(n, root *ir.Node) (*group, *use) {
 	at := position{slabs: &p.slabs, terms: p.termSlab.take(n.Rank())[:0], offsets: p.intSlab.take(n.Rank())}
 	for axis, size := range n.Dims {
 		if size > 1 {
-			g.loops, at.terms = append(g.loops, loop{size: size, axis: axis}), append(at.terms, term{axis, 1})
+			g.loops = append(g.loops, loop{size: size, axis: axis})
+			at.terms = append(at.terms, term{axis, 1})
 		}
 	}
 	return g, g.newUse(n, at)
@@ -72,7 +73,9 @@ func (g *group) splitLoop(at, inner int) {
 // need notes that the group uses u's node, on so many of the paths to it.
 func (g *group) need(u *use, paths int) *use {
 	g.follow(u, true)
-	at, found := slices.BinarySearchFunc(g.waiting, u.node.ID, func(c *candidate, id int) int { return cmp.Compare(c.node.ID, id) })
+	at, found := slices.BinarySearchFunc(g.waiting, u.node.ID, func(c *candidate, id int) int {
+		return cmp.Compare(c.node.ID, id)
+	})
 	if !found {
 		c := &g.candidateSlab.take(1)[0]
 		c.node, c.uses = u.node, g.useListSlab.take(1)[:0]
@@ -137,7 +140,8 @@ func (g *group) admit(c *candidate) bool {
 	idle := g.idleLoops(u)
 	switch {
 	case n.Op == ir.Dot || n.Op == ir.Conv:
-		return g.product == nil && !g.reduces && len(idle) == 0 && len(u.jumps) == 0 && (n.Op == ir.Dot || g.admitsConv(u))
+		return g.product == nil && !g.reduces && len(idle) == 0 && len(u.jumps) == 0 && (n.Op == ir.Dot ||
+			g.admitsConv(u))
 	case n.Op == ir.Reduce:
 		return g.admitReduction(n, idle)
 	case len(idle) == 0 || slices.Equal(idle, g.reducedLoops()):
@@ -226,7 +230,9 @@ func (g *group) reducedArg(u *use) *use {
 
 // loop writes the grown group out, with result stored through out, which has the result's axes.
 func (g *group) loop(result *use, at *position, out Access) *Loop {
-	l := &Loop{Reduced: len(g.reducedLoops()), Exprs: make([]Expr, 0, len(g.reached)), Dims: make([]int, 0, len(g.loops))}
+	l := &Loop{
+		Reduced: len(g.reducedLoops()), Exprs: make([]Expr, 0, len(g.reached)), Dims: make([]int, 0, len(g.loops)),
+	}
 	l.Accesses = make([]Access, 0, len(g.reached)-len(g.fused)+1)
 	for _, u := range g.reached {
 		u.expr = len(l.Exprs)
@@ -234,7 +240,8 @@ func (g *group) loop(result *use, at *position, out Access) *Loop {
 	}
 	store := g.accessAt(at, out.Strides)
 	store.Buffer, store.DType, store.Offset = out.Buffer, out.DType, out.Offset
-	l.Stores, l.Accesses = []Store{{result.exprIndex(), len(l.Accesses)}}, append(l.Accesses, store)
+	l.Stores = []Store{{result.exprIndex(), len(l.Accesses)}}
+	l.Accesses = append(l.Accesses, store)
 	for _, each := range g.loops {
 		l.Dims = append(l.Dims, each.size)
 	}
@@ -263,7 +270,9 @@ func (g *group) expression(u *use, l *Loop) Expr {
 		counter.Buffer, counter.DType = NoBuffer, n.DType
 		e.Access, l.Accesses = len(l.Accesses), append(l.Accesses, counter)
 	case u.args == nil:
-		e.Op, e.Access, l.Accesses = ir.Param, len(l.Accesses), append(l.Accesses, g.load(u))
+		e.Op = ir.Param
+		e.Access = len(l.Accesses)
+		l.Accesses = append(l.Accesses, g.load(u))
 	case n.Op == ir.Conv:
 		e.Op = ir.Dot
 	case n.Op == ir.Reduce:

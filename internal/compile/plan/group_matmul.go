@@ -40,7 +40,8 @@ func (g *group) matmul(parts ProductParts) *Matmul {
 	}
 	b := g.factor(weights, ofB, parts.Depth)
 	arrangeMatrices(parts.Epilogue, &a, &b)
-	parts.A, parts.B = a.withDepth(parts.Epilogue.Dims), b.withDepth(parts.Epilogue.Dims)
+	parts.A = a.withDepth(parts.Epilogue.Dims)
+	parts.B = b.withDepth(parts.Epilogue.Dims)
 	return &Matmul{ProductParts: parts, RowAxes: 1}
 }
 

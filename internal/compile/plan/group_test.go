@@ -51,7 +51,8 @@ func TestWithoutFusionViewsAreStillFree(t *testing.T) {
 func TestALoopJoinsTheAxesThatItCan(t *testing.T) {
 	var in inputs
 	x, bias := in.floats(2, 3, 1, 4, 16), in.floats(4, 16)
-	if dims := in.plan(add(x, ir.NewBroadcast(bias, x.Dims, []int{3, 4}))).Steps[0].Loop.Dims; !slices.Equal(dims, []int{6, 64}) {
+	sum := add(x, ir.NewBroadcast(bias, x.Dims, []int{3, 4}))
+	if dims := in.plan(sum).Steps[0].Loop.Dims; !slices.Equal(dims, []int{6, 64}) {
 		t.Errorf("the loop's sizes are %v", dims)
 	}
 }

@@ -72,12 +72,14 @@ func (h *hoister) placeWithFollowers(first int) {
 func (h *hoister) place(step int, candidates []int) []int {
 	h.placed[step], h.order = true, append(h.order, step)
 	for _, follower := range h.followers[step] {
-		if h.awaited[follower]--; h.awaited[follower] == 0 {
+		h.awaited[follower]--
+		if h.awaited[follower] == 0 {
 			candidates = append(candidates, follower)
 		}
 	}
 	for _, b := range h.touched[step] {
-		if h.waiting[b]--; h.waiting[b] <= mostReadersWatched && h.tempBytes(b) > 0 {
+		h.waiting[b]--
+		if h.waiting[b] <= mostReadersWatched && h.tempBytes(b) > 0 {
 			candidates = append(candidates, h.users[b]...)
 		}
 	}
@@ -101,7 +103,8 @@ func (h *hoister) peak(order []int) (most int) {
 	alive, uses := 0, make([]int, len(h.Buffers))
 	for _, step := range order {
 		for _, b := range h.touched[step] {
-			if uses[b]++; uses[b] == 1 {
+			uses[b]++
+			if uses[b] == 1 {
 				alive += h.tempBytes(b)
 			}
 		}

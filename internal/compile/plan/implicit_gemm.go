@@ -22,7 +22,8 @@ func (g *group) implicitGEMM(parts ProductParts) *Matmul {
 	a := g.patches(depthDims)
 	b := g.filters(depthDims)
 	rowAxes := arrangePixels(parts.Epilogue, &a.Access, &b.Access)
-	parts.A, parts.B = a.withDepth(parts.Epilogue.Dims), b.withDepth(parts.Epilogue.Dims)
+	parts.A = a.withDepth(parts.Epilogue.Dims)
+	parts.B = b.withDepth(parts.Epilogue.Dims)
 	return &Matmul{ProductParts: parts, RowAxes: rowAxes, Convolves: true}
 }
 

@@ -32,7 +32,9 @@ func (s *Step) elementLoop() *Loop {
 // that nothing else may be put there first.
 func (l *Loop) ReadsResult() bool {
 	result := l.Accesses[l.Stores[0].Access].Buffer
-	return slices.ContainsFunc(l.Exprs, func(e Expr) bool { return e.Op == ir.Param && l.Accesses[e.Access].Buffer == result })
+	return slices.ContainsFunc(l.Exprs, func(e Expr) bool {
+		return e.Op == ir.Param && l.Accesses[e.Access].Buffer == result
+	})
 }
 
 // pointwise is a step that writes each element only after it has made all its loads for that index.
@@ -64,7 +66,8 @@ func (s *Step) pointwise() (w pointwise) {
 }
 
 func (s *Step) onlyMoves() bool {
-	return s.Loop != nil && len(s.Loop.Exprs) == 1 && s.Loop.Exprs[0].Op == ir.Param || s.Call != nil && s.Call.Def.Op == ir.Reshape
+	return s.Loop != nil && len(s.Loop.Exprs) == 1 && s.Loop.Exprs[0].Op == ir.Param ||
+		s.Call != nil && s.Call.Def.Op == ir.Reshape
 }
 
 // follows reports whether a load is at a store's place at every index, in a buffer just like the store's.
@@ -101,14 +104,16 @@ func (p *Plan) replaceableBy(s *Step) (options []takeover) {
 			strays := func(a *Access) bool {
 				return a.Buffer == load.Buffer && (!slices.Contains(w.loads, a) || !p.follows(w.dims, a, store))
 			}
-			if p.Buffers[store.Buffer].Role == Output && p.Buffers[load.Buffer].Node.Writable() && !slices.ContainsFunc(s.accesses(), strays) {
+			if p.Buffers[store.Buffer].Role == Output && p.Buffers[load.Buffer].Node.Writable() &&
+				!slices.ContainsFunc(s.accesses(), strays) {
 				options = append(options, takeover{load.Buffer, store.Buffer})
 			}
 		}
 	}
 	// Arguments and results are mostly trees of one shape, so in this order each replaces its own past.
 	slices.SortStableFunc(options, func(a, b takeover) int {
-		return cmp.Or(p.Buffers[a.result].Index-p.Buffers[b.result].Index, p.Buffers[a.source].Index-p.Buffers[b.source].Index)
+		return cmp.Or(p.Buffers[a.result].Index-p.Buffers[b.result].Index,
+			p.Buffers[a.source].Index-p.Buffers[b.source].Index)
 	})
 	return options
 }

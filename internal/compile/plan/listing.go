@@ -78,7 +78,8 @@ func (w *listing) step(number int, s *Step) {
 func (w *listing) loop(l *Loop) {
 	kept := len(l.Dims) - l.Reduced
 	if l.Reduced > 0 {
-		w.line("  for %s reducing %s, vectors along axis %d", sizes(l.Dims[:kept]), sizes(l.Dims[kept:]), l.VectorAxis())
+		w.line("  for %s reducing %s, vectors along axis %d", sizes(l.Dims[:kept]), sizes(l.Dims[kept:]),
+			l.VectorAxis())
 	} else {
 		w.line("  for %s", sizes(l.Dims))
 	}

@@ -88,7 +88,8 @@ func (l *Loop) arrange(lanes int) {
 	}
 }
 
-// pairTransposedAxes puts the axis along which a strided load is contiguous last but one, so that a kernel can read tiles.
+// pairTransposedAxes puts the axis along which a strided load is contiguous last but one, so that a kernel
+// can read tiles.
 func (l *Loop) pairTransposedAxes(strides []*[]int) {
 	last := len(l.Dims) - 1
 	for i := range l.Accesses {

@@ -14,7 +14,10 @@ type merger struct {
 }
 
 func (p *Plan) mergeSteps() {
-	m := merger{Plan: p, writer: make([]int, len(p.Buffers)), writes: make([]int, len(p.Buffers)), readers: make([][]int, len(p.Buffers))}
+	m := merger{
+		Plan: p, writer: make([]int, len(p.Buffers)), writes: make([]int, len(p.Buffers)),
+		readers: make([][]int, len(p.Buffers)),
+	}
 	for i := range p.Steps {
 		for _, b := range p.Steps[i].written() {
 			m.writer[b] = i
@@ -47,7 +50,8 @@ func (m *merger) writesAlone(s *Step) bool {
 func (m *merger) findHost(guest int) bool {
 	g := &m.Steps[guest]
 	indirect := func(a Access) bool { return len(a.Indirect) > 0 }
-	if g.Loop == nil || g.Loop.Reduced > 0 || g.onlyMoves() || slices.ContainsFunc(g.Loop.Accesses, indirect) || !m.writesAlone(g) {
+	if g.Loop == nil || g.Loop.Reduced > 0 || g.onlyMoves() || slices.ContainsFunc(g.Loop.Accesses, indirect) ||
+		!m.writesAlone(g) {
 		return false
 	}
 	for _, b := range g.read() {

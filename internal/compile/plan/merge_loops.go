@@ -19,7 +19,9 @@ func (l *Loop) adopt(guest *Loop, shared int) ([]Access, bool) {
 	terms, count := make([]term, len(l.Dims)), 1
 	for axis, size := range l.Dims {
 		if stride := store.Strides[axis]; size > 1 && stride != 0 {
-			if terms[axis], count = termWithin(guest.Dims, load.Strides, stride, size), count*size; terms[axis].step == 0 {
+			terms[axis] = termWithin(guest.Dims, load.Strides, stride, size)
+			count = count * size
+			if terms[axis].step == 0 {
 				return nil, false
 			}
 		}
@@ -45,7 +47,8 @@ func (l *Loop) adopt(guest *Loop, shared int) ([]Access, bool) {
 	return accesses, true
 }
 
-// termWithin finds the axis, among dims with the given strides, within which a run of size elements a stride apart lies.
+// termWithin finds the axis, among dims with the given strides, within which a run of size elements a stride
+// apart lies.
 func termWithin(dims, strides []int, stride, size int) term {
 	for axis, own := range strides {
 		if own > 0 && stride > 0 && stride%own == 0 && dims[axis]%(stride/own*size) == 0 {
@@ -90,7 +93,8 @@ func (l *Loop) valueAt(a Access) int {
 	if s := l.storeTo(a.Buffer); s >= 0 {
 		return l.Stores[s].Expr
 	}
-	if i := slices.IndexFunc(l.Exprs, func(e Expr) bool { return e.Op == ir.Param && l.sameElements(&a, &l.Accesses[e.Access]) }); i >= 0 {
+	loads := func(e Expr) bool { return e.Op == ir.Param && l.sameElements(&a, &l.Accesses[e.Access]) }
+	if i := slices.IndexFunc(l.Exprs, loads); i >= 0 {
 		return i
 	}
 	return l.Load(a)
@@ -99,7 +103,8 @@ func (l *Loop) valueAt(a Access) int {
 func (l *Loop) dropStore(buffer int) {
 	s := l.storeTo(buffer)
 	dropped := l.Stores[s].Access
-	l.Stores, l.Accesses = slices.Delete(l.Stores, s, s+1), slices.Delete(l.Accesses, dropped, dropped+1)
+	l.Stores = slices.Delete(l.Stores, s, s+1)
+	l.Accesses = slices.Delete(l.Accesses, dropped, dropped+1)
 	for i := range l.Stores {
 		if l.Stores[i].Access > dropped {
 			l.Stores[i].Access--

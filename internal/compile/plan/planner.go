@@ -27,7 +27,8 @@ func New(g *ir.Graph, m *machine.Description) *Plan {
 	p := &planner{
 		plan: &Plan{Buffers: make([]Buffer, 0, count/3+2)}, machine: m,
 		placed: map[int]*Access{}, results: map[int][]*ir.Node{},
-		paths: make([]int, count), stored: make([]bool, count), buffers: make([]int, count), rowReduction: make([]*ir.Node, count),
+		paths: make([]int, count), stored: make([]bool, count), buffers: make([]int, count),
+		rowReduction: make([]*ir.Node, count),
 	}
 	p.survey(g)
 	for _, n := range slices.Backward(g.Nodes) {
@@ -176,7 +177,9 @@ func (p *planner) write(owner, value, root *ir.Node, out Access) {
 		step.Fused = g.fused
 	} else {
 		copying := ir.Def{Op: ir.Reshape, DType: value.DType, Dims: value.Dims}
-		step.Call = &Call{Def: copying, Args: []Operand{{Access: p.view(value, root, (*ir.Node).Widens), Dims: value.Dims}}, Out: out}
+		step.Call = &Call{
+			Def: copying, Args: []Operand{{Access: p.view(value, root, (*ir.Node).Widens), Dims: value.Dims}}, Out: out,
+		}
 	}
 	if !slices.Contains(step.Fused, owner) {
 		step.Fused = append(step.Fused, owner)
@@ -197,7 +200,8 @@ func (p *planner) place(value, root *ir.Node, paths int, out Access) bool {
 	}
 	g, u := p.newGroup(value, root)
 	at := g.newUse(value, u.clone())
-	if g.follow(u, false); u.node != source || u.flat {
+	g.follow(u, false)
+	if u.node != source || u.flat {
 		return false
 	}
 	strides := make([]int, source.Rank())

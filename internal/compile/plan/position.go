@@ -106,7 +106,8 @@ func (g *group) unflatten(p *position, dims []int) bool {
 	}
 	lowest, highest := p.intSlab.copyOf(result.offsets), p.intSlab.copyOf(result.offsets)
 	place := func(t *term, count int) (ok bool) {
-		if *t, ok = locate(t.step); !ok || t.step == 0 {
+		*t, ok = locate(t.step)
+		if !ok || t.step == 0 {
 			return ok
 		}
 		lowest[t.axis] += min(t.step, 0) * (count - 1)

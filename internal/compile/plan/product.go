@@ -10,7 +10,8 @@ import (
 // Product is a sum of products and the elementwise work on its result: a *Matmul or a *Conv.
 type Product interface {
 	Parts() *ProductParts
-	// Weights returns B if the kernels read a packed copy of it, which for a constant is made beforehand. Otherwise it is nil.
+	// Weights returns B if the kernels read a packed copy of it, which for a constant is made beforehand.
+	// Otherwise it is nil.
 	Weights() *Operand
 
 	kind() string

@@ -85,7 +85,8 @@ func (r *reuser) findSources() bool {
 			continue
 		}
 		if r.sources == nil {
-			r.sources, r.copies = make([][]takeover, len(r.Steps)), make([]bool, len(r.Steps))
+			r.sources = make([][]takeover, len(r.Steps))
+			r.copies = make([]bool, len(r.Steps))
 		}
 		r.sources[i], r.copies[i] = sources, copies
 	}
@@ -93,9 +94,12 @@ func (r *reuser) findSources() bool {
 }
 
 func (r *reuser) survey() {
-	r.schedule, r.writes, r.homes = newSchedule(r.Plan), make([]int, len(r.Buffers)), make([]home, len(r.Buffers))
+	r.schedule = newSchedule(r.Plan)
+	r.writes = make([]int, len(r.Buffers))
+	r.homes = make([]home, len(r.Buffers))
 	for i, b := range r.Buffers {
-		if r.homes[i] = (home{buffer: i, output: NoOutput}); b.Role == Output {
+		r.homes[i] = (home{buffer: i, output: NoOutput})
+		if b.Role == Output {
 			r.homes[i].output = b.Index
 		}
 	}
@@ -104,7 +108,8 @@ func (r *reuser) survey() {
 			r.homes[b].users++
 		}
 		for _, b := range r.written[i] {
-			if r.writes[b]++; r.writes[b] > 1 {
+			r.writes[b]++
+			if r.writes[b] > 1 {
 				r.sources[i] = nil // the buffer already holds something
 			}
 		}
@@ -143,7 +148,8 @@ func (r *reuser) isInput(h *home) bool { return r.Buffers[h.buffer].Role == Inpu
 func (r *reuser) takesInput(t takeover) bool { return r.isInput(r.homeOf(t.source)) }
 
 func (r *reuser) offer(step int) {
-	if free, complete := r.freeSources(step); r.changes(step) && (!complete || slices.ContainsFunc(free, r.takesInput)) {
+	if free, complete := r.freeSources(step); r.changes(step) && (!complete ||
+		slices.ContainsFunc(free, r.takesInput)) {
 		r.held = append(r.held, step)
 	} else {
 		r.place(step)

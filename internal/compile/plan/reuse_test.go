@@ -42,7 +42,10 @@ func TestWhatReplacesAWritableInput(t *testing.T) {
 		{"an update", in.updated(x, row), "scatter", replaced},
 		{"an update from itself", in.updated(x, ir.SliceAt(x, 0, 5, 1, 1)), "loop scatter", replaced},
 		{"a chain of updates", in.updated(in.updated(x, row), row), "scatter scatter", replaced},
-		{"a chain that is read on the way", in.updated(twice, ir.SliceAt(scan(twice), 0, 0, 1, 1)), "scatter cumulative scatter", replaced},
+		{
+			"a chain that is read on the way", in.updated(twice, ir.SliceAt(scan(twice), 0, 0, 1, 1)),
+			"scatter cumulative scatter", replaced,
+		},
 		{"an update that is only read", scan(twice), "scatter cumulative", map[int]int{0: NoOutput}},
 		{"not an update that is compared with it", add(transposed(x), twice), "loop scatter loop", nil},
 		{"not an update of another", in.updated(y, row), "loop scatter", nil},
@@ -63,7 +66,8 @@ func TestReadersComeBeforeTheStepThatOverwrites(t *testing.T) {
 		p := in.planFor(m, add(weights, next), next, scan(weights))
 		expectReuse(t, p, map[int]int{0: 0, 1: 1})
 		if p.Steps[0].Kind() != "cumulative" || p.FirstOverwrite != 1 || p.ArenaBytes != 0 {
-			t.Errorf("%s comes first, overwriting begins at %d, and the arena has %d bytes", p.Steps[0].Kind(), p.FirstOverwrite, p.ArenaBytes)
+			t.Errorf("%s comes first, overwriting begins at %d, and the arena has %d bytes", p.Steps[0].Kind(),
+				p.FirstOverwrite, p.ArenaBytes)
 		}
 	}
 }
@@ -99,8 +103,10 @@ func TestAPlanWritesOnlyTheInputsThatItDeclares(t *testing.T) {
 					continue
 				}
 				declared := slices.ContainsFunc(p.Reused, func(r Reuse) bool { return r.Buffer == b })
-				if overwrites++; !declared || i < p.FirstOverwrite || !p.Buffers[b].Node.Writable() {
-					t.Fatalf("step %d writes input %d; overwriting begins at %d, of %v", i, p.Buffers[b].Index, p.FirstOverwrite, p.Reused)
+				overwrites++
+				if !declared || i < p.FirstOverwrite || !p.Buffers[b].Node.Writable() {
+					t.Fatalf("step %d writes input %d; overwriting begins at %d, of %v", i, p.Buffers[b].Index,
+						p.FirstOverwrite, p.Reused)
 				}
 			}
 		}

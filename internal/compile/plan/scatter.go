@@ -15,7 +15,9 @@ func (p *planner) scatter(n *ir.Node, out Access) {
 		if arg.Op.Class() == ir.View && viewed(arg) == viewed(n.Arg(0)) {
 			p.bufferOf(arg)
 		}
-		call.Args = append(call.Args, Operand{Access: p.view(arg, nil, func(*ir.Node) bool { return false }), Dims: arg.Dims})
+		call.Args = append(call.Args, Operand{Access: p.view(arg, nil, func(*ir.Node) bool {
+			return false
+		}), Dims: arg.Dims})
 	}
 	p.plan.Steps = append(p.plan.Steps, Step{Node: n, Fused: []*ir.Node{n}, Call: call})
 	p.write(n, n.Arg(0), nil, out)

@@ -14,10 +14,14 @@ type schedule struct {
 
 func newSchedule(p *Plan) *schedule {
 	count := len(p.Steps)
-	s := &schedule{touched: make([][]int, count), written: make([][]int, count), followers: make([][]int, count), awaited: make([]int, count)}
+	s := &schedule{
+		touched: make([][]int, count), written: make([][]int, count), followers: make([][]int, count),
+		awaited: make([]int, count),
+	}
 	writers, readers := make([][]int, len(p.Buffers)), make([][]int, len(p.Buffers)) // the latest, and those since
 	for i := range p.Steps {
-		s.touched[i], s.written[i] = buffersOf(p.Steps[i].accesses()), buffersOf(p.Steps[i].stores())
+		s.touched[i] = buffersOf(p.Steps[i].accesses())
+		s.written[i] = buffersOf(p.Steps[i].stores())
 		for _, b := range s.touched[i] {
 			s.follow(i, writers[b])
 			if slices.Contains(s.written[i], b) {
@@ -65,7 +69,8 @@ func (s *schedule) next() (step int, ok bool) {
 // finish notes that a step from next has its place.
 func (s *schedule) finish(step int) {
 	for _, follower := range s.followers[step] {
-		if s.awaited[follower]--; s.awaited[follower] == 0 {
+		s.awaited[follower]--
+		if s.awaited[follower] == 0 {
 			at, _ := slices.BinarySearchFunc(s.ready, follower, func(a, b int) int { return b - a })
 			s.ready = slices.Insert(s.ready, at, follower)
 		}

@@ -54,7 +54,8 @@ func (g *group) follow(u *use, gathers bool) {
 			}
 			g.followGather(u)
 		}
-		if u.node = n.Arg(0); u.flat {
+		u.node = n.Arg(0)
+		if u.flat {
 			return
 		}
 	}
@@ -159,7 +160,7 @@ func (u *use) strides() []int {
 	return ir.Strides(u.node.Dims)
 }
 
-// operand returns an access with one stride for each of n's own axes, as templates
+// operand returns an access with one stride for each of n's own axes, as products
 // and calls need. It sees through views and widening casts where such strides exist.
 func (p *planner) operand(n *ir.Node) Access { return p.view(n, nil, (*ir.Node).Widens) }
 

@@ -26,7 +26,8 @@ const (
 func attentionAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
 	a := call.Attention()
 	unheld := func(o plan.Operand) bool { return !vecmath.Holds(o.DType) }
-	if call.Def.DType != dtype.F32 || max(a.Features, a.Values) > machine.WidestHead || slices.ContainsFunc(call.Args, unheld) {
+	if call.Def.DType != dtype.F32 || max(a.Features, a.Values) > machine.WidestHead ||
+		slices.ContainsFunc(call.Args, unheld) {
 		return nil
 	}
 	if a.Queries == 1 && a.Features >= fewestSingleQueryFeatures && a.K.LastStride() == 1 && a.V.LastStride() == 1 {
@@ -73,7 +74,8 @@ func singleQueryCycles(s *plan.SingleQueryAttention) int {
 
 func chooseAttentionGradient(a plan.Attention, m *machine.Description) *plan.AttentionGradient {
 	panel := m.PanelColumns(dtype.F32)
-	cycles := tiling.Estimate(ir.Product(a.Batches), tiling.CeilDiv(a.Queries, panel), a.Keys, attentionGradientCycles(&a))
+	cycles := tiling.Estimate(ir.Product(a.Batches), tiling.CeilDiv(a.Queries, panel), a.Keys,
+		attentionGradientCycles(&a))
 	return &plan.AttentionGradient{Attention: a, Panel: panel, Cycles: cycles}
 }
 

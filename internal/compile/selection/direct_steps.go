@@ -6,7 +6,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 )
 
-// chooseDirect gives each task all the channels of some pixels of one row, so few that their sums stay in the nearest cache.
+// chooseDirect gives each task all the channels of some pixels of one row, so few that their sums stay in
+// the nearest cache.
 func chooseDirect(p *plan.Conv, m *machine.Description) *plan.DirectConv {
 	d := &plan.DirectConv{Conv: p, Channels: channelParts(p, m), SumsStride: m.Unaliased(p.Groups * p.Out)}
 	vectors := min(tiling.CeilDiv(p.Out, m.Lanes(p.DType)), len(m.Direct))

@@ -13,7 +13,8 @@ const (
 	mostDepth = 1024
 	// longestF32Chain lowers the error of a long F32 product further.
 	longestF32Chain = 256
-	// transposedDepth is how much depth of A is transposed at once, so that its lines stay in the cache until they are used up.
+	// transposedDepth is how much depth of A is transposed at once, so that its lines stay in the cache
+	// until they are used up.
 	transposedDepth = 64
 	// shortestSegment is the least depth of an implicit GEMM that is worth a call of the microkernel.
 	shortestSegment = 48
@@ -124,7 +125,8 @@ func (c *gemmChooser) choosePackingOfB(isConstant bool) {
 }
 
 // goesAcross chooses the order of a task's register tiles. They go down one strip after another, so that the strip
-// stays in the cache while the next is fetched. Where A or the result is most of the traffic, they go along the rows of both.
+// stays in the cache while the next is fetched.
+// Where A or the result is most of the traffic, they go along the rows of both.
 func (c *gemmChooser) goesAcross() bool {
 	if !c.packsA() && !c.EvenRows(&c.A.Access) {
 		return false
@@ -141,7 +143,8 @@ func (c *gemmChooser) chooseDepths() {
 		c.Depths = tiling.Evenly(c.Depth, mostDepth/2, c.B.Blocks.Layout().Length)
 	case c.segmented && !c.packsA(): // the microkernel cannot cross the end of a segment
 		c.Depths = tiling.BySize(c.Depth, segment/tiling.CeilDiv(segment, mostDepth))
-	case c.segmented && segment%transposedDepth != 0 && segment <= mostDepth/2: // whole segments need one copying kernel
+	case c.segmented && segment%transposedDepth != 0 && segment <= mostDepth/2:
+		// Whole segments need only one kernel to copy them.
 		c.Depths = tiling.Evenly(c.Depth, mostDepth-segment, segment)
 	case c.PacksBPerTask() && c.packsA(): // both copies must fit in the cache
 		c.Depths = tiling.Evenly(c.Depth, mostDepth/4, transposedDepth)

@@ -56,7 +56,9 @@ func describe(m *vm.Machine) *machine.Description {
 		d.Direct = append(d.Direct, machine.Tile{Rows: kernel.DirectPixels(m, vectors), Vectors: vectors})
 	}
 	d.Quantized = machine.QuantizedTile{
-		Tile:       machine.Tile{Rows: kernel.QuantizedTileRows, Vectors: kernel.NewBlockPanel(m, quant.Q8_0).Columns / lanes},
+		Tile: machine.Tile{
+			Rows: kernel.QuantizedTileRows, Vectors: kernel.NewBlockPanel(m, quant.Q8_0).Columns / lanes,
+		},
 		Streams:    kernel.QuantizedStreams,
 		GroupBytes: kernel.RoundedGroupBytes,
 	}

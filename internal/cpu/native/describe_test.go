@@ -10,7 +10,8 @@ import (
 
 func TestPortableKeepsTheCompositesThatItHasKernelsFor(t *testing.T) {
 	for op := range ir.OpCount {
-		if got := machine.Portable.Keeps(&ir.Node{Def: ir.Def{Op: op}}); op.Composite() && got != portable.HasKernel(op) {
+		if got := machine.Portable.Keeps(&ir.Node{Def: ir.Def{Op: op}}); op.Composite() &&
+			got != portable.HasKernel(op) {
 			t.Errorf("Keeps(%v) is %v", op, got)
 		}
 	}

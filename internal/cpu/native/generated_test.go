@@ -60,7 +60,8 @@ func TestElementwiseChainsAreOneGeneratedLoop(t *testing.T) {
 		}
 		for _, dt := range floatTypes {
 			check(dt, []func(tensor) tensor{
-				tensor.Exp, tensor.Expm1, tensor.Log, tensor.Log1p, tensor.Sqrt, tensor.Rsqrt, tensor.Erf, tensor.Sigmoid,
+				tensor.Exp, tensor.Expm1, tensor.Log, tensor.Log1p, tensor.Sqrt, tensor.Rsqrt, tensor.Erf,
+				tensor.Sigmoid,
 				tensor.Sin, tensor.Cos, tensor.Tan, tensor.Asin, tensor.Acos, tensor.Atan,
 				tensor.Sinh, tensor.Cosh, tensor.Tanh, tensor.Asinh, tensor.Acosh, tensor.Atanh,
 				tensor.Gelu, tensor.GeluTanh, tensor.GeluQuick, tensor.Silu, tensor.Softplus,
@@ -69,16 +70,19 @@ func TestElementwiseChainsAreOneGeneratedLoop(t *testing.T) {
 		}
 		for _, dt := range graphtest.IntegerTypes {
 			check(dt, []func(tensor) tensor{tensor.Not, tensor.LeadingZeros, tensor.OnesCount},
-				tensor.And, tensor.Or, tensor.Xor, tensor.ShiftLeft, tensor.ShiftRightLogical, tensor.ShiftRightArithmetic)
+				tensor.And, tensor.Or, tensor.Xor,
+				tensor.ShiftLeft, tensor.ShiftRightLogical, tensor.ShiftRightArithmetic)
 		}
 		for _, dt := range numberTypes {
 			check(dt, []func(tensor) tensor{tensor.Neg, tensor.Abs, tensor.Sign, tensor.Relu},
-				tensor.Add, tensor.Sub, tensor.Mul, tensor.Div, tensor.Rem, tensor.FloorDiv, tensor.Mod, tensor.Pow, tensor.Less)
+				tensor.Add, tensor.Sub, tensor.Mul, tensor.Div, tensor.Rem,
+				tensor.FloorDiv, tensor.Mod, tensor.Pow, tensor.Less)
 			for _, to := range numberTypes {
 				check(dt, []func(tensor) tensor{func(x tensor) tensor { return x.Cast(to) }})
 			}
 		}
-		check(tenon.Bool, []func(tensor) tensor{tensor.Not}, tensor.And, tensor.Or, tensor.Xor, tensor.Equal, tensor.Less)
+		check(tenon.Bool, []func(tensor) tensor{tensor.Not}, tensor.And, tensor.Or, tensor.Xor, tensor.Equal,
+			tensor.Less)
 	})
 }
 
@@ -87,7 +91,8 @@ func TestReductionsAreGenerated(t *testing.T) {
 		for _, dt := range append([]tenon.DType{tenon.Bool}, numberTypes...) {
 			x := graphtest.New(0).Dense(dt, 0, 4, 24, 40)
 			for axis := range tenon.Axis(2) {
-				for _, reduce := range []func(tensor, ...tenon.Axis) tensor{tensor.Sum, tensor.Prod, tensor.Max, tensor.Min} {
+				reductions := []func(tensor, ...tenon.Axis) tensor{tensor.Sum, tensor.Prod, tensor.Max, tensor.Min}
+				for _, reduce := range reductions {
 					requireLoops(t, 1, reduce(x.Maximum(x.Reverse()), axis))
 				}
 				requireLoops(t, 1, x.Equal(x.Reverse()).Any(axis))

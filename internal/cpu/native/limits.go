@@ -85,7 +85,8 @@ func (l *Limits) rate(probe kernel.Description, each, rounds, stride int) (best 
 	const tries, leastRounds = 5, 1 << 18
 	code, threads := l.g.Code(probe), l.frame.Threads()
 	data, err := memory.New(each * threads)
-	if l.g.Fail(err); l.g.Err != nil {
+	l.g.Fail(err)
+	if l.g.Err != nil {
 		return 1
 	}
 	defer data.Release()
@@ -101,7 +102,8 @@ func (l *Limits) rate(probe kernel.Description, each, rounds, stride int) (best 
 			scratch := w.Scratch(memory.Alignment + code.FrameBytes)
 			frame := memory.As[uint64](scratch[memory.Alignment:])
 			for call := range calls {
-				frame[kernel.ProbeRounds], frame[kernel.ProbeTo] = uint64(rounds), uint64(memory.Address(scratch))
+				frame[kernel.ProbeRounds] = uint64(rounds)
+				frame[kernel.ProbeTo] = uint64(memory.Address(scratch))
 				frame[kernel.ProbeFrom] = uint64(memory.Address(data.Bytes[thread*each+call*stride%each:]))
 				code.Call(frame)
 			}

@@ -67,14 +67,19 @@ func BenchmarkOrder(b *testing.B) {
 	}{
 		{"Sort", func(x tensor, axis tenon.Axis) tensor { return x.Sort(axis, tenon.Ascending) }},
 		{"ArgSort", func(x tensor, axis tenon.Axis) tensor { return x.ArgSort(axis, tenon.Ascending) }},
-		{"Top50", topK(50)}, {"Top2000", topK(2000)}, {"CumSum", tensor.CumSum}, {"CumMax", tensor.CumMax}, {"CumProd", tensor.CumProd},
+		{"Top50", topK(50)}, {"Top2000", topK(2000)}, {"CumSum", tensor.CumSum}, {"CumMax", tensor.CumMax},
+		{"CumProd", tensor.CumProd},
 	} {
 		run := func(pattern, rows, columns int, axis tenon.Axis) {
-			b.Run(fmt.Sprintf("%s/%s-%dx%d-axis%d", op.name, graphtest.Patterns[pattern].Name, rows, columns, int(axis)), func(b *testing.B) {
-				benchmarkOn(b, graphtest.Patterned(graphtest.New(1), pattern, tenon.F32, rows, columns), func(x tensor) tensor { return op.f(x, axis) })
+			b.Run(fmt.Sprintf("%s/%s-%dx%d-axis%d", op.name, graphtest.Patterns[pattern].Name, rows, columns,
+				int(axis)), func(b *testing.B) {
+				benchmarkOn(b, graphtest.Patterned(graphtest.New(1), pattern, tenon.F32, rows, columns),
+					func(x tensor) tensor { return op.f(x, axis) })
 			})
 		}
-		for _, sizes := range [][2]int{{1, 400_000}, {1, 4_000_000}, {64, 16_384}, {20, 50_000}, {1024, 1024}, {3001, 333}, {100_000, 10}} {
+		for _, sizes := range [][2]int{
+			{1, 400_000}, {1, 4_000_000}, {64, 16_384}, {20, 50_000}, {1024, 1024}, {3001, 333}, {100_000, 10},
+		} {
 			run(0, sizes[0], sizes[1], 1)
 		}
 		run(0, 1024, 1024, 0)

@@ -34,11 +34,11 @@ func (b *Backend) Prepare(s *plan.Step, known *Constants) (run.Step, error) {
 func Packed(s *plan.Step, known *Constants) *memory.Block {
 	switch a := s.Algorithm.(type) {
 	case *plan.GEMM:
-		return matmul.Packed(&a.B, known)
+		return matmul.Packed(&a.Matmul, known)
 	case *plan.ImplicitGEMM:
-		return matmul.Packed(&a.B, known)
+		return matmul.Packed(&a.Matmul, known)
 	case *plan.QuantizedGEMM:
-		return matmul.Packed(&a.B, known)
+		return matmul.Packed(&a.Matmul, known)
 	}
 	return nil
 }

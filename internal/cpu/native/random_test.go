@@ -29,7 +29,8 @@ func TestRandomChainsOfResults(t *testing.T) {
 		var results []tensor
 		for range 2 + g.IntN(3) {
 			g.Made = append(g.Made, y)
-			if y = g.Note(graphtest.Pick(g, g.Binary, g.Binary, g.Binary, g.Unary, g.Choose, g.Cast, g.View)(y)); !g.Chance(4) {
+			y = g.Note(graphtest.Pick(g, g.Binary, g.Binary, g.Binary, g.Unary, g.Choose, g.Cast, g.View)(y))
+			if !g.Chance(4) {
 				results = append(results, y)
 			}
 		}
@@ -55,11 +56,13 @@ func TestRandomGraphs(t *testing.T) {
 func TestRandomLongLoops(t *testing.T) {
 	graphtest.AgainstPortable(t, *graphtest.Count/10, func(g *graphtest.Graph) []tensor {
 		g.Rounds = g.Chance(2)
-		x := g.Input(g.DType(), graphtest.Pick(g, g.SizesWithin(1<<18, 2), g.SizesWithin(1<<18, 3), []int{2, 70_001})...)
+		x := g.Input(g.DType(),
+			graphtest.Pick(g, g.SizesWithin(1<<18, 2), g.SizesWithin(1<<18, 3), []int{2, 70_001})...)
 		for range 2 {
 			g.Made = append(g.Made, x)
 			name, y := graphtest.Pick(g, g.Binary, g.Unary, g.Reduce, g.Reduce, g.View)(x)
-			if x = g.Note(name, y); x.Rank() == 0 {
+			x = g.Note(name, y)
+			if x.Rank() == 0 {
 				break
 			}
 		}
@@ -97,7 +100,9 @@ func TestDonatingChangesNoResultOfARandomGraph(t *testing.T) {
 			traced.Replace = func(number int, _ tensor) tensor { return inputs[number] }
 			return build(traced)
 		}).Call(t.Context(), tenon.Donate(inputs))
-		if restore(); err != nil || !slices.EqualFunc(got, want, func(a, b tensor) bool { return tenontest.Within(t, a, b, g.Tolerance()) }) {
+		restore()
+		if err != nil ||
+			!slices.EqualFunc(got, want, func(a, b tensor) bool { return tenontest.Within(t, a, b, g.Tolerance()) }) {
 			t.Errorf("%s, -seed %d: error %v in\n%s", backend.Name(), seed, err, strings.Join(g.Log, "\n"))
 		}
 	}
@@ -106,5 +111,8 @@ func TestDonatingChangesNoResultOfARandomGraph(t *testing.T) {
 func TestQuantizedProductsWithoutExtensions(t *testing.T) {
 	defer native.WithoutExtensions()()
 	// Other seeds than above, whose plans are still in the cache.
-	graphtest.AgainstPortable(t, *graphtest.Count/20, func(g *graphtest.Graph) []tensor { g.Uint64(); return graphtest.QuantizedProduct(g) })
+	graphtest.AgainstPortable(t, *graphtest.Count/20, func(g *graphtest.Graph) []tensor {
+		g.Uint64()
+		return graphtest.QuantizedProduct(g)
+	})
 }

@@ -57,7 +57,9 @@ func AgainstPortable(t *testing.T, count int, build func(g *Graph) []tenon.Tenso
 }
 
 // Evaluate builds a seed's graph. When it is compiled, every other input is a constant.
-func Evaluate(t *testing.T, backend engine.Backend, seed int, build func(g *Graph) []tenon.Tensor, compiled bool) (*Graph, []tenon.Tensor) {
+func Evaluate(
+	t *testing.T, backend engine.Backend, seed int, build func(g *Graph) []tenon.Tensor, compiled bool,
+) (*Graph, []tenon.Tensor) {
 	defer engine.Use(backend)()
 	g := New(seed)
 	results := build(g)

@@ -12,7 +12,8 @@ func (g *Graph) fourier(x tensor) (string, tensor) {
 		return "same", x
 	}
 	x = g.Small(x)
-	y := Pick(g, x.IFFT(axis).Imag(), x.RFFT(axis).Real().DivScalar(float64(x.Size(axis))), x.RFFT(axis).Conj().IRFFT(x.Size(axis), axis))
+	y := Pick(g, x.IFFT(axis).Imag(), x.RFFT(axis).Real().DivScalar(float64(x.Size(axis))),
+		x.RFFT(axis).Conj().IRFFT(x.Size(axis), axis))
 	return fmt.Sprint("fourier ", axis), y
 }
 
@@ -21,7 +22,8 @@ func (g *Graph) triangular(x tensor) (string, tensor) {
 	if !g.Rounds || side > 100 {
 		return "same", x
 	}
-	a := g.Small(g.Input(x.DType(), side, side)).DivScalar(float64(4 * side)).Add(tenon.Eye(x.DType(), side).MulScalar(2))
+	a := g.Small(g.Input(x.DType(), side, side)).DivScalar(float64(4 * side))
+	a = a.Add(tenon.Eye(x.DType(), side).MulScalar(2))
 	upper := g.Chance(2)
 	o := tenon.TriangularSolveOptions{Right: true, Upper: upper, Transpose: g.Chance(2)}
 	return fmt.Sprint("triangular ", o), a.Cholesky(tenon.CholeskyOptions{Upper: upper}).TriangularSolve(x, o)

@@ -69,7 +69,8 @@ func (g *Graph) Dense(dt tenon.DType, low, high int, sizes ...int) tenon.Tensor 
 	if g.Replace == nil && tenon.Eval(context.Background(), input) != nil {
 		return input
 	}
-	if g.Inputs = append(g.Inputs, input); g.Replace != nil {
+	g.Inputs = append(g.Inputs, input)
+	if g.Replace != nil {
 		return g.Replace(len(g.Inputs)-1, input)
 	}
 	return input
@@ -84,11 +85,13 @@ func (g *Graph) Input(dt tenon.DType, sizes ...int) tenon.Tensor {
 	switch g.IntN(5) {
 	case 0, 1:
 		changed[axis], changed[other] = sizes[other], sizes[axis]
-		return g.Note(fmt.Sprint("swapped ", axis, other), g.Input(dt, changed...).SwapAxes(tenon.Axis(axis), tenon.Axis(other)))
+		return g.Note(fmt.Sprint("swapped ", axis, other),
+			g.Input(dt, changed...).SwapAxes(tenon.Axis(axis), tenon.Axis(other)))
 	case 2:
 		start, step := g.IntN(3), 1+g.IntN(2)
 		changed[axis] = start + sizes[axis]*step
-		return g.Note(fmt.Sprint("sliced ", axis), g.Dense(dt, -3, 4, changed...).SliceStep(tenon.Axis(axis), start, changed[axis], step))
+		return g.Note(fmt.Sprint("sliced ", axis),
+			g.Dense(dt, -3, 4, changed...).SliceStep(tenon.Axis(axis), start, changed[axis], step))
 	case 3:
 		return g.Note(fmt.Sprint("reversed ", axis), g.Input(dt, sizes...).Reverse(tenon.Axis(axis)))
 	}
@@ -104,7 +107,8 @@ func (g *Graph) SizesWithin(limit, rank int) []int {
 	for {
 		sizes := make([]int, rank)
 		for i := range sizes {
-			if sizes[i] = max(g.Size(), 1); g.Chance(3) {
+			sizes[i] = max(g.Size(), 1)
+			if g.Chance(3) {
 				sizes[i] = g.LongSize()
 			}
 		}

@@ -48,7 +48,8 @@ var Patterns = []struct {
 	{"constant", func(*Graph, int, int) float64 { return 1 }},
 	{"organ-pipe", func(_ *Graph, position, length int) float64 { return float64(min(position, length-position)) }},
 	{"special", func(g *Graph, _, _ int) float64 {
-		return Pick(g, 0, math.Copysign(0, -1), 1, -1, math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1), 1e-40, -1e-40)
+		return Pick(g, 0, math.Copysign(0, -1), 1, -1, math.NaN(), -math.NaN(), math.Inf(1), math.Inf(-1),
+			1e-40, -1e-40)
 	}},
 }
 

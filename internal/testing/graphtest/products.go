@@ -7,7 +7,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/quant"
 )
 
-var BlockFormats = []tenon.BlockFormat{tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K, tenon.BlockFormat(quant.Q4_F32), tenon.BlockFormat(quant.Q8_F32)}
+var BlockFormats = []tenon.BlockFormat{
+	tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K, tenon.BlockFormat(quant.Q4_F32),
+	tenon.BlockFormat(quant.Q8_F32),
+}
 
 // wholeBytes returns activations that lose nothing to rounding: integers, with a 127 in each group of 32.
 func (g *Graph) wholeBytes(sizes ...int) tensor {
@@ -16,14 +19,18 @@ func (g *Graph) wholeBytes(sizes ...int) tensor {
 		x = x.SwapAxes(-1, -2).Reshape(-1).AddScalar(0).Reshape(x.SwapAxes(-1, -2).Shape().Sizes()...).SwapAxes(-1, -2)
 	}
 	first := tenon.Iota(x.Shape().WithDType(tenon.I32), -1).ModScalar(32).EqualScalar(0)
-	return tenon.Where(first, x.Const(Pick(g, 127.0, -127)), x).Cast(Pick(g, tenon.F32, tenon.F32, tenon.BF16)).Cast(tenon.F32)
+	return tenon.Where(first, x.Const(Pick(g, 127.0, -127)), x).
+		Cast(Pick(g, tenon.F32, tenon.F32, tenon.BF16)).Cast(tenon.F32)
 }
 
 func QuantizedProduct(g *Graph) []tensor {
 	g.Rounds = true
 	format, batch := Pick(g, BlockFormats...), Pick(g, nil, nil, nil, []int{2})
-	rows, columns, depth := Pick(g, 1, 1, 1, 2, 3, 4, 7, 70), Pick(g, max(g.Size(), 1), 120+g.IntN(300)), Pick(g, 1, 32, 50, 96, 256, 300, 512, 1280)
-	w := g.Dense(tenon.F32, Pick(g, -1000, -1000, 990), 1001, append(batch, columns, depth)...).DivScalar(float64(3e4 * depth))
+	rows := Pick(g, 1, 1, 1, 2, 3, 4, 7, 70)
+	columns := Pick(g, max(g.Size(), 1), 120+g.IntN(300))
+	depth := Pick(g, 1, 32, 50, 96, 256, 300, 512, 1280)
+	w := g.Dense(tenon.F32, Pick(g, -1000, -1000, 990), 1001, append(batch, columns, depth)...)
+	w = w.DivScalar(float64(3e4 * depth))
 	w = g.Note(format.String(), w.Quantize(format, -1))
 	x := g.Note("activations", g.wholeBytes(append(batch, rows, depth)...))
 	y := x.MatMul(w.SwapAxes(-1, -2))
@@ -40,7 +47,8 @@ func QuantizedProduct(g *Graph) []tensor {
 // Convolution returns a kernel and options that suit x, which is [batch, channel, spatial...].
 func (g *Graph) Convolution(x tensor) (kernel tensor, o tenon.ConvOptions) {
 	channels, out := x.Size(1), Pick(g, 1, 2, 5, 16, 33, 70, 130)
-	if o.Groups = Pick(g, 1, 1, 1, 2, channels); channels%o.Groups != 0 {
+	o.Groups = Pick(g, 1, 1, 1, 2, channels)
+	if channels%o.Groups != 0 {
 		o.Groups = 1
 	} else if o.Groups > 2 {
 		out = Pick(g, 1, 1, 2)
@@ -56,19 +64,25 @@ func (g *Graph) Convolution(x tensor) (kernel tensor, o tenon.ConvOptions) {
 		}
 		after += max((taps-1)*dilation-(size-1)*spread-before-after, 0)
 		sizes = append(sizes, taps)
-		o.Stride, o.Dilation, o.InputDilation = append(o.Stride, Pick(g, 1, 1, 1, 2, 3)), append(o.Dilation, dilation), append(o.InputDilation, spread)
-		o.Padding, o.PaddingAfter = append(o.Padding, before), append(o.PaddingAfter, after)
+		o.Stride = append(o.Stride, Pick(g, 1, 1, 1, 2, 3))
+		o.Dilation = append(o.Dilation, dilation)
+		o.InputDilation = append(o.InputDilation, spread)
+		o.Padding = append(o.Padding, before)
+		o.PaddingAfter = append(o.PaddingAfter, after)
 	}
 	return g.Note(fmt.Sprintf("kernel for %+v", o), g.Input(x.DType(), sizes...)), o
 }
 
 func (g *Graph) Images() tensor {
-	spatial := Pick(g, []int{g.LongSize()}, []int{Pick(g, 1, 3, 7, 9), Pick(g, 1, 2, 7, 14, 29)}, []int{5, 13}, []int{2, 3, 4})
+	spatial := Pick(g, []int{g.LongSize()}, []int{Pick(g, 1, 3, 7, 9), Pick(g, 1, 2, 7, 14, 29)}, []int{5, 13},
+		[]int{2, 3, 4})
 	channels := Pick(g, 1, 3, 4, 16, 24, 50, 64)
 	if Elements(spatial) < 70 && g.Chance(4) {
 		channels = Pick(g, 350, 515)
 	}
-	return g.Note("images", g.Input(Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.F64, tenon.BF16), append([]int{1 + g.IntN(2), channels}, spatial...)...))
+	return g.Note("images",
+		g.Input(Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.F64, tenon.BF16),
+			append([]int{1 + g.IntN(2), channels}, spatial...)...))
 }
 
 // HideKeys sets some of the options that limit what each query sees.

@@ -86,8 +86,12 @@ func (g *Graph) Unary(x tensor) (string, tensor) {
 	f := []func(tensor) tensor{tensor.Neg, tensor.Abs, tensor.Relu, func(x tensor) tensor { return x.AddScalar(2) }}
 	if g.Rounds {
 		f = append(f, tensor.Tanh, tensor.Sigmoid, tensor.Erf, tensor.Gelu, tensor.GeluTanh, tensor.Silu,
-			func(x tensor) tensor { return x.Abs().Neg().Exp() }, func(x tensor) tensor { return x.Abs().AddScalar(1).Log() },
-			func(x tensor) tensor { return x.Abs().AddScalar(1).Rsqrt() }, func(x tensor) tensor { return g.Small(x).Sin() })
+			func(x tensor) tensor { return x.Abs().Neg().Exp() }, func(x tensor) tensor {
+				return x.Abs().AddScalar(1).Log()
+			},
+			func(x tensor) tensor { return x.Abs().AddScalar(1).Rsqrt() }, func(x tensor) tensor {
+				return g.Small(x).Sin()
+			})
 	}
 	which := g.IntN(len(f))
 	return fmt.Sprint("unary ", which), f[which](x)
@@ -145,7 +149,9 @@ func (g *Graph) View(x tensor) (string, tensor) {
 func (g *Graph) Reduce(x tensor) (string, tensor) {
 	axes := []tenon.Axis{g.Axis(x)}
 	if which := g.IntN(8); g.Rounds && which < 4 && x.Size(axes[0]) > 0 {
-		y := []tensor{x.Softmax(axes[0]), x.LogSoftmax(axes[0]), x.LayerNorm(axes[0], 0.5), x.RMSNorm(axes[0], 0.5)}[which]
+		y := []tensor{
+			x.Softmax(axes[0]), x.LogSoftmax(axes[0]), x.LayerNorm(axes[0], 0.5), x.RMSNorm(axes[0], 0.5),
+		}[which]
 		return fmt.Sprint("normalise ", which, axes), y
 	}
 	if other := g.Axis(x); other != axes[0] && g.Chance(3) {
@@ -178,13 +184,15 @@ func (g *Graph) index(x tensor) (string, tensor) {
 		sizes := x.Shape().Resize(axis, g.Size()).Sizes()
 		return fmt.Sprint("take along ", axis), x.TakeAlong(axis, g.Dense(indexType, -size, size, sizes...))
 	}
-	return fmt.Sprint("take ", axis), x.Take(axis, g.Dense(indexType, -size, size, Pick(g, []int{}, []int{g.Size()}, []int{2, 5})...))
+	return fmt.Sprint("take ", axis), x.Take(axis,
+		g.Dense(indexType, -size, size, Pick(g, []int{}, []int{g.Size()}, []int{2, 5})...))
 }
 
 func (g *Graph) concat(x tensor) (string, tensor) {
 	axis := g.Axis(x)
 	other := g.Input(x.DType(), x.Shape().Resize(axis, g.IntN(10)).Sizes()...)
-	return fmt.Sprint("concat ", axis), tenon.Concat(axis, Pick(g, []tensor{x, other}, []tensor{other, x}, []tensor{x, other, x})...)
+	return fmt.Sprint("concat ", axis), tenon.Concat(axis,
+		Pick(g, []tensor{x, other}, []tensor{other, x}, []tensor{x, other, x})...)
 }
 
 func (g *Graph) contract(x tensor) (string, tensor) {
@@ -194,13 +202,15 @@ func (g *Graph) contract(x tensor) (string, tensor) {
 	}
 	x = g.Small(x)
 	if x.Rank() > 2 && x.Size(-1) < 200 && g.Chance(3) {
-		return "matmul", g.Small(x.MatMul(g.Input(x.DType(), x.Shape().Resize(-2, x.Size(-1)).Resize(-1, g.IntN(20)).Sizes()...)))
+		return "matmul", g.Small(x.MatMul(g.Input(x.DType(),
+			x.Shape().Resize(-2, x.Size(-1)).Resize(-1, g.IntN(20)).Sizes()...)))
 	}
 	weights := g.Input(x.DType(), x.Size(axis), g.Size())
 	if g.Rounds {
 		weights = weights.MulScalar(0.25)
 	}
-	if x = x.MoveLast(axis); g.Chance(3) && x.Rank() > 1 {
+	x = x.MoveLast(axis)
+	if g.Chance(3) && x.Rank() > 1 {
 		return fmt.Sprint("dot from the left ", axis), weights.Permute().MatMul(x.SwapAxes(-1, -2))
 	}
 	return fmt.Sprint("dot ", axis), x.MatMul(weights)

@@ -24,7 +24,8 @@ func (g *Graph) pool(x tensor) (string, tensor) {
 	for _, axis := range g.Perm(x.Rank())[:min(x.Rank(), 1+g.IntN(2))] {
 		size := 1 + g.IntN(max(min(x.Size(tenon.Axis(axis)), 4), 1))
 		window, o.Axes = append(window, size), append(o.Axes, tenon.Axis(axis))
-		o.Stride, o.Padding = append(o.Stride, 1+g.IntN(3)), append(o.Padding, g.IntN(size))
+		o.Stride = append(o.Stride, 1+g.IntN(3))
+		o.Padding = append(o.Padding, g.IntN(size))
 	}
 	name := fmt.Sprint(" pool ", window, o)
 	switch {
@@ -69,7 +70,8 @@ func (g *Graph) compose(x tensor) (string, tensor) {
 		positions := g.Dense(tenon.I32, 0, 9, x.Shape().Remove(axis).Sizes()...)
 		return fmt.Sprint("rope ", axis, o.Interleaved, o.Width), x.Rope(axis, positions, o)
 	case which == 3 && size < 200:
-		return fmt.Sprint("einsum ", axis), g.Small(tenon.Einsum("...i,ij,j->j...", x.MoveLast(axis), g.Input(x.DType(), size, 3), g.Input(x.DType(), 3)))
+		return fmt.Sprint("einsum ", axis), g.Small(tenon.Einsum("...i,ij,j->j...", x.MoveLast(axis),
+			g.Input(x.DType(), size, 3), g.Input(x.DType(), 3)))
 	}
 	least := func(old, update tensor) tensor { return tenon.Where(old.Less(update), old, update) }
 	return fmt.Sprint("reduce ", axis), x.Reduce(least, axis, tenon.Keep)

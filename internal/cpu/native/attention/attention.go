@@ -42,9 +42,13 @@ func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
 	a.groups = p.Tasks
 
 	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
-	a.queries, a.results, a.states = g.Reserve(a.Features*perRow), g.Reserve(a.Values*perRow), g.Reserve(2*perRow)
+	a.queries = g.Reserve(a.Features * perRow)
+	a.results = g.Reserve(a.Values * perRow)
+	a.states = g.Reserve(2 * perRow)
 	a.scores, a.check = g.Reserve(keysPerTile*a.rowBytes()), g.Reserve(4)
-	a.kernels = tiling.ForLengths(tiling.BySize(a.Queries, a.panel), func(count int) *panelKernels { return newPanelKernels(g, a, count) })
+	a.kernels = tiling.ForLengths(tiling.BySize(a.Queries, a.panel), func(count int) *panelKernels {
+		return newPanelKernels(g, a, count)
+	})
 	return g.Step(ir.Product(a.Batches)*a.groups.Count, p.Cycles, a.run)
 }
 
@@ -53,7 +57,8 @@ func (a *attention) rowBytes() int { return 4 * a.panel }
 // at returns the address of an element of an operand with two axes after the batch ones.
 func (a *attention) at(w *gen.Workspace, o *plan.Access, batch, row, column int) uint64 {
 	rowAxis := len(a.Batches)
-	return gen.Locate(w.Frame.Buffers, o, plan.OffsetOf(batch, a.Batches, o.Strides)+row*o.Strides[rowAxis]+column*o.Strides[rowAxis+1])
+	offset := plan.OffsetOf(batch, a.Batches, o.Strides) + row*o.Strides[rowAxis] + column*o.Strides[rowAxis+1]
+	return gen.Locate(w.Frame.Buffers, o, offset)
 }
 
 // queryPanel is one panel of a task, with the addresses of its parts of the scratch memory.
@@ -75,7 +80,9 @@ func (a *attention) run(w gen.Workspace, task int) {
 	clear(w.BytesOf(a.results))
 	for i := range panels {
 		p := &panels[i]
-		p.batch, p.first, p.count = batch, first+i*a.panel, min(count-i*a.panel, a.panel)
+		p.batch = batch
+		p.first = first + i*a.panel
+		p.count = min(count-i*a.panel, a.panel)
 		p.panelKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
 		p.reach = min(length, p.lastSeen+p.count)
 		a.begin(&w, p, i)
@@ -109,7 +116,8 @@ func (a *attention) begin(w *gen.Workspace, p *queryPanel, place int) {
 	if p.count < a.panel {
 		clear(w.BytesOf(a.queries)[place*a.Features*row:][:a.Features*row])
 	}
-	p.scale.Call(w.Args, a.Features, a.at(w, &a.Q.Access, p.batch, p.first, 0), gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
+	p.scale.Call(w.Args, a.Features, a.at(w, &a.Q.Access, p.batch, p.first, 0),
+		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
 }
 
 // attend takes a panel through count keys from key on, which lie at k and their values at v.
@@ -117,13 +125,16 @@ func (a *attention) attend(w *gen.Workspace, p *queryPanel, k, v uint64, key, co
 	scores, frame := w.AddressOf(a.scores), w.Args
 	p.score.Call(frame, &gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: count, Depth: a.Features})
 	a.applySoftmax(w, p.softmax, p, key, count)
-	p.weightedSum.Call(frame, &gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.Values, Depth: count, Accumulate: true})
+	p.weightedSum.Call(frame, &gen.MicrokernelArgs{
+		A: v, B: scores, C: p.result, Rows: a.Values, Depth: count, Accumulate: true,
+	})
 }
 
 // applySoftmax turns the scores of count keys from key on into weights.
 func (a *attention) applySoftmax(w *gen.Workspace, code *run.Code, p *queryPanel, key, count int) {
 	scores, frame := w.AddressOf(a.scores), w.Args
-	frame[kernel.SoftmaxScores], frame[kernel.SoftmaxKeys] = scores, uint64(count)
+	frame[kernel.SoftmaxScores] = scores
+	frame[kernel.SoftmaxKeys] = uint64(count)
 	frame[kernel.SoftmaxState], frame[kernel.SoftmaxResult] = p.state, p.result
 	if a.Bias != nil {
 		frame[kernel.SoftmaxBias] = a.at(w, &a.Bias.Access, p.batch, p.first, key)
@@ -135,7 +146,8 @@ func (a *attention) applySoftmax(w *gen.Workspace, code *run.Code, p *queryPanel
 		frame[kernel.SoftmaxFiller] = gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0)
 	}
 	seenByAll := min(max(p.lastSeen+1-key, 0), count)
-	frame[kernel.SoftmaxEdge], frame[kernel.SoftmaxEdgeKeys] = scores+uint64(seenByAll*a.rowBytes()), uint64(count-seenByAll)
+	frame[kernel.SoftmaxEdge] = scores + uint64(seenByAll*a.rowBytes())
+	frame[kernel.SoftmaxEdgeKeys] = uint64(count - seenByAll)
 	frame[kernel.SoftmaxEdgeQuery] = uint64(key + seenByAll - p.lastSeen)
 	code.Call(frame)
 }

@@ -16,9 +16,13 @@ func TestRandomAttention(t *testing.T) {
 		g.Rounds = true
 		sizes, batch := g.SizesWithin(1<<14, 2), 1+g.IntN(2)
 		queries, keys, features, values := sizes[0], sizes[1], 1+g.IntN(40), 1+g.IntN(40)
-		stored := func() tenon.DType { return graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.BF16, tenon.F16) }
+		stored := func() tenon.DType {
+			return graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.BF16, tenon.F16)
+		}
 		operand := func(sizes ...int) tensor { return g.Input(stored(), sizes...).Cast(tenon.F32) }
-		q, k, v := operand(batch, queries, features), operand(batch, keys, features), operand(batch, keys, values)
+		q := operand(batch, queries, features)
+		k := operand(batch, keys, features)
+		v := operand(batch, keys, values)
 		o := tenon.AttentionOptions{Causal: g.Chance(2)}
 		g.HideKeys(&o, operand, batch, queries, keys, 3)
 		if g.Chance(5) {

@@ -31,14 +31,21 @@ type gradient struct {
 // PrepareGradient returns the step for the gradients of attention's queries, keys and values.
 func PrepareGradient(g *gen.Generator, p *plan.AttentionGradient) run.Step {
 	args := p.Call.Args
-	a := &gradient{attention: newAttention(g, &p.Attention, p.Panel), result: &args[len(args)-2], cotangent: &args[len(args)-1]}
+	a := &gradient{
+		attention: newAttention(g, &p.Attention, p.Panel), result: &args[len(args)-2], cotangent: &args[len(args)-1],
+	}
 	row := a.rowBytes()
 	a.groups = tiling.BySize(a.Queries, a.panel)
 
-	a.queries, a.dQueries, a.queryRows = g.Reserve(a.Features*row), g.Reserve(a.Features*row), g.Reserve(a.Features*row)
-	a.cotangents, a.cotangentRows = g.Reserve(a.Values*row), g.Reserve(a.Values*row)
+	a.queries = g.Reserve(a.Features * row)
+	a.dQueries = g.Reserve(a.Features * row)
+	a.queryRows = g.Reserve(a.Features * row)
+	a.cotangents = g.Reserve(a.Values * row)
+	a.cotangentRows = g.Reserve(a.Values * row)
 	a.states, a.deltas = g.Reserve(2*row), g.Reserve(row)
-	a.scores, a.dScores, a.keyRows = g.Reserve(a.Keys*row), g.Reserve(keysPerTile*row), g.Reserve(a.Keys*a.Features*4)
+	a.scores = g.Reserve(a.Keys * row)
+	a.dScores = g.Reserve(keysPerTile * row)
+	a.keyRows = g.Reserve(a.Keys * a.Features * 4)
 	a.finiteKeys = g.Loop(a.finiteRows(a.K, 1), 0)
 	a.kernels = tiling.ForLengths(a.groups, func(count int) *gradientKernels { return newGradientKernels(g, a, count) })
 	return g.Step(ir.Product(a.Batches), p.Cycles, a.run)
@@ -88,12 +95,14 @@ func (a *gradient) stagePanel(w *gen.Workspace, p *gradPanel) {
 		clear(w.BytesOf(a.queries))
 		clear(w.BytesOf(a.cotangents))
 	}
-	q, cotangent := a.at(w, &a.Q.Access, p.batch, p.first, 0), a.at(w, &a.cotangent.Access, p.batch, p.first, 0)
+	q := a.at(w, &a.Q.Access, p.batch, p.first, 0)
+	cotangent := a.at(w, &a.cotangent.Access, p.batch, p.first, 0)
 	p.scale.Call(w.Args, a.Features, q, gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), w.AddressOf(a.queries))
 	p.finiteQueries.Call(w.Args, p.count, q, w.AddressOf(a.queryRows))
 	p.copyCotangents.Call(w.Args, p.count, cotangent, w.AddressOf(a.cotangentRows))
 	p.transposeCotangents.Call(w.Args, a.Values, w.AddressOf(a.cotangentRows), w.AddressOf(a.cotangents))
-	p.delta.Call(w.Args, p.count, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows), w.AddressOf(a.deltas))
+	p.delta.Call(w.Args, p.count, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows),
+		w.AddressOf(a.deltas))
 }
 
 // recomputeWeights leaves the weights in scores, not yet divided by their totals.
@@ -101,14 +110,18 @@ func (a *gradient) recomputeWeights(w *gen.Workspace, p *gradPanel) {
 	for key := 0; key < p.reach; key += keysPerTile {
 		keys := min(p.reach-key, keysPerTile)
 		k := a.stagedK.stage(w, a.at(w, &a.K.Access, p.batch, key, 0), keys)
-		p.score.Call(w.Args, &gen.MicrokernelArgs{A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, key), Rows: keys, Depth: a.Features})
+		p.score.Call(w.Args, &gen.MicrokernelArgs{
+			A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, key), Rows: keys, Depth: a.Features,
+		})
 	}
 	state := memory.As[float32](w.BytesOf(a.states))
 	peaks, totals := state[:a.panel], state[a.panel:]
 	for lane := range a.panel {
 		peaks[lane], totals[lane] = float32(math.Inf(-1)), 0
 	}
-	a.applySoftmax(w, p.softmax, &queryPanel{batch: p.batch, first: p.first, lastSeen: p.lastSeen, state: w.AddressOf(a.states)}, 0, p.reach)
+	a.applySoftmax(w, p.softmax, &queryPanel{
+		batch: p.batch, first: p.first, lastSeen: p.lastSeen, state: w.AddressOf(a.states),
+	}, 0, p.reach)
 	for lane, total := range totals {
 		if total != 0 {
 			totals[lane] = 1 / total
@@ -124,7 +137,9 @@ func (a *gradient) weightsAt(w *gen.Workspace, key int) uint64 {
 func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) {
 	weights, dScores := a.weightsAt(w, key), w.AddressOf(a.dScores)
 	v := a.stagedV.stage(w, a.at(w, &a.V.Access, p.batch, key, 0), count)
-	p.toWeights.Call(w.Args, &gen.MicrokernelArgs{A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.Values})
+	p.toWeights.Call(w.Args, &gen.MicrokernelArgs{
+		A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.Values,
+	})
 
 	var mask uint64
 	if a.Mask != nil {
@@ -135,10 +150,15 @@ func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) 
 
 	keyOffset := uint64(4 * key * a.Features)
 	p.toQueries.Call(w.Args, &gen.MicrokernelArgs{
-		A: w.AddressOf(a.keyRows) + keyOffset, B: dScores, C: w.AddressOf(a.dQueries), Rows: a.Features, Depth: count, Accumulate: true,
+		A: w.AddressOf(a.keyRows) + keyOffset, B: dScores, C: w.AddressOf(a.dQueries), Rows: a.Features,
+		Depth: count, Accumulate: true,
 	})
-	p.toKeys.add(w.Args, gen.MicrokernelArgs{A: dScores, B: w.AddressOf(a.queryRows), C: p.dK + keyOffset, Rows: count, Depth: p.count})
-	p.toValues.add(w.Args, gen.MicrokernelArgs{A: weights, B: w.AddressOf(a.cotangentRows), C: p.dV + uint64(4*key*a.Values), Rows: count, Depth: p.count})
+	p.toKeys.add(w.Args, gen.MicrokernelArgs{
+		A: dScores, B: w.AddressOf(a.queryRows), C: p.dK + keyOffset, Rows: count, Depth: p.count,
+	})
+	p.toValues.add(w.Args, gen.MicrokernelArgs{
+		A: weights, B: w.AddressOf(a.cotangentRows), C: p.dV + uint64(4*key*a.Values), Rows: count, Depth: p.count,
+	})
 }
 
 // wideProduct multiplies rows that are one panel wide by a dense F32 matrix of any width.
@@ -150,7 +170,9 @@ type wideProduct struct {
 func newWideProduct(g *gen.Generator, panel, columns int) *wideProduct {
 	strips := tiling.BySize(columns, panel)
 	return &wideProduct{strips, tiling.ForLengths(strips, func(width int) *gen.Microkernel {
-		tile := kernel.GEMM{DType: dtype.F32, BType: dtype.F32, Columns: width, ARow: panel, ADepth: 1, BDepth: columns, CRow: columns}
+		tile := kernel.GEMM{
+			DType: dtype.F32, BType: dtype.F32, Columns: width, ARow: panel, ADepth: 1, BDepth: columns, CRow: columns,
+		}
 		return g.Microkernel(tile, ir.Span(1, kernel.TileRows+1)...)
 	})}
 }

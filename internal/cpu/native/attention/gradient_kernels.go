@@ -34,19 +34,21 @@ func newGradientKernels(g *gen.Generator, a *gradient, queries int) *gradientKer
 	}
 	anyRows, cotangent := ir.Span(1, kernel.TileRows+1), a.matrixOf(a.cotangent)
 	return &gradientKernels{
-		scale:               g.Loop(a.scaleLoop(queries, softmax.ScoreUnit()), 0),
-		finiteQueries:       g.Loop(a.finiteRows(a.Q, queries), 0),
-		copyCotangents:      g.Copier(queries, a.Values, cotangent, gen.Strided(dtype.F32, a.Values, 1)),
-		transposeCotangents: g.Copier(a.Values, queries, gen.Strided(dtype.F32, 1, a.Values), gen.Strided(dtype.F32, a.panel, 1)),
-		delta:               g.Loop(a.deltaLoop(queries), 0),
-		score:               intoPanel(a.stagedK.rowStride, a.stagedK.innerStride, anyRows...),
-		softmax:             g.Code(softmax),
-		toWeights:           intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
-		toScores:            g.Loop(a.toScoresLoop(queries), 0),
-		toQueries:           intoPanel(1, a.Features, a.Features),
-		toKeys:              newWideProduct(g, a.panel, a.Features),
-		toValues:            newWideProduct(g, a.panel, a.Values),
-		storeQueries:        g.Copier(queries, a.Features, gen.Strided(dtype.F32, 1, a.panel), gen.Strided(dtype.F32, a.Features, 1)),
+		scale:          g.Loop(a.scaleLoop(queries, softmax.ScoreUnit()), 0),
+		finiteQueries:  g.Loop(a.finiteRows(a.Q, queries), 0),
+		copyCotangents: g.Copier(queries, a.Values, cotangent, gen.Strided(dtype.F32, a.Values, 1)),
+		transposeCotangents: g.Copier(a.Values, queries, gen.Strided(dtype.F32, 1, a.Values),
+			gen.Strided(dtype.F32, a.panel, 1)),
+		delta:     g.Loop(a.deltaLoop(queries), 0),
+		score:     intoPanel(a.stagedK.rowStride, a.stagedK.innerStride, anyRows...),
+		softmax:   g.Code(softmax),
+		toWeights: intoPanel(a.stagedV.rowStride, a.stagedV.innerStride, anyRows...),
+		toScores:  g.Loop(a.toScoresLoop(queries), 0),
+		toQueries: intoPanel(1, a.Features, a.Features),
+		toKeys:    newWideProduct(g, a.panel, a.Features),
+		toValues:  newWideProduct(g, a.panel, a.Values),
+		storeQueries: g.Copier(queries, a.Features, gen.Strided(dtype.F32, 1, a.panel),
+			gen.Strided(dtype.F32, a.Features, 1)),
 	}
 }
 
@@ -66,8 +68,9 @@ func (a *gradient) finiteRows(o *plan.Operand, rows int) *plan.Loop {
 // deltaLoop multiplies each query's result by its cotangent, which gives the weighted mean of its weights' gradients.
 func (a *gradient) deltaLoop(queries int) *plan.Loop {
 	l := &plan.Loop{Dims: []int{queries, a.Values}, Reduced: 1}
-	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32), l.Load(gen.Strided(dtype.F32, a.Values, 1)))
-	l.Store(l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 1, 0))
+	terms := l.Apply(ir.Mul, l.Cast(l.Load(a.matrixOf(a.result)), dtype.F32),
+		l.Load(gen.Strided(dtype.F32, a.Values, 1)))
+	l.Store(l.Sum(terms), gen.Strided(dtype.F32, 1, 0))
 	return l
 }
 
@@ -78,7 +81,8 @@ func (a *gradient) toScoresLoop(queries int) *plan.Loop {
 	byKey, byQuery := gen.Strided(dtype.F32, a.panel, 1), gen.Strided(dtype.F32, 0, 1)
 	weights := l.Apply(ir.Mul, l.Load(byKey), l.Load(byQuery))
 	excess := l.Apply(ir.Sub, l.Load(byKey), l.Load(byQuery))
-	dScores := l.Apply(ir.Mul, l.Apply(ir.Mul, weights, excess), l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32))
+	dScores := l.Apply(ir.Mul, l.Apply(ir.Mul, weights, excess),
+		l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32))
 
 	// Both accesses are there even if they are not read, so that the arguments are always the same.
 	ahead := l.Iota(dtype.I32, 1, -1)
@@ -89,7 +93,8 @@ func (a *gradient) toScoresLoop(queries int) *plan.Loop {
 	allowed := l.Load(mask)
 	restrict := func(visible int) {
 		zero := l.Const(dtype.F32, 0)
-		weights, dScores = l.Apply(ir.Select, visible, weights, zero), l.Apply(ir.Select, visible, dScores, zero)
+		weights = l.Apply(ir.Select, visible, weights, zero)
+		dScores = l.Apply(ir.Select, visible, dScores, zero)
 	}
 	if a.QueryStart != nil {
 		restrict(l.Apply(ir.LessEqual, ahead, l.Const(dtype.I32, 0)))

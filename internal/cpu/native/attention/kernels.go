@@ -57,7 +57,7 @@ func newPanelKernels(g *gen.Generator, a *attention, queries int) *panelKernels 
 	if a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.Call.Def.AttentionForm() == ir.GuardedSoftmax {
 		sum := &plan.Loop{Dims: []int{1, a.Values, tile.Columns}, Reduced: 2}
 		terms := sum.Load(gen.Strided(dtype.F32, 0, a.panel, 1))
-		sum.Store(sum.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{terms}}), gen.Strided(dtype.F32, 0, 0, 0))
+		sum.Store(sum.Sum(terms), gen.Strided(dtype.F32, 0, 0, 0))
 		k.sum = g.Loop(sum, 0)
 	}
 	return k
@@ -78,7 +78,8 @@ func (a *attention) divideLoop(queries int) *plan.Loop {
 	result, total := l.Load(gen.Strided(dtype.F32, 1, a.panel)), l.Load(gen.Strided(dtype.F32, 1, 0))
 	empty := l.Apply(ir.Equal, total, l.Const(dtype.F32, 0))
 	mean := l.Apply(ir.Mul, result, l.Apply(ir.Div, l.Const(dtype.F32, 1), total))
-	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.Call.Def.EmptyRowValue()), mean), gen.Strided(dtype.F32, a.Call.Out.Strides[len(a.Batches):]...))
+	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.Call.Def.EmptyRowValue()), mean),
+		gen.Strided(dtype.F32, a.Call.Out.Strides[len(a.Batches):]...))
 	return l
 }
 

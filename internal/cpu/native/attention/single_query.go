@@ -56,7 +56,9 @@ func PrepareSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) run.Step
 			return err
 		}
 		cycles := tiling.Estimate(entries, max(longest, 0), p.CyclesPerKey)
-		err := sized.Step(entries*splits, cycles, func(w gen.Workspace, task int) { a.attendSplit(&w, task, splits) })(f)
+		err := sized.Step(entries*splits, cycles, func(w gen.Workspace, task int) {
+			a.attendSplit(&w, task, splits)
+		})(f)
 		for entry := 0; entry < entries && err == nil; entry++ {
 			a.join(f, entry, splits)
 		}
@@ -71,14 +73,16 @@ func (a *singleQuery) headStride(o *plan.Access) int {
 	return o.Strides[a.headAxis]
 }
 
-// scoreLoop reads the queries, the keys, the scale and then its other operands as it applies them. It writes a row of scores for each head.
+// scoreLoop reads the queries, the keys, the scale and then its other operands as it applies them.
+// It writes a row of scores for each head.
 func (a *singleQuery) scoreLoop() *plan.Loop {
 	l, rowAxis := &plan.Loop{Dims: []int{1, a.heads, a.Features}, Reduced: 1}, len(a.Batches)
 	load := func(o *plan.Operand, key, feature int) int {
 		return l.Load(gen.Strided(o.DType, key, a.headStride(&o.Access), feature))
 	}
-	q, k := l.Cast(load(a.Q, 0, a.Q.Strides[rowAxis+1]), dtype.F32), l.Cast(load(a.K, a.K.Strides[rowAxis], 1), dtype.F32)
-	score := l.Add(plan.Expr{Op: ir.Reduce, DType: dtype.F32, Combine: ir.Add, Args: []int{l.Apply(ir.Mul, q, k)}})
+	q := l.Cast(load(a.Q, 0, a.Q.Strides[rowAxis+1]), dtype.F32)
+	k := l.Cast(load(a.K, a.K.Strides[rowAxis], 1), dtype.F32)
+	score := l.Sum(l.Apply(ir.Mul, q, k))
 	score = l.Apply(ir.Mul, score, l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0, 0)), dtype.F32))
 	if a.Filler != nil {
 		filler := l.Cast(l.Load(gen.Strided(a.Filler.DType, 0, 0, 0)), dtype.F32)
@@ -109,10 +113,12 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
 		return
 	}
 	var storage [7]uint64
-	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), a.at(w, &a.K.Access, batch, key, 0), gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0))
+	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), a.at(w, &a.K.Access, batch, key, 0),
+		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0))
 	perScore := [...]*plan.Operand{a.Bias, a.Mask}
 	if a.Filler != nil {
-		pointers, perScore = append(pointers, gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0)), [...]*plan.Operand{a.Mask, a.Bias}
+		pointers = append(pointers, gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0))
+		perScore = [...]*plan.Operand{a.Mask, a.Bias}
 	}
 	for _, o := range perScore {
 		if o != nil {
@@ -127,13 +133,15 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
 		for i := count; i < tiling.RoundUp(count, a.lanes); i++ {
 			row[i] = float32(math.Inf(-1))
 		}
-		w.Args[kernel.RowScores], w.Args[kernel.RowVectors] = w.AddressOf(a.scores)+uint64(4*head*keysPerSplit), uint64(tiling.CeilDiv(count, a.lanes))
+		w.Args[kernel.RowScores] = w.AddressOf(a.scores) + uint64(4*head*keysPerSplit)
+		w.Args[kernel.RowVectors] = uint64(tiling.CeilDiv(count, a.lanes))
 		w.Args[kernel.RowState] = stateOf(head)
 		a.softmax.Call(w.Args)
 	}
 	for first := 0; first < a.Values; first += a.panel {
 		a.weightedSum.Of(min(a.Values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
-			A: w.AddressOf(a.scores), B: a.at(w, &a.V.Access, batch, key, first), C: stateOf(0) + uint64(4*(partState+first)), Rows: a.heads, Depth: count,
+			A: w.AddressOf(a.scores), B: a.at(w, &a.V.Access, batch, key, first),
+			C: stateOf(0) + uint64(4*(partState+first)), Rows: a.heads, Depth: count,
 		})
 	}
 }
@@ -154,7 +162,8 @@ func (a *singleQuery) join(f *run.Frame, entry, splits int) {
 		at := out.Start(f.Buffers) + plan.OffsetOf(batch, a.Batches, out.Strides)
 		for i, v := range whole[partState:] {
 			isFinite = isFinite && v-v == 0
-			if results[at+i*stride] = v * share; whole[1] == 0 {
+			results[at+i*stride] = v * share
+			if whole[1] == 0 {
 				results[at+i*stride] = float32(a.Call.Def.EmptyRowValue())
 			}
 		}

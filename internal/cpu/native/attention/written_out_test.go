@@ -37,11 +37,15 @@ func awkwardAttention(queries, keys int, spoilt bool) attentionInput {
 	at := func(x tenon.Tensor, position ...int) tenon.Tensor {
 		found := tenon.Scalar(true)
 		for axis, i := range position {
-			found = found.And(tenon.Iota(tenon.NewShape(tenon.I32, x.Shape().Sizes()...), tenon.Axis(axis)).EqualScalar(float64(i)))
+			shape := tenon.NewShape(tenon.I32, x.Shape().Sizes()...)
+			found = found.And(tenon.Iota(shape, tenon.Axis(axis)).EqualScalar(float64(i)))
 		}
 		return found
 	}
-	in := attentionInput{Q: normal(2, 4, queries, 8), K: normal(2, 2, keys, 8), V: normal(2, 2, keys, 5), Bias: normal(2, 1, queries, keys)}
+	in := attentionInput{
+		Q: normal(2, 4, queries, 8), K: normal(2, 2, keys, 8), V: normal(2, 2, keys, 5),
+		Bias: normal(2, 1, queries, keys),
+	}
 	in.Visible = normal(2, 1, queries, keys).GreaterScalar(0.3).And(at(in.Bias, 0, 0, 0).Not())
 	if spoilt {
 		in.Q = tenon.Where(at(in.Q, 1, 0, 0, 2), in.Q.Const(math.Inf(1)), in.Q)
@@ -79,14 +83,18 @@ func TestWrittenOutAttentionKeepsItsMasking(t *testing.T) {
 			for _, guarded := range []bool{false, true} {
 				formula := func(in attentionInput, mark mark) tenon.Tensor {
 					k, v := in.K.RepeatEach(1, 2), in.V.RepeatEach(1, 2)
-					weights := mark(score(in.Q.MulScalar(0.6).MatMul(k.SwapAxes(-1, -2).MulScalar(0.6)), in).Softmax(-1))
+					products := in.Q.MulScalar(0.6).MatMul(k.SwapAxes(-1, -2).MulScalar(0.6))
+					weights := mark(score(products, in).Softmax(-1))
 					if guarded {
 						weights = tenon.Where(weights.IsNaN(), weights.Const(0), weights)
 					}
 					return weights.Reshape(2, 4, in.Q.Size(2), tenon.Auto).MatMul(v)
 				}
 				t.Run(fmt.Sprint(name, ", guarded ", guarded), func(t *testing.T) {
-					for _, in := range []attentionInput{awkwardAttention(1, 4, true), awkwardAttention(21, 101, false), awkwardAttention(21, 101, true)} {
+					inputs := []attentionInput{
+						awkwardAttention(1, 4, true), awkwardAttention(21, 101, false), awkwardAttention(21, 101, true),
+					}
+					for _, in := range inputs {
 						if kinds := checkWrittenOut(t, formula, in); !slices.Contains(kinds, "attention") {
 							t.Errorf("the kernels are %v", kinds)
 						}

@@ -41,7 +41,9 @@ func (p place) source(s *plan.Conv) place {
 
 // inside returns which of count coordinates, from start on and step apart, are below limit and not negative.
 func inside(start, step, count, limit int) kernel.Range {
-	r := kernel.Range{First: tiling.CeilDiv(max(-start, 0), step), End: min(tiling.CeilDiv(max(limit-start, 0), step), count)}
+	r := kernel.Range{
+		First: tiling.CeilDiv(max(-start, 0), step), End: min(tiling.CeilDiv(max(limit-start, 0), step), count),
+	}
 	if r.First >= r.End {
 		return kernel.Range{}
 	}
@@ -55,11 +57,14 @@ type stretch[K any] struct {
 }
 
 // stretchesOf divides a row's tiles by what shape says of each.
-func stretchesOf[K any](tiles int, shape func(tile int) []kernel.Range, prepare func(shape []kernel.Range) K) (all []stretch[K]) {
+func stretchesOf[K any](
+	tiles int, shape func(tile int) []kernel.Range, prepare func(shape []kernel.Range) K,
+) (all []stretch[K]) {
 	var previous []kernel.Range
 	for tile := range tiles {
 		if current := shape(tile); tile == 0 || !slices.Equal(current, previous) {
-			all, previous = append(all, stretch[K]{kernel.Range{First: tile}, prepare(current)}), slices.Clone(current)
+			all = append(all, stretch[K]{kernel.Range{First: tile}, prepare(current)})
+			previous = slices.Clone(current)
 		}
 		all[len(all)-1].End = tile + 1
 	}

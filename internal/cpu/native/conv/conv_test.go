@@ -19,7 +19,8 @@ func TestRandomConvolutions(t *testing.T) {
 			y := g.Note("conv", x.Conv(g.Convolution(x)))
 			g.Made = append(g.Made, y)
 			_, y = graphtest.Pick(g, g.Binary, g.Binary, g.Unary, g.Choose)(y)
-			switch x = g.Note("layer", g.Small(y)); g.IntN(6) {
+			x = g.Note("layer", g.Small(y))
+			switch g.IntN(6) {
 			case 0:
 				x = g.Note("pooled", x.MaxPool([]int{2}, tenon.PoolOptions{Same: true}))
 			case 1:
@@ -92,8 +93,12 @@ func TestRandomConvolutionGradients(t *testing.T) {
 		for range graphtest.Pick(g, 1, 2, 2, 3) {
 			x, w = append(x, 5+g.IntN(max(40/len(x)/len(x), 3))), append(w, 1+g.IntN(3))
 		}
-		o := tenon.ConvOptions{Groups: groups, Stride: []int{1 + g.IntN(2)}, Dilation: []int{1 + g.IntN(2)}, Padding: []int{g.IntN(3)}}
-		y, pull := tenon.VJP(func(at []tensor) tensor { return at[0].Conv(at[1], o) }, []tensor{g.Input(tenon.F32, x...), g.Input(tenon.F32, w...)})
+		o := tenon.ConvOptions{
+			Groups: groups, Stride: []int{1 + g.IntN(2)}, Dilation: []int{1 + g.IntN(2)}, Padding: []int{g.IntN(3)},
+		}
+		y, pull := tenon.VJP(func(at []tensor) tensor { return at[0].Conv(at[1], o) }, []tensor{
+			g.Input(tenon.F32, x...), g.Input(tenon.F32, w...),
+		})
 		g.Note(fmt.Sprint("convolution of ", x, w, o), y)
 		return pull(g.Input(tenon.F32, y.Shape().Sizes()...))
 	})

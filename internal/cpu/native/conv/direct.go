@@ -21,8 +21,9 @@ func newDirect(g *gen.Generator, m *plan.Conv, tiles tiling.Axis, parts []plan.C
 	x, w := m.A.Strides, m.B.Strides
 	d := &direct{Conv: m, tiles: tiles, cPixel: cPixel, parts: parts}
 	k := kernel.Direct{
-		DType: m.DType, XType: m.A.DType, WType: m.B.DType, In: m.In, Stride: m.Along.Stride, Dilation: m.Along.Dilation,
-		XRow: x[rowAxis] * m.Down.Dilation, XPixel: x[pixelAxis], XGroup: x[groupAxis], XIn: x[inAxis],
+		DType: m.DType, XType: m.A.DType, WType: m.B.DType, In: m.In, Stride: m.Along.Stride,
+		Dilation: m.Along.Dilation,
+		XRow:     x[rowAxis] * m.Down.Dilation, XPixel: x[pixelAxis], XGroup: x[groupAxis], XIn: x[inAxis],
 		WRow: w[rowAxis], WTap: w[pixelAxis], WGroup: w[weightGroupAxis], WIn: w[weightInAxis], WOut: w[weightOutAxis],
 		CPixel: cPixel, CGroup: m.Out,
 	}
@@ -55,15 +56,18 @@ func (d *direct) sum(w *gen.Workspace, at place, tiles int, parts kernel.Range, 
 	weights := gen.Locate(w.Frame.Buffers, &d.B.Access, 0)
 	xSize, wSize, cSize := d.A.DType.Size(), d.B.DType.Size(), d.DType.Size()
 	w.Args[kernel.DirectRows] = uint64(rows.End - rows.First)
-	w.Args[kernel.DirectAbove], w.Args[kernel.DirectBelow] = uint64(rows.First), uint64(s.Down.Taps-rows.End)
+	w.Args[kernel.DirectAbove] = uint64(rows.First)
+	w.Args[kernel.DirectBelow] = uint64(s.Down.Taps - rows.End)
 	for i := parts.First; i < parts.End; i++ {
 		part := &d.parts[i]
-		w.Args[kernel.DirectW] = weights + uint64((part.Group*d.B.Strides[weightGroupAxis]+part.Out*d.B.Strides[weightOutAxis])*wSize)
+		firstWeight := part.Group*d.B.Strides[weightGroupAxis] + part.Out*d.B.Strides[weightOutAxis]
+		w.Args[kernel.DirectW] = weights + uint64(firstWeight*wSize)
 		w.Args[kernel.DirectBundles] = uint64(part.Bundles)
 		for j := range d.stretches {
 			if start, count := d.stretches[j].within(first, tiles); count > 0 {
 				pixel := (start - first) * d.tiles.Size
-				w.Args[kernel.DirectX] = x + uint64((pixel*s.Along.Stride*d.A.Strides[pixelAxis]+part.Group*d.A.Strides[groupAxis])*xSize)
+				firstInput := pixel*s.Along.Stride*d.A.Strides[pixelAxis] + part.Group*d.A.Strides[groupAxis]
+				w.Args[kernel.DirectX] = x + uint64(firstInput*xSize)
 				w.Args[kernel.DirectC] = c + uint64((pixel*d.cPixel+part.Group*s.Out+part.Out)*cSize)
 				w.Args[kernel.DirectTiles] = uint64(count)
 				d.stretches[j].kernels[i].Call(w.Args)

@@ -11,10 +11,13 @@ import (
 // Each method must multiply its padding by the weights, in the gradients too.
 func TestConvolutionsWithAnInfiniteWeight(t *testing.T) {
 	graphtest.AgainstPortable(t, *graphtest.Count/40, func(g *graphtest.Graph) []tensor {
-		groups, in, out := graphtest.Pick(g, 1, 1, 3, 17), graphtest.Pick(g, 1, 2, 20), graphtest.Pick(g, 1, 2, 20, 40)
+		groups := graphtest.Pick(g, 1, 1, 3, 17)
+		in := graphtest.Pick(g, 1, 2, 20)
+		out := graphtest.Pick(g, 1, 2, 20, 40)
 		side, taps := graphtest.Pick(g, 3, 9), graphtest.Pick(g, 2, 3)
 		o := tenon.ConvOptions{
-			Groups: groups, Padding: []int{graphtest.Pick(g, 1, 3)}, Stride: []int{graphtest.Pick(g, 1, 2)}, InputDilation: []int{graphtest.Pick(g, 1, 1, 2)},
+			Groups: groups, Padding: []int{graphtest.Pick(g, 1, 3)}, Stride: []int{graphtest.Pick(g, 1, 2)},
+			InputDilation: []int{graphtest.Pick(g, 1, 1, 2)},
 		}
 		if g.Chance(6) { // large enough for Winograd's method
 			groups, in, out, side, taps, o = 1, 64, 64, 32, 3, tenon.ConvOptions{Padding: []int{1}}
@@ -27,7 +30,9 @@ func TestConvolutionsWithAnInfiniteWeight(t *testing.T) {
 		w := withInfinity(g.Input(tenon.F32, groups*out, in, taps, taps))
 		y := g.Note("conv", x.Conv(w, o))
 		cotangent := withInfinity(g.Input(tenon.F32, y.Shape().Sizes()...))
-		_, grads := tenon.Grad(func(of [2]tensor) tensor { return of[0].Conv(of[1], o).Mul(cotangent).Sum() }, [2]tensor{x, w})
+		_, grads := tenon.Grad(func(of [2]tensor) tensor {
+			return of[0].Conv(of[1], o).Mul(cotangent).Sum()
+		}, [2]tensor{x, w})
 		return []tensor{y.IsNaN(), grads[0].IsNaN(), grads[1].IsNaN()}
 	})
 }

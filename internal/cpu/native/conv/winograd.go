@@ -59,9 +59,11 @@ func PrepareWinograd(g *gen.Generator, p *plan.Winograd, known *gen.Constants) r
 		Winograd: p, rowPoints: plan.WinogradPoints(p.Along.Tile), points: p.Points(),
 		panelBytes: p.PanelBytes(g.Machine.CacheLine),
 	}
-	c.inputs, c.products = newPointMatrices(g, c.points, c.Batches.Size, p.In), newPointMatrices(g, c.points, c.Batches.Size, c.Panels.Size)
+	c.inputs = newPointMatrices(g, c.points, c.Batches.Size, p.In)
+	c.products = newPointMatrices(g, c.points, c.Batches.Size, c.Panels.Size)
 	c.sumsRow = g.Machine.Unaliased(min(longestRun, c.Pixels.Count) * c.Pixels.Size * c.products.tile)
-	c.sums, c.checks = g.Reserve(c.Rows.Size*c.sumsRow*f32Bytes), g.Reserve(longestRun*f32Bytes)
+	c.sums = g.Reserve(c.Rows.Size * c.sumsRow * f32Bytes)
+	c.checks = g.Reserve(longestRun * f32Bytes)
 	transformWeights := c.placeWeights(g, known)
 	c.generate(g)
 	return gen.After(transformWeights, g.Step(c.Batches.Count*c.Panels.Count, p.Cycles, c.run))
@@ -74,8 +76,9 @@ func (c *winograd) generate(g *gen.Generator) {
 	s, x := &c.Conv, c.A.Strides
 	k := kernel.Winograd{
 		Stage: kernel.OfInputs, Type: c.A.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: s.In,
-		FromTile: c.Pixels.Size * s.Along.Stride * x[pixelAxis], FromRow: x[rowAxis], FromColumn: x[pixelAxis], FromChannel: x[inAxis],
-		ToTile: c.inputs.tile, ToRow: c.rowPoints * c.inputs.point, ToColumn: c.inputs.point,
+		FromTile: c.Pixels.Size * s.Along.Stride * x[pixelAxis], FromRow: x[rowAxis], FromColumn: x[pixelAxis],
+		FromChannel: x[inAxis],
+		ToTile:      c.inputs.tile, ToRow: c.rowPoints * c.inputs.point, ToColumn: c.inputs.point,
 	}
 	byRows, columns := map[kernel.Range][]stretch[*run.Code]{}, make([]kernel.Range, 1)
 	for row := range c.Rows.Count {
@@ -96,7 +99,8 @@ func (c *winograd) generate(g *gen.Generator) {
 	width := c.products.tile
 	c.multiply = tiling.ForLengths(c.Panels, func(channels int) *gen.Microkernel {
 		return g.Microkernel(kernel.GEMM{
-			DType: dtype.F32, BType: dtype.F32, Columns: channels, ARow: c.inputs.tile, ADepth: 1, BDepth: width, BPadded: true, CRow: width,
+			DType: dtype.F32, BType: dtype.F32, Columns: channels, ARow: c.inputs.tile, ADepth: 1,
+			BDepth: width, BPadded: true, CRow: width,
 		}, c.Batches.Size, lastTiles)
 	})
 	c.ofResults = tiling.ForLengths(c.Panels, func(channels int) *run.Code {
@@ -107,14 +111,17 @@ func (c *winograd) generate(g *gen.Generator) {
 			ToTile: c.Pixels.Size * width, ToRow: c.sumsRow, ToColumn: width,
 		})
 	})
-	c.epilogues = tiling.ForLengths(c.Panels, func(channels int) rowEpilogue { return newRowEpilogue(g, &c.Conv, []int{channels}, width) })
+	c.epilogues = tiling.ForLengths(c.Panels, func(channels int) rowEpilogue {
+		return newRowEpilogue(g, &c.Conv, []int{channels}, width)
+	})
 	c.plain = newDirect(g, &c.Conv, c.Pixels, c.Fallback, width)
 }
 
 // runAt returns the first pixel of a tile, and how many of at most count tiles from it on are in one row.
 func (c *winograd) runAt(tile, count int) (at place, tiles int) {
 	row, along := tile/c.Pixels.Count, tile%c.Pixels.Count
-	return place{row / c.Rows.Count, row % c.Rows.Count * c.Rows.Size, along * c.Pixels.Size}, min(count, c.Pixels.Count-along)
+	at = place{row / c.Rows.Count, row % c.Rows.Count * c.Rows.Size, along * c.Pixels.Size}
+	return at, min(count, c.Pixels.Count-along)
 }
 
 func (c *winograd) run(w gen.Workspace, task int) {
@@ -139,8 +146,10 @@ func (c *winograd) transformInputs(w *gen.Workspace, first, tiles int) {
 		for i := range stretches {
 			if start, alike := stretches[i].within(along, count); alike > 0 {
 				at.pixel = start * c.Pixels.Size
-				w.Args[kernel.WinogradFrom] = gen.Locate(w.Frame.Buffers, &c.A.Access, at.source(&c.Conv).offsetIn(&c.A.Access))
-				w.Args[kernel.WinogradTo] = w.AddressOf(c.inputs.Region) + uint64((done+start-along)*c.inputs.tile*f32Bytes)
+				corner := at.source(&c.Conv).offsetIn(&c.A.Access)
+				w.Args[kernel.WinogradFrom] = gen.Locate(w.Frame.Buffers, &c.A.Access, corner)
+				tile := done + start - along
+				w.Args[kernel.WinogradTo] = w.AddressOf(c.inputs.Region) + uint64(tile*c.inputs.tile*f32Bytes)
 				w.Args[kernel.WinogradTiles] = uint64(alike)
 				stretches[i].kernels.Call(w.Args)
 			}
@@ -158,7 +167,9 @@ func (c *winograd) multiplyPoints(w *gen.Workspace, panel, tiles int) {
 	for range c.points {
 		args.Ahead = args.B + uint64(args.AheadBytes)
 		c.multiply.Of(channels).Call(w.Args, &args)
-		args.A, args.B, args.C = args.A+uint64(c.inputs.point*f32Bytes), args.Ahead, args.C+uint64(c.products.point*f32Bytes)
+		args.A += uint64(c.inputs.point * f32Bytes)
+		args.B = args.Ahead
+		args.C += uint64(c.products.point * f32Bytes)
 	}
 }
 
@@ -167,11 +178,13 @@ func (c *winograd) finish(w *gen.Workspace, at place, tile, tiles, panel int) {
 	channel, channels := c.Panels.At(panel)
 	sums, rows := w.AddressOf(c.sums), min(c.Rows.Size, c.Rows.Total-at.row)
 	w.Args[kernel.WinogradFrom] = w.AddressOf(c.products.Region) + uint64(tile*c.products.tile*f32Bytes)
-	w.Args[kernel.WinogradTo], w.Args[kernel.WinogradChecks] = sums, w.AddressOf(c.checks)
+	w.Args[kernel.WinogradTo] = sums
+	w.Args[kernel.WinogradChecks] = w.AddressOf(c.checks)
 	w.Args[kernel.WinogradTiles] = uint64(tiles)
 	c.ofResults.Of(channels).Call(w.Args)
 
-	// The transforms spread a NaN or an infinity over a whole tile, and can overflow, so plain sums replace such a tile.
+	// The transforms spread a NaN or an infinity over a whole tile, and can overflow, so plain sums replace
+	// such a tile.
 	for i, check := range memory.As[float32](w.BytesOf(c.checks))[:tiles] {
 		if check == 0 {
 			continue

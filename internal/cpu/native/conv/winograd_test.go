@@ -51,7 +51,8 @@ func (l wideLayer) run(t *testing.T, dt tenon.DType, x, w []float32, isConstant 
 	y := layer(images)
 	if isConstant {
 		var err error
-		if y, err = tenon.Compile(layer).Call(t.Context(), images); err != nil {
+		y, err = tenon.Compile(layer).Call(t.Context(), images)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -73,7 +74,8 @@ func requireNear(t *testing.T, got, want []float64) {
 			scale, worst = max(scale, math.Abs(v)), max(worst, math.Abs(got[i]-v))
 		}
 	}
-	if t.Logf("the error is %.2g of the largest result", worst/scale); worst > 1e-5*scale {
+	t.Logf("the error is %.2g of the largest result", worst/scale)
+	if worst > 1e-5*scale {
 		t.Fail()
 	}
 }

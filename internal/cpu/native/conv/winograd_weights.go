@@ -6,7 +6,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
@@ -23,7 +22,9 @@ func (c *winograd) placeWeights(g *gen.Generator, known *gen.Constants) (first r
 	}
 	source := known.Buffers[c.B.Buffer]
 	name := ir.AppendInts([]byte{'W'}, c.B.Strides)
-	name = ir.AppendInts(name, []int{int(source.ID()), int(c.B.DType), c.B.Offset, c.B.Packing.Panel, c.Rows.Size, c.Pixels.Size, c.In, c.Out})
+	name = ir.AppendInts(name, []int{
+		int(source.ID()), int(c.B.DType), c.B.Offset, c.B.Packing.Panel, c.Rows.Size, c.Pixels.Size, c.In, c.Out,
+	})
 	transformed := known.Packs.Find(name)
 	c.weights = func(*run.Frame) []byte { return transformed.Bytes }
 	if transformed != nil {
@@ -51,18 +52,21 @@ func (c *winograd) transformWeights(g *gen.Generator, buffers func(f *run.Frame)
 		return own.Code(kernel.Winograd{
 			Stage: kernel.OfWeights, Type: c.B.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
 			Rows: kernel.Range{End: s.Down.Taps}, Columns: kernel.Range{End: s.Along.Taps},
-			FromTile: strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis], FromChannel: strides[weightOutAxis],
-			ToTile: width, ToRow: c.rowPoints * s.In * width, ToColumn: s.In * width,
+			FromTile: strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis],
+			FromChannel: strides[weightOutAxis],
+			ToTile:      width, ToRow: c.rowPoints * s.In * width, ToColumn: s.In * width,
 		})
 	})
 	g.Fail(own.Err)
 	ins := tiling.BySize(s.In, insPerTask)
-	return own.Step(c.Panels.Count*ins.Count, c.Panels.Count*c.panelBytes/cyclesPerByte, func(w gen.Workspace, task int) {
+	cycles := c.Panels.Count * c.panelBytes / cyclesPerByte
+	return own.Step(c.Panels.Count*ins.Count, cycles, func(w gen.Workspace, task int) {
 		panel := task / ins.Count
 		channel, channels := c.Panels.At(panel)
 		in, count := ins.At(task % ins.Count)
-		w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, in*strides[weightInAxis]+channel*strides[weightOutAxis])
-		w.Args[kernel.WinogradTo] = uint64(memory.Address(c.weights(w.Frame))) + uint64(panel*c.panelBytes+in*width*f32Bytes)
+		first := in*strides[weightInAxis] + channel*strides[weightOutAxis]
+		w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, first)
+		w.Args[kernel.WinogradTo] = gen.AddressOf(c.weights(w.Frame)) + uint64(panel*c.panelBytes+in*width*f32Bytes)
 		w.Args[kernel.WinogradTiles] = uint64(count)
 		kernels.Of(channels).Call(w.Args)
 	})

@@ -19,10 +19,12 @@ type cumulative struct {
 	sideBySide, length int
 }
 
+// Prepare returns the step for a Cumulative.
 func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	combine, axis, reverse := call.Def.Cumulation()
 	s := &cumulative{length: call.Def.Dims[axis]}
-	if s.from, s.to, s.sideBySide = gen.LinesOf(call, axis); reverse {
+	s.from, s.to, s.sideBySide = gen.LinesOf(call, axis)
+	if reverse {
 		s.from.Reverse(s.length)
 		s.to.Reverse(s.length)
 	}
@@ -35,8 +37,9 @@ func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	}
 	code := g.Code(s.with(kernel.Along, s.length, false))
 	work := gen.LineWork{Groups: tiling.Evenly(s.sideBySide, elementsPerCall/2/s.length, 1), Cycles: s.length + 4}
-	return g.LinesStep(&s.from, work, func(c *gen.Team, group gen.LineGroup) {
-		gen.CallWith(code, c.Args, s.from.At(c.Frame, group, 0), s.to.At(c.Frame, group, 0), uint64(group.Count))
+	return g.LinesStep(&s.from, work, func(team *gen.Team, group gen.LineGroup) {
+		gen.CallWith(code, team.Args, s.from.At(team.Frame, group, 0), s.to.At(team.Frame, group, 0),
+			uint64(group.Count))
 	})
 }
 
@@ -48,10 +51,15 @@ func (s *cumulative) with(method kernel.CumulativeMethod, size int, resume bool)
 
 // sideBySideStep takes several lines through their elements in order.
 func sideBySideStep(g *gen.Generator, s *cumulative) run.Step {
-	const linesApart, mostLines = 4, 1024
-	groups := tiling.BySize(s.sideBySide, linesApart) // more streams than that would contend for the cache's ways
+	const (
+		linesApart  = 4                         // more streams than these would contend for the cache's ways
+		fewestLines = 4 * gen.LinesPerCacheLine // of interleaved ones, which keeps threads apart in memory
+		mostLines   = 1024                      // whose totals stay in the nearest cache
+	)
+	groups := tiling.BySize(s.sideBySide, linesApart)
 	if s.to.Interleaved() {
-		groups = tiling.Evenly(s.sideBySide, min(max(tiling.CeilDiv(s.sideBySide, g.Machine.Threads), 4*gen.LinesPerCacheLine), mostLines), gen.LinesPerCacheLine)
+		perThread := tiling.CeilDiv(s.sideBySide, g.Machine.Threads)
+		groups = tiling.Evenly(s.sideBySide, min(max(perThread, fewestLines), mostLines), gen.LinesPerCacheLine)
 	}
 	pieces := tiling.BySize(s.length, elementsPerCall/groups.Size)
 	codes := tiling.ForLengths(groups, func(count int) (codes [2]*run.Code) {
@@ -60,32 +68,41 @@ func sideBySideStep(g *gen.Generator, s *cumulative) run.Step {
 		}
 		return codes
 	})
-	work := gen.LineWork{Groups: groups, Cycles: s.length, ScratchBytes: 8 * tiling.RoundUp(groups.Size, gen.LinesPerCacheLine)}
-	return g.LinesStep(&s.from, work, func(c *gen.Team, group gen.LineGroup) {
-		for piece := 0; piece < pieces.Count && !c.Cancelled(); piece++ {
+	work := gen.LineWork{
+		Groups: groups, Cycles: s.length, ScratchBytes: 8 * tiling.RoundUp(groups.Size, gen.LinesPerCacheLine),
+	}
+	return g.LinesStep(&s.from, work, func(team *gen.Team, group gen.LineGroup) {
+		for piece := 0; piece < pieces.Count && !team.Cancelled(); piece++ {
 			start, length := pieces.At(piece)
-			gen.CallWith(codes.Of(group.Count)[min(piece, 1)], c.Args,
-				s.from.At(c.Frame, group, start), s.to.At(c.Frame, group, start), uint64(length), gen.AddressOf(c.Scratch))
+			from, to := s.from.At(team.Frame, group, start), s.to.At(team.Frame, group, start)
+			code := codes.Of(group.Count)[min(piece, 1)]
+			gen.CallWith(code, team.Args, from, to, uint64(length), gen.AddressOf(team.Scratch))
 		}
 	})
 }
 
-// longLinesStep totals the pieces of a line, scans those totals, and then scans each piece from the total before it.
+// longLinesStep totals the pieces of a line, accumulates those totals, and then each piece from the total before it.
 func longLinesStep(g *gen.Generator, s *cumulative) run.Step {
 	pieces, totalBytes := tiling.BySize(s.length, elementsPerCall), s.TotalType().Size()
 	totals := kernel.Lines{DType: s.TotalType(), Along: 1}
-	total, first := g.Code(s.with(kernel.TotalAlong, pieces.Size, false)), g.Code(s.with(kernel.Along, pieces.Size, false))
+	total := g.Code(s.with(kernel.TotalAlong, pieces.Size, false))
+	first := g.Code(s.with(kernel.Along, pieces.Size, false))
 	carry := g.Code(kernel.Cumulative{Combine: s.Combine, From: totals, To: totals, Size: pieces.Count - 1})
 	later := tiling.ForLengths(pieces, func(length int) *run.Code { return g.Code(s.with(kernel.Along, length, true)) })
-	work := gen.LineWork{Groups: tiling.BySize(s.sideBySide, 1), Pieces: pieces.Count, Cycles: s.length, ScratchBytes: pieces.Count * totalBytes}
-	return g.LinesStep(&s.from, work, func(c *gen.Team, line gen.LineGroup) {
-		totalOf := func(piece int) uint64 { return gen.AddressOf(c.Scratch) + uint64(piece*totalBytes) }
+	work := gen.LineWork{
+		Groups: tiling.BySize(s.sideBySide, 1), Pieces: pieces.Count, Cycles: s.length,
+		ScratchBytes: pieces.Count * totalBytes,
+	}
+	return g.LinesStep(&s.from, work, func(team *gen.Team, line gen.LineGroup) {
+		totalOf := func(piece int) uint64 { return gen.AddressOf(team.Scratch) + uint64(piece*totalBytes) }
 		call := func(code *run.Code, frame []uint64, start int, total uint64) {
-			gen.CallWith(code, frame, s.from.At(c.Frame, line, start), s.to.At(c.Frame, line, start), 1, total)
+			gen.CallWith(code, frame, s.from.At(team.Frame, line, start), s.to.At(team.Frame, line, start), 1, total)
 		}
-		c.Each(pieces.Count-1, func(frame []uint64, piece int) { call(total, frame, piece*pieces.Size, totalOf(piece)) })
-		c.Each(1, func(frame []uint64, _ int) { gen.CallWith(carry, frame, totalOf(0), totalOf(0), 1) })
-		c.Each(pieces.Count, func(frame []uint64, piece int) {
+		team.Each(pieces.Count-1, func(frame []uint64, piece int) {
+			call(total, frame, piece*pieces.Size, totalOf(piece))
+		})
+		team.Each(1, func(frame []uint64, _ int) { gen.CallWith(carry, frame, totalOf(0), totalOf(0), 1) })
+		team.Each(pieces.Count, func(frame []uint64, piece int) {
 			if start, length := pieces.At(piece); piece == 0 {
 				call(first, frame, 0, 0)
 			} else {

@@ -34,16 +34,19 @@ type fourier struct {
 	key           []byte // equal for equal transforms of any number of rows
 }
 
+// Prepare returns the step for an FFT.
 func Prepare(g *gen.Generator, c *plan.Call) run.Step {
 	t := &fourier{Fourier: c.Def.Fourier(), part: c.Def.DType.Part(), vectorBytes: g.VM.VectorBytes}
-	if g.Fail(fft.CheckMemory(t.Length)); g.Err != nil {
+	g.Fail(fft.CheckMemory(t.Length))
+	if g.Err != nil {
 		return nil
 	}
 	t.key = slices.Clip((&ir.Def{DType: t.part, Attrs: t.Fourier}).AppendKey(nil))
 	in, out := t.Terms()
 	t.padded, t.lanes = fft.Padded(t.Length), t.vectorBytes/t.part.Size()
 	t.in, t.out = signalsOf(c.Args[0].Access, in), signalsOf(c.Out, out)
-	if t.rows = plan.Coalesce(c.Def.Dims[:c.Def.Rank()-1], &t.in.Strides, &t.out.Strides); len(t.rows) == 0 {
+	t.rows = plan.Coalesce(c.Def.Dims[:c.Def.Rank()-1], &t.in.Strides, &t.out.Strides)
+	if len(t.rows) == 0 {
 		t.rows, t.in.Strides, t.out.Strides = []int{1}, []int{0}, []int{0}
 	}
 	if t.padded > longestInPanel || t.padded >= shortestSplit && t.rows[len(t.rows)-1] < fewRows {
@@ -73,7 +76,9 @@ func panelStep(g *gen.Generator, t *fourier) run.Step {
 	if recipe.Filter != nil {
 		back = newStages(g, t.part, t.padded, !t.Inverse)
 	}
-	before, filter, after := complexTable(t.part, recipe.Before), complexTable(t.part, recipe.Filter), complexTable(t.part, recipe.After)
+	before := complexTable(t.part, recipe.Before)
+	filter := complexTable(t.part, recipe.Filter)
+	after := complexTable(t.part, recipe.After)
 	rotation, realTerms := g.Code(kernel.Rotation{DType: t.part}), fft.RealTerms(t.Fourier)
 	first, second := g.Reserve(t.panelBytes(t.padded)), g.Reserve(t.panelBytes(t.padded))
 	tasks := ir.Product(t.rows[:last]) * groups.Count

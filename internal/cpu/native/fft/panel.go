@@ -17,7 +17,9 @@ type panels struct {
 }
 
 func (p *panels) call(code *run.Code, to uint64, table []byte) {
-	p.frame[kernel.PanelFrom], p.frame[kernel.PanelTo], p.frame[kernel.PanelTable] = p.current, to, uint64(memory.Address(table))
+	p.frame[kernel.PanelFrom] = p.current
+	p.frame[kernel.PanelTo] = to
+	p.frame[kernel.PanelTable] = uint64(memory.Address(table))
 	code.Call(p.frame)
 }
 
@@ -30,7 +32,9 @@ type stage struct {
 func newStages(g *gen.Generator, part dtype.DType, length int, inverse bool) (prepared []stage) {
 	stages, _ := fft.Stages(length, inverse)
 	for _, s := range stages {
-		prepared = append(prepared, stage{g.Code(kernel.Butterflies{Stage: s, DType: part}), complexTable(part, s.Twiddles(nil))})
+		prepared = append(prepared, stage{
+			g.Code(kernel.Butterflies{Stage: s, DType: part}), complexTable(part, s.Twiddles(nil)),
+		})
 	}
 	return prepared
 }
@@ -62,14 +66,15 @@ func complexTable(part dtype.DType, values []complex128) []byte {
 	return memory.BytesOf(narrow)
 }
 
-// mover copies a block of a fixed size.
+// mover copies an array of a fixed size.
 type mover struct {
 	*gen.Loop
 	count int
 }
 
 func newMover(g *gen.Generator, dims []int, from, to plan.Access) mover {
-	if dims = plan.Coalesce(dims, &from.Strides, &to.Strides); len(dims) == 0 {
+	dims = plan.Coalesce(dims, &from.Strides, &to.Strides)
+	if len(dims) == 0 {
 		dims, from.Strides, to.Strides = []int{1}, []int{0}, []int{0}
 	}
 	return mover{g.Loop(plan.Copy(dims, from, to), 0), dims[0]}

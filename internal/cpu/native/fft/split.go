@@ -51,7 +51,10 @@ func squarest(n int) (divisor int) {
 }
 
 func splitStep(g *gen.Generator, t *fourier) run.Step {
-	s := &splitFourier{fourier: t, g: g, chunksIn: tiling.BySize(t.in.terms, termsPerCopy), chunksOut: tiling.BySize(t.out.terms, termsPerCopy)}
+	s := &splitFourier{
+		fourier: t, g: g, chunksIn: tiling.BySize(t.in.terms, termsPerCopy),
+		chunksOut: tiling.BySize(t.out.terms, termsPerCopy),
+	}
 	short := squarest(t.padded)
 	s.passes = [2]columnPass{s.columnPass(short, true), s.columnPass(t.padded/short, false)}
 	planes := gen.Strided(t.part, t.padded, 1)
@@ -63,21 +66,27 @@ func splitStep(g *gen.Generator, t *fourier) run.Step {
 	})
 	s.rotation = g.Code(kernel.Rotation{DType: t.part, PerLane: true})
 	s.conjugated = g.Code(kernel.Rotation{DType: t.part, PerLane: true, Conjugate: true})
-	s.first, s.second = g.Reserve(t.panelBytes(t.padded/short)), g.Reserve(t.panelBytes(t.padded/short))
+	s.first = g.Reserve(t.panelBytes(t.padded / short))
+	s.second = g.Reserve(t.panelBytes(t.padded / short))
 	return s.run
 }
 
 func (s *splitFourier) columnPass(length int, transposes bool) columnPass {
 	g, width := s.g, s.padded/length
-	pass := columnPass{length: length, columns: tiling.BySize(width, s.lanes), there: newStages(g, s.part, length, s.Inverse)}
+	pass := columnPass{
+		length: length, columns: tiling.BySize(width, s.lanes), there: newStages(g, s.part, length, s.Inverse),
+	}
 	if s.padded != s.Length {
 		pass.back = newStages(g, s.part, length, !s.Inverse)
 	}
 	panel, matrix := gen.Strided(s.part, 2*s.lanes, s.lanes, 1), gen.Strided(s.part, width, s.padded, 1)
-	pass.loaders = tiling.ForLengths(pass.columns, func(columns int) mover { return newMover(g, []int{length, 2, columns}, matrix, panel) })
+	pass.loaders = tiling.ForLengths(pass.columns, func(columns int) mover {
+		return newMover(g, []int{length, 2, columns}, matrix, panel)
+	})
 	pass.storers = tiling.ForLengths(pass.columns, func(columns int) mover {
 		if transposes {
-			return newMover(g, []int{2, columns, length}, gen.Strided(s.part, s.lanes, 1, 2*s.lanes), gen.Strided(s.part, s.padded, length, 1))
+			return newMover(g, []int{2, columns, length}, gen.Strided(s.part, s.lanes, 1, 2*s.lanes),
+				gen.Strided(s.part, s.padded, length, 1))
 		}
 		return newMover(g, []int{length, 2, columns}, panel, matrix)
 	})
@@ -103,13 +112,18 @@ func (s *splitFourier) run(f *run.Frame) error {
 		first, rows := batches.At(batch)
 		phase := func(tasks, cycles int, body func(w *gen.Workspace, slot, task int)) {
 			if err == nil {
-				err = s.g.Step(rows*tasks, rows*cycles, func(w gen.Workspace, task int) { body(&w, task/tasks, task%tasks) })(f)
+				err = s.g.Step(rows*tasks, rows*cycles, func(w gen.Workspace, task int) {
+					body(&w, task/tasks, task%tasks)
+				})(f)
 			}
 		}
-		phase(s.chunksIn.Count, 2*s.padded, func(w *gen.Workspace, slot, chunk int) { s.load(w, first+slot, slot, chunk) })
+		phase(s.chunksIn.Count, 2*s.padded, func(w *gen.Workspace, slot, chunk int) {
+			s.load(w, first+slot, slot, chunk)
+		})
 		for _, each := range sweeps {
 			pass := &s.passes[each.pass]
-			phase(pass.columns.Count, pass.columns.Count*panelCycles(pass.length), func(w *gen.Workspace, slot, group int) {
+			cycles := pass.columns.Count * panelCycles(pass.length)
+			phase(pass.columns.Count, cycles, func(w *gen.Workspace, slot, group int) {
 				s.sweep(w, &each, slot, group)
 			})
 		}

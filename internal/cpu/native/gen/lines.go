@@ -12,7 +12,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// Lines is one side of a sort or a running total. Kernels step along its axis, and across one other, usually the innermost.
+// Lines is one side of a sort or a running total.
+// Kernels step along its axis, and across one other, usually the innermost.
 type Lines struct {
 	kernel.Lines
 	access       *plan.Access
@@ -44,7 +45,9 @@ func LinesOf(call *plan.Call, axis int) (from, to Lines, sideBySide int) {
 		}
 	}
 	side := func(a *plan.Access, steps []int) Lines {
-		return Lines{kernel.Lines{DType: a.DType, Along: a.Strides[axis], Across: steps[last]}, a, 0, dims[:last], steps}
+		return Lines{
+			kernel.Lines{DType: a.DType, Along: a.Strides[axis], Across: steps[last]}, a, 0, dims[:last], steps,
+		}
 	}
 	return side(source, fromSteps), side(target, toSteps), dims[last]
 }
@@ -55,7 +58,8 @@ func (l *Lines) Reverse(length int) { l.first, l.Along = (length-1)*l.Along, -l.
 type LineGroup struct{ outer, first, Count int }
 
 func (l *Lines) At(f *run.Frame, g LineGroup, position int) uint64 {
-	return Locate(f.Buffers, l.access, l.first+plan.OffsetOf(g.outer, l.outer, l.steps)+g.first*l.Across+position*l.Along)
+	return Locate(f.Buffers, l.access,
+		l.first+plan.OffsetOf(g.outer, l.outer, l.steps)+g.first*l.Across+position*l.Along)
 }
 
 // Team works on one group of lines. It is either one worker, or all of them.
@@ -68,18 +72,20 @@ type Team struct {
 }
 
 // Each calls body for every task. It reports false once the step has failed or been cancelled.
-func (c *Team) Each(tasks int, body func(frame []uint64, task int)) bool {
-	if c.Args == nil {
-		if c.err == nil {
-			c.err = c.Parallel(tasks, func(w *run.Worker, task int) { body(memory.As[uint64](w.Scratch(c.frameBytes)), task) })
+func (team *Team) Each(tasks int, body func(frame []uint64, task int)) bool {
+	if team.Args == nil {
+		if team.err == nil {
+			team.err = team.Parallel(tasks, func(w *run.Worker, task int) {
+				body(memory.As[uint64](w.Scratch(team.frameBytes)), task)
+			})
 		}
-		return c.err == nil
+		return team.err == nil
 	}
 	for task := range tasks {
-		if c.Cancelled() {
+		if team.Cancelled() {
 			return false
 		}
-		body(c.Args, task)
+		body(team.Args, task)
 	}
 	return true
 }
@@ -93,7 +99,7 @@ type LineWork struct {
 }
 
 // LinesStep gives each worker whole groups, unless they are too few and long for that to be even.
-func (g *Generator) LinesStep(l *Lines, work LineWork, body func(c *Team, group LineGroup)) run.Step {
+func (g *Generator) LinesStep(l *Lines, work LineWork, body func(team *Team, group LineGroup)) run.Step {
 	outer, frameBytes, scratch := ir.Product(l.outer), g.FrameBytes, g.Reserve(work.ScratchBytes)
 	tasks := outer * work.Groups.Count
 	groupOf := func(task int) LineGroup {
@@ -108,12 +114,12 @@ func (g *Generator) LinesStep(l *Lines, work LineWork, body func(c *Team, group 
 		if threads := f.Threads(); tasks%threads == 0 || tasks >= evenEnough*threads || work.Pieces <= tasks {
 			return apart(f)
 		}
-		c := &Team{Frame: f, frameBytes: frameBytes, err: f.Share(work.ScratchBytes)}
-		for task := 0; task < tasks && c.err == nil; task++ {
-			c.Scratch = f.Shared[:work.ScratchBytes]
-			body(c, groupOf(task))
+		team := &Team{Frame: f, frameBytes: frameBytes, err: f.Share(work.ScratchBytes)}
+		for task := 0; task < tasks && team.err == nil; task++ {
+			team.Scratch = f.Shared[:work.ScratchBytes]
+			body(team, groupOf(task))
 		}
-		return c.err
+		return team.err
 	}
 }
 

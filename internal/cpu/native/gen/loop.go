@@ -38,7 +38,8 @@ func Strided(t dtype.DType, strides ...int) plan.Access {
 // Call runs so many indices of the first axis. Only the axis's own remainder may be left after the whole steps.
 // The pointers go into the frame after any that it already has.
 func (l *Loop) Call(frame []uint64, count int, pointers ...uint64) {
-	frame[kernel.LoopSteps], frame[kernel.LoopTail] = uint64(count/l.step), uint64(min(count%l.step, 1))
+	frame[kernel.LoopSteps] = uint64(count / l.step)
+	frame[kernel.LoopTail] = uint64(min(count%l.step, 1))
 	copy(frame[kernel.LoopPointers:], pointers)
 	for i := 1; i < l.Joins; i++ {
 		frame[kernel.LoopPointers+1+i] = pointers[0] + uint64(i*l.SourcesApart)
@@ -64,7 +65,8 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 	}
 	k := g.Loop(l, first)
 	row, outer := g.Reserve(k.RowBytes), l.Dims[:first]
-	indices := int(float64(l.Dims[first]) * min(float64(g.Machine.CyclesPerTask(cycles))/float64(cyclesFrom(first)+1), 1))
+	share := min(float64(g.Machine.CyclesPerTask(cycles))/float64(cyclesFrom(first)+1), 1)
+	indices := int(float64(l.Dims[first]) * share)
 	ranges := tiling.Evenly(l.Dims[first], indices, k.step)
 	return g.Step(ir.Product(outer)*ranges.Count, cycles, func(w Workspace, task int) {
 		start, count := ranges.At(task % ranges.Count)

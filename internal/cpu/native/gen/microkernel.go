@@ -9,9 +9,9 @@ import (
 
 // Microkernel multiplies some rows of A by one strip of B.
 type Microkernel struct {
-	byHeight          [kernel.TileRows + 1]*run.Code
-	aRow, CRowBytes   int // in bytes
-	prefetchesPerTurn int
+	byHeight             [kernel.TileRows + 1]*run.Code
+	aRowBytes, CRowBytes int
+	prefetchesPerTurn    int
 }
 
 // TileRun is some tiles of one height.
@@ -27,7 +27,10 @@ func TileRuns(rows int) [2]TileRun {
 
 // Microkernel generates the kernels for the given numbers of rows. It fills in the description's Rows and ATile.
 func (g *Generator) Microkernel(d kernel.GEMM, rowCounts ...int) *Microkernel {
-	p := &Microkernel{aRow: d.ARow * d.DType.Size(), CRowBytes: d.CRow * d.DType.Size(), prefetchesPerTurn: kernel.PrefetchesPerTurn(g.VM)}
+	p := &Microkernel{
+		aRowBytes: d.ARow * d.DType.Size(), CRowBytes: d.CRow * d.DType.Size(),
+		prefetchesPerTurn: kernel.PrefetchesPerTurn(g.VM),
+	}
 	for _, rows := range rowCounts {
 		for _, r := range TileRuns(rows) {
 			if r.Tiles > 0 && p.byHeight[r.Height] == nil {
@@ -39,7 +42,7 @@ func (g *Generator) Microkernel(d kernel.GEMM, rowCounts ...int) *Microkernel {
 	return p
 }
 
-// MicrokernelArgs says where one call of a product works.
+// MicrokernelArgs says where one call of a Microkernel works.
 type MicrokernelArgs struct {
 	A, B, C     uint64
 	Rows, Depth int
@@ -50,9 +53,12 @@ type MicrokernelArgs struct {
 
 // prepare sets the arguments that all the tiles of a call share.
 func (args *MicrokernelArgs) prepare(frame []uint64, aheadStep int) {
-	frame[kernel.GEMMInB], frame[kernel.GEMMAheadStep] = args.B, uint64(aheadStep)
-	frame[kernel.GEMMTurns], frame[kernel.GEMMRest] = uint64(args.Depth/kernel.GEMMUnroll), uint64(args.Depth%kernel.GEMMUnroll)
-	if frame[kernel.GEMMAccumulate] = 0; args.Accumulate {
+	frame[kernel.GEMMInB] = args.B
+	frame[kernel.GEMMAheadStep] = uint64(aheadStep)
+	frame[kernel.GEMMTurns] = uint64(args.Depth / kernel.GEMMUnroll)
+	frame[kernel.GEMMRest] = uint64(args.Depth % kernel.GEMMUnroll)
+	frame[kernel.GEMMAccumulate] = 0
+	if args.Accumulate {
 		frame[kernel.GEMMAccumulate] = 1
 	}
 }
@@ -65,13 +71,15 @@ func (p *Microkernel) CallAcross(frame []uint64, args *MicrokernelArgs, strips i
 	p.byHeight[args.Rows].Call(frame)
 }
 
+// Call multiplies the rows, a tile after another, by one strip.
 func (p *Microkernel) Call(frame []uint64, args *MicrokernelArgs) {
-	runs, groups := TileRuns(args.Rows), args.Depth/kernel.GEMMUnroll
+	runs, turns := TileRuns(args.Rows), args.Depth/kernel.GEMMUnroll
 	a, c, ahead, aheadStep := args.A, args.C, args.Ahead, 0
 	if args.AheadBytes == 0 {
 		ahead = args.B
-	} else if groups > 0 {
-		aheadStep = min(tiling.CeilDiv(args.AheadBytes, (runs[0].Tiles+runs[1].Tiles)*groups*p.prefetchesPerTurn), vm.CacheLine)
+	} else if turns > 0 {
+		prefetches := (runs[0].Tiles + runs[1].Tiles) * turns * p.prefetchesPerTurn
+		aheadStep = min(tiling.CeilDiv(args.AheadBytes, prefetches), vm.CacheLine)
 	}
 	args.prepare(frame, aheadStep)
 	for _, r := range runs {
@@ -79,9 +87,10 @@ func (p *Microkernel) Call(frame []uint64, args *MicrokernelArgs) {
 			continue
 		}
 		frame[kernel.GEMMInA], frame[kernel.GEMMOut] = a, c
-		frame[kernel.GEMMTiles], frame[kernel.GEMMAhead] = uint64(r.Tiles), ahead
+		frame[kernel.GEMMTiles] = uint64(r.Tiles)
+		frame[kernel.GEMMAhead] = ahead
 		p.byHeight[r.Height].Call(frame)
-		a, c = a+uint64(r.Tiles*r.Height*p.aRow), c+uint64(r.Tiles*r.Height*p.CRowBytes)
-		ahead += uint64(r.Tiles * groups * p.prefetchesPerTurn * aheadStep)
+		a, c = a+uint64(r.Tiles*r.Height*p.aRowBytes), c+uint64(r.Tiles*r.Height*p.CRowBytes)
+		ahead += uint64(r.Tiles * turns * p.prefetchesPerTurn * aheadStep)
 	}
 }

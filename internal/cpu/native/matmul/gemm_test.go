@@ -12,7 +12,8 @@ type tensor = tenon.Tensor
 func TestRandomProducts(t *testing.T) {
 	graphtest.AgainstPortable(t, *graphtest.Count/5, func(g *graphtest.Graph) []tensor {
 		sizes := g.SizesWithin(graphtest.Pick(g, 1<<16, 1<<19, 1<<22), 3)
-		dt, batch := graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.F64), graphtest.Pick(g, nil, nil, []int{2}, []int{2, 1})
+		dt := graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.F64)
+		batch := graphtest.Pick(g, nil, nil, []int{2}, []int{2, 1})
 		operand := func(rows, columns int) tensor {
 			stored := graphtest.Pick(g, dt, dt, dt, tenon.BF16, tenon.F16, tenon.F8E4M3FN)
 			return g.Note("operand", g.Input(stored, append(graphtest.Pick(g, nil, batch), rows, columns)...)).Cast(dt)
@@ -29,7 +30,9 @@ func TestRandomProducts(t *testing.T) {
 // Such products have their operands exchanged, or their depth split.
 func TestRandomProductsOfLongDepthOrFewRows(t *testing.T) {
 	graphtest.AgainstPortable(t, *graphtest.Count/100, func(g *graphtest.Graph) []tensor {
-		rows, depth, columns := graphtest.Pick(g, 2, 17, 64), graphtest.Pick(g, 256, 1024, 1031, 1300), graphtest.Pick(g, 3, 70, 130)
+		rows := graphtest.Pick(g, 2, 17, 64)
+		depth := graphtest.Pick(g, 256, 1024, 1031, 1300)
+		columns := graphtest.Pick(g, 3, 70, 130)
 		a := graphtest.Pick(g, g.Input(tenon.F32, rows, depth), g.Input(tenon.F32, depth, rows).Permute())
 		b := graphtest.Pick(g, g.Input(tenon.F32, depth, columns), g.Input(tenon.F32, columns, depth).Permute())
 		return []tensor{g.Note("product", a.MatMul(b)).Add(g.Input(tenon.F32, columns))}

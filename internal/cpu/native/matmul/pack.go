@@ -42,14 +42,14 @@ func (p *packer) pack(frame []uint64, to []byte, panelBytes int, from uint64, de
 }
 
 // packedName names the packed form of a constant B. It says nothing of A, so every batch size shares it.
-func packedName(b *plan.Operand, known *gen.Constants) []byte {
-	source := known.Buffers[b.Buffer]
+func packedName(m *plan.Matmul, known *gen.Constants) []byte {
+	b := &m.B
 	name := ir.AppendInts(nil, []int{
-		int(source.ID()), int(b.DType), int(b.Blocks), int(b.Packing.Word), b.Packing.Panel, b.Offset,
+		int(known.Buffers[b.Buffer].ID()), int(b.DType), int(b.Blocks), int(b.Packing.Word), b.Packing.Panel, b.Offset,
+		m.Depth, b.LastStride(), m.ColumnCount(), b.Strides[m.ColumnAxis()],
 	})
-	columnAxis := len(b.Dims) - 2
-	for axis, size := range b.Dims {
-		if size > 1 || axis >= columnAxis {
+	for axis, size := range b.Dims[:len(m.BatchDims())] {
+		if size > 1 {
 			name = ir.AppendInts(name, []int{size, b.Strides[axis]})
 		}
 	}
@@ -57,8 +57,8 @@ func packedName(b *plan.Operand, known *gen.Constants) []byte {
 }
 
 // Packed returns the packed form of a constant B, if some program has it.
-func Packed(b *plan.Operand, known *gen.Constants) *memory.Block {
-	return known.Packs.Find(packedName(b, known))
+func Packed(m *plan.Matmul, known *gen.Constants) *memory.Block {
+	return known.Packs.Find(packedName(m, known))
 }
 
 // packConstant returns B in panels: [batch][panel][depth][column].
@@ -66,7 +66,7 @@ func packConstant(g *gen.Generator, m *plan.Matmul, known *gen.Constants, how pa
 	if g.OnlyLists() {
 		return nil
 	}
-	name, source := packedName(&m.B, known), known.Buffers[m.B.Buffer]
+	name, source := packedName(m, known), known.Buffers[m.B.Buffer]
 	if found := known.Packs.Find(name); found != nil {
 		return found
 	}
@@ -141,7 +141,9 @@ func packWhole(g *gen.Generator, m *plan.Matmul, where packPlaces) run.Step {
 		first, width := columns.At(task % perMatrix / depths.Count)
 		top, depth := depths.At(task % depths.Count)
 		batch := task / perMatrix
-		from := gen.Locate(buffers, &m.B.Access, plan.OffsetOf(batch, batches, m.B.Strides)) + uint64(first*p.columnStep+top*p.depthStep)
-		p.pack(w.Args, to[(batch*tiling.CeilDiv(total, p.panel)+first/p.panel)*panelBytes+top*p.panelRowBytes:], panelBytes, from, depth, width)
+		from := gen.Locate(buffers, &m.B.Access, plan.OffsetOf(batch, batches, m.B.Strides))
+		from += uint64(first*p.columnStep + top*p.depthStep)
+		panel := batch*tiling.CeilDiv(total, p.panel) + first/p.panel
+		p.pack(w.Args, to[panel*panelBytes+top*p.panelRowBytes:], panelBytes, from, depth, width)
 	})
 }

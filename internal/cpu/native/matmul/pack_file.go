@@ -70,7 +70,8 @@ func packStrips(g *gen.Generator, m *plan.Matmul, r *stripReader, to []byte) run
 		depths = tiling.BySize(m.Depth, m.Depth)
 	}
 	size := m.B.DType.Size()
-	wordBytes := p.depthStep - p.depthStep/m.B.Packing.WordElements() + size // from a word's first element to the end of its last
+	// From a word's first element to the end of its last.
+	wordBytes := p.depthStep - p.depthStep/m.B.Packing.WordElements() + size
 	panelBytes, perMatrix := m.Depth*p.panelRowBytes, columns.Count*depths.Count
 	return own.Step(ir.Product(batches)*perMatrix, m.PackedBytes(p.panel), func(w gen.Workspace, task int) {
 		first, width := columns.At(task % perMatrix / depths.Count)

@@ -20,23 +20,33 @@ type quantized struct {
 	rounded      gen.Region
 	copier       *gen.Loop // to floats, for a row that cannot be rounded where it lies
 	floats       gen.Region
-	microkernels tiling.ByLength[[kernel.QuantizedTileRows + 1]*run.Code] // by width and height
-	across       *run.Code                                                // for a product of one row
+	microkernels tiling.ByLength[byHeight] // by width
+	across       *run.Code                 // for a product of one row
 }
+
+type byHeight = [kernel.QuantizedTileRows + 1]*run.Code
 
 // PrepareQuantized returns the step for a quantised GEMM.
 func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Constants) run.Step {
 	weights, packShared := newQuantizedWeights(g, &p.Matmul, known)
-	m := &quantized{tasks: newTasks(&p.MatmulTasks), weights: weights, groups: weights.blocks * weights.Length / quant.GroupLength}
-	m.round, m.rounded = g.Code(kernel.RoundGroups{Format: weights.Format}), g.Reserve(m.Rows.Size*m.rowBytes())
+	m := &quantized{
+		tasks: newTasks(&p.MatmulTasks), weights: weights, groups: weights.blocks * weights.Length / quant.GroupLength,
+	}
+	m.round = g.Code(kernel.RoundGroups{Format: weights.Format})
+	m.rounded = g.Reserve(m.Rows.Size * m.rowBytes())
 	if padded := m.groups * quant.GroupLength; p.A.DType != dtype.F32 || p.A.LastStride() != 1 || p.Depth != padded {
-		m.copier, m.floats = g.Copier(1, p.Depth, gen.Strided(p.A.DType, 0, p.A.LastStride()), gen.Strided(dtype.F32, 0, 1)), g.Reserve(4*padded)
+		m.copier = g.Copier(1, p.Depth, gen.Strided(p.A.DType, 0, p.A.LastStride()), gen.Strided(dtype.F32, 0, 1))
+		m.floats = g.Reserve(4 * padded)
 	}
 	m.placeC(g)
-	tile := kernel.QuantizedGEMM{Panel: weights.BlockPanel, Blocks: weights.blocks, ARowBytes: m.rowBytes(), CRow: m.cRow}
-	m.microkernels = tiling.ForLengths(tiling.BySize(m.Columns.Total, weights.Columns), func(width int) (codes [kernel.QuantizedTileRows + 1]*run.Code) {
-		for _, height := range []int{min(m.Rows.Size, kernel.QuantizedTileRows), m.Rows.Total % kernel.QuantizedTileRows} {
-			if tile.Rows, tile.Columns = height, width; height > 0 {
+	tile := kernel.QuantizedGEMM{
+		Panel: weights.BlockPanel, Blocks: weights.blocks, ARowBytes: m.rowBytes(), CRow: m.cRow,
+	}
+	panels := tiling.BySize(m.Columns.Total, weights.Columns)
+	m.microkernels = tiling.ForLengths(panels, func(width int) (codes byHeight) {
+		for _, height := range []int{min(m.Rows.Size, p.TileRows), m.Rows.Total % p.TileRows} {
+			tile.Rows, tile.Columns = height, width
+			if height > 0 {
 				codes[height] = g.Code(tile)
 			}
 		}
@@ -72,7 +82,8 @@ func (m *quantized) roundRows(w *gen.Workspace, b *part) {
 			m.copier.Call(w.Args, 1, from, w.AddressOf(m.floats))
 			from = w.AddressOf(m.floats)
 		}
-		w.Args[kernel.BlockFrom], w.Args[kernel.BlockTo] = from, w.AddressOf(m.rounded)+uint64(row*m.rowBytes())
+		w.Args[kernel.BlockFrom] = from
+		w.Args[kernel.BlockTo] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes())
 		w.Args[kernel.BlockCount] = uint64(m.groups)
 		m.round.Call(w.Args)
 	}
@@ -85,22 +96,27 @@ func (m *quantized) multiplyAcross(w *gen.Workspace, b *part, c uint64) int {
 	}
 	perTurn := kernel.QuantizedStreams * m.weights.Columns
 	turns := b.columns / perTurn
-	w.Args[kernel.BlockFrom], w.Args[kernel.BlockTo], w.Args[kernel.BlockCount] = w.AddressOf(m.rounded), c, uint64(turns)
-	w.Args[kernel.BlockPanels], w.Args[kernel.BlockStreamBytes] = m.weights.panelAt(w, b.batch, b.column), uint64(m.weights.streamBytes())
+	w.Args[kernel.BlockFrom] = w.AddressOf(m.rounded)
+	w.Args[kernel.BlockTo] = c
+	w.Args[kernel.BlockCount] = uint64(turns)
+	w.Args[kernel.BlockPanels] = m.weights.panelAt(w, b.batch, b.column)
+	w.Args[kernel.BlockStreamBytes] = uint64(m.weights.streamBytes())
 	m.across.Call(w.Args)
 	return turns * perTurn
 }
 
 // multiplyPanel computes the panel that starts at one of the part's columns.
 func (m *quantized) multiplyPanel(w *gen.Workspace, b *part, c uint64, column int) {
-	byHeight, panel := m.microkernels.Of(min(b.columns-column, m.weights.Columns)), m.weights.panelAt(w, b.batch, b.column+column)
+	codes := m.microkernels.Of(min(b.columns-column, m.weights.Columns))
+	panel := m.weights.panelAt(w, b.batch, b.column+column)
 	for row := 0; row < b.rows; {
 		height := min(b.rows-row, kernel.QuantizedTileRows)
 		tiles := (b.rows - row) / height
 		w.Args[kernel.BlockFrom] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes())
 		w.Args[kernel.BlockTo] = c + uint64(4*(row*m.cRow+column))
-		w.Args[kernel.BlockPanels], w.Args[kernel.BlockCount] = panel, uint64(tiles)
-		byHeight[height].Call(w.Args)
+		w.Args[kernel.BlockPanels] = panel
+		w.Args[kernel.BlockCount] = uint64(tiles)
+		codes[height].Call(w.Args)
 		row += tiles * height
 	}
 }

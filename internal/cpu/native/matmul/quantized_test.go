@@ -19,16 +19,21 @@ func TestExactActivationsAreNotRounded(t *testing.T) {
 	enginetest.EachBackend(t, func(t *testing.T) {
 		for seed := range 24 {
 			g := graphtest.New(seed)
-			rows, columns, depth := graphtest.Pick(g, 1, 5, 30), graphtest.Pick(g, 1, 20, 70, 300), graphtest.Pick(g, 40, 256, 1300)
-			w := g.Dense(tenon.F32, -99, 100, depth, columns).Quantize(graphtest.BlockFormats[seed%len(graphtest.BlockFormats)], 0)
+			rows := graphtest.Pick(g, 1, 5, 30)
+			columns := graphtest.Pick(g, 1, 20, 70, 300)
+			depth := graphtest.Pick(g, 40, 256, 1300)
+			format := graphtest.BlockFormats[seed%len(graphtest.BlockFormats)]
+			w := g.Dense(tenon.F32, -99, 100, depth, columns).Quantize(format, 0)
 			x := g.Dense(tenon.F32, -9999, 9999, rows, depth)
 			expanded := w.Cast(tenon.F64)
 			enginetest.GuardPages(t, true, func() {
-				got, err := tenon.Compile(func(x tensor) tensor { return x.MatMul(w) }, tenon.Precision(tenon.F32)).Call(t.Context(), x)
+				compiled := tenon.Compile(func(x tensor) tensor { return x.MatMul(w) }, tenon.Precision(tenon.F32))
+				got, err := compiled.Call(t.Context(), x)
 				if err != nil {
 					t.Fatal(err)
 				}
-				tenontest.Within(t, got, x.Cast(tenon.F64).MatMul(expanded).Cast(tenon.F32), tenontest.Tolerance{Abs: 0.1 * float64(depth)})
+				tenontest.Within(t, got, x.Cast(tenon.F64).MatMul(expanded).Cast(tenon.F32),
+					tenontest.Tolerance{Abs: 0.1 * float64(depth)})
 			})
 		}
 	})
@@ -40,7 +45,8 @@ func TestRoundedActivationsKeepNaNAndZero(t *testing.T) {
 		values[37], values[128] = nan, 1e-42
 		for _, format := range graphtest.BlockFormats {
 			y := tenon.FromSlice(values, 3, 64).Dot(tenon.Ones(tenon.F32, 2, 64).Quantize(format, 1), 1)
-			tenontest.Within(t, y, tenon.FromSlice([]float32{nan, nan, 0, 0, 0, 0}, 3, 2), tenontest.Tolerance{Abs: 1e-40})
+			tenontest.Within(t, y, tenon.FromSlice([]float32{nan, nan, 0, 0, 0, 0}, 3, 2),
+				tenontest.Tolerance{Abs: 1e-40})
 		}
 	})
 }
@@ -51,7 +57,8 @@ func BenchmarkQuantizedProduct(b *testing.B) {
 		for _, rows := range []int{1, 256} {
 			b.Run(fmt.Sprint(format, "/", rows), func(b *testing.B) {
 				g := graphtest.New(1)
-				x, w := g.Dense(tenon.F32, -99, 100, rows, depth), g.Dense(tenon.F32, -99, 100, columns, depth).Quantize(format, 1)
+				x := g.Dense(tenon.F32, -99, 100, rows, depth)
+				w := g.Dense(tenon.F32, -99, 100, columns, depth).Quantize(format, 1)
 				graphtest.TimeCalls(b, func(x tensor) tensor { return x.Dot(w, 1) }, x, 2*float64(rows*columns*depth))
 			})
 		}

@@ -26,7 +26,9 @@ type quantizedWeights struct {
 func newQuantizedWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b *quantizedWeights, first run.Step) {
 	b = &quantizedWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.ColumnCount()}
 	batches, strides := m.PackedBatches()
-	b.panels, b.blocks, b.batchStrides = tiling.CeilDiv(b.columns, b.Columns), b.Count(m.Depth), strides
+	b.panels = tiling.CeilDiv(b.columns, b.Columns)
+	b.blocks = b.Count(m.Depth)
+	b.batchStrides = strides
 	b.batches = m.BatchDims()
 	how := packing{tiling.Estimate(ir.Product(batches), kernel.QuantizedStreams, b.streamBytes()), b.pack, b.packStrips}
 	if m.B.Packing.When == plan.PackedPerCall {
@@ -43,7 +45,8 @@ func (b *quantizedWeights) streamBytes() int {
 }
 
 func (b *quantizedWeights) panelOffset(matrix, panel int) int {
-	return (matrix*kernel.QuantizedStreams+panel%kernel.QuantizedStreams)*b.streamBytes() + panel/kernel.QuantizedStreams*b.panelBytes()
+	stream := matrix*kernel.QuantizedStreams + panel%kernel.QuantizedStreams
+	return stream*b.streamBytes() + panel/kernel.QuantizedStreams*b.panelBytes()
 }
 
 // panelAt returns the address of the panel that starts at a column.
@@ -52,7 +55,8 @@ func (b *quantizedWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
 	if b.constant != nil {
 		whole = b.constant.Bytes
 	}
-	return uint64(memory.Address(whole)) + uint64(b.panelOffset(plan.OffsetOf(batch, b.batches, b.batchStrides), column/b.Columns))
+	matrix := plan.OffsetOf(batch, b.batches, b.batchStrides)
+	return gen.AddressOf(whole) + uint64(b.panelOffset(matrix, column/b.Columns))
 }
 
 func (b *quantizedWeights) pack(where packPlaces) run.Step {
@@ -63,7 +67,8 @@ func (b *quantizedWeights) pack(where packPlaces) run.Step {
 			buffers, to := where(f)
 			first := task % b.panels * b.Columns
 			from := source.Start(buffers) + plan.OffsetOf(task/b.panels, batches, source.Strides) + first*stride
-			b.packPanel(to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()], buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
+			panel := to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()]
+			b.packPanel(panel, buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
 		})
 	}
 }

@@ -50,7 +50,8 @@ func (m *gemm) placeA(g *gen.Generator, stagedDepth int) {
 			if slices.Contains(s.lengths, length) {
 				continue
 			}
-			from, to := gen.Strided(m.A.DType, rowStride, m.A.LastStride()), gen.Strided(m.DType, m.tile.ARow, 1)
+			from := gen.Strided(m.A.DType, rowStride, m.A.LastStride())
+			to := gen.Strided(m.DType, m.tile.ARow, 1)
 			s.lengths = append(s.lengths, length)
 			s.copiers = append(s.copiers, operandCopier(g, [2]int{rows, length}, from, to, 1, m.A.Packing.Word))
 		}

@@ -52,7 +52,8 @@ func (t *tasks) placeC(g *gen.Generator) {
 	epilogue := t.EpilogueFrom(sums)
 	epilogues := tiling.ForLengths(t.Columns, func(columns int) *gen.Loop {
 		sized := epilogue
-		sized.Dims = append(slices.Clone(l.Dims[:t.rowAxis]), 1, columns) // one row, so that any number can be asked for
+		// A kernel for one row takes any number.
+		sized.Dims = append(slices.Clone(l.Dims[:t.rowAxis]), 1, columns)
 		return g.Loop(&sized, t.rowAxis)
 	})
 	t.epilogues = &epilogues

@@ -18,7 +18,8 @@ func (m *gemm) pieces(depth int) tiling.Axis {
 func (m *gemm) nextPiece(args *gen.MicrokernelArgs) {
 	args.A += uint64(args.Depth * m.tile.ADepth * m.DType.Size())
 	args.B += uint64(args.Depth * m.tile.BDepth * m.tile.BType.Size())
-	args.Ahead, args.Accumulate = args.Ahead+uint64(args.AheadBytes), true
+	args.Ahead += uint64(args.AheadBytes)
+	args.Accumulate = true
 }
 
 // multiplyDown multiplies all of a part's rows by one strip.
@@ -40,23 +41,27 @@ func (m *gemm) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.Micro
 // multiplyAcross multiplies a whole part, one tile of A after another.
 func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, columns int) {
 	strips, rest, size := columns/m.strip, columns%m.strip, m.DType.Size()
-	restB, restC := uint64(strips*m.strip/m.panel*m.tile.BPanel*m.tile.BType.Size()), uint64(strips*m.strip*size)
+	restB := uint64(strips * m.strip / m.panel * m.tile.BPanel * m.tile.BType.Size())
+	restC := uint64(strips * m.strip * size)
 	tile, pieces := *whole, m.pieces(whole.Depth)
 	for _, r := range gen.TileRuns(whole.Rows) {
 		for range r.Tiles {
 			args := tile
 			args.Rows = r.Height
 			for i := range pieces.Count {
-				if _, args.Depth = pieces.At(i); strips > 0 {
+				_, args.Depth = pieces.At(i)
+				if strips > 0 {
 					m.microkernels.Of(m.strip).CallAcross(frame, &args, strips)
 				}
-				if last := args; rest > 0 {
+				if rest > 0 {
+					last := args
 					last.B, last.C = last.B+restB, last.C+restC
 					m.microkernels.Of(rest).CallAcross(frame, &last, 1)
 				}
 				m.nextPiece(&args)
 			}
-			tile.A, tile.C = tile.A+uint64(r.Height*m.tile.ARow*size), tile.C+uint64(r.Height*m.tile.CRow*size)
+			tile.A = tile.A + uint64(r.Height*m.tile.ARow*size)
+			tile.C = tile.C + uint64(r.Height*m.tile.CRow*size)
 		}
 	}
 }

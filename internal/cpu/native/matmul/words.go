@@ -19,7 +19,8 @@ func operandCopier(g *gen.Generator, dims [2]int, from, to plan.Access, depthAxi
 	case apart == 1 && from.DType == narrow && other%count == 0:
 		return g.Copier(dims[0], dims[1], gen.Strided(to.DType, from.Strides[0]/count, from.Strides[1]/count), to)
 	case apart == 1 && depthAxis == 1:
-		return g.Copier(dims[0], dims[1]*count, gen.Strided(from.DType, other, 1), gen.Strided(narrow, to.Strides[0]*count, 1))
+		return g.Copier(dims[0], dims[1]*count, gen.Strided(from.DType, other, 1),
+			gen.Strided(narrow, to.Strides[0]*count, 1))
 	}
 	l := &plan.Loop{Dims: dims[:]}
 	word := l.Cast(narrowBits(l, l.Load(from), narrow), dtype.U32)

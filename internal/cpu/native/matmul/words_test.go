@@ -16,8 +16,12 @@ func TestRandomNarrowProducts(t *testing.T) {
 	graphtest.AgainstPortable(t, *graphtest.Count/8, func(g *graphtest.Graph) []tensor {
 		sizes := g.SizesWithin(graphtest.Pick(g, 1<<14, 1<<18), 3)
 		sizes[1] *= graphtest.Pick(g, 1, 2, 4, 4)
-		types := graphtest.Pick(g, [3]tenon.DType{tenon.BF16, tenon.BF16, tenon.F32}, [3]tenon.DType{tenon.U8, tenon.I8, tenon.I32},
-			[3]tenon.DType{graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.U16, tenon.I32), graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.I32), tenon.I32})
+		types := graphtest.Pick(g,
+			[3]tenon.DType{tenon.BF16, tenon.BF16, tenon.F32}, [3]tenon.DType{tenon.U8, tenon.I8, tenon.I32},
+			[3]tenon.DType{
+				graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.U16, tenon.I32),
+				graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.I32), tenon.I32,
+			})
 		operand := func(stored tenon.DType, rows, columns int) tensor {
 			x := g.Input(stored, append(graphtest.Pick(g, nil, nil, []int{2}), rows, columns)...)
 			if stored != tenon.BF16 && g.Chance(2) {
@@ -36,8 +40,11 @@ func TestPrecisionLosesNoMoreThanItsType(t *testing.T) {
 	enginetest.EachBackend(t, func(t *testing.T) {
 		for seed := range 16 {
 			g := graphtest.New(seed)
-			rows, depth, columns := graphtest.Pick(g, 1, 7, 40), graphtest.Pick(g, 64, 75, 200), graphtest.Pick(g, 3, 70, 129)
-			x, w := g.Dense(tenon.F32, -999, 1000, rows, depth), g.Dense(tenon.F32, -999, 1000, depth, columns)
+			rows := graphtest.Pick(g, 1, 7, 40)
+			depth := graphtest.Pick(g, 64, 75, 200)
+			columns := graphtest.Pick(g, 3, 70, 129)
+			x := g.Dense(tenon.F32, -999, 1000, rows, depth)
+			w := g.Dense(tenon.F32, -999, 1000, depth, columns)
 			f := func(x tensor) tensor { return x.MatMul(w) }
 			switch seed % 4 {
 			case 1:
@@ -61,11 +68,15 @@ func TestPrecisionLosesNoMoreThanItsType(t *testing.T) {
 
 func BenchmarkNarrowProduct(b *testing.B) {
 	const rows, columns, depth = 256, 1536, 1024
-	for _, types := range [][3]tenon.DType{{tenon.BF16, tenon.BF16, tenon.F32}, {tenon.U8, tenon.I8, tenon.I32}, {tenon.I8, tenon.I8, tenon.I32}} {
+	for _, types := range [][3]tenon.DType{
+		{tenon.BF16, tenon.BF16, tenon.F32}, {tenon.U8, tenon.I8, tenon.I32}, {tenon.I8, tenon.I8, tenon.I32},
+	} {
 		b.Run(fmt.Sprint(types), func(b *testing.B) {
 			g := graphtest.New(1)
 			x, w := g.Dense(types[0], -99, 100, rows, depth), g.Dense(types[1], -99, 100, columns, depth)
-			graphtest.TimeCalls(b, func(x tensor) tensor { return x.Cast(types[2]).Dot(w.Cast(types[2]), 1) }, x, 2*rows*columns*depth)
+			graphtest.TimeCalls(b, func(x tensor) tensor {
+				return x.Cast(types[2]).Dot(w.Cast(types[2]), 1)
+			}, x, 2*rows*columns*depth)
 		})
 	}
 }
@@ -79,7 +90,8 @@ func TestPrecisionI8AtTheEdges(t *testing.T) {
 			copy(levels, []float32{3, -1e30, 1e-30, float32(math.NaN())})
 			x := tenon.FromSlice(levels, rows, 1).Add(tenon.Zeros(tenon.F32, rows, depth))
 			w := tenon.FromSlice(slices.Repeat([]float32{-0.5}, depth*columns), depth, columns)
-			got, err := tenon.Compile(func(x tensor) tensor { return x.MatMul(w) }, tenon.Precision(tenon.I8)).Call(t.Context(), x)
+			compiled := tenon.Compile(func(x tensor) tensor { return x.MatMul(w) }, tenon.Precision(tenon.I8))
+			got, err := compiled.Call(t.Context(), x)
 			if err != nil {
 				t.Fatal(err)
 			}

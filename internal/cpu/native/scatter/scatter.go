@@ -36,19 +36,23 @@ const (
 	bytesAhead          = 2 << 10
 )
 
+// Prepare returns the step for a Scatter.
 func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	s := &scatter{}
 	row := s.arrange(call)
 	cycles := tiling.Estimate(ir.Product(s.outer), cyclesPerRow+row/4)
 	s.divide(g, call, row, cycles)
 	inner := len(s.outer) - 1
-	if s.rowsAtOnce = max(elementsAtOnce/s.columns.Size, 1); !s.target.Moves(inner) {
+	s.rowsAtOnce = max(elementsAtOnce/s.columns.Size, 1)
+	if !s.target.Moves(inner) {
 		s.rowsAtOnce = 1 // the kernel would load the old values only once
 	}
 	if s.target.Gathers() && call.Def.Bytes() > largestCachedTarget {
 		s.ahead = bytesAhead / memory.Align(call.Def.DType.Bytes(s.columns.Size))
 	}
-	s.kernels = tiling.ForLengths(s.columns, func(columns int) *gen.Loop { return g.Loop(s.combining(call.Def.Bodies[0], columns), inner) })
+	s.kernels = tiling.ForLengths(s.columns, func(columns int) *gen.Loop {
+		return g.Loop(s.combining(call.Def.Bodies[0], columns), inner)
+	})
 	return g.Step(s.slabs.Count*s.columns.Count, cycles, s.run)
 }
 
@@ -63,7 +67,9 @@ func (s *scatter) arrange(call *plan.Call) (row int) {
 		}
 	}
 	for i, index := range call.Args[2:] {
-		s.target.Indirect = append(s.target.Indirect, plan.Indirect{Index: &index.Access, Scale: call.Out.Strides[indexed[i]]})
+		s.target.Indirect = append(s.target.Indirect, plan.Indirect{
+			Index: &index.Access, Scale: call.Out.Strides[indexed[i]],
+		})
 	}
 	strides := plan.DetachStrides(&s.target, &s.updates)
 	dims := plan.Coalesce(call.Args[1].Dims, strides...)
@@ -94,7 +100,8 @@ func (s *scatter) divide(g *gen.Generator, call *plan.Call, row, cycles int) {
 	}
 	if !s.rowsOverlap(row) {
 		parts := min(tiling.CeilDiv(g.Machine.Threads, s.slabs.Count), max(cycles/machine.LeastSharedCycles, 1))
-		s.columns = tiling.Evenly(row, min(max(tiling.CeilDiv(row, parts), shortestRowPart), elementsAtOnce), shortestRowPart/4)
+		columns := min(max(tiling.CeilDiv(row, parts), shortestRowPart), elementsAtOnce)
+		s.columns = tiling.Evenly(row, columns, shortestRowPart/4)
 	}
 }
 
@@ -140,7 +147,8 @@ func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	l, old := &plan.Loop{Dims: append(ir.Resized(s.outer, len(s.outer)-1, 1), columns)}, s.target
 	plan.DetachStrides(&old)
 	exprs := make([]int, len(combine.Nodes))
-	exprs[combine.Params[0].ID], exprs[combine.Params[1].ID] = l.Load(old), l.Load(s.updates)
+	exprs[combine.Params[0].ID] = l.Load(old)
+	exprs[combine.Params[1].ID] = l.Load(s.updates)
 	for _, n := range combine.Nodes {
 		if n.Op == ir.Param {
 			continue
@@ -155,7 +163,8 @@ func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	if s.ahead > 0 {
 		later := s.target
 		plan.DetachStrides(&later)
-		l.Prefetches, l.Accesses = []int{len(l.Accesses)}, append(l.Accesses, later)
+		l.Prefetches = []int{len(l.Accesses)}
+		l.Accesses = append(l.Accesses, later)
 	}
 	return l
 }
@@ -175,7 +184,8 @@ func (s *scatter) run(w gen.Workspace, task int) {
 			if ahead > 0 && prefetchesThrough(k, a) {
 				row += ahead
 			}
-			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, plan.OffsetOf(row, s.outer, a.Strides)+column*a.Strides[len(s.outer)])
+			offset := plan.OffsetOf(row, s.outer, a.Strides) + column*a.Strides[len(s.outer)]
+			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, offset)
 		}
 		count = min(count, s.rowsAtOnce)
 		k.Call(w.Args, count)
@@ -186,5 +196,7 @@ func (s *scatter) run(w gen.Workspace, task int) {
 // prefetchesThrough reports whether a is the loop's prefetched access, or one of its indices.
 func prefetchesThrough(l *gen.Loop, a *plan.Access) bool {
 	prefetched := &l.Accesses[l.Prefetches[0]]
-	return a == prefetched || slices.ContainsFunc(prefetched.Indirect, func(term plan.Indirect) bool { return term.Index == a })
+	return a == prefetched || slices.ContainsFunc(prefetched.Indirect, func(term plan.Indirect) bool {
+		return term.Index == a
+	})
 }

@@ -19,7 +19,8 @@ func TestLargeScattersKeepTheirOrderOnAnyNumberOfThreads(t *testing.T) {
 	subtractFrom := func(old, update tensor) tensor { return update.Sub(old) }
 	along := func(axis tenon.Axis, target, indices, updates []int) func(g *graphtest.Graph) tensor {
 		return func(g *graphtest.Graph) tensor {
-			return g.Input(tenon.F32, target...).Scatter(axis, g.Dense(tenon.I64, 0, target[axis], indices...), g.Input(tenon.F32, updates...), subtractFrom)
+			return g.Input(tenon.F32, target...).Scatter(axis, g.Dense(tenon.I64, 0, target[axis], indices...),
+				g.Input(tenon.F32, updates...), subtractFrom)
 		}
 	}
 	builds := []func(g *graphtest.Graph) tensor{
@@ -32,7 +33,8 @@ func TestLargeScattersKeepTheirOrderOnAnyNumberOfThreads(t *testing.T) {
 		along(1, []int{7, 20, 33}, []int{400}, []int{7, 400, 33}),
 		func(g *graphtest.Graph) tensor {
 			starts := g.Dense(tenon.I64, 0, 600, 300, 1)
-			return g.Input(tenon.F32, 1000).ScatterSlices([]tenon.Axis{0}, starts, g.Input(tenon.F32, 300, 400), subtractFrom)
+			return g.Input(tenon.F32, 1000).ScatterSlices([]tenon.Axis{0}, starts,
+				g.Input(tenon.F32, 300, 400), subtractFrom)
 		},
 	}
 	portable, _ := engine.Open("portable")
@@ -43,8 +45,10 @@ func TestLargeScattersKeepTheirOrderOnAnyNumberOfThreads(t *testing.T) {
 			for _, threads := range []int{1, 2, 5} {
 				enginetest.GuardPages(t, true, func() {
 					defer engine.Use(backend)()
-					compiled := tenon.Compile(func(struct{}) tensor { return build(graphtest.New(seed)) }, tenon.Threads(threads))
-					if got, err := compiled.Call(t.Context(), struct{}{}); err != nil || !tenontest.Equal(t, got, want[0]) {
+					compiled := tenon.Compile(func(struct{}) tensor { return build(graphtest.New(seed)) },
+						tenon.Threads(threads))
+					if got, err := compiled.Call(t.Context(), struct{}{}); err != nil ||
+						!tenontest.Equal(t, got, want[0]) {
 						t.Errorf("scatter %d on %s with %d threads: error %v", seed, backend.Name(), threads, err)
 					}
 				})

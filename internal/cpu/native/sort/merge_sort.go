@@ -12,7 +12,7 @@ import (
 
 type sortKey interface{ int32 | int64 }
 
-// mergeSort sorts blocks by a network, and then merges runs of doubling length. Searches find which keys
+// mergeSort sorts short runs by a network, and then merges runs of doubling length. Searches find which keys
 // each tile of a merged run takes, so tiles are independent and the time does not depend on the keys.
 type mergeSort[K sortKey] struct {
 	tile, keyBytes int
@@ -20,7 +20,7 @@ type mergeSort[K sortKey] struct {
 	mergeTiles     *run.Code
 }
 
-// network is the kernel that sorts each run of keys within a block, which is a tile or more.
+// network is the kernel that sorts each run of keys among so many, which are a tile or more.
 type network struct {
 	code *run.Code
 	keys int
@@ -37,13 +37,15 @@ func newNetwork(g *gen.Generator, tile kernel.Tile, run int) network {
 type keyLines[K sortKey] struct {
 	keys, spare []K
 	count       int
-	pitch       int // a power of 2 within a tile, or else whole blocks
+	pitch       int // a power of 2 within a tile, or else a multiple of a network's keys
 	wanted      int // the keys at the start of each line that must come out right
 }
 
 // newMergeSort prepares for lines of up to pitch keys. A full piece must be a power of 2.
 // The step must generate no kernel after this.
-func newMergeSort[K sortKey](g *gen.Generator, tile kernel.Tile, pitch int, networks tiling.ByLength[network]) *mergeSort[K] {
+func newMergeSort[K sortKey](
+	g *gen.Generator, tile kernel.Tile, pitch int, networks tiling.ByLength[network],
+) *mergeSort[K] {
 	m := &mergeSort[K]{tile: tile.Keys, keyBytes: tile.Key.Size(), networks: networks}
 	if pitch > networks.Of(min(pitch, networks.Size)).keys {
 		m.mergeTiles = g.Code(kernel.MergeTiles{Tile: tile})
@@ -71,13 +73,13 @@ func (l keyLines[K]) swapped() keyLines[K] {
 type filler[K sortKey] func(frame []uint64, piece int, keys []K)
 
 // sort has fill write each piece of the lines just before it needs it. It reports false if it was stopped.
-func (m *mergeSort[K]) sort(c *gen.Team, l keyLines[K], fill filler[K]) (sorted keyLines[K], ok bool) {
+func (m *mergeSort[K]) sort(team *gen.Team, l keyLines[K], fill filler[K]) (sorted keyLines[K], ok bool) {
 	pieces := tiling.BySize(l.pitch, m.networks.Size)
-	ok = c.Each(pieces.Count, func(frame []uint64, piece int) { m.sortPiece(frame, l, pieces, piece, fill) })
+	ok = team.Each(pieces.Count, func(frame []uint64, piece int) { m.sortPiece(frame, l, pieces, piece, fill) })
 	sorted = l
 	for run := pieces.Size; run < l.pitch && ok; run *= 2 {
 		from := sorted
-		ok = c.Each(pieces.Count, func(frame []uint64, piece int) {
+		ok = team.Each(pieces.Count, func(frame []uint64, piece int) {
 			start, length := pieces.At(piece)
 			m.mergePiece(frame, from, run, start, start+length)
 		})
@@ -101,7 +103,8 @@ func (m *mergeSort[K]) sortPiece(frame []uint64, l keyLines[K], pieces tiling.Ax
 	}
 	for i := range stretches {
 		at := i*l.pitch + start
-		gen.CallWith(n.code, frame, gen.AddressOf(l.keys[at:]), gen.AddressOf(l.spare[at:]), uint64(tiling.CeilDiv(keys, n.keys)))
+		gen.CallWith(n.code, frame, gen.AddressOf(l.keys[at:]), gen.AddressOf(l.spare[at:]),
+			uint64(tiling.CeilDiv(keys, n.keys)))
 	}
 	for round := range merges {
 		l = l.swapped()
@@ -157,7 +160,8 @@ func (m *mergeSort[K]) merge(frame []uint64, from, to []K, total, run, start, ti
 	if span := tilesPerMerge * m.tile; run > span && start/run/2 == (start+tiles*m.tile)/run/2 {
 		search(cuts[:1], from, run) // which bounds the others, and spares them the probes that miss the cache
 		for i := range cuts {
-			cuts[i].low, cuts[i].high = max(cuts[i].low, cuts[0].low), min(cuts[i].high, cuts[0].low+i*m.tile)
+			cuts[i].low = max(cuts[i].low, cuts[0].low)
+			cuts[i].high = min(cuts[i].high, cuts[0].low+i*m.tile)
 		}
 		reach = span
 	}
@@ -170,7 +174,8 @@ func (m *mergeSort[K]) merge(frame []uint64, from, to []K, total, run, start, ti
 			next = c.sum - at // the end of the first run
 		}
 		splits[i] = kernel.Split{
-			First: base + uint64(c.low*m.keyBytes), Second: base + uint64((c.sum-c.low)*m.keyBytes), FromFirst: uint64(next - c.low),
+			First: base + uint64(c.low*m.keyBytes), Second: base + uint64((c.sum-c.low)*m.keyBytes),
+			FromFirst: uint64(next - c.low),
 		}
 	}
 	gen.CallWith(m.mergeTiles, frame, gen.AddressOf(splits), gen.AddressOf(to[start:]), uint64(tiles))

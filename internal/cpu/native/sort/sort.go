@@ -24,6 +24,7 @@ type ordering struct {
 	descending                 bool
 }
 
+// Prepare returns the step for a Sort or an ArgSort.
 func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	axis, descending := call.Def.Ordering()
 	o := ordering{length: call.Args[0].Dims[axis], wanted: call.Def.Dims[axis], descending: descending}
@@ -47,9 +48,12 @@ type keyCoder struct {
 }
 
 // newKeyCoder takes the length to which each piece is padded, or nil if it decodes.
-func newKeyCoder(g *gen.Generator, l gen.Lines, k kernel.Keys, pieces tiling.Axis, padded func(length int) int) *keyCoder {
+func newKeyCoder(
+	g *gen.Generator, l gen.Lines, k kernel.Keys, pieces tiling.Axis, padded func(length int) int,
+) *keyCoder {
 	return &keyCoder{l, pieces, tiling.ForLengths(pieces, func(length int) *run.Code {
-		if k.Elements, k.Length = l.Lines, length; padded != nil {
+		k.Elements, k.Length = l.Lines, length
+		if padded != nil {
 			k.Padded = padded(length)
 		}
 		return g.Code(k)
@@ -58,11 +62,14 @@ func newKeyCoder(g *gen.Generator, l gen.Lines, k kernel.Keys, pieces tiling.Axi
 
 func convertPiece[K sortKey](k *keyCoder, f *run.Frame, frame []uint64, group gen.LineGroup, keys []K, piece int) {
 	start, length := k.pieces.At(piece)
-	gen.CallWith(k.codes.Of(length), frame, k.lines.At(f, group, start), gen.AddressOf(keys[start:]), uint64(group.Count), uint64(start))
+	gen.CallWith(k.codes.Of(length), frame, k.lines.At(f, group, start), gen.AddressOf(keys[start:]),
+		uint64(group.Count), uint64(start))
 }
 
-func convertAll[K sortKey](k *keyCoder, c *gen.Team, group gen.LineGroup, keys []K) (ok bool) {
-	return c.Each(k.pieces.Count, func(frame []uint64, piece int) { convertPiece(k, c.Frame, frame, group, keys, piece) })
+func convertAll[K sortKey](k *keyCoder, team *gen.Team, group gen.LineGroup, keys []K) (ok bool) {
+	return team.Each(k.pieces.Count, func(frame []uint64, piece int) {
+		convertPiece(k, team.Frame, frame, group, keys, piece)
+	})
 }
 
 // sorter turns a group of lines into keys, sorts those, and turns them back.
@@ -78,7 +85,8 @@ func sorterStep[K sortKey](g *gen.Generator, o ordering, form kernel.KeyForm) ru
 	const keysPerGroup, fewestTiles, longestInterleaved = 1 << 12, 8, 1 << 16
 	tile := kernel.TileFor(g.VM, form.Type(o.from.DType), tiling.Estimate(o.length, o.sideBySide))
 	// A line a little short of a power of 2 is padded to it; any other leaves a last piece of its own.
-	piece, fewestLines := min(max(ceilPowerOfTwo(o.length+o.length/4+1)/2, fewestTiles*tile.Keys), keysPerPiece), 1
+	piece := min(max(ceilPowerOfTwo(o.length+o.length/4+1)/2, fewestTiles*tile.Keys), keysPerPiece)
+	fewestLines := 1
 	if (o.from.Interleaved() || o.to.Interleaved()) && o.length <= longestInterleaved {
 		piece, fewestLines = min(piece, keysPerGroup/2), gen.LinesPerCacheLine
 	}
@@ -91,16 +99,25 @@ func sorterStep[K sortKey](g *gen.Generator, o ordering, form kernel.KeyForm) ru
 		return networkRun(tile, length, o.wanted)
 	}
 	padded := func(length int) int { return tiling.RoundUp(length, runOf(length)) }
-	s := &sorter[K]{ordering: o, pitch: start + padded(rest), signedZeros: form == kernel.Reversible && o.from.DType.Is(dtype.Float)}
+	s := &sorter[K]{
+		ordering: o, pitch: start + padded(rest),
+		signedZeros: form == kernel.Reversible && o.from.DType.Is(dtype.Float),
+	}
 	keys := kernel.Keys{Form: form, Descending: o.descending, Pitch: s.pitch}
 	s.encoder = newKeyCoder(g, o.from, keys, pieces, padded)
 	keys.Decode = true
 	s.decoder = newKeyCoder(g, o.to, keys, tiling.BySize(o.wanted, piece), nil)
-	s.mergeSort = newMergeSort[K](g, tile, s.pitch, tiling.ByLength[network]{Size: piece, Full: newNetwork(g, tile, runOf(pieces.Size)), Last: newNetwork(g, tile, runOf(rest))})
+	networks := tiling.ByLength[network]{
+		Size: piece, Full: newNetwork(g, tile, runOf(pieces.Size)), Last: newNetwork(g, tile, runOf(rest)),
+	}
+	s.mergeSort = newMergeSort[K](g, tile, s.pitch, networks)
 
 	groups := tiling.BySize(o.sideBySide, max(keysPerGroup/s.pitch, fewestLines))
 	cycles := tiling.Estimate(s.pitch, bits.Len(uint(s.pitch)), s.keyBytes/4)
-	return g.LinesStep(&o.from, gen.LineWork{Groups: groups, Pieces: pieces.Count, Cycles: cycles, ScratchBytes: s.scratchBytes(groups.Size * s.pitch)}, s.run)
+	work := gen.LineWork{
+		Groups: groups, Pieces: pieces.Count, Cycles: cycles, ScratchBytes: s.scratchBytes(groups.Size * s.pitch),
+	}
+	return g.LinesStep(&o.from, work, s.run)
 }
 
 // networkRun returns how many keys of a piece the network sorts together. The piece is padded to whole runs,
@@ -117,28 +134,29 @@ func networkRun(tile kernel.Tile, length, wanted int) int {
 	return best
 }
 
-func (s *sorter[K]) run(c *gen.Team, group gen.LineGroup) {
-	sorted, ok := s.sort(c, newKeyLines[K](c.Scratch, group.Count, s.pitch, s.wanted), func(frame []uint64, piece int, keys []K) {
-		convertPiece(s.encoder, c.Frame, frame, group, keys, piece)
+func (s *sorter[K]) run(team *gen.Team, group gen.LineGroup) {
+	lines := newKeyLines[K](team.Scratch, group.Count, s.pitch, s.wanted)
+	sorted, ok := s.sort(team, lines, func(frame []uint64, piece int, keys []K) {
+		convertPiece(s.encoder, team.Frame, frame, group, keys, piece)
 	})
 	if !ok {
 		return
 	}
 	if s.signedZeros {
-		s.restoreZeros(c, group, sorted)
+		s.restoreZeros(team, group, sorted)
 	}
-	convertAll(s.decoder, c, group, sorted.keys)
+	convertAll(s.decoder, team, group, sorted.keys)
 }
 
 // restoreZeros puts -0 and +0, which are equal but have different keys, back in the order in which they came.
-func (s *sorter[K]) restoreZeros(c *gen.Team, group gen.LineGroup, sorted keyLines[K]) {
+func (s *sorter[K]) restoreZeros(team *gen.Team, group gen.LineGroup, sorted keyLines[K]) {
 	encoded := false
 	for line := range group.Count {
 		keys := sorted.keys[line*s.pitch:][:s.length]
 		if at := countNegative(keys); at == 0 || keys[at-1] != -1 || at == len(keys) || keys[at] != 0 {
 			continue
 		}
-		if !encoded && !convertAll(s.encoder, c, group, sorted.spare) {
+		if !encoded && !convertAll(s.encoder, team, group, sorted.spare) {
 			return
 		}
 		encoded = true

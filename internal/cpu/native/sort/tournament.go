@@ -43,51 +43,64 @@ func tournamentStep(g *gen.Generator, o ordering) run.Step {
 	bytes, count := 0, o.length
 	for more := true; more; count = tiling.CeilDiv(count, heat) {
 		r := round{gen.Region{Start: bytes, Bytes: 4 * tiling.RoundUp(count, t.keysPerTurn)}, count}
-		t.rounds, bytes, more = append(t.rounds, r), bytes+r.Bytes, worthARound(count, o.wanted)
+		t.rounds = append(t.rounds, r)
+		bytes = bytes + r.Bytes
+		more = worthARound(count, o.wanted)
 	}
 	tile := kernel.TileFor(g.VM, dtype.I64, 2*o.wanted)
 	most := tiling.RoundUp(max(heat*o.wanted, t.rounds[len(t.rounds)-1].count), tile.Keys)
-	t.encoder = newKeyCoder(g, o.from, kernel.Keys{Form: kernel.Comparable, Descending: o.descending}, tiling.BySize(o.length, keysPerPiece),
+	t.encoder = newKeyCoder(g, o.from, kernel.Keys{
+		Form: kernel.Comparable, Descending: o.descending,
+	}, tiling.BySize(o.length, keysPerPiece),
 		func(length int) int { return tiling.RoundUp(length, t.keysPerTurn) })
-	t.decoder = newKeyCoder(g, o.to, kernel.Keys{Form: kernel.Ranked, Decode: true}, tiling.BySize(o.wanted, keysPerPiece), nil)
+	t.decoder = newKeyCoder(g, o.to, kernel.Keys{Form: kernel.Ranked, Decode: true},
+		tiling.BySize(o.wanted, keysPerPiece), nil)
 	tiles := newNetwork(g, tile, tile.Keys)
-	t.mergeSort = newMergeSort[int64](g, tile, most, tiling.ByLength[network]{Size: keysPerPiece, Full: tiles, Last: tiles})
+	networks := tiling.ByLength[network]{Size: keysPerPiece, Full: tiles, Last: tiles}
+	t.mergeSort = newMergeSort[int64](g, tile, most, networks)
 	t.finalists = gen.Region{Start: bytes, Bytes: t.scratchBytes(most)}
-	return g.LinesStep(&o.from, gen.LineWork{Groups: tiling.BySize(o.sideBySide, 1), Pieces: t.encoder.pieces.Count, Cycles: o.length + 8*most, ScratchBytes: bytes + t.finalists.Bytes}, t.run)
+	work := gen.LineWork{
+		Groups: tiling.BySize(o.sideBySide, 1), Pieces: t.encoder.pieces.Count, Cycles: o.length + 8*most,
+		ScratchBytes: bytes + t.finalists.Bytes,
+	}
+	return g.LinesStep(&o.from, work, t.run)
 }
 
-func (r round) keys(c *gen.Team) []int32 { return memory.As[int32](c.Scratch[r.Start:][:r.Bytes]) }
+func (r round) keys(team *gen.Team) []int32 {
+	return memory.As[int32](team.Scratch[r.Start:][:r.Bytes])
+}
 
-func (t *tournament) run(c *gen.Team, line gen.LineGroup) {
-	if !t.play(c, line) {
+func (t *tournament) run(team *gen.Team, line gen.LineGroup) {
+	if !t.play(team, line) {
 		return
 	}
 	last := t.rounds[len(t.rounds)-1]
-	finalists := newKeyLines[int64](c.Scratch[t.finalists.Start:][:t.finalists.Bytes], 1, 0, t.wanted)
-	for position, key := range last.keys(c)[:last.count] {
+	finalists := newKeyLines[int64](team.Scratch[t.finalists.Start:][:t.finalists.Bytes], 1, 0, t.wanted)
+	for position, key := range last.keys(team)[:last.count] {
 		finalists.keys[position] = rank(key, position)
 	}
-	finalists, ok := t.sortFinalists(c, finalists, last.count)
+	finalists, ok := t.sortFinalists(team, finalists, last.count)
 	for r := len(t.rounds) - 2; r >= 0 && ok; r-- {
-		count := openHeats(finalists.spare, finalists.keys[:t.wanted], t.rounds[r].keys(c))
-		finalists, ok = t.sortFinalists(c, finalists.swapped(), count)
+		count := openHeats(finalists.spare, finalists.keys[:t.wanted], t.rounds[r].keys(team))
+		finalists, ok = t.sortFinalists(team, finalists.swapped(), count)
 	}
 	if ok {
-		convertAll(t.decoder, c, line, finalists.keys)
+		convertAll(t.decoder, team, line, finalists.keys)
 	}
 }
 
 // play fills in the keys of every round.
-func (t *tournament) play(c *gen.Team, line gen.LineGroup) (ok bool) {
+func (t *tournament) play(team *gen.Team, line gen.LineGroup) (ok bool) {
 	for r, next := range t.rounds[1:] {
-		keys, winners := t.rounds[r].keys(c), next.keys(c)
+		keys, winners := t.rounds[r].keys(team), next.keys(team)
 		pieces := tiling.BySize(len(keys), keysPerPiece)
-		if !c.Each(pieces.Count, func(frame []uint64, piece int) {
+		if !team.Each(pieces.Count, func(frame []uint64, piece int) {
 			if r == 0 {
-				convertPiece(t.encoder, c.Frame, frame, line, keys, piece)
+				convertPiece(t.encoder, team.Frame, frame, line, keys, piece)
 			}
 			start, length := pieces.At(piece)
-			gen.CallWith(t.least, frame, gen.AddressOf(keys[start:]), gen.AddressOf(winners[start/heat:]), uint64(length/t.keysPerTurn))
+			gen.CallWith(t.least, frame, gen.AddressOf(keys[start:]), gen.AddressOf(winners[start/heat:]),
+				uint64(length/t.keysPerTurn))
 		}) {
 			return false
 		}
@@ -120,12 +133,12 @@ func openHeats(finalists, winners []int64, keys []int32) (count int) {
 	return count
 }
 
-func (t *tournament) sortFinalists(c *gen.Team, l keyLines[int64], count int) (sorted keyLines[int64], ok bool) {
+func (t *tournament) sortFinalists(team *gen.Team, l keyLines[int64], count int) (sorted keyLines[int64], ok bool) {
 	l.pitch = tiling.RoundUp(count, t.tile)
 	for i := count; i < l.pitch; i++ {
 		l.keys[i] = math.MaxInt64
 	}
-	return t.sort(c, l, func(_ []uint64, piece int, keys []int64) {
+	return t.sort(team, l, func(_ []uint64, piece int, keys []int64) {
 		if start, length := tiling.BySize(l.pitch, keysPerPiece).At(piece); &keys[0] != &l.keys[0] {
 			copy(keys[start:], l.keys[start:][:length])
 		}
