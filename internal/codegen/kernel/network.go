@@ -108,8 +108,8 @@ func (p *vectorPair) arrange(wires []int) {
 	vector := func(wanted []int) vm.Value {
 		return p.first.Shuffle(p.second, func(lane int) int { return slices.Index(p.wires, wanted[lane]) })
 	}
-	p.first = vector(wires)
-	p.second = vector(wires[len(wires)/2:])
+	first, second := vector(wires), vector(wires[len(wires)/2:]) // both read the old vectors
+	p.first, p.second = first, second
 	p.wires = wires
 }
 
