@@ -52,7 +52,8 @@ func Explain(trees ...any) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, publicError("Explain", err)
 	}
-	return explanationOf(summary, func(ctx context.Context) (engine.Summary, error) { return engine.Explain(ctx, nodes, true) }), nil
+	measure := func(ctx context.Context) (engine.Summary, error) { return engine.Explain(ctx, nodes, true) }
+	return explanationOf(summary, measure), nil
 }
 
 // Explain returns the kernels that Call runs for arguments shaped like in, tracing if need be.

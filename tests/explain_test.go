@@ -165,3 +165,26 @@ func TestExplainShowsTheKernelsInsideLoopsAndBranches(t *testing.T) {
 		}
 	})
 }
+
+func TestExplainSaysWhichKernelAProductGot(t *testing.T) {
+	w := tenon.Ones(tenon.F32, 64, 64)
+	mustSucceed(t, tenon.Eval(t.Context(), w))
+	blocks := w.Quantize(tenon.Q8_0, 0)
+	enginetest.EachBackend(t, func(t *testing.T) {
+		for want, f := range map[string]func(tenon.Tensor) tenon.Tensor{
+			`^gemm \d+x\d+ f32, B packed once`:     func(x tenon.Tensor) tenon.Tensor { return x.MatMul(w) },
+			`^gemm \d+x\d+ f32, B packed per task`: func(x tenon.Tensor) tenon.Tensor { return x.MatMul(x.Neg()) },
+			`^quantised gemm`:                      func(x tenon.Tensor) tenon.Tensor { return x.MatMul(blocks) },
+		} {
+			e, err := tenon.Compile(f).Explain(t.Context(), w)
+			mustSucceed(t, err)
+			k := e.Kernels[len(e.Kernels)-1]
+			if e.Backend == "portable" {
+				want = "^$"
+			}
+			if !regexp.MustCompile(want).MatchString(k.Method) || !strings.Contains(e.String(), k.Method) {
+				t.Errorf("want %s in\n%v", want, e)
+			}
+		}
+	})
+}

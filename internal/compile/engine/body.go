@@ -91,7 +91,8 @@ type activation struct {
 }
 
 func (b *body) activate() (a *activation, err error) {
-	if a, _ = b.idle.Get().(*activation); a == nil {
+	a, _ = b.idle.Get().(*activation)
+	if a == nil {
 		a = &activation{body: b, buffers: make([][]byte, len(b.plan.Buffers))}
 	}
 	a.ready, a.runs = b.steps, 0
@@ -151,7 +152,8 @@ func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 
 // packCaptures selects and prepares the products again, with their weights as constants for the rest of the loop.
 func (a *activation) packCaptures(f *run.Frame) (err error) {
-	known := native.Constants{Buffers: make([]*memory.Buffer, len(a.buffers)), Packs: &native.Packs{Brief: true}, Frame: f}
+	known := native.Constants{Packs: &native.Packs{Brief: true}, Frame: f}
+	known.Buffers = make([]*memory.Buffer, len(a.buffers))
 	a.ready = slices.Clone(a.ready)
 	for _, i := range a.unpacked {
 		step := a.plan.Steps[i] // a copy, since other runs share the plan

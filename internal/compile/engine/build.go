@@ -5,7 +5,6 @@ import (
 	"runtime"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
-	"github.com/tenon-ml/tenon/internal/compile/dump"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/passes"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -15,13 +14,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
-)
-
-// The stages that can be dumped, other than the passes.
-const (
-	graphStage = "graph"
-	planStage  = "plan"
-	codeStage  = "code"
 )
 
 // builder makes one program for the CPU.
@@ -70,15 +62,8 @@ func (b *builder) runPasses(ctx context.Context, g *ir.Graph, m *machine.Descrip
 		params.Known[i] = constant != nil
 	}
 	all := append(passes.BeforeSelection(b.options.Precision), selection.Pass(m, params), passes.AfterSelection)
-	if dump.Enabled() {
-		stages := []string{graphStage}
-		for _, pass := range all {
-			stages = append(stages, pass.Name)
-		}
-		if err := dump.Check(append(stages, planStage, codeStage)); err != nil {
-			return nil, err
-		}
-		dump.Stage(graphStage, g)
+	if err := dumpGraph(g, all); err != nil {
+		return nil, err
 	}
 	return rewrite.Run(ctx, g, all...)
 }
@@ -96,6 +81,9 @@ func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram, m *machine.De
 	}
 	b.shared.noteUse(p.derived)
 	selection.Steps(p.plan, m, known.Mask())
+	if err := dumpPlan(p.plan, m); err != nil {
+		return err
+	}
 	known.Frame = run.NewFrame(ctx, nil, b.options.Threads)
 	defer known.Frame.Close()
 	p.steps = make([]run.Step, len(p.plan.Steps))
@@ -117,7 +105,9 @@ func (b *builder) prepareSteps(ctx context.Context, p *cpuProgram, m *machine.De
 }
 
 // prepareStep computes weights that are only a name if they have yet to be packed, and keeps them only that long.
-func (b *builder) prepareStep(ctx context.Context, p *cpuProgram, step *plan.Step, known *native.Constants) (run.Step, error) {
+func (b *builder) prepareStep(
+	ctx context.Context, p *cpuProgram, step *plan.Step, known *native.Constants,
+) (run.Step, error) {
 	weights := step.Weights()
 	if weights == nil || !isOnlyName(&p.plan.Buffers[weights.Buffer]) {
 		return runnerOf(p.backend, step).Prepare(step, known)

@@ -22,7 +22,9 @@ type control struct {
 }
 
 // prepareControl builds the bodies of one of p's steps, and adds the memory that they need to p's.
-func (b *builder) prepareControl(ctx context.Context, p *cpuProgram, at int, known *native.Constants) (run.Step, error) {
+func (b *builder) prepareControl(
+	ctx context.Context, p *cpuProgram, at int, known *native.Constants,
+) (run.Step, error) {
 	call := p.plan.Steps[at].Call
 	c := &control{Call: call, operands: call.Args}
 	step, firstFixed := c.while, call.Def.FirstCapture()

@@ -42,7 +42,11 @@ func (p *cpuProgram) measureSteps(ctx context.Context, steps []StepSummary, inpu
 		return frame.Run(p.steps[i])
 	})
 	times := make([][]time.Duration, len(steps))
-	for runs, start := 0, time.Now(); err == nil && (runs < fewestMeasured || runs < mostMeasured && time.Since(start) < measuredSpan); runs++ {
+	start := time.Now()
+	for runs := 0; err == nil && runs < mostMeasured; runs++ {
+		if runs >= fewestMeasured && time.Since(start) >= measuredSpan {
+			break
+		}
 		err = p.runEach(ctx, inputs, o, func(i int, frame *run.Frame) error {
 			began := time.Since(start)
 			err := frame.Run(p.steps[i])
@@ -55,7 +59,9 @@ func (p *cpuProgram) measureSteps(ctx context.Context, steps []StepSummary, inpu
 	}
 	for i := range steps {
 		slices.Sort(times[i])
-		steps[i].Measurement = Measurement{Time: times[i][len(times[i])/2], FLOPs: work[i].FLOPs, Bytes: work[i].InputBytes + work[i].OwnBytes}
+		steps[i].Time = times[i][len(times[i])/2]
+		steps[i].FLOPs = work[i].FLOPs
+		steps[i].Bytes = work[i].InputBytes + work[i].OwnBytes
 	}
 	return p.compareWithLimits(ctx, steps, work, o)
 }
@@ -85,7 +91,9 @@ func (p *cpuProgram) compareWithLimits(ctx context.Context, steps []StepSummary,
 }
 
 // runEach has do run each step of one call, on copies of the inputs that the program overwrites.
-func (p *cpuProgram) runEach(ctx context.Context, inputs [][]byte, o Options, do func(step int, frame *run.Frame) error) error {
+func (p *cpuProgram) runEach(
+	ctx context.Context, inputs [][]byte, o Options, do func(step int, frame *run.Frame) error,
+) error {
 	defer runtime.KeepAlive(p)
 	arena, err := memory.Arena(p.plan.ArenaBytes)
 	if err != nil {

@@ -51,7 +51,7 @@ func (p *cpuProgram) appendSteps(steps []StepSummary, body string) []StepSummary
 	for i, producers := range p.plan.Producers() {
 		step := &p.plan.Steps[i]
 		s := StepSummary{Kind: step.Kind(), Dims: step.Node.ResultTypes()[0].Dims, Sources: sourcesOf(step), Body: body}
-		s.Portable = !step.Node.Op.IsControl() && runnerOf(p.backend, step) == Portable
+		s.Method, s.Portable = step.Kernel(), step.OnPortable()
 		for _, producer := range producers {
 			s.Reads = append(s.Reads, first+producer)
 		}
