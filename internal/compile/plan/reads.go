@@ -87,9 +87,11 @@ func (p *Plan) Reads() (whole []bool, lookups [][]Lookup) {
 	return whole, lookups
 }
 
+// packs reports whether the step needs a constant only to pack it. Winograd's method also
+// reads its weights as they are, for a tile that is not finite.
 func (s *Step) packs(a *Access) bool {
-	weights := s.Weights()
-	return weights != nil && a == &weights.Access
+	m, isMatmul := s.Product.(*Matmul)
+	return isMatmul && m.Weights() != nil && a == &m.B.Access
 }
 
 func (s *Step) captures(a *Access) bool {
@@ -113,9 +115,8 @@ func (p *Plan) ReadUnpacked() []bool {
 	read := make([]bool, len(p.Buffers))
 	for i := range p.Steps {
 		step := &p.Steps[i]
-		_, isMatmul := step.Product.(*Matmul)
 		for _, a := range step.accesses() {
-			if a.Buffer != NoBuffer && (!isMatmul || !step.packs(a)) {
+			if a.Buffer != NoBuffer && !step.packs(a) {
 				read[a.Buffer] = true
 			}
 		}

@@ -1,11 +1,14 @@
 package conv_test
 
 import (
+	"bytes"
 	"math"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/internal/testing/graphtest"
+	"github.com/tenon-ml/tenon/tenontest"
 )
 
 // Each method must multiply its padding by the weights, in the gradients too.
@@ -34,5 +37,27 @@ func TestConvolutionsWithAnInfiniteWeight(t *testing.T) {
 			return of[0].Conv(of[1], o).Mul(cotangent).Sum()
 		}, [2]tensor{x, w})
 		return []tensor{y.IsNaN(), grads[0].IsNaN(), grads[1].IsNaN()}
+	})
+}
+
+// The direct sums that replace such a tile read the weights as they were given, not the transformed ones.
+func TestWinogradConfinesANaNWithWeightsFromAReader(t *testing.T) {
+	enginetest.EachBackend(t, func(t *testing.T) {
+		const side, channels = 56, 64
+		g := graphtest.New(1)
+		w := g.Dense(tenon.F32, -1, 2, channels, channels, 3, 3)
+		data, err := tenon.Bytes(w)
+		if err != nil {
+			t.Fatal(err)
+		}
+		pixels := make([]float32, channels*side*side)
+		pixels[side+1] = float32(math.NaN())
+		x, o := tenon.FromSlice(pixels, 1, channels, side, side), tenon.ConvOptions{Padding: []int{1}}
+		unread := tenon.FromReaderAt(bytes.NewReader(data), w.Shape(), nil)
+		got, err := tenon.Compile(func(x tensor) tensor { return x.Conv(unread, o).IsNaN() }).Call(t.Context(), x)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tenontest.Equal(t, got, x.Conv(w, o).IsNaN())
 	})
 }
