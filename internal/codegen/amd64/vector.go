@@ -20,16 +20,16 @@ const quietly = 8 // among the rounding modes: raise no exception
 var (
 	floatLowerings = [...]lowering{
 		vm.Add: {vadd, 0}, vm.Sub: {vsub, 0}, vm.Mul: {vmul, 0}, vm.Div: {vdiv, 0}, vm.Sqrt: {vsqrt, 0},
-		vm.MulAdd: {vfmadd, 0}, vm.NegMulAdd: {vfnmadd, 0}, vm.MulSub: {vfmsub, 0}, vm.Max: {vmax, 0},
-		vm.Min:   {vmin, 0},
-		vm.Round: {vround, quietly}, vm.Floor: {vround, quietly + 1}, vm.Ceil: {vround, quietly + 2},
-		vm.Trunc: {vround, quietly + 3},
-		vm.And:   {vand, 0}, vm.Or: {vor, 0}, vm.Xor: {vxor, 0},
+		vm.MulAdd: {vfmadd, 0}, vm.NegMulAdd: {vfnmadd, 0}, vm.MulSub: {vfmsub, 0},
+		vm.Max: {vmax, 0}, vm.Min: {vmin, 0},
+		vm.Round: {vround, quietly}, vm.Floor: {vround, quietly + 1},
+		vm.Ceil: {vround, quietly + 2}, vm.Trunc: {vround, quietly + 3},
+		vm.And: {vand, 0}, vm.Or: {vor, 0}, vm.Xor: {vxor, 0},
 		vm.Equal: {vcmp, 0}, vm.Less: {vcmp, 1}, vm.LessEqual: {vcmp, 2}, vm.NotEqual: {vcmp, 4},
 	}
 	signedForms = [...]pair{
-		vm.Add: vpadd, vm.Sub: vpsub, vm.Mul: {vpmulld}, vm.MulHalves: {nil, vpmuludq}, vm.Max: {vpmaxsd},
-		vm.Min: {vpminsd},
+		vm.Add: vpadd, vm.Sub: vpsub, vm.Mul: {vpmulld}, vm.MulHalves: {nil, vpmuludq},
+		vm.Max: {vpmaxsd}, vm.Min: {vpminsd},
 		vm.And: vand, vm.Or: vor, vm.Xor: vxor, vm.ShiftLeft: vpsllv, vm.ShiftRight: {vpsravd}, vm.Equal: vpcmpeq,
 	}
 	unsignedForms = map[vm.Op]pair{vm.Max: {vpmaxud}, vm.Min: {vpminud}, vm.ShiftRight: vpsrlv}

@@ -47,8 +47,8 @@ func hugeQuarterTurns(x vm.Value) (turns, rest vm.Value) {
 	first := toFloat(fraction.Sub(middle), x.Type)
 	others := toFloat(low.Signed(), x.Type).MulAdd(x.Const(math.Ldexp(1, -width)), toFloat(middle, x.Type))
 	unit, unitLow := x.Const(math.Ldexp(f.halfPi[0], 2-width)), x.Const(math.Ldexp(f.halfPi[1], 2-width))
-	return high.Sub(fraction.Unsigned()).ShiftRight(width - 2), first.MulAdd(unit,
-		others.MulAdd(unit, first.Mul(unitLow)))
+	turns = high.Sub(fraction.Unsigned()).ShiftRight(width - 2)
+	return turns, first.MulAdd(unit, others.MulAdd(unit, first.Mul(unitLow)))
 }
 
 // twoOverPiFor returns three lanes' worth of the bits of 2/π, from the one whose product with x's last place is 2.

@@ -87,7 +87,7 @@ func (s *Step) Kind() string {
 
 // OnPortable reports whether, after selection, the step is left to package portable. A branch or a loop never is.
 func (s *Step) OnPortable() bool {
-	return s.Algorithm == nil && (s.Call == nil || !s.Call.Def.Op.IsControl())
+	return s.Algorithm == nil && s.Call != nil && !s.Call.Def.Op.IsControl()
 }
 
 func (s *Step) accesses() []*Access {

@@ -98,7 +98,7 @@ func (r *reuser) survey() {
 	r.writes = make([]int, len(r.Buffers))
 	r.homes = make([]home, len(r.Buffers))
 	for i, b := range r.Buffers {
-		r.homes[i] = (home{buffer: i, output: NoOutput})
+		r.homes[i] = home{buffer: i, output: NoOutput}
 		if b.Role == Output {
 			r.homes[i].output = b.Index
 		}
@@ -148,8 +148,8 @@ func (r *reuser) isInput(h *home) bool { return r.Buffers[h.buffer].Role == Inpu
 func (r *reuser) takesInput(t takeover) bool { return r.isInput(r.homeOf(t.source)) }
 
 func (r *reuser) offer(step int) {
-	if free, complete := r.freeSources(step); r.changes(step) && (!complete ||
-		slices.ContainsFunc(free, r.takesInput)) {
+	free, complete := r.freeSources(step)
+	if r.changes(step) && (!complete || slices.ContainsFunc(free, r.takesInput)) {
 		r.held = append(r.held, step)
 	} else {
 		r.place(step)

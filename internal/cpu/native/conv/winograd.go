@@ -29,7 +29,7 @@ type winograd struct {
 	multiply  tiling.ByLength[*gen.Microkernel]
 	ofResults tiling.ByLength[*run.Code]
 	epilogues tiling.ByLength[rowEpilogue]
-	plain     *direct
+	fallback  *direct
 }
 
 // pointMatrices is scratch memory with the axes [point][tile][channel].
@@ -76,9 +76,9 @@ func (c *winograd) generate(g *gen.Generator) {
 	s, x := &c.Conv, c.A.Strides
 	k := kernel.Winograd{
 		Stage: kernel.OfInputs, Type: c.A.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: s.In,
-		FromTile: c.Pixels.Size * s.Along.Stride * x[pixelAxis], FromRow: x[rowAxis], FromColumn: x[pixelAxis],
-		FromChannel: x[inAxis],
-		ToTile:      c.inputs.tile, ToRow: c.rowPoints * c.inputs.point, ToColumn: c.inputs.point,
+		FromTile: c.Pixels.Size * s.Along.Stride * x[pixelAxis],
+		FromRow:  x[rowAxis], FromColumn: x[pixelAxis], FromChannel: x[inAxis],
+		ToTile: c.inputs.tile, ToRow: c.rowPoints * c.inputs.point, ToColumn: c.inputs.point,
 	}
 	byRows, columns := map[kernel.Range][]stretch[*run.Code]{}, make([]kernel.Range, 1)
 	for row := range c.Rows.Count {
@@ -114,7 +114,7 @@ func (c *winograd) generate(g *gen.Generator) {
 	c.epilogues = tiling.ForLengths(c.Panels, func(channels int) rowEpilogue {
 		return newRowEpilogue(g, &c.Conv, []int{channels}, width)
 	})
-	c.plain = newDirect(g, &c.Conv, c.Pixels, c.Fallback, width)
+	c.fallback = newDirect(g, &c.Conv, c.Pixels, c.Fallback, width)
 }
 
 // runAt returns the first pixel of a tile, and how many of at most count tiles from it on are in one row.
@@ -183,17 +183,17 @@ func (c *winograd) finish(w *gen.Workspace, at place, tile, tiles, panel int) {
 	w.Args[kernel.WinogradTiles] = uint64(tiles)
 	c.ofResults.Of(channels).Call(w.Args)
 
-	// The transforms spread a NaN or an infinity over a whole tile, and can overflow, so plain sums replace
-	// such a tile.
+	// The transforms spread a NaN or an infinity over a whole tile, and can overflow.
+	// So direct sums replace such a tile.
 	for i, check := range memory.As[float32](w.BytesOf(c.checks))[:tiles] {
 		if check == 0 {
 			continue
 		}
-		pixel, partSize := i*c.Pixels.Size, c.plain.parts[0].Outs
+		pixel, partSize := i*c.Pixels.Size, c.fallback.parts[0].Outs
 		parts := kernel.Range{First: channel / partSize, End: tiling.CeilDiv(channel+channels, partSize)}
 		for row := range rows {
 			to := sums + uint64((row*c.sumsRow+pixel*c.products.tile-channel)*f32Bytes)
-			c.plain.sum(w, place{at.image, at.row + row, at.pixel + pixel}, 1, parts, to)
+			c.fallback.sum(w, place{at.image, at.row + row, at.pixel + pixel}, 1, parts, to)
 		}
 	}
 	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, c.Pixels.Total-at.pixel)

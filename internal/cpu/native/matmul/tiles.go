@@ -60,8 +60,8 @@ func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, column
 				}
 				m.nextPiece(&args)
 			}
-			tile.A = tile.A + uint64(r.Height*m.tile.ARow*size)
-			tile.C = tile.C + uint64(r.Height*m.tile.CRow*size)
+			tile.A += uint64(r.Height * m.tile.ARow * size)
+			tile.C += uint64(r.Height * m.tile.CRow * size)
 		}
 	}
 }

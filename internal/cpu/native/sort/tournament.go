@@ -44,14 +44,13 @@ func tournamentStep(g *gen.Generator, o ordering) run.Step {
 	for more := true; more; count = tiling.CeilDiv(count, heat) {
 		r := round{gen.Region{Start: bytes, Bytes: 4 * tiling.RoundUp(count, t.keysPerTurn)}, count}
 		t.rounds = append(t.rounds, r)
-		bytes = bytes + r.Bytes
+		bytes += r.Bytes
 		more = worthARound(count, o.wanted)
 	}
 	tile := kernel.TileFor(g.VM, dtype.I64, 2*o.wanted)
 	most := tiling.RoundUp(max(heat*o.wanted, t.rounds[len(t.rounds)-1].count), tile.Keys)
-	t.encoder = newKeyCoder(g, o.from, kernel.Keys{
-		Form: kernel.Comparable, Descending: o.descending,
-	}, tiling.BySize(o.length, keysPerPiece),
+	form := kernel.Keys{Form: kernel.Comparable, Descending: o.descending}
+	t.encoder = newKeyCoder(g, o.from, form, tiling.BySize(o.length, keysPerPiece),
 		func(length int) int { return tiling.RoundUp(length, t.keysPerTurn) })
 	t.decoder = newKeyCoder(g, o.to, kernel.Keys{Form: kernel.Ranked, Decode: true},
 		tiling.BySize(o.wanted, keysPerPiece), nil)
