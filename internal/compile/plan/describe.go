@@ -68,10 +68,11 @@ func (a *TiledAttention) describe() (kernel, division string) {
 }
 
 func (a *SingleQueryAttention) describe() (kernel, division string) {
+	kernel = "single-query attention"
 	if a.Heads > 1 {
-		return fmt.Sprintf("single-query attention, %d heads share their keys", a.Heads), ""
+		kernel += fmt.Sprintf(", %d heads share their keys", a.Heads)
 	}
-	return "single-query attention", ""
+	return kernel, "values " + ranges(tiling.BySize(a.Values, a.Panel))
 }
 
 func (a *AttentionGradient) describe() (kernel, division string) {

@@ -53,7 +53,8 @@ func chooseGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.GE
 		segmented: p.SegmentDepth() < p.Depth,
 	}
 	c.Panel = m.PanelColumns(p.DType)
-	c.Strip = c.Panel * max(busySums/(c.rows*m.GEMM.Vectors), 1)
+	sums := min(busySums, m.Registers/2) // the other registers hold the operands
+	c.Strip = c.Panel * max(sums/(c.rows*m.GEMM.Vectors), 1)
 	c.StagesC = stagesC(p)
 	if c.needsPackedA() {
 		c.A.Packing.When = plan.PackedPerTask
