@@ -66,36 +66,126 @@ linters:
             - github.com/tenon-ml/tenon/internal/runtime/memory
           deny:
             - { pkg: github.com/tenon-ml/tenon, desc: these know neither graphs nor tensors }
-        graph:
+        # Nodes know nothing that is done with them.
+        ir:
           files: ["**/internal/graph/ir/**", "!$test"]
-          list-mode: strict
+          list-mode: lax
           allow:
-            - $gostd
+            - github.com/tenon-ml/tenon/internal/base
             - github.com/tenon-ml/tenon/internal/runtime/device
-            - github.com/tenon-ml/tenon/internal/base/dtype
-            - github.com/tenon-ml/tenon/internal/base/fault
             - github.com/tenon-ml/tenon/internal/runtime/memory
-            - github.com/tenon-ml/tenon/internal/base/quant
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Recording knows no compiler.
+        graph:
+          files: ["**/internal/graph/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/runtime/memory
+            - github.com/tenon-ml/tenon/internal/graph
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # What comes before selection knows no machine.
         passes:
-          files: ["**/internal/graph/**", "**/internal/compile/{plan,rewrite,stablehlo}/**", "!$test"]
+          files: ["**/internal/compile/{dump,passes,rewrite,stablehlo}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/runtime/memory
+            - github.com/tenon-ml/tenon/internal/compile/dump
+            - github.com/tenon-ml/tenon/internal/compile/passes
+            - github.com/tenon-ml/tenon/internal/compile/rewrite
+            - github.com/tenon-ml/tenon/internal/graph
           deny:
-            - { pkg: github.com/tenon-ml/tenon/internal/codegen/amd64, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/codegen/arm64, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/codegen/kernel, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/cpu/native, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/cpu/portable, desc: passes over the graph know no back end }
-            - { pkg: github.com/tenon-ml/tenon/internal/runtime/run, desc: passes over the graph run nothing }
-        machine-independent:
-          files: ["**/internal/codegen/{kernel,vecmath,vm}/**", "**/internal/cpu/portable/**", "**/internal/runtime/run/**", "!$test"]
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Planning sees a machine only through its description.
+        plan:
+          files: ["**/internal/compile/{machine,plan,tiling}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/runtime/memory
+            - github.com/tenon-ml/tenon/internal/codegen/vecmath
+            - github.com/tenon-ml/tenon/internal/codegen/vm
+            - github.com/tenon-ml/tenon/internal/compile/machine
+            - github.com/tenon-ml/tenon/internal/compile/tiling
+            - github.com/tenon-ml/tenon/internal/graph/ir
           deny:
-            - { pkg: github.com/tenon-ml/tenon/internal/codegen/amd64, desc: only native picks an instruction set }
-            - { pkg: github.com/tenon-ml/tenon/internal/codegen/arm64, desc: only native picks an instruction set }
-            - { pkg: github.com/tenon-ml/tenon/internal/cpu/native, desc: only the engine picks a back end }
-        lowering:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # So does selection. Neither runs anything.
+        selection:
+          files: ["**/internal/compile/selection/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/runtime/memory
+            - github.com/tenon-ml/tenon/internal/codegen/vecmath
+            - github.com/tenon-ml/tenon/internal/codegen/vm
+            - github.com/tenon-ml/tenon/internal/compile/machine
+            - github.com/tenon-ml/tenon/internal/compile/passes
+            - github.com/tenon-ml/tenon/internal/compile/plan
+            - github.com/tenon-ml/tenon/internal/compile/rewrite
+            - github.com/tenon-ml/tenon/internal/compile/tiling
+            - github.com/tenon-ml/tenon/internal/graph
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Back ends carry steps out, and never call selection or the engine.
+        native:
+          files: ["**/internal/cpu/native/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/codegen
+            - github.com/tenon-ml/tenon/internal/compile/machine
+            - github.com/tenon-ml/tenon/internal/compile/plan
+            - github.com/tenon-ml/tenon/internal/compile/tiling
+            - github.com/tenon-ml/tenon/internal/cpu
+            - github.com/tenon-ml/tenon/internal/graph/ir
+            - github.com/tenon-ml/tenon/internal/runtime
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Plain Go needs no generated code.
+        portable:
+          files: ["**/internal/cpu/{fft,nonzero,portable}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/compile/plan
+            - github.com/tenon-ml/tenon/internal/cpu/fft
+            - github.com/tenon-ml/tenon/internal/graph/ir
+            - github.com/tenon-ml/tenon/internal/runtime
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Kernels are written once for all instruction sets.
+        kernels:
+          files: ["**/internal/codegen/{kernel,vecmath}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/codegen/vecmath
+            - github.com/tenon-ml/tenon/internal/codegen/vm
+            - github.com/tenon-ml/tenon/internal/compile/plan
+            - github.com/tenon-ml/tenon/internal/cpu/fft
+            - github.com/tenon-ml/tenon/internal/graph/ir
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Machine code knows no graph.
+        machine-code:
           files: ["**/internal/codegen/{amd64,arm64,regalloc,vm}/**", "**/internal/runtime/run/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/runtime/device
+            - github.com/tenon-ml/tenon/internal/runtime/memory
+            - github.com/tenon-ml/tenon/internal/codegen/regalloc
+            - github.com/tenon-ml/tenon/internal/codegen/vm
           deny:
-            - { pkg: github.com/tenon-ml/tenon/internal/graph/ir, desc: machine code knows no graph }
-            - { pkg: github.com/tenon-ml/tenon/internal/compile/plan, desc: machine code knows no graph }
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
         formats-and-layers:
           files: ["${config-path}/{checkpoint,gguf,hub,mpi,nn,npy,optim,pjrt,safetensors,tenontest,tokenizer}/**", "!$test"]
           deny:

@@ -2,8 +2,8 @@ package kernel
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/cpu/fft"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 

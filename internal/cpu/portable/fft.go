@@ -4,7 +4,7 @@ import (
 	"math/cmplx"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/fft"
+	"github.com/tenon-ml/tenon/internal/cpu/fft"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
+	"github.com/tenon-ml/tenon/internal/cpu/fft"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"

@@ -2,9 +2,9 @@ package fft
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/cpu/fft"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"

@@ -2,8 +2,8 @@ package fft
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/fft"
 	"github.com/tenon-ml/tenon/internal/base/lru"
+	"github.com/tenon-ml/tenon/internal/cpu/fft"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
