@@ -24,6 +24,7 @@ type Access struct {
 type Indirect struct {
 	Index *Access
 	Scale int
+	Reach int // the index is below it; 0 if no step needs to know
 }
 
 // Uniform reports whether the access reads one element throughout.

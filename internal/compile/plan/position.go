@@ -141,7 +141,7 @@ func (g *group) accessAt(p *position, strides []int) Access {
 	}
 	for _, j := range p.jumps {
 		index := g.load(j.index)
-		a.Indirect = append(a.Indirect, Indirect{&index, j.step * strides[j.axis]})
+		a.Indirect = append(a.Indirect, Indirect{Index: &index, Scale: j.step * strides[j.axis], Reach: j.reach})
 	}
 	return a
 }
