@@ -26,15 +26,15 @@ type Func[In, Out any] struct {
 	calls     sync.Pool // of *call[In, Out]
 }
 
-// Compile traces f once for each set of input shapes, keeping the most recent
-// traces. In and Out are trees (see [Leaves]). Values in In that are not tensors are
+// Compile traces f once for each set of input shapes, keeping as many traces as
+// [CacheLimit] allows. In and Out are trees (see [Leaves]). Values in In that are not tensors are
 // static: a new one means a new trace, so pass a number that changes as a tensor.
 //
 // Tensors that f captures are constants, packed once and shared by all shapes. f must
 // be pure, since it may be traced again at any time. Reading the values of a tensor
 // that depends on f's input is an [ErrTraced].
 func Compile[In, Out any](f func(In) Out, opts ...Option) *Func[In, Out] {
-	compiled := &Func[In, Out]{f: f, traces: lru.New[*trace[In, Out]](tracedBytesKept)}
+	compiled := &Func[In, Out]{f: f, options: engine.Options{CacheLimit: defaultCacheLimit}}
 	if f == nil {
 		compiled.err = newError("Compile", errNilFunction)
 	}
@@ -43,6 +43,7 @@ func Compile[In, Out any](f func(In) Out, opts ...Option) *Func[In, Out] {
 			compiled.err = publicError("Compile", option.apply(&compiled.options))
 		}
 	}
+	compiled.traces = lru.New[*trace[In, Out]](compiled.options.CacheLimit)
 	return compiled
 }
 

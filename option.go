@@ -26,6 +26,16 @@ func MemoryLimit(bytes int) Option {
 	}}
 }
 
+// CacheLimit bounds the memory in which a function keeps its traces, each with its plan and the constants that it
+// was the first to use. The default is 128 MiB. Eight traces are kept however large, and each counts for at least
+// 256 KiB. When more shapes are in use than fit, those that come back soonest stay.
+func CacheLimit(bytes int) Option {
+	return Option{func(o *engine.Options) error {
+		o.CacheLimit = max(bytes, fewestTracesKept*leastTraceBytes)
+		return requirePositive("the cache limit", bytes)
+	}}
+}
+
 // Precision says how far matrix products and convolutions of F32 may round their operands
 // to gain speed. Sums lose no more than in F32, and a back end that would gain nothing does not round.
 //

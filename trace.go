@@ -11,11 +11,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// What one Func keeps of its traces, with the constants that each added: about 250 shapes of a six-layer transformer.
 const (
-	tracedBytesKept  = 128 << 20
-	mostTracesKept   = 512
-	fewestTracesKept = 8 // however large, or a model that alternates between a few shapes would never stop compiling
+	defaultCacheLimit = 128 << 20 // about 250 shapes of a six-layer transformer
+	leastTraceBytes   = 256 << 10 // a trace also keeps its kernels, and whatever its static values point to
+	fewestTracesKept  = 8         // however large, or a model that alternates between a few would never stop compiling
 )
 
 // trace is f for one set of input shapes and static values.
@@ -43,8 +42,8 @@ func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trac
 	if fault.Shared(func() { traced, err = f.newTrace(ctx, in) }); err != nil {
 		return nil, err
 	}
-	weight := max(traced.program.Footprint(), tracedBytesKept/mostTracesKept)
-	f.traces.Add(in.key, traced, min(weight, tracedBytesKept/fewestTracesKept))
+	weight := max(traced.program.Footprint(), leastTraceBytes)
+	f.traces.Add(in.key, traced, min(weight, f.options.CacheLimit/fewestTracesKept))
 	return traced, nil
 }
 

@@ -97,3 +97,34 @@ func TestLimitsOnAddressesGiveErrMemory(t *testing.T) {
 		tenon.Release(kept)
 	}
 }
+
+// tracesInLastRound calls a function on so many sizes in turn, three times over.
+func tracesInLastRound(t *testing.T, sizes int, options ...tenon.Option) (traces int) {
+	f := tenon.Compile(func(x tenon.Tensor) tenon.Tensor {
+		traces++
+		return x.Sum()
+	}, options...)
+	for range 3 {
+		traces = 0
+		for n := range sizes {
+			expectValues(t, call(t, f, tenon.Ones(tenon.F32, n)), float32(n))
+		}
+	}
+	return traces
+}
+
+func TestTheCacheLimitDecidesHowManyOfACycleAreTracedAgain(t *testing.T) {
+	for _, c := range []struct{ limit, sizes, fewest, most int }{
+		{1, 8, 0, 0},
+		{1, 9, 1, 2},
+		{16 << 20, 64, 0, 0},
+		{16 << 20, 100, 36, 44}, // at least seven eighths of the 64 that fit are used
+		{256 << 20, 600, 0, 0},
+	} {
+		if traces := tracesInLastRound(t, c.sizes, tenon.CacheLimit(c.limit)); traces < c.fewest || traces > c.most {
+			t.Errorf("%d sizes in %d bytes took %d traces, want %d to %d", c.sizes, c.limit, traces, c.fewest, c.most)
+		}
+	}
+	_, err := tenon.Compile(tenon.Tensor.Neg, tenon.CacheLimit(0)).Call(t.Context(), tenon.Ones(tenon.F32))
+	expectError(t, err, tenon.ErrValue, "the cache limit must be positive")
+}

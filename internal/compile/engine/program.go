@@ -19,6 +19,7 @@ import (
 type Options struct {
 	Threads     int
 	MemoryLimit int
+	CacheLimit  int       // for the caller, which keeps the programs
 	Device      device.ID // where the work must run; by default, where its values lie
 
 	// Precision is the narrowest type that F32 products may round their operands to: F32, BF16 or I8.
