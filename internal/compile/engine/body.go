@@ -18,6 +18,7 @@ import (
 type body struct {
 	*cpuProgram
 	inputs, results []port
+	inPlace         []bool    // by result: it replaces the input that it is the heir of, and has no port
 	inFiles         []port    // constants that the caller has not read, by their numbers
 	unpacked        []int     // the steps that multiply by a capture whose value only the run will tell
 	idle            sync.Pool // of *activation
@@ -30,8 +31,11 @@ type port struct{ buffer, number int }
 const packedAfter = 4
 
 // newBody prepares f. Its Params from firstFixed on stay the same while it is active,
-// and constants has the value of each Param that never changes at all.
-func (b *builder) newBody(ctx context.Context, f *ir.Func, firstFixed int, constants []*memory.Buffer) (*body, error) {
+// and constants has the value of each Param that never changes at all. It may overwrite the Params that
+// have an entry in heirs, which is the result that may end up there.
+func (b *builder) newBody(
+	ctx context.Context, f *ir.Func, firstFixed int, constants []*memory.Buffer, heirs map[int]int,
+) (*body, error) {
 	g, count := &ir.Graph{}, len(f.Params)
 	inGraph := func(nodes []*ir.Node) (copies []*ir.Node) {
 		for _, n := range nodes {
@@ -46,6 +50,9 @@ func (b *builder) newBody(ctx context.Context, f *ir.Func, firstFixed int, const
 		}
 		g.Add(ir.New(def, inGraph(n.Args())...)).Source = n.Source
 	}
+	for param, result := range heirs {
+		g.Nodes[param].SetHeir(result)
+	}
 	g.Outputs = inGraph(f.Outputs)
 	inner := builder{firstConstant: count, constants: constants, shared: b.shared, options: b.options}
 	program, err := inner.build(ctx, g)
@@ -58,7 +65,12 @@ func (b *builder) newBody(ctx context.Context, f *ir.Func, firstFixed int, const
 // bodyOf finds the ports of a program whose function has so many Params.
 func bodyOf(program *cpuProgram, count int) *body {
 	constants := program.constants
-	b := &body{cpuProgram: program}
+	b := &body{cpuProgram: program, inPlace: make([]bool, len(program.outputs))}
+	for _, reuse := range b.plan.Reused {
+		if reuse.Output != plan.NoOutput {
+			b.inPlace[reuse.Output] = true
+		}
+	}
 	for i, buffer := range b.plan.Buffers {
 		switch {
 		case buffer.Role == plan.Input && buffer.Index >= count && isInFile(constants[buffer.Index-count]):
@@ -127,7 +139,7 @@ func (a *activation) close() {
 	a.idle.Put(a)
 }
 
-// call computes results from inputs, which they must not overlap.
+// call computes results from inputs, which they must not overlap. It ignores those that are inPlace.
 func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 	for _, p := range a.inputs {
 		a.buffers[p.buffer] = inputs[p.number]

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
@@ -17,8 +19,9 @@ type control struct {
 	operands []plan.Operand // those that the bodies take
 	bodies   []*body
 
-	carried    int // the results that a loop feeds back
-	carryBytes int
+	heirs      map[int]int // by operand: the result that starts as that operand, in the same buffer
+	spared     []int       // the results that some body needs a second place for
+	spareBytes int
 }
 
 // prepareControl builds the bodies of one of p's steps, and adds the memory that they need to p's.
@@ -26,32 +29,38 @@ func (b *builder) prepareControl(
 	ctx context.Context, p *cpuProgram, at int, known *native.Constants,
 ) (run.Step, error) {
 	call := p.plan.Steps[at].Call
-	c := &control{Call: call, operands: call.Args}
+	c := &control{Call: call, operands: call.Args, heirs: map[int]int{}}
 	step, firstFixed := c.while, call.Def.FirstCapture()
 	switch call.Def.Op {
 	case ir.Cond:
 		step, c.operands, firstFixed = c.cond, call.Args[1:], len(call.Args)
 	case ir.Scan:
-		step, c.carried = c.scan, call.Def.Scanning().Carried
-	default:
-		c.carried = len(c.Results)
+		step = c.scan
 	}
-	for _, result := range call.Def.Results[:c.carried] {
-		c.carryBytes += memory.Align(result.Bytes())
+	for i := range c.operands {
+		if result := call.ResultOver(len(call.Args) - len(c.operands) + i); result >= 0 {
+			c.heirs[i] = result
+		}
 	}
 	constants := make([]*memory.Buffer, len(c.operands))
 	for i := call.Def.FirstCapture(); i < len(constants); i++ {
 		constants[i] = known.Buffers[c.operands[i].Buffer]
 	}
-	bytes := c.carryBytes
-	for _, f := range call.Def.Bodies {
-		built, err := b.newBody(ctx, f, firstFixed, constants)
+	bytes := 0
+	for i, f := range call.Def.Bodies {
+		heirs := c.heirs
+		if call.Def.Op == ir.While && i == 0 {
+			heirs = nil // the test only reads
+		}
+		built, err := b.newBody(ctx, f, firstFixed, constants, heirs)
 		if err != nil {
 			return nil, err
 		}
 		c.bodies = append(c.bodies, built)
 		bytes += built.plan.ArenaBytes + built.bodyBytes
 	}
+	c.findSpared()
+	bytes += c.spareBytes
 	if p.bodies == nil {
 		p.bodies = map[int][]*body{}
 	}
@@ -71,13 +80,31 @@ func buffersOf(f *run.Frame, operands []plan.Operand) [][]byte {
 	return buffers
 }
 
-// carryIn divides memory among the values that a loop carries.
-func (c *control) carryIn(spare []byte) [][]byte {
-	parts := make([][]byte, c.carried)
-	for i, result := range c.Def.Results[:c.carried] {
-		parts[i], spare = spare[:result.Bytes()], spare[memory.Align(result.Bytes()):]
+// findSpared lists the results that cannot be written where they belong, because the body still reads that memory.
+func (c *control) findSpared() {
+	for result, t := range c.Def.Results {
+		var spared bool
+		if c.Def.Op == ir.Cond {
+			overOperand := slices.Contains(slices.Collect(maps.Values(c.heirs)), result)
+			spared = overOperand && !(c.bodies[0].inPlace[result] && c.bodies[1].inPlace[result])
+		} else {
+			spared = result < c.Def.Carried() && !c.bodies[len(c.bodies)-1].inPlace[result]
+		}
+		if spared {
+			c.spared = append(c.spared, result)
+			c.spareBytes += memory.Align(t.Bytes())
+		}
 	}
-	return parts
+}
+
+// withSpares returns the memory of the results, with a part of spare in place of each that is spared.
+func (c *control) withSpares(f *run.Frame, spare []byte) [][]byte {
+	results := buffersOf(f, c.Results)
+	for _, i := range c.spared {
+		bytes := c.Def.Results[i].Bytes()
+		results[i], spare = spare[:bytes], spare[memory.Align(bytes):]
+	}
+	return results
 }
 
 func (c *control) cond(f *run.Frame) error {
@@ -90,13 +117,30 @@ func (c *control) cond(f *run.Frame) error {
 		return err
 	}
 	defer branch.close()
-	return branch.call(f, buffersOf(f, c.operands), buffersOf(f, c.Results))
+	var spare []byte
+	if len(c.spared) > 0 {
+		if spare, err = memory.Arena(c.spareBytes); err != nil {
+			return err
+		}
+		defer memory.RecycleArena(spare)
+	}
+	results := c.withSpares(f, spare)
+	if err := branch.call(f, buffersOf(f, c.operands), results); err != nil {
+		return err
+	}
+	for _, i := range c.spared {
+		if !branch.inPlace[i] {
+			copy(f.Buffers[c.Results[i].Buffer], results[i])
+		}
+	}
+	return nil
 }
 
 // loop calls the last body for as long as next, which may set the inputs and results that are
-// not carried, returns true. The carry goes back and forth between the results and spare memory.
+// not carried, returns true. A carry that the body does not update in place goes back and
+// forth between its result and spare memory.
 func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results [][]byte) (bool, error)) error {
-	spare, err := memory.Arena(c.carryBytes)
+	spare, err := memory.Arena(c.spareBytes)
 	if err != nil {
 		return err
 	}
@@ -106,8 +150,7 @@ func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results []
 		return err
 	}
 	defer step.close()
-	inputs, results := buffersOf(f, c.operands), make([][]byte, len(c.Results))
-	carries := [2][][]byte{buffersOf(f, c.Results[:c.carried]), c.carryIn(spare)}
+	inputs, results, others := buffersOf(f, c.operands), c.withSpares(f, spare), buffersOf(f, c.Results)
 	for iteration := 0; ; iteration++ {
 		goesOn, err := next(iteration, inputs, results)
 		if err != nil {
@@ -116,14 +159,18 @@ func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results []
 		if !goesOn {
 			break
 		}
-		copy(results, carries[iteration%2])
 		if err := step.call(f, inputs, results); err != nil {
 			return err
 		}
-		copy(inputs, carries[iteration%2])
+		for _, i := range c.spared {
+			inputs[i] = results[i]
+			results[i], others[i] = others[i], results[i]
+		}
 	}
-	for i, last := range carries[0] {
-		copy(last, inputs[i])
+	for _, i := range c.spared {
+		if last := f.Buffers[c.Results[i].Buffer]; memory.Address(last) != memory.Address(inputs[i]) {
+			copy(last, inputs[i])
+		}
 	}
 	return nil
 }
@@ -157,6 +204,7 @@ func (c *control) scan(f *run.Frame) error {
 		if index == s.Length {
 			return false, nil
 		}
+		f.Poll() // a body that changes nothing has no step to check
 		if s.Reverse {
 			index = s.Length - 1 - index
 		}

@@ -38,6 +38,7 @@ var simplifications = rewrite.NewTable(
 	row(rewrite.Ops([]ir.Op{ir.Dot, ir.Conv}).If(hasEmptyArg), by(func(n *ir.Node) *ir.Node { return ir.Like(n, 0) })),
 	row(op(ir.Attention).If(hasEmptyArg), by(ir.Decompose)),
 	row(rewrite.Ops([]ir.Op{ir.Cond, ir.While, ir.Scan}), by(ir.SinkCaptures)),
+	row(rewrite.Ops([]ir.Op{ir.While, ir.Scan}), by(ir.CaptureUnchanged)),
 
 	row(op(ir.Reduce, empty), by(reduceNothing)),
 	row(op(ir.Reduce).If(func(n *ir.Node) bool { return n.Count() == n.Arg(0).Count() }), by(reduceSingles)),

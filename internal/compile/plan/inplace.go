@@ -104,8 +104,9 @@ func (p *Plan) replaceableBy(s *Step) (options []takeover) {
 			strays := func(a *Access) bool {
 				return a.Buffer == load.Buffer && (!slices.Contains(w.loads, a) || !p.follows(w.dims, a, store))
 			}
-			if p.Buffers[store.Buffer].Role == Output && p.Buffers[load.Buffer].Node.Writable() &&
-				!slices.ContainsFunc(s.accesses(), strays) {
+			from, to := &p.Buffers[load.Buffer], &p.Buffers[store.Buffer]
+			inherits := from.Node.Writable() && (from.Node.Heir() < 0 || from.Node.Heir() == to.Index)
+			if to.Role == Output && inherits && !slices.ContainsFunc(s.accesses(), strays) {
 				options = append(options, takeover{load.Buffer, store.Buffer})
 			}
 		}

@@ -31,6 +31,7 @@ func New(g *ir.Graph, m *machine.Description) *Plan {
 		rowReduction: make([]*ir.Node, count),
 	}
 	p.survey(g)
+	p.storeOldReads(g)
 	for _, n := range slices.Backward(g.Nodes) {
 		switch out := p.placed[n.ID]; {
 		case n.Op == ir.Result:

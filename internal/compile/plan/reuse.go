@@ -136,11 +136,18 @@ func (r *reuser) freeSources(step int) (free []takeover, complete bool) {
 		})
 	}
 	for _, t := range r.sources[step] {
-		if h := r.homeOf(t.source); open(t) && h.output == NoOutput && (h.users == 1 || !r.changes(step)) {
+		h := r.homeOf(t.source)
+		if open(t) && r.mayHold(h, t.result) && (h.users == 1 || !r.changes(step)) {
 			free = append(free, t)
 		}
 	}
 	return free, !slices.ContainsFunc(r.sources[step], open)
+}
+
+// mayHold reports whether a home that no step needs any more could be a result's.
+func (r *reuser) mayHold(h *home, result int) bool {
+	heir, output := r.Buffers[h.buffer].Node.Heir(), r.homeOf(result).output
+	return h.output == NoOutput && (heir < 0 || output == NoOutput || output == heir)
 }
 
 func (r *reuser) isInput(h *home) bool { return r.Buffers[h.buffer].Role == Input }

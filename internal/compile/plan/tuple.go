@@ -31,14 +31,25 @@ func (p *planner) tuple(n *ir.Node) {
 		}
 		call.Results = append(call.Results, Operand{Access: rowMajor(buffer, result), Dims: result.Dims})
 	}
-	for _, arg := range n.Args() {
-		if n.Op.IsControl() {
-			call.Args = append(call.Args, p.wholeOperand(arg))
-		} else {
+	if n.Op.IsControl() {
+		p.controlArgs(n, call)
+	} else {
+		for _, arg := range n.Args() {
 			call.Args = append(call.Args, Operand{Access: p.operand(arg), Dims: arg.Dims})
 		}
 	}
 	call.setLengths()
+}
+
+// controlArgs gives the call of a branch or a loop its arguments.
+func (p *planner) controlArgs(n *ir.Node, call *Call) {
+	for i, result := range resultsInPlace(n) {
+		if result >= 0 {
+			call.Args = append(call.Args, p.copiedOperand(n, n.Arg(i), call.Results[result].Buffer))
+		} else {
+			call.Args = append(call.Args, p.wholeOperand(n.Arg(i)))
+		}
+	}
 }
 
 // wholeOperand returns n as a whole buffer in row-major order, which a body's own plan can take as an input.

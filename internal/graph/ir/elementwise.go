@@ -11,10 +11,11 @@ import (
 type ParamAttrs struct {
 	Index    int
 	Writable bool // a plan may overwrite it
+	heir     int  // 1 more than the only output that may end up in its memory, or 0 if any may
 }
 
 func (a ParamAttrs) appendKey(key []byte) []byte {
-	return appendNumbers(key, a.Index, flag(a.Writable))
+	return appendNumbers(key, a.Index, flag(a.Writable), a.heir)
 }
 
 // NewParam returns input number index of a graph.
@@ -27,6 +28,19 @@ func (d *Def) ParamIndex() int { return d.Attrs.(ParamAttrs).Index }
 
 // MakeWritable lets a plan overwrite a Param that nothing uses yet.
 func (n *Node) MakeWritable() { n.Attrs = ParamAttrs{Index: n.ParamIndex(), Writable: true} }
+
+// SetHeir is MakeWritable for a Param whose memory only one output may have.
+func (n *Node) SetHeir(output int) {
+	n.Attrs = ParamAttrs{Index: n.ParamIndex(), Writable: true, heir: output + 1}
+}
+
+// Heir returns the output that SetHeir named, or -1.
+func (d *Def) Heir() int {
+	if d.Op != Param {
+		return -1
+	}
+	return d.Attrs.(ParamAttrs).heir - 1
+}
 
 // Writable reports whether the definition is of a Param after MakeWritable.
 func (d *Def) Writable() bool { return d.Op == Param && d.Attrs.(ParamAttrs).Writable }
