@@ -17,6 +17,8 @@ type OnlineSoftmax struct {
 	Bias, Mask      ScoreOperand
 	Filler          dtype.DType // 0 if the mask hides
 	Causal          bool
+	Ranged          bool    // each query sees a range of the keys
+	Softcap         float32 // 0 for none
 }
 
 // ScoreOperand is an array with an element for each score. Its DType is 0 if it is absent.
@@ -37,13 +39,16 @@ const (
 	SoftmaxEdge      // the first row of scores that is in some query's future
 	SoftmaxEdgeKeys  // the number of such rows
 	SoftmaxEdgeQuery // the first query that sees that row's key
+	SoftmaxRanges    // two rows of I32: each query's first key, and the one after its last
+	SoftmaxFirstKey  // the number of the first row's key
+	SoftmaxCutKeys   // SoftmaxKeys, or 0 if every query's range holds them all
 	softmaxArguments
 )
 
-// ScoreUnit returns what the scores must have been multiplied by. Without a bias or a filler,
+// ScoreUnit returns what the scores must have been multiplied by. Without a bias, a filler or a cap,
 // which might then overflow, they come as powers of 2 rather than of e.
 func (w OnlineSoftmax) ScoreUnit() float64 {
-	if w.Bias.DType != 0 || w.Filler != 0 {
+	if w.Bias.DType != 0 || w.Filler != 0 || w.Softcap != 0 {
 		return 1
 	}
 	return math.Log2E
@@ -51,8 +56,10 @@ func (w OnlineSoftmax) ScoreUnit() float64 {
 
 // AppendKey implements Description.
 func (w OnlineSoftmax) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, 'w', byte(w.Bias.DType), byte(w.Mask.DType), byte(w.Filler), flags(w.Causal)),
-		[]int{w.Queries, w.Values, w.Bias.Query, w.Bias.Key, w.Mask.Query, w.Mask.Key})
+	key = append(key, 'w', byte(w.Bias.DType), byte(w.Mask.DType), byte(w.Filler), flags(w.Causal, w.Ranged))
+	return ir.AppendInts(key, []int{
+		w.Queries, w.Values, w.Bias.Query, w.Bias.Key, w.Mask.Query, w.Mask.Key, int(math.Float32bits(w.Softcap)),
+	})
 }
 
 type softmaxWriter struct {
@@ -69,9 +76,15 @@ func (w OnlineSoftmax) Write(m *vm.Machine) *vm.Builder {
 		OnlineSoftmax: w, b: b, width: (w.Queries + b.Lanes - 1) / b.Lanes * b.Lanes,
 		rowBytes: 4 * PanelColumns(m, dtype.F32), hidden: b.Const(dtype.F32, math.Inf(-1)),
 	}
+	if w.Softcap != 0 {
+		k.capScores()
+	}
 	k.applyOperands()
 	if w.Causal {
 		k.hideFuture()
+	}
+	if w.Ranged {
+		k.hideOutOfRange()
 	}
 	peakAt, totalAt := vm.At(b.Argument(SoftmaxState), 0), vm.At(b.Argument(SoftmaxState), k.rowBytes)
 	oldPeak := k.load(peakAt)
@@ -112,6 +125,26 @@ func (k *softmaxWriter) eachRow(argument int, count vm.Scalar, body func(row vm.
 	k.b.Repeat(count, func() {
 		body(vm.At(row, 0))
 		k.b.Advance(row, k.rowBytes)
+	})
+}
+
+func (k *softmaxWriter) capScores() {
+	k.eachRow(SoftmaxScores, k.b.Argument(SoftmaxKeys), func(row vm.Address) {
+		scores := k.load(row)
+		share := vecmath.Apply(ir.Tanh, dtype.F32, dtype.F32, scores.Mul(scores.Const(1/float64(k.Softcap))))
+		k.store(row, share.Mul(share.Const(float64(k.Softcap))))
+	})
+}
+
+func (k *softmaxWriter) hideOutOfRange() {
+	b := k.b
+	from := b.Load(dtype.I32, vm.At(b.Argument(SoftmaxRanges), 0), k.width)
+	to := b.Load(dtype.I32, vm.At(b.Argument(SoftmaxRanges), k.rowBytes), k.width)
+	key := b.Splat(dtype.I32, b.Argument(SoftmaxFirstKey)).Variable(from.Parts)
+	k.eachRow(SoftmaxScores, b.Argument(SoftmaxCutKeys), func(row vm.Address) {
+		scores := key.Less(to).Select(k.load(row), k.hidden)
+		k.store(row, key.Less(from).Select(k.hidden, scores))
+		key.Update(vm.Add, key, key.Const(1))
 	})
 }
 

@@ -53,5 +53,5 @@ func hasAttentionGrad(n *ir.Node) bool {
 	}
 	k, v, last := n.Arg(1), n.Arg(2), n.Arg(1).Rank()-1
 	return k.DType == dtype.F32 && k.Dims[last-1] <= mostGradKeys && max(k.Dims[last], v.Dims[last]) <= WidestHead &&
-		!slices.ContainsFunc(n.Args(), unfit)
+		!slices.ContainsFunc(n.Args(), unfit) && ir.UnpackAttention(&n.Def, n.Args()).Softcap == 0
 }

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -27,7 +28,7 @@ func attentionAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm 
 	a := call.Attention()
 	unheld := func(o plan.Operand) bool { return !vecmath.Holds(o.DType) }
 	if call.Def.DType != dtype.F32 || max(a.Features, a.Values) > machine.WidestHead ||
-		slices.ContainsFunc(call.Args, unheld) {
+		slices.ContainsFunc(call.Args, unheld) || a.KeyFrom != nil && a.Keys > math.MaxInt32 {
 		return nil
 	}
 	if a.Queries == 1 && a.Features >= fewestSingleQueryFeatures && a.K.LastStride() == 1 && a.V.LastStride() == 1 {
@@ -58,7 +59,7 @@ func chooseSingleQuery(a plan.Attention, m *machine.Description) *plan.SingleQue
 		axis--
 	}
 	moves := func(o *plan.Operand) bool { return o != nil && o.Strides[axis] != 0 }
-	shared := []*plan.Operand{a.K, a.V, a.QueryStart, a.KeyLength}
+	shared := []*plan.Operand{a.K, a.V, a.QueryStart, a.KeyLength, a.KeyFrom, a.KeyTo, a.Pages}
 	if axis >= 0 && a.Batches[axis] <= mostSharedHeads && !slices.ContainsFunc(shared, moves) {
 		s.Heads = a.Batches[axis]
 		s.HeadAxis = axis

@@ -9,7 +9,7 @@ import (
 )
 
 func attention(f *run.Frame, def *ir.Def, args []array, out array) error {
-	queries, keys := def.Dims[def.Rank()-2], args[1].dims[def.Rank()-2]
+	queries, keys := def.Dims[def.Rank()-2], keyCount(ir.UnpackAttention(def, args))
 	rows := def.Count() / def.Dims[def.Rank()-1]
 	return forRanges(f, out, rows, keys*8, func(start, end int) {
 		a := newAttender(def, args, out)
@@ -17,6 +17,13 @@ func attention(f *run.Frame, def *ir.Def, args []array, out array) error {
 			a.attend(row/queries, row%queries)
 		}
 	})
+}
+
+func keyCount(a ir.AttentionArgs[array]) int {
+	if a.Pages.data != nil {
+		return ir.PagedKeys(a.Pages.dims, a.K.dims)
+	}
+	return a.K.dims[len(a.K.dims)-2]
 }
 
 // AttendRows computes some queries of one batch entry of an Attention call. It never reads a hidden key or value.
@@ -38,11 +45,12 @@ type attender struct {
 	scores, bias        []float64
 	scale, filler       [1]float64
 	visible             []int64
+	integer             [1]int64
 }
 
 func newAttender(def *ir.Def, args []array, out array) *attender {
 	a := &attender{AttentionArgs: ir.UnpackAttention(def, args), out: out, batchRank: def.Rank() - 2, def: def}
-	keys, features, values := a.K.dims[a.batchRank], a.K.dims[a.batchRank+1], a.V.dims[a.batchRank+1]
+	keys, features, values := keyCount(a.AttentionArgs), a.Q.dims[a.batchRank+1], def.Dims[a.batchRank+1]
 	a.query = make([]float64, features)
 	a.line = make([]float64, max(features, values))
 	a.result = make([]float64, values)
@@ -66,19 +74,36 @@ func (a *attender) rowStart(x *array, batch, row int) int {
 	return a.batchStart(x, batch) + row*x.strides[a.batchRank]
 }
 
-// keysInReach returns how many keys a query sees, the mask aside.
-func (a *attender) keysInReach(batch, query int) int {
+func (a *attender) integerAt(x *array, offset int) int64 {
+	loadIntegers(a.integer[:], x, offset, 0)
+	return a.integer[0]
+}
+
+// keyOffset returns how far past its batch entry's start a key lies in x, which is K or V.
+func (a *attender) keyOffset(x *array, batch, key int) int {
+	if a.Pages.data == nil {
+		return key * x.strides[a.batchRank]
+	}
+	size := x.dims[a.batchRank+1]
+	page := int(a.integerAt(&a.Pages, a.rowStart(&a.Pages, batch, key/size)))
+	return page*x.strides[a.batchRank] + key%size*x.strides[a.batchRank+1]
+}
+
+// keysInReach returns the range of keys that a query sees, the mask aside.
+func (a *attender) keysInReach(batch, query int) (from, to int) {
 	keys := int64(len(a.scores))
-	var value [1]int64
+	if a.KeyFrom.data != nil {
+		bound := func(x *array) int { return int(min(max(a.integerAt(x, a.rowStart(x, batch, query)), 0), keys)) }
+		return bound(&a.KeyFrom), bound(&a.KeyTo)
+	}
 	if a.KeyLength.data != nil {
-		loadIntegers(value[:], &a.KeyLength, a.batchStart(&a.KeyLength, batch), 0)
-		keys = value[0]
+		keys = a.integerAt(&a.KeyLength, a.batchStart(&a.KeyLength, batch))
 	}
 	if a.QueryStart.data != nil {
-		loadIntegers(value[:], &a.QueryStart, a.batchStart(&a.QueryStart, batch), 0)
-		keys = max(min(min(value[0], keys)+int64(query)+1, keys), 0)
+		start := a.integerAt(&a.QueryStart, a.batchStart(&a.QueryStart, batch))
+		keys = max(min(min(start, keys)+int64(query)+1, keys), 0)
 	}
-	return int(keys)
+	return 0, int(keys)
 }
 
 func (a *attender) masked(key int) bool { return a.Mask.data != nil && a.visible[key] == 0 }
@@ -86,26 +111,29 @@ func (a *attender) masked(key int) bool { return a.Mask.data != nil && a.visible
 func (a *attender) hidden(key int) bool { return a.masked(key) && a.Filler.data == nil }
 
 // score fills in the scores of the visible keys, and returns the greatest.
-func (a *attender) score(batch, query, keys int) float64 {
+func (a *attender) score(batch, query, from, to int) float64 {
 	loadFloats(a.query, &a.Q, a.rowStart(&a.Q, batch, query), a.Q.innerStride())
 	if a.Mask.data != nil {
-		loadIntegers(a.visible[:keys], &a.Mask, a.rowStart(&a.Mask, batch, query), a.Mask.innerStride())
+		loadIntegers(a.visible[:to], &a.Mask, a.rowStart(&a.Mask, batch, query), a.Mask.innerStride())
 	}
 	if a.Bias.data != nil {
-		loadFloats(a.bias[:keys], &a.Bias, a.rowStart(&a.Bias, batch, query), a.Bias.innerStride())
+		loadFloats(a.bias[:to], &a.Bias, a.rowStart(&a.Bias, batch, query), a.Bias.innerStride())
 	}
 	peak := math.Inf(-1)
 	start := a.batchStart(&a.K, batch)
-	for key := range keys {
+	for key := from; key < to; key++ {
 		if a.hidden(key) {
 			continue
 		}
-		loadFloats(a.line[:len(a.query)], &a.K, start+key*a.K.strides[a.batchRank], a.K.innerStride())
+		loadFloats(a.line[:len(a.query)], &a.K, start+a.keyOffset(&a.K, batch, key), a.K.innerStride())
 		product := 0.0
 		for i, q := range a.query {
 			product += q * a.line[i]
 		}
 		product *= a.scale[0]
+		if a.Softcap != 0 {
+			product = a.Softcap * math.Tanh(product/a.Softcap)
+		}
 		if a.masked(key) {
 			product = a.filler[0]
 		}
@@ -117,13 +145,13 @@ func (a *attender) score(batch, query, keys int) float64 {
 }
 
 func (a *attender) attend(batch, query int) {
-	keys := a.keysInReach(batch, query)
-	peak := a.score(batch, query, keys)
+	from, to := a.keysInReach(batch, query)
+	peak := a.score(batch, query, from, to)
 	total := 0.0
 	start := a.batchStart(&a.V, batch)
 	clear(a.result)
 	zeroed := a.def.AttentionForm() == ir.GuardedSoftmax && (math.IsInf(peak, 0) || math.IsNaN(peak))
-	for key := range keys {
+	for key := from; key < to; key++ {
 		if a.hidden(key) {
 			continue
 		}
@@ -132,7 +160,7 @@ func (a *attender) attend(batch, query int) {
 		if zeroed {
 			weight, total = 0, 1
 		}
-		loadFloats(a.line[:len(a.result)], &a.V, start+key*a.V.strides[a.batchRank], a.V.innerStride())
+		loadFloats(a.line[:len(a.result)], &a.V, start+a.keyOffset(&a.V, batch, key), a.V.innerStride())
 		for i := range a.result {
 			a.result[i] += weight * a.line[i]
 		}

@@ -189,6 +189,13 @@ func (c *catalogue) composites() {
 	attend("mask", func(x tensor) tenon.AttentionOptions { return tenon.AttentionOptions{Mask: x} }, 3, c.any(3, 4).LessScalar(0))
 	attend("length", func(x tensor) tenon.AttentionOptions { return tenon.AttentionOptions{KeyLength: x} }, 3, ints(0, 3))
 	attend("in blocks", func(x tensor) tenon.AttentionOptions { return tenon.AttentionOptions{Causal: true, QueryStart: x} }, 131, ints(-126, -128))
+	type options = tenon.AttentionOptions
+	attend("window", func(x tensor) options { return options{Window: 2, QueryStart: x} }, 131, ints(-126, 0))
+	attend("softcap", func(x tensor) options { return options{Softcap: 0.7, Bias: x, Causal: true} }, 3, c.any(3, 4))
+	attend("packed", func(x tensor) options { return options{Lengths: x, Causal: true} }, 5, ints(1, 0, 3))
+	c.many("Attention/pages", func(in tensors) tensor {
+		return tenon.Attention(in[0], in[1], in[2], -2, -2, -1, options{Pages: in[3], KeyLength: ints(3, 4)})
+	}, c.any(2, 3, 3), c.any(3, 2, 3), c.any(3, 2, 2), ints(2, 0, 2, 1).Reshape(2, 2))
 	c.one("Rope", func(x tensor) tensor { return x.Rope(-1, ints(0, 3, 7), tenon.RopeOptions{}) }, c.any(3, 4))
 }
 

@@ -35,6 +35,12 @@ func pullAttention(s *step, cotangents []*ir.Node) []*ir.Node {
 	if active.Scale {
 		refuse(s.Node, "has no gradient for its scale")
 	}
+	if ir.UnpackAttention(&s.Def, s.args).Pages != nil {
+		gathered := func(args []*ir.Node) []*ir.Node {
+			return one(ir.NewAttention(ir.GatherPages(ir.UnpackAttention(&s.Def, args)), s.AttentionForm()))
+		}
+		return pullThrough(gathered, s.args, s.active, cotangents)
+	}
 	copy(pulled, ir.NewAttentionGrad(&s.Def, s.args, s.Node, cotangents[0]))
 	if active.Bias {
 		_, pulled[bias] = ir.AttentionScoreGrad(ir.UnpackAttention(&s.Def, s.args), s.Node, cotangents[0])

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -19,27 +20,43 @@ type AttentionArgs[T any] struct {
 	QueryStart T // [batch...], I64: query i sees keys up to QueryStart+i
 	KeyLength  T // [batch...], I64: only this many keys are visible
 	Filler     T // rank 0: the score, before the bias, where Mask is false. The key is then not hidden
+
+	// These come together, and in place of QueryStart and KeyLength. A query sees the keys from its KeyFrom
+	// and before its KeyTo, which may be any numbers.
+	KeyFrom, KeyTo T // [batch..., query], I64
+
+	// Pages lists the pages that hold the keys, each in range: see NewCheckIndex.
+	// K and V then have an axis of pages before that of the keys in one.
+	Pages T // [batch..., entry], I64
+
+	Softcap float64 // if not 0, a scaled score x becomes Softcap*tanh(x/Softcap)
 }
 
 func (a *AttentionArgs[T]) fields() []*T {
-	return []*T{&a.Q, &a.K, &a.V, &a.Scale, &a.Bias, &a.Mask, &a.QueryStart, &a.KeyLength, &a.Filler}
+	return []*T{
+		&a.Q, &a.K, &a.V, &a.Scale, &a.Bias, &a.Mask, &a.QueryStart, &a.KeyLength, &a.Filler,
+		&a.KeyFrom, &a.KeyTo, &a.Pages,
+	}
 }
 
 // AttentionAttrs belongs to an Attention or an AttentionGrad.
 type AttentionAttrs struct {
-	Present uint16 // a bit for each field of AttentionArgs, in order
+	Present uint16 // a bit for each operand in AttentionArgs, in order
 	Form    AttentionForm
+	Softcap float64
 }
 
 func (a AttentionAttrs) appendKey(key []byte) []byte {
-	return appendNumbers(key, int(a.Present), int(a.Form))
+	key = appendNumbers(key, int(a.Present), int(a.Form))
+	return binary.LittleEndian.AppendUint64(key, math.Float64bits(a.Softcap))
 }
 
 // UnpackAttention names the values that stand for an Attention node's arguments.
 func UnpackAttention[T any](d *Def, args []T) (a AttentionArgs[T]) {
-	present := d.Attrs.(AttentionAttrs).Present
+	attrs := d.Attrs.(AttentionAttrs)
+	a.Softcap = attrs.Softcap
 	for i, field := range a.fields() {
-		if present>>i&1 != 0 {
+		if attrs.Present>>i&1 != 0 {
 			*field, args = args[0], args[1:]
 		}
 	}
@@ -70,15 +87,30 @@ func (d *Def) EmptyRowValue() float64 {
 // NewAttention returns [batch..., query, value].
 func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
 	last := a.Q.Rank() - 1
-	require(last >= 1 && a.K.Rank() == last+1 && a.V.Rank() == last+1, Attention, "ranks differ")
+	rank := last + 1 // of K and V
+	if a.Pages != nil {
+		require(a.Pages.Rank() == last, Attention, "bad pages")
+		rank++
+	}
+	require(last >= 1 && a.K.Rank() == rank && a.V.Rank() == rank, Attention, "ranks differ")
 	dt, batch := a.Q.DType, a.Q.Dims[:last-1]
 	require(dt == dtype.F32 || dt == dtype.F64, Attention, "wrong type")
 	queries, keys := a.Q.Dims[last-1], a.K.Dims[last-1]
 	check := func(n *Node, dt dtype.DType, trailing ...int) {
 		require(n == nil || n.Type().Equal(Type{dt, slices.Concat(batch, trailing)}), Attention, "arguments differ")
 	}
-	check(a.K, dt, keys, a.Q.Dims[last])
-	check(a.V, dt, keys, a.V.Dims[last])
+	rows, values := a.K.Dims[last-1:rank-1], a.V.Dims[rank-1]
+	check(a.K, dt, append(slices.Clip(rows), a.Q.Dims[last])...)
+	check(a.V, dt, append(slices.Clip(rows), values)...)
+	if a.Pages != nil {
+		check(a.Pages, dtype.I64, a.Pages.Dims[last-1])
+		RequireAddressable([]int{a.Pages.Dims[last-1], a.K.Dims[last]})
+		keys = PagedKeys(a.Pages.Dims, a.K.Dims)
+	}
+	check(a.KeyFrom, dtype.I64, queries)
+	check(a.KeyTo, dtype.I64, queries)
+	require((a.KeyFrom == nil) == (a.KeyTo == nil), Attention, "half a range")
+	require(a.KeyFrom == nil || a.QueryStart == nil && a.KeyLength == nil, Attention, "ranges as well as limits")
 	check(a.Bias, dt, queries, keys)
 	check(a.Mask, dtype.Bool, queries, keys)
 	check(a.QueryStart, dtype.I64)
@@ -86,7 +118,7 @@ func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
 	require(a.Scale.DType == dt && a.Scale.Rank() == 0, Attention, "bad scale")
 	require(a.Filler == nil || a.Filler.DType == dt && a.Filler.Rank() == 0 && a.Mask != nil, Attention, "bad filler")
 
-	attrs := AttentionAttrs{Form: form}
+	attrs := AttentionAttrs{Form: form, Softcap: a.Softcap}
 	var args []*Node
 	for i, field := range a.fields() {
 		if *field != nil {
@@ -94,11 +126,11 @@ func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
 			args = append(args, *field)
 		}
 	}
-	return sized(Def{Op: Attention, DType: dt, Dims: Resized(a.Q.Dims, last, a.V.Dims[last]), Attrs: attrs}, args...)
+	return sized(Def{Op: Attention, DType: dt, Dims: Resized(a.Q.Dims, last, values), Attrs: attrs}, args...)
 }
 
 func decomposeAttention(n *Node) *Node {
-	a := UnpackAttention(&n.Def, n.Args())
+	a := GatherPages(UnpackAttention(&n.Def, n.Args()))
 	key := n.Rank() - 1
 	scores, visible := attentionScores(a)
 	weights := AlongAxis(Softmax, scores, key)
@@ -113,10 +145,23 @@ func decomposeAttention(n *Node) *Node {
 	return NewSelect(Restore(empty, n.Dims, key), Like(result, n.EmptyRowValue()), result)
 }
 
+func scaledProducts(a AttentionArgs[*Node]) *Node {
+	products := NewDot(a.Q, a.K, a.Q.Rank()-2)
+	return Apply(Mul, products, NewBroadcast(a.Scale, products.Dims, nil))
+}
+
+// cappedShare returns each capped score over the Softcap.
+func cappedShare(a AttentionArgs[*Node]) *Node {
+	return Apply(Tanh, ApplyConst(Mul, scaledProducts(a), 1/a.Softcap))
+}
+
 // attentionScores returns the scores, with -Inf for the hidden ones, and visibleKeys.
 func attentionScores(a AttentionArgs[*Node]) (scores, visible *Node) {
-	scores = NewDot(a.Q, a.K, a.Q.Rank()-2)
-	scores = Apply(Mul, scores, NewBroadcast(a.Scale, scores.Dims, nil))
+	if a.Softcap != 0 {
+		scores = ApplyConst(Mul, cappedShare(a), a.Softcap)
+	} else {
+		scores = scaledProducts(a)
+	}
 	if a.Filler != nil {
 		scores, a.Mask = NewSelect(a.Mask, scores, NewBroadcast(a.Filler, scores.Dims, nil)), nil
 	}
@@ -147,6 +192,10 @@ func visibleKeys(a AttentionArgs[*Node], dims []int) *Node {
 	}
 	if a.KeyLength != nil {
 		restrict(Apply(Less, keys, Restore(a.KeyLength, dims, query, key)))
+	}
+	if a.KeyFrom != nil {
+		restrict(Apply(LessEqual, Restore(a.KeyFrom, dims, key), keys))
+		restrict(Apply(Less, keys, Restore(a.KeyTo, dims, key)))
 	}
 	return visible
 }

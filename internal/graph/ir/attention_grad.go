@@ -11,6 +11,7 @@ func NewAttentionGrad(attention *Def, args []*Node, result, cotangent *Node) []*
 	want := attention.Type()
 	require(want.Equal(result.Type()) && want.Equal(cotangent.Type()), AttentionGrad, "arguments differ")
 	a := UnpackAttention(attention, args)
+	require(a.Pages == nil, AttentionGrad, "pages must be gathered")
 	def := Def{Op: AttentionGrad, Results: TypesOf(a.Q, a.K, a.V), Attrs: attention.Attrs}
 	return NewResults(def, slices.Concat(args, []*Node{result, cotangent})...)
 }
@@ -36,6 +37,7 @@ func decomposeAttentionGrad(n *Node) *Node {
 		}
 		block := a
 		block.Q, block.Bias, block.Mask = rows(a.Q), rows(a.Bias), rows(a.Mask)
+		block.KeyFrom, block.KeyTo = rows(a.KeyFrom), rows(a.KeyTo)
 		if start > 0 {
 			// Each block's work is stored before the next begins, so only one block's scores are alive.
 			last := len(dq) - 1
@@ -48,6 +50,10 @@ func decomposeAttentionGrad(n *Node) *Node {
 			block.QueryStart = Apply(Add, capped, IndexLike(capped, start))
 		}
 		weights, dScores := AttentionScoreGrad(block, rows(result), rows(cotangent))
+		if a.Softcap != 0 {
+			share := finitePart(cappedShare(block))
+			dScores = Apply(Mul, dScores, Apply(Sub, Like(share, 1), Apply(Mul, share, share)))
+		}
 		dScores = Apply(Mul, dScores, NewBroadcast(a.Scale, dScores.Dims, nil))
 		dq = append(dq, NewDot(dScores, SwapLast(finitePart(a.K)), batch))
 		dk = plus(dk, NewDot(SwapLast(dScores), SwapLast(finitePart(block.Q)), batch))

@@ -25,6 +25,7 @@ type attention struct {
 
 	// These have rows one panel wide. All but scores have a part for each panel of a group.
 	queries, results, states, scores gen.Region
+	ranges                           gen.Region // see sight
 	check                            gen.Region
 	stagedK, stagedV                 *stagedRows
 }
@@ -33,7 +34,9 @@ type attention struct {
 const keysPerTile = 16 * kernel.TileRows
 
 func newAttention(g *gen.Generator, p *plan.Attention, panel int) attention {
-	return attention{Attention: *p, panel: panel, stagedK: newStagedRows(g, p.K), stagedV: newStagedRows(g, p.V)}
+	a := attention{Attention: *p, panel: panel}
+	a.stagedK, a.stagedV = newStagedRows(g, p.K, p.Pages != nil), newStagedRows(g, p.V, p.Pages != nil)
+	return a
 }
 
 // PrepareTiled returns the step for attention of any number of queries.
@@ -44,7 +47,7 @@ func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
 	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
 	a.queries = g.Reserve(a.Features * perRow)
 	a.results = g.Reserve(a.Values * perRow)
-	a.states = g.Reserve(2 * perRow)
+	a.states, a.ranges = g.Reserve(2*perRow), g.Reserve(2*perRow)
 	a.scores, a.check = g.Reserve(keysPerTile*a.rowBytes()), g.Reserve(4)
 	a.kernels = tiling.ForLengths(tiling.BySize(a.Queries, a.panel), func(count int) *panelKernels {
 		return newPanelKernels(g, a, count)
@@ -65,16 +68,15 @@ func (a *attention) at(w *gen.Workspace, o *plan.Access, batch, row, column int)
 type queryPanel struct {
 	*panelKernels
 	batch, first, count    int
-	lastSeen               int // the last key that its first query sees
-	reach                  int // the number of keys that any of them sees
 	queries, result, state uint64
+	sight
 }
 
 func (a *attention) run(w gen.Workspace, task int) {
 	batch := task / a.groups.Count
 	// Later queries see more keys, and the workers end together if short tasks come last.
 	first, count := a.groups.At(a.groups.Count - 1 - task%a.groups.Count)
-	length, start := a.KeyCount(w.Frame.Buffers, batch), a.LastSeen(w.Frame.Buffers, batch)
+
 	var storage [plan.MostPanelsPerTask]queryPanel
 	panels := storage[:tiling.CeilDiv(count, a.panel)]
 	clear(w.BytesOf(a.results))
@@ -83,18 +85,16 @@ func (a *attention) run(w gen.Workspace, task int) {
 		p.batch = batch
 		p.first = first + i*a.panel
 		p.count = min(count-i*a.panel, a.panel)
-		p.panelKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
-		p.reach = min(length, p.lastSeen+p.count)
+		p.panelKernels = a.kernels.Of(p.count)
+		p.sight = a.sightOf(&w, batch, p.first, p.count, i)
 		a.begin(&w, p, i)
 	}
-	reach := panels[len(panels)-1].reach
-	for key := 0; key < reach && !w.Frame.Cancelled(); key += keysPerTile {
-		keys := min(reach-key, keysPerTile)
-		k := a.stagedK.stage(&w, a.at(&w, &a.K.Access, batch, key, 0), keys)
-		v := a.stagedV.stage(&w, a.at(&w, &a.V.Access, batch, key, 0), keys)
+	for tile := nextTile(panels, 0); tile.count() > 0 && !w.Frame.Cancelled(); tile = nextTile(panels, tile.to) {
+		k, v := a.stage(&w, a.stagedK, batch, tile), a.stage(&w, a.stagedV, batch, tile)
 		for i := range panels {
-			if p := &panels[i]; p.reach > key {
-				a.attend(&w, p, k, v, key, min(p.reach-key, keys))
+			if seen := tile.within(panels[i].reach); seen.count() > 0 {
+				skipped := seen.from - tile.from
+				a.attend(&w, &panels[i], k+a.stagedK.bytes(skipped), v+a.stagedV.bytes(skipped), seen.from, seen.count())
 			}
 		}
 	}
@@ -149,6 +149,13 @@ func (a *attention) applySoftmax(w *gen.Workspace, code *run.Code, p *queryPanel
 	frame[kernel.SoftmaxEdge] = scores + uint64(seenByAll*a.rowBytes())
 	frame[kernel.SoftmaxEdgeKeys] = uint64(count - seenByAll)
 	frame[kernel.SoftmaxEdgeQuery] = uint64(key + seenByAll - p.lastSeen)
+	if a.KeyFrom != nil {
+		frame[kernel.SoftmaxRanges], frame[kernel.SoftmaxFirstKey] = gen.AddressOf(p.from), uint64(key)
+		frame[kernel.SoftmaxCutKeys] = uint64(count)
+		if key >= p.common.from && key+count <= p.common.to {
+			frame[kernel.SoftmaxCutKeys] = 0
+		}
+	}
 	code.Call(frame)
 }
 

@@ -43,6 +43,7 @@ func PrepareGradient(g *gen.Generator, p *plan.AttentionGradient) run.Step {
 	a.cotangents = g.Reserve(a.Values * row)
 	a.cotangentRows = g.Reserve(a.Values * row)
 	a.states, a.deltas = g.Reserve(2*row), g.Reserve(row)
+	a.ranges = g.Reserve(2 * row)
 	a.scores = g.Reserve(a.Keys * row)
 	a.dScores = g.Reserve(keysPerTile * row)
 	a.keyRows = g.Reserve(a.Keys * a.Features * 4)
@@ -55,8 +56,8 @@ func PrepareGradient(g *gen.Generator, p *plan.AttentionGradient) run.Step {
 type gradPanel struct {
 	*gradientKernels
 	batch, first, count int
-	lastSeen, reach     int // as in a queryPanel
 	dQ, dK, dV          uint64
+	sight
 }
 
 func (a *gradient) run(w gen.Workspace, batch int) {
@@ -68,16 +69,16 @@ func (a *gradient) run(w gen.Workspace, batch int) {
 	clear(dV)
 	p := gradPanel{batch: batch, dQ: gen.AddressOf(dQ), dK: gen.AddressOf(dK), dV: gen.AddressOf(dV)}
 
-	length, start := a.KeyCount(w.Frame.Buffers, batch), a.LastSeen(w.Frame.Buffers, batch)
+	length := a.KeyCount(w.Frame.Buffers, batch)
 	a.finiteKeys.Call(w.Args, length, a.at(&w, &a.K.Access, batch, 0, 0), w.AddressOf(a.keyRows))
 	for i := 0; i < a.groups.Count && !w.Frame.Cancelled(); i++ {
 		p.first, p.count = a.groups.At(i)
-		p.gradientKernels, p.lastSeen = a.kernels.Of(p.count), start+p.first
-		p.reach = max(min(length, p.lastSeen+p.count), 0)
+		p.gradientKernels = a.kernels.Of(p.count)
+		p.sight = a.sightOf(&w, batch, p.first, p.count, 0)
 		a.stagePanel(&w, &p)
 		a.recomputeWeights(&w, &p)
-		for key := 0; key < p.reach; key += keysPerTile {
-			a.backwardTile(&w, &p, key, min(p.reach-key, keysPerTile))
+		for key := p.reach.from; key < p.reach.to; key += keysPerTile {
+			a.backwardTile(&w, &p, key, min(p.reach.to-key, keysPerTile))
 		}
 		p.storeQueries.Call(w.Args, p.count, w.AddressOf(a.dQueries), p.dQ+uint64(p.first*rowBytes))
 	}
@@ -107,11 +108,11 @@ func (a *gradient) stagePanel(w *gen.Workspace, p *gradPanel) {
 
 // recomputeWeights leaves the weights in scores, not yet divided by their totals.
 func (a *gradient) recomputeWeights(w *gen.Workspace, p *gradPanel) {
-	for key := 0; key < p.reach; key += keysPerTile {
-		keys := min(p.reach-key, keysPerTile)
-		k := a.stagedK.stage(w, a.at(w, &a.K.Access, p.batch, key, 0), keys)
+	for key := p.reach.from; key < p.reach.to; key += keysPerTile {
+		keys := min(p.reach.to-key, keysPerTile)
+		k := a.stage(w, a.stagedK, p.batch, keySpan{key, key + keys})
 		p.score.Call(w.Args, &gen.MicrokernelArgs{
-			A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, key), Rows: keys, Depth: a.Features,
+			A: k, B: w.AddressOf(a.queries), C: a.weightsAt(w, p, key), Rows: keys, Depth: a.Features,
 		})
 	}
 	state := memory.As[float32](w.BytesOf(a.states))
@@ -120,8 +121,8 @@ func (a *gradient) recomputeWeights(w *gen.Workspace, p *gradPanel) {
 		peaks[lane], totals[lane] = float32(math.Inf(-1)), 0
 	}
 	a.applySoftmax(w, p.softmax, &queryPanel{
-		batch: p.batch, first: p.first, lastSeen: p.lastSeen, state: w.AddressOf(a.states),
-	}, 0, p.reach)
+		batch: p.batch, first: p.first, sight: p.sight, state: w.AddressOf(a.states),
+	}, p.reach.from, p.reach.count())
 	for lane, total := range totals {
 		if total != 0 {
 			totals[lane] = 1 / total
@@ -129,14 +130,14 @@ func (a *gradient) recomputeWeights(w *gen.Workspace, p *gradPanel) {
 	}
 }
 
-func (a *gradient) weightsAt(w *gen.Workspace, key int) uint64 {
-	return w.AddressOf(a.scores) + uint64(key*a.rowBytes())
+func (a *gradient) weightsAt(w *gen.Workspace, p *gradPanel, key int) uint64 {
+	return w.AddressOf(a.scores) + uint64((key-p.reach.from)*a.rowBytes())
 }
 
 // backwardTile adds what count keys from key on give to each gradient.
 func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) {
-	weights, dScores := a.weightsAt(w, key), w.AddressOf(a.dScores)
-	v := a.stagedV.stage(w, a.at(w, &a.V.Access, p.batch, key, 0), count)
+	weights, dScores := a.weightsAt(w, p, key), w.AddressOf(a.dScores)
+	v := a.stage(w, a.stagedV, p.batch, keySpan{key, key + count})
 	p.toWeights.Call(w.Args, &gen.MicrokernelArgs{
 		A: v, B: w.AddressOf(a.cotangents), C: dScores, Rows: count, Depth: a.Values,
 	})
@@ -145,8 +146,10 @@ func (a *gradient) backwardTile(w *gen.Workspace, p *gradPanel, key, count int) 
 	if a.Mask != nil {
 		mask = a.at(w, &a.Mask.Access, p.batch, p.first, key)
 	}
-	p.toScores.Call(w.Args, count, weights, w.AddressOf(a.states)+uint64(a.rowBytes()), dScores, w.AddressOf(a.deltas),
-		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(key-p.lastSeen), mask, weights, dScores)
+	ranges, row := w.AddressOf(a.ranges), uint64(a.rowBytes())
+	p.toScores.Call(w.Args, count, weights, w.AddressOf(a.states)+row, dScores, w.AddressOf(a.deltas),
+		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(key-p.lastSeen), mask,
+		uint64(key), ranges, ranges+row, weights, dScores)
 
 	keyOffset := uint64(4 * key * a.Features)
 	p.toQueries.Call(w.Args, &gen.MicrokernelArgs{

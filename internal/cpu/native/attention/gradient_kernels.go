@@ -84,13 +84,15 @@ func (a *gradient) toScoresLoop(queries int) *plan.Loop {
 	dScores := l.Apply(ir.Mul, l.Apply(ir.Mul, weights, excess),
 		l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32))
 
-	// Both accesses are there even if they are not read, so that the arguments are always the same.
+	// These accesses are there even if they are not read, so that the arguments are always the same.
 	ahead := l.Iota(dtype.I32, 1, -1)
 	mask := gen.Strided(dtype.Bool, 0, 0)
 	if a.Mask != nil {
 		mask.Strides = []int{a.Mask.Strides[len(a.Batches)+1], a.Mask.Strides[len(a.Batches)]}
 	}
 	allowed := l.Load(mask)
+	key := l.Iota(dtype.I32, 1, 0)
+	from, to := l.Load(gen.Strided(dtype.I32, 0, 1)), l.Load(gen.Strided(dtype.I32, 0, 1))
 	restrict := func(visible int) {
 		zero := l.Const(dtype.F32, 0)
 		weights = l.Apply(ir.Select, visible, weights, zero)
@@ -98,6 +100,9 @@ func (a *gradient) toScoresLoop(queries int) *plan.Loop {
 	}
 	if a.QueryStart != nil {
 		restrict(l.Apply(ir.LessEqual, ahead, l.Const(dtype.I32, 0)))
+	}
+	if a.KeyFrom != nil {
+		restrict(l.Apply(ir.And, l.Apply(ir.LessEqual, from, key), l.Apply(ir.Less, key, to)))
 	}
 	if a.Mask != nil {
 		restrict(allowed)

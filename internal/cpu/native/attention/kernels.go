@@ -24,7 +24,10 @@ type panelKernels struct {
 func panelDescriptions(g *gen.Generator, a *attention, queries int) (kernel.OnlineSoftmax, kernel.GEMM) {
 	rowAxis, lanes := len(a.Batches), g.VM.VectorBytes/4
 	width := tiling.RoundUp(queries, lanes)
-	softmax := kernel.OnlineSoftmax{Queries: width, Values: a.Values, Causal: a.QueryStart != nil}
+	softmax := kernel.OnlineSoftmax{
+		Queries: width, Values: a.Values,
+		Causal: a.QueryStart != nil, Ranged: a.KeyFrom != nil, Softcap: float32(a.Softcap),
+	}
 	for _, pair := range []struct {
 		from *plan.Operand
 		to   *kernel.ScoreOperand
@@ -54,7 +57,8 @@ func newPanelKernels(g *gen.Generator, a *attention, queries int) *panelKernels 
 		weightedSum: g.Microkernel(weightedSum, a.Values),
 		divide:      g.Loop(a.divideLoop(queries), 0),
 	}
-	if a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.Call.Def.AttentionForm() == ir.GuardedSoftmax {
+	hides := a.Mask != nil && a.Filler == nil || a.QueryStart != nil || a.KeyFrom != nil
+	if hides || a.Call.Def.AttentionForm() == ir.GuardedSoftmax {
 		sum := &plan.Loop{Dims: []int{1, a.Values, tile.Columns}, Reduced: 2}
 		terms := sum.Load(gen.Strided(dtype.F32, 0, a.panel, 1))
 		sum.Store(sum.Sum(terms), gen.Strided(dtype.F32, 0, 0, 0))
@@ -81,31 +85,4 @@ func (a *attention) divideLoop(queries int) *plan.Loop {
 	l.Store(l.Apply(ir.Select, empty, l.Const(dtype.F32, a.Call.Def.EmptyRowValue()), mean),
 		gen.Strided(dtype.F32, a.Call.Out.Strides[len(a.Batches):]...))
 	return l
-}
-
-// stagedRows is how the products read a tile of keys or values: where they lie, unless they must be widened.
-type stagedRows struct {
-	rowStride, innerStride int
-	widen                  *gen.Loop
-	to                     gen.Region
-}
-
-func newStagedRows(g *gen.Generator, o *plan.Operand) *stagedRows {
-	last := len(o.Dims) - 1
-	if o.DType == dtype.F32 {
-		return &stagedRows{rowStride: o.Strides[last-1], innerStride: o.Strides[last]}
-	}
-	width := o.Dims[last]
-	return &stagedRows{
-		rowStride: width, innerStride: 1, to: g.Reserve(keysPerTile * width * 4),
-		widen: g.Copier(1, width, gen.Strided(o.DType, o.Strides[last-1:]...), gen.Strided(dtype.F32, width, 1)),
-	}
-}
-
-func (s *stagedRows) stage(w *gen.Workspace, from uint64, rows int) uint64 {
-	if s.widen == nil {
-		return from
-	}
-	s.widen.Call(w.Args, rows, from, w.AddressOf(s.to))
-	return w.AddressOf(s.to)
 }

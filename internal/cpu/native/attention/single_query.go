@@ -42,20 +42,20 @@ func PrepareSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) run.Step
 	a.weightedSum = tiling.ForLengths(tiling.BySize(a.Values, a.panel), func(columns int) *gen.Microkernel {
 		return g.Microkernel(kernel.GEMM{
 			DType: dtype.F32, BType: a.V.DType, Columns: columns,
-			ARow: keysPerSplit, ADepth: 1, BDepth: a.V.Strides[len(a.Batches)], CRow: partState + a.Values,
+			ARow: keysPerSplit, ADepth: 1, BDepth: keyStride(a.V), CRow: partState + a.Values,
 		}, a.heads)
 	})
 	entries, sized := ir.Product(a.Batches)/a.heads, *g
 	return func(f *run.Frame) error {
 		longest := 0
 		for entry := range entries {
-			longest = max(longest, a.visible(f, entry))
+			longest = max(longest, a.visible(f, entry).count())
 		}
 		splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
 		if err := f.Share(tiling.Estimate(4, entries*splits, a.heads, partState+a.Values)); err != nil {
 			return err
 		}
-		cycles := tiling.Estimate(entries, max(longest, 0), p.CyclesPerKey)
+		cycles := tiling.Estimate(entries, longest, p.CyclesPerKey)
 		err := sized.Step(entries*splits, cycles, func(w gen.Workspace, task int) {
 			a.attendSplit(&w, task, splits)
 		})(f)
@@ -81,9 +81,13 @@ func (a *singleQuery) scoreLoop() *plan.Loop {
 		return l.Load(gen.Strided(o.DType, key, a.headStride(&o.Access), feature))
 	}
 	q := l.Cast(load(a.Q, 0, a.Q.Strides[rowAxis+1]), dtype.F32)
-	k := l.Cast(load(a.K, a.K.Strides[rowAxis], 1), dtype.F32)
+	k := l.Cast(load(a.K, keyStride(a.K), 1), dtype.F32)
 	score := l.Sum(l.Apply(ir.Mul, q, k))
 	score = l.Apply(ir.Mul, score, l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0, 0)), dtype.F32))
+	if a.Softcap != 0 {
+		share := l.Apply(ir.Tanh, l.Apply(ir.Mul, score, l.Const(dtype.F32, 1/a.Softcap)))
+		score = l.Apply(ir.Mul, share, l.Const(dtype.F32, a.Softcap))
+	}
 	if a.Filler != nil {
 		filler := l.Cast(l.Load(gen.Strided(a.Filler.DType, 0, 0, 0)), dtype.F32)
 		score = l.Apply(ir.Select, load(a.Mask, a.Mask.Strides[rowAxis+1], 0), score, filler)
@@ -98,34 +102,47 @@ func (a *singleQuery) scoreLoop() *plan.Loop {
 	return l
 }
 
-func (a *singleQuery) visible(f *run.Frame, entry int) int {
-	return min(a.KeyCount(f.Buffers, entry*a.heads), a.LastSeen(f.Buffers, entry*a.heads)+1)
+func (a *singleQuery) visible(f *run.Frame, entry int) keySpan {
+	from, to := a.KeyRange(f.Buffers, entry*a.heads, 0)
+	return keySpan{from, to}
 }
 
 func (a *singleQuery) part(f *run.Frame, task, head int) []float32 {
 	return memory.As[float32](f.Shared)[(task*a.heads+head)*(partState+a.Values):][:partState+a.Values]
 }
 
-func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
-	batch, key := task/splits*a.heads, task%splits*keysPerSplit
-	count := min(a.visible(w.Frame, task/splits)-key, keysPerSplit)
-	if count <= 0 {
-		return
-	}
+// scoreKeys leaves a row of scores for each head.
+func (a *singleQuery) scoreKeys(w *gen.Workspace, batch int, keys keySpan) {
+	const ofK = 1 // its place among the pointers
 	var storage [7]uint64
-	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), a.at(w, &a.K.Access, batch, key, 0),
+	pointers := append(storage[:0], a.at(w, &a.Q.Access, batch, 0, 0), 0,
 		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0))
 	perScore := [...]*plan.Operand{a.Bias, a.Mask}
 	if a.Filler != nil {
 		pointers = append(pointers, gen.Locate(w.Frame.Buffers, &a.Filler.Access, 0))
 		perScore = [...]*plan.Operand{a.Mask, a.Bias}
 	}
-	for _, o := range perScore {
-		if o != nil {
-			pointers = append(pointers, a.at(w, &o.Access, batch, 0, key))
+	for run := range a.runs(w, a.K, batch, keys) {
+		pointers[ofK] = run.address
+		all := pointers
+		for _, o := range perScore {
+			if o != nil {
+				all = append(all, a.at(w, &o.Access, batch, 0, run.from))
+			}
 		}
+		a.score.Call(w.Args, run.count(), append(all, w.AddressOf(a.scores)+uint64(4*(run.from-keys.from)))...)
 	}
-	a.score.Call(w.Args, count, append(pointers, w.AddressOf(a.scores))...)
+}
+
+func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
+	batch, keys := task/splits*a.heads, a.visible(w.Frame, task/splits)
+	keys.from += task % splits * keysPerSplit
+	keys.to = min(keys.to, keys.from+keysPerSplit)
+	count := keys.count()
+	if count == 0 {
+		return
+	}
+	a.scoreKeys(w, batch, keys)
 
 	stateOf := func(head int) uint64 { return uint64(memory.Address(memory.BytesOf(a.part(w.Frame, task, head)))) }
 	for head := range a.heads {
@@ -138,17 +155,21 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
 		w.Args[kernel.RowState] = stateOf(head)
 		a.softmax.Call(w.Args)
 	}
-	for first := 0; first < a.Values; first += a.panel {
-		a.weightedSum.Of(min(a.Values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
-			A: w.AddressOf(a.scores), B: a.at(w, &a.V.Access, batch, key, first),
-			C: stateOf(0) + uint64(4*(partState+first)), Rows: a.heads, Depth: count,
-		})
+	result, valueBytes := stateOf(0)+4*partState, a.V.DType.Size()
+	for run := range a.runs(w, a.V, batch, keys) {
+		weights := w.AddressOf(a.scores) + uint64(4*(run.from-keys.from))
+		for first := 0; first < a.Values; first += a.panel {
+			a.weightedSum.Of(min(a.Values-first, a.panel)).Call(w.Args, &gen.MicrokernelArgs{
+				A: weights, B: run.address + uint64(first*valueBytes), C: result + uint64(4*first),
+				Rows: a.heads, Depth: run.count(), Accumulate: run.from > keys.from,
+			})
+		}
 	}
 }
 
 // join adds up the parts of each of an entry's heads, in the first of them, and writes the result.
 func (a *singleQuery) join(f *run.Frame, entry, splits int) {
-	out, used := &a.Call.Out, tiling.CeilDiv(max(a.visible(f, entry), 0), keysPerSplit)
+	out, used := &a.Call.Out, tiling.CeilDiv(a.visible(f, entry).count(), keysPerSplit)
 	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.Batches)+1]
 	for head := range a.heads {
 		whole := a.part(f, entry*splits, head)
