@@ -21,19 +21,23 @@ func (w workload) tolerance() float64 {
 	return 1e-4
 }
 
-// leastCosine is how near each token's state must stay to the F32 one at a lower precision.
-const leastCosine = 0.995
+// leastRoundedCosine is how near each token's state must stay to the F32 one at a lower precision.
+const leastRoundedCosine = 0.995
+
+// leastQuantizedCosine is for a model that rounds its activations to 8 bits in every layer, where one tie
+// changes all that follows. ONNX Runtime agrees with itself, unoptimised, to only 0.967.
+const leastQuantizedCosine = 0.98
 
 // check compares a contender's results with the first one's.
 func (r *row) check(got, want []wire.Array) error {
-	if r.precision == 0 {
+	if r.leastCosine == 0 {
 		return agree(got, want, r.tolerance())
 	}
 	if err := agree(got, want, math.Inf(1)); err != nil {
 		return err
 	}
 	r.cosine = worstCosine(got[0], want[0])
-	if r.cosine < leastCosine || math.IsNaN(r.cosine) {
+	if r.cosine < r.leastCosine || math.IsNaN(r.cosine) {
 		return fmt.Errorf("a vector's cosine is %.5f", r.cosine)
 	}
 	return nil

@@ -45,7 +45,7 @@ func miniLM(name string, batch, longest, shortest int) workload {
 
 // rounded sets Tenon at a lower precision against the peers in F32.
 func rounded(w workload, to tenon.DType) workload {
-	w.precision, w.apart = to, true
+	w.precision, w.leastCosine, w.apart = to, leastRoundedCosine, true
 	return w
 }
 

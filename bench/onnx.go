@@ -12,7 +12,12 @@ import (
 	"github.com/tenon-ml/tenon/onnx"
 )
 
-const miniLMExport = "Xenova/all-MiniLM-L6-v2"
+// The exports of MiniLM are files of one repository.
+const (
+	miniLMRepository      = "Xenova/all-MiniLM-L6-v2"
+	miniLMExport          = "onnx/model.onnx"
+	quantizedMiniLMExport = "onnx/model_quantized.onnx"
+)
 
 // importedWorkloads run an ONNX file, through package onnx.
 // Only resnet50 has a program in other peers than ONNX Runtime.
@@ -46,15 +51,14 @@ func importedMiniLM(name string, batch, length int) workload {
 	return w
 }
 
-// exportFolder returns a folder with a model's model.onnx, which it downloads or has PyTorch export.
-func exportFolder(ctx context.Context, model string) (string, error) {
-	if model == miniLMExport {
-		files, err := hub.Open(ctx, model, hub.Options{Progress: os.Stderr})
+// exportFile returns a model's ONNX file, which it downloads or has PyTorch export.
+func exportFile(ctx context.Context, model string) (string, error) {
+	if model == miniLMExport || model == quantizedMiniLMExport {
+		files, err := hub.Open(ctx, miniLMRepository, hub.Options{Progress: os.Stderr})
 		if err != nil {
 			return "", err
 		}
-		path, err := files.Path(ctx, "onnx/model.onnx")
-		return filepath.Dir(path), err
+		return files.Path(ctx, model)
 	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -64,19 +68,28 @@ func exportFolder(ctx context.Context, model string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if model == ocrExport {
+		return ocrFile(ctx, python, filepath.Join(cache, "tenon", "bench"))
+	}
 	exports := filepath.Join(cache, "tenon", "onnx")
 	script := filepath.Join("..", "tools", "reference", "onnx_exports.py")
-	return filepath.Join(exports, model), complete(command(ctx, nil, python, script, exports, model))
+	return filepath.Join(exports, model, "model.onnx"), complete(command(ctx, nil, python, script, exports, model))
 }
 
 func loadONNX(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {
-	model, err := onnx.Load(filepath.Join(task.Model, "model.onnx"), onnx.Options{})
+	model, err := onnx.Load(task.Model, onnx.Options{})
 	if err != nil {
 		return wire.Variant{}, err
 	}
-	feed := map[string]tenon.Tensor{}
-	for i, port := range model.Inputs() {
-		feed[port.Name] = inputs[i]
+	ports := model.Inputs()
+	run := func(inputs []tenon.Tensor) (map[string]tenon.Tensor, error) {
+		feed := map[string]tenon.Tensor{}
+		for i, port := range ports {
+			feed[port.Name] = inputs[i]
+		}
+		return model.Run(context.Background(), feed)
 	}
-	return variantOf(func() (map[string]tenon.Tensor, error) { return model.Run(context.Background(), feed) }), nil
+	variant := variantOf(func() (map[string]tenon.Tensor, error) { return run(inputs) })
+	variant.AtSize = atSize(inputs, run)
+	return variant, nil
 }

@@ -143,7 +143,19 @@ func (c *contest) compare(ctx context.Context, w workload) error {
 	if file, err := os.Stat(task.Model); err == nil && w.gguf != "" {
 		r.fileBytes = int(file.Size())
 	}
-	bytes := w.bytes + r.fileBytes + byteCount(task.Inputs, task.Constants, first.files)
+	if !w.sizes.varies() {
+		c.compareAtOneSize(r, entries, w.bytes+r.fileBytes+byteCount(task.Inputs, task.Constants, first.files))
+	} else if err := c.compareAtNewSizes(r, entries); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		r.peaks[e.name] = peakMemory(e.cmd.Process.Pid)
+	}
+	return ctx.Err()
+}
+
+// compareAtOneSize times the entries in turns, and the limits for a call that touches so many bytes.
+func (c *contest) compareAtOneSize(r *row, entries []entry, bytes int) {
 	for range c.rounds {
 		for _, e := range entries {
 			if r.failed[e.name] {
@@ -155,17 +167,13 @@ func (c *contest) compare(ctx context.Context, w workload) error {
 				r.seconds[e.name] = append(r.seconds[e.name], seconds)
 			}
 			// Next to Tenon's turn, so that both see the machine in the same state.
-			if e.name == tenonName && c.probe != nil && w.sweep == "" {
+			if e.name == tenonName && c.probe != nil && r.sweep == "" {
 				r.flopRates = append(r.flopRates, c.probe.FLOPS(c.span/2))
 				r.readSeconds = append(r.readSeconds, float64(bytes)/c.probe.ReadRate(bytes, c.span/2))
 			}
 		}
 		slices.Reverse(entries)
 	}
-	for _, e := range entries {
-		r.peaks[e.name] = peakMemory(e.cmd.Process.Pid)
-	}
-	return ctx.Err()
 }
 
 // A reference is the results of the first contender to run a workload.

@@ -36,6 +36,17 @@ func variantOf[Out any](call func() (Out, error)) wire.Variant {
 	}
 }
 
+// atSize returns a Variant's AtSize for a function of the inputs.
+func atSize[Out any](inputs []tenon.Tensor, f func([]tenon.Tensor) (Out, error)) func(int) (func() error, error) {
+	return func(size int) (func() error, error) {
+		var cut []tenon.Tensor
+		for _, x := range inputs {
+			cut = append(cut, x.Slice(-1, 0, size))
+		}
+		return variantOf(func() (Out, error) { return f(cut) }).Call, tenon.Eval(context.Background(), cut)
+	}
+}
+
 func arraysOf(tree any) ([]wire.Array, error) {
 	leaves, err := tenon.Leaves(tree)
 	arrays := make([]wire.Array, len(leaves))

@@ -24,6 +24,9 @@ type workload struct {
 	apart     bool    // it is listed below the others, and left out of their mean
 	trains    bool    // it is a step of training, for which memory is reported too
 
+	sizes       sizeRange // if each call has a new one
+	leastCosine float64   // if results are compared so, and not element by element
+
 	precision tenon.DType // if Tenon may round its products' operands
 
 	// One of a sweep brings its own programs.
@@ -64,7 +67,7 @@ var workloads = slices.Concat([]workload{
 	miniLM("minilm-padded", 32, 128, 8),
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
-}, importedWorkloads, trainingWorkloads, languageWorkloads())
+}, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -129,10 +132,11 @@ func (w workload) arrays() (inputs, constants []wire.Array) {
 // task describes the workload but for its files, and fetches its model.
 func (w workload) task(ctx context.Context) (task wire.Task, err error) {
 	task.Program, task.ONNX, task.Precision = cmp.Or(w.program, w.name), w.onnx, uint8(w.precision)
+	task.Varies = w.sizes.varies()
 	if w.gguf != "" {
 		task.Model, err = ggufFile(ctx, w.model, w.gguf)
 	} else if w.imported {
-		task.Model, err = exportFolder(ctx, w.model)
+		task.Model, err = exportFile(ctx, w.model)
 	} else if w.model != "" {
 		task.Model, err = modelFolder(ctx, w.model)
 	}

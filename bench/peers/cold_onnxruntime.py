@@ -23,7 +23,7 @@ def main() -> None:
     imports, began = memory("VmRSS"), time.time()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
-    session = onnxruntime.InferenceSession(Path(task["model"], "model.onnx"), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(task["model"], options, ["CPUExecutionProvider"])
     ports = session.get_inputs()
     session.run(None, {port.name: read_array(file) for port, file in zip(ports, task["inputs"], strict=True)})
     print(json.dumps({"began": began, "ended": time.time(), "peak": memory("VmHWM") - imports}))

@@ -61,12 +61,26 @@ def minilm_forms() -> list[bytes]:
     return [model.SerializeToString() for model in (onnx.load(path), optimize_model(path, "bert", opt_level=0).model)]
 
 
-def ways_to_call(model: bytes | Path, inputs: list[Array]) -> Variants:
+def open_session(model: bytes | Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = int(os.environ["OMP_NUM_THREADS"])
     options.inter_op_num_threads = 1
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
+def at_any_size(model: Path, inputs: list[Array]) -> Variants:
+    session = open_session(model)
+    names = [described.name for described in session.get_inputs()]
+
+    def run(given: list[Array] = inputs) -> object:
+        return session.run(None, dict(zip(names, given, strict=True)))
+
+    return {"run": run}
+
+
+def ways_to_call(model: bytes | Path, inputs: list[Array]) -> Variants:
+    session = open_session(model)
     feed = {described.name: x for described, x in zip(session.get_inputs(), inputs, strict=True)}
     names = [described.name for described in session.get_outputs()]
 
@@ -87,8 +101,10 @@ def ways_to_call(model: bytes | Path, inputs: list[Array]) -> Variants:
 
 
 def load(task: Task) -> Variants:
+    if task.varies:
+        return at_any_size(Path(task.model), task.inputs)
     if task.program in ("onnx", "resnet50"):
-        return ways_to_call(Path(task.model, "model.onnx"), task.inputs)
+        return ways_to_call(Path(task.model), task.inputs)
     if task.onnx:
         forms, inputs = [build(task.onnx, task)], task.inputs
     elif task.program == "minilm":

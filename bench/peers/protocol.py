@@ -16,10 +16,11 @@ class Task:
     program: str
     inputs: list[Array]
     constants: list[Array]
-    model: str  # a folder with config.json and model.safetensors
+    model: str  # a model's file, or a folder with config.json and model.safetensors
     onnx: str  # the program in ONNX's text syntax, if no peer has it by name
+    varies: bool  # each variant also takes a list of inputs, whose last axes are shorter
 
 
 # The ways in which a peer can run a task, by name; the fastest counts. Each returns
 # its finished results: something that NumPy can read, or a list or tuple of them.
-Variants = dict[str, Callable[[], Any]]
+Variants = dict[str, Callable[..., Any]]

@@ -88,13 +88,25 @@ def time_call(call: Callable[[], Any], span: float) -> float:
     return statistics.median(samples)
 
 
-def answer(request: Json, load: Callable[[Task], Variants], variants: Variants) -> Json:
+def time_sizes(call: Callable[[list[Array]], Any], inputs: list[Array], sizes: list[int]) -> float:
+    """The mean seconds of one call at each size. Making the inputs is not timed."""
+    cuts = [[np.ascontiguousarray(x[..., :size]) for x in inputs] for size in sizes]
+    start = perf_counter()
+    for cut in cuts:
+        call(cut)
+    return (perf_counter() - start) / len(sizes)
+
+
+def answer(request: Json, load: Callable[[Task], Variants], variants: Variants, inputs: list[Array]) -> Json:
     task = request.get("load")
+    if "sizes" in request:
+        return {"seconds": time_sizes(variants[request["variant"]], inputs, request["sizes"])}
     if task is None:
         return {"seconds": time_call(variants[request["variant"]], request["nanoseconds"] / 1e9)}
     variants.clear()
-    inputs, constants = ([read_array(file) for file in task.get(kind, [])] for kind in ("inputs", "constants"))
-    variants.update(load(Task(task["program"], inputs, constants, task.get("model", ""), task.get("onnx", ""))))
+    inputs[:], constants = ([read_array(file) for file in task.get(kind, [])] for kind in ("inputs", "constants"))
+    model, text = task.get("model", ""), task.get("onnx", "")
+    variants.update(load(Task(task["program"], list(inputs), constants, model, text, "varies" in task)))
     results = {name: write_results(Path(task["folder"], name), call) for name, call in variants.items()}
     gc.collect()  # now, rather than in a timed call
     return {"results": results}
@@ -107,9 +119,10 @@ def main() -> None:
     version, load = open_peer(sys.argv[1])
     print(json.dumps({"version": version}), file=replies, flush=True)
     variants: Variants = {}
+    inputs: list[Array] = []
     for line in sys.stdin:
         try:
-            reply = answer(json.loads(line), load, variants)
+            reply = answer(json.loads(line), load, variants, inputs)
         except Exception as error:
             reply = {"error": "".join(traceback.format_exception_only(error)).strip()}
         print(json.dumps(reply), file=replies, flush=True)

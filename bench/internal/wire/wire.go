@@ -16,7 +16,8 @@ type Task struct {
 	Program   string `json:"program"`
 	Inputs    []File `json:"inputs,omitempty"`    // passed to every call
 	Constants []File `json:"constants,omitempty"` // known beforehand, so they may be packed
-	Model     string `json:"model,omitempty"`     // a folder with config.json and model.safetensors
+	Model     string `json:"model,omitempty"`     // a model's file, or a folder with config.json and its weights
+	Varies    bool   `json:"varies,omitempty"`    // requests will give sizes
 	ONNX      string `json:"onnx,omitempty"`      // the program in ONNX's text syntax, if no peer has it by name
 	Precision uint8  `json:"precision,omitempty"` // Tenon's alone: the peers stay in F32
 	Folder    string `json:"folder"`              // for the results
@@ -27,6 +28,7 @@ type Request struct {
 	Load    *Task         `json:"load,omitempty"`
 	Variant string        `json:"variant"`
 	Span    time.Duration `json:"nanoseconds"`
+	Sizes   []int         `json:"sizes,omitempty"` // in place of Span: one call at each size of the inputs' last axes
 }
 
 // Reply answers a request. A process also sends one as it starts, with its version.
@@ -41,6 +43,7 @@ type Reply struct {
 type Variant struct {
 	Call    func() error
 	Results func() ([]Array, error)
+	AtSize  func(size int) (call func() error, err error) // if the task varies
 }
 
 // Loader makes a task ready, and returns its variants by name.
@@ -67,7 +70,9 @@ func Serve(requests io.Reader, replies io.Writer, version string, load Loader) e
 			if err == nil {
 				reply.Results, err = writeResults(request.Load.Folder, variants)
 			}
-		} else if variant, ok := variants[request.Variant]; ok {
+		} else if variant, ok := variants[request.Variant]; ok && request.Sizes != nil {
+			reply.Seconds, err = timeSizes(variant, request.Sizes)
+		} else if ok {
 			reply.Seconds, err = Time(variant.Call, request.Span)
 		} else {
 			err = fmt.Errorf("no variant %q is loaded", request.Variant)
