@@ -8,9 +8,11 @@ import (
 
 // attender is attention over q, k and v of sizes {batch, head, position, feature}, where k and v may have
 // fewer heads. Its Bias and Mask broadcast against {batch, head, query, key}.
-type attender struct {
-	tenon.AttentionOptions
-	softcap float64 // comes before the bias and the mask
+type attender struct{ tenon.AttentionOptions }
+
+// declaredAttender reads the attributes that shape the scores.
+func declaredAttender(a *attributes) attender {
+	return attender{tenon.AttentionOptions{Scale: a.float("scale", 0), Softcap: max(a.float("softcap", 0), 0)}}
 }
 
 func splitHeads(x tensor, heads int) tensor {
@@ -47,10 +49,7 @@ func grouped(x tensor, groups int) tensor {
 
 func (a attender) attend(q, k, v tensor) tensor {
 	o, groups := a.AttentionOptions, k.Size(1)
-	switch {
-	case a.softcap > 0:
-		return a.spelledOut(q, k, v)[afterProduct]
-	case groups == q.Size(1):
+	if groups == q.Size(1) {
 		return tenon.Attention(q, k, v, -2, -2, -1, o)
 	}
 	o.Bias, o.Mask = grouped(o.Bias, groups), grouped(o.Mask, groups)
@@ -64,41 +63,33 @@ const (
 	afterSoftcap
 	afterMask
 	afterSoftmax
-	afterProduct
 )
 
-// spelledOut stores the scores, and returns each step.
-func (a attender) spelledOut(q, k, v tensor) (steps [afterProduct + 1]tensor) {
+// spelledOut stores the scores, and returns each step. It has no Window.
+func (a attender) spelledOut(q, k tensor) (steps [afterSoftmax + 1]tensor) {
 	scale, repeats := a.Scale, q.Size(1)/max(k.Size(1), 1)
 	if scale == 0 {
 		scale = 1 / math.Sqrt(float64(q.Size(-1)))
 	}
 	dt := q.DType()
-	q, k, v = widened(q), widened(k), widened(v)
+	q, k = widened(q), widened(k)
 	hidden, visible := q.Const(math.Inf(-1)), a.visible(q.Size(2), k.Size(2))
 	steps[afterScale] = q.MatMul(k.RepeatEach(1, repeats).SwapAxes(2, 3)).MulScalar(scale)
 	steps[afterSoftcap] = a.capped(steps[afterScale])
 	steps[afterMask] = tenon.Where(visible, plus(steps[afterSoftcap], widened(a.Bias)), hidden)
 	// A query that sees no key gives zeros.
 	steps[afterSoftmax] = tenon.Where(steps[afterMask].Equal(hidden), q.Const(0), steps[afterMask].Softmax(-1))
-	steps[afterProduct] = steps[afterSoftmax].MatMul(a.withoutPadding(v).RepeatEach(1, repeats))
+
 	for i, step := range steps {
 		steps[i] = step.Cast(dt)
 	}
 	return steps
 }
 
-// withoutPadding clears the values past KeyLength, which in a cache may be anything, NaN too.
-func (a attender) withoutPadding(v tensor) tensor {
-	if !present(a.KeyLength) {
-		return v
-	}
-	return tenon.Where(iota64(v.Size(2)).Unsqueeze(1).Less(perBatch(a.KeyLength)), v, v.Const(0))
-}
 
 func (a attender) capped(scores tensor) tensor {
-	if a.softcap > 0 {
-		return scores.DivScalar(a.softcap).Tanh().MulScalar(a.softcap)
+	if a.Softcap > 0 {
+		return scores.DivScalar(a.Softcap).Tanh().MulScalar(a.Softcap)
 	}
 	return scores
 }
@@ -124,7 +115,7 @@ func (a attender) visible(queries, keys int) tensor {
 func (a *attender) hideFuture(start tensor) { a.Causal, a.QueryStart = true, start }
 
 func attention(a *attributes) function {
-	declared := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}, a.float("softcap", 0)}
+	declared := declaredAttender(a)
 	causal, heads, keyHeads := a.flag("is_causal"), a.int("q_num_heads", 0), a.int("kv_num_heads", 0)
 	step := a.int("qk_matmul_output_mode", afterScale)
 	if step < afterScale || step > afterSoftmax {
@@ -158,7 +149,7 @@ func attention(a *attributes) function {
 			o.hideFuture(tenon.Scalar(k.Size(2) - fresh))
 		}
 		if c.wants(3) {
-			c.set(3, o.spelledOut(q, k, v)[step])
+			c.set(3, o.spelledOut(q, k)[step])
 		}
 		if len(sizes) == 3 {
 			return mergeHeads(o.attend(q, k, v))

@@ -83,7 +83,7 @@ func multiHeadAttention(a *attributes) function {
 
 func groupQueryAttention(a *attributes) function {
 	heads, keyHeads, local := a.count("num_heads", 0), a.count("kv_num_heads", 0), a.int("local_window_size", -1)
-	declared := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}, a.float("softcap", 0)}
+	declared := declaredAttender(a)
 	rotates, interleaved := a.flag("do_rotary"), a.flag("rotary_interleaved")
 	if a.int("smooth_softmax", 0) == 1 {
 		fail("smooth_softmax is not supported")
@@ -118,8 +118,9 @@ func groupQueryAttention(a *attributes) function {
 		c.set(1, k)
 		c.set(2, v)
 		o.hideFuture(starts)
-		if local >= 0 {
-			o.Mask = iota64(k.Size(2)).Greater(positions.SubScalar(float64(local)).Unsqueeze(1).Unsqueeze(-1))
+		o.Window = max(local, 0)
+		if local == 0 {
+			o.Mask = tenon.Scalar(false) // a window of no keys
 		}
 		if bias := c.optional(10); present(bias) {
 			o.Bias = bias.Pad(-1, 0, k.Size(2)-bias.Size(-1), tenon.PadOptions{Value: q.Const(math.Inf(-1))})
