@@ -90,6 +90,28 @@ func ExampleAttention() {
 	// Output: [2.0 3.0 5.0]
 }
 
+func ExampleAttention_packed() {
+	q := tenon.Zeros(tenon.F32, 5, 1) // equal scores: each query averages what it sees
+	kv := tenon.FromSlice([]float32{1, 3, 10, 20, 60}, 5, 1)
+	o := tenon.AttentionOptions{Lengths: tenon.FromSlice([]int32{2, 3})}
+	fmt.Printf("%.1f\n", tenon.Attention(q, kv, kv, 0, 0, 1, o).Squeeze(1))
+	// Output: [ 2.0  2.0 30.0 30.0 30.0]
+}
+
+func ExampleAttention_pages() {
+	Batch, Page, Key := tenon.Name("batch"), tenon.Name("page"), tenon.Name("key")
+	Seq, Chan := tenon.Name("seq"), tenon.Name("chan")
+	q := tenon.Zeros(tenon.F32, 2, 1, 1).Named(Batch, Seq, Chan)
+	pool := tenon.FromSlice([]float32{1, 2, 30, 40, 5, 6}, 3, 2, 1).Named(Page, Key, Chan)
+	y := tenon.Attention(q, pool, pool, Seq, Key, Chan, tenon.AttentionOptions{
+		Pages:     tenon.FromSlice([]int32{2, 0, 1, -1}, 2, 2).Named(Batch, Page),
+		PageAxis:  Page,
+		KeyLength: tenon.FromSlice([]int32{3, 2}).Named(Batch), // 5, 6 and 1; 30 and 40
+	})
+	fmt.Printf("%.1f\n", y.Flatten())
+	// Output: [ 4.0 35.0]
+}
+
 func ExampleTensor_SplitAxis() {
 	D, Head, Chan := tenon.Name("d"), tenon.Name("head"), tenon.Name("chan")
 	heads := tenon.Arange(tenon.I32, 0, 6, 1).Named(D).SplitAxis(D, Head.Of(2), Chan.Of(tenon.Auto))
