@@ -18,7 +18,7 @@ func branches(cond *ir.Node, pred *ir.Node, derive func(body *ir.Func) []*ir.Nod
 func pullCond(s *step, cotangents []*ir.Node) []*ir.Node {
 	operands, active := s.args[1:], s.active[1:]
 	return among(s.active, branches(s.Node, s.args[0], func(body *ir.Func) []*ir.Node {
-		return only(active, orZeros(pullThrough(inlined(body), operands, active, cotangents), operands))
+		return only(active, pullOnto(s.sums[1:], inlined(body), operands, active, cotangents))
 	}))
 }
 

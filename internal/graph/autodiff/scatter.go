@@ -57,14 +57,23 @@ func pullScatter(s *step, cotangents []*ir.Node) []*ir.Node {
 
 // pullOverwrite gives each element's gradient to the last update that lands on it.
 func (t targets) pullOverwrite(g, updates *ir.Node) (ofOld, ofUpdates *ir.Node) {
-	ofOld, ofUpdates = t.write(ir.Overwriting(g.DType), g, ir.Like(updates, 0)), t.read(g)
+	cleared := func(x *ir.Node) *ir.Node { return t.write(ir.Overwriting(g.DType), x, ir.Like(updates, 0)) }
 	if t.distinct() {
-		return ofOld, ofUpdates
+		return cleared(g), t.read(g)
 	}
 	numbers := ir.Numbering(updates.Dims)
+	if (g.DType == dtype.F32 || g.DType == dtype.F64) && updates.Count() <= mostExactNumbers {
+		// The places that are about to be cleared can hold the numbers, so nothing else of g's size is made.
+		numbers = ir.NewCast(numbers, g.DType)
+		last := t.write(ir.Overwriting(g.DType), g, numbers)
+		return cleared(last), where(equal(t.read(last), numbers), t.read(g))
+	}
 	last := t.write(ir.Overwriting(dtype.I64), ir.IndexLike(g, 0), numbers)
-	return ofOld, where(equal(t.read(last), numbers), ofUpdates)
+	return cleared(g), where(equal(t.read(last), numbers), t.read(g))
 }
+
+// mostExactNumbers is how far F32 can count.
+const mostExactNumbers = 1 << 24
 
 // pullExtreme shares each element's gradient among the old value and the updates that equal it.
 func (t targets) pullExtreme(g, old, updates, result *ir.Node) (ofOld, ofUpdates *ir.Node) {

@@ -13,20 +13,20 @@ func sum(terms []*ir.Node) *ir.Node {
 	if len(terms) == 1 {
 		return terms[0]
 	}
-	var dense, scatters []*ir.Node
+	var dense, sparse []*ir.Node
 	for _, term := range joinSlices(terms) {
-		if isScatteredSum(term) {
-			scatters = append(scatters, term)
+		if asSparse(term, 0) != nil {
+			sparse = append(sparse, term)
 		} else {
 			dense = append(dense, ir.Widen(term))
 		}
 	}
 	total := addInPairs(dense)
-	for _, scatter := range scatters {
-		if args := scatter.Args(); total != nil && len(args) > 0 {
-			total = ir.New(scatter.Def, append([]*ir.Node{total}, args[1:]...)...)
+	for _, term := range sparse {
+		if addTo := asSparse(term, 0); total != nil && addTo != nil {
+			total = addTo(total)
 		} else {
-			total = plus(total, scatter)
+			total = plus(total, ir.Widen(term))
 		}
 	}
 	if total == nil {
@@ -52,15 +52,6 @@ func isZero(n *ir.Node) bool {
 		n = args[0]
 	}
 	return n.Op == ir.Const && n.Value == n.DType.Literal(0)
-}
-
-func isScatteredSum(n *ir.Node) bool {
-	args := n.Args()
-	if n.Op != ir.Scatter || len(args) == 0 || n.DType != n.DType.Accumulator() {
-		return false
-	}
-	op, _ := n.Bodies[0].Known()
-	return op == ir.Add && isZero(args[0])
 }
 
 // slice is a term that is zero but for one range of an axis.

@@ -28,6 +28,9 @@ type step struct {
 	*ir.Node
 	args   []*ir.Node
 	active []bool // for each argument, whether its derivative is wanted
+
+	// For a Cond or a Scan: what its rule must add each argument's cotangent to, or nil.
+	sums []*ir.Node
 }
 
 // Carries reports whether values of n's type have derivatives.
@@ -81,6 +84,15 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 		case own == nil:
 		case rules[s.Op].picks:
 			noteResult(ofResults, s, own[0])
+		case s.Op == ir.Cond || s.Op == ir.Scan:
+			s, places := handOverSums(s, terms)
+			for j, term := range blame.stamp(s.Node, rules[s.Op].pull(s, own)...) {
+				if places[j] != nil {
+					*places[j] = term
+				} else if s.active[j] {
+					note(s.args[j], term)
+				}
+			}
 		default:
 			for j, term := range blame.stamp(s.Node, rules[s.Op].pull(s, own)...) {
 				if s.active[j] {

@@ -33,7 +33,11 @@ func pullBroadcast(s *step, g *ir.Node, _ int) *ir.Node {
 func pullSlice(s *step, g *ir.Node, _ int) *ir.Node {
 	x, start, axis, stride := s.args[0], s.args[1], s.Slicing().Axis, s.Slicing().Step
 	if start.Op != ir.Const && start.Op != ir.Scalar {
-		return scatterAlong(x, axis, g, slicePositions(ir.NewBroadcast(start, g.Dims, nil), axis, stride))
+		starts := ir.NewBroadcast(start, g.Dims, nil)
+		if stride == 1 { // one window, which needs no index for each element
+			return scatterSum(x, g, ir.Span(0, x.Rank()), []int{axis}, starts)
+		}
+		return scatterAlong(x, axis, g, slicePositions(starts, axis, stride))
 	}
 	first := int(start.Value.Int())
 	if stride < 0 {

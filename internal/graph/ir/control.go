@@ -68,6 +68,16 @@ func (s Scanning) appendKey(key []byte) []byte {
 // Scanning returns the attributes of a Scan.
 func (d *Def) Scanning() Scanning { return d.Attrs.(Scanning) }
 
+// ScanWith returns a Scan's definition with another body, which has the same Params and carry.
+func (d *Def) ScanWith(body *Func) Def {
+	def, scan := *d, d.Scanning()
+	def.Bodies, def.Results = []*Func{body}, TypesOf(body.Outputs...)
+	for i := scan.Carried; i < len(def.Results); i++ {
+		def.Results[i].Dims = append([]int{scan.Length}, def.Results[i].Dims...)
+	}
+	return def
+}
+
 // NewScan calls step for each index of the first axis of xs, which has the given length, from the
 // last if reverse is set. It returns the last carry, and each step's outputs stacked at that step's index.
 // Arguments: initial, xs, captures. Results, of the node and of its one body: carry, outputs.
@@ -90,11 +100,8 @@ func NewScan(
 	outputs := slices.Concat(next, wholeBytes(y))
 	bodies, captures := closeAll(params, insideLoop(start, outputs), outputs)
 	attrs := Scanning{Length: length, Carried: len(initial), Sliced: len(xs), Reverse: reverse}
-	def := Def{Op: Scan, Results: TypesOf(outputs...), Attrs: attrs, Bodies: bodies}
-	for i := len(initial); i < len(outputs); i++ {
-		def.Results[i].Dims = append([]int{length}, outputs[i].Dims...)
-	}
-	results := NewResults(def, slices.Concat(initial, wide, captures)...)
+	def := Def{Op: Scan, Attrs: attrs}
+	results := NewResults(def.ScanWith(bodies[0]), slices.Concat(initial, wide, captures)...)
 	for i, stacked := range results[len(initial):] {
 		ys = append(ys, NewCast(stacked, y[i].DType))
 	}

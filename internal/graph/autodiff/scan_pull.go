@@ -1,0 +1,159 @@
+package autodiff
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// pullScan stores what the way back needs of each step's carry, and works the rest of the step out again.
+func pullScan(s *step, cotangents []*ir.Node) []*ir.Node {
+	scan := s.Scanning()
+	initial, xs, captures := scanParts(scan, s.args)
+	active, _ := spreadRound(s.Bodies[0], scan.Carried, s.active, differentiable)
+	ofCarry, _, ofCaptures := scanParts(scan, active)
+
+	// The way back carries the carry's cotangents, and then the sums of the captures'.
+	state := only(ofCarry, orZeros(cotangents, initial))
+	sumsAt := len(state)
+	sums := only(ofCaptures, orZeros(s.sums[s.FirstCapture():], captures))
+	for _, sum := range sums {
+		state = append(state, ir.Widen(sum))
+	}
+	used := present(cotangents[scan.Carried:])
+	back := traceStepBack(s, active, used, state)
+	needed := usedParams(back.Func)[len(state):][:len(back.savable)]
+	saved := among(needed, record(s, only(needed, back.savable)))
+
+	inputs := slices.Concat(only(needed, saved), xs, only(used, cotangents[scan.Carried:]))
+	last, pulledXs := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, func(state, x []*ir.Node) (_, _ []*ir.Node) {
+		rest := x[len(only(needed, saved)):]
+		results := back.Inline(slices.Concat(state, among(needed, x), rest, back.captures)...)
+		return results[:len(state)], results[len(state):]
+	})
+	for i, sum := range sums {
+		last[sumsAt+i] = ir.NewCast(last[sumsAt+i], sum.DType)
+	}
+	return among(active, slices.Concat(last[:sumsAt], pulledXs, last[sumsAt:]))
+}
+
+// stepBack is one step of a Scan's way back. It takes the state, the values of savable, the slices of
+// the inputs and of the outputs' cotangents, and its captures. It gives the state, and the inputs' cotangents.
+type stepBack struct {
+	*ir.Func
+	savable  []*ir.Node // in the Scan's body: the carry, and then what is read from parts of it
+	captures []*ir.Node
+}
+
+// traceStepBack takes which of the Scan's arguments are active, and which of its stacked outputs have a cotangent.
+func traceStepBack(s *step, active, used []bool, stateLike []*ir.Node) (back stepBack) {
+	scan, body := s.Scanning(), s.Bodies[0]
+	ofCarry, ofXs, ofCaptures := scanParts(scan, active)
+	reads := partialReads(s.Node)
+	back.savable = slices.Concat(body.Params[:scan.Carried], reads)
+
+	start, state := ir.Now(), ir.ParamsLike(stateLike...)
+	carry, x := ir.ParamsLike(s.args[:scan.Carried]...), ir.ParamsLike(body.Params[scan.Carried:][:scan.Sliced]...)
+	ofYs := ir.ParamsLike(only(used, body.Outputs[scan.Carried:])...)
+	copies := make([]*ir.Node, len(reads))
+	forward := func(args []*ir.Node) []*ir.Node {
+		return body.Rebuild(args, func(n *ir.Node, args []*ir.Node) *ir.Node {
+			copied := ir.New(n.Def, args...)
+			if at := slices.Index(reads, n); at >= 0 {
+				copies[at] = copied
+			}
+			return copied
+		})
+	}
+	args := slices.Concat(carry, x, s.args[s.FirstCapture():])
+	sumsAt := len(only(ofCarry, carry))
+	sums := slices.Concat(make([]*ir.Node, s.FirstCapture()), among(ofCaptures, state[sumsAt:]))
+	given := slices.Concat(among(ofCarry, state), among(used, ofYs))
+	toCarry, toXs, toCaptures := scanParts(scan, pullOnto(sums, forward, args, active, given))
+	results := slices.Concat(only(ofCarry, toCarry), only(ofCaptures, toCaptures), only(ofXs, toXs))
+	back.Func, back.captures = ir.Close(slices.Concat(state, carry, copies, x, ofYs), results, func(n *ir.Node) bool {
+		return n.Since(start)
+	})
+	return back
+}
+
+// partialReads returns the nodes of a loop's body that are computed from a larger carry which it only updates.
+// If the way back needs no more of that carry, they are saved in its place.
+func partialReads(loop *ir.Node) (reads []*ir.Node) {
+	body := loop.LoopBody()
+	whole := make([]int, len(body.Nodes)) // the size of the carry that a node is as large as, and comes from
+	for i := range loop.Carried() {
+		if loop.UpdatedOperand(i) >= 0 {
+			whole[i] = body.Params[i].Count()
+		}
+	}
+	for _, n := range body.Nodes[len(body.Params):] {
+		for _, arg := range n.Args() {
+			whole[n.ID] = max(whole[n.ID], whole[arg.ID])
+		}
+		if old := n.Updated(); old != nil && whole[old.ID] > 0 {
+			whole[n.ID] = whole[old.ID] // a tuple may also have results of a larger carry
+		}
+		if !n.IsTuple() && n.Count() < whole[n.ID] {
+			whole[n.ID] = 0
+			reads = append(reads, n)
+		}
+	}
+	return reads
+}
+
+// record runs a Scan again, and returns the value that each of some nodes of its body had in each step.
+func record(s *step, saved []*ir.Node) []*ir.Node {
+	if len(saved) == 0 {
+		return nil
+	}
+	scan, body := s.Scanning(), s.Bodies[0]
+	needed := carriesBehind(body, scan.Carried, saved)
+	repeatsAll := !slices.ContainsFunc(saved, func(n *ir.Node) bool { return n.DType.Bits() < 8 })
+	for i := range needed {
+		repeatsAll = repeatsAll && (needed[i] || s.UpdatedOperand(i) < 0)
+	}
+	if repeatsAll { // which lets the compiler make one loop of the two
+		def := s.ScanWith(ir.NewFunc(body.Params, slices.Concat(body.Outputs[:scan.Carried], saved)))
+		return ir.NewResults(def, s.args...)[scan.Carried:]
+	}
+	initial, xs, captures := scanParts(scan, s.args)
+	part := ir.NewFunc(body.Params, slices.Concat(only(needed, body.Outputs[:scan.Carried]), saved))
+	_, values := ir.NewScan(scan.Length, scan.Reverse, only(needed, initial), xs,
+		func(carry, x []*ir.Node) (next, y []*ir.Node) {
+			results := part.Inline(slices.Concat(among(needed, carry), x, captures)...)
+			return results[:len(carry)], results[len(carry):]
+		})
+	return values
+}
+
+// carriesBehind returns which of a loop's carries some nodes of its body depend on, in any number of steps.
+func carriesBehind(body *ir.Func, carried int, nodes []*ir.Node) []bool {
+	marks := make([]bool, len(body.Nodes))
+	for pending := slices.Clone(nodes); len(pending) > 0; pending = pending[1:] {
+		n := pending[0]
+		if marks[n.ID] {
+			continue
+		}
+		marks[n.ID] = true
+		pending = append(pending, n.Args()...)
+		if n.ID < carried {
+			pending = append(pending, body.Outputs[n.ID])
+		}
+	}
+	return marks[:carried]
+}
+
+// usedParams returns which Params the outputs depend on.
+func usedParams(f *ir.Func) []bool {
+	used := make([]bool, len(f.Nodes))
+	for _, n := range f.Nodes {
+		for _, arg := range n.Args() {
+			used[arg.ID] = true
+		}
+	}
+	for _, n := range f.Outputs {
+		used[n.ID] = true
+	}
+	return used[:len(f.Params)]
+}
