@@ -127,6 +127,44 @@ func (t Tensor) MatMul(u Tensor) Tensor {
 	}, t, u)
 }
 
+// GroupedMatMul multiplies each row of t by the matrix that its index picks from a table, as a mixture of experts
+// does. t is [..., in] and the table [matrices, in, out]; pass one that is stored the other way as
+// table.SwapAxes(1, 2), which copies nothing. The axes of indices match t's from the first on, and either may have more:
+//
+//	[tokens, in]     with [tokens]     gives [tokens, out]
+//	[tokens, in]     with [tokens, k]  gives [tokens, k, out]
+//	[tokens, k, in]  with [tokens, k]  gives [tokens, k, out]
+//	[texts, n, in]   with [texts]      gives [texts, n, out]
+//
+// The indices may be in any order, and are checked as in [Tensor.Take]. On the CPU's generated back ends, rows with
+// equal indices are multiplied together, and a matrix that no row picks is not read. The table may be quantised
+// along in. A [Tensor.Dot] with a Take from the table is the same product, and as fast.
+func (t Tensor) GroupedMatMul(table, indices Tensor) Tensor {
+	return record("GroupedMatMul", func() Tensor {
+		if t.Rank() == 0 || table.Rank() != 3 {
+			fault.Raise(ErrShape, "cannot multiply %v by the table %v: they must be [..., in] and [matrices, in, out]",
+				*t.shape, *table.shape)
+		}
+		last := t.Rank() - 1
+		requireNamesAgree(t.shape, last, table.shape, 1)
+		if t.node.Dims[last] != table.node.Dims[1] {
+			sizeMismatch(t.shape, last, table.shape, 1)
+		}
+		batch := ir.Span(0, min(last, indices.Rank()))
+		for _, axis := range batch {
+			requireNamesAgree(t.shape, axis, indices.shape, axis)
+			if d := t.shape.axes[axis]; !d.meet(indices.shape.axes[axis]) {
+				sizeMismatch(t.shape, axis, indices.shape, axis)
+			}
+		}
+		picked := table.gathered(table.slicesAt("GroupedMatMul", 0, indices))
+		if picked.Rank() != indices.Rank()+2 {
+			fault.Raise(ErrShape, "the indices %v share an axis with the matrices of %v", *indices.shape, *table.shape)
+		}
+		return contract(dotSide{t, batch, []int{last}}, dotSide{picked, batch, []int{indices.Rank()}})
+	}, t, table, indices)
+}
+
 // raisedTo adds leading axes of size 1.
 func (t Tensor) raisedTo(rank int) Tensor {
 	return t.arranged(t.shape.spliced(0, 0, slices.Repeat([]Dim{Unnamed.Of(1)}, rank-t.Rank())...))

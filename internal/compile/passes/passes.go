@@ -26,6 +26,7 @@ func BeforeSelection(precision dtype.DType) []rewrite.Pass {
 		{Name: "simplify", Needed: needsSharing, Run: simplify},
 		{Name: "recognize", Needed: mayHaveComposites, Run: recognize},
 		{Name: "share-sorts", Needed: sortsTwice, Run: shareSorts},
+		{Name: "group-products", Needed: mayScatterProducts, Run: groupProducts},
 		{Name: "channels-last", Needed: func(g *ir.Graph) bool { return g.HasOp(ir.Conv) }, Run: channelsLast},
 	}
 }
@@ -53,6 +54,7 @@ var canonicalForms = rewrite.NewTable(
 	row(op(ir.Scatter), by(widenScatter)),
 	row(op(ir.Conv), by(splitTransposed)),
 	row(rewrite.Ops([]ir.Op{ir.Gather, ir.Slice}), by(dequantizeRows)),
+	row(rewrite.Ops([]ir.Op{ir.Gather, ir.Slice, ir.Reshape}, permutation), by(viewBlocksFirst)),
 	row(op(ir.Dot), by(multiplyBlocks)),
 )
 

@@ -1,6 +1,7 @@
 package passes
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -12,6 +13,84 @@ func dequantizeRows(n *ir.Node) *ir.Node {
 		return ir.NewReshape(rows, n.Dims)
 	}
 	return nil
+}
+
+// viewBlocksFirst moves a permutation of quantised values after a view of it that leaves the blocks whole.
+func viewBlocksFirst(n *ir.Node) *ir.Node {
+	if viewOfBlocks(n.Arg(0).Arg(0), longestBlockView) == nil {
+		return nil
+	}
+	var permuted *ir.Node
+	switch n.Op {
+	case ir.Gather:
+		permuted = gatherFirst(n)
+	case ir.Slice:
+		permuted = sliceFirst(n)
+	default:
+		permuted = reshapeFirst(n)
+	}
+	if permuted == nil || permuted.Op == ir.Broadcast && viewOfBlocks(permuted.Arg(0), longestBlockView) == nil {
+		return nil
+	}
+	return permuted
+}
+
+// gatherFirst moves a permutation after a gather of it, whose result then has the source's order of axes.
+func gatherFirst(n *ir.Node) *ir.Node {
+	ownAxis := func(axis int) int { return slices.Index(n.Arg(0).BroadcastTo(), axis) } // -1 stays so
+	walks, indexed := n.GatherAxes()
+	order := ir.Span(0, n.Rank())
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(ownAxis(walks[a]), ownAxis(walks[b])) })
+	var indices []*ir.Node
+	for _, index := range n.Args()[1:] {
+		index = ir.Permute(index, order)
+		if index.Op == ir.Broadcast && index.Arg(0).Op == ir.Broadcast {
+			index = joinBroadcasts(index)
+		}
+		indices = append(indices, index)
+	}
+	own := func(axes []int) (mapped []int) {
+		for _, axis := range axes {
+			mapped = append(mapped, ownAxis(axis))
+		}
+		return mapped
+	}
+	gather := ir.NewGather(n.Arg(0).Arg(0), own(ir.Pick(walks, order)), own(indexed), indices...)
+	return ir.NewBroadcast(gather, n.Dims, order)
+}
+
+// reshapeFirst moves a permutation after a reshape of the first axes, which it leaves in place, or after a squeeze.
+// For any other reshape it returns nil.
+func reshapeFirst(n *ir.Node) *ir.Node {
+	permuted, to := n.Arg(0), n.Arg(0).BroadcastTo()
+	still := 0
+	for still < len(to) && to[still] == still {
+		still++
+	}
+	first := n.Rank() - (len(to) - still)
+	if first < 0 || !slices.Equal(n.Dims[first:], permuted.Dims[still:]) {
+		return squeezeFirst(n)
+	}
+	moved := ir.Span(0, first)
+	for _, axis := range to[still:] {
+		moved = append(moved, axis-still+first)
+	}
+	return ir.NewBroadcast(ir.NewReshape(permuted.Arg(0), ir.Pick(n.Dims, moved)), n.Dims, moved)
+}
+
+// squeezeFirst is reshapeFirst for a reshape that only drops the axes of size 1.
+func squeezeFirst(n *ir.Node) *ir.Node {
+	permuted := n.Arg(0)
+	isSingle := func(axis int) bool { return permuted.Dims[axis] == 1 }
+	kept := slices.DeleteFunc(ir.Span(0, permuted.Rank()), isSingle)
+	if !slices.Equal(ir.Pick(permuted.Dims, kept), n.Dims) {
+		return nil
+	}
+	to := slices.DeleteFunc(slices.Clone(permuted.BroadcastTo()), isSingle)
+	for i, axis := range to {
+		to[i] = slices.Index(kept, axis)
+	}
+	return ir.NewBroadcast(ir.NewReshape(permuted.Arg(0), ir.Pick(n.Dims, to)), n.Dims, to)
 }
 
 // multiplyBlocks gives a product with quantised values the Dequantize itself as its second argument.

@@ -81,9 +81,13 @@ func placesOfRows(n *ir.Node, rowAxes []int) *ir.Node {
 // firstEqual returns, for each of a vector of places, the position of the first one that equals it.
 func firstEqual(places *ir.Node) *ir.Node {
 	order := ir.NewArgSort(places, 0, places.Count(), false)
-	sorted := ir.AtPositions(places, 0, order)
+	first := ir.AtPositions(order, 0, startsOfRuns(ir.AtPositions(places, 0, order)))
+	return ir.NewScatter(ir.Overwriting(dtype.I64), ir.IndexLike(first, 0), first, []int{-1}, []int{0}, order)
+}
+
+// startsOfRuns is firstEqual for places that are sorted.
+func startsOfRuns(sorted *ir.Node) *ir.Node {
 	previous := ir.Pad(sorted, ir.NewConst(dtype.I64, nil, dtype.Int(-1)), 0, 1, -1, 0)
 	starts := ir.NewSelect(ir.Apply(ir.Equal, sorted, previous), ir.IndexLike(sorted, 0), ir.Numbering(sorted.Dims))
-	first := ir.AtPositions(order, 0, ir.NewCumulative(ir.Max, starts, 0, false))
-	return ir.NewScatter(ir.Overwriting(dtype.I64), ir.IndexLike(first, 0), first, []int{-1}, []int{0}, order)
+	return ir.NewCumulative(ir.Max, starts, 0, false)
 }

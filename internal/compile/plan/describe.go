@@ -31,6 +31,7 @@ func (g *GEMM) describe() (kernel, division string) {
 	}
 	rows := min(g.TileRows, g.Rows.Total)
 	kernel = fmt.Sprintf("gemm %dx%d %s, B %s, A %v", rows, g.Strip, strings.ToLower(arithmetic), ofB, g.A.Packing.When)
+	kernel = g.grouping() + kernel
 	if g.Across {
 		kernel += ", tiles across"
 	}
@@ -43,8 +44,15 @@ func (g *ImplicitGEMM) describe() (kernel, division string) {
 }
 
 func (g *QuantizedGEMM) describe() (kernel, division string) {
-	return fmt.Sprintf("quantised gemm %dx%d %s, B %v, A rounded to i8",
+	return g.grouping() + fmt.Sprintf("quantised gemm %dx%d %s, B %v, A rounded to i8",
 		min(g.TileRows, g.Rows.Total), g.B.Packing.Panel, g.B.Blocks.Layout().Name, g.B.Packing.When), g.division()
+}
+
+func (t *MatmulTasks) grouping() string {
+	if t.Grouped() {
+		return "grouped "
+	}
+	return ""
 }
 
 func (t *MatmulTasks) division() string {

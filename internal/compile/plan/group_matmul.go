@@ -23,7 +23,7 @@ func (f *factor) withDepth(dims []int) Operand {
 	}
 	o.Strides = slices.Concat(o.Strides, f.depthStrides)
 	for _, index := range withIndices([]*Access{&o.Access})[1:] {
-		index.Strides = make([]int, len(o.Strides))
+		index.Strides = slices.Concat(index.Strides, make([]int, len(f.depthStrides)))
 	}
 	return o
 }
@@ -33,16 +33,36 @@ func (g *group) matmul(parts ProductParts) *Matmul {
 	dot := g.product.node
 	ofA, ofB := dot.DotAxes()
 	parts.Depth = dot.Arg(0).Dims[len(ofA)]
-	a := g.factor(Operand{Access: g.factorView(dot.Arg(0))}, ofA, parts.Depth)
-	weights, isQuantized := g.blocksOf(dot)
-	if !isQuantized {
-		weights.Access = g.factorView(dot.Arg(1))
+	rows, isPicked := g.pickedView(dot.Arg(0), false)
+	if !isPicked {
+		rows = g.factorView(dot.Arg(0))
 	}
-	b := g.factor(weights, ofB, parts.Depth)
+	a := g.factor(Operand{Access: rows}, ofA, parts.Depth)
+	b := g.factor(g.weightsOf(dot), ofB, parts.Depth)
 	arrangeMatrices(parts.Epilogue, &a, &b)
 	parts.A = a.withDepth(parts.Epilogue.Dims)
 	parts.B = b.withDepth(parts.Epilogue.Dims)
-	return &Matmul{ProductParts: parts, RowAxes: 1}
+	m := &Matmul{ProductParts: parts, RowAxes: 1}
+	m.overlaps = len(m.B.Indirect) > 0 && !g.picksApart(m)
+	return m
+}
+
+// weightsOf returns a Dot's second argument, where it lies in its table if it is picked from one.
+func (g *group) weightsOf(dot *ir.Node) Operand {
+	w := dot.Arg(1)
+	if w.Op != ir.Dequantize {
+		a, isPicked := g.pickedView(w, true)
+		if !isPicked {
+			a = g.factorView(w)
+		}
+		return Operand{Access: a}
+	}
+	a, isPicked := g.pickedView(w.Arg(0), true)
+	if isPicked && a.Strides[w.Rank()-1] == 1 && a.DType == w.Arg(0).DType {
+		return Operand{Access: a, Blocks: w.BlockFormat()}
+	}
+	blocks, _ := g.blocksOf(dot)
+	return blocks
 }
 
 // arrangeMatrices picks the rows and the columns among the epilogue's axes, and may exchange the factors.
@@ -53,25 +73,26 @@ func arrangeMatrices(l *Loop, a, b *factor) {
 	out := l.Accesses[l.Stores[0].Access].Strides
 
 	columns := slices.Index(out, 1)
-	swaps := b.Blocks == 0
+	swaps := b.Blocks == 0 && !b.Gathers()
+	isRow := func(axis int) bool { return a.Strides[axis] != 0 || b.picks(axis) }
 	if swaps && columns >= 0 && a.Strides[columns] != 0 && b.Strides[columns] == 0 {
 		*a, *b = *b, *a
 	}
-	if columns < 0 || a.Strides[columns] != 0 {
-		if swaps && longestStill(l.Dims, &a.Access, -1) < 0 {
+	if columns < 0 || isRow(columns) {
+		if swaps && longestAxis(l.Dims, isRow) < 0 {
 			*a, *b = *b, *a
 		}
-		columns = longestStill(l.Dims, &a.Access, -1)
+		columns = longestAxis(l.Dims, isRow)
 	}
-	rows := longestStill(l.Dims, &b.Access, columns)
+	rows := longestAxis(l.Dims, func(axis int) bool { return axis == columns || b.Strides[axis] != 0 })
 	l.Dims = reorderDims(l.Dims, append(ir.OtherAxes(len(l.Dims), rows, columns), rows, columns), strides)
 }
 
-// longestStill returns the longest axis but one along which a does not move, or -1.
-func longestStill(dims []int, a *Access, except int) int {
+// longestAxis returns the longest axis that is not excluded, or -1.
+func longestAxis(dims []int, excluded func(axis int) bool) int {
 	longest := -1
 	for axis, size := range dims {
-		if axis != except && a.Strides[axis] == 0 && (longest < 0 || size >= dims[longest]) {
+		if !excluded(axis) && (longest < 0 || size >= dims[longest]) {
 			longest = axis
 		}
 	}
@@ -93,13 +114,17 @@ func (p *planner) blocksOf(n *ir.Node) (o Operand, ok bool) {
 
 // factor gives the group's loops to an argument of its Dot, whose axes become the given ones of the product.
 func (g *group) factor(o Operand, axes []int, depth int) factor {
-	own := o.Strides
-	strides := make([]int, g.product.node.Rank())
-	for i, axis := range axes {
-		strides[axis] = own[i]
+	depthStride := o.Strides[len(axes)]
+	for _, a := range withIndices([]*Access{&o.Access}) {
+		strides := make([]int, g.product.node.Rank())
+		for i, axis := range axes {
+			strides[axis] = a.Strides[i]
+		}
+		through := g.accessAt(&g.product.position, strides)
+		a.Offset += through.Offset
+		a.Strides = through.Strides
 	}
-	o.Access = g.throughProduct(o.Access, strides)
-	return factor{o, []int{depth}, []int{own[len(axes)]}}
+	return factor{o, []int{depth}, []int{depthStride}}
 }
 
 // throughProduct gives an access the group's loops, from its strides along the axes of the product.

@@ -15,6 +15,7 @@ type Matmul struct {
 	ProductParts
 	RowAxes   int
 	Convolves bool
+	overlaps  bool // B is picked from matrices that are not worth packing all together
 }
 
 // ColumnAxis returns the number of the epilogue's last axis.
@@ -79,9 +80,9 @@ func (m *Matmul) PackedBytes(panel int) int {
 	return tiling.Estimate(batches, tiling.RoundUp(m.ColumnCount(), panel), m.Depth, m.PackedType().Size())
 }
 
-// Weights implements Product. Weights that indices pick are packed in each call.
+// Weights implements Product. Of weights that indices pick, it is the whole Table that is packed beforehand.
 func (m *Matmul) Weights() *Operand {
-	if len(m.B.Indirect) > 0 {
+	if len(m.B.Indirect) > 0 && (m.overlaps || m.Convolves) {
 		return nil
 	}
 	return &m.B

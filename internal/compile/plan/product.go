@@ -66,6 +66,6 @@ func (g *group) completeProduct(epilogue *Loop) Product {
 }
 
 // factorView returns the access to an argument of the group's product, which may widen it.
-func (g *group) factorView(arg *ir.Node) Access {
-	return g.view(arg, nil, func(n *ir.Node) bool { return n.Widens() && g.machine.Fuses(n) })
-}
+func (g *group) factorView(arg *ir.Node) Access { return g.view(arg, nil, g.widensInKernel) }
+
+func (p *planner) widensInKernel(n *ir.Node) bool { return n.Widens() && p.machine.Fuses(n) }

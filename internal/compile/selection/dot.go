@@ -8,13 +8,24 @@ import (
 
 // dot chooses the form of a product. What it leaves as a Dot becomes a GEMM step, quantised if its weights are.
 func (s *selector) dot(n *ir.Node) *ir.Node {
-	if !s.machine.Fuses(n) || n.Arg(1).Op == ir.Dequantize {
+	if !s.machine.Fuses(n) {
+		return nil
+	}
+	if picked := s.pickedDot(n); picked != nil {
+		return picked
+	}
+
+	if n.Arg(1).Op == ir.Dequantize {
 		return nil
 	}
 	if rounded := s.roundWeights(n); rounded != nil {
 		return rounded
 	}
-	if thin := s.thinDot(n); thin != nil {
+	p, isPicked := matrixPicks(n, n.Arg(1))
+	if isPicked && p.sharesMatrices() {
+		return nil
+	}
+	if thin := s.thinDot(n); thin != nil || isPicked {
 		return thin
 	}
 	return s.reshapeDot(n)
@@ -23,11 +34,14 @@ func (s *selector) dot(n *ir.Node) *ir.Node {
 // A product with up to fewVectors, each at least longVector long, is quicker as sums than as a GEMM.
 const fewVectors, longVector = 4, 64
 
+// vectorsOf returns how many vectors an argument of a Dot has in each batch entry.
+func vectorsOf(dot, x *ir.Node) int { return ir.Product(x.Dims[dot.BatchAxes() : x.Rank()-1]) }
+
 // thinDot turns a product with a vector, or a very few, into a fused sum of products. The matrix is
 // read only once, so packing it would cost more than the product, unless it is constant.
 func (s *selector) thinDot(n *ir.Node) *ir.Node {
 	a, b, batch := n.Arg(0), n.Arg(1), n.BatchAxes()
-	vectors := func(x *ir.Node) int { return ir.Product(x.Dims[batch : x.Rank()-1]) }
+	vectors := func(x *ir.Node) int { return vectorsOf(n, x) }
 	suits := func(x *ir.Node) bool { return vectors(x) == 1 || !s.isConstant(x) && !x.MovesLastAxis() }
 	if vectors(a) == 1 && suits(b) || vectors(b) == 1 && suits(a) {
 		return sumOfProducts(n)

@@ -5,7 +5,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 const (
@@ -42,11 +41,12 @@ type gemmChooser struct {
 
 func chooseGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.GEMM {
 	rowDims := p.RowDims()
+	batches, rows := batchesAndRows(p)
 	c := gemmChooser{
 		GEMM:      &plan.GEMM{MatmulTasks: plan.MatmulTasks{Matmul: inWords(p, m), TileRows: m.GEMM.Rows}},
 		machine:   m,
-		batches:   ir.Product(p.BatchDims()),
-		rows:      ir.Product(rowDims),
+		batches:   batches,
+		rows:      rows,
 		columns:   p.ColumnCount(),
 		rowRun:    rowDims[len(rowDims)-1],
 		rowUnit:   2 * m.GEMM.Rows,
@@ -55,6 +55,10 @@ func chooseGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.GE
 	c.Panel = m.PanelColumns(p.DType)
 	sums := min(busySums, m.Registers/2) // the other registers hold the operands
 	c.Strip = c.Panel * max(sums/(c.rows*m.GEMM.Vectors), 1)
+	if p.Grouped() { // a group may have a single row; the back end narrows the strip for more
+		c.Strip = c.Panel * max(sums/m.GEMM.Vectors, 1)
+		c.rowRun = rows
+	}
 	c.StagesC = stagesC(p)
 	if c.needsPackedA() {
 		c.A.Packing.When = plan.PackedPerTask
@@ -64,6 +68,9 @@ func chooseGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.GE
 	c.Cycles = tiling.Estimate(c.batches, c.cycles(c.rows, c.columns))
 	c.chooseDepths()
 	c.chooseTasks()
+	if p.Grouped() {
+		c.widenForGroups()
+	}
 	return c.GEMM
 }
 
@@ -83,7 +90,7 @@ func stagesC(p *plan.Matmul) bool {
 	l := p.Epilogue
 	out := &l.Accesses[l.Stores[0].Access]
 	contiguous := out.Strides[p.ColumnAxis()] == 1 || p.ColumnCount() == 1
-	return out.DType != p.DType || !contiguous || !p.EvenRows(out) || l.ReadsResult()
+	return out.DType != p.DType || !contiguous || !p.EvenRows(out) || l.ReadsResult() || p.Grouped()
 }
 
 func (c *gemmChooser) packsA() bool { return c.A.Packing.When != plan.InPlace }
@@ -92,7 +99,7 @@ func (c *gemmChooser) packsA() bool { return c.A.Packing.When != plan.InPlace }
 func (c *gemmChooser) needsPackedA() bool {
 	segment := c.SegmentDepth()
 	switch {
-	case c.A.DType != c.DType || c.A.Packing.Word != 0:
+	case c.A.DType != c.DType || c.A.Packing.Word != 0 || c.Grouped():
 		return true
 	case c.segmented && (segment < shortestSegment || segment%tiling.CeilDiv(segment, mostDepth) != 0):
 		return true
@@ -117,7 +124,7 @@ func (c *gemmChooser) choosePackingOfB(isConstant bool) {
 		packing.When = plan.PackedOnce
 	case contiguous && packing.Word == 0 && (c.rows <= c.rowUnit || isOnePanel):
 		return // too few tiles read it for a copy to pay, or it is as good as packed
-	case repacks && c.PackedBytes(c.Panel) <= mostSharedBytes:
+	case repacks && !c.Grouped() && c.PackedBytes(c.Panel) <= mostSharedBytes:
 		packing.When = plan.PackedPerCall
 	default:
 		packing.When = plan.PackedPerTask
@@ -129,7 +136,7 @@ func (c *gemmChooser) choosePackingOfB(isConstant bool) {
 // stays in the cache while the next is fetched.
 // Where A or the result is most of the traffic, they go along the rows of both.
 func (c *gemmChooser) goesAcross() bool {
-	if !c.packsA() && !c.EvenRows(&c.A.Access) {
+	if c.Grouped() || !c.packsA() && !c.EvenRows(&c.A.Access) {
 		return false
 	}
 	isThin := c.Depth > longestF32Chain && c.columns <= c.Panel && c.rows > c.rowUnit && !c.TransposesA()

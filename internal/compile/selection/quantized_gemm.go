@@ -6,7 +6,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // mostQuantizedRows bounds the rows that a task rounds before it multiplies any.
@@ -16,18 +15,22 @@ const mostQuantizedRows = 64
 func chooseQuantizedGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.QuantizedGEMM {
 	q := &plan.QuantizedGEMM{MatmulTasks: plan.MatmulTasks{Matmul: *p, TileRows: m.Quantized.Rows, StagesC: stagesC(p)}}
 	q.B.Packing = quantizedPacking(m, constantB)
-	rows, panel := ir.Product(p.RowDims()), q.B.Packing.Panel
+	batches, rows := batchesAndRows(p)
+	panel := q.B.Packing.Panel
 	panels := tiling.CeilDiv(p.ColumnCount(), panel)
-	q.Cycles = tiling.Estimate(ir.Product(p.BatchDims()), panels, quantizedCycles(p, m, rows))
+	q.Cycles = tiling.Estimate(batches, panels, quantizedCycles(p, m, rows))
 
 	fitting := operandCacheBytes(m) / (quantizedGroups(p) * m.Quantized.GroupBytes)
 	q.Rows = tiling.Evenly(rows, min(fitting, mostQuantizedRows), q.TileRows)
 	unit := panel
-	if rows == 1 {
+	if rows == 1 || p.Grouped() {
 		unit *= m.Quantized.Streams
 	}
 	panelsPerTask := m.CyclesPerTask(q.Cycles) / quantizedCycles(p, m, q.Rows.Size)
 	q.Columns = tiling.Evenly(p.ColumnCount(), panelsPerTask*panel, unit)
+	if p.Grouped() {
+		q.Rows = groupedRows(p, max(min(fitting, mostQuantizedRows), q.TileRows))
+	}
 	return q
 }
 

@@ -15,26 +15,31 @@ import (
 type gemm struct {
 	tasks
 	depths       tiling.Axis
-	panel, strip int // columns
+	panel        int // columns
 	longestChain int
 	tile         kernel.GEMM
-	microkernels tiling.ByLength[*gen.Microkernel]
+	strips       []strip // for parts of 1, 2, ... rows; the last serves for any more
 
-	constant      *memory.Block // a B that is packed once
-	packedStrides []int         // of a B that is packed whole, along the batch axes, in matrices
-	packer        *packer
-	expander      *expander
-	packedB       gen.Region // what those two fill
+	constant *memory.Block // a B that is packed once
+	packer   *packer
+	expander *expander
+	packedB  gen.Region // what those two fill
 
 	stager                   *stager // nil if A is read in place
 	unevenA                  bool
 	segments, segmentStrides []int
 }
 
+// strip is the columns of one call of a microkernel, and the kernels for that many and for a product's last few.
+type strip struct {
+	columns      int
+	microkernels tiling.ByLength[*gen.Microkernel]
+}
+
 // PrepareGEMM returns the step for a GEMM, implicit or not.
 func PrepareGEMM(g *gen.Generator, p *plan.GEMM, known *gen.Constants) run.Step {
 	m := &gemm{
-		tasks: newTasks(&p.MatmulTasks), depths: p.Depths, panel: p.Panel, strip: p.Strip, longestChain: p.LongestChain,
+		tasks: newTasks(&p.MatmulTasks), depths: p.Depths, panel: p.Panel, longestChain: p.LongestChain,
 		tile: kernel.GEMM{DType: p.DType, Words: p.B.Packing.Word, Across: p.Across},
 	}
 	m.columnsFirst = p.PacksBPerTask()
@@ -43,16 +48,39 @@ func PrepareGEMM(g *gen.Generator, p *plan.GEMM, known *gen.Constants) run.Step 
 	m.placeC(g)
 	m.tile.CRow = m.cRow
 
-	_, lastRows := m.Rows.At(m.Rows.Count - 1)
-	rowCounts := []int{m.Rows.Size, lastRows}
-	if m.unevenA && m.stager == nil {
-		rowCounts = ir.Span(1, kernel.TileRows+1)
+	switch {
+	case m.grouped:
+		m.addGroupStrips(g, p.Strip/m.panel)
+	case m.unevenA && m.stager == nil:
+		m.addStrip(g, p.Strip, ir.Span(1, kernel.TileRows+1)...)
+	default:
+		_, lastRows := m.Rows.At(m.Rows.Count - 1)
+		m.addStrip(g, p.Strip, m.Rows.Size, lastRows)
 	}
-	m.microkernels = tiling.ForLengths(tiling.BySize(m.Columns.Total, m.strip), func(width int) *gen.Microkernel {
+	var weights *quantizedWeights
+	if m.expander != nil {
+		weights = m.expander.quantizedWeights
+	}
+	return gen.After(packShared, m.step(g, weights, m.run))
+}
+
+func (m *gemm) addStrip(g *gen.Generator, columns int, rowCounts ...int) {
+	microkernels := tiling.ForLengths(tiling.BySize(m.Columns.Total, columns), func(width int) *gen.Microkernel {
 		m.tile.Columns = width
 		return g.Microkernel(m.tile, rowCounts...)
 	})
-	return gen.After(packShared, g.Step(m.count(), p.Cycles, m.run))
+	m.strips = append(m.strips, strip{columns, microkernels})
+}
+
+// addGroupStrips provides for groups of any size. One row takes so many panels at once, and more rows share them out.
+func (m *gemm) addGroupStrips(g *gen.Generator, panels int) {
+	for rows := 1; rows <= m.Rows.Size; rows++ {
+		if panels/rows <= 1 {
+			m.addStrip(g, m.panel, ir.Span(rows, min(m.Rows.Size, 2*kernel.TileRows)+1)...)
+			return
+		}
+		m.addStrip(g, panels/rows*m.panel, rows)
+	}
 }
 
 // placeB returns the step that must run first, if there is one.
@@ -62,7 +90,7 @@ func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 	t.BDepth = m.panel
 	t.BPanel = m.Depth * m.panel
 	t.BPadded = true
-	_, m.packedStrides = m.PackedBatches()
+
 	reservePanels := func(depth int) {
 		t.BType = m.DType
 		t.BPanel = depth * m.panel
@@ -75,7 +103,8 @@ func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 		reservePanels(tiling.RoundUp(m.depths.Size, weights.Length))
 		return first
 	case when == plan.PackedOnce:
-		m.constant = packConstant(g, &m.Matmul, known, panelPacking(g, &m.Matmul))
+		table := m.Table()
+		m.constant = packConstant(g, table, known, panelPacking(g, table))
 	case when == plan.PackedPerCall:
 		return panelPacking(g, &m.Matmul).shared()
 	case when == plan.PackedPerTask:
@@ -89,8 +118,7 @@ func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 	return nil
 }
 
-func (m *gemm) run(w gen.Workspace, task int) {
-	b := m.partOf(task)
+func (m *gemm) run(w gen.Workspace, b part) {
 	c := m.sumsOf(&w, &b)
 	for i := range m.depths.Count {
 		if i > 0 && w.Frame.Cancelled() {
@@ -140,41 +168,45 @@ func (m *gemm) multiply(w *gen.Workspace, b *part, depthRange int, c uint64) {
 		args.B = whole + m.packedAt(b, b.column, top)
 	}
 
+	s := &m.strips[min(b.rows, len(m.strips))-1]
 	if m.tile.Across {
-		m.multiplyAcross(w.Args, &args, b.columns)
+		m.multiplyAcross(w.Args, s, &args, b.columns)
 		return
 	}
-	for first := 0; first < b.columns; first += m.strip {
-		if whole != 0 && m.strip == m.panel {
+	for first := 0; first < b.columns; first += s.columns {
+		if whole != 0 && s.columns == m.panel {
 			args.Ahead = whole + m.packedAfter(b, first, top, depth)
 			args.AheadBytes = depth * m.panel * m.tile.BType.Size()
 		}
-		microkernel := m.microkernels.Of(min(b.columns-first, m.strip))
+		microkernel := s.microkernels.Of(min(b.columns-first, s.columns))
 		if m.unevenA && m.stager == nil {
 			m.multiplyRuns(w, b, microkernel, &args, top)
 		} else {
 			m.multiplyDown(w.Args, microkernel, &args)
 		}
-		args.B += uint64(m.strip / m.panel * panelBytes)
-		args.C += uint64(m.strip * m.DType.Size())
+		args.B += uint64(s.columns / m.panel * panelBytes)
+		args.C += uint64(s.columns * m.DType.Size())
 	}
 }
 
 func (m *gemm) unpackedAt(w *gen.Workspace, b *part, top int) uint64 {
+	if m.grouped {
+		offset := b.start + b.column*m.B.Strides[m.columnAxis] + top*m.B.LastStride()
+		return gen.AddressOf(w.Frame.Buffers[m.B.Buffer]) + uint64(offset*m.B.DType.Size())
+	}
 	return m.corner(w, &m.B.Access, b, 0) + uint64(top*m.B.LastStride()*m.B.DType.Size())
 }
 
 func (m *gemm) packedAt(b *part, column, top int) uint64 {
-	matrix := plan.OffsetOf(b.batch, m.batches, m.packedStrides)
-	panel := matrix*tiling.CeilDiv(m.Columns.Total, m.panel) + column/m.panel
+	panel := b.matrix*tiling.CeilDiv(m.Columns.Total, m.panel) + column/m.panel
 	return uint64((panel*m.Depth + top) * m.panel * m.tile.BType.Size())
 }
 
-// packedAfter returns the part of B that follows a strip, in this task or the next.
+// packedAfter returns the part of B that follows a panel, in this task or the next.
 func (m *gemm) packedAfter(b *part, first, top, depth int) uint64 {
 	switch {
-	case first+m.strip < b.columns:
-		return m.packedAt(b, b.column+first+m.strip, top)
+	case first+m.panel < b.columns:
+		return m.packedAt(b, b.column+first+m.panel, top)
 	case top+depth < m.Depth:
 		return m.packedAt(b, b.column, top+depth)
 	}

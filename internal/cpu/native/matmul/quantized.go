@@ -7,6 +7,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
@@ -21,7 +22,7 @@ type quantized struct {
 	copier       *gen.Loop // to floats, for a row that cannot be rounded where it lies
 	floats       gen.Region
 	microkernels tiling.ByLength[byHeight] // by width
-	across       *run.Code                 // for a product of one row
+	across       *run.Code                 // for a product or a group of one row
 }
 
 type byHeight = [kernel.QuantizedTileRows + 1]*run.Code
@@ -43,8 +44,12 @@ func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Consta
 		Panel: weights.BlockPanel, Blocks: weights.blocks, ARowBytes: m.rowBytes(), CRow: m.cRow,
 	}
 	panels := tiling.BySize(m.Columns.Total, weights.Columns)
+	heights := []int{min(m.Rows.Size, p.TileRows), m.Rows.Total % p.TileRows}
+	if m.grouped {
+		heights = ir.Span(1, heights[0]+1)
+	}
 	m.microkernels = tiling.ForLengths(panels, func(width int) (codes byHeight) {
-		for _, height := range []int{min(m.Rows.Size, p.TileRows), m.Rows.Total % p.TileRows} {
+		for _, height := range heights {
 			tile.Rows, tile.Columns = height, width
 			if height > 0 {
 				codes[height] = g.Code(tile)
@@ -52,17 +57,16 @@ func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Consta
 		}
 		return codes
 	})
-	if m.Rows.Total == 1 {
+	if m.Rows.Total == 1 || m.grouped {
 		tile.Rows, tile.Columns, tile.Across = 1, weights.Columns, true
 		m.across = g.Code(tile)
 	}
-	return gen.After(packShared, g.Step(m.count(), p.Cycles, m.run))
+	return gen.After(packShared, m.step(g, weights, m.run))
 }
 
 func (m *quantized) rowBytes() int { return m.groups * kernel.RoundedGroupBytes }
 
-func (m *quantized) run(w gen.Workspace, task int) {
-	b := m.partOf(task)
+func (m *quantized) run(w gen.Workspace, b part) {
 	if w.Holds != b.shared {
 		w.Holds = b.shared
 		m.roundRows(&w, &b)
@@ -91,7 +95,7 @@ func (m *quantized) roundRows(w *gen.Workspace, b *part) {
 
 // multiplyAcross computes as many columns of a single row as whole turns of the streams give, and returns their number.
 func (m *quantized) multiplyAcross(w *gen.Workspace, b *part, c uint64) int {
-	if m.across == nil {
+	if m.across == nil || b.rows > 1 {
 		return 0
 	}
 	perTurn := kernel.QuantizedStreams * m.weights.Columns
@@ -99,7 +103,7 @@ func (m *quantized) multiplyAcross(w *gen.Workspace, b *part, c uint64) int {
 	w.Args[kernel.BlockFrom] = w.AddressOf(m.rounded)
 	w.Args[kernel.BlockTo] = c
 	w.Args[kernel.BlockCount] = uint64(turns)
-	w.Args[kernel.BlockPanels] = m.weights.panelAt(w, b.batch, b.column)
+	w.Args[kernel.BlockPanels] = m.weights.panelAt(w, b.matrix, b.column)
 	w.Args[kernel.BlockStreamBytes] = uint64(m.weights.streamBytes())
 	m.across.Call(w.Args)
 	return turns * perTurn
@@ -108,7 +112,7 @@ func (m *quantized) multiplyAcross(w *gen.Workspace, b *part, c uint64) int {
 // multiplyPanel computes the panel that starts at one of the part's columns.
 func (m *quantized) multiplyPanel(w *gen.Workspace, b *part, c uint64, column int) {
 	codes := m.microkernels.Of(min(b.columns-column, m.weights.Columns))
-	panel := m.weights.panelAt(w, b.batch, b.column+column)
+	panel := m.weights.panelAt(w, b.matrix, b.column+column)
 	for row := 0; row < b.rows; {
 		height := min(b.rows-row, kernel.QuantizedTileRows)
 		tiles := (b.rows - row) / height

@@ -15,21 +15,26 @@ import (
 // The panels are dealt to the streams in turn, so neighbouring columns lie far apart.
 type quantizedWeights struct {
 	kernel.BlockPanel
-	of                    *plan.Matmul
-	columns               int
-	panels, blocks        int // of one matrix, and of one panel
-	batches, batchStrides []int
-	constant              *memory.Block // nil if each call packs it, into the frame's shared memory
+	of             *plan.Matmul
+	columns        int
+	panels, blocks int // of one matrix, and of one panel
+
+	constant *memory.Block // nil if each call packs it, into the frame's shared memory
 }
 
 // newQuantizedWeights packs a constant B now, and for any other returns the step that must run first.
+// A grouped product has none, since it packs only the matrices that a run picks.
 func newQuantizedWeights(g *gen.Generator, m *plan.Matmul, known *gen.Constants) (b *quantizedWeights, first run.Step) {
+	if m.B.Packing.When == plan.PackedOnce {
+		m = m.Table()
+	}
 	b = &quantizedWeights{BlockPanel: kernel.NewBlockPanel(g.VM, m.B.Blocks), of: m, columns: m.ColumnCount()}
-	batches, strides := m.PackedBatches()
+	batches, _ := m.PackedBatches()
 	b.panels = tiling.CeilDiv(b.columns, b.Columns)
 	b.blocks = b.Count(m.Depth)
-	b.batchStrides = strides
-	b.batches = m.BatchDims()
+	if m.Grouped() {
+		return b, nil
+	}
 	how := packing{tiling.Estimate(ir.Product(batches), kernel.QuantizedStreams, b.streamBytes()), b.pack, b.packStrips}
 	if m.B.Packing.When == plan.PackedPerCall {
 		return b, how.shared()
@@ -50,27 +55,41 @@ func (b *quantizedWeights) panelOffset(matrix, panel int) int {
 }
 
 // panelAt returns the address of the panel that starts at a column.
-func (b *quantizedWeights) panelAt(w *gen.Workspace, batch, column int) uint64 {
+func (b *quantizedWeights) panelAt(w *gen.Workspace, matrix, column int) uint64 {
 	whole := w.Frame.Shared
 	if b.constant != nil {
 		whole = b.constant.Bytes
 	}
-	matrix := plan.OffsetOf(batch, b.batches, b.batchStrides)
+
 	return gen.AddressOf(whole) + uint64(b.panelOffset(matrix, column/b.Columns))
 }
 
 func (b *quantizedWeights) pack(where packPlaces) run.Step {
 	batches, _ := b.of.PackedBatches()
-	source, stride := &b.of.B, b.of.B.Strides[b.of.ColumnAxis()]
+	source := &b.of.B
 	return func(f *run.Frame) error {
-		return f.Parallel(ir.Product(batches)*b.panels, func(_ *run.Worker, task int) {
-			buffers, to := where(f)
-			first := task % b.panels * b.Columns
-			from := source.Start(buffers) + plan.OffsetOf(task/b.panels, batches, source.Strides) + first*stride
-			panel := to[b.panelOffset(task/b.panels, task%b.panels):][:b.panelBytes()]
-			b.packPanel(panel, buffers[source.Buffer], from, stride, min(b.columns-first, b.Columns))
+		buffers, to := where(f)
+		return b.packMatrices(f, to, buffers[source.Buffer], ir.Product(batches), func(matrix int) int {
+			return source.Start(buffers) + plan.OffsetOf(matrix, batches, source.Strides)
 		})
 	}
+}
+
+// packPicked packs some of a table's matrices into the frame's shared memory.
+func (b *quantizedWeights) packPicked(f *run.Frame, count int, startOf func(matrix int) int) error {
+	if err := f.Share(tiling.Estimate(count, kernel.QuantizedStreams, b.streamBytes())); err != nil {
+		return err
+	}
+	return b.packMatrices(f, f.Shared, f.Buffers[b.of.B.Buffer], count, startOf)
+}
+
+func (b *quantizedWeights) packMatrices(f *run.Frame, to, data []byte, count int, startOf func(matrix int) int) error {
+	stride := b.of.B.Strides[b.of.ColumnAxis()]
+	return f.Parallel(count*b.panels, func(_ *run.Worker, task int) {
+		matrix, first := task/b.panels, task%b.panels*b.Columns
+		panel := to[b.panelOffset(matrix, task%b.panels):][:b.panelBytes()]
+		b.packPanel(panel, data, startOf(matrix)+first*stride, stride, min(b.columns-first, b.Columns))
+	})
 }
 
 func (b *quantizedWeights) packPanel(to, data []byte, start, stride, columns int) {
@@ -95,7 +114,7 @@ type expander struct {
 
 func (e *expander) expand(w *gen.Workspace, m *gemm, b *part, top, depth int) {
 	for first := 0; first < b.columns; first += e.Columns {
-		w.Args[kernel.BlockPanels] = e.panelAt(w, b.batch, b.column+first) + uint64(top/e.Length*e.BlockBytes())
+		w.Args[kernel.BlockPanels] = e.panelAt(w, b.matrix, b.column+first) + uint64(top/e.Length*e.BlockBytes())
 		w.Args[kernel.BlockTo] = w.AddressOf(m.packedB) + uint64(4*(first/m.panel*m.tile.BPanel+first%m.panel))
 		w.Args[kernel.BlockCount] = uint64(e.Count(depth))
 		e.code.Call(w.Args)

@@ -29,7 +29,7 @@ type stager struct {
 
 func (m *gemm) placeA(g *gen.Generator, stagedDepth int) {
 	m.segments, m.segmentStrides = m.Segments()
-	m.unevenA = !m.EvenRows(&m.A.Access)
+	m.unevenA = m.grouped || !m.EvenRows(&m.A.Access)
 	rowStride := m.A.Strides[m.rowAxis]
 	if m.A.Packing.When == plan.InPlace {
 		m.tile.ARow, m.tile.ADepth = rowStride, m.A.LastStride()
@@ -68,7 +68,7 @@ func (m *gemm) stageA(w *gen.Workspace, b *part, top, depth int) {
 	s, size := m.stager, m.DType.Size()
 	for row, rows := 0, b.rows; row < b.rows; row += rows {
 		if m.unevenA {
-			rows = m.runFrom(b.row+row, b.rows-row)
+			rows = m.runFrom(b, row)
 		}
 		from := m.corner(w, &m.A.Access, b, row)
 		to := w.AddressOf(s.to) + uint64(row*m.tile.ARow*size)
@@ -85,7 +85,7 @@ func (m *gemm) stageA(w *gen.Workspace, b *part, top, depth int) {
 func (m *gemm) multiplyRuns(w *gen.Workspace, b *part, p *gen.Microkernel, whole *gen.MicrokernelArgs, top int) {
 	args, within := *whole, uint64(m.depthOffset(top)*m.A.DType.Size())
 	for row := 0; row < b.rows; row += args.Rows {
-		args.Rows = m.runFrom(b.row+row, b.rows-row)
+		args.Rows = m.runFrom(b, row)
 		args.A = m.corner(w, &m.A.Access, b, row) + within
 		args.C = whole.C + uint64(row*p.CRowBytes)
 		args.Ahead = whole.Ahead + uint64(whole.AheadBytes*row/b.rows)

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // tasks is what all products share. A task computes one part of the result, and
@@ -17,6 +18,8 @@ type tasks struct {
 	batches, rowDims    []int
 	rowAxis, columnAxis int  // the last of the rows' axes, and the one after it
 	columnsFirst        bool // tasks with the same columns, not rows, are neighbours
+	grouped             bool
+	picker              picker
 
 	// The sums go where the result will be, or else to stagedC.
 	result    *plan.Access
@@ -29,10 +32,23 @@ func newTasks(p *plan.MatmulTasks) tasks {
 	return tasks{
 		MatmulTasks: p, batches: p.BatchDims(), rowDims: p.RowDims(),
 		rowAxis: p.ColumnAxis() - 1, columnAxis: p.ColumnAxis(),
+		grouped: p.Grouped(), picker: newPicker(&p.Matmul, p.Grouped() || p.B.Packing.When == plan.PackedOnce),
 	}
 }
 
-func (t *tasks) count() int { return ir.Product(t.batches) * t.Rows.Count * t.Columns.Count }
+// step returns the step that calls body for each part. weights is nil unless B is quantised.
+func (t *tasks) step(g *gen.Generator, weights *quantizedWeights, body func(gen.Workspace, part)) run.Step {
+	if t.grouped {
+		return t.groupedStep(g, weights, body)
+	}
+	return g.Step(ir.Product(t.batches)*t.Rows.Count*t.Columns.Count, t.Cycles, func(w gen.Workspace, task int) {
+		b := t.partOf(task)
+		if len(t.batches)+len(t.picker.indices) > 0 {
+			b.matrix = t.picker.matrixOf(w.Frame.Buffers, b.batch*t.Rows.Total)
+		}
+		body(w, b)
+	})
+}
 
 // placeC gives the sums their memory, and generates the epilogue.
 func (t *tasks) placeC(g *gen.Generator) {
@@ -63,6 +79,11 @@ func (t *tasks) placeC(g *gen.Generator) {
 type part struct {
 	batch, row, rows, column, columns int
 	shared                            int // equal for tasks that can use the same packed operand
+	matrix                            int // of a B that is packed whole
+
+	// A grouped product has these in place of batch and row.
+	order []int // the rows, numbered along the batch axes too
+	start int   // of its matrix, in B's buffer
 }
 
 // partOf puts the tasks that pack the same operand next to each other.
@@ -83,8 +104,13 @@ func (t *tasks) partOf(task int) (b part) {
 
 // corner returns the address of the first element of one of a part's rows, in an array with the epilogue's axes.
 func (t *tasks) corner(w *gen.Workspace, a *plan.Access, b *part, row int) uint64 {
-	offset := plan.OffsetOf(b.batch, t.batches, a.Strides)
-	offset += plan.OffsetOf(b.row+row, t.rowDims, a.Strides[len(t.batches):])
+	var offset int
+	if t.grouped {
+		offset = plan.OffsetOf(b.order[row], t.picker.dims, a.Strides)
+	} else {
+		offset = plan.OffsetOf(b.batch, t.batches, a.Strides)
+		offset += plan.OffsetOf(b.row+row, t.rowDims, a.Strides[len(t.batches):])
+	}
 	return gen.Locate(w.Frame.Buffers, a, offset+b.column*a.Strides[t.columnAxis])
 }
 
@@ -96,10 +122,13 @@ func (t *tasks) sumsOf(w *gen.Workspace, b *part) uint64 {
 	return w.AddressOf(t.stagedC)
 }
 
-// runFrom returns how many of at most count rows from row on are one run, along the last of the rows' axes.
-func (t *tasks) runFrom(row, count int) int {
+// runFrom returns how many of a part's rows, from one on, are one run along the last of the rows' axes.
+func (t *tasks) runFrom(b *part, row int) int {
+	if t.grouped {
+		return t.neighbours(b, row)
+	}
 	length := t.rowDims[len(t.rowDims)-1]
-	return min(count, length-row%length)
+	return min(b.rows-row, length-(b.row+row)%length)
 }
 
 // finish runs the epilogue, if there is one, over the sums at c.
@@ -116,7 +145,7 @@ func (t *tasks) finish(w *gen.Workspace, b *part, c uint64) {
 				w.Args[kernel.LoopPointers+i] = t.corner(w, a, b, row)
 			}
 		}
-		rows := t.runFrom(b.row+row, b.rows-row)
+		rows := t.runFrom(b, row)
 		epilogue.Call(w.Args, rows)
 		row += rows
 	}

@@ -39,10 +39,10 @@ func (m *gemm) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.Micro
 }
 
 // multiplyAcross multiplies a whole part, one tile of A after another.
-func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, columns int) {
-	strips, rest, size := columns/m.strip, columns%m.strip, m.DType.Size()
-	restB := uint64(strips * m.strip / m.panel * m.tile.BPanel * m.tile.BType.Size())
-	restC := uint64(strips * m.strip * size)
+func (m *gemm) multiplyAcross(frame []uint64, s *strip, whole *gen.MicrokernelArgs, columns int) {
+	strips, rest, size := columns/s.columns, columns%s.columns, m.DType.Size()
+	restB := uint64(strips * s.columns / m.panel * m.tile.BPanel * m.tile.BType.Size())
+	restC := uint64(strips * s.columns * size)
 	tile, pieces := *whole, m.pieces(whole.Depth)
 	for _, r := range gen.TileRuns(whole.Rows) {
 		for range r.Tiles {
@@ -51,12 +51,12 @@ func (m *gemm) multiplyAcross(frame []uint64, whole *gen.MicrokernelArgs, column
 			for i := range pieces.Count {
 				_, args.Depth = pieces.At(i)
 				if strips > 0 {
-					m.microkernels.Of(m.strip).CallAcross(frame, &args, strips)
+					s.microkernels.Of(s.columns).CallAcross(frame, &args, strips)
 				}
 				if rest > 0 {
 					last := args
 					last.B, last.C = last.B+restB, last.C+restC
-					m.microkernels.Of(rest).CallAcross(frame, &last, 1)
+					s.microkernels.Of(rest).CallAcross(frame, &last, 1)
 				}
 				m.nextPiece(&args)
 			}
