@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Source is one call of a public operation.
@@ -58,6 +59,7 @@ func Shared(f func()) { f() }
 
 // site says whether the search for the user's line ends at a return address, and with what.
 type site struct {
+	pc   uintptr
 	ends bool
 	line Line
 }
@@ -65,10 +67,24 @@ type site struct {
 // sites remembers each return address. The program's size bounds it.
 var sites sync.Map
 
-func siteOf(pc uintptr) (found site) {
-	if known, ok := sites.Load(pc); ok {
-		return known.(site)
+// recentSites is quicker than sites, which matters with a dozen of the library's frames under each operation.
+var recentSites [1 << 12]atomic.Pointer[site]
+
+func siteOf(pc uintptr) *site {
+	slot := &recentSites[pc%uintptr(len(recentSites))]
+	found := slot.Load()
+	if found == nil || found.pc != pc {
+		found = findSite(pc)
+		slot.Store(found)
 	}
+	return found
+}
+
+func findSite(pc uintptr) *site {
+	if known, ok := sites.Load(pc); ok {
+		return known.(*site)
+	}
+	found := &site{pc: pc}
 	// With another address after it, one address gives all the frames that were inlined there.
 	frames := runtime.CallersFrames([]uintptr{pc, 0})
 	for more := true; more && !found.ends; {
@@ -77,7 +93,8 @@ func siteOf(pc uintptr) (found site) {
 		if strings.HasSuffix(frame.Function, "/internal/base/fault.Shared") {
 			found.ends = true
 		} else if frame.PC != 0 && !isLibraryFrame(frame) {
-			found = site{true, Line(frame.PC + 1)}
+			found.ends = true
+			found.line = Line(frame.PC + 1)
 		}
 	}
 	sites.Store(pc, found)

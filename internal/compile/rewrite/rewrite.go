@@ -4,7 +4,6 @@ package rewrite
 
 import (
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -28,15 +27,14 @@ func Consume(ctx context.Context, g *ir.Graph, rules ...Rule) (*ir.Graph, error)
 const nodesPerPoll = 1024
 
 type rewriter struct {
-	graph  *ir.Graph
-	rules  []Rule
-	shared map[string]*ir.Node
-	key    []byte
+	graph *ir.Graph
+	rules []Rule
+	twins twins
 }
 
 func apply(ctx context.Context, g *ir.Graph, inPlace bool, rules []Rule) (*ir.Graph, error) {
 	result := &ir.Graph{Nodes: make([]*ir.Node, 0, len(g.Nodes)+len(g.Nodes)/4), Disposable: true}
-	r := rewriter{graph: result, rules: rules, shared: make(map[string]*ir.Node, len(g.Nodes))}
+	r := rewriter{graph: result, rules: rules, twins: newTwins(result)}
 	copies := make([]*ir.Node, len(g.Nodes))
 	rewritten := func(n *ir.Node) *ir.Node {
 		if result.Has(n) {
@@ -76,15 +74,7 @@ func (r *rewriter) add(n, original *ir.Node) *ir.Node {
 			return r.adopt(replacement, original, map[*ir.Node]*ir.Node{})
 		}
 	}
-	r.key = n.AppendKey(r.key[:0])
-	for _, arg := range n.Args() {
-		r.key = binary.AppendUvarint(r.key, uint64(arg.ID))
-	}
-	if twin, ok := r.shared[string(r.key)]; ok {
-		return twin
-	}
-	r.shared[string(r.key)] = n
-	return r.graph.Add(n)
+	return r.twins.add(n)
 }
 
 // adopt adds the new nodes that a rule built.
