@@ -111,23 +111,39 @@ func integerProduct(a, aZero, b, bZero tensor) tensor {
 		return integerProduct(a.Unsqueeze(0), aZero, b, bZero).Squeeze(-2)
 	}
 	a, aZero = asBytes(a, leading(aZero, 2), tenon.U8)
+	symmetric := b.DType() == tenon.I8 && !present(bZero)
 	b, bZero = asBytes(b, bZero, tenon.I8)
+	sums := a.MatMul(b).Sub(aZero.Mul(b.Sum(-2, tenon.Keep)))
+	if symmetric {
+		return sums
+	}
 	rowSums := a.Sum(-1, tenon.Keep).Sub(aZero.MulScalar(float64(a.Size(-1))))
-	return a.MatMul(b).Sub(aZero.Mul(b.Sum(-2, tenon.Keep))).Sub(bZero.Mul(rowSums))
+	return sums.Sub(bZero.Mul(rowSums))
+}
+
+// columnZero returns the zero point of the weights b, or the zero Tensor if it is absent or changes nothing.
+func (c *call) columnZero(i int, b tensor) tensor {
+	zero := c.optional(i)
+	if present(zero) && c.inputs[i].zeros && b.DType() == tenon.I8 && b.Rank() > 1 {
+		if count := zero.Shape().Count(); count == 1 || count == b.Size(-1) {
+			return tensor{}
+		}
+	}
+	return zero
 }
 
 func matMulInteger(c *call) tensor {
-	return integerProduct(c.in(0), c.optional(2), c.in(1), c.optional(3))
+	return integerProduct(c.in(0), c.optional(2), c.in(1), c.columnZero(3, c.in(1)))
 }
 
 func matMulIntegerToFloat(c *call) tensor {
-	sums := integerProduct(c.in(0), c.optional(4), c.in(1), c.optional(5))
+	sums := integerProduct(c.in(0), c.optional(4), c.in(1), c.columnZero(5, c.in(1)))
 	return plus(sums.Cast(tenon.F32).Mul(widened(c.in(2)).Mul(widened(c.in(3)))).Cast(c.in(2).DType()), c.optional(6))
 }
 
 func dynamicQuantizeMatMul(c *call) tensor {
 	a, scale, zero := quantizedToFit(c.in(0))
-	sums := integerProduct(a, zero, c.in(1), c.optional(3))
+	sums := integerProduct(a, zero, c.in(1), c.columnZero(3, c.in(1)))
 	return plus(sums.Cast(tenon.F32).Mul(scale.Mul(c.in(2))), c.optional(4))
 }
 
@@ -141,7 +157,7 @@ func qLinearMatMul(c *call) tensor {
 	if c.in(0).DType().IsFloat() {
 		fail("8-bit floats are not supported")
 	}
-	return c.requantized(integerProduct(c.in(0), c.in(2), c.in(3), c.in(5)), c.in(4))
+	return c.requantized(integerProduct(c.in(0), c.in(2), c.in(3), c.columnZero(5, c.in(3))), c.in(4))
 }
 
 func convInteger(a *attributes) function {

@@ -19,6 +19,7 @@ type value struct {
 	host   *host    // the elements, if they are known without evaluating
 	items  []*value // of a sequence
 	shared bool     // it is a constant of the model
+	zeros  bool     // it is a constant of I8 zeros, as the zero points of symmetric weights are
 
 	unrounded tensor // the F32 result that an F16 tensor was rounded from, if any
 }
@@ -74,6 +75,9 @@ func constantValue(t tensor) *value {
 		return &value{host: &host{dtype: s.DType(), scalar: s.Rank() == 0, ints: readInts(t)}}
 	case s.Count() == 1 && s.DType() == tenon.F32:
 		return &value{tensor: tenon.Full(s, float64(must(tenon.Item[float32](t))))}
+	case s.Rank() <= 1 && s.Count() <= mostRead && s.DType() == tenon.I8:
+		nonZero := slices.ContainsFunc(must(tenon.Data[int8](t)), func(v int8) bool { return v != 0 })
+		return &value{tensor: t, zeros: !nonZero}
 	}
 	return &value{tensor: t}
 }
