@@ -42,7 +42,9 @@ func (b *builder) build(ctx context.Context, g *ir.Graph) (_ *cpuProgram, err er
 		return nil, err
 	}
 	p.outputs = g.Outputs
-	p.plan = plan.New(g, m)
+	if p.plan, err = plan.New(ctx, g, m); err != nil {
+		return nil, err
+	}
 	p.endsWithUpdates = p.plan.EndsWithUpdates()
 	if err := p.checkMemory(b.options.MemoryLimit); err != nil {
 		return nil, err

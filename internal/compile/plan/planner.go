@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/compile/machine"
@@ -22,7 +23,7 @@ type planner struct {
 }
 
 // New plans a graph that the rewriter has lowered. Its outputs are distinct, and none is a Param.
-func New(g *ir.Graph, m *machine.Description) *Plan {
+func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error) {
 	count := len(g.Nodes)
 	p := &planner{
 		plan: &Plan{Buffers: make([]Buffer, 0, count/3+2)}, machine: m,
@@ -33,6 +34,9 @@ func New(g *ir.Graph, m *machine.Description) *Plan {
 	p.survey(g)
 	p.storeOldReads(g)
 	for _, n := range slices.Backward(g.Nodes) {
+		if n.ID%nodesPerPoll == nodesPerPoll-1 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		switch out := p.placed[n.ID]; {
 		case n.Op == ir.Result:
 			p.noteResult(n)
@@ -45,14 +49,21 @@ func New(g *ir.Graph, m *machine.Description) *Plan {
 		}
 	}
 	slices.Reverse(p.plan.Steps)
-	if len(g.Outputs) > 1 { // with one, there is seldom anything to gain
-		p.plan.mergeSteps()
+	stages := []func(){p.plan.mergeSteps, p.plan.hoistSteps, p.plan.reuseMemory, p.plan.packArena}
+	if len(g.Outputs) <= 1 {
+		stages = stages[1:] // there is seldom anything to merge
 	}
-	p.plan.hoistSteps()
-	p.plan.reuseMemory()
-	p.plan.packArena()
-	return p.plan
+	for _, stage := range stages {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		stage()
+	}
+	return p.plan, nil
 }
+
+// nodesPerPoll is about a millisecond of planning.
+const nodesPerPoll = 1024
 
 // repeatable reports whether n costs so little that each of its users may compute it.
 func repeatable(n *ir.Node) bool { return n.Op.Class() == ir.View || n.Widens() }

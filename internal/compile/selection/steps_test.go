@@ -26,7 +26,10 @@ func planFor(t *testing.T, m *machine.Description, output *ir.Node) *plan.Plan {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := plan.New(g, m)
+	p, err := plan.New(t.Context(), g, m)
+	if err != nil {
+		t.Fatal(err)
+	}
 	constant := make([]bool, len(p.Buffers))
 	for i, b := range p.Buffers {
 		constant[i] = b.Node.Op == ir.Derived || b.Role == plan.Input && b.Index >= firstConstant

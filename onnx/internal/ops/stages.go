@@ -57,7 +57,7 @@ type passedHost struct {
 	Ints   string
 }
 
-// mostNodesInStage keeps planning, which cannot be interrupted, short. Published models have fewer.
+// mostNodesInStage keeps short the parts of planning that cannot be interrupted. Published models have fewer.
 const mostNodesInStage = 1 << 15
 
 // errEndOfStage is how a node asks to be applied to real values.
