@@ -1,0 +1,205 @@
+package kernel
+
+import (
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// KeyRun is some rows of keys or of values that lie evenly spaced, as within a page.
+type KeyRun struct{ Address, Rows uint64 }
+
+const keyRunBytes = 16
+
+// KeyRuns is what the kernels have in common that take one query of several heads through a table of KeyRuns.
+// The processor cannot guess where the next run lies, so they prefetch a later one while they read each.
+type KeyRuns struct {
+	DType            dtype.DType // of the rows
+	Width, RowStride int
+	Heads            int
+	ScoreStride      int // from one head's F32 scores to the next's
+	HeadStride       int // from one head's F32 query or result to the next's
+	Ahead            int // how many runs later the prefetched one is. The table has so many more
+}
+
+// The arguments of RunScores and RunValues.
+const (
+	RunsTable = iota
+	RunsCount
+	RunsScores // a row for each head, with an element for each row of each run
+	RunsHeads  // the queries or the results
+	runsArguments
+)
+
+func (r KeyRuns) appendKey(key []byte) []byte {
+	return ir.AppendInts(append(key, byte(r.DType)),
+		[]int{r.Width, r.RowStride, r.Heads, r.ScoreStride, r.HeadStride, r.Ahead})
+}
+
+// runCursor points at a row, at its like in the run that is prefetched, at its first head's score,
+// and at that head's query or result.
+type runCursor struct {
+	KeyRuns
+	b                       *vm.Builder
+	row, ahead, score, head vm.Scalar
+}
+
+// eachRun writes body for each run. Its cursor is at the first row.
+func (r KeyRuns) eachRun(b *vm.Builder, body func(c runCursor, rows vm.Scalar)) {
+	entry, score := b.Copy(b.Argument(RunsTable)), b.Copy(b.Argument(RunsScores))
+	b.Repeat(b.Argument(RunsCount), func() {
+		rows := b.LoadInteger(vm.At(entry, 8))
+		body(runCursor{
+			KeyRuns: r, b: b, score: score, head: b.Copy(b.Argument(RunsHeads)),
+			row: b.LoadInteger(vm.At(entry, 0)), ahead: b.LoadInteger(vm.At(entry, r.Ahead*keyRunBytes)),
+		}, rows)
+		for range 4 { // the bytes of a score
+			b.AdvanceBy(score, rows)
+		}
+		b.Advance(entry, keyRunBytes)
+	})
+}
+
+func (c runCursor) eachRow(rows vm.Scalar, body func(c runCursor)) {
+	b := c.b
+	c.row, c.ahead, c.score = b.Copy(c.row), b.Copy(c.ahead), b.Copy(c.score)
+	b.Repeat(rows, func() {
+		body(c)
+		b.Advance(c.row, c.RowStride*c.DType.Size())
+		b.Advance(c.ahead, c.RowStride*c.DType.Size())
+		b.Advance(c.score, 4)
+	})
+}
+
+// eachStrip writes body for each strip of a row's columns. Its cursor is at the strip's first column.
+func (c runCursor) eachStrip(width int, body func(c runCursor, columns int)) {
+	b := c.b
+	if c.Width <= width {
+		body(c, c.Width)
+		return
+	}
+	c.row, c.ahead, c.head = b.Copy(c.row), b.Copy(c.ahead), b.Copy(c.head)
+	b.Times(c.Width/width, func() {
+		body(c, width)
+		b.Advance(c.row, width*c.DType.Size())
+		b.Advance(c.ahead, width*c.DType.Size())
+		b.Advance(c.head, width*4)
+	})
+	if rest := c.Width % width; rest > 0 {
+		body(c, rest)
+	}
+}
+
+func (c runCursor) prefetch(columns int) { c.b.Prefetch(vm.At(c.ahead, 0), columns*c.DType.Size()) }
+
+func (c runCursor) load(column, count int) vm.Value {
+	return c.b.Load(c.DType, vm.At(c.row, column*c.DType.Size()), count).Convert(dtype.F32)
+}
+
+func (c runCursor) ofHead(head, column int) vm.Address {
+	return vm.At(c.head, 4*(head*c.HeadStride+column))
+}
+
+func (c runCursor) scoreOf(head int) vm.Address { return vm.At(c.score, 4*head*c.ScoreStride) }
+
+// RunScores describes the kernel that multiplies each head's query by each key.
+type RunScores struct{ KeyRuns }
+
+// AppendKey implements Description.
+func (r RunScores) AppendKey(key []byte) []byte { return r.appendKey(append(key, 'K', 's')) }
+
+// vectorsPerScoreTurn bounds the code for a wide key, and covers the usual widths in one turn.
+const vectorsPerScoreTurn = 16
+
+// Write implements Description.
+func (r RunScores) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, 4, runsArguments)
+	together := m.Registers / 2
+	r.eachRun(b, func(c runCursor, rows vm.Scalar) {
+		c.eachRow(rows, func(c runCursor) {
+			for first := 0; first < r.Heads; first += together {
+				c.scoreHeads(first, min(r.Heads-first, together))
+			}
+		})
+	})
+	return b
+}
+
+// scoreHeads reads a key once for count heads from first on.
+func (c runCursor) scoreHeads(first, count int) {
+	b := c.b
+	sums := make([]vm.Value, count)
+	for i := range sums {
+		sums[i] = b.Const(dtype.F32, 0).Variable(1)
+	}
+	c.eachStrip(vectorsPerScoreTurn*b.Lanes, func(c runCursor, columns int) {
+		if first == 0 {
+			c.prefetch(columns)
+		}
+		for column := 0; column < columns; column += b.Lanes {
+			lanes := min(columns-column, b.Lanes)
+			key := c.load(column, lanes)
+			for i, sum := range sums {
+				query := b.Load(dtype.F32, c.ofHead(first+i, column), lanes)
+				if lanes == b.Lanes {
+					sum.Update(vm.MulAdd, query, key, sum)
+				} else {
+					sum.Set(sum.FirstLanes(lanes).Select(query.MulAdd(key, sum), sum))
+				}
+			}
+		}
+	})
+	for i, sum := range sums {
+		b.Store(dtype.F32, c.scoreOf(first+i), 1, sum.Fold(vm.Value.Add))
+	}
+}
+
+// RunValues describes the kernel that adds each row of values, times a head's weight for it, to that head's result.
+type RunValues struct{ KeyRuns }
+
+// AppendKey implements Description.
+func (r RunValues) AppendKey(key []byte) []byte { return r.appendKey(append(key, 'K', 'v')) }
+
+// Write implements Description.
+func (r RunValues) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, 4, runsArguments)
+	// Half the registers hold sums, which is enough to hide the latency of a multiply-add.
+	sums := m.Registers / 2
+	together := min(r.Heads, sums/2)
+	vectors := (sums + together - 1) / together
+	r.eachRun(b, func(c runCursor, rows vm.Scalar) {
+		c.eachStrip(vectors*b.Lanes, func(c runCursor, columns int) {
+			for first := 0; first < r.Heads; first += together {
+				c.weighStrip(first, min(r.Heads-first, together), columns, rows)
+			}
+		})
+	})
+	return b
+}
+
+// weighStrip takes so many columns of a run's rows through count heads from first on.
+func (c runCursor) weighStrip(first, count, columns int, rows vm.Scalar) {
+	b := c.b
+	sums, weights := make([]vm.Value, count), make([]vm.Value, count)
+	for i := range sums {
+		old := b.Load(dtype.F32, c.ofHead(first+i, 0), columns)
+		sums[i] = old.Variable(old.Parts)
+	}
+	c.eachRow(rows, func(c runCursor) {
+		if first == 0 {
+			c.prefetch(columns)
+		}
+		for i := range weights {
+			weights[i] = b.Broadcast(dtype.F32, c.scoreOf(first+i))
+		}
+		for part := range sums[0].Parts {
+			values := c.load(part*b.Lanes, min(columns-part*b.Lanes, b.Lanes))
+			for i, sum := range sums {
+				sum.Part(part).Update(vm.MulAdd, weights[i], values, sum.Part(part))
+			}
+		}
+	})
+	for i, sum := range sums {
+		b.Store(dtype.F32, c.ofHead(first+i, 0), columns, sum)
+	}
+}
