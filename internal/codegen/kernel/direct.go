@@ -20,7 +20,7 @@ type Direct struct {
 	Stride, Dilation int
 	Reach            []Range // for each tap along the row, the pixels for which it is inside the image
 
-	XRow, XPixel, XGroup, XIn     int // XRow is from one row of taps to the next
+	XPixel, XGroup, XIn           int // XIn only for a bundle of several groups; see DirectXIn
 	WRow, WTap, WGroup, WIn, WOut int
 	CPixel, CGroup                int
 }
@@ -41,6 +41,8 @@ const (
 	DirectRows    // of taps that are inside the image
 	DirectAbove   // and of those before and after them, which are in the padding
 	DirectBelow
+	DirectXRow // bytes from one row of taps to the next: an argument, so that one kernel serves every width
+	DirectXIn  // likewise from one input channel to the next, for a bundle of one group
 	directArguments
 )
 
@@ -58,7 +60,7 @@ func DirectPixels(m *vm.Machine, vectors int) int {
 // AppendKey implements Description.
 func (d Direct) AppendKey(key []byte) []byte {
 	key = ir.AppendInts(append(key, 'D', byte(d.DType), byte(d.XType), byte(d.WType)), []int{
-		d.Groups, d.In, d.Out, d.Pixels, d.Stride, d.Dilation, d.XRow, d.XPixel, d.XGroup, d.XIn,
+		d.Groups, d.In, d.Out, d.Pixels, d.Stride, d.Dilation, d.XPixel, d.XGroup, d.XIn,
 		d.WRow, d.WTap, d.WGroup, d.WIn, d.WOut, d.CPixel, d.CGroup,
 	})
 	for _, r := range d.Reach {
@@ -104,7 +106,7 @@ func (d *directTile) sum(rowX, rowW vm.Scalar) {
 	b.Repeat(b.Argument(DirectAbove), func() { d.addPaddedRow(rowX, rowW) })
 	b.Repeat(b.Argument(DirectRows), func() {
 		d.eachInput(rowX, rowW, d.addRow)
-		b.Advance(rowX, d.XRow*d.XType.Size())
+		b.AdvanceBy(rowX, b.Argument(DirectXRow))
 		b.Advance(rowW, d.WRow*d.WType.Size())
 	})
 	b.Repeat(b.Argument(DirectBelow), func() { d.addPaddedRow(rowX, rowW) })
@@ -121,7 +123,7 @@ func (d *directTile) eachInput(rowX, rowW vm.Scalar, body func(x, w vm.Scalar, i
 	x, w := d.b.Copy(rowX), d.b.Copy(rowW)
 	d.b.Times(d.In, func() {
 		body(x, w, 0)
-		d.b.Advance(x, d.XIn*d.XType.Size())
+		d.b.AdvanceBy(x, d.b.Argument(DirectXIn))
 		d.b.Advance(w, d.WIn*d.WType.Size())
 	})
 }

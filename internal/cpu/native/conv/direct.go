@@ -23,7 +23,7 @@ func newDirect(g *gen.Generator, m *plan.Conv, tiles tiling.Axis, parts []plan.C
 	k := kernel.Direct{
 		DType: m.DType, XType: m.A.DType, WType: m.B.DType, In: m.In, Stride: m.Along.Stride,
 		Dilation: m.Along.Dilation,
-		XRow:     x[rowAxis] * m.Down.Dilation, XPixel: x[pixelAxis], XGroup: x[groupAxis], XIn: x[inAxis],
+		XPixel:   x[pixelAxis], XGroup: x[groupAxis],
 		WRow: w[rowAxis], WTap: w[pixelAxis], WGroup: w[weightGroupAxis], WIn: w[weightInAxis], WOut: w[weightOutAxis],
 		CPixel: cPixel, CGroup: m.Out,
 	}
@@ -38,7 +38,10 @@ func newDirect(g *gen.Generator, m *plan.Conv, tiles tiling.Axis, parts []plan.C
 	}, func(shape []kernel.Range) (kernels []*run.Code) {
 		k.Pixels, k.Reach = shape[0].End, shape[1:]
 		for _, part := range d.parts {
-			k.Groups, k.Out = part.Groups, part.Outs
+			k.Groups, k.Out, k.XIn = part.Groups, part.Outs, 0
+			if part.Groups > 1 {
+				k.XIn = x[inAxis]
+			}
 			kernels = append(kernels, g.Code(k))
 		}
 		return kernels
@@ -58,6 +61,8 @@ func (d *direct) sum(w *gen.Workspace, at place, tiles int, parts kernel.Range, 
 	w.Args[kernel.DirectRows] = uint64(rows.End - rows.First)
 	w.Args[kernel.DirectAbove] = uint64(rows.First)
 	w.Args[kernel.DirectBelow] = uint64(s.Down.Taps - rows.End)
+	w.Args[kernel.DirectXRow] = uint64(d.A.Strides[rowAxis] * s.Down.Dilation * xSize)
+	w.Args[kernel.DirectXIn] = uint64(d.A.Strides[inAxis] * xSize)
 	for i := parts.First; i < parts.End; i++ {
 		part := &d.parts[i]
 		firstWeight := part.Group*d.B.Strides[weightGroupAxis] + part.Out*d.B.Strides[weightOutAxis]
