@@ -98,6 +98,7 @@ linters:
             - github.com/tenon-ml/tenon/internal/compile/dump
             - github.com/tenon-ml/tenon/internal/compile/passes
             - github.com/tenon-ml/tenon/internal/compile/rewrite
+            - github.com/tenon-ml/tenon/internal/compile/tiling
             - github.com/tenon-ml/tenon/internal/graph
           deny:
             - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
