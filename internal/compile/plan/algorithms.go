@@ -79,6 +79,10 @@ type TiledAttention struct {
 	Panel  int         // queries, one in each lane of a register tile
 	Tasks  tiling.Axis // of the queries: at most MostPanelsPerTask panels each
 	Cycles int
+
+	// Lone, if set, takes each query that shares no key with its neighbours, and would leave a panel
+	// almost empty. Such are the sequences that decode, in a packed batch. All batch entries have the same ranges.
+	Lone *SingleQueryAttention
 }
 
 // MostPanelsPerTask bounds the queries that share one pass over the keys.
@@ -88,8 +92,8 @@ const MostPanelsPerTask = 4
 type SingleQueryAttention struct {
 	Attention
 	Heads, HeadAxis int // the axis is a batch one, and counts only if there are several
-	Panel           int // values
-	CyclesPerKey    int
+
+	CyclesPerKey int
 }
 
 // AttentionGradient gives each task a whole batch entry, and computes the weights again a panel of queries at a time.

@@ -72,7 +72,11 @@ func (w *Winograd) describe() (kernel, division string) {
 }
 
 func (a *TiledAttention) describe() (kernel, division string) {
-	return fmt.Sprintf("tiled attention, %d queries a panel", a.Panel), "queries " + ranges(a.Tasks)
+	kernel = fmt.Sprintf("tiled attention, %d queries a panel", a.Panel)
+	if a.Lone != nil {
+		kernel += ", lone queries apart"
+	}
+	return kernel, "queries " + ranges(a.Tasks)
 }
 
 func (a *SingleQueryAttention) describe() (kernel, division string) {
@@ -80,7 +84,7 @@ func (a *SingleQueryAttention) describe() (kernel, division string) {
 	if a.Heads > 1 {
 		kernel += fmt.Sprintf(", %d heads share their keys", a.Heads)
 	}
-	return kernel, "values " + ranges(tiling.BySize(a.Values, a.Panel))
+	return kernel, ""
 }
 
 func (a *AttentionGradient) describe() (kernel, division string) {

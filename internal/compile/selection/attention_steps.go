@@ -31,10 +31,28 @@ func attentionAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm 
 		slices.ContainsFunc(call.Args, unheld) || a.KeyFrom != nil && a.Keys > math.MaxInt32 {
 		return nil
 	}
-	if a.Queries == 1 && a.Features >= fewestSingleQueryFeatures && a.K.LastStride() == 1 && a.V.LastStride() == 1 {
-		return chooseSingleQuery(a, m)
+	suitsSingleQuery := a.Features >= fewestSingleQueryFeatures && a.K.LastStride() == 1 && a.V.LastStride() == 1
+	if a.Queries == 1 && suitsSingleQuery {
+		return chooseSingleQuery(a)
 	}
-	return chooseTiledAttention(a, m)
+	tiled := chooseTiledAttention(a, m)
+	if suitsSingleQuery && a.Pages != nil && sharesRanges(&a) {
+		tiled.Lone = chooseSingleQuery(a)
+	}
+	return tiled
+}
+
+// sharesRanges reports whether the queries have ranges of keys, and the same in every batch entry.
+func sharesRanges(a *plan.Attention) bool {
+	if a.KeyFrom == nil {
+		return false
+	}
+	for axis := range a.Batches {
+		if a.KeyFrom.Strides[axis] != 0 || a.KeyTo.Strides[axis] != 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func chooseTiledAttention(a plan.Attention, m *machine.Description) *plan.TiledAttention {
@@ -51,8 +69,8 @@ func tiledAttentionCycles(a *plan.Attention) int {
 	return tiling.Estimate(a.Keys, a.Features+a.Values+softmaxCycles)
 }
 
-func chooseSingleQuery(a plan.Attention, m *machine.Description) *plan.SingleQueryAttention {
-	s := &plan.SingleQueryAttention{Attention: a, Heads: 1, Panel: m.PanelColumns(dtype.F32)}
+func chooseSingleQuery(a plan.Attention) *plan.SingleQueryAttention {
+	s := &plan.SingleQueryAttention{Attention: a, Heads: 1}
 	// The innermost batch axis is heads, as in grouped-query attention, if all along it see the same keys and values.
 	axis := len(a.Batches) - 1
 	for axis > 0 && a.Batches[axis] == 1 {

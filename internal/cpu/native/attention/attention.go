@@ -28,6 +28,8 @@ type attention struct {
 	ranges                           gen.Region // see sight
 	check                            gen.Region
 	stagedK, stagedV                 *stagedRows
+
+	skipsLone bool // see plan.TiledAttention.Lone
 }
 
 // keysPerTile is how many keys have their scores in memory at once: whole register tiles, within the nearest cache.
@@ -42,7 +44,7 @@ func newAttention(g *gen.Generator, p *plan.Attention, panel int) attention {
 // PrepareTiled returns the step for attention of any number of queries.
 func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
 	a := new(newAttention(g, &p.Attention, p.Panel))
-	a.groups = p.Tasks
+	a.groups, a.skipsLone = p.Tasks, p.Lone != nil
 
 	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
 	a.queries = g.Reserve(a.Features * perRow)
@@ -52,7 +54,12 @@ func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
 	a.kernels = tiling.ForLengths(tiling.BySize(a.Queries, a.panel), func(count int) *panelKernels {
 		return newPanelKernels(g, a, count)
 	})
-	return g.Step(ir.Product(a.Batches)*a.groups.Count, p.Cycles, a.run)
+	panels := g.Step(ir.Product(a.Batches)*a.groups.Count, p.Cycles, a.run)
+	if p.Lone == nil {
+		return panels
+	}
+	single := newSingleQuery(g, p.Lone)
+	return gen.After(panels, func(f *run.Frame) error { return single.attendEach(f, a.loneQueries(f)) })
 }
 
 func (a *attention) rowBytes() int { return 4 * a.panel }

@@ -3,8 +3,10 @@ package attention
 import (
 	"math"
 
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // keySpan is the keys from one on and before another. It is empty if they are the wrong way round.
@@ -14,6 +16,44 @@ func (s keySpan) count() int { return max(s.to-s.from, 0) }
 
 func (s keySpan) within(other keySpan) keySpan {
 	return keySpan{max(s.from, other.from), min(s.to, other.to)}
+}
+
+// keyRanges is the range of keys of each query of one batch entry.
+type keyRanges struct {
+	from, to      plan.IntegerRow
+	queries, keys int
+}
+
+func (a *attention) rangesOf(buffers [][]byte, batch int) keyRanges {
+	return keyRanges{a.Row(buffers, a.KeyFrom, batch), a.Row(buffers, a.KeyTo, batch), a.Queries, a.Keys}
+}
+
+// of returns the zero span for a query that sees nothing, or that does not exist.
+func (r *keyRanges) of(query int) keySpan {
+	if query < 0 || query >= r.queries {
+		return keySpan{}
+	}
+	from, to := max(r.from.At(query), 0), min(r.to.At(query), int64(r.keys))
+	if from >= to {
+		return keySpan{}
+	}
+	return keySpan{int(from), int(to)}
+}
+
+// isLone reports whether a query sees some keys, and its neighbours see none of them.
+func (r *keyRanges) isLone(query int) bool {
+	own := r.of(query)
+	return own.count() > 0 && own.within(r.of(query-1)).count() == 0 && own.within(r.of(query+1)).count() == 0
+}
+
+func (a *attention) loneQueries(f *run.Frame) (lone []int) {
+	ranges := a.rangesOf(f.Buffers, 0)
+	for query := range a.Queries {
+		if ranges.isLone(query) {
+			lone = append(lone, query)
+		}
+	}
+	return lone
 }
 
 // sight is which keys a panel of queries sees, the mask aside.
@@ -38,11 +78,13 @@ func (a *attention) sightOf(w *gen.Workspace, batch, first, count, place int) si
 	clear(rows)
 	s.from, s.to = rows[:count], rows[a.panel:][:count]
 	s.reach, s.common = keySpan{a.Keys, 0}, keySpan{0, a.Keys}
-	froms, tos := a.Row(buffers, a.KeyFrom, batch), a.Row(buffers, a.KeyTo, batch)
+	ranges := a.rangesOf(buffers, batch)
 	for i := range count {
-		var own keySpan
-		if from, to := max(froms.At(first+i), 0), min(tos.At(first+i), int64(a.Keys)); from < to {
-			own = keySpan{int(from), int(to)}
+		own := ranges.of(first + i)
+		if a.skipsLone && ranges.isLone(first+i) {
+			own = keySpan{}
+		}
+		if own.count() > 0 {
 			s.reach = keySpan{min(s.reach.from, own.from), max(s.reach.to, own.to)}
 		}
 		s.from[i], s.to[i] = int32(own.from), int32(own.to)

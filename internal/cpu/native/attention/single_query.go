@@ -30,6 +30,9 @@ type singleQuery struct {
 	table           gen.Region // of kernel.KeyRun
 
 	keysAhead, runsAhead int
+
+	cyclesPerKey int
+	sized        gen.Generator // as it was once everything was generated and reserved
 }
 
 const (
@@ -42,6 +45,11 @@ const (
 
 // PrepareSingleQuery returns the step for attention of one query.
 func PrepareSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) run.Step {
+	a, only := newSingleQuery(g, p), []int{0}
+	return func(f *run.Frame) error { return a.attendEach(f, only) }
+}
+
+func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery {
 	a := &singleQuery{
 		attention: attention{Attention: p.Attention},
 		heads:     p.Heads, headAxis: p.HeadAxis, lanes: g.Machine.Lanes(dtype.F32),
@@ -59,82 +67,43 @@ func PrepareSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) run.Step
 	}
 	a.score = g.Code(kernel.RunScores{KeyRuns: a.keyRuns(a.K, a.Features, a.Features)})
 	a.weightedSum = g.Code(kernel.RunValues{KeyRuns: a.keyRuns(a.V, a.Values, partState+a.Values)})
-	entries, sized := ir.Product(a.Batches)/a.heads, *g
-	return func(f *run.Frame) error {
-		longest := 0
-		for entry := range entries {
-			longest = max(longest, a.visible(f, entry).count())
-		}
-		splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
-		if err := f.Share(tiling.Estimate(4, entries*splits, a.heads, partState+a.Values)); err != nil {
-			return err
-		}
-		cycles := tiling.Estimate(entries, longest, p.CyclesPerKey)
-		err := sized.Step(entries*splits, cycles, func(w gen.Workspace, task int) {
-			a.attendSplit(&w, task, splits)
-		})(f)
-		for entry := 0; entry < entries && err == nil; entry++ {
-			a.join(f, entry, splits)
-		}
+	a.cyclesPerKey, a.sized = p.CyclesPerKey, *g
+	return a
+}
+
+// queryRow is one query of the heads that share their keys.
+type queryRow struct {
+	batch, query int // of the first head
+	visible      keySpan
+}
+
+// rowAt numbers the given queries of every batch entry, with one row for the heads that share their keys.
+func (a *singleQuery) rowAt(f *run.Frame, queries []int, number int) queryRow {
+	r := queryRow{batch: number / len(queries) * a.heads, query: queries[number%len(queries)]}
+	r.visible.from, r.visible.to = a.KeyRange(f.Buffers, r.batch, r.query)
+	return r
+}
+
+// attendEach computes the given queries of every batch entry.
+func (a *singleQuery) attendEach(f *run.Frame, queries []int) error {
+	rows, longest := ir.Product(a.Batches)/a.heads*len(queries), 0
+	if rows == 0 {
+		return nil
+	}
+	for row := range rows {
+		longest = max(longest, a.rowAt(f, queries, row).visible.count())
+	}
+	splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
+	if err := f.Share(tiling.Estimate(4, rows*splits, a.heads, partState+a.Values)); err != nil {
 		return err
 	}
-}
-
-func (a *singleQuery) headStride(o *plan.Access) int {
-	if a.heads == 1 {
-		return 0
+	err := a.sized.Step(rows*splits, tiling.Estimate(rows, longest, a.cyclesPerKey), func(w gen.Workspace, task int) {
+		a.attendSplit(&w, a.rowAt(f, queries, task/splits), task%splits, task)
+	})(f)
+	for row := 0; row < rows && err == nil; row++ {
+		a.join(f, a.rowAt(f, queries, row), row*splits)
 	}
-	return o.Strides[a.headAxis]
-}
-
-func (a *singleQuery) keyRuns(o *plan.Operand, width, headStride int) kernel.KeyRuns {
-	return kernel.KeyRuns{
-		DType: o.DType, Width: width, RowStride: keyStride(o),
-		Heads: a.heads, ScoreStride: keysPerSplit, HeadStride: headStride, Ahead: a.runsAhead,
-	}
-}
-
-// scaleLoop copies the heads' queries, times the scale.
-func (a *singleQuery) scaleLoop() *plan.Loop {
-	l := &plan.Loop{Dims: []int{a.heads, a.Features}}
-	q := l.Cast(l.Load(gen.Strided(a.Q.DType, a.headStride(&a.Q.Access), a.Q.LastStride())), dtype.F32)
-	scale := l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32)
-	l.Store(l.Apply(ir.Mul, q, scale), gen.Strided(dtype.F32, a.Features, 1))
-	return l
-}
-
-// capLoop applies the softcap to whole rows of scores, however many keys they have.
-func (a *singleQuery) capLoop() *plan.Loop {
-	l, scores := &plan.Loop{Dims: []int{a.heads, keysPerSplit}}, gen.Strided(dtype.F32, keysPerSplit, 1)
-	share := l.Apply(ir.Tanh, l.Apply(ir.Mul, l.Load(scores), l.Const(dtype.F32, 1/a.Softcap)))
-	l.Store(l.Apply(ir.Mul, share, l.Const(dtype.F32, a.Softcap)), scores)
-	return l
-}
-
-// maskLoop reads the scores, and then the filler, the mask and the bias as it applies them. It writes the scores.
-func (a *singleQuery) maskLoop() *plan.Loop {
-	l, scores := &plan.Loop{Dims: []int{1, a.heads}}, gen.Strided(dtype.F32, 1, keysPerSplit)
-	load := func(o *plan.Operand) int {
-		return l.Load(gen.Strided(o.DType, o.LastStride(), a.headStride(&o.Access)))
-	}
-	score := l.Load(scores)
-	if a.Filler != nil {
-		filler := l.Cast(l.Load(gen.Strided(a.Filler.DType, 0, 0)), dtype.F32)
-		score = l.Apply(ir.Select, load(a.Mask), score, filler)
-	}
-	if a.Bias != nil {
-		score = l.Apply(ir.Add, score, l.Cast(load(a.Bias), dtype.F32))
-	}
-	if a.Mask != nil && a.Filler == nil {
-		score = l.Apply(ir.Select, load(a.Mask), score, l.Const(dtype.F32, math.Inf(-1)))
-	}
-	l.Store(score, scores)
-	return l
-}
-
-func (a *singleQuery) visible(f *run.Frame, entry int) keySpan {
-	from, to := a.KeyRange(f.Buffers, entry*a.heads, 0)
-	return keySpan{from, to}
+	return err
 }
 
 func (a *singleQuery) part(f *run.Frame, task, head int) []float32 {
@@ -174,7 +143,7 @@ func (a *singleQuery) callOnRuns(w *gen.Workspace, code *run.Code, runs []kernel
 	code.Call(w.Args)
 }
 
-func (a *singleQuery) applyMask(w *gen.Workspace, batch int, keys keySpan) {
+func (a *singleQuery) applyMask(w *gen.Workspace, r queryRow, keys keySpan) {
 	var storage [5]uint64
 	pointers := append(storage[:0], w.AddressOf(a.scores))
 	perScore := [...]*plan.Operand{a.Bias, a.Mask}
@@ -184,29 +153,28 @@ func (a *singleQuery) applyMask(w *gen.Workspace, batch int, keys keySpan) {
 	}
 	for _, o := range perScore {
 		if o != nil {
-			pointers = append(pointers, a.at(w, &o.Access, batch, 0, keys.from))
+			pointers = append(pointers, a.at(w, &o.Access, r.batch, r.query, keys.from))
 		}
 	}
 	a.mask.Call(w.Args, keys.count(), append(pointers, w.AddressOf(a.scores))...)
 }
 
-func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
-	batch, visible := task/splits*a.heads, a.visible(w.Frame, task/splits)
-	first := visible.from + task%splits*keysPerSplit
-	keys := keySpan{first, first + keysPerSplit}.within(visible)
+func (a *singleQuery) attendSplit(w *gen.Workspace, r queryRow, split, task int) {
+	first := r.visible.from + split*keysPerSplit
+	keys := keySpan{first, first + keysPerSplit}.within(r.visible)
 	count := keys.count()
 	if count == 0 {
 		return
 	}
-	keyRuns, valueRuns := a.fillTable(w, batch, keys, visible)
-	a.scale.Call(w.Args, a.heads, a.at(w, &a.Q.Access, batch, 0, 0),
+	keyRuns, valueRuns := a.fillTable(w, r.batch, keys, r.visible)
+	a.scale.Call(w.Args, a.heads, a.at(w, &a.Q.Access, r.batch, r.query, 0),
 		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), w.AddressOf(a.queries))
 	a.callOnRuns(w, a.score, keyRuns, w.AddressOf(a.queries))
 	if a.softcap != nil {
 		a.softcap.Call(w.Args, a.heads, w.AddressOf(a.scores), w.AddressOf(a.scores))
 	}
 	if a.mask != nil {
-		a.applyMask(w, batch, keys)
+		a.applyMask(w, r, keys)
 	}
 
 	for head := range a.heads {
@@ -224,20 +192,20 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, task, splits int) {
 	a.callOnRuns(w, a.weightedSum, valueRuns, gen.AddressOf(a.part(w.Frame, task, 0)[partState:]))
 }
 
-// join adds up the parts of each of an entry's heads, in the first of them, and writes the result.
-func (a *singleQuery) join(f *run.Frame, entry, splits int) {
-	out, used := &a.Call.Out, tiling.CeilDiv(a.visible(f, entry).count(), keysPerSplit)
+// join adds up the parts of each of a row's heads, in the first of them, and writes the result.
+func (a *singleQuery) join(f *run.Frame, r queryRow, firstTask int) {
+	out, used := &a.Call.Out, tiling.CeilDiv(r.visible.count(), keysPerSplit)
 	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.Batches)+1]
 	for head := range a.heads {
-		whole := a.part(f, entry*splits, head)
+		whole := a.part(f, firstTask, head)
 		if used == 0 {
 			clear(whole)
 		}
 		for i := 1; i < used; i++ {
-			mergeParts(whole, a.part(f, entry*splits+i, head))
+			mergeParts(whole, a.part(f, firstTask+i, head))
 		}
-		batch, share, isFinite := entry*a.heads+head, 1/whole[1], true
-		at := out.Start(f.Buffers) + plan.OffsetOf(batch, a.Batches, out.Strides)
+		batch, share, isFinite := r.batch+head, 1/whole[1], true
+		at := out.Start(f.Buffers) + plan.OffsetOf(batch, a.Batches, out.Strides) + r.query*out.Strides[len(a.Batches)]
 		for i, v := range whole[partState:] {
 			isFinite = isFinite && v-v == 0
 			results[at+i*stride] = v * share
@@ -247,7 +215,7 @@ func (a *singleQuery) join(f *run.Frame, entry, splits int) {
 		}
 		// A weight of zero does not hide a value that is not finite, and a guard makes zeros of NaN weights.
 		if !isFinite && (a.Mask != nil || a.Call.Def.AttentionForm() == ir.GuardedSoftmax) {
-			portable.AttendRows(f, a.Call, batch, 0, 1)
+			portable.AttendRows(f, a.Call, batch, r.query, 1)
 		}
 	}
 }
