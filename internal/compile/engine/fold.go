@@ -44,7 +44,9 @@ func classify(s *ir.Snapshot) []role {
 		}
 		free := entry.Op.Class() == ir.View && entry.Op != ir.Gather || entry.Op == ir.Dequantize ||
 			entry.Op == ir.Cast && s.Entries[entry.Inputs[0]].DType.WidensTo(entry.DType)
-		worthStoring := isWeight[i] || entry.Op == ir.Transfer || entry.Bytes() <= max(mostFolded, 4*largestSource[i])
+		// A product reads gathered weights from their table, and many rows may pick the same ones.
+		worthPacking := isWeight[i] && entry.Op != ir.Gather
+		worthStoring := worthPacking || entry.Op == ir.Transfer || entry.Bytes() <= max(mostFolded, 4*largestSource[i])
 		if !entry.Traced() && !entry.IsTuple() && !free && worthStoring {
 			roles[i] = folded
 			continue

@@ -266,7 +266,10 @@ func BenchmarkPickedProduct(b *testing.B) {
 			b.Run(fmt.Sprint(name, "/", tokens, "/picked"), func(b *testing.B) {
 				ids := tenon.Iota(tenon.NewShape(tenon.I32, tokens*k), 0).Reshape(tokens, k)
 				ids = ids.Mod(ids.Const(matrices))
-				graphtest.TimeCalls(b, func(x tensor) tensor { return x.GroupedMatMul(table, ids) }, x, flops)
+				if err := tenon.Eval(b.Context(), ids); err != nil {
+					b.Fatal(err)
+				}
+				graphtest.TimeCalls(b, func(ids tensor) tensor { return x.GroupedMatMul(table, ids) }, ids, flops)
 			})
 			b.Run(fmt.Sprint(name, "/", tokens, "/fixed"), func(b *testing.B) {
 				used := min(tokens*k, matrices)
