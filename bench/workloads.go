@@ -67,7 +67,7 @@ var workloads = slices.Concat([]workload{
 	miniLM("minilm-padded", 32, 128, 8),
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
-}, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads())
+}, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -102,6 +102,11 @@ var programs = map[string]loader{
 	"train-mlp":         training(mlp),
 	"train-cnn":         training(cnn),
 	"train-transformer": training(transformer),
+
+	"experts":            chosenExperts(0),
+	"experts-fixed":      fixedExperts(0),
+	"experts-q4_0":       chosenExperts(tenon.Q4_0),
+	"experts-q4_0-fixed": fixedExperts(tenon.Q4_0),
 }
 
 // A filler makes one of a workload's arrays.

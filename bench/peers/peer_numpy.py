@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from protocol import Array, Task, Variants
+from protocol import Array, Task, Variants, in_turn
 
 VERSION = np.__version__
 
@@ -66,6 +66,15 @@ def top_k(x: Array, k: int = 50) -> tuple[Array, Array]:
     return np.take_along_axis(x, indices, -1), indices
 
 
+def experts(x: Array, table: Array, ids: Array) -> Array:
+    """One product for each expert that some token picks."""
+    out = np.empty((*ids.shape, table.shape[1]), x.dtype)
+    for expert in np.unique(ids):
+        tokens, choices = np.nonzero(ids == expert)
+        out[tokens, choices] = x[tokens] @ table[expert].T
+    return out
+
+
 # Each takes the inputs, and then the constants.
 PROGRAMS: dict[str, Callable[..., Any]] = {
     "matmul": np.matmul,
@@ -83,6 +92,8 @@ PROGRAMS: dict[str, Callable[..., Any]] = {
 
 
 def load(task: Task) -> Variants:
+    if task.program == "experts":
+        return {"plain": in_turn(partial(experts, task.inputs[0], task.constants[0]), list(task.inputs[1]))}
     if task.program not in PROGRAMS:
         return {}
     return {"plain": partial(PROGRAMS[task.program], *task.inputs, *task.constants)}

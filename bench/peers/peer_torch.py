@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 import torch_training
-from protocol import Task, Variants
+from protocol import Task, Variants, in_turn
 from torch import Tensor
 from torch.nn import functional
 
@@ -19,6 +19,15 @@ torch.set_grad_enabled(False)
 def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     # Only four axes reach the fused kernel.
     return functional.scaled_dot_product_attention(q[None], k[None], v[None], is_causal=True)[0]
+
+
+def experts(x: Tensor, table: Tensor, ids: Tensor) -> Tensor:
+    """One product for each expert that some token picks, as transformers' models have it."""
+    out = x.new_empty(*ids.shape, table.shape[1])
+    for expert in set(ids.flatten().tolist()):
+        tokens, choices = torch.where(ids == expert)
+        out[tokens, choices] = functional.linear(x[tokens], table[expert])
+    return out
 
 
 # Each takes the inputs, and then the constants.
@@ -87,6 +96,8 @@ def load(task: Task, compiled: bool) -> Variants:
     inputs, constants = ([torch.tensor(a) for a in arrays] for arrays in (task.inputs, task.constants))
     if task.program in torch_training.NETWORKS:
         return torch_training.load(task.program, inputs, constants, compiled)
+    if task.program == "experts" and not compiled:
+        return {"plain": in_turn(partial(experts, inputs[0], constants[0]), list(inputs[1]))}
     module: torch.nn.Module
     if task.program == "minilm":
         module = encoder(task.model).eval()

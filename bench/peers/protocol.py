@@ -1,5 +1,6 @@
 """What a peer is given, and what it gives back."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -24,3 +25,9 @@ class Task:
 # The ways in which a peer can run a task, by name; the fastest counts. Each returns
 # its finished results: something that NumPy can read, or a list or tuple of them.
 Variants = dict[str, Callable[..., Any]]
+
+
+def in_turn(call: Callable[[Any], Any], arguments: list[Any]) -> Callable[[], Any]:
+    """Passes the next argument in each call. The second call, whose results are checked, has the first."""
+    turns = itertools.cycle([arguments[-1], *arguments[:-1]])
+    return lambda: call(next(turns))
