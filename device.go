@@ -53,6 +53,14 @@ func (t Tensor) movedTo(place device.ID) Tensor {
 	return newTensor(ir.NewTransfer(t.node, place, split), s)
 }
 
+// Device returns the device that [OnDevice] gave f, or else the default one.
+func (f *Func[In, Out]) Device() Device {
+	if f == nil {
+		return DefaultDevice()
+	}
+	return Device(f.options.Device.Ref())
+}
+
 // OnDevice has a compiled function compute on a device, and leave its results there. Without
 // it, the function uses the device of its arguments or of the tensors that it captures. Either
 // way, arguments on the CPU are copied in at each call, and captured tensors only once.

@@ -28,6 +28,10 @@ type Model struct {
 	long    LongTexts
 	encode  *tenon.Func[Input, tenon.Tensor]
 	pool    *tenon.Func[states, tenon.Tensor]
+
+	packs        bool
+	encodePacked *tenon.Func[packedInput, tenon.Tensor]
+	unpack       *tenon.Func[packedStates, tenon.Tensor]
 }
 
 // Options adjust [Load]. The zero value is ready to use.
@@ -92,11 +96,16 @@ func load(root source, opts Options) (*Model, error) {
 		return nil, err
 	}
 	encode := func(in Input) tenon.Tensor { return e.apply(pass{config: c}, in.completed()) }
-	return &Model{
+	encodePacked := func(in packedInput) tenon.Tensor { return e.applyPacked(pass{config: c}, in) }
+	m := &Model{
 		config: c, text: text, encoder: e, pooler: pooler, long: opts.LongTexts,
-		encode: tenon.Compile(encode, opts.Compile...),
-		pool:   tenon.Compile(pooler.apply, opts.Compile...),
-	}, nil
+		encode:       tenon.Compile(encode, opts.Compile...),
+		pool:         tenon.Compile(pooler.apply, opts.Compile...),
+		encodePacked: tenon.Compile(encodePacked, opts.Compile...),
+		unpack:       tenon.Compile(packedStates.padded, opts.Compile...),
+	}
+	m.packs = m.runsOnCPU()
+	return m, nil
 }
 
 var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
@@ -136,8 +145,13 @@ func named(t tenon.Tensor, names ...tenon.Axis) tenon.Tensor {
 }
 
 // Encode returns the last layer's state for each token, as {batch, seq, d}.
-// The states of padding mean nothing.
+// The states of padding mean nothing, and on the CPU they cost nothing: the texts are packed end to end.
 func (m *Model) Encode(ctx context.Context, in Input) (tenon.Tensor, error) {
+	if m.packs {
+		if packed, rows, ok := pack(ctx, in); ok {
+			return m.encodeWithoutPadding(ctx, packed, rows)
+		}
+	}
 	return m.encode.Call(ctx, in)
 }
 

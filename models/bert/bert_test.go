@@ -140,7 +140,16 @@ func TestEncodeMatchesTransformers(t *testing.T) {
 			if got := states.Shape().String(); got != "{batch=3,seq=7,d=12,f32}" {
 				t.Fatalf("the states are %s", got)
 			}
-			checkClose(t, slices.Collect(slices.Chunk(must(tenon.Data[float32](states)), 12)), test.want, tolerance)
+			rows := func(x tenon.Tensor) [][]float32 {
+				return slices.Collect(slices.Chunk(must(tenon.Data[float32](x)), 12))
+			}
+			// Only Apply computes the states of padding.
+			checkClose(t, rows(model.Apply(nil, test.in, nil).States), test.want, tolerance)
+			want := tenon.FromSlice(slices.Concat(test.want...), 3, 7, 12).Named(bert.Batch, bert.Seq, bert.D)
+			if test.in.Lengths != (tenon.Tensor{}) {
+				states, want = withoutPadding(states, test.in), withoutPadding(want, test.in)
+			}
+			checkClose(t, rows(states), rows(want), tolerance)
 		}
 	})
 }

@@ -7,14 +7,14 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// batchTokens bounds a batch, padding included, and so the memory that a call takes.
+// batchTokens bounds the tokens that a batch takes through the network, and so the memory that a call takes.
 const batchTokens = 1024
 
 // Embed returns a vector of [Model.Width] numbers for each text. It follows the model's
 // sentence-transformers files; a model without them gets the mean of its tokens' states.
 // A text of more than [Model.MaxTokens] tokens is a [*TooLongError], unless [Options.LongTexts] says otherwise.
 //
-// Pass many texts at once: Embed runs those of like length together, in batches of
+// Pass many texts at once: Embed runs them together, in batches of
 // bounded size. The other texts can change a vector only by rounding.
 func (m *Model) Embed(ctx context.Context, texts []string) ([][]float32, error) {
 	waiting, err := m.text.sequences(ctx, texts, m.long)
@@ -26,7 +26,7 @@ func (m *Model) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 	vectors := make([][]float32, len(texts))
 	sums := windowSums{}
 	for len(waiting) > 0 {
-		batch := nextBatch(waiting)
+		batch := nextBatch(waiting, m.packs)
 		values, err := m.embedBatch(ctx, batch)
 		if err != nil {
 			return nil, err
@@ -61,11 +61,16 @@ func padded(sequences []sequence, length int) Input {
 }
 
 // nextBatch takes from sequences, the longest first, as many as fit with little padding.
-func nextBatch(sequences []sequence) []sequence {
+// If the batch is to be packed, only its last states are padded, so it may have more.
+func nextBatch(sequences []sequence, packed bool) []sequence {
 	longest, padding := len(sequences[0].ids), 0
 	for n := 1; n < len(sequences); n++ {
 		padding += longest - len(sequences[n].ids)
-		if (n+1)*longest > batchTokens || padding > batchTokens/16 {
+		tokens, mostPadding := (n+1)*longest, batchTokens/16
+		if packed {
+			tokens, mostPadding = tokens-padding, batchTokens
+		}
+		if tokens > batchTokens || padding > mostPadding {
 			return sequences[:n]
 		}
 	}

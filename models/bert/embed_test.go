@@ -7,25 +7,33 @@ import (
 )
 
 func TestBatchesAreBoundedAndFull(t *testing.T) {
+	t.Run("padded", func(t *testing.T) { checkBatches(t, false) })
+	t.Run("packed", func(t *testing.T) { checkBatches(t, true) })
+}
+
+func checkBatches(t *testing.T, packed bool) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	waiting := []sequence{{ids: make([]int32, 2*batchTokens)}}
 	for range 2000 {
 		waiting = append(waiting, sequence{ids: make([]int32, 2+rng.IntN(100))})
 	}
 	slices.SortFunc(waiting, func(a, b sequence) int { return len(b.ids) - len(a.ids) })
-	var batches, tokens, padded int
+	var batches, tokens, computed int
 	for ; len(waiting) > 0; batches++ {
-		batch := nextBatch(waiting)
+		batch := nextBatch(waiting, packed)
 		size := len(batch) * len(batch[0].ids)
+		if in, _, ok := pack(t.Context(), padded(batch, len(batch[0].ids))); ok && packed {
+			size = in.IDs.Size(Seq)
+		}
 		if size > batchTokens && len(batch) > 1 {
 			t.Errorf("a batch of %d texts has %d tokens", len(batch), size)
 		}
 		for _, s := range batch {
 			tokens += len(s.ids)
 		}
-		padded, waiting = padded+size, waiting[len(batch):]
+		computed, waiting = computed+size, waiting[len(batch):]
 	}
-	if padded > tokens*11/10 || batches > 2*tokens/batchTokens {
-		t.Errorf("%d tokens were padded to %d, in %d batches", tokens, padded, batches)
+	if computed > tokens*11/10 || batches > 2*tokens/batchTokens {
+		t.Errorf("%d tokens were padded to %d, in %d batches", tokens, computed, batches)
 	}
 }

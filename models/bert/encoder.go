@@ -15,7 +15,7 @@ var (
 
 var (
 	key, head, channel = tenon.Name("key"), tenon.Name("head"), tenon.Name("chan")
-	wide               = tenon.Name("wide")
+	wide, place        = tenon.Name("wide"), tenon.Name("place")
 	vocab, segment     = tenon.Name("vocab"), tenon.Name("segment")
 )
 
@@ -43,12 +43,25 @@ func (p pass) dropout(x tenon.Tensor) tenon.Tensor {
 
 // apply turns ids {batch, seq} into states {batch, seq, d}.
 func (e encoder) apply(p pass, in Input) tenon.Tensor {
-	x := e.Words.Take(vocab, in.IDs).Cast(tenon.F32).
-		Add(e.Segments.Take(segment, in.TypeIDs)).
-		Add(e.Positions.Slice(Seq, 0, in.IDs.Size(Seq)))
+	x := e.embed(in.IDs, in.TypeIDs).Add(e.Positions.Slice(Seq, 0, in.IDs.Size(Seq)))
+	return e.transform(p, x, tenon.AttentionOptions{KeyLength: in.Lengths})
+}
+
+// applyPacked turns ids {seq} into states {seq, d}.
+func (e encoder) applyPacked(p pass, in packedInput) tenon.Tensor {
+	x := e.embed(in.IDs, in.TypeIDs).Add(e.Positions.Rename(Seq, place).Take(place, in.Positions))
+	return e.transform(p, x, tenon.AttentionOptions{Lengths: in.Lengths})
+}
+
+func (e encoder) embed(ids, typeIDs tenon.Tensor) tenon.Tensor {
+	return e.Words.Take(vocab, ids).Cast(tenon.F32).Add(e.Segments.Take(segment, typeIDs))
+}
+
+// transform takes embeddings through the layers. texts says which tokens see each other.
+func (e encoder) transform(p pass, x tenon.Tensor, texts tenon.AttentionOptions) tenon.Tensor {
 	x = p.dropout(e.Norm.apply(p, x))
 	for _, l := range e.Layers {
-		x = l.apply(p, x, in.Lengths)
+		x = l.apply(p, x, texts)
 	}
 	return x
 }
@@ -64,11 +77,11 @@ type layer struct {
 	FinalNorm norm   `safetensors:"output.LayerNorm"`
 }
 
-func (l layer) apply(p pass, x, lengths tenon.Tensor) tenon.Tensor {
+func (l layer) apply(p pass, x tenon.Tensor, texts tenon.AttentionOptions) tenon.Tensor {
 	q := l.Query.apply(x, D)
 	k := l.Key.apply(x, D).Rename(Seq, key)
 	v := l.Value.apply(x, D).Rename(Seq, key)
-	seen := tenon.Attention(q, k, v, Seq, key, channel, tenon.AttentionOptions{KeyLength: lengths})
+	seen := tenon.Attention(q, k, v, Seq, key, channel, texts)
 	x = l.MixNorm.apply(p, x.Add(p.dropout(l.Mix.apply(seen, head, channel))))
 
 	hidden := pretrained.Activations[p.Activation](l.Up.apply(x, D))
