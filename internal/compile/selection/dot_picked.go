@@ -25,34 +25,53 @@ func isViewOrExpansion(n *ir.Node) bool {
 	return n.Op == ir.Reshape || n.Op == ir.Broadcast || n.Op == ir.Slice || n.Op == ir.Dequantize || n.Widens()
 }
 
-func picksOf(n *ir.Node, depth int) (p picks, ok bool) {
+// gatherUnder returns the Gather that n is a view of, or nil.
+func gatherUnder(n *ir.Node) *ir.Node {
+	for i := 0; i < longestPickedView && isViewOrExpansion(n); i++ {
+		n = n.Arg(0)
+	}
+	if n.Op != ir.Gather {
+		return nil
+	}
+	return n
+}
+
+// axisInView returns where an axis of the Gather under n lies in n, unless a view cuts it.
+func axisInView(n *ir.Node, axis int) (flat ir.FlatAxis, ok bool) {
 	if n.Op == ir.Gather {
-		_, indexed := n.GatherAxes()
-		p = picks{count: 1, matrices: ir.Product(ir.Pick(n.Arg(0).Dims, indexed))}
-		for axis, size := range n.Dims {
-			varies := slices.ContainsFunc(n.Args()[1:], func(index *ir.Node) bool { return index.VariesAlong(axis) })
-			if varies && size > 1 {
-				p.axes = append(p.axes, ir.FlatAxisOf(n.Dims, axis))
-				p.count *= size
-			}
-		}
-		return p, true
+		return ir.FlatAxisOf(n.Dims, axis), true
 	}
-	if depth == 0 || !isViewOrExpansion(n) {
-		return p, false
-	}
-	p, ok = picksOf(n.Arg(0), depth-1)
+	flat, ok = axisInView(n.Arg(0), axis)
 	if !ok || n.Op == ir.Reshape {
-		return p, ok
+		return flat, ok
 	}
 	to := ir.Span(0, n.Rank())
 	if n.Op == ir.Broadcast {
 		to = n.BroadcastTo()
 	}
-	for i := 0; i < len(p.axes) && ok; i++ {
-		p.axes[i], ok = p.axes[i].Moved(n.Arg(0).Dims, n.Dims, to)
+	return flat.Moved(n.Arg(0).Dims, n.Dims, to)
+}
+
+func picksOf(n *ir.Node) (p picks, ok bool) {
+	gather := gatherUnder(n)
+	if gather == nil {
+		return p, false
 	}
-	return p, ok
+	_, indexed := gather.GatherAxes()
+	p = picks{count: 1, matrices: ir.Product(ir.Pick(gather.Arg(0).Dims, indexed))}
+	for axis, size := range gather.Dims {
+		varies := slices.ContainsFunc(gather.Args()[1:], func(index *ir.Node) bool { return index.VariesAlong(axis) })
+		if !varies || size == 1 {
+			continue
+		}
+		flat, ok := axisInView(n, axis)
+		if !ok {
+			return p, false
+		}
+		p.axes = append(p.axes, flat)
+		p.count *= size
+	}
+	return p, true
 }
 
 // depthOfEach returns how much of x's depth one index picks.
@@ -66,7 +85,7 @@ func (p picks) depthOfEach(x *ir.Node) int {
 
 // matrixPicks returns how an argument of a Dot is picked, if each index gives it a whole matrix.
 func matrixPicks(dot, x *ir.Node) (p picks, ok bool) {
-	p, ok = picksOf(x, longestPickedView)
+	p, ok = picksOf(x)
 	depth, columns := x.Dims[x.Rank()-1], vectorsOf(dot, x)
 	entry := depth * columns
 	for _, axis := range p.axes {
@@ -90,7 +109,7 @@ func (s *selector) pickedDot(n *ir.Node) *ir.Node {
 			return ir.NewDot(a, weights, batch)
 		}
 	}
-	if p, ok := picksOf(b, longestPickedView); ok {
+	if p, ok := picksOf(b); ok {
 		if p.depthOfEach(b) < b.Dims[b.Rank()-1] && vectorsOf(n, a) <= fewVectors {
 			return sumOverPicks(n, p.depthOfEach(b))
 		}

@@ -24,9 +24,13 @@ func groupedRows(p *plan.Matmul, most int) tiling.Axis {
 	return tiling.BySize(ir.Product(p.BatchDims())*ir.Product(p.RowDims()), most)
 }
 
-// widenForGroups keeps a group that is larger than expected in one task, so that its matrix is read once,
-// and gives a task enough columns to pay for gathering its rows and scattering their results.
+// groupedColumns gives a task enough columns to pay for gathering its rows and scattering their results.
+func groupedColumns(columns tiling.Axis, unit int) tiling.Axis {
+	return tiling.Evenly(columns.Total, max(columns.Size, fewestColumnsForPackedA), unit)
+}
+
+// widenForGroups keeps a group that is larger than expected in one task, so that its matrix is read once.
 func (c *gemmChooser) widenForGroups() {
 	c.Rows = groupedRows(&c.Matmul, min(max(2*c.Rows.Size, c.fitting()), mostTaskRows))
-	c.Columns = tiling.Evenly(c.columns, max(c.Columns.Size, fewestColumnsForPackedA), c.Strip)
+	c.Columns = groupedColumns(c.Columns, c.Strip)
 }

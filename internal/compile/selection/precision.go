@@ -2,6 +2,7 @@ package selection
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/quant"
@@ -19,6 +20,9 @@ func (s *selector) roundWeights(n *ir.Node) *ir.Node {
 	if depth < smallest || w.Count() < depth*smallest {
 		return nil
 	}
+	if rounded := s.roundTable(n); rounded != nil {
+		return rounded
+	}
 	// A few rows wait for memory, where bytes are the quicker on any processor.
 	const fewRows = 16
 	if !s.machine.MultipliesBytes() && depth <= deepestInShorts && n.Arg(0).Count()/depth > fewRows {
@@ -28,6 +32,44 @@ func (s *selector) roundWeights(n *ir.Node) *ir.Node {
 		return ir.NewDot(n.Arg(0), ir.NewDequantize(data, quant.Q8_BF16, depth), n.BatchAxes())
 	}
 	return nil
+}
+
+// roundTable is roundWeights for weights that are picked from a table, all of which it rounds.
+func (s *selector) roundTable(n *ir.Node) *ir.Node {
+	w := n.Arg(1)
+	gather, depth := gatherUnder(w), w.Dims[w.Rank()-1]
+	if _, ok := matrixPicks(n, w); !ok || gather.DType == dtype.U8 {
+		return nil
+	}
+	table := gather.Arg(0)
+	walks, indexed := gather.GatherAxes()
+	for axis, walked := range walks {
+		flat, ok := axisInView(w, axis)
+		if !ok || flat != (ir.FlatAxis{Stride: 1, Size: depth}) || walked < 0 || table.Dims[walked] != depth {
+			continue
+		}
+		order := ir.EndingWith(table.Rank(), walked)
+		data := s.derive(ir.NewQuantize(ir.NewCast(ir.Permute(table, order), dtype.F32), quant.Q8_BF16))
+		if data == nil {
+			return nil
+		}
+		table = ir.NewBroadcast(ir.NewDequantize(data, quant.Q8_BF16, depth), table.Dims, order)
+		return ir.NewDot(n.Arg(0), viewsOver(w, ir.NewGather(table, walks, indexed, gather.Args()[1:]...)), n.BatchAxes())
+	}
+	return nil
+}
+
+// viewsOver returns w with an F32 value in place of the Gather under it.
+func viewsOver(w, gathered *ir.Node) *ir.Node {
+	switch w.Op {
+	case ir.Gather:
+		return gathered
+	case ir.Cast:
+		return viewsOver(w.Arg(0), gathered)
+	}
+	def := w.Def
+	def.DType = dtype.F32
+	return ir.New(def, slices.Concat([]*ir.Node{viewsOver(w.Arg(0), gathered)}, w.Args()[1:])...)
 }
 
 const (

@@ -65,6 +65,10 @@ var pickedForms = []struct {
 		each := func(in [2]tensor) tensor { return in[0].MatMul(take(table, in[1])) }
 		return tenon.Vmap(each, 0)([2]tensor{x, firstChoice(ids)})
 	}},
+	{"mapped over tables", func(take taker, x, table, ids tensor) tensor {
+		each := func(table tensor) tensor { return x.MatMul(take(table, firstChoice(ids))) }
+		return tenon.Vmap(each, 0)(tenon.Stack(0, table, table.Reverse(0)))
+	}},
 }
 
 // pickedProduct returns a random product with picked weights, and sometimes its derivatives.
@@ -185,7 +189,8 @@ func TestPickedWeightsArePackedOnce(t *testing.T) {
 	for _, way := range pickedForms {
 		forms[way.name] = [2]pickedForm{way.form, way.form}
 	}
-	delete(forms, "with a bias") // which reads the table as it is
+	delete(forms, "with a bias")        // which reads the table as it is
+	delete(forms, "mapped over tables") // which makes new ones
 	for name, pair := range slicedForms {
 		forms[name] = pair
 	}
@@ -226,6 +231,29 @@ func TestMatricesEndToEndArePackedOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestPrecisionRoundsATableOnce(t *testing.T) {
+	const matrices, in, out = 5, 128, 72
+	g := graphtest.New(4)
+	ids := tenon.FromSlice([]int32{3, 0, 1, 3}, 2, 2)
+	tables := []tensor{g.Dense(tenon.F32, -1, 2, matrices, in, out), g.Dense(tenon.BF16, -1, 2, matrices, out, in).SwapAxes(1, 2)}
+	enginetest.EachBackend(t, func(t *testing.T) {
+		for _, table := range tables {
+			x := g.Dense(table.DType(), -1, 2, 2, 2, in)
+			f := tenon.Compile(func(ids tensor) tensor { return x.GroupedMatMul(table, ids) }, tenon.Precision(tenon.I8))
+			got, err := f.Call(t.Context(), ids)
+			if err != nil {
+				t.Fatal(err)
+			}
+			tenontest.Within(t, got, pickedForms[3].form(takeByProduct, x, table, ids), tenontest.Tolerance{Rel: 0.02, Abs: 0.01})
+			backend, _ := engine.Current()
+			plan, err := f.Explain(t.Context(), ids)
+			if backend.Machine().Generates() && !strings.Contains(plan.String(), "grouped quantised gemm") {
+				t.Errorf("the table is not rounded (%v):\n%v", err, plan)
+			}
+		}
+	})
 }
 
 // Neither a product nor its gradients may hold a matrix for each row, or copy a table that is an argument.
