@@ -59,17 +59,47 @@ func tokens(batch, length int) filler {
 	}
 }
 
-func loadBERT(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {
-	ctx := context.Background()
+func openBERT(task wire.Task) (*bert.Model, error) {
 	var options bert.Options
 	if task.Precision != 0 {
 		options.Compile = []tenon.Option{tenon.Precision(tenon.DType(task.Precision))}
 	}
-	model, err := bert.Load(ctx, task.Model, options)
+	return bert.Load(context.Background(), task.Model, options)
+}
+
+func loadBERT(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {
+	model, err := openBERT(task)
 	if err != nil {
 		return wire.Variant{}, err
 	}
+	return encoding(model, inputs[0], inputs[1])
+}
+
+// The batch whose lengths are drawn for each call.
+const mixedTexts, shortestText, longestText = 32, 8, 128
+
+// loadMixedBERT checks the given mask, but draws new lengths for each timed call, and so pays for any new shape.
+// The peers keep the mask, since they compute the padding whatever it says.
+func loadMixedBERT(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {
+	model, err := openBERT(task)
+	if err != nil {
+		return wire.Variant{}, err
+	}
+	variant, err := encoding(model, inputs[0], inputs[1])
+	random := rand.New(rand.NewPCG(3, 4))
+	variant.Call = variantOf(func() (tenon.Tensor, error) {
+		lengths := make([]int32, mixedTexts)
+		for i := range lengths {
+			lengths[i] = shortestText + random.Int32N(longestText-shortestText+1)
+		}
+		return model.Encode(context.Background(), bert.Input{IDs: inputs[0], Lengths: tenon.Wrap(lengths)})
+	}).Call
+	return variant, err
+}
+
+func encoding(model *bert.Model, ids, mask tenon.Tensor) (wire.Variant, error) {
+	ctx := context.Background()
 	// Tenon takes lengths where the peers take a mask; a tokenizer gives either.
-	in := bert.Input{IDs: inputs[0], Lengths: inputs[1].Sum(-1).Cast(tenon.I32)}
+	in := bert.Input{IDs: ids, Lengths: mask.Sum(-1).Cast(tenon.I32)}
 	return variantOf(func() (tenon.Tensor, error) { return model.Encode(ctx, in) }), tenon.Eval(ctx, in)
 }

@@ -67,7 +67,8 @@ var workloads = slices.Concat([]workload{
 	miniLM("minilm-padded", 32, 128, 8),
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
-}, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads())
+}, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
+	attentionWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -94,6 +95,13 @@ var programs = map[string]loader{
 	"tiny-mlp": compiled(func(x, c []tenon.Tensor) tenon.Tensor {
 		return x[0].MatMul(c[0]).Add(c[1]).Relu().MatMul(c[2]).Add(c[3])
 	}),
+	"attention-paged":          decoding(tenon.F32),
+	"attention-paged-f16":      decoding(tenon.F16),
+	"attention-contiguous":     decoding(tenon.F32),
+	"attention-contiguous-f16": decoding(tenon.F16),
+	"attention-window":         compiled(windowed),
+
+	"minilm-mixed":      loadMixedBERT,
 	"minilm":            loadBERT,
 	"resnet50":          loadONNX,
 	"onnx":              loadONNX,

@@ -26,6 +26,17 @@ def attention(q: Array, k: Array, v: Array, visible: Array) -> Array:
     return jax.nn.softmax(jnp.where(visible, (q * q.shape[-1] ** -0.5) @ k.mT, -1e30)) @ v
 
 
+def decoding(q: Array, k: Array, v: Array, lengths: Array) -> Array:
+    return attention(q, k, v, jnp.arange(k.shape[2]) < lengths[:, None, None, None])
+
+
+def paged(q: Array, k: Array, v: Array, lengths: Array, pages: Array) -> Array:
+    def joined(pool: Array) -> Array:
+        return pool[pages[:, None], jnp.arange(pool.shape[1])[:, None]].reshape(*q.shape[:2], -1, pool.shape[-1])
+
+    return decoding(q, joined(k), joined(v), lengths)
+
+
 def bert(config: dict[str, Any], ids: Array, mask: Array, weights: dict[str, Array]) -> Array:
     batch, length = ids.shape
 
@@ -59,6 +70,11 @@ PROGRAMS: dict[str, Callable[..., Any]] = {
     "softmax": jax.nn.softmax,
     "layernorm": layer_norm,
     "attention": lambda q, k, v: attention(q, k, v, jnp.tri(q.shape[1], dtype=bool)),
+    "attention-paged": paged,
+    "attention-paged-f16": paged,
+    "attention-contiguous": decoding,
+    "attention-contiguous-f16": decoding,
+    "attention-window": lambda q, k, v: attention(q, k, v, jnp.triu(jnp.tri(q.shape[1], dtype=bool), -255)),
     "conv": lambda x, kernel: jax.nn.relu(jax.lax.conv(x, kernel, (1, 1), "SAME")),
     "sort": partial(jnp.sort, stable=False),
     "topk": lambda x: jax.lax.top_k(x, 50),
@@ -78,7 +94,7 @@ def ready(function: Callable[..., Any], arguments: list[Any]) -> Callable[[], An
 def load(task: Task) -> Variants:
     program: Callable[..., Any] | None = PROGRAMS.get(task.program)
     constants: list[Any] = task.constants
-    if task.program == "minilm":
+    if task.program in ("minilm", "minilm-mixed"):
         program = partial(bert, json.loads(Path(task.model, "config.json").read_text()))
         stored = load_file(Path(task.model, "model.safetensors"))
         constants = [{name: np.ascontiguousarray(w.T) if "layer." in name else w for name, w in stored.items()}]

@@ -13,6 +13,19 @@ from protocol import Array, Task, Variants
 VERSION = str(onnxruntime.__version__)
 MINILM_EXPORT = "Xenova/all-MiniLM-L6-v2"
 
+# The heads that share keys go in as queries, and x3 is the lengths.
+DECODING = """zero = Constant<value_int=0>() room = Constant<value_int=2048>() one = Constant<value_int=1>()
+    axes = Constant<value_ints=[1, 2, 3]>() sizes = Constant<value_ints=[8, 1, 4, 2048]>()
+    places = Range(zero, room, one) ends = Unsqueeze(x3, axes) held = Less(places, ends) visible = Expand(held, sizes)
+    y = Attention(x0, k, v, visible)"""
+CONTIGUOUS = ["k = Identity(x1) v = Identity(x2) " + DECODING]
+PAGED = [
+    """joined = Constant<value_ints=[0, 0, -1, 64]>()
+    k0 = Gather(x1, x4) k1 = Transpose<perm=[0, 2, 1, 3, 4]>(k0) k = Reshape(k1, joined)
+    v0 = Gather(x2, x4) v1 = Transpose<perm=[0, 2, 1, 3, 4]>(v0) v = Reshape(v1, joined) """
+    + DECODING
+]
+
 # The forms of each program, in ONNX's text syntax. The inputs are x0, x1, ... and the
 # constants c0, c1, ...; the results are y, and indices if there are any.
 PROGRAMS: dict[str, list[str]] = {
@@ -33,6 +46,16 @@ PROGRAMS: dict[str, list[str]] = {
         y, keys, values = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1>(
             x0, x1, x2, "", "", last, length)""",
     ],
+    "attention-paged": PAGED,
+    "attention-paged-f16": PAGED,
+    "attention-contiguous": CONTIGUOUS,
+    "attention-contiguous-f16": CONTIGUOUS,
+    "attention-window": [
+        """heads = Constant<value_ints=[12]>() last = ConstantOfShape<value=int32[1] {2047}>(heads)
+        length = Constant<value=int32 {2048}>()
+        y, keys, values = com.microsoft.GroupQueryAttention<num_heads=1, kv_num_heads=1, local_window_size=256>(
+            x0, x1, x2, "", "", last, length)"""
+    ],
     "conv": ["s = Conv<pads=[1, 1, 1, 1]>(x0, c0) y = Relu(s)"],
     "sort": ["k = Shape<start=1>(x0) y, order = TopK<largest=0>(x0, k)"],
     "topk": ["k = Constant<value_ints=[50]>() y, indices = TopK(x0, k)"],
@@ -42,7 +65,8 @@ PROGRAMS: dict[str, list[str]] = {
 
 
 def build(body: str, task: Task) -> bytes:
-    inputs = ", ".join(f"float{list(x.shape)} x{i}" for i, x in enumerate(task.inputs))
+    types = {"f": "float", "i": "int64"}
+    inputs = ", ".join(f"{types[x.dtype.kind]}{list(x.shape)} x{i}" for i, x in enumerate(task.inputs))
     results = "y, indices" if "indices" in body else "y"
     model = parser.parse_model(
         f'<ir_version: 11, opset_import: ["": 23, "com.microsoft": 1]> program ({inputs}) => ({results}) {{ {body} }}'
@@ -107,7 +131,7 @@ def load(task: Task) -> Variants:
         return ways_to_call(Path(task.model), task.inputs)
     if task.onnx:
         forms, inputs = [build(task.onnx, task)], task.inputs
-    elif task.program == "minilm":
+    elif task.program in ("minilm", "minilm-mixed"):
         forms, inputs = minilm_forms(), [*task.inputs, np.zeros_like(task.inputs[0])]
     else:
         forms, inputs = [build(body, task) for body in PROGRAMS.get(task.program, [])], task.inputs

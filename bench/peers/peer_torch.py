@@ -30,6 +30,22 @@ def experts(x: Tensor, table: Tensor, ids: Tensor) -> Tensor:
     return out
 
 
+def decoding(q: Tensor, k: Tensor, v: Tensor, lengths: Tensor) -> Tensor:
+    """The heads that share keys go in as queries, which saves repeating the keys."""
+    visible = torch.arange(k.shape[2]) < lengths[:, None, None, None]
+    return functional.scaled_dot_product_attention(q, k, v, visible)
+
+
+def paged(q: Tensor, k: Tensor, v: Tensor, lengths: Tensor, pages: Tensor) -> Tensor:
+    heads = torch.arange(k.shape[1])[:, None]
+    return decoding(q, k[pages[:, None], heads].flatten(2, 3), v[pages[:, None], heads].flatten(2, 3), lengths)
+
+
+def windowed(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    visible = torch.ones(q.shape[1], k.shape[1], dtype=torch.bool).tril().triu(-255)
+    return functional.scaled_dot_product_attention(q[None], k[None], v[None], visible)[0]
+
+
 # Each takes the inputs, and then the constants.
 PROGRAMS: dict[str, Callable[..., Any]] = {
     "matmul": torch.mm,
@@ -38,6 +54,11 @@ PROGRAMS: dict[str, Callable[..., Any]] = {
     "softmax": lambda x: torch.softmax(x, -1),
     "layernorm": lambda x, scale, bias: functional.layer_norm(x, scale.shape, scale, bias),
     "attention": attention,
+    "attention-paged": paged,
+    "attention-paged-f16": paged,
+    "attention-contiguous": decoding,
+    "attention-contiguous-f16": decoding,
+    "attention-window": windowed,
     "conv": lambda x, kernel: functional.conv2d(x, kernel, padding=1).relu_(),
     "sort": lambda x: torch.sort(x).values,
     "topk": lambda x: tuple(torch.topk(x, 50)),
@@ -99,7 +120,7 @@ def load(task: Task, compiled: bool) -> Variants:
     if task.program == "experts" and not compiled:
         return {"plain": in_turn(partial(experts, inputs[0], constants[0]), list(inputs[1]))}
     module: torch.nn.Module
-    if task.program == "minilm":
+    if task.program in ("minilm", "minilm-mixed"):
         module = encoder(task.model).eval()
     elif task.program == "resnet50":
         module = ResNet().eval()
