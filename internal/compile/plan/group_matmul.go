@@ -33,12 +33,16 @@ func (g *group) matmul(parts ProductParts) *Matmul {
 	dot := g.product.node
 	ofA, ofB := dot.DotAxes()
 	parts.Depth = dot.Arg(0).Dims[len(ofA)]
-	rows, isPicked := g.pickedView(dot.Arg(0), false)
+	rows, isPicked := g.pickedView(dot, dot.Arg(0), false)
 	if !isPicked {
 		rows = g.factorView(dot.Arg(0))
 	}
 	a := g.factor(Operand{Access: rows}, ofA, parts.Depth)
-	b := g.factor(g.weightsOf(dot), ofB, parts.Depth)
+	weights, isFound := g.weightsInPlace(dot)
+	if !isFound {
+		weights = Operand{Access: g.factorView(dot.Arg(1))}
+	}
+	b := g.factor(weights, ofB, parts.Depth)
 	arrangeMatrices(parts.Epilogue, &a, &b)
 	parts.A = a.withDepth(parts.Epilogue.Dims)
 	parts.B = b.withDepth(parts.Epilogue.Dims)
@@ -47,22 +51,12 @@ func (g *group) matmul(parts ProductParts) *Matmul {
 	return m
 }
 
-// weightsOf returns a Dot's second argument, where it lies in its table if it is picked from one.
-func (g *group) weightsOf(dot *ir.Node) Operand {
-	w := dot.Arg(1)
-	if w.Op != ir.Dequantize {
-		a, isPicked := g.pickedView(w, true)
-		if !isPicked {
-			a = g.factorView(w)
-		}
-		return Operand{Access: a}
+// weightsInPlace returns a Dot's second argument if it is picked from a table or quantised, and so need not be stored.
+func (p *planner) weightsInPlace(n *ir.Node) (o Operand, ok bool) {
+	if picked, ok := p.pickedWeights(n); ok {
+		return picked, true
 	}
-	a, isPicked := g.pickedView(w.Arg(0), true)
-	if isPicked && a.Strides[w.Rank()-1] == 1 && a.DType == w.Arg(0).DType {
-		return Operand{Access: a, Blocks: w.BlockFormat()}
-	}
-	blocks, _ := g.blocksOf(dot)
-	return blocks
+	return p.blocksOf(n)
 }
 
 // arrangeMatrices picks the rows and the columns among the epilogue's axes, and may exchange the factors.

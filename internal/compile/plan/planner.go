@@ -146,9 +146,9 @@ func (p *planner) compute(n *ir.Node, out Access) {
 		p.write(n, n, n, out)
 	default:
 		call := &Call{Def: n.Def, Out: out}
-		weights, isQuantized := p.blocksOf(n)
+		weights, isFound := p.weightsInPlace(n)
 		for i, arg := range n.Args() {
-			if i == 1 && isQuantized {
+			if i == 1 && isFound {
 				call.Args = append(call.Args, weights)
 			} else {
 				call.Args = append(call.Args, Operand{Access: p.operand(arg), Dims: arg.Dims})

@@ -53,15 +53,31 @@ func (p *planner) picksApart(m *Matmul) bool {
 	return m.ColumnCount() >= FewestPickedColumns && elements <= count(p.plan.Buffers[m.B.Buffer].Node.Dims)
 }
 
-// pickedView is factorView for an argument of the group's Dot, or its blocks, that is gathered: a whole matrix for each
-// index. Unless several is set, there must be just one index.
-func (g *group) pickedView(n *ir.Node, several bool) (Access, bool) {
+// pickedWeights returns a Dot's second argument where it lies in its table, if it is picked from one.
+func (p *planner) pickedWeights(dot *ir.Node) (o Operand, ok bool) {
+	if dot.Op != ir.Dot {
+		return o, false
+	}
+	w := dot.Arg(1)
+	o.Dims = w.Dims
+	if w.Op != ir.Dequantize {
+		o.Access, ok = p.pickedView(dot, w, true)
+		return o, ok
+	}
+	o.Blocks = w.BlockFormat()
+	o.Access, ok = p.pickedView(dot, w.Arg(0), true)
+	return o, ok && o.LastStride() == 1 && o.DType == w.Arg(0).DType
+}
+
+// pickedView is view for an argument of a Dot, or its blocks, that is gathered: a whole matrix for each index.
+// Unless several is set, there must be just one index.
+func (p *planner) pickedView(dot, n *ir.Node, several bool) (Access, bool) {
 	if !isGathered(n) {
 		return Access{}, false
 	}
-	batch := g.product.node.BatchAxes()
-	g, u := g.newGroup(n, nil)
-	for g.follow(u, true); g.widensInKernel(u.node) && !u.flat && !g.stored[u.node.ID]; g.follow(u, true) {
+	skipped := func(n *ir.Node) bool { return p.widensInKernel(n) || n.Widens() && !p.machine.Fuses(dot) }
+	g, u := p.newGroup(n, nil)
+	for g.follow(u, true); skipped(u.node) && !u.flat && !p.stored[u.node.ID]; g.follow(u, true) {
 		u.node = u.node.Arg(0)
 	}
 	columns := 1
@@ -71,7 +87,7 @@ func (g *group) pickedView(n *ir.Node, several bool) (Access, bool) {
 		if picks && (isDepth || !several) {
 			return Access{}, false
 		}
-		if !picks && !isDepth && l.axis >= batch && u.moves(i) {
+		if !picks && !isDepth && l.axis >= dot.BatchAxes() && u.moves(i) {
 			columns *= l.size
 		}
 	}

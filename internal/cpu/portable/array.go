@@ -16,6 +16,27 @@ type array struct {
 	strides []int
 	start   int
 	blocks  quant.Format // see plan.Access
+	picks   []pick       // only the weights of a Dot have any
+}
+
+// pick adds to an element's place a multiple of the I64 that lies at the same coordinates of indices.
+type pick struct {
+	indices array
+	scale   int
+}
+
+// arrayOf returns an operand as it lies in this run's buffers.
+func arrayOf(buffers [][]byte, o *plan.Operand) array {
+	a := array{
+		data: buffers[o.Buffer], dtype: o.DType, dims: o.Dims, strides: o.Strides, start: o.Start(buffers),
+		blocks: o.Blocks,
+	}
+	for _, term := range o.Indirect {
+		if !term.Index.Uniform() {
+			a.picks = append(a.picks, pick{arrayOf(buffers, &plan.Operand{Access: *term.Index, Dims: o.Dims}), term.Scale})
+		}
+	}
+	return a
 }
 
 // offset returns where the element with a given row-major number lies.

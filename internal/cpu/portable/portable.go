@@ -74,7 +74,7 @@ func Prepare(call *plan.Call) (run.Step, error) {
 func arraysOf(f *run.Frame, call *plan.Call) (args, results []array) {
 	all := make([]array, 0, len(call.Args)+max(len(call.Results), 1))
 	add := func(o *plan.Operand) {
-		all = append(all, array{f.Buffers[o.Buffer], o.DType, o.Dims, o.Strides, o.Start(f.Buffers), o.Blocks})
+		all = append(all, arrayOf(f.Buffers, o))
 	}
 	for i := range call.Args {
 		add(&call.Args[i])

@@ -265,9 +265,7 @@ func TestGroupedProductsNeedLittleMemory(t *testing.T) {
 	floats := g.Dense(tenon.F32, -3, 4, matrices, in, out)
 	tables := []tensor{floats, floats.SwapAxes(1, 2), floats.Quantize(tenon.Q8_0, 1), floats.Cast(tenon.BF16)}
 	enginetest.EachBackend(t, func(t *testing.T) {
-		if backend, _ := engine.Current(); !backend.Machine().Generates() {
-			t.Skip("portable copies the matrices that are picked")
-		}
+		backend, _ := engine.Current()
 		for _, table := range tables {
 			at := [2]tensor{x.Cast(table.DType()), table}
 			if err := tenon.Eval(t.Context(), at[0], tables[2:]); err != nil {
@@ -275,7 +273,11 @@ func TestGroupedProductsNeedLittleMemory(t *testing.T) {
 			}
 			product := func(at [2]tensor) tensor { return at[0].GroupedMatMul(at[1], ids) }
 			_, grads := tenon.Grad(func(at [2]tensor) tensor { return product(at).Abs().Sum() }, at)
-			for most, results := range map[int]any{tableBytes / 16: product(at), 16 * tableBytes: grads} {
+			limits := map[int]any{tableBytes / 16: product(at), 16 * tableBytes: grads}
+			if !backend.Machine().Generates() { // portable fuses nothing, and copies the matrices for the gradient
+				limits = map[int]any{2 * tableBytes: product(at)}
+			}
+			for most, results := range limits {
 				if plan, err := tenon.Explain(results); err != nil || plan.ArenaBytes > most {
 					t.Errorf("%v: more than %d bytes (%v):\n%v", table.Shape(), most, err, plan)
 				}
@@ -298,6 +300,14 @@ func BenchmarkPickedProduct(b *testing.B) {
 					b.Fatal(err)
 				}
 				graphtest.TimeCalls(b, func(ids tensor) tensor { return x.GroupedMatMul(table, ids) }, ids, flops)
+			})
+			b.Run(fmt.Sprint(name, "/", tokens, "/gradient"), func(b *testing.B) {
+				ids := g.Dense(tenon.I32, 0, matrices, tokens, k)
+				graphtest.TimeCalls(b, func(table tensor) tensor {
+					loss := func(at [2]tensor) tensor { return at[0].GroupedMatMul(at[1], ids).Abs().Sum() }
+					_, grads := tenon.Grad(loss, [2]tensor{x, table})
+					return grads[1].Sum().Add(grads[0].Sum())
+				}, table, 3*flops)
 			})
 			b.Run(fmt.Sprint(name, "/", tokens, "/fixed"), func(b *testing.B) {
 				used := min(tokens*k, matrices)
