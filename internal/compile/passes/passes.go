@@ -23,6 +23,7 @@ func BeforeSelection(precision dtype.DType) []rewrite.Pass {
 			}
 			return g, nil
 		}},
+		{Name: "share-scans", Needed: scansTwice, Run: shareScans},
 		{Name: "simplify", Needed: needsSharing, Run: simplify},
 		{Name: "recognize", Needed: mayHaveComposites, Run: recognize},
 		{Name: "share-sorts", Needed: sortsTwice, Run: shareSorts},
