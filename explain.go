@@ -29,8 +29,10 @@ type Kernel struct {
 	Labels []string // what [Tensor.Label] called them; in an ONNX model, the nodes' names
 	Reads  []int    // the places, in the same list, of those whose results it uses
 
-	Method   string // for a product, a convolution or attention: which kernel it got, and how that reads its operands
-	Portable bool   // it runs as plain Go, which is many times slower than generated code
+	// For a product, a convolution or attention: which kernel it got, and how that reads its operands.
+	// For a [While] or a [Scan]: "one generated loop", if a single kernel does the work of all of Inner.
+	Method   string
+	Portable bool // it runs as plain Go, which is many times slower than generated code
 
 	Inner []Kernel // those inside a branch or a loop, which are not timed apart
 	Body  string   // for one of Inner: "true" or "false" in a [Cond], and "test" or "step" in a loop

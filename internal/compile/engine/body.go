@@ -21,6 +21,7 @@ type body struct {
 	inPlace         []bool    // by result: it replaces the input that it is the heir of, and has no port
 	inFiles         []port    // constants that the caller has not read, by their numbers
 	unpacked        []int     // the steps that multiply by a capture whose value only the run will tell
+	generated       bool      // its loop has a kernel of its own, which does the work of these steps
 	idle            sync.Pool // of *activation
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/selection"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -22,6 +23,8 @@ type control struct {
 	heirs      map[int]int // by operand: the result that starts as that operand, in the same buffer
 	spared     []int       // the results that some body needs a second place for
 	spareBytes int
+
+	generated native.Recurrence // nil unless one kernel runs the loop
 }
 
 // prepareControl builds the bodies of one of p's steps, and adds the memory that they need to p's.
@@ -59,6 +62,12 @@ func (b *builder) prepareControl(
 		c.bodies = append(c.bodies, built)
 		bytes += built.plan.ArenaBytes + built.bodyBytes
 	}
+	if err := c.generate(p.backend, constants); err != nil {
+		return nil, err
+	}
+	if c.generated != nil {
+		c.bodies[0].generated = true
+	}
 	c.findSpared()
 	bytes += c.spareBytes
 	if p.bodies == nil {
@@ -78,6 +87,35 @@ func buffersOf(f *run.Frame, operands []plan.Operand) [][]byte {
 		buffers[i] = f.Buffers[operands[i].Buffer]
 	}
 	return buffers
+}
+
+// generate gives a small loop a kernel of its own. Its bodies still run the iteration that fails, and name the cause.
+func (c *control) generate(backend Backend, constants []*memory.Buffer) (err error) {
+	generator, ok := backend.(*native.Backend)
+	if !ok || c.Def.Op == ir.Cond || slices.ContainsFunc(constants, isInFile) {
+		return nil
+	}
+	if r := selection.Recurrence(c.Call, backend.Machine()); r != nil {
+		c.generated, err = generator.PrepareRecurrence(r)
+	}
+	return err
+}
+
+// runGenerated runs up to length iterations in the loop's kernel. It leaves the carry in the
+// results, has inputs point there, and returns how many iterations are done.
+func (c *control) runGenerated(f *run.Frame, inputs [][]byte, length int) (done int, err error) {
+	results := buffersOf(f, c.Results)
+	for i, result := range results[:c.Def.Carried()] {
+		copyUnlessSame(result, inputs[i])
+		inputs[i] = result
+	}
+	return c.generated(f, inputs, results[c.Def.Carried():], length)
+}
+
+func copyUnlessSame(to, from []byte) {
+	if memory.Address(to) != memory.Address(from) {
+		copy(to, from)
+	}
 }
 
 // findSpared lists the results that cannot be written where they belong, because the body still reads that memory.
@@ -136,10 +174,19 @@ func (c *control) cond(f *run.Frame) error {
 	return nil
 }
 
-// loop calls the last body for as long as next, which may set the inputs and results that are
-// not carried, returns true. A carry that the body does not update in place goes back and
-// forth between its result and spare memory.
-func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results [][]byte) (bool, error)) error {
+// loop calls the last body for as long as next, which may set the inputs and results that are not carried,
+// returns true. It has the loop's kernel, if there is one, do what it can of length iterations first.
+// A carry that the body does not update in place goes back and forth between its result and spare memory.
+func (c *control) loop(
+	f *run.Frame, length int, next func(iteration int, inputs, results [][]byte) (bool, error),
+) (err error) {
+	inputs, done := buffersOf(f, c.operands), 0
+	if c.generated != nil {
+		done, err = c.runGenerated(f, inputs, length)
+		if err != nil || c.Def.Op == ir.Scan && done == length {
+			return err
+		}
+	}
 	spare, err := memory.Arena(c.spareBytes)
 	if err != nil {
 		return err
@@ -150,8 +197,8 @@ func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results []
 		return err
 	}
 	defer step.close()
-	inputs, results, others := buffersOf(f, c.operands), c.withSpares(f, spare), buffersOf(f, c.Results)
-	for iteration := 0; ; iteration++ {
+	results, others := c.withSpares(f, spare), buffersOf(f, c.Results)
+	for iteration := done; ; iteration++ {
 		goesOn, err := next(iteration, inputs, results)
 		if err != nil {
 			return err
@@ -168,9 +215,7 @@ func (c *control) loop(f *run.Frame, next func(iteration int, inputs, results []
 		}
 	}
 	for _, i := range c.spared {
-		if last := f.Buffers[c.Results[i].Buffer]; memory.Address(last) != memory.Address(inputs[i]) {
-			copy(last, inputs[i])
-		}
+		copyUnlessSame(f.Buffers[c.Results[i].Buffer], inputs[i])
 	}
 	return nil
 }
@@ -187,7 +232,7 @@ func (c *control) while(f *run.Frame) error {
 		return err
 	}
 	answers := [][]byte{answer}
-	return c.loop(f, func(_ int, inputs, _ [][]byte) (bool, error) {
+	return c.loop(f, math.MaxInt, func(_ int, inputs, _ [][]byte) (bool, error) {
 		err := test.call(f, inputs, answers)
 		return answer[0] != 0, err
 	})
@@ -200,7 +245,7 @@ func (c *control) scan(f *run.Frame) error {
 	for i := range xs {
 		sliceBytes[i] = c.Def.Bodies[0].Params[s.Carried+i].Bytes()
 	}
-	return c.loop(f, func(index int, inputs, results [][]byte) (bool, error) {
+	return c.loop(f, s.Length, func(index int, inputs, results [][]byte) (bool, error) {
 		if index == s.Length {
 			return false, nil
 		}

@@ -20,7 +20,7 @@ type Summary struct {
 // StepSummary describes one step.
 type StepSummary struct {
 	Kind     string
-	Method   string // the kernel that a product, a convolution or attention got
+	Method   string // the kernel that a product, a convolution, attention or a small loop got
 	Portable bool
 	Dims     []int
 	Sources  []*fault.Source
@@ -56,6 +56,9 @@ func (p *cpuProgram) appendSteps(steps []StepSummary, body string) []StepSummary
 			s.Reads = append(s.Reads, first+producer)
 		}
 		for j, inner := range p.bodies[i] {
+			if inner.generated {
+				s.Method = "one generated loop"
+			}
 			s.Inner = inner.appendSteps(s.Inner, bodyNames[step.Node.Op][j])
 		}
 		steps = append(steps, s)
