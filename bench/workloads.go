@@ -68,7 +68,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
-	attentionWorkloads())
+	attentionWorkloads(), loopWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -100,6 +100,13 @@ var programs = map[string]loader{
 	"attention-contiguous":     decoding(tenon.F32),
 	"attention-contiguous-f16": decoding(tenon.F16),
 	"attention-window":         compiled(windowed),
+
+	"loop-fill":        valueOf(fillRows),
+	"loop-fill-grad":   gradientOf(fillRows),
+	"loop-take":        valueOf(takeRows),
+	"loop-take-grad":   gradientOf(takeRows),
+	"loop-scalar":      valueOf(recur),
+	"loop-scalar-grad": gradientOf(recur),
 
 	"minilm-mixed":      loadMixedBERT,
 	"minilm":            loadBERT,

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax_loops import LOOPS
 from protocol import Task, Variants
 from safetensors.numpy import load_file
 
@@ -80,6 +81,7 @@ PROGRAMS: dict[str, Callable[..., Any]] = {
     "topk": lambda x: jax.lax.top_k(x, 50),
     "cumsum": lambda x: jnp.cumsum(x, -1),
     "tiny-mlp": lambda x, w1, b1, w2, b2: jax.nn.relu(x @ w1 + b1) @ w2 + b2,
+    **LOOPS,
 }
 
 
