@@ -129,15 +129,16 @@ func (t Tensor) MatMul(u Tensor) Tensor {
 
 // GroupedMatMul multiplies each row of t by the matrix that its index picks from a table, as a mixture of experts
 // does. t is [..., in] and the table [matrices, in, out]; pass one that is stored the other way as
-// table.SwapAxes(1, 2), which copies nothing. The axes of indices match t's from the first on, and either may have more:
+// table.SwapAxes(1, 2), which copies nothing. The axes of indices match t's from the first on,
+// and either may have more:
 //
 //	[tokens, in]     with [tokens]     gives [tokens, out]
 //	[tokens, in]     with [tokens, k]  gives [tokens, k, out]
 //	[tokens, k, in]  with [tokens, k]  gives [tokens, k, out]
 //	[texts, n, in]   with [texts]      gives [texts, n, out]
 //
-// The indices may be in any order, and are checked as in [Tensor.Take]. On the CPU's generated back ends, rows with
-// equal indices are multiplied together, and a matrix that no row picks is not read. The table may be quantised
+// The indices may be in any order, and are checked as in [Tensor.Take]. In generated code, rows with equal
+// indices are multiplied together, and a matrix that no row picks is not read. The table may be quantised
 // along in. A [Tensor.Dot] with a Take from the table is the same product, and as fast.
 func (t Tensor) GroupedMatMul(table, indices Tensor) Tensor {
 	return record("GroupedMatMul", func() Tensor {

@@ -78,7 +78,8 @@ func TestGroupedMatMulKeepsGroupsApart(t *testing.T) {
 		known, flat = append(known, []int{id}), append(flat, id)
 	}
 	run := func(product func(x, table tenon.Tensor) tenon.Tensor) []tenon.Tensor {
-		y, pull := tenon.VJP(func(at [2]tenon.Tensor) tenon.Tensor { return product(at[0], at[1]) }, [2]tenon.Tensor{x, table})
+		at := [2]tenon.Tensor{x, table}
+		y, pull := tenon.VJP(func(at [2]tenon.Tensor) tenon.Tensor { return product(at[0], at[1]) }, at)
 		grads := pull(smallIntegers(tenon.F32, tokens, 1, out))
 		return []tenon.Tensor{y, grads[0], grads[1]}
 	}
@@ -99,11 +100,12 @@ func TestATableFromAReaderIsReadOnceAndKeptPacked(t *testing.T) {
 	r := &meteredReader{data: bytesOfTensor(t, table)}
 	inFile := r.tensor(table.Shape())
 	f := tenon.Compile(func(ids tenon.Tensor) tenon.Tensor { return x.GroupedMatMul(inFile, ids) })
-	tenontest.Equal(t, mustCall(t, f, tenon.FromSlice([]int32{5, 0, 5}, 3, 1)), rowByRow(x, table, [][]int{{5}, {0}, {5}}))
+	got := mustCall(t, f, tenon.FromSlice([]int32{5, 0, 5}, 3, 1))
+	tenontest.Equal(t, got, rowByRow(x, table, [][]int{{5}, {0}, {5}}))
 	if backend, _ := engine.Current(); backend.Machine().Generates() {
 		r.broken.Store(true) // another shape must find the same packed table
 	}
-	got := mustCall(t, f, tenon.FromSlice([]int32{1, 2, 3, 4, 4, 1}, 3, 2))
+	got = mustCall(t, f, tenon.FromSlice([]int32{1, 2, 3, 4, 4, 1}, 3, 2))
 	tenontest.Equal(t, got, rowByRow(x, table, [][]int{{1, 2}, {3, 4}, {4, 1}}))
 	if read := r.count.Load(); read > int64(len(r.data))*11/10 {
 		t.Errorf("%d bytes were read of %d", read, len(r.data))

@@ -7,7 +7,8 @@ import (
 )
 
 // A Matmul's B may be picked from a table of matrices by indices that are known only at run time: its Indirect terms.
-// If they move along the batch axes or the rows, the product is grouped. They never move along the columns or the depth.
+// If they move along the batch axes or the rows, the product is grouped. They never move along the columns
+// or the depth.
 
 // FewestPickedColumns is the width under which a table's matrices would be mostly padding when they are packed.
 const FewestPickedColumns = 4

@@ -200,7 +200,8 @@ func (s *selector) sliceAsGather(n *ir.Node) *ir.Node {
 	// A start that has overflowed may be in range and yet no multiple. It fails as any other bad index does.
 	count, unit := table.Dims[axis]/length, ir.IndexLike(start, length)
 	divides := ir.Apply(ir.Equal, ir.Apply(ir.Rem, start, unit), ir.IndexLike(start, 0))
-	index := ir.NewCheckIndex(ir.NewSelect(divides, ir.Apply(ir.Div, start, unit), ir.IndexLike(start, count)), count, 1)
+	index := ir.NewSelect(divides, ir.Apply(ir.Div, start, unit), ir.IndexLike(start, count))
+	index = ir.NewCheckIndex(index, count, 1)
 	table = ir.NewReshape(table, ir.SplitAxis(table.Dims, axis, count, length))
 	return ir.NewGather(table, ir.OtherAxes(table.Rank(), axis), []int{axis}, ir.NewBroadcast(index, n.Dims, nil))
 }

@@ -54,7 +54,8 @@ func (s *selector) roundTable(n *ir.Node) *ir.Node {
 			return nil
 		}
 		table = ir.NewBroadcast(ir.NewDequantize(data, quant.Q8_BF16, depth), table.Dims, order)
-		return ir.NewDot(n.Arg(0), viewsOver(w, ir.NewGather(table, walks, indexed, gather.Args()[1:]...)), n.BatchAxes())
+		picked := ir.NewGather(table, walks, indexed, gather.Args()[1:]...)
+		return ir.NewDot(n.Arg(0), viewsOver(w, picked), n.BatchAxes())
 	}
 	return nil
 }

@@ -33,7 +33,8 @@ func arrayOf(buffers [][]byte, o *plan.Operand) array {
 	}
 	for _, term := range o.Indirect {
 		if !term.Index.Uniform() {
-			a.picks = append(a.picks, pick{arrayOf(buffers, &plan.Operand{Access: *term.Index, Dims: o.Dims}), term.Scale})
+			indices := arrayOf(buffers, &plan.Operand{Access: *term.Index, Dims: o.Dims})
+			a.picks = append(a.picks, pick{indices, term.Scale})
 		}
 	}
 	return a

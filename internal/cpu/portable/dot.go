@@ -41,7 +41,8 @@ func loadLines[T wide](to []T, side *factor, batch, firstLine, lines, from, dept
 	for i := range lines {
 		line, at := to[i*tileDepth:][:depth], start+side.lines.offset(firstLine+i)
 		for _, p := range side.lines.picks {
-			first := (batch*side.count + firstLine + i) * p.indices.dims[len(p.indices.dims)-1] // of the line's elements
+			length := p.indices.dims[len(p.indices.dims)-1]
+			first := (batch*side.count + firstLine + i) * length
 			at += p.scale * int(memory.As[int64](p.indices.data)[p.indices.offset(first)])
 		}
 		if format := side.lines.blocks; format != 0 {

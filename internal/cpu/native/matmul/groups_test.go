@@ -237,16 +237,20 @@ func TestPrecisionRoundsATableOnce(t *testing.T) {
 	const matrices, in, out = 5, 128, 72
 	g := graphtest.New(4)
 	ids := tenon.FromSlice([]int32{3, 0, 1, 3}, 2, 2)
-	tables := []tensor{g.Dense(tenon.F32, -1, 2, matrices, in, out), g.Dense(tenon.BF16, -1, 2, matrices, out, in).SwapAxes(1, 2)}
+	tables := []tensor{
+		g.Dense(tenon.F32, -1, 2, matrices, in, out), g.Dense(tenon.BF16, -1, 2, matrices, out, in).SwapAxes(1, 2),
+	}
 	enginetest.EachBackend(t, func(t *testing.T) {
 		for _, table := range tables {
 			x := g.Dense(table.DType(), -1, 2, 2, 2, in)
-			f := tenon.Compile(func(ids tensor) tensor { return x.GroupedMatMul(table, ids) }, tenon.Precision(tenon.I8))
+			product := func(ids tensor) tensor { return x.GroupedMatMul(table, ids) }
+			f := tenon.Compile(product, tenon.Precision(tenon.I8))
 			got, err := f.Call(t.Context(), ids)
 			if err != nil {
 				t.Fatal(err)
 			}
-			tenontest.Within(t, got, pickedForms[3].form(takeByProduct, x, table, ids), tenontest.Tolerance{Rel: 0.02, Abs: 0.01})
+			want := pickedForms[3].form(takeByProduct, x, table, ids)
+			tenontest.Within(t, got, want, tenontest.Tolerance{Rel: 0.02, Abs: 0.01})
 			backend, _ := engine.Current()
 			plan, err := f.Explain(t.Context(), ids)
 			if backend.Machine().Generates() && !strings.Contains(plan.String(), "grouped quantised gemm") {
