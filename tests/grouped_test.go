@@ -125,3 +125,30 @@ func TestAQuantizedTableFromAReader(t *testing.T) {
 	expanded := tenon.FromBlocks(data, shape, tenon.Q8_0, nil).AddScalar(0).SwapAxes(1, 2)
 	tenontest.Equal(t, got, rowByRow(x, expanded, [][]int{{5, 0}, {2, 5}}))
 }
+
+// A loop packs a table that it captures part of the way through.
+func TestGroupedMatMulInALoop(t *testing.T) {
+	const steps, matrices, in, out = 9, 4, 32, 20
+	x, floats := smallIntegers(tenon.F32, 2, in), smallIntegers(tenon.F32, matrices, in, out)
+	var ids []int
+	var known [][][]int
+	for step := range steps {
+		a, b := step%matrices, step*step%matrices
+		ids, known = append(ids, a, b), append(known, [][]int{{a}, {b}})
+	}
+	enginetest.EachBackend(t, func(t *testing.T) {
+		for _, table := range []tenon.Tensor{floats, floats.Quantize(tenon.Q8_0, 1)} {
+			f := tenon.Compile(func(table tenon.Tensor) tenon.Tensor {
+				_, ys := tenon.Scan(func(carry, ids tenon.Tensor) (_, y tenon.Tensor) {
+					return carry, carry.GroupedMatMul(table, ids)
+				}, x, tenon.FromSlice(ids, steps, 2, 1), 0)
+				return ys
+			}, tenon.Precision(tenon.F32))
+			got := mustCall(t, f, table)
+			for step := range steps {
+				want := rowByRow(x, table.AddScalar(0), known[step])
+				tenontest.Within(t, got.Slice(0, step, step+1).Squeeze(0), want, tenontest.Tolerance{Abs: 1e-3})
+			}
+		}
+	})
+}
