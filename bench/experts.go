@@ -23,16 +23,21 @@ func expertWorkloads() (all []workload) {
 		name   string
 		tokens int
 	}{{"decode", 1}, {"prompt", expertPromptTokens}}
+	const weights = expertIn * expertOut
+	values, bytes := tenon.Q4_0.Block()
+	matrixBytes := map[string]int{"": 4 * weights, "-q4_0": weights / values * bytes}
 	for _, format := range []string{"", "-q4_0"} {
 		for _, phase := range phases {
 			rows := phase.tokens * expertsPerToken
+			used := min(rows, experts)
 			chosen := workload{
 				name: "experts-" + phase.name + format, program: "experts" + format, apart: format != "",
 				inputs:    []filler{normal(phase.tokens, expertIn), routed(phase.tokens)},
 				constants: []filler{normal(experts, expertOut, expertIn)},
-				flops:     float64(2 * rows * expertIn * expertOut),
+				flops:     float64(2 * rows * weights),
+				bytes:     used*matrixBytes[format] - experts*matrixBytes[""], // less than the table, which is counted
 			}
-			fixed, used := chosen, min(rows, experts)
+			fixed := chosen
 			fixed.name += "-fixed"
 			fixed.program += "-fixed"
 			fixed.apart = true
