@@ -12,6 +12,7 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
@@ -270,4 +271,41 @@ func TestAWhileThatChangesNothingStopsWithItsContext(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	})
+}
+
+// The bodies have every kind of node that a loop's kernel takes, in each width of lane and with ragged tails.
+func TestGeneratedLoopsOfEveryType(t *testing.T) {
+	types := []tenon.DType{tenon.I8, tenon.U16, tenon.I32, tenon.I64, tenon.F16, tenon.BF16, tenon.F32, tenon.F64}
+	type state struct{ Row, Table, Seen tenon.Tensor }
+	step := func(s state, x tenon.Tensor) (state, tenon.Tensor) {
+		width := x.Size(0)
+		at := x.Max(0).Cast(tenon.I32).ModScalar(3)
+		shifted := tenon.Concat(0, s.Row, tenon.Ones(x.DType(), 2)).DynamicSlice(tenon.Axis(0).At(at), width)
+		numbers := tenon.Arange(tenon.I32, 0, float64(width), 1).Add(at).ModScalar(float64(width))
+		row := tenon.Where(s.Seen, shifted, s.Table.Take(0, at).Take(0, numbers)).Add(x).Minimum(x.Const(50))
+		table := s.Table.Scatter(0, at, s.Row, tenon.Tensor.Maximum)
+		return state{row, table, row.Greater(s.Row)}, table.Min(0)
+	}
+	for i, dt := range types {
+		for _, width := range []int{1, 2 + i, 17} {
+			build := func(*graphtest.Graph) []tenon.Tensor {
+				xs := tenon.Arange(tenon.I32, 0, float64(6*width), 1).MulScalar(7).ModScalar(11).Cast(dt).Reshape(6, width)
+				initial := state{tenon.Ones(dt, width), tenon.Zeros(dt, 3, width), tenon.Zeros(tenon.Bool, width)}
+				last, ys := tenon.Scan(step, initial, xs, 0)
+				return []tenon.Tensor{last.Row, last.Table, last.Seen, ys}
+			}
+			_, want := graphtest.Evaluate(t, engine.Portable, 0, build, false)
+			enginetest.EachBackend(t, func(t *testing.T) {
+				expectGenerated(t, func(x tenon.Tensor) tenon.Tensor {
+					_, ys := tenon.Scan(step, state{x.Max(0), x, x.Max(0).GreaterScalar(0)}, x, 0)
+					return ys
+				}, tenon.Zeros(dt, 4, width), 1)
+				enginetest.GuardPages(t, true, func() {
+					for i, got := range build(nil) {
+						tenontest.Equal(t, got, want[i])
+					}
+				})
+			})
+		}
+	}
 }
