@@ -16,7 +16,9 @@ func loopWorkloads() (all []workload) {
 	add := func(name string, steps int, inputs func(steps int) []filler) {
 		for _, program := range []string{name, name + "-grad"} {
 			for _, count := range []int{steps, 10 * steps} {
-				all = append(all, workload{name: fmt.Sprint(program, "-", count), program: program, inputs: inputs(count)})
+				w := workload{name: fmt.Sprint(program, "-", count), program: program, inputs: inputs(count)}
+				w.apart = program == "loop-fill-grad" // JAX's is quadratic, and that ratio would swamp the mean
+				all = append(all, w)
 			}
 		}
 	}
