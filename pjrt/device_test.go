@@ -83,7 +83,11 @@ func TestCompiledFunctionsChooseTheirDevice(t *testing.T) {
 	for _, d := range []tenon.Device{first, cpu, second, first} {
 		wantOn(t, d, must(f.Call(ctx, x.To(d))), want)
 	}
-	wantOn(t, second, must(tenon.Compile(scale, tenon.OnDevice(second)).Call(ctx, x)), want)
+	placed := tenon.Compile(scale, tenon.OnDevice(second))
+	wantOn(t, second, must(placed.Call(ctx, x)), want)
+	if placed.Device() != second || f.Device() != cpu {
+		t.Errorf("the functions say that they are for %v and %v", placed.Device(), f.Device())
+	}
 	wantOn(t, cpu, must(tenon.Compile(func(x tensor) tensor { return scale(x).To(cpu) }).Call(ctx, x.To(first))), want)
 	weights = weights.To(first)
 	wantOn(t, first, must(tenon.Compile(scale).Call(ctx, x)), want)

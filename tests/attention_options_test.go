@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
@@ -178,6 +179,17 @@ func TestPagesAreNotCopied(t *testing.T) {
 		if e.ArenaBytes >= pages*pageSize*width {
 			t.Error(e)
 		}
+	}
+}
+
+func TestSequencesThatDecodeInAPackedBatchHaveTheirOwnKernel(t *testing.T) {
+	q, pool := counting(tenon.Unnamed.Of(20), tenon.Unnamed.Of(8)), tenon.FromSlice(make([]float32, 2*32*8), 2, 32, 8)
+	e, err := tenon.Explain(tenon.Attention(q, pool, pool, -2, -2, -1, tenon.AttentionOptions{
+		Lengths: tenon.FromSlice([]int32{1, 19}), Pages: tenon.FromSlice([]int32{1, 0}, 2, 1),
+	}))
+	mustSucceed(t, err)
+	if e.Backend != "portable" && !strings.Contains(fmt.Sprint(e.Kernels), "lone queries apart") {
+		t.Error(e)
 	}
 }
 
