@@ -87,7 +87,8 @@ func (l randomLoop) step(s loopState, depth int) loopState {
 			*table = table.DynamicUpdate(l.row(past).Unsqueeze(0), tenon.Axis(0).At(l.index(s)))
 		case choice < 5:
 			updates := tenon.Stack(0, l.row(past), l.row(past), l.row(past))
-			*table = table.Scatter(0, l.indices(s), updates, []tenon.Combine{tenon.Tensor.Add, tenon.Overwrite}[l.IntN(2)])
+			combines := []tenon.Combine{tenon.Tensor.Add, tenon.Overwrite}
+			*table = table.Scatter(0, l.indices(s), updates, combines[l.IntN(2)])
 		case choice == 5:
 			s.Tables[0], s.Tables[1] = s.Tables[1], s.Tables[0]
 		case choice == 6:

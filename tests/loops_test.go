@@ -240,7 +240,8 @@ func TestAGeneratedLoopFailsAsItsBodyWould(t *testing.T) {
 		})
 	}
 	divide := func(from tenon.Tensor) tenon.Tensor {
-		return fold(5, from.Const(1000), func(i, n tenon.Tensor) tenon.Tensor { return n.Div(from.Sub(i)) }).Cast(tenon.F32)
+		step := func(i, n tenon.Tensor) tenon.Tensor { return n.Div(from.Sub(i)) }
+		return fold(5, from.Const(1000), step).Cast(tenon.F32)
 	}
 	failing := func(kind error, message string) func(*testing.T, tenon.Tensor, error) {
 		return func(t *testing.T, _ tenon.Tensor, err error) { expectError(t, err, kind, message) }
@@ -267,7 +268,8 @@ func TestAWhileThatChangesNothingStopsWithItsContext(t *testing.T) {
 		same := func(x tenon.Tensor) tenon.Tensor { return x }
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
-		if err := tenon.Eval(ctx, tenon.While(same, same, tenon.Scalar(true))); !errors.Is(err, context.DeadlineExceeded) {
+		endless := tenon.While(same, same, tenon.Scalar(true))
+		if err := tenon.Eval(ctx, endless); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -289,7 +291,8 @@ func TestGeneratedLoopsOfEveryType(t *testing.T) {
 	for i, dt := range types {
 		for _, width := range []int{1, 2 + i, 17} {
 			build := func(*graphtest.Graph) []tenon.Tensor {
-				xs := tenon.Arange(tenon.I32, 0, float64(6*width), 1).MulScalar(7).ModScalar(11).Cast(dt).Reshape(6, width)
+				numbers := tenon.Arange(tenon.I32, 0, float64(6*width), 1)
+				xs := numbers.MulScalar(7).ModScalar(11).Cast(dt).Reshape(6, width)
 				initial := state{tenon.Ones(dt, width), tenon.Zeros(dt, 3, width), tenon.Zeros(tenon.Bool, width)}
 				last, ys := tenon.Scan(step, initial, xs, 0)
 				return []tenon.Tensor{last.Row, last.Table, last.Seen, ys}

@@ -16,7 +16,7 @@ const (
 	// mostRecurrenceCost is the number of instructions at which an iteration takes about as long as
 	// its steps would from Go. It also bounds the kernel, which has no inner loops.
 	mostRecurrenceCost  = 2000
-	mostRecurrenceNodes = 300 // spares a larger body the rewriting that would only find that out
+	mostRecurrenceNodes = 300 // a body with more is not "a few operations", however small they are
 	fewestIterations    = 4   // of a Scan that is worth a kernel
 	costOfGathering     = 3   // one element into a vector, or out of one
 )
@@ -24,7 +24,7 @@ const (
 // Recurrence returns a loop as one kernel, or nil if its body is too large or has an operation that does not fit.
 func Recurrence(call *plan.Call, m *machine.Description) *plan.Recurrence {
 	def := &call.Def
-	if !m.Generates() || len(def.LoopBody().Nodes) > mostRecurrenceNodes {
+	if !m.Generates() || isPlainlyTooLarge(def.LoopBody(), m) {
 		return nil
 	}
 	r := &plan.Recurrence{Operands: len(call.Args), InMemory: make([]bool, def.Carried()), LaneBytes: 4}
@@ -53,6 +53,22 @@ func Recurrence(call *plan.Call, m *machine.Description) *plan.Recurrence {
 		return nil
 	}
 	return r
+}
+
+// isPlainlyTooLarge spares most bodies the rewriting that their cost is counted after.
+func isPlainlyTooLarge(body *ir.Func, m *machine.Description) bool {
+	left := mostRecurrenceCost * m.Lanes(dtype.F32) // elements
+	for _, n := range body.Nodes {
+		if n.Op == ir.Dot {
+			left -= n.Arg(1).Count()
+		} else if n.Op.Class() == ir.Elementwise && n.Op != ir.StopGradient {
+			left -= n.Count()
+		}
+		if left < 0 {
+			return true
+		}
+	}
+	return len(body.Nodes) > mostRecurrenceNodes
 }
 
 // iterationOf returns a loop's step and its test as one graph of primitives.
@@ -120,7 +136,8 @@ func fitsRecurrence(n *ir.Node) bool {
 	case ir.CheckIndex:
 		return n.IndexRange().Starts > 0 && n.Arg(0).DType != dtype.U64
 	case ir.Scatter:
-		return !slices.ContainsFunc(n.Bodies[0].Nodes, func(n *ir.Node) bool { return n.MayFail() || !fitsRecurrence(n) })
+		unfit := func(n *ir.Node) bool { return n.MayFail() || !fitsRecurrence(n) }
+		return !slices.ContainsFunc(n.Bodies[0].Nodes, unfit)
 	case ir.Reduce:
 		combine, _ := n.Reduction()
 		return vecmath.Has(combine, n.DType, n.DType)
@@ -245,7 +262,8 @@ func isRun(n *ir.Node) bool {
 	case ir.Reshape:
 		return isRun(n.Arg(0))
 	case ir.Broadcast:
-		return n.Arg(0).Count() == 1 || n.Arg(0).Count() == n.Count() && slices.IsSorted(n.BroadcastTo()) && isRun(n.Arg(0))
+		x := n.Arg(0)
+		return x.Count() == 1 || x.Count() == n.Count() && slices.IsSorted(n.BroadcastTo()) && isRun(x)
 	case ir.Slice:
 		return n.Slicing().Step == 1 && ir.Product(n.Dims[:n.Slicing().Axis]) == 1 && isRun(n.Arg(0))
 	case ir.Gather:

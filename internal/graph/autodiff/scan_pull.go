@@ -23,14 +23,14 @@ func pullScan(s *step, cotangents []*ir.Node) []*ir.Node {
 	used := present(cotangents[scan.Carried:])
 	back := traceStepBack(s, active, used, state)
 	needed := usedParams(back.Func)[len(state):][:len(back.savable)]
-	saved := among(needed, record(s, only(needed, back.savable)))
+	saved := record(s, only(needed, back.savable))
 
-	inputs := slices.Concat(only(needed, saved), xs, only(used, cotangents[scan.Carried:]))
-	last, pulledXs := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, func(state, x []*ir.Node) (_, _ []*ir.Node) {
-		rest := x[len(only(needed, saved)):]
-		results := back.Inline(slices.Concat(state, among(needed, x), rest, back.captures)...)
+	inputs := slices.Concat(saved, xs, only(used, cotangents[scan.Carried:]))
+	backward := func(state, x []*ir.Node) (next, y []*ir.Node) {
+		results := back.Inline(slices.Concat(state, among(needed, x), x[len(saved):], back.captures)...)
 		return results[:len(state)], results[len(state):]
-	})
+	}
+	last, pulledXs := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, backward)
 	for i, sum := range sums {
 		last[sumsAt+i] = ir.NewCast(last[sumsAt+i], sum.DType)
 	}

@@ -33,7 +33,9 @@ func asSparse(term *ir.Node, depth int) (addTo func(total *ir.Node) *ir.Node) {
 		return asSparse(x, depth+1)
 	case term.Op == ir.Reshape:
 		if inner := asSparse(x, depth+1); inner != nil {
-			return func(total *ir.Node) *ir.Node { return ir.NewReshape(inner(ir.NewReshape(total, x.Dims)), term.Dims) }
+			return func(total *ir.Node) *ir.Node {
+				return ir.NewReshape(inner(ir.NewReshape(total, x.Dims)), term.Dims)
+			}
 		}
 	case term.Op == ir.Broadcast && x.Rank() == term.Rank() && x.Count() == term.Count():
 		return asPermutedSparse(x, term.BroadcastTo())
