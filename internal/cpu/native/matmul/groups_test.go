@@ -82,9 +82,10 @@ func pickedProduct(take taker) func(g *graphtest.Graph) []tensor {
 		matrices, way := graphtest.Pick(g, 1, 2, 3, 9), pickedForms[g.IntN(len(pickedForms))]
 		dt := graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F32, tenon.F64, tenon.I32)
 		stored := dt
-		if dt == tenon.F32 {
+		switch dt {
+		case tenon.F32:
 			stored = graphtest.Pick(g, tenon.F32, tenon.F32, tenon.F16, tenon.BF16)
-		} else if dt == tenon.I32 {
+		case tenon.I32:
 			stored = graphtest.Pick(g, tenon.I32, tenon.I8)
 		}
 		// Compiled, either the ids or the table is a constant.
