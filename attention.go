@@ -61,7 +61,7 @@ func (o AttentionOptions) validate() {
 	switch {
 	case o.Window < 0:
 		fault.Raise(ErrValue, "Window must be 0 or positive, not %d", o.Window)
-	case o.Softcap != 0 && !(o.Softcap >= leastSoftcap && o.Softcap <= mostSoftcap):
+	case o.Softcap != 0 && (o.Softcap < leastSoftcap || o.Softcap > mostSoftcap || math.IsNaN(o.Softcap)):
 		fault.Raise(ErrValue, "Softcap must be 0, or positive and within the range of f32, not %v", o.Softcap)
 	case !o.QueryStart.absent() && !o.Causal && o.Window == 0:
 		fault.Raise(ErrValue, "QueryStart needs Causal or a Window")
@@ -69,7 +69,7 @@ func (o AttentionOptions) validate() {
 		fault.Raise(ErrValue, "PageAxis needs Pages")
 	case !o.Lengths.absent() && o.Lengths.Rank() != 1:
 		fault.Raise(ErrShape, "Lengths must have rank 1, not %v", *o.Lengths.shape)
-	case !o.Lengths.absent() && !o.Pages.absent() && !(o.Bias.absent() && o.Mask.absent()):
+	case !o.Lengths.absent() && !o.Pages.absent() && (!o.Bias.absent() || !o.Mask.absent()):
 		fault.Raise(ErrValue, "with both Lengths and Pages the keys have no common axis for a Bias or a Mask")
 	}
 }

@@ -44,7 +44,9 @@ func (l *attentionLayout) batchPlaces(o AttentionOptions) queryPlaces {
 	// Only the axes that the options have are worked out. The others, such as heads, share the ranges.
 	dims := append(l.axesUsedBy(o.QueryStart, o.KeyLength), l.queries)
 	query := len(dims) - 1
-	perQuery := func(t Tensor, values *ir.Node) *ir.Node { return ir.NewBroadcast(values, dims, l.batchAxesOf(t.shape)) }
+	perQuery := func(t Tensor, values *ir.Node) *ir.Node {
+		return ir.NewBroadcast(values, dims, l.batchAxesOf(t.shape))
+	}
 
 	numbers := ir.NewIota(dtype.I64, dims, query)
 	p := queryPlaces{firstKey: ir.IndexLike(numbers, 0), keys: ir.IndexLike(numbers, l.keys)}

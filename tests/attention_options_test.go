@@ -133,7 +133,8 @@ func (l attentionLayout) check(t *testing.T, random *rand.Rand) {
 	got := tenon.Attention(tensorOfRows(q, querySizes...), cache[0].Cast(tenon.F32), cache[1].Cast(tenon.F32),
 		-2, -2, -1, o)
 	if !tenontest.Close(t, got, tenon.FromSlice(want, append(querySizes, headWidth)...)) {
-		t.Fatalf("%v in pages of %d, lengths %v, keys %v, starts %v, %+v", stored, pageSize, lengths, keyLengths, starts, o)
+		t.Fatalf("%v in pages of %d, lengths %v, keys %v, starts %v, %+v",
+			stored, pageSize, lengths, keyLengths, starts, o)
 	}
 }
 
@@ -195,12 +196,13 @@ func TestSequencesThatDecodeInAPackedBatchHaveTheirOwnKernel(t *testing.T) {
 
 func TestAttentionOfNoSequencesOrPagesIsZero(t *testing.T) {
 	x, pool, none := tenon.Ones(tenon.F32, 3, 2), tenon.Ones(tenon.F32, 2, 4, 2), tenon.Zeros(tenon.I32, 0)
+	latest, earliest := tenon.Scalar(int64(math.MaxInt64)), tenon.Scalar(int64(math.MinInt64))
 	for _, y := range []tenon.Tensor{
 		tenon.Attention(x, x, x, 0, 0, 1, tenon.AttentionOptions{Lengths: none}),
 		tenon.Attention(x, pool, pool, -2, -2, -1, tenon.AttentionOptions{Pages: none}),
 		tenon.Attention(x, pool, pool, -2, -2, -1, tenon.AttentionOptions{Pages: none.Reshape(0, 2), Lengths: none}),
-		tenon.Attention(x, x, x, 0, 0, 1, tenon.AttentionOptions{Window: 9, QueryStart: tenon.Scalar(int64(math.MaxInt64))}),
-		tenon.Attention(x, x, x, 0, 0, 1, tenon.AttentionOptions{Window: 9, QueryStart: tenon.Scalar(int64(math.MinInt64))}),
+		tenon.Attention(x, x, x, 0, 0, 1, tenon.AttentionOptions{Window: 9, QueryStart: latest}),
+		tenon.Attention(x, x, x, 0, 0, 1, tenon.AttentionOptions{Window: 9, QueryStart: earliest}),
 	} {
 		expectValues(t, y, 0, 0, 0, 0, 0, 0)
 	}

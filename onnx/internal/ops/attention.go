@@ -86,7 +86,6 @@ func (a attender) spelledOut(q, k tensor) (steps [afterSoftmax + 1]tensor) {
 	return steps
 }
 
-
 func (a attender) capped(scores tensor) tensor {
 	if a.Softcap > 0 {
 		return scores.DivScalar(a.Softcap).Tanh().MulScalar(a.Softcap)

@@ -101,7 +101,8 @@ func (a *attention) run(w gen.Workspace, task int) {
 		for i := range panels {
 			if seen := tile.within(panels[i].reach); seen.count() > 0 {
 				skipped := seen.from - tile.from
-				a.attend(&w, &panels[i], k+a.stagedK.bytes(skipped), v+a.stagedV.bytes(skipped), seen.from, seen.count())
+				keys, values := k+a.stagedK.bytes(skipped), v+a.stagedV.bytes(skipped)
+				a.attend(&w, &panels[i], keys, values, seen.from, seen.count())
 			}
 		}
 	}

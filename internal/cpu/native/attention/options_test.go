@@ -18,7 +18,8 @@ func randomOptions(g *graphtest.Graph) (operands []tensor, o tenon.AttentionOpti
 		return g.Input(graphtest.Pick(g, tenon.F32, tenon.F32, tenon.BF16, tenon.F16), sizes...).Cast(tenon.F32)
 	}
 	o = tenon.AttentionOptions{
-		Scale: 0.02, Causal: g.Chance(2), Window: graphtest.Pick(g, 0, 1, 20, 150), Softcap: graphtest.Pick(g, 0, 0, 0.5),
+		Scale: 0.02, Causal: g.Chance(2),
+		Window: graphtest.Pick(g, 0, 1, 20, 150), Softcap: graphtest.Pick(g, 0, 0, 0.5),
 	}
 	packed, paged := g.Chance(2), g.Chance(2)
 	rows, keyAxes := groups, []int{groups, 1, keys}
@@ -42,10 +43,11 @@ func randomOptions(g *graphtest.Graph) (operands []tensor, o tenon.AttentionOpti
 	if (o.Causal || o.Window > 0) && g.Chance(2) {
 		o.QueryStart = g.Dense(tenon.I32, -5, longest+5, rows)
 	}
-	if !(packed && paged) && g.Chance(3) {
+	takesMasks := !packed || !paged
+	if takesMasks && g.Chance(3) {
 		o.Bias = operand(graphtest.Pick(g, 1, queries), keys)
 	}
-	if !(packed && paged) && g.Chance(3) {
+	if takesMasks && g.Chance(3) {
 		o.Mask = g.Input(tenon.Bool, graphtest.Pick(g, 1, queries), keys)
 	}
 	q := operand(groups, heads, queries, features)
