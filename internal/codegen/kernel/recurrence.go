@@ -20,7 +20,6 @@ const (
 	RecurrencePointers        // the address of each operand, and then of each stacked output, for the first iteration
 )
 
-
 // slotBytes returns the scratch memory in which a node can be stored as whole vectors.
 func (k Recurrence) slotBytes(m *vm.Machine, n *ir.Node) int {
 	if n.Count() > k.Cost*m.VectorBytes/k.LaneBytes {

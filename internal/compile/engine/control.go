@@ -124,7 +124,7 @@ func (c *control) findSpared() {
 		var spared bool
 		if c.Def.Op == ir.Cond {
 			overOperand := slices.Contains(slices.Collect(maps.Values(c.heirs)), result)
-			spared = overOperand && !(c.bodies[0].inPlace[result] && c.bodies[1].inPlace[result])
+			spared = overOperand && (!c.bodies[0].inPlace[result] || !c.bodies[1].inPlace[result])
 		} else {
 			spared = result < c.Def.Carried() && !c.bodies[len(c.bodies)-1].inPlace[result]
 		}

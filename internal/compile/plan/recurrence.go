@@ -22,7 +22,6 @@ func (r *Recurrence) Stacked() []*ir.Node { return r.Outputs[len(r.InMemory) : l
 // Test returns the node that says whether to go on.
 func (r *Recurrence) Test() *ir.Node { return r.Outputs[len(r.Outputs)-1] }
 
-
 // ReadsBefore returns the nodes that need the values which a Scatter overwrites.
 func (r *Recurrence) ReadsBefore(scatter *ir.Node) (reads []*ir.Node) {
 	old := scatter.Arg(0)
