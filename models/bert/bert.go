@@ -26,12 +26,11 @@ type Model struct {
 	encoder encoder
 	pooler  *pooler
 	long    LongTexts
-	encode  *tenon.Func[Input, tenon.Tensor]
+	encode  *tenon.Func[anyInput, tenon.Tensor]
 	pool    *tenon.Func[states, tenon.Tensor]
 
-	packs        bool
-	encodePacked *tenon.Func[packedInput, tenon.Tensor]
-	unpack       *tenon.Func[packedStates, tenon.Tensor]
+	packs  bool
+	unpack *tenon.Func[packedStates, tenon.Tensor]
 }
 
 // Options adjust [Load]. The zero value is ready to use.
@@ -95,14 +94,17 @@ func load(root source, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	encode := func(in Input) tenon.Tensor { return e.apply(pass{config: c}, in.completed()) }
-	encodePacked := func(in packedInput) tenon.Tensor { return e.applyPacked(pass{config: c}, in) }
+	encode := func(in anyInput) tenon.Tensor {
+		if in.Packed != nil {
+			return e.applyPacked(pass{config: c}, *in.Packed)
+		}
+		return e.apply(pass{config: c}, in.Padded.completed())
+	}
 	m := &Model{
 		config: c, text: text, encoder: e, pooler: pooler, long: opts.LongTexts,
-		encode:       tenon.Compile(encode, opts.Compile...),
-		pool:         tenon.Compile(pooler.apply, opts.Compile...),
-		encodePacked: tenon.Compile(encodePacked, opts.Compile...),
-		unpack:       tenon.Compile(packedStates.padded, opts.Compile...),
+		encode: tenon.Compile(encode, opts.Compile...),
+		pool:   tenon.Compile(pooler.apply, opts.Compile...),
+		unpack: tenon.Compile(packedStates.padded, opts.Compile...),
 	}
 	m.packs = m.runsOnCPU()
 	return m, nil
@@ -152,7 +154,7 @@ func (m *Model) Encode(ctx context.Context, in Input) (tenon.Tensor, error) {
 			return m.encodeWithoutPadding(ctx, packed, rows)
 		}
 	}
-	return m.encode.Call(ctx, in)
+	return m.encode.Call(ctx, anyInput{Padded: in})
 }
 
 // Width returns the length of the vectors that [Model.Embed] returns.

@@ -15,13 +15,19 @@ type packedInput struct {
 	Lengths                 tenon.Tensor // of each text that has tokens, and then zeros
 }
 
+// anyInput holds either form. They are traces of one function, so that its weights are packed only once.
+type anyInput struct {
+	Padded Input
+	Packed *packedInput
+}
+
 // packedStates is the states {seq, d} of packed tokens, and where each token of the padded batch is among them.
 type packedStates struct{ X, Rows tenon.Tensor }
 
 func (s packedStates) padded() tenon.Tensor { return s.X.Rename(Seq, place).Take(place, s.Rows) }
 
 func (m *Model) encodeWithoutPadding(ctx context.Context, in packedInput, rows tenon.Tensor) (tenon.Tensor, error) {
-	x, err := m.encodePacked.Call(ctx, in)
+	x, err := m.encode.Call(ctx, anyInput{Packed: &in})
 	if err != nil {
 		return x, err
 	}
