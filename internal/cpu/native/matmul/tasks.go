@@ -88,6 +88,10 @@ type part struct {
 
 // partOf puts the tasks that pack the same operand next to each other.
 func (t *tasks) partOf(task int) (b part) {
+	if task == 0 { // often the only one, and then the divisions would show
+		b.rows, b.columns = min(t.Rows.Size, t.Rows.Total), min(t.Columns.Size, t.Columns.Total)
+		return b
+	}
 	var down, across int
 	if t.columnsFirst {
 		b.shared = task / t.Rows.Count
