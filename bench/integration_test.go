@@ -10,6 +10,23 @@ import (
 	"testing"
 )
 
+// peersOf returns those that must have a program for a workload.
+func peersOf(w workload) []string {
+	switch {
+	case w.imported:
+		return []string{"onnxruntime"}
+	case strings.HasPrefix(w.name, "train-"):
+		return []string{"torch"}
+	case strings.HasPrefix(w.name, "loop-"):
+		return []string{"jax"}
+	case w.program == "experts":
+		return []string{"torch", "numpy"}
+	case strings.HasPrefix(w.program, "experts-"):
+		return nil // these set Tenon against itself
+	}
+	return []string{"onnxruntime", "torch", "jax"}
+}
+
 // This leaves out what takes long to compile or run, and checks no time.
 func TestPeersAgreeWithTenon(t *testing.T) {
 	if os.Getenv("TENON_PYTHON") == "" {
@@ -31,9 +48,8 @@ func TestPeersAgreeWithTenon(t *testing.T) {
 		t.Fatal(err, r.unavailable)
 	}
 	for _, row := range r.rows {
-		for _, name := range []string{"onnxruntime", "torch", "jax"} {
-			trains := strings.HasPrefix(row.name, "train-")
-			if row.seconds[name] == nil && (!row.imported || name == "onnxruntime") && (!trains || name == "torch") {
+		for _, name := range append(peersOf(row.workload), tenonName) {
+			if row.seconds[name] == nil {
 				t.Errorf("%s did not run on %s", row.name, name)
 			}
 		}

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -34,7 +36,20 @@ func (in *inputs) planFor(m *machine.Description, outputs ...*ir.Node) *Plan {
 	for _, param := range in.writable {
 		f.Params[param.ParamIndex()].MakeWritable()
 	}
-	return New(&f.Graph, m)
+	p, err := New(context.Background(), &f.Graph, m)
+	if err != nil {
+		panic(err)
+	}
+	return p
+}
+
+func TestPlanningStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	x := ir.NewParam(dtype.F32, []int{4}, 0)
+	if _, err := New(ctx, ir.NewGraph([]*ir.Node{exp(x)}), vectorMachine); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 }
 
 var vectorMachine = &machine.Description{VectorBytes: 32, PlanningLanes: machine.Portable.PlanningLanes}
