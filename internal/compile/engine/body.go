@@ -87,7 +87,8 @@ func bodyOf(program *cpuProgram, count int) *body {
 		if weights == nil {
 			continue
 		}
-		if w := b.plan.Buffers[weights.Buffer]; w.Role == plan.Input && w.Index >= count && constants[w.Index-count] == nil {
+		w := b.plan.Buffers[weights.Buffer]
+		if w.Role == plan.Input && w.Index >= count && constants[w.Index-count] == nil {
 			b.unpacked = append(b.unpacked, i)
 		}
 	}

@@ -161,7 +161,7 @@ func TestADirectConvolutionHasTheSameCodeAtAnotherWidth(t *testing.T) {
 	m := native.Describe("avx2")
 	var listings []string
 	for _, side := range []int{56, 88} {
-		p := planFor(t, m, convolution(side, 96, 1, 3, 1))
+		p := planFor(t, m, convolution(side, 96, 1, 5, 1))
 		code, err := native.Listing(&p.Steps[len(p.Steps)-1], m)
 		if err != nil || !strings.Contains(code, "vfmadd") {
 			t.Fatalf("error %v, and the listing\n%s", err, code)
