@@ -1,6 +1,7 @@
 package pjrt
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 
@@ -55,12 +56,16 @@ func (d *driver) Upload(unit int, dt dtype.DType, dims []int, data []byte) (devi
 	return d.newShard(unit, buffer), nil
 }
 
-func (d *driver) Compile(module []byte, units []int) (device.Executable, error) {
+func (d *driver) Compile(module device.Module, units []int) (device.Executable, error) {
+	var text bytes.Buffer
+	if err := module.WriteStableHLO(&text); err != nil {
+		return nil, err
+	}
 	var ids []int
 	for _, unit := range units {
 		ids = append(ids, d.client.Devices[unit].ID)
 	}
-	compiled, err := d.compileCached(module, append(encodeAssignment(ids), d.flags...))
+	compiled, err := d.compileCached(text.Bytes(), append(encodeAssignment(ids), d.flags...))
 	if err != nil {
 		const hint = "the CPU can run it, and Func.WriteStableHLO shows what XLA was given"
 		return nil, failed("compile the program ("+hint+")", err)

@@ -2,22 +2,34 @@ package vm
 
 import "github.com/tenon-ml/tenon/internal/base/dtype"
 
+// Kernels call the small methods thousands of times over. Inlined, they add 100 KB to every program.
+
 // Apply returns an operation on v and any further operands.
+//
+//go:noinline
 func (v Value) Apply(op Op, others ...Value) Value {
 	args := [3]Value{v}
 	return apply(op, args[:1+copy(args[1:], others)]...)
 }
 
 // Add returns v + w.
+//
+//go:noinline
 func (v Value) Add(w Value) Value { return apply(Add, v, w) }
 
 // Sub returns v - w.
+//
+//go:noinline
 func (v Value) Sub(w Value) Value { return apply(Sub, v, w) }
 
 // Div returns v / w, for floats.
+//
+//go:noinline
 func (v Value) Div(w Value) Value { return apply(Div, v, w) }
 
 // MulAdd returns v*w + addend, for floats.
+//
+//go:noinline
 func (v Value) MulAdd(w, addend Value) Value { return apply(MulAdd, v, w, addend) }
 
 // Mul returns v * w.
@@ -68,6 +80,8 @@ func (v Value) Unsigned() Value {
 }
 
 // ShiftLeft shifts integers by a constant.
+//
+//go:noinline
 func (v Value) ShiftLeft(bits int) Value { return apply(ShiftLeft, v, v.Bits(uint64(bits))) }
 
 // ShiftRight shifts integers by a constant, keeping the sign if they have one.
@@ -93,12 +107,18 @@ func (v Value) RotateLeft(bits int) Value {
 }
 
 // And works on bits or on masks.
+//
+//go:noinline
 func (v Value) And(w Value) Value { return logic(And, v, w) }
 
 // Or works on bits or on masks.
+//
+//go:noinline
 func (v Value) Or(w Value) Value { return logic(Or, v, w) }
 
 // Xor works on bits or on masks.
+//
+//go:noinline
 func (v Value) Xor(w Value) Value { return logic(Xor, v, w) }
 
 // Not works on bits or on masks.

@@ -29,6 +29,8 @@ func (b *Builder) newMask(laneBytes, parts int) Value {
 }
 
 // Bits returns the constant with the given bits in every lane. For Bool, any but 0 is true.
+//
+//go:noinline
 func (b *Builder) Bits(t dtype.DType, bits uint64) Value {
 	if t == dtype.Bool {
 		return Value{b: b, Type: t, bytes: 4, Parts: 1, bits: bits}
@@ -37,6 +39,8 @@ func (b *Builder) Bits(t dtype.DType, bits uint64) Value {
 }
 
 // Const returns the constant v in every lane.
+//
+//go:noinline
 func (b *Builder) Const(t dtype.DType, v float64) Value {
 	switch t {
 	case dtype.F32:
@@ -73,12 +77,16 @@ func (b *Builder) Splat(t dtype.DType, s Scalar) Value {
 }
 
 // Const returns the constant c with v's type.
+//
+//go:noinline
 func (v Value) Const(c float64) Value { return v.b.Const(v.Type, c) }
 
 // ConstOf returns the constant c with another type than v's.
 func (v Value) ConstOf(t dtype.DType, c float64) Value { return v.b.Const(t, c) }
 
 // Bits returns a constant with v's type and the given bits.
+//
+//go:noinline
 func (v Value) Bits(bits uint64) Value { return v.b.Bits(v.Type, bits) }
 
 // Float returns the value of a float constant.

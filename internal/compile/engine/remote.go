@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"runtime"
 	"slices"
@@ -32,14 +31,10 @@ type remoteProgram struct {
 }
 
 func buildRemote(ctx context.Context, m *stablehlo.Module, results []device.Layout) (*remoteProgram, error) {
-	var text bytes.Buffer
 	m.Checked = stablehlo.MayFail(m.Graph)
-	if err := m.Write(&text); err != nil {
-		return nil, err
-	}
 	d := m.Place.Device()
 	executable, err := abandonable(ctx, func() (device.Executable, error) {
-		return d.Driver.Compile(text.Bytes(), d.Units)
+		return d.Driver.Compile(m, d.Units)
 	})
 	if err != nil {
 		return nil, err

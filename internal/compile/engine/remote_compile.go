@@ -82,5 +82,5 @@ func Export(ctx context.Context, w io.Writer, params, outputs []*ir.Node, o Opti
 		m.Weights = append(m.Weights, stablehlo.Weight{Layout: layout, Data: f.constants[i].Bytes})
 	}
 	defer memory.ReleaseAll(f.constants)
-	return m.Write(w)
+	return m.WriteStableHLO(w)
 }

@@ -15,6 +15,8 @@ type Description struct {
 	Registers   int // vector ones
 	DotProducts vm.DotProducts
 
+	Instructions *vm.Machine // only for listing code; nil if none is generated
+
 	// These are what the kernels were tuned for, in bytes, and are not asked of the processor.
 	CacheLine, L1Cache, L2Cache int
 

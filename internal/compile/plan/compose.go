@@ -13,13 +13,17 @@ func Copy(dims []int, from, to Access) *Loop {
 }
 
 // Add appends an expression and returns its number.
-// With the methods below, a back end writes the small loops around its kernels.
+// With the methods below, a back end writes the small loops around its kernels. Inlining them only swells programs.
+//
+//go:noinline
 func (l *Loop) Add(e Expr) int {
 	l.Exprs = append(l.Exprs, e)
 	return len(l.Exprs) - 1
 }
 
 // Load adds an access and the expression that reads it.
+//
+//go:noinline
 func (l *Loop) Load(a Access) int {
 	l.Accesses = append(l.Accesses, a)
 	return l.Add(Expr{Op: ir.Param, DType: a.DType, Access: len(l.Accesses) - 1})
@@ -32,17 +36,23 @@ func (l *Loop) Iota(t dtype.DType, strides ...int) int {
 }
 
 // Store adds an access and writes an expression through it.
+//
+//go:noinline
 func (l *Loop) Store(expr int, a Access) {
 	l.Stores = append(l.Stores, Store{expr, len(l.Accesses)})
 	l.Accesses = append(l.Accesses, a)
 }
 
 // Const adds a constant.
+//
+//go:noinline
 func (l *Loop) Const(t dtype.DType, v float64) int {
 	return l.Add(Expr{Op: ir.Const, DType: t, Value: t.Literal(v)})
 }
 
 // Cast adds a conversion, if one is needed.
+//
+//go:noinline
 func (l *Loop) Cast(expr int, to dtype.DType) int {
 	if l.Exprs[expr].DType == to {
 		return expr
@@ -51,6 +61,8 @@ func (l *Loop) Cast(expr int, to dtype.DType) int {
 }
 
 // Apply adds any other elementwise operation.
+//
+//go:noinline
 func (l *Loop) Apply(op ir.Op, args ...int) int {
 	e := Expr{Op: op, DType: l.Exprs[args[len(args)-1]].DType, Args: args}
 	if op.Compares() {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/quant"
+	"github.com/tenon-ml/tenon/internal/codegen/amd64"
+	"github.com/tenon-ml/tenon/internal/codegen/arm64"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/passes"
@@ -78,8 +80,9 @@ func attention(t dtype.DType, queries int) *ir.Node {
 }
 
 func TestTypicalShapesGetTheirKernels(t *testing.T) {
-	avx2, avx512, neon := native.Describe("avx2"), native.Describe("avx512"), native.Describe("neon")
-	vnni := native.Describe("avx512")
+	avx2, avx512 := native.Describe(amd64.AVX2), native.Describe(amd64.AVX512)
+	neon := native.Describe(arm64.NEON(arm64.Extensions{}))
+	vnni := native.Describe(amd64.AVX512)
 	vnni.DotProducts = vm.U8I8Quads
 	bytes := ir.NewDot(
 		ir.NewCast(ir.NewParam(dtype.U8, []int{128, 256}, 0), dtype.I32),
@@ -119,7 +122,7 @@ func TestTypicalShapesGetTheirKernels(t *testing.T) {
 }
 
 func TestStepsWithNoKernelRunOnPortable(t *testing.T) {
-	avx2 := native.Describe("avx2")
+	avx2 := native.Describe(amd64.AVX2)
 	for _, c := range []struct {
 		machine *machine.Description
 		node    *ir.Node
@@ -138,7 +141,7 @@ func TestStepsWithNoKernelRunOnPortable(t *testing.T) {
 }
 
 func TestAStepIsSelectedAgainWithoutChangingThePlan(t *testing.T) {
-	m := native.Describe("avx2")
+	m := native.Describe(amd64.AVX2)
 	p := planFor(t, m, product(256, 256, 256))
 	before, step := p.String(), p.Steps[0]
 	step.Algorithm = selection.Algorithm(&step, m, slices.Repeat([]bool{true}, len(p.Buffers)))
@@ -149,7 +152,7 @@ func TestAStepIsSelectedAgainWithoutChangingThePlan(t *testing.T) {
 
 // A 6x16 tile is 12 vectors on AVX2, and its loop over the depth is unrolled four times, and then once for the rest.
 func TestAListingHasTheMicrokernelAndTheEpilogue(t *testing.T) {
-	m := native.Describe("avx2")
+	m := native.Describe(amd64.AVX2)
 	p := planFor(t, m, ir.Apply(ir.Sqrt, linear(6, 64, 16)))
 	code, err := native.Listing(&p.Steps[0], m)
 	if err != nil || strings.Count(code, "vfmadd231ps ymm") != 12*(4+1) || !strings.Contains(code, "vsqrtps ymm") {
@@ -158,7 +161,7 @@ func TestAListingHasTheMicrokernelAndTheEpilogue(t *testing.T) {
 }
 
 func TestADirectConvolutionHasTheSameCodeAtAnotherWidth(t *testing.T) {
-	m := native.Describe("avx2")
+	m := native.Describe(amd64.AVX2)
 	var listings []string
 	for _, side := range []int{56, 88} {
 		p := planFor(t, m, convolution(side, 96, 1, 5, 1))

@@ -3,6 +3,7 @@ package stablehlo
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
@@ -32,9 +33,12 @@ var (
 	lines [ir.OpCount]line
 	// tuples is lines for the operations that have several results.
 	tuples [ir.OpCount]func(w *writer, n *ir.Node, args []value) []value
+
+	linesFilled sync.Once
 )
 
-func init() {
+// fillLines is no init function, or every program would link the writer.
+func fillLines() {
 	comparison := func(direction string) line {
 		return func(w *writer, _ *ir.Node, args []value) value { return w.compare(direction, args[0], args[1]) }
 	}

@@ -8,6 +8,7 @@ import (
 )
 
 func TestEveryOpHasALineOrADecomposition(t *testing.T) {
+	linesFilled.Do(fillLines)
 	byGraph := []ir.Op{ir.Param, ir.Result}
 	neverExported := []ir.Op{
 		ir.Data, ir.Scalar, // the engine turns these into a Param or a Const

@@ -43,8 +43,8 @@ type Weight struct {
 	Data []byte
 }
 
-// Write writes the module.
-func (m *Module) Write(to io.Writer) (err error) {
+// WriteStableHLO writes the module.
+func (m *Module) WriteStableHLO(to io.Writer) (err error) {
 	defer func() {
 		r := recover()
 		if refused, ok := r.(*fault.Fault); ok {
@@ -53,6 +53,7 @@ func (m *Module) Write(to io.Writer) (err error) {
 			panic(r)
 		}
 	}()
+	linesFilled.Do(fillLines)
 	w := &writer{out: bufio.NewWriter(to), device: m.Place.Device()}
 	params := w.signature(m)
 	for i, param := range params {

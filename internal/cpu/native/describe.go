@@ -5,8 +5,6 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/quant"
-	"github.com/tenon-ml/tenon/internal/codegen/amd64"
-	"github.com/tenon-ml/tenon/internal/codegen/arm64"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
@@ -23,29 +21,11 @@ func (b *Backend) Machine() *machine.Description {
 	return d
 }
 
-// Describe returns the description of "avx2", "avx512" or "neon" on any host, or nil for another name.
-// It has one thread and no optional instructions.
-func Describe(name string) *machine.Description {
-	if m := baseline(name); m != nil {
-		return describe(m)
-	}
-	return nil
-}
-
-// baseline returns an instruction set without its optional parts, or nil.
-func baseline(name string) *vm.Machine {
-	for _, m := range []*vm.Machine{amd64.AVX2, amd64.AVX512, arm64.NEON(arm64.Extensions{})} {
-		if m.Name == name {
-			return m
-		}
-	}
-	return nil
-}
-
-// describe asks each microkernel for its tile.
-func describe(m *vm.Machine) *machine.Description {
+// Describe describes an instruction set, on any host, with one thread. It asks each microkernel for its tile.
+func Describe(m *vm.Machine) *machine.Description {
 	d := *machine.Portable
 	d.Name = m.Name
+	d.Instructions = m
 	d.VectorBytes = m.VectorBytes
 	d.Registers = m.Registers
 	d.DotProducts = m.DotProducts

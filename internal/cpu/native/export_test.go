@@ -13,7 +13,9 @@ func WithoutExtensions() (restore func()) {
 	widest := slices.Clone(instructionSets)
 	for _, plain := range []*vm.Machine{amd64.AVX512, arm64.NEON(arm64.Extensions{})} {
 		i := slices.IndexFunc(widest, func(set instructionSet) bool { return set.machine.Name == plain.Name })
-		instructionSets[i].machine = plain
+		if i >= 0 {
+			instructionSets[i].machine = plain
+		}
 	}
 	return func() { instructionSets = widest }
 }

@@ -8,10 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/cpu"
-
-	"github.com/tenon-ml/tenon/internal/codegen/amd64"
-	"github.com/tenon-ml/tenon/internal/codegen/arm64"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -23,29 +19,17 @@ type Backend struct {
 	description atomic.Pointer[machine.Description]
 }
 
+// Each architecture has a file that lists its own as instructionSets, the fastest first, so a program links no others.
 type instructionSet struct {
-	machine      *vm.Machine
-	architecture string
-	needs        string
-	present      bool
-}
-
-// instructionSets lists the fastest first.
-var instructionSets = []instructionSet{
-	{
-		amd64.ExtendedAVX512(cpu.X86.HasAVX512VNNI, cpu.X86.HasAVX512BF16), "amd64", "AVX-512",
-		cpu.X86.HasAVX512F && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512BW && cpu.X86.HasAVX512DQ,
-	},
-	{amd64.AVX2, "amd64", "AVX2 with FMA", cpu.X86.HasAVX2 && cpu.X86.HasFMA},
-	{arm64.NEON(arm64.Present()), "arm64", "NEON", cpu.ARM64.HasASIMD},
+	machine *vm.Machine
+	needs   string
+	present bool
 }
 
 // Candidates names the back ends for this architecture, the fastest first.
 func Candidates() (names []string) {
 	for _, set := range instructionSets {
-		if set.architecture == runtime.GOARCH {
-			names = append(names, set.machine.Name)
-		}
+		names = append(names, set.machine.Name)
 	}
 	return names
 }
@@ -58,7 +42,7 @@ var probeExecutableMemory = sync.OnceValue(func() error {
 // Open returns the named back end, or why it cannot run here.
 func Open(name string) (*Backend, error) {
 	for _, set := range instructionSets {
-		if set.machine.Name != name || set.architecture != runtime.GOARCH {
+		if set.machine.Name != name {
 			continue
 		}
 		if !set.present {
@@ -68,7 +52,7 @@ func Open(name string) (*Backend, error) {
 			return nil, err
 		}
 		b := &Backend{machine: set.machine}
-		b.description.Store(describe(set.machine))
+		b.description.Store(Describe(set.machine))
 		return b, nil
 	}
 	return nil, fmt.Errorf("there is no %s code generator for %s", name, runtime.GOARCH)

@@ -49,7 +49,7 @@ func Listing(s *plan.Step, m *machine.Description) (string, error) {
 	if s.Algorithm == nil {
 		return "", nil
 	}
-	instructions := *baseline(m.Name)
+	instructions := *m.Instructions
 	instructions.DotProducts = m.DotProducts
 	return gen.List(m, &instructions, func(g *gen.Generator) { prepare(g, s, nil) })
 }

@@ -3,6 +3,7 @@
 package device
 
 import (
+	"io"
 	"slices"
 	"sync"
 
@@ -15,7 +16,12 @@ type Driver interface {
 	// Upload copies row-major values to a unit.
 	Upload(unit int, dt dtype.DType, dims []int, data []byte) (Shard, error)
 	// Compile prepares a StableHLO module that has one partition for each of units.
-	Compile(module []byte, units []int) (Executable, error)
+	Compile(module Module, units []int) (Executable, error)
+}
+
+// Module is written out by the driver, so that a program with no driver does not link the writer.
+type Module interface {
+	WriteStableHLO(to io.Writer) error
 }
 
 // Shard is values in the memory of one unit.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/codegen/amd64"
 	"github.com/tenon-ml/tenon/internal/compile/dump"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
@@ -23,7 +24,7 @@ const architecture = "docs/architecture.md"
 type describedAVX2 struct{}
 
 func (describedAVX2) Name() string                                            { return "described" }
-func (describedAVX2) Machine() *machine.Description                           { return native.Describe("avx2") }
+func (describedAVX2) Machine() *machine.Description                           { return native.Describe(amd64.AVX2) }
 func (describedAVX2) Prepare(*plan.Step, *native.Constants) (run.Step, error) { return nil, nil }
 
 func compileLayer(t *testing.T) error {
