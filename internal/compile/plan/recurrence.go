@@ -52,7 +52,7 @@ func (r *Recurrence) ReadsBefore(scatter *ir.Node) (reads []*ir.Node) {
 // Checks returns the nodes that fail for some values.
 func (r *Recurrence) Checks() (checks []*ir.Node) {
 	for _, n := range r.Nodes {
-		if n.Op == ir.CheckIndex || n.MayFail() && (n.Arg(1).Op != ir.Const || n.Arg(1).Value.Int() <= 0) {
+		if n.Op == ir.CheckIndex || n.NeedsCheck() {
 			checks = append(checks, n)
 		}
 	}

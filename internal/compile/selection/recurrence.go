@@ -95,7 +95,7 @@ func iterationOf(def *ir.Def, m *machine.Description) *ir.Graph {
 // bothBranches returns a Cond as a choice among the results of both branches, or nil if one might fail.
 func bothBranches(cond *ir.Node) *ir.Node {
 	unsafe := func(n *ir.Node) bool {
-		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky || len(n.Bodies) > 0 || n.MayFail() && !hasSafeConstant(n)
+		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky || len(n.Bodies) > 0 || n.NeedsCheck()
 	}
 	if slices.ContainsFunc(slices.Concat(cond.Bodies[0].Nodes, cond.Bodies[1].Nodes), unsafe) {
 		return nil
@@ -105,15 +105,6 @@ func bothBranches(cond *ir.Node) *ir.Node {
 		chosen[i] = ir.NewSelect(ir.NewBroadcast(cond.Arg(0), n.Dims, nil), n, others[i])
 	}
 	return ir.NewBundle(chosen...)
-}
-
-// hasSafeConstant reports whether the second argument of an operation that may fail is a positive constant.
-func hasSafeConstant(n *ir.Node) bool {
-	operand := n.Arg(1)
-	for operand.Op == ir.Broadcast {
-		operand = operand.Arg(0)
-	}
-	return operand.Op == ir.Const && operand.Value.Int() > 0
 }
 
 // updatesParam reports whether n is a Param after one Scatter or more.

@@ -18,3 +18,15 @@ func (n *Node) MayFail() bool {
 func Guarded(n, guard *Node) *Node {
 	return Apply(n.Op, n.Arg(0), n.Arg(1), NewBroadcast(NewReshape(guard, nil), n.Dims, nil))
 }
+
+// NeedsCheck is MayFail, unless the second argument is a positive constant.
+func (n *Node) NeedsCheck() bool {
+	if !n.MayFail() {
+		return false
+	}
+	operand := n.Arg(1)
+	for operand.Op == Broadcast {
+		operand = operand.Arg(0)
+	}
+	return operand.Op != Const || operand.Value.Int() <= 0
+}
