@@ -139,3 +139,11 @@ func TestLongSequencesAreJoinedInOrder(t *testing.T) {
 		tenontest.Equal(t, got, x)
 	}
 }
+
+func TestRegionsOfAFailedImageAreAnError(t *testing.T) {
+	model := parse(ramp("x", 1, 1, 8, 8), ramp("corners", 1, 4), list("images", 5),
+		node("RoiAlign x corners images > y"), output("y"))
+	if _, err := model.Run(t.Context(), nil); !errors.Is(err, tenon.ErrIndex) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -32,9 +32,10 @@ func attempt(f func()) (err error) {
 			err = r.error
 		case *tenon.Error:
 			err = r
-		case runtime.Error:
+		case runtime.Error, string:
 			// A file can combine ranks and attributes in more wrong ways than the operators spell out.
-			err = fmt.Errorf("its inputs and attributes do not fit together: %w", r)
+			// The standard library panics with a string, as for a negative count.
+			err = fmt.Errorf("its inputs and attributes do not fit together: %v", r)
 		default:
 			panic(r)
 		}

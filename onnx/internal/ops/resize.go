@@ -33,6 +33,7 @@ func (t *tapTable) add(source, size int, weight float64) {
 
 // weighted replaces an axis of x by places and then taps.
 func (t *tapTable) weighted(x tensor, a axis) tensor {
+	check(x.Err())
 	sizes := append([]int{t.places, t.taps}, slices.Repeat([]int{1}, x.Rank()-1-int(a))...)
 	taken := x.Take(a, tenon.FromSlice(t.sources, t.places, t.taps))
 	return taken.Mul(tenon.FromSlice(t.weights, sizes...).Cast(x.DType()))
