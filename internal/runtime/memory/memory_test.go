@@ -84,6 +84,45 @@ func TestPoolPicksTheClosestBlock(t *testing.T) {
 	}
 }
 
+func TestPoolKeepsFewBlocksForSizesThatVary(t *testing.T) {
+	const sizes, step = 60, 64 << 10
+	for name, sizeAt := range map[string]func(i int) int{
+		"rising":    func(i int) int { return (i + 5) * step },
+		"falling":   func(i int) int { return (sizes - i + 4) * step },
+		"scattered": func(i int) int { return (i*37%sizes + 5) * step },
+	} {
+		p := &pool{aging: true} // so that no collection empties it
+		for i := range sizes {
+			bytes, err := p.get(sizeAt(i))
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.put(bytes)
+		}
+		kept := 0
+		for _, b := range p.blocks {
+			kept += len(b.bytes)
+		}
+		if largest := (sizes + 4) * step; kept > 2*largest {
+			t.Errorf("%s: keeps %d bytes for results of at most %d", name, kept, largest)
+		}
+	}
+}
+
+func TestResultsThatAreKeptWasteLittle(t *testing.T) {
+	const large, small = 4 << 20, 1 << 20
+	p, wasted := &pool{aging: true}, 0
+	for range 12 {
+		p.put(make([]byte, large))
+		if kept := p.take(small); kept != nil {
+			wasted += cap(kept) - small
+		}
+	}
+	if wasted == 0 || wasted > mostUnused {
+		t.Errorf("%d bytes are unused", wasted)
+	}
+}
+
 func TestPoolIsBoundedAndEmptiesWhenIdle(t *testing.T) {
 	p := &pool{}
 	held := func() int {

@@ -62,11 +62,19 @@ const (
 	mostRoom       = 1 << 20 // bytes past those asked for
 )
 
+// When results vary in size, a few large blocks serve them all, or the pool would keep one of every size.
+// The caller may keep such a result for good, so the unused part is bounded.
+const (
+	mostOversize = 16       // times the size asked for
+	mostUnused   = 16 << 20 // bytes in all the oversized blocks that were taken since the last collection
+)
+
 // pool keeps released blocks, since fresh ones cost zeroing and page faults.
 type pool struct {
 	mu     sync.Mutex
 	blocks []block // oldest first
 	anyFit bool    // a block may serve a far smaller request, since it soon comes back
+	unused int     // bytes in oversized blocks that have not come back
 	aging  bool
 }
 
@@ -113,21 +121,45 @@ func (p *pool) take(size int) []byte {
 	defer p.mu.Unlock()
 	best := -1
 	for i, b := range p.blocks {
-		fits := len(b.bytes) >= size && (p.anyFit || len(b.bytes)-size <= size/4)
-		if fits && (best < 0 || len(b.bytes) <= len(p.blocks[best].bytes)) {
+		if p.fits(len(b.bytes), size) && (best < 0 || len(b.bytes) <= len(p.blocks[best].bytes)) {
 			best = i
 		}
 	}
 	if best < 0 {
-		if p.anyFit && len(p.blocks) > 0 {
-			// The larger block that the caller now allocates takes this one's place.
-			p.blocks = slices.Delete(p.blocks, 0, 1)
+		// The larger block that the caller now allocates takes this one's place.
+		if i := slices.IndexFunc(p.blocks, func(b block) bool { return p.outgrows(len(b.bytes), size) }); i >= 0 {
+			p.blocks = slices.Delete(p.blocks, i, i+1)
 		}
 		return nil
 	}
 	bytes := p.blocks[best].bytes
 	p.blocks = slices.Delete(p.blocks, best, best+1)
+	p.unused += excess(len(bytes), size)
 	return bytes[:size]
+}
+
+// excess returns the unused bytes of an oversized block, and 0 for a close fit.
+func excess(blockSize, size int) int {
+	if blockSize-size <= size/4 {
+		return 0
+	}
+	return blockSize - size
+}
+
+func (p *pool) fits(blockSize, size int) bool {
+	unused := excess(blockSize, size)
+	switch {
+	case blockSize < size:
+		return false
+	case p.anyFit || unused == 0:
+		return true
+	}
+	return size >= smallestCounted && blockSize/mostOversize <= size && unused <= mostUnused-p.unused
+}
+
+// outgrows reports whether a new block of a size can serve the requests that an idle one did.
+func (p *pool) outgrows(blockSize, size int) bool {
+	return p.anyFit || blockSize >= smallestCounted && blockSize < size && excess(size, blockSize) == 0
 }
 
 func (p *pool) put(bytes []byte) {
@@ -136,6 +168,7 @@ func (p *pool) put(bytes []byte) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.unused = max(p.unused-excess(cap(bytes), len(bytes)), 0)
 	if len(p.blocks) == mostPooled {
 		p.blocks = slices.Delete(p.blocks, 0, 1)
 	}
@@ -164,6 +197,7 @@ func (p *pool) age() {
 		p.blocks[i].idle++
 	}
 	p.blocks = slices.DeleteFunc(p.blocks, func(b block) bool { return b.idle > idleCycles })
+	p.unused = 0 // some never come back
 	p.aging = false
 	if len(p.blocks) > 0 {
 		p.ageAfterCollection()
