@@ -32,6 +32,7 @@ func (t *target) Finish() (code []byte, frameBytes int) { return t.assemble(nil)
 
 func (t *target) assemble(text *listing) (code []byte, frameBytes int) {
 	defer programs.Put(t.program)
+	t.foldLoads()
 	t.program.Allocate([regalloc.Classes][]uint8{scalarRegisters, vectorRegisters[:t.machine.Registers], maskRegisters})
 	a := assembler{target: t, listing: text, code: make([]byte, 0, 8*len(t.program.Instrs)+len(t.pool)+128)}
 	for i := range t.program.Instrs {

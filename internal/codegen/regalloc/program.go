@@ -127,6 +127,18 @@ func (p *Program[Form]) Move(dst, src Reg) {
 	p.Add(Instr[Form]{Kind: Move, Def: dst, Uses: [6]Reg{src}, Foldable: 1})
 }
 
+// Mentions returns how often each register is read or written.
+func (p *Program[Form]) Mentions() []int32 {
+	counts := make([]int32, len(p.regs))
+	for i := range p.Instrs {
+		counts[p.Instrs[i].Def]++
+		for _, r := range p.Instrs[i].Uses {
+			counts[r]++
+		}
+	}
+	return counts
+}
+
 // Class returns a register's class.
 func (p *Program[Form]) Class(r Reg) Class { return p.regs[r].class }
 
