@@ -18,7 +18,7 @@ var (
 )
 
 func newMachine(name string, vectorBytes, registers int) *vm.Machine {
-	machine := &vm.Machine{Name: name, VectorBytes: vectorBytes, Registers: registers}
+	machine := &vm.Machine{Name: name, VectorBytes: vectorBytes, Registers: registers, DotProducts: vm.U8I8Pairs}
 	machine.NewTarget = func(lanes, arguments int) vm.Target {
 		program := programs.Get().(*regalloc.Program[*form])
 		program.Reset(8*arguments, vectorBytes)

@@ -17,6 +17,7 @@ const (
 const ProbeChains = 12
 
 // MultiplyProbe does nothing but multiply and add elements of one type: F32, F64, I32, BF16, I16 or I8.
+// U8 stands for bytes whose sums stay in 16 bits.
 type MultiplyProbe struct{ DType dtype.DType }
 
 // AppendKey implements Description.
@@ -37,6 +38,8 @@ func (p MultiplyProbe) Write(m *vm.Machine) *vm.Builder {
 				sum.DotBytes([]vm.Digit{{Quads: []vm.Value{x}, Largest: 127, Factor: 1}}, func(int) vm.Value {
 					return x
 				})
+			case p.DType == dtype.U8:
+				sum.Set(sum.AddBytePairs(x, x))
 			case p.DType != lane:
 				sum.DotWords(p.DType, x, x)
 			case lane == dtype.I32:

@@ -72,6 +72,20 @@ func (v Value) DotWords(element dtype.DType, x, y Value) {
 	}
 }
 
+// AddBytePairs adds to each 16-bit half of v, wrapping, the products of the two U8 of x and the
+// two I8 of y that lie there. It needs U8I8Pairs, and the sum of those two must fit in I16.
+func (v Value) AddBytePairs(x, y Value) Value {
+	sums := v.fresh()
+	for part := range v.Parts {
+		products := v.Part(part).fresh().applyToBytes(DotBytePairs, x.Part(part), y.Part(part))
+		sums.Part(part).applyToBytes(AddShorts, v.Part(part), products)
+	}
+	return sums
+}
+
+// DotShorts returns the sum of the products of the two I16 in each lane of v and x.
+func (v Value) DotShorts(x Value) Value { return v.fresh().applyToBytes(DotShortPairs, v, x) }
+
 func (v Value) fresh() Value { return v.b.NewValue(dtype.I32, v.Parts) }
 
 func (v Value) applyToBytes(op ByteOp, x, y Value) Value {

@@ -25,6 +25,7 @@ const (
 	U8I8Quads DotProducts = 1 << iota // DotQuads
 	I8Quads                           // DotSignedQuads, on a machine that lacks DotQuads
 	BF16Pairs                         // DotBF16Pairs
+	U8I8Pairs                         // DotBytePairs for any first operand; its sums saturate
 )
 
 // Has reports whether the set has any of some members.

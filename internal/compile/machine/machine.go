@@ -27,6 +27,7 @@ type Description struct {
 	// The register tiles of the microkernels.
 	GEMM      Tile
 	Quantized QuantizedTile
+	Bytes     ByteTile
 	Direct    []Tile // of direct convolution, whose rows are pixels: for one vector of channels, for two, and so on
 
 	Threads int
@@ -41,6 +42,12 @@ type QuantizedTile struct {
 	Streams    int                    // the regions of the weights that a product of one row reads in step
 	GroupBytes int                    // of quant.GroupLength activations, once rounded
 	BlockBytes [quant.FormatCount]int // of one packed block of all the tile's columns
+}
+
+// ByteTile is the tile of the microkernel that sums products of bytes in 16 bits.
+type ByteTile struct {
+	Tile
+	Depth int // of one such sum, and so the least that the kernel takes
 }
 
 // Portable describes the back end that generates no code. Other descriptions start as a copy of it.

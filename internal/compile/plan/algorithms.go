@@ -40,6 +40,13 @@ type ImplicitGEMM struct{ GEMM }
 // QuantizedGEMM rounds the rows of A to bytes, and multiplies them by quantised weights in integers.
 type QuantizedGEMM struct{ MatmulTasks }
 
+// ByteGEMM multiplies U8 by constant I8 as they are, and sums a few products at a time in 16 bits. Large weights
+// must be split for that to be exact. If packing finds too many of them, Fallback runs instead.
+type ByteGEMM struct {
+	MatmulTasks // whose depth counts bytes
+	Fallback    *GEMM
+}
+
 // DirectConv sums a convolution's products as they lie, with no padded or packed copy of the input.
 type DirectConv struct {
 	*Conv

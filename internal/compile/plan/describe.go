@@ -48,6 +48,11 @@ func (g *QuantizedGEMM) describe() (kernel, division string) {
 		min(g.TileRows, g.Rows.Total), g.B.Packing.Panel, g.B.Blocks.Layout().Name, g.B.Packing.When), g.division()
 }
 
+func (g *ByteGEMM) describe() (kernel, division string) {
+	return fmt.Sprintf("byte gemm %dx%d u8 by i8, or i16 if the weights are large, B %v",
+		min(g.TileRows, g.Rows.Total), g.B.Packing.Panel, g.B.Packing.When), g.division()
+}
+
 func (t *MatmulTasks) grouping() string {
 	if t.Grouped() {
 		return "grouped "

@@ -39,6 +39,8 @@ func matmulAlgorithm(p *plan.Matmul, m *machine.Description, constantB bool) pla
 	switch {
 	case p.B.Blocks != 0 && p.Precision != dtype.F32:
 		return chooseQuantizedGEMM(p, m, constantB)
+	case constantB && multipliesBytePairs(p, m):
+		return chooseByteGEMM(p, m)
 	case p.Convolves:
 		return &plan.ImplicitGEMM{GEMM: *chooseGEMM(p, m, constantB)}
 	}

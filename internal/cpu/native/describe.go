@@ -42,6 +42,10 @@ func Describe(m *vm.Machine) *machine.Description {
 		Streams:    kernel.QuantizedStreams,
 		GroupBytes: kernel.RoundedGroupBytes,
 	}
+	d.Bytes = machine.ByteTile{
+		Tile:  machine.Tile{Rows: kernel.ByteTileRows, Vectors: kernel.NewBytePanel(m).Columns / lanes},
+		Depth: kernel.SpanDepth,
+	}
 	for format := quant.Q8_0; format < quant.FormatCount; format++ {
 		d.Quantized.BlockBytes[format] = kernel.NewBlockPanel(m, format).BlockBytes()
 	}

@@ -47,6 +47,8 @@ func multipliedType(s *plan.Step) dtype.DType {
 	switch a := s.Algorithm.(type) {
 	case *plan.QuantizedGEMM:
 		return dtype.I8
+	case *plan.ByteGEMM:
+		return dtype.U8
 	case *plan.GEMM:
 		word = a.B.Packing.Word
 	case *plan.ImplicitGEMM:

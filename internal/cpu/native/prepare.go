@@ -39,6 +39,8 @@ func Packed(s *plan.Step, known *Constants) *memory.Block {
 		return matmul.Packed(&a.Matmul, known)
 	case *plan.QuantizedGEMM:
 		return matmul.Packed(&a.Matmul, known)
+	case *plan.ByteGEMM:
+		return matmul.PackedBytes(a, known)
 	}
 	return nil
 }
@@ -62,6 +64,8 @@ func prepare(g *gen.Generator, s *plan.Step, known *Constants) run.Step {
 		return matmul.PrepareGEMM(g, &a.GEMM, known)
 	case *plan.QuantizedGEMM:
 		return matmul.PrepareQuantized(g, a, known)
+	case *plan.ByteGEMM:
+		return matmul.PrepareBytes(g, a, known)
 	case *plan.DirectConv:
 		return conv.PrepareDirect(g, a)
 	case *plan.Winograd:
