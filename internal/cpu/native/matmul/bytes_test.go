@@ -67,7 +67,13 @@ func checkBytes(t *testing.T, r *rand.Rand, weights []int8, depth int, transpose
 		}
 		w = tenon.FromSlice(stored, columns, depth).Permute(1, 0)
 	}
-	product := tenon.Compile(func(x tensor) tensor { return x.Cast(tenon.I32).MatMul(w.Cast(tenon.I32)).AddScalar(7) })
+	product := tenon.Compile(func(x tensor) tensor {
+		b := w
+		if depth%2 == 0 {
+			b = w.Maximum(w) // folded weights are computed only to be packed
+		}
+		return x.Cast(tenon.I32).MatMul(b.Cast(tenon.I32)).AddScalar(7)
+	})
 	for _, rows := range []int{1, 4, 7, 69} {
 		x, want := make([]uint8, rows*depth), slices.Repeat([]int32{7}, rows*columns)
 		for i := range x {
