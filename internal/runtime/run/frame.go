@@ -25,6 +25,7 @@ type Frame struct {
 	threads    int
 	processors int // 0 until Threads is called
 	registered bool
+	_          [128]byte // helpers read the fields above for each chunk, while the caller writes its own
 	caller     Worker
 }
 
