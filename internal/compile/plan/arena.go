@@ -19,7 +19,28 @@ func (p *Plan) packArena() {
 			}
 		}
 	}
-	var space freeSpace
+	var tight freeSpace
+	p.placeBuffers(&tight, touched, lastStep)
+	p.ArenaBytes = tight.end
+	if tight.end < leastSlot || tight.end > largestSlotted {
+		return
+	}
+	kept := slots{limit: tight.end}
+	p.placeBuffers(&kept, touched, lastStep)
+	if kept.space.end <= tight.end+min(tight.end/2, mostSlack) {
+		p.ArenaBytes = kept.space.end
+		return
+	}
+	p.placeBuffers(&freeSpace{}, touched, lastStep)
+}
+
+type allocator interface {
+	take(size int) (offset int)
+	give(offset, size int)
+}
+
+// placeBuffers takes the buffers that each step touches, and the number of each one's last step, counted from 1.
+func (p *Plan) placeBuffers(space allocator, touched [][]int, lastStep []int) {
 	live := make([]bool, len(p.Buffers))
 	for i, buffers := range touched {
 		for _, b := range buffers {
@@ -34,7 +55,42 @@ func (p *Plan) packArena() {
 			}
 		}
 	}
-	p.ArenaBytes = space.end
+}
+
+const (
+	leastSlot      = 32 << 10 // about the smallest buffer that several threads write
+	largestSlotted = 64 << 20 // a larger arena stays in no cache
+	mostSlack      = 4 << 20  // what slots may add to an arena, by breaking up its gaps
+)
+
+// slots keeps a dead buffer's place for the next one of its size, for as long as there is other room under a limit.
+// Threads divide equal buffers alike, so each then writes lines that are in its own cache, not in another core's.
+type slots struct {
+	space freeSpace
+	idle  []gap // oldest first
+	limit int
+}
+
+func (s *slots) take(size int) (offset int) {
+	for i, slot := range slices.Backward(s.idle) {
+		if slot.end-slot.start == size {
+			s.idle = slices.Delete(s.idle, i, i+1)
+			return slot.start
+		}
+	}
+	for len(s.idle) > 0 && !s.space.hasRoom(size, s.limit) {
+		s.space.give(s.idle[0].start, s.idle[0].end-s.idle[0].start)
+		s.idle = s.idle[1:]
+	}
+	return s.space.take(size)
+}
+
+func (s *slots) give(offset, size int) {
+	if size < leastSlot {
+		s.space.give(offset, size)
+		return
+	}
+	s.idle = append(s.idle, gap{offset, offset + size})
 }
 
 // freeSpace is the gaps in an arena, in order.
@@ -44,6 +100,13 @@ type freeSpace struct {
 }
 
 type gap struct{ start, end int }
+
+// hasRoom reports whether take would leave the arena within a limit.
+func (s *freeSpace) hasRoom(size, limit int) bool {
+	return s.end+size <= limit || slices.ContainsFunc(s.gaps, func(g gap) bool {
+		return g.start+size <= g.end || g.end == s.end && g.start+size <= limit
+	})
+}
 
 // take uses the smallest gap that fits, or else grows the arena.
 func (s *freeSpace) take(size int) (offset int) {

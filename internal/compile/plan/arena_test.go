@@ -36,15 +36,28 @@ func TestFreeSpaceJoinsGapsAndTakesTheSmallestThatFits(t *testing.T) {
 	}
 }
 
+func TestSlotsServeTheirOwnSizeUntilRoomRunsOut(t *testing.T) {
+	const unit = leastSlot
+	s := slots{limit: 4 * unit}
+	s.give(s.take(2*unit), 2*unit)
+	got := []int{s.take(unit), s.take(2 * unit)}
+	s.give(0, 2*unit)
+	got = append(got, s.take(unit), s.take(unit), s.space.end)
+	if !slices.Equal(got, []int{2 * unit, 0, 3 * unit, 0, 4 * unit}) {
+		t.Errorf("the offsets and the end are %v", got)
+	}
+}
+
 func randomPlan(random *rand.Rand) *Plan {
 	var in inputs
-	made := []*ir.Node{in.donated(16, 16), in.donated(16, 16), in.floats(16, 16)}
+	side := []int{16, 128}[random.IntN(2)] // the larger buffers have slots
+	made := []*ir.Node{in.donated(side, side), in.donated(side, side), in.floats(side, side)}
 	earlier := func() *ir.Node { return made[max(len(made)-1-random.IntN(6), 0)] }
 	for range 30 {
 		x, y := earlier(), earlier()
 		choices := []*ir.Node{
 			add(x, y), scan(x), add(transposed(x), y), ir.NewDot(x, y, 0), rowSums(x),
-			in.updated(x, ir.SliceAt(y, 0, 0, 2, 1)), ir.SliceAt(scan(ir.NewConcat(0, x, y)), 0, 3, 16, 1),
+			in.updated(x, ir.SliceAt(y, 0, 0, 2, 1)), ir.SliceAt(scan(ir.NewConcat(0, x, y)), 0, 3, side, 1),
 		}
 		made = append(made, choices[random.IntN(len(choices))])
 	}
@@ -53,7 +66,7 @@ func randomPlan(random *rand.Rand) *Plan {
 
 func TestBuffersShareMemoryOnlyWhenTheirLivesAreApart(t *testing.T) {
 	random, shared := rand.New(rand.NewPCG(1, 2)), 0
-	for range 200 {
+	for range 400 {
 		p := randomPlan(random)
 		lives := map[int][2]int{}
 		for i := range p.Steps {
