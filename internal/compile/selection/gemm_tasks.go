@@ -88,12 +88,15 @@ func (c *gemmChooser) tasksThatPackB() {
 	c.Rows = tiling.Evenly(c.rows, min(rows, mostTaskRows), c.rowUnit)
 }
 
-// balanceRows gives the threads equal parts of a product that has few tasks. Unless B is
-// the larger, they are parts of the rows, which the steps before and after divide alike.
+// balanceRows gives the threads equal parts of a product that has few tasks, or a range of rows for each thread.
+// Unless B is the larger, they are parts of the rows, which the steps before and after divide alike.
 func (c *gemmChooser) balanceRows() {
 	threads := c.machine.Threads
 	isSerial := c.Cycles < machine.LeastSharedCycles
 	isEven := c.taskCount() >= machine.TasksPerThread*threads || c.batches*c.Rows.Count%threads == 0
+	if c.batches == 1 && threads > 1 && c.Rows.Count >= threads {
+		isEven = false // the ranges may be odd in number, or the last one short
+	}
 	sharesColumns := c.columns > wideAspect*c.rows && c.Columns.Count >= threads
 	count := tiling.RoundUp(c.Rows.Count, threads)
 	if isSerial || isEven || sharesColumns || c.rows/count < c.rowUnit {
