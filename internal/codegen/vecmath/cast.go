@@ -124,7 +124,13 @@ func truncate(x vm.Value, to dtype.DType) vm.Value {
 	if lane != dtype.I32 {
 		x = x.Convert(dtype.F64)
 	}
-	x = x.Equal(x).Select(x, x.Const(0)).Max(x.Const(float64(to.Lowest())))
+	if to.Is(dtype.Signed) { // otherwise Max does this
+		x = x.Equal(x).Select(x, x.Const(0))
+	}
+	x = x.Max(x.Const(float64(to.Lowest())))
+	if to.Bits() < 32 { // every float type of the lanes holds the highest
+		return x.Min(x.Const(float64(to.Highest()))).Convert(lane)
+	}
 	tooLarge := x.Const(float64(to.Highest())).LessEqual(x)
 	highest := x.ConstOf(lane, 0).Bits(to.Highest())
 	if lane == dtype.I32 {
