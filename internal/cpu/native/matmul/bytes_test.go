@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
+	"github.com/tenon-ml/tenon/internal/testing/graphtest"
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
@@ -70,7 +71,7 @@ func checkBytes(t *testing.T, r *rand.Rand, weights []int8, depth int, transpose
 	product := tenon.Compile(func(x tensor) tensor {
 		b := w
 		if depth%2 == 0 {
-			b = w.Maximum(w) // folded weights are computed only to be packed
+			b = w.Maximum(w) // which is folded
 		}
 		return x.Cast(tenon.I32).MatMul(b.Cast(tenon.I32)).AddScalar(7)
 	})
@@ -89,4 +90,23 @@ func checkBytes(t *testing.T, r *rand.Rand, weights []int8, depth int, transpose
 		}
 		tenontest.Equal(t, got, tenon.FromSlice(want, rows, columns))
 	}
+}
+
+// The operands are views of every kind, and some of the products are convolutions.
+func TestRandomProductsOfBytes(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/4, func(g *graphtest.Graph) []tensor {
+		rows, columns := max(g.Size(), 1), max(g.Size(), 1)
+		batch, depth := graphtest.Pick(g, 1, 3), graphtest.Pick(g, 16, 21, 64, 97)
+		x := g.Input(tenon.U8, batch, rows+1, depth).Cast(tenon.I32)
+		var y tensor
+		if g.Chance(3) {
+			w := g.Input(tenon.I8, columns, depth, graphtest.Pick(g, 1, 2)).Cast(tenon.I32)
+			y = x.SwapAxes(1, 2).Conv(w, tenon.ConvOptions{})
+		} else {
+			y = x.MatMul(g.Input(tenon.I8, depth, columns).Cast(tenon.I32))
+		}
+		g.Made = append(g.Made, y)
+		_, y = graphtest.Pick(g, g.Unary, g.Choose, g.View)(y)
+		return []tensor{y}
+	})
 }
