@@ -39,8 +39,6 @@ func Packed(s *plan.Step, known *Constants) *memory.Block {
 		return matmul.Packed(&a.Matmul, known)
 	case *plan.QuantizedGEMM:
 		return matmul.Packed(&a.Matmul, known)
-	case *plan.ByteGEMM:
-		return matmul.PackedBytes(a, known)
 	}
 	return nil
 }

@@ -43,14 +43,6 @@ func PrepareBytes(g *gen.Generator, p *plan.ByteGEMM, known *gen.Constants) run.
 	return m.step(g, nil, m.run)
 }
 
-// PackedBytes is Packed for a product of bytes, whose weights have one form or the other.
-func PackedBytes(p *plan.ByteGEMM, known *gen.Constants) *memory.Block {
-	if found := Packed(&p.Matmul, known); found != nil {
-		return found
-	}
-	return Packed(&p.Fallback.Matmul, known)
-}
-
 func (m *byteGEMM) panels() tiling.Axis { return tiling.BySize(m.Columns.Total, m.panel.Columns) }
 
 // packedWeights returns nil if the fallback is to run.
