@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
-	"github.com/tenon-ml/tenon/internal/compile/tiling"
 )
 
 // BytePanel is the packed form of some columns of I8 weights, in which their products with any U8 can be summed
@@ -43,7 +42,8 @@ func (p BytePanel) StartsAt(spans int) int { return p.LineBytes() + spans*p.span
 
 // Bytes returns the size of a panel with so many spans.
 func (p BytePanel) Bytes(spans int) int {
-	return tiling.RoundUp(p.StartsAt(spans)+spans*startBytes, vm.CacheLine)
+	lines := (spans*startBytes + vm.CacheLine - 1) / vm.CacheLine
+	return p.StartsAt(spans) + lines*vm.CacheLine
 }
 
 // ByteWeights is the weights of one panel, as they lie in Data.
