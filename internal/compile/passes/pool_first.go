@@ -24,16 +24,8 @@ func poolsPointwise(g *ir.Graph) bool {
 }
 
 func poolFirst(ctx context.Context, g *ir.Graph) (*ir.Graph, error) {
-	uses := make([]int, len(g.Nodes))
-	for _, n := range g.Nodes {
-		for _, arg := range n.Args() {
-			uses[arg.ID]++
-		}
-	}
-	for _, n := range g.Outputs {
-		uses[n.ID]++
-	}
-	isShared := func(n *ir.Node) bool { return uses[n.ID] > 1 }
+	users := countUsers(g)
+	isShared := func(n *ir.Node) bool { return users[n.ID] > 1 }
 	settled := make([]bool, len(g.Nodes))
 	return rewrite.Apply(ctx, g, func(n *ir.Node) *ir.Node {
 		if settled[n.ID] {
