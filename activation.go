@@ -9,7 +9,7 @@ import (
 
 // Relu returns the greater of t and 0. NaN stays NaN.
 func (t Tensor) Relu() Tensor {
-	return record("Relu", func() Tensor {
+	return recordSymbolic("Relu", func() Tensor {
 		t.requireKind(dtype.Real)
 		return t.with(ir.Extreme(ir.Max, t.node, ir.Like(t.node, 0), 1))
 	}, t)
@@ -50,7 +50,7 @@ func silu(x *ir.Node) *ir.Node { return ir.Apply(ir.Silu, x) }
 
 // SwiGLU returns Silu(t) * value, where t is the gate. They have one type and broadcast together.
 func (t Tensor) SwiGLU(value Tensor) Tensor {
-	return record("SwiGLU", func() Tensor {
+	return recordSymbolic("SwiGLU", func() Tensor {
 		requireSameDType(t, value)
 		t.requireKind(dtype.Float)
 		s, nodes := broadcast(t, value)

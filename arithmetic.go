@@ -7,7 +7,7 @@ import (
 )
 
 func (t Tensor) binary(name string, op ir.Op, u Tensor) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		requireSameDType(t, u)
 		t.requireKind(op.Accepts())
 		s, nodes := broadcast(t, u)
@@ -16,7 +16,7 @@ func (t Tensor) binary(name string, op ir.Op, u Tensor) Tensor {
 }
 
 func (t Tensor) binaryScalar(name string, op ir.Op, v float64) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(op.Accepts())
 		return t.with(ir.Apply(op, t.node, t.number(v)))
 	}, t)
@@ -86,7 +86,7 @@ func (t Tensor) Pow(u Tensor) Tensor { return t.binary("Pow", ir.Pow, u) }
 
 // PowScalar returns t to the power v.
 func (t Tensor) PowScalar(v float64) Tensor {
-	return record("PowScalar", func() Tensor {
+	return recordSymbolic("PowScalar", func() Tensor {
 		t.requireKind(dtype.Number)
 		if power := formula.Power(ir.Widen(t.node), v); power != nil {
 			return t.with(ir.NewCast(power, t.node.DType))
@@ -97,7 +97,7 @@ func (t Tensor) PowScalar(v float64) Tensor {
 
 // Clamp limits t to between lo and hi. NaN wins; where lo exceeds hi the result is hi.
 func (t Tensor) Clamp(lo, hi Tensor) Tensor {
-	return record("Clamp", func() Tensor {
+	return recordSymbolic("Clamp", func() Tensor {
 		requireSameDType(t, lo, hi)
 		s, nodes := broadcast(t, lo, hi)
 		return newTensor(clamp(nodes[0], nodes[1], nodes[2]), s)
@@ -106,7 +106,7 @@ func (t Tensor) Clamp(lo, hi Tensor) Tensor {
 
 // ClampScalar is [Tensor.Clamp] between two numbers.
 func (t Tensor) ClampScalar(lo, hi float64) Tensor {
-	return record("ClampScalar", func() Tensor { return t.with(clamp(t.node, t.number(lo), t.number(hi))) }, t)
+	return recordSymbolic("ClampScalar", func() Tensor { return t.with(clamp(t.node, t.number(lo), t.number(hi))) }, t)
 }
 
 func clamp(x, lo, hi *ir.Node) *ir.Node {
@@ -117,5 +117,5 @@ func clamp(x, lo, hi *ir.Node) *ir.Node {
 // NaN giving 0; integer to narrower integer wraps; float to narrower float rounds
 // to even, once; complex to real keeps the real part; and to Bool is != 0.
 func (t Tensor) Cast(dt DType) Tensor {
-	return record("Cast", func() Tensor { return t.with(ir.NewCast(t.node, dt.checked())) }, t)
+	return recordSymbolic("Cast", func() Tensor { return t.with(ir.NewCast(t.node, dt.checked())) }, t)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // AttentionOptions are the options of [Attention]. Its tensors may be absent.
@@ -85,7 +86,7 @@ func (o AttentionOptions) validate() {
 func Attention(q, k, v Tensor, query, key, feature Axis, o AttentionOptions) Tensor {
 	optional := []Tensor{o.QueryStart, o.KeyLength, o.Bias, o.Mask, o.Lengths, o.Pages}
 	optional = slices.DeleteFunc(optional, Tensor.absent)
-	return record("Attention", func() Tensor {
+	return recordSymbolic("Attention", func() Tensor {
 		requireSameDType(q, k, v)
 		q.requireKind(dtype.Float)
 		o.validate()
@@ -112,7 +113,7 @@ type attentionLayout struct {
 	named   bool
 	batch   []Dim
 
-	queries, keys int // with pages, the keys are those that the table reaches
+	queries, keys symbolic.Size // with pages, the keys are those that the table reaches
 }
 
 func newAttentionLayout(q, k, v Tensor, query, key, feature Axis, o AttentionOptions) *attentionLayout {
@@ -138,7 +139,7 @@ func newAttentionLayout(q, k, v Tensor, query, key, feature Axis, o AttentionOpt
 	if k.node.Dims[l.k.row] != v.node.Dims[l.v.row] {
 		sizeMismatch(k.shape, l.k.row, v.shape, l.v.row)
 	}
-	l.queries, l.keys = q.node.Dims[l.q.row], k.node.Dims[l.k.row]
+	l.queries, l.keys = q.shape.sizeAt(l.q.row), k.shape.sizeAt(l.k.row)
 	if !o.Pages.absent() {
 		l.findPages(o.PageAxis)
 	}
@@ -205,7 +206,7 @@ func (l *attentionLayout) addOptions(args *ir.AttentionArgs[*ir.Node], o Attenti
 	args.Softcap = o.Softcap
 	if !o.Pages.absent() {
 		args.Pages = l.pageTable(o)
-		l.keys = ir.PagedKeys(args.Pages.Dims, args.K.Dims)
+		l.keys = ir.SizeOf(args.Pages, len(l.batch)).Times(l.keys.Int())
 	}
 	if !o.Bias.absent() {
 		requireSameDType(l.q.Tensor, o.Bias)
@@ -230,7 +231,7 @@ func (l *attentionLayout) addOptions(args *ir.AttentionArgs[*ir.Node], o Attenti
 // addRanges gives each query a range of keys, which stands for all the options that hide by position.
 func (l *attentionLayout) addRanges(args *ir.AttentionArgs[*ir.Node], places queryPlaces, o AttentionOptions) {
 	from, to := places.keyRanges(o)
-	dims := append(sizesOf(l.batch), l.queries)
+	dims := append(sizesOf(l.batch), l.queries.Value)
 	last := ir.Span(len(dims)-from.Rank(), len(dims))
 	args.KeyFrom, args.KeyTo = ir.NewBroadcast(from, dims, last), ir.NewBroadcast(to, dims, last)
 }
@@ -246,7 +247,7 @@ func (l *attentionLayout) addLimits(args *ir.AttentionArgs[*ir.Node], o Attentio
 	if !o.QueryStart.absent() {
 		args.QueryStart = perBatch(o.QueryStart, ir.NewCast(o.QueryStart.node, dtype.I64))
 	} else if o.Causal {
-		args.QueryStart = ir.NewConst(dtype.I64, sizesOf(l.batch), dtype.Int(int64(l.keys-l.queries)))
+		args.QueryStart = ir.FullOfSize(dtype.I64, sizesOf(l.batch), l.keys.Sub(l.queries))
 	}
 }
 
@@ -254,12 +255,12 @@ func (l *attentionLayout) checkedKeyLength(length Tensor) *ir.Node {
 	if l.k.page >= 0 {
 		return checkedCounts(length.node, l.keys, "KeyLength", "keys in a row of Pages")
 	}
-	return l.k.checkedIndices("Attention", l.k.row, length, 0)
+	return l.k.checkedIndices("Attention", l.k.row, length, symbolic.Of(0))
 }
 
 func (l *attentionLayout) perScore(t Tensor) *ir.Node {
 	query, key := l.q.shape.axes[l.q.row], l.k.shape.axes[l.k.row]
-	key.size = l.keys
+	key = key.withSize(l.keys)
 	if query.name == key.name && indexOfName(t.shape.dims(), key.name) >= 0 {
 		fault.Raise(ErrShape, "axis %v of %v could be the query or the key; use Rename to tell them apart",
 			key.name, *t.shape)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // findPages notes which axis of k and v numbers the pages.
@@ -36,19 +37,22 @@ func (l *attentionLayout) pageTable(o AttentionOptions) *ir.Node {
 		entry = at
 	}
 	order := ir.EndingWith(table.Rank(), entry)
-	pages := ir.Permute(l.k.checkedIndices("Attention", l.k.page, table, 1), order)
+	pages := ir.Permute(l.k.checkedIndices("Attention", l.k.page, table, symbolic.Of(1)), order)
 
 	var to []int
 	if o.Lengths.absent() {
 		others := shapeOf(table.DType(), ir.Pick(table.shape.dims(), order[:len(order)-1]))
 		to = l.batchAxesOf(&others)
 	} else {
-		if pages.Rank() != 2 || pages.Dims[0] != o.Lengths.node.Count() {
+		if pages.Rank() != 2 || !ir.SizeOf(pages, 0).Equal(o.Lengths.shape.sizeAt(0)) {
 			fault.Raise(ErrShape, "Pages must have one row for each of the Lengths %v, but is %v",
 				*o.Lengths.shape, *table.shape)
 		}
 		pages = ir.NewReshape(pages, []int{pages.Count()})
 	}
 	dims := append(sizesOf(l.batch), pages.Dims[pages.Rank()-1])
-	return ir.NewBroadcast(pages, dims, append(slices.Clone(to), len(l.batch)))
+	rows := ir.NewBroadcast(pages, dims, append(slices.Clone(to), len(l.batch)))
+	batch := shapeOf(I64, l.batch)
+	ir.SettleAs(rows, append(batch.symbolicSizes(), ir.SizeOf(pages, pages.Rank()-1)))
+	return rows
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // queryPlaces says where each query stands. Its nodes are I64 and have the same sizes, with the queries last.
@@ -42,18 +43,18 @@ func (p queryPlaces) keyRanges(o AttentionOptions) (from, to *ir.Node) {
 // batchPlaces is for queries that make one sequence in each batch entry.
 func (l *attentionLayout) batchPlaces(o AttentionOptions) queryPlaces {
 	// Only the axes that the options have are worked out. The others, such as heads, share the ranges.
-	dims := append(l.axesUsedBy(o.QueryStart, o.KeyLength), l.queries)
+	dims := append(l.axesUsedBy(o.QueryStart, o.KeyLength), l.queries.Value)
 	query := len(dims) - 1
 	perQuery := func(t Tensor, values *ir.Node) *ir.Node {
 		return ir.NewBroadcast(values, dims, l.batchAxesOf(t.shape))
 	}
 
 	numbers := ir.NewIota(dtype.I64, dims, query)
-	p := queryPlaces{firstKey: ir.IndexLike(numbers, 0), keys: ir.IndexLike(numbers, l.keys)}
+	p := queryPlaces{firstKey: ir.IndexLike(numbers, 0), keys: ir.SizeLike(numbers, l.keys)}
 	if !o.KeyLength.absent() {
 		p.keys = perQuery(o.KeyLength, l.checkedKeyLength(o.KeyLength))
 	}
-	start := ir.IndexLike(numbers, l.keys-l.queries)
+	start := ir.SizeLike(numbers, l.keys.Sub(l.queries))
 	if !o.QueryStart.absent() {
 		start = perQuery(o.QueryStart, withinReach(ir.NewCast(o.QueryStart.node, dtype.I64)))
 	}
@@ -91,16 +92,16 @@ func (l *attentionLayout) packedPlaces(o AttentionOptions) queryPlaces {
 	}
 	var firstKeys *ir.Node
 	switch {
-	case o.Pages.absent() && o.KeyLength.absent() && l.keys >= l.queries:
+	case o.Pages.absent() && o.KeyLength.absent() && l.queries.AtMost(l.keys):
 		firstKeys = ir.Apply(ir.Sub, queryEnds, queries)
 	case o.Pages.absent():
 		keys = checkedCounts(keys, l.keys, option, "keys")
 		firstKeys = ir.Apply(ir.Sub, checkedEnds(keys, l.keys, option, "keys"), keys)
 	default:
 		// The rows of the table are joined, so each sequence starts where the last one's pages end.
-		room := l.keys / max(queries.Count(), 1)
+		room := l.keys.Div(symbolic.Max(ir.SizeOf(queries, 0), symbolic.Of(1)))
 		keys = checkedCounts(keys, room, option, "keys in a sequence's pages")
-		firstKeys = ir.Apply(ir.Mul, ir.NewIota(dtype.I64, keys.Dims, 0), ir.IndexLike(keys, room))
+		firstKeys = ir.Apply(ir.Mul, ir.NewIota(dtype.I64, keys.Dims, 0), ir.SizeLike(keys, room))
 	}
 	starts := ir.Apply(ir.Sub, keys, queries)
 	if !o.QueryStart.absent() {
@@ -122,10 +123,11 @@ func (l *attentionLayout) packedPlaces(o AttentionOptions) queryPlaces {
 }
 
 // sequenceNumbers returns, for each of count places, how many sequences have ended by then.
-func sequenceNumbers(ends *ir.Node, count int) *ir.Node {
-	none := ir.NewConst(dtype.I64, []int{count + 1}, dtype.Int(0))
+func sequenceNumbers(ends *ir.Node, count symbolic.Size) *ir.Node {
+	none := ir.NewConst(dtype.I64, []int{count.Value + 1}, dtype.Int(0))
+	ir.SettleAs(none, []symbolic.Size{count.Plus(1)})
 	ending := ir.NewScatter(ir.CombineBy(ir.Add, dtype.I64), none, ir.IndexLike(ends, 1), []int{-1}, []int{0}, ends)
-	return ir.SliceAt(ir.NewCumulative(ir.Add, ending, 0, false), 0, 0, count, 1)
+	return ir.SliceFrom(ir.NewCumulative(ir.Add, ending, 0, false), 0, symbolic.Of(0), count, 1)
 }
 
 func perSequence(t Tensor, option string, lengths Tensor) *ir.Node {
@@ -148,14 +150,14 @@ func (c countedOption) String() string {
 }
 
 // checkedCounts returns counts as I64. It fails at run time unless each is from 0 to most.
-func checkedCounts(counts *ir.Node, most int, option, unit string) *ir.Node {
+func checkedCounts(counts *ir.Node, most symbolic.Size, option, unit string) *ir.Node {
 	checked, source := ir.NewCheckCount(counts, most), here("Attention")
-	source.Detail = countedOption{option, unit, most}
+	source.Detail = countedOption{option, unit, most.Value}
 	ir.Stamp(checked, source)
 	return checked
 }
 
 // checkedEnds returns where each sequence ends. It fails at run time if one ends after most.
-func checkedEnds(lengths *ir.Node, most int, option, unit string) *ir.Node {
+func checkedEnds(lengths *ir.Node, most symbolic.Size, option, unit string) *ir.Node {
 	return checkedCounts(ir.NewCumulative(ir.Add, lengths, 0, false), most, "the sum of "+option, unit)
 }

@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Axis is a position (negative counts from the end) or a name made by [Name].
@@ -77,6 +79,7 @@ func (a Axis) String() string {
 // Dim is a name and a size. Make one with [Axis.Of].
 type Dim struct {
 	size        int
+	formula     *symbolic.Formula // of a size that varies
 	name        Axis
 	shardedOver uint8 // 0, or one more than the position of an axis of a mesh
 }

@@ -10,7 +10,7 @@ import (
 // type adds an unnamed last axis for the pieces of each element, the lowest bits first.
 // A wider type takes the last axis away, and that must hold exactly one element's pieces.
 func (t Tensor) BitCast(dt DType) Tensor {
-	return record("BitCast", func() Tensor {
+	return recordSymbolic("BitCast", func() Tensor {
 		t.requireKind(dtype.Number)
 		if dt == Bool {
 			fault.Raise(ErrDType, "cannot read the bits of %v as bool; use Cast", *t.shape)
@@ -54,7 +54,7 @@ func (t Tensor) ShiftRightArithmetic(by Tensor) Tensor {
 // and keeps t's type. With fewer exponent bits than t has, what is too large becomes infinite and
 // what would be subnormal becomes zero.
 func (t Tensor) ReducePrecision(exponentBits, mantissaBits int) Tensor {
-	return record("ReducePrecision", func() Tensor {
+	return recordSymbolic("ReducePrecision", func() Tensor {
 		t.requireKind(dtype.Float)
 		if exponentBits < 1 || mantissaBits < 0 {
 			fault.Raise(ErrValue, "a format needs 1 exponent bit or more and 0 mantissa bits or more, not %d and %d",

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // byName reports whether shapes align by name rather than by position. Mixing
@@ -65,11 +66,11 @@ func sizeMismatch(a *Shape, ofA int, b *Shape, ofB int) {
 
 // meet merges d into the axis that it lines up with, and reports whether their sizes allow it.
 func (into *Dim) meet(d Dim) bool {
-	if into.size != d.size && into.size != 1 && d.size != 1 {
+	switch one := symbolic.Of(1); {
+	case into.symbolic().Equal(one):
+		*into = into.withSize(d.symbolic())
+	case !d.symbolic().Equal(one) && !d.symbolic().Equal(into.symbolic()):
 		return false
-	}
-	if into.size == 1 {
-		into.size = d.size
 	}
 	if d.named() {
 		into.name = d.name
@@ -112,7 +113,7 @@ func broadcast(ts ...Tensor) (Shape, []*ir.Node) {
 		return *shapes[0], nodes
 	}
 	result, places := commonShape(byName(shapes...), shapes...)
-	sizes := result.Sizes()
+	sizes := result.sizes()
 	for i := range nodes {
 		nodes[i] = ir.NewBroadcast(nodes[i], sizes, places[i])
 	}
@@ -132,12 +133,12 @@ func fit(s, target *Shape, to []int) []int {
 // stretched broadcasts t to target's axes, which stay as they are.
 func (t Tensor) stretched(target *Shape) *ir.Node {
 	to := placement(t.shape, target, byName(t.shape, target))
-	return ir.NewBroadcast(t.node, target.Sizes(), fit(t.shape, target, to))
+	return ir.NewBroadcast(t.node, target.sizes(), fit(t.shape, target, to))
 }
 
 // BroadcastTo repeats t to fill the axes of s, by name or by position. It keeps t's type.
 func (t Tensor) BroadcastTo(s Shape) Tensor {
-	return record("BroadcastTo", func() Tensor {
+	return recordSymbolic("BroadcastTo", func() Tensor {
 		s.usable()
 		node := t.stretched(&s)
 		result, _ := commonShape(byName(&s, t.shape), &s, t.shape)
@@ -152,8 +153,8 @@ func (s Shape) CanBroadcastTo(target Shape) bool {
 
 // Expand appends axes along which t repeats.
 func (t Tensor) Expand(dims ...Dim) Tensor {
-	return record("Expand", func() Tensor {
+	return recordSymbolic("Expand", func() Tensor {
 		s := t.shape.spliced(t.Rank(), 0, dims...)
-		return newTensor(ir.NewBroadcast(t.node, s.Sizes(), ir.Span(0, t.Rank())), s)
+		return newTensor(ir.NewBroadcast(t.node, s.sizes(), ir.Span(0, t.Rank())), s)
 	}, t)
 }

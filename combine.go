@@ -64,6 +64,7 @@ func (t Tensor) combined(body *ir.Func, x *ir.Node, axes []int) *ir.Node {
 	case op == ir.And && x.DType == dtype.Bool:
 		return ir.NewReduce(ir.Min, x, axes...)
 	}
+	ir.FixAll(x)
 	kept := ir.OtherAxes(x.Rank(), axes...)
 	dims, count := ir.Pick(x.Dims, kept), ir.Product(ir.Pick(x.Dims, axes))
 	if count == 0 {

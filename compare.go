@@ -36,7 +36,7 @@ func (r relation) apply(a, b *ir.Node) *ir.Node {
 }
 
 func (t Tensor) compare(name string, r relation, u Tensor) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		requireSameDType(t, u)
 		s, nodes := broadcast(t, u)
 		return newTensor(r.apply(nodes[0], nodes[1]), s)
@@ -46,7 +46,7 @@ func (t Tensor) compare(name string, r relation, u Tensor) Tensor {
 // compareScalar compares with the nearest value of t's type. No integer lies
 // between that and v, so only the answer for an equal element needs correcting.
 func (t Tensor) compareScalar(name string, r relation, v float64) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		x := ir.Widen(t.node)
 		nearest, side := nearestValue(x.DType, comparand(t.node.DType, v))
 		if side != equal {
@@ -151,7 +151,7 @@ func (t Tensor) Not() Tensor { return t.unary("Not", ir.Not) }
 
 // Where picks from ifTrue where cond holds and from ifFalse elsewhere. All three broadcast together.
 func Where(cond, ifTrue, ifFalse Tensor) Tensor {
-	return record("Where", func() Tensor {
+	return recordSymbolic("Where", func() Tensor {
 		if cond.DType() != Bool {
 			fault.Raise(ErrDType, "the condition must be bool, not %v", *cond.shape)
 		}

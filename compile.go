@@ -22,13 +22,18 @@ type Func[In, Out any] struct {
 	err       error
 	constants engine.Constants
 	traces    *lru.Cache[*trace[In, Out]]
+	families  *lru.Cache[*family]
 	tracing   lru.Locks
 	calls     sync.Pool // of *call[In, Out]
 }
 
-// Compile traces f once for each set of input shapes, keeping as many traces as
+// Compile traces f and runs the trace as generated code, keeping as many traces as
 // [CacheLimit] allows. In and Out are trees (see [Leaves]). Values in In that are not tensors are
 // static: a new one means a new trace, so pass a number that changes as a tensor.
+//
+// Once the size of an axis has differed between calls, one trace serves all its sizes from 2 on, and each call does
+// the work of its own. Reading such a size with [Tensor.Size] or [Tensor.Shape] fixes it, so that each value is traced
+// again; [Tensor.SymbolicSize] does not. [Func.Explain] lists what a trace has fixed, and where.
 //
 // Tensors that f captures are constants, packed once and shared by all shapes. f must
 // be pure, since it may be traced again at any time. Reading the values of a tensor
@@ -44,6 +49,7 @@ func Compile[In, Out any](f func(In) Out, opts ...Option) *Func[In, Out] {
 		}
 	}
 	compiled.traces = lru.New[*trace[In, Out]](compiled.options.CacheLimit)
+	compiled.families = lru.New[*family](mostFamilies)
 	return compiled
 }
 
@@ -85,6 +91,8 @@ type arguments[In any] struct {
 	leaves []Tensor
 	nodes  []*ir.Node
 	key    []byte
+
+	treeKeyLength int // the part of key before that of the leaves
 }
 
 // call is the working memory of one Call. Reusing it matters to a function that takes a microsecond.
@@ -110,19 +118,28 @@ func (f *Func[In, Out]) run(ctx context.Context, c *call[In, Out]) error {
 	if err != nil {
 		return err
 	}
-	if c.results, err = traced.program.Call(ctx, c.nodes, c.results, f.options); err != nil {
+	c.results, err = traced.program.Call(ctx, c.nodes, c.results, f.options)
+	if err != nil && traced.bounded != nil && ctx.Err() == nil && !slices.ContainsFunc(c.nodes, hasEnded) {
+		// An exact trace names the real sizes in its error, and may need less memory.
+		if traced, err = f.traceOnce(ctx, &c.arguments); err == nil {
+			c.results, err = traced.program.Call(ctx, c.nodes, emptied(c.results), f.options)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	c.leaves = emptied(c.leaves)
 	for i, node := range c.results {
 		node.Source = traced.sources[i]
 		node = ir.Replay(node, traced.views[i], node.Source)
-		c.leaves = append(c.leaves, Tensor{node, traced.shapes[i]})
+		c.leaves = append(c.leaves, Tensor{node, traced.shapes[i].withDims(node.Dims)})
 	}
 	c.out = traced.out
 	tensorTrees.Replace(&c.out, c.leaves)
 	return nil
 }
+
+func hasEnded(n *ir.Node) bool { return n.Cell().Ended() != nil }
 
 // takeApart fills in the leaves, the nodes and the key of in.tree.
 func (f *Func[In, Out]) takeApart(ctx context.Context, in *arguments[In]) (err error) {
@@ -137,6 +154,7 @@ func (f *Func[In, Out]) takeApart(ctx context.Context, in *arguments[In]) (err e
 	if in.leaves, in.key, err = tensorTrees.FlattenKey(&in.tree, in.leaves, in.key); err != nil {
 		return err
 	}
+	in.treeKeyLength = len(in.key)
 	if in.nodes, err = appendNodes(in.nodes, in.leaves); err != nil {
 		return err
 	}
@@ -157,6 +175,9 @@ func (f *Func[In, Out]) traceFor(ctx context.Context, in *arguments[In]) (*trace
 	in.key = engine.AppendSettings(in.key)
 	traced, ok := f.traces.Get(in.key)
 	if !ok {
+		if shared, err := f.sharedTrace(ctx, in); shared != nil || err != nil {
+			return shared, err
+		}
 		return f.traceOnce(ctx, in)
 	}
 	if tracingHere() && f.capturesVariable(in) {

@@ -9,7 +9,7 @@ import (
 // Complex returns re + im·i. The parts are floats of one type and broadcast
 // together. F64 gives C128, and every other type C64.
 func Complex(re, im Tensor) Tensor {
-	return record("Complex", func() Tensor {
+	return recordSymbolic("Complex", func() Tensor {
 		requireSameDType(re, im)
 		re.requireKind(dtype.Float)
 		s, parts := broadcast(re, im)
@@ -19,12 +19,12 @@ func Complex(re, im Tensor) Tensor {
 
 // Real returns the real part, which is t itself unless t is complex.
 func (t Tensor) Real() Tensor {
-	return record("Real", func() Tensor { return t.with(ir.NewCast(t.node, t.node.DType.Part())) }, t)
+	return recordSymbolic("Real", func() Tensor { return t.with(ir.NewCast(t.node, t.node.DType.Part())) }, t)
 }
 
 // Imag returns the imaginary part, which is 0 unless t is complex.
 func (t Tensor) Imag() Tensor {
-	return record("Imag", func() Tensor {
+	return recordSymbolic("Imag", func() Tensor {
 		if !t.node.DType.Is(dtype.Complex) {
 			return t.with(ir.Like(t.node, 0))
 		}
@@ -34,7 +34,7 @@ func (t Tensor) Imag() Tensor {
 
 // Conj returns the complex conjugate, which is t itself unless t is complex.
 func (t Tensor) Conj() Tensor {
-	return record("Conj", func() Tensor {
+	return recordSymbolic("Conj", func() Tensor {
 		if !t.node.DType.Is(dtype.Complex) {
 			return t
 		}

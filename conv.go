@@ -6,6 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // ConvOptions are the choices of [Tensor.Conv]. The zero value is PyTorch's layout,
@@ -47,9 +48,10 @@ type ConvOptions struct {
 // window and the input channels. The result has t's axes in t's order, where the channel
 // axis has the size of the kernel's output channels, and their name if they have one.
 func (t Tensor) Conv(kernel Tensor, o ConvOptions) Tensor {
-	return record("Conv", func() Tensor {
+	return recordSymbolic("Conv", func() Tensor {
 		requireSameDType(t, kernel)
 		t.requireKind(dtype.Number)
+		fixSizes([]Tensor{kernel})
 		c := newConvLayout(t, kernel, o)
 		sizes := ir.Pick(kernel.node.Dims, c.kernelAxes[2:])
 		window := sliding{o.Stride, o.Dilation, o.InputDilation, o.Padding, o.PaddingAfter, o.Same}
@@ -100,6 +102,10 @@ func newConvLayout(t, kernel Tensor, o ConvOptions) convLayout {
 		c.kernelAxes = kernel.shape.permutation(nil, o.Kernel)
 	}
 	c.channel, c.spatial, c.batch = inputAxes[0], inputAxes[1:], ir.OtherAxes(t.Rank(), inputAxes...)
+	ir.Fix(t.node, c.channel)
+	if c.batchGroups > 1 {
+		ir.Fix(t.node, c.batch...)
+	}
 	c.checkGroups()
 	return c
 }
@@ -161,11 +167,12 @@ func (c *convLayout) result(y *ir.Node) Tensor {
 	}
 	s.axes[c.channel] = out
 	for i, axis := range c.spatial {
-		s.axes[axis].size = y.Dims[i+1]
+		s.setSize(axis, ir.SizeOf(y, i+1))
 	}
 	if c.batchGroups > 1 {
-		s.axes[c.batch[0]].size /= c.batchGroups
+		s.setSize(c.batch[0], symbolic.Of(s.axes[c.batch[0]].size/c.batchGroups))
 	}
-	sizes, order := s.validated().Sizes(), c.inputOrder()
+	s.validated()
+	sizes, order := s.sizes(), c.inputOrder()
 	return newTensor(ir.NewBroadcast(ir.NewReshape(y, ir.Pick(sizes, order)), sizes, order), s)
 }

@@ -139,16 +139,16 @@ func scalarNode(dt dtype.DType, dims []int, v float64) *ir.Node {
 // Const returns v as a tensor of rank 0 and of t's type, as in Where(mask, x, x.Const(0)).
 // A number that an integer type cannot hold exactly is an error.
 func (t Tensor) Const(v float64) Tensor {
-	return record("Const", func() Tensor { return newTensor(scalarNode(t.node.DType, nil, v), Shape{}) }, t)
+	return recordSymbolic("Const", func() Tensor { return newTensor(scalarNode(t.node.DType, nil, v), Shape{}) }, t)
 }
 
 func full(s Shape, v float64) Tensor {
-	return newTensor(scalarNode(dtype.DType(s.dtype), s.Sizes(), v), s)
+	return newTensor(scalarNode(dtype.DType(s.dtype), s.sizes(), v), s)
 }
 
 // Full returns a tensor that holds v everywhere.
 func Full(s Shape, v float64) Tensor {
-	return record("Full", func() Tensor { s.usable(); return full(s, v) })
+	return recordSymbolic("Full", func() Tensor { s.usable(); return full(s, v) })
 }
 
 // Zeros returns a tensor of zeros. No sizes means rank 0.

@@ -6,7 +6,7 @@ import (
 )
 
 func (t Tensor) cumulative(name string, combine ir.Op, a Axis) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		x := t.node
 		if combine == ir.Add || combine == ir.Mul {
 			x = counted(x)

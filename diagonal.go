@@ -6,6 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Diag turns the last axis into a square matrix that holds it on a diagonal, and zeros elsewhere.
@@ -14,7 +15,7 @@ func (t Tensor) Diag(offset int) Tensor {
 	return record("Diag", func() Tensor {
 		rows := t.shape.axis(-1)
 		side := ir.Padded(t.node.Dims[rows], max(offset, -offset), 0)
-		s := t.shape.resized(rows, side)
+		s := t.shape.resized(rows, symbolic.Of(side))
 		s = s.spliced(rows+1, 0, Unnamed.Of(side))
 		line, to := ir.Pad(t.node, zeroOf(t.node.DType), rows, 0, side-t.node.Dims[rows], 0), ir.Span(0, t.Rank())
 		if offset < 0 {
@@ -30,7 +31,7 @@ func (t Tensor) Diagonal(rows, columns Axis, offset int) Tensor {
 	return record("Diagonal", func() Tensor {
 		axes := t.shape.positions(nil, []Axis{rows, columns})
 		x, line := diagonalOf(t.node, axes[0], axes[1], offset), t.shape.axes[axes[0]]
-		line.size = x.Dims[x.Rank()-1]
+		line = line.withSize(symbolic.Of(x.Dims[x.Rank()-1]))
 		others := t.shape.without(axes...)
 		return newTensor(x, others.spliced(others.Rank(), 0, line))
 	}, t)
@@ -38,6 +39,7 @@ func (t Tensor) Diagonal(rows, columns Axis, offset int) Tensor {
 
 // diagonalOf drops two axes of x and appends their diagonal.
 func diagonalOf(x *ir.Node, rows, columns, offset int) *ir.Node {
+	ir.Fix(x, rows, columns)
 	if offset < 0 {
 		offset = -max(offset, -x.Dims[rows])
 		rows, columns = columns, rows
@@ -60,7 +62,7 @@ func (t Tensor) Triu(offset int) Tensor { return t.triangle("Triu", above|equal,
 func (t Tensor) Tril(offset int) Tensor { return t.triangle("Tril", below|equal, offset) }
 
 func (t Tensor) triangle(name string, r relation, offset int) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		if t.Rank() < 2 {
 			fault.Raise(ErrShape, "%v has no two axes to be a matrix", *t.shape)
 		}
@@ -73,6 +75,7 @@ func keepDiagonals(x *ir.Node, r relation, offset int) *ir.Node {
 	rows, columns := x.Rank()-2, x.Rank()-1
 	dt := positionsAlong([]int{max(x.Dims[rows], x.Dims[columns])}, 0).DType
 	distance := ir.Apply(ir.Sub, ir.NewIota(dt, x.Dims, columns), ir.NewIota(dt, x.Dims, rows))
-	limit := ir.NewScalar(dt, x.Dims, dtype.Int(int64(min(max(offset, -x.Dims[rows]), x.Dims[columns]))))
+	within := symbolic.Min(symbolic.Max(symbolic.Of(offset), ir.SizeOf(x, rows).Times(-1)), ir.SizeOf(x, columns))
+	limit := ir.NewScalar(dt, x.Dims, dtype.Int(int64(within.Int())))
 	return ir.NewSelect(r.apply(distance, limit), x, ir.Like(x, 0))
 }

@@ -12,7 +12,7 @@ import (
 // looked up in each. Other names that they share are batch axes. The result has
 // those, then t's other axes, then u's.
 func (t Tensor) Dot(u Tensor, over ...Axis) Tensor {
-	return record("Dot", func() Tensor {
+	return recordSymbolic("Dot", func() Tensor {
 		if len(over) == 0 {
 			fault.Raise(ErrShape, "no axis given to sum %v and %v over", *t.shape, *u.shape)
 		}
@@ -26,7 +26,7 @@ func (t Tensor) Dot(u Tensor, over ...Axis) Tensor {
 // products are summed over those in over, and those in batch move together. The result has
 // the batch axes, then t's other axes, then u's.
 func (t Tensor) DotGeneral(u Tensor, over, batch [][2]Axis) Tensor {
-	return record("DotGeneral", func() Tensor {
+	return recordSymbolic("DotGeneral", func() Tensor {
 		side := func(of Tensor, which int) dotSide {
 			var axes []Axis
 			for _, pair := range slices.Concat(batch, over) {
@@ -72,7 +72,7 @@ func contract(left, right dotSide) Tensor {
 	requireSameDType(left.Tensor, right.Tensor)
 	left.requireKind(dtype.Number)
 	s := contractedShape(left, right)
-	return newTensor(ir.NewCast(innerProduct(left, right, s.Sizes()[:len(left.batch)]), left.node.DType), s)
+	return newTensor(ir.NewCast(innerProduct(left, right, s.sizes()[:len(left.batch)]), left.node.DType), s)
 }
 
 // innerProduct returns the contraction, in the type in which it accumulates, given the sizes of its batch axes.
@@ -82,7 +82,7 @@ func innerProduct(left, right dotSide, batch []int) *ir.Node {
 
 func contractedShape(left, right dotSide) Shape {
 	for i, axis := range left.summed {
-		if left.node.Dims[axis] != right.node.Dims[right.summed[i]] {
+		if !left.shape.sizeAt(axis).Equal(right.shape.sizeAt(right.summed[i])) {
 			sizeMismatch(left.shape, axis, right.shape, right.summed[i])
 		}
 	}
@@ -100,7 +100,7 @@ func contractedShape(left, right dotSide) Shape {
 // MatMul is the matrix product by NumPy's rules: it goes by position, the leading
 // axes broadcast, and a vector stands for a row on the left and a column on the right.
 func (t Tensor) MatMul(u Tensor) Tensor {
-	return record("MatMul", func() Tensor {
+	return recordSymbolic("MatMul", func() Tensor {
 		if t.Rank() == 0 || u.Rank() == 0 {
 			fault.Raise(ErrShape, "cannot multiply %v by %v: both need an axis", *t.shape, *u.shape)
 		}
@@ -117,7 +117,7 @@ func (t Tensor) MatMul(u Tensor) Tensor {
 				sizeMismatch(t.shape, t.Rank()-i, u.shape, u.Rank()-i)
 			}
 		}
-		if a, b := t.Size(-1), u.Size(-2); a != b {
+		if t.node.Dims[t.Rank()-1] != u.node.Dims[u.Rank()-2] {
 			sizeMismatch(t.shape, t.Rank()-1, u.shape, u.Rank()-2)
 		}
 		batch := ir.Span(0, rank-2)
@@ -141,7 +141,7 @@ func (t Tensor) MatMul(u Tensor) Tensor {
 // indices are multiplied together, and a matrix that no row picks is not read. The table may be quantised
 // along in. A [Tensor.Dot] with a Take from the table is the same product, and as fast.
 func (t Tensor) GroupedMatMul(table, indices Tensor) Tensor {
-	return record("GroupedMatMul", func() Tensor {
+	return recordSymbolic("GroupedMatMul", func() Tensor {
 		if t.Rank() == 0 || table.Rank() != 3 {
 			fault.Raise(ErrShape, "cannot multiply %v by the table %v: they must be [..., in] and [matrices, in, out]",
 				*t.shape, *table.shape)

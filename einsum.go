@@ -17,7 +17,7 @@ import (
 // The result has the operands' type, as with [Tensor.MatMul], except that the sum of one operand,
 // such as the trace "ii", has the type that [Tensor.Sum] gives.
 func Einsum(spec string, ts ...Tensor) Tensor {
-	return record("Einsum", func() Tensor {
+	return recordSymbolic("Einsum", func() Tensor {
 		ranks := make([]int, len(ts))
 		for i, t := range ts {
 			ranks[i] = t.Rank()
@@ -39,7 +39,7 @@ func Einsum(spec string, ts ...Tensor) Tensor {
 		for i, label := range product.labels {
 			to[i] = slices.Index(parsed.Result, label)
 		}
-		return newTensor(ir.NewBroadcast(ir.NewCast(product.node, dt), s.Sizes(), to), s)
+		return newTensor(ir.NewBroadcast(ir.NewCast(product.node, dt), s.sizes(), to), s)
 	}, ts...)
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -60,6 +61,7 @@ func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
 	if err := attempt(op, func() { usable(t); requireReadable(t, dt) }); err != nil {
 		return err
 	}
+	t.node = bounded.Fixed(t.node)
 	if t.node.Place().Remote() {
 		t = t.movedTo(device.Host).stamped(here(op))
 		defer storedNode(t.node).Cell().End(&fault.Source{})

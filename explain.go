@@ -17,7 +17,18 @@ type Explanation struct {
 	Kernels    []Kernel // in the order they run
 	ArenaBytes int      // the memory that the intermediate values share
 
+	// Guards are what the sizes that vary must satisfy, for a call of a compiled function to use these kernels.
+	// The kernels' Sizes are then at their bounds. A function's first shapes, and ones that it
+	// has had many times in a row, get kernels of their own, with no guards.
+	Guards []Guard
+
 	measure func(context.Context) (engine.Summary, error)
+}
+
+// Guard is a condition on the sizes of a function's arguments. An axis without a name is written as in[1] or X[1].
+type Guard struct {
+	Condition string // such as "seq <= 512"; a division in it rounds down
+	Line      string // where the caller's code needed it, as "model.go:12"; empty for a plan's own range
 }
 
 // Kernel is one pass over memory.
@@ -65,9 +76,11 @@ func (f *Func[In, Out]) Explain(ctx context.Context, in In) (Explanation, error)
 	if err != nil {
 		return Explanation{}, publicError("Explain", err)
 	}
-	return explanationOf(traced.program.Summary(), func(ctx context.Context) (engine.Summary, error) {
+	e := explanationOf(traced.program.Summary(), func(ctx context.Context) (engine.Summary, error) {
 		return traced.program.Measure(ctx, args.nodes, f.options)
-	}), nil
+	})
+	e.Guards = slices.Clone(traced.guards)
+	return e, nil
 }
 
 // Measure returns e with each kernel timed. It runs the computation on the tensors that Explain was given,
@@ -84,11 +97,14 @@ func (e Explanation) Measure(ctx context.Context) (Explanation, error) {
 	if err != nil {
 		return Explanation{}, publicError("Measure", err)
 	}
-	return explanationOf(summary, e.measure), nil
+	e.Kernels = kernelsOf(summary.Steps)
+	return e, nil
 }
 
 func explanationOf(summary engine.Summary, measure func(context.Context) (engine.Summary, error)) Explanation {
-	return Explanation{summary.Backend, kernelsOf(summary.Steps), summary.ArenaBytes, measure}
+	return Explanation{
+		Backend: summary.Backend, Kernels: kernelsOf(summary.Steps), ArenaBytes: summary.ArenaBytes, measure: measure,
+	}
 }
 
 func kernelsOf(steps []engine.StepSummary) (kernels []Kernel) {
@@ -119,7 +135,7 @@ func appendNew(texts []string, text string) []string {
 // It tells apart the layers that one line of code makes. Outside a compiled function it does nothing.
 func (t Tensor) Label(name string) Tensor {
 	if t.node == nil || !t.node.Traced() {
-		return record("Label", func() Tensor { return t }, t)
+		return recordSymbolic("Label", func() Tensor { return t }, t)
 	}
 	ir.Label(t.node, name)
 	return t

@@ -34,6 +34,12 @@ func (e Explanation) String() string {
 			fmt.Fprintf(table, "\n%s\t%d\t%s", sum.Kind, sum.count, sum.figures(total))
 		}
 	}
+	if len(e.Guards) > 0 {
+		fmt.Fprint(table, "\n\nguard\tfrom")
+	}
+	for _, guard := range e.Guards {
+		fmt.Fprintf(table, "\n%s\t%s", strconv.Quote(guard.Condition), guard.Line)
+	}
 	_ = table.Flush() // a strings.Builder cannot fail
 	lines := strings.Split(text.String(), "\n")
 	for i := range lines {

@@ -4,6 +4,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // FFT returns the discrete Fourier transform along axes, or along the last if none is given.
@@ -11,18 +12,18 @@ import (
 // t is complex or a float: F64 gives C128, and every other float C64.
 // In all the transforms, a line that holds a NaN or an infinity, or whose sum overflows, gives NaN in every term.
 func (t Tensor) FFT(axes ...Axis) Tensor {
-	return record("FFT", func() Tensor { return t.complexFourier(t.fourierAxes(axes), false) }, t)
+	return recordSymbolic("FFT", func() Tensor { return t.complexFourier(t.fourierAxes(axes), false) }, t)
 }
 
 // IFFT undoes [Tensor.FFT]. It divides by the lengths, as NumPy does.
 func (t Tensor) IFFT(axes ...Axis) Tensor {
-	return record("IFFT", func() Tensor { return t.complexFourier(t.fourierAxes(axes), true) }, t)
+	return recordSymbolic("IFFT", func() Tensor { return t.complexFourier(t.fourierAxes(axes), true) }, t)
 }
 
 // RFFT is [Tensor.FFT] of floats, keeping only the first n/2+1 terms along the last of axes.
 // The others are their conjugates.
 func (t Tensor) RFFT(axes ...Axis) Tensor {
-	return record("RFFT", func() Tensor {
+	return recordSymbolic("RFFT", func() Tensor {
 		t.requireKind(dtype.Float)
 		positions := t.fourierAxes(axes)
 		last := len(positions) - 1
@@ -35,7 +36,7 @@ func (t Tensor) RFFT(axes ...Axis) Tensor {
 // IRFFT undoes [Tensor.RFFT]. length is the signal's along the last of axes, where t has
 // length/2+1 terms: it tells an odd length from an even one. The result is F32 or F64.
 func (t Tensor) IRFFT(length int, axes ...Axis) Tensor {
-	return record("IRFFT", func() Tensor {
+	return recordSymbolic("IRFFT", func() Tensor {
 		positions := t.fourierAxes(axes)
 		last := len(positions) - 1
 		halved := positions[last]
@@ -74,6 +75,6 @@ func (t Tensor) complexFourier(positions []int, inverse bool) Tensor {
 func (t Tensor) fourier(x *ir.Node, position int, kind ir.Fourier) Tensor {
 	order := append(ir.OtherAxes(t.Rank(), position), position)
 	_, terms := kind.Terms()
-	s := t.shape.resized(position, terms)
-	return newTensor(ir.NewBroadcast(ir.NewFFT(ir.Permute(x, order), kind), s.Sizes(), order), s)
+	s := t.shape.resized(position, symbolic.Of(terms))
+	return newTensor(ir.NewBroadcast(ir.NewFFT(ir.Permute(x, order), kind), s.sizes(), order), s)
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (t Tensor) unary(name string, op ir.Op) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(op.Accepts())
 		return t.with(ir.Apply(op, t.node))
 	}, t)
@@ -22,7 +22,7 @@ func (t Tensor) inFloat(name string, f func(x *ir.Node) *ir.Node) Tensor {
 
 // widened is inFloat for any kind of type.
 func (t Tensor) widened(name string, kind dtype.Kind, f func(x *ir.Node) *ir.Node) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(kind)
 		return t.with(ir.NewCast(f(ir.Widen(t.node)), t.node.DType))
 	}, t)
@@ -30,7 +30,7 @@ func (t Tensor) widened(name string, kind dtype.Kind, f func(x *ir.Node) *ir.Nod
 
 // rounded leaves integers as they are.
 func (t Tensor) rounded(name string, op ir.Op) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(dtype.Real)
 		if t.node.DType.Is(dtype.Integer) {
 			return t
@@ -109,14 +109,14 @@ func (t Tensor) Rsqrt() Tensor {
 
 // IsNaN reports which elements are NaN.
 func (t Tensor) IsNaN() Tensor {
-	return record("IsNaN", func() Tensor { return t.with(isNaN(t.node)) }, t)
+	return recordSymbolic("IsNaN", func() Tensor { return t.with(isNaN(t.node)) }, t)
 }
 
 func isNaN(x *ir.Node) *ir.Node { return ir.Apply(ir.NotEqual, x, x) }
 
 // IsInf reports which elements are infinite, or have a part that is.
 func (t Tensor) IsInf() Tensor {
-	return record("IsInf", func() Tensor { return t.with(isInf(t.node)) }, t)
+	return recordSymbolic("IsInf", func() Tensor { return t.with(isInf(t.node)) }, t)
 }
 
 func isInf(x *ir.Node) *ir.Node {
@@ -132,7 +132,7 @@ func isInf(x *ir.Node) *ir.Node {
 
 // IsFinite reports which elements are neither NaN nor infinite.
 func (t Tensor) IsFinite() Tensor {
-	return record("IsFinite", func() Tensor { return t.with(isFinite(t.node)) }, t)
+	return recordSymbolic("IsFinite", func() Tensor { return t.with(isFinite(t.node)) }, t)
 }
 
 func isFinite(x *ir.Node) *ir.Node {

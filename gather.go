@@ -6,6 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // selection is some elements of a tensor, which a gather reads and a scatter writes. See [ir.NewGather].
@@ -17,7 +18,7 @@ type selection struct {
 
 // index adds checked indices, whose axes go to the given ones of the selection, to the coordinate on axis.
 func (s *selection) index(axis int, indices *ir.Node, to []int) {
-	s.indexed, s.indices = append(s.indexed, axis), append(s.indices, ir.NewBroadcast(indices, s.shape.Sizes(), to))
+	s.indexed, s.indices = append(s.indexed, axis), append(s.indices, ir.NewBroadcast(indices, s.shape.sizes(), to))
 }
 
 // anchor gives a selection without indices one that is always 0, along a new axis of x.
@@ -96,7 +97,7 @@ func coordinates(coords Tensor, count int) (each Shape, parts []Tensor) {
 	}
 	each = coords.shape.without(last)
 	for i := range count {
-		parts = append(parts, newTensor(ir.NewReshape(ir.SliceAt(coords.node, last, i, 1, 1), each.Sizes()), each))
+		parts = append(parts, newTensor(ir.NewReshape(ir.SliceAt(coords.node, last, i, 1, 1), each.sizes()), each))
 	}
 	return each, parts
 }
@@ -105,7 +106,7 @@ func (t Tensor) atCoords(op string, axes []int, coords Tensor, batch int) select
 	each, parts := coordinates(coords, len(axes))
 	s, to := t.replacing(axes, &each, batch)
 	for i, axis := range axes {
-		s.index(axis, t.checkedIndices(op, axis, parts[i], 1), to)
+		s.index(axis, t.checkedIndices(op, axis, parts[i], symbolic.Of(1)), to)
 	}
 	return s
 }
@@ -114,7 +115,7 @@ func (t Tensor) atCoords(op string, axes []int, coords Tensor, batch int) select
 // coordinate for each of axes, in the order listed. Its other axes replace them, from where the
 // first of them in t is, except that a name which t also has is a batch axis.
 func (t Tensor) TakeCoords(axes []Axis, coords Tensor) Tensor {
-	return record("TakeCoords", func() Tensor {
+	return recordSymbolic("TakeCoords", func() Tensor {
 		return t.gathered(t.atCoords("TakeCoords", t.shape.positions(nil, axes), coords, 0))
 	}, t, coords)
 }
@@ -122,7 +123,7 @@ func (t Tensor) TakeCoords(axes []Axis, coords Tensor) Tensor {
 // GatherND is [Tensor.TakeCoords] by position, as in ONNX. The first batch axes of t and of
 // coords are batch axes, and the coordinates are along the axes of t that follow them.
 func (t Tensor) GatherND(batch int, coords Tensor) Tensor {
-	return record("GatherND", func() Tensor {
+	return recordSymbolic("GatherND", func() Tensor {
 		return t.gathered(t.atLeadingCoords("GatherND", batch, coords))
 	}, t, coords)
 }
@@ -145,13 +146,13 @@ func (t Tensor) atLeadingCoords(op string, batch int, coords Tensor) selection {
 // both have is a batch axis and appears only among the first. A negative start wraps once,
 // and a window that does not fit is an [ErrIndex] at evaluation.
 func (t Tensor) GatherSlices(axes []Axis, starts Tensor, sizes ...int) Tensor {
-	return record("GatherSlices", func() Tensor {
+	return recordSymbolic("GatherSlices", func() Tensor {
 		if len(sizes) != len(axes) {
 			fault.Raise(ErrShape, "%d sizes for %d axes", len(sizes), len(axes))
 		}
 		positions := t.shape.positions(nil, axes)
 		s, parts := t.windows(positions, starts)
-		t.placeWindows("GatherSlices", &s, positions, parts, sizes)
+		t.placeWindows("GatherSlices", &s, positions, parts, symbolic.Constants(sizes))
 		return t.gathered(s)
 	}, t, starts)
 }
@@ -173,10 +174,10 @@ func (t Tensor) windows(axes []int, starts Tensor) (s selection, parts []Tensor)
 }
 
 // placeWindows narrows a selection that walks along axes to so many elements from each start.
-func (t Tensor) placeWindows(op string, s *selection, axes []int, starts []Tensor, sizes []int) {
+func (t Tensor) placeWindows(op string, s *selection, axes []int, starts []Tensor, sizes []symbolic.Size) {
 	for i, axis := range axes {
 		t.requireFit(axis, sizes[i])
-		s.shape.axes[slices.Index(s.walks, axis)].size = sizes[i]
+		s.shape.setSize(slices.Index(s.walks, axis), sizes[i])
 	}
 	s.shape.validated()
 	for i, axis := range axes {
@@ -187,12 +188,12 @@ func (t Tensor) placeWindows(op string, s *selection, axes []int, starts []Tenso
 // WrapIndex returns integer indices into an axis of the given size as I64, with size added
 // to the negative ones. One that is still out of range is an [ErrIndex] at evaluation.
 func (t Tensor) WrapIndex(size int) Tensor {
-	return record("WrapIndex", func() Tensor { return t.with(t.indicesInto("WrapIndex", Unnamed.Of(size))) }, t)
+	return recordSymbolic("WrapIndex", func() Tensor { return t.with(t.indicesInto("WrapIndex", Unnamed.Of(size))) }, t)
 }
 
 func (t Tensor) indicesInto(op string, d Dim) *ir.Node {
 	axis := shapeOf(t.DType(), []Dim{d})
-	return full(axis, 0).checkedIndices(op, 0, t, 1)
+	return Tensor{shape: &axis}.checkedIndices(op, 0, t, symbolic.Of(1))
 }
 
 // OneHotOptions are the options of [Tensor.OneHot]. Both broadcast against its result.
@@ -205,7 +206,7 @@ type OneHotOptions struct {
 // (-1 appends) or before a name. The result is On at each index and Off elsewhere. A negative
 // index wraps once, and any other out of range is an [ErrIndex] at evaluation.
 func (t Tensor) OneHot(at Axis, classes Dim, o OneHotOptions) Tensor {
-	return record("OneHot", func() Tensor {
+	return recordSymbolic("OneHot", func() Tensor {
 		switch {
 		case o.On.absent() && o.Off.absent():
 			o.On = full(Shape{dtype: F32}, 1)
@@ -219,8 +220,8 @@ func (t Tensor) OneHot(at Axis, classes Dim, o OneHotOptions) Tensor {
 		requireSameDType(o.On, o.Off)
 		axis := t.shape.gap(at)
 		s := t.shape.spliced(axis, 0, classes)
-		indices := ir.Restore(t.indicesInto("OneHot", classes), s.Sizes(), axis)
-		hot := ir.Apply(ir.Equal, indices, ir.NewIota(dtype.I64, s.Sizes(), axis))
+		indices := ir.Restore(t.indicesInto("OneHot", classes), s.sizes(), axis)
+		hot := ir.Apply(ir.Equal, indices, ir.NewIota(dtype.I64, s.sizes(), axis))
 		return newTensor(ir.NewSelect(hot, o.On.stretched(&s), o.Off.stretched(&s)), s)
 	}, t)
 }

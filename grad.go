@@ -102,7 +102,7 @@ func JVP[In, Out any](f func(In) Out, at, tangent In) (out, outTangent Out) {
 
 // StopGradient returns t as a constant: no gradient passes through it, in either mode.
 func StopGradient(t Tensor) Tensor {
-	return record("StopGradient", func() Tensor {
+	return recordSymbolic("StopGradient", func() Tensor {
 		if !t.node.Traced() && !t.node.Watched() {
 			return t
 		}

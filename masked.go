@@ -8,6 +8,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/cpu/nonzero"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // hits is where a mask is true, as positions in its row-major order.
@@ -67,7 +68,7 @@ func paddedHits(mask *ir.Node, size int) hits {
 // pick takes the hits along an axis of t, with zeros for padding.
 func (h hits) pick(t Tensor, axis int) Tensor {
 	s := t.whole()
-	s.shape, s.walks[axis] = t.shape.resized(axis, h.positions.Count()), -1
+	s.shape, s.walks[axis] = t.shape.resized(axis, symbolic.Of(h.positions.Count())), -1
 	if t.node.Dims[axis] == 0 {
 		return full(s.shape, 0)
 	}

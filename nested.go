@@ -30,7 +30,7 @@ func (f *Func[In, Out]) capturesVariable(in *arguments[In]) bool {
 	}
 	captures := false
 	ir.Walk(nodesOf(results), func(n *ir.Node, _ []*ir.Node) bool {
-		captures = captures || n.Watched() || n.Op == ir.Param && !slices.Contains(params, n)
+		captures = captures || n.Watched() || n.Varying != nil || n.Op == ir.Param && !slices.Contains(params, n)
 		return !captures && n.Traced()
 	}, func(*ir.Node, []*ir.Node) {})
 	return captures

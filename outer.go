@@ -11,12 +11,12 @@ import (
 // Outer multiplies each element of t by each of u. Names that they share are batch
 // axes. The result has those, then t's other axes, then u's.
 func (t Tensor) Outer(u Tensor) Tensor {
-	return record("Outer", func() Tensor {
+	return recordSymbolic("Outer", func() Tensor {
 		requireSameDType(t, u)
 		t.requireKind(dtype.Number)
 		left, right := pairedByName(dotSide{Tensor: t}, dotSide{Tensor: u})
 		s := contractedShape(left, right)
-		return newTensor(outerProduct(left, right, s.Sizes()), s)
+		return newTensor(outerProduct(left, right, s.sizes()), s)
 	}, t, u)
 }
 
@@ -59,7 +59,7 @@ func (s Shape) Outer(other Shape) Shape {
 // Meshgrid repeats each vector to fill a grid that has the axis of each, in order: result i
 // varies along axis i. A tensor of rank 0 counts as one element, and each keeps its type.
 func Meshgrid(vectors ...Tensor) []Tensor {
-	return recordAll("Meshgrid", max(len(vectors), 1), func() []Tensor {
+	return recordAllSymbolic("Meshgrid", max(len(vectors), 1), func() []Tensor {
 		if len(vectors) == 0 {
 			fault.Raise(ErrValue, "no tensors given")
 		}
@@ -72,7 +72,7 @@ func Meshgrid(vectors ...Tensor) []Tensor {
 		}
 		s, grids := shapeOf(vectors[0].DType(), dims), make([]Tensor, len(vectors))
 		for i, v := range vectors {
-			grids[i] = newTensor(ir.NewBroadcast(v.raisedTo(1).node, s.Sizes(), []int{i}), s)
+			grids[i] = newTensor(ir.NewBroadcast(v.raisedTo(1).node, s.sizes(), []int{i}), s)
 		}
 		return grids
 	}, vectors...)
@@ -81,7 +81,7 @@ func Meshgrid(vectors ...Tensor) []Tensor {
 // BroadcastAlong repeats t to fill the axes of s, where axis i of t becomes axes[i]. The result
 // has t's type and the names of s, and t's names on axes to which s gives none.
 func (t Tensor) BroadcastAlong(s Shape, axes ...Axis) Tensor {
-	return record("BroadcastAlong", func() Tensor {
+	return recordSymbolic("BroadcastAlong", func() Tensor {
 		s.usable()
 		if len(axes) != t.Rank() {
 			fault.Raise(ErrShape, "%d axes given for the %d of %v", len(axes), t.Rank(), *t.shape)
@@ -90,6 +90,6 @@ func (t Tensor) BroadcastAlong(s Shape, axes ...Axis) Tensor {
 		for i, d := range t.shape.dims() {
 			s.axes[to[i]].absorb(d)
 		}
-		return newTensor(ir.NewBroadcast(t.node, s.Sizes(), to), s.validated())
+		return newTensor(ir.NewBroadcast(t.node, s.sizes(), to), s.validated())
 	}, t)
 }

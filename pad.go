@@ -4,6 +4,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // PadMode says where the elements that [Tensor.Pad] adds come from.
@@ -29,7 +30,7 @@ type PadOptions struct {
 // Pad adds elements before and after those of an axis, as many as asked for in every
 // mode. A negative count removes elements from that end, after the others are added.
 func (t Tensor) Pad(a Axis, before, after int, o PadOptions) Tensor {
-	return record("Pad", func() Tensor {
+	return recordSymbolic("Pad", func() Tensor {
 		axis := t.shape.axis(a)
 		switch {
 		case o.Mode < PadConstant || o.Mode > PadWrap:
@@ -43,7 +44,11 @@ func (t Tensor) Pad(a Axis, before, after int, o PadOptions) Tensor {
 		if length < 0 {
 			refusePadding(t.shape, axis, before, after)
 		}
-		s := t.shape.resized(axis, length)
+		size := t.shape.sizeAt(axis)
+		if o.Between > 0 || size.Value == 0 {
+			size = symbolic.Of(size.Int())
+		}
+		s := t.shape.resized(axis, size.Plus(length-size.Value))
 		if o.Mode == PadConstant || max(before, after) <= 0 || length == 0 {
 			return newTensor(ir.Pad(t.node, t.fillValue(o.Value), axis, before, after, o.Between), s)
 		}
@@ -75,7 +80,10 @@ func zeroOf(dt dtype.DType) *ir.Node { return ir.NewConst(dt, nil, dt.Literal(0)
 
 // padFromSelf returns length elements of x's endless continuation, from position -before.
 func padFromSelf(x *ir.Node, axis, before, length int, mode PadMode) *ir.Node {
-	size := x.Dims[axis]
+	if padded := padWithOwnEnds(x, axis, before, length-before-x.Dims[axis], mode); padded != nil {
+		return padded
+	}
+	size := ir.SizeOf(x, axis).Int()
 	repeat := func(at, count int) *ir.Node {
 		return ir.NewBroadcast(ir.SliceAt(x, axis, at, 1, 1), ir.Resized(x.Dims, axis, count), ir.Span(0, x.Rank()))
 	}
@@ -93,10 +101,26 @@ func padFromSelf(x *ir.Node, axis, before, length int, mode PadMode) *ir.Node {
 	if mode == PadWrap {
 		return cycled(x, axis, -before, length)
 	}
-	if after := length - before - size; min(before, after) >= 0 && max(before, after) < size {
-		return ir.NewConcat(axis, ir.SliceAt(x, axis, before, before, -1), x, ir.SliceAt(x, axis, size-2, after, -1))
-	}
+
 	return cycled(ir.NewConcat(axis, x, ir.SliceAt(x, axis, size-2, size-2, -1)), axis, -before, length)
+}
+
+// padWithOwnEnds is the usual case of PadEdge and PadReflect, which lets the size vary. It returns nil for any other.
+func padWithOwnEnds(x *ir.Node, axis, before, after int, mode PadMode) *ir.Node {
+	size, one := ir.SizeOf(x, axis), symbolic.Of(1)
+	switch {
+	case min(before, after) < 0:
+	case mode == PadEdge:
+		repeat := func(at symbolic.Size, count int) *ir.Node {
+			edge := ir.SliceFrom(x, axis, at, one, 1)
+			return ir.NewBroadcast(edge, ir.Resized(x.Dims, axis, count), ir.Span(0, x.Rank()))
+		}
+		return ir.NewConcat(axis, repeat(symbolic.Of(0), before), x, repeat(size.Plus(-1), after))
+	case mode == PadReflect && symbolic.Of(max(before, after)).Less(size):
+		head := ir.SliceFrom(x, axis, symbolic.Of(before), symbolic.Of(before), -1)
+		return ir.NewConcat(axis, head, x, ir.SliceFrom(x, axis, size.Plus(-2), symbolic.Of(after), -1))
+	}
+	return nil
 }
 
 // cycled returns length elements of x repeated for ever along an axis that is not empty, from start.

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // PoolOptions say how a window moves in [Tensor.MaxPool] and its kin. The zero value lays
@@ -51,6 +52,7 @@ func (t Tensor) MaxPool(window []int, o PoolOptions) Tensor {
 // the padding. A window that holds only padding gives -1.
 func (t Tensor) ArgMaxPool(window []int, o PoolOptions) Tensor {
 	return t.pool("ArgMaxPool", dtype.Ordered, window, o, func(p *pooling, x *ir.Node) *ir.Node {
+		ir.Fix(x, p.axes...)
 		values := p.windows(x, identityOf(ir.Max, x.DType))
 		found := isExtreme(values, ir.NewReduce(ir.Max, values, p.within...), p.within)
 
@@ -86,7 +88,12 @@ func (t Tensor) AvgPool(window []int, o PoolOptions) Tensor {
 			if o.ExcludePadding {
 				padding = zeroOf(x.DType)
 			}
-			counted := p.windowsPast(ir.NewBroadcast(one, p.spatialDims(), nil), padding, zeroOf(x.DType))
+			ones, sizes := ir.NewBroadcast(one, p.spatialDims(), nil), symbolic.Constants(p.spatialDims())
+			for _, axis := range p.axes {
+				sizes[axis] = t.shape.sizeAt(axis)
+			}
+			ir.SettleAs(ones, sizes)
+			counted := p.windowsPast(ones, padding, zeroOf(x.DType))
 			counts = stretchedLike(ir.NewReduce(ir.Add, counted, p.within...), sums)
 		}
 		return ir.NewCast(ir.Apply(ir.Div, sums, counts), t.node.DType)
@@ -136,13 +143,11 @@ type pooling struct {
 func (t Tensor) pool(
 	name string, kind dtype.Kind, window []int, o PoolOptions, f func(p *pooling, x *ir.Node) *ir.Node,
 ) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(kind)
 		y := f(newPooling(t.shape, window, o), ir.Widen(t.node))
 		s := *t.shape
-		for axis, size := range y.Dims {
-			s.axes[axis].size = size
-		}
+		s.takeSizes(y)
 		return newTensor(y, s)
 	}, t)
 }
@@ -168,7 +173,7 @@ func newPooling(s *Shape, window []int, o PoolOptions) *pooling {
 	if len(o.Stride) == 0 {
 		o.Stride = window
 	}
-	p.inputs = ir.Pick(s.Sizes(), p.axes)
+	p.inputs = ir.Pick(s.sizes(), p.axes)
 	p.moves = sliding{o.Stride, o.Dilation, o.InputDilation, o.Padding, o.PaddingAfter, o.Same}.along(s, p.axes, window)
 	for i := range p.moves {
 		m := &p.moves[i]
@@ -177,12 +182,23 @@ func newPooling(s *Shape, window []int, o PoolOptions) *pooling {
 		if length < 0 {
 			refusePadding(s, p.axes[i], m.Before, m.After)
 		}
+		size := s.sizeAt(p.axes[i])
+		if o.Ceil && size.Varies() {
+			// What Ceil adds depends only on the remainder, once the input is longer than a window and a stride.
+			size.Mod(m.Stride).Int()
+			if m.InputDilation > 1 || size.Less(symbolic.Of(extent+m.Stride-min(m.Before, 0)-min(m.After, 0))) {
+				size.Int()
+			}
+		}
 		positions := m.Positions(p.inputs[i], window[i])
 		if o.Ceil && input > 0 {
 			positions = ceilPositions(length, extent, m.Stride, m.Before+input)
 		}
 		if positions == 0 {
 			requireWindowFits(s, p.axes[i], window[i], *m)
+			continue
+		}
+		if size.Varies() && !o.Ceil {
 			continue
 		}
 		// Padding that no window reaches would cost a copy for nothing.

@@ -42,6 +42,9 @@ func (p *pooling) stretches(i int) (all []stretch) {
 func (p *pooling) byRegions(x *ir.Node, f func(windows *ir.Node, held, counted int) *ir.Node) *ir.Node {
 	stretches, regions := make([][]stretch, len(p.axes)), 1
 	for i := range stretches {
+		if ir.SizeOf(x, p.axes[i]).Varies() {
+			return nil
+		}
 		stretches[i] = p.stretches(i)
 		regions *= len(stretches[i])
 	}

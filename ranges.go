@@ -18,9 +18,9 @@ func positionsAlong(dims []int, axis int) *ir.Node {
 
 // Iota returns a tensor in which each element is its own position along an axis.
 func Iota(s Shape, along Axis) Tensor {
-	return record("Iota", func() Tensor {
+	return recordSymbolic("Iota", func() Tensor {
 		s.usable()
-		return newTensor(ir.NewCast(positionsAlong(s.Sizes(), s.axis(along)), dtype.DType(s.dtype)), s)
+		return newTensor(ir.NewCast(positionsAlong(s.sizes(), s.axis(along)), dtype.DType(s.dtype)), s)
 	})
 }
 

@@ -6,11 +6,12 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // reduce resolves a reduction's axes, and gives f a value that is F32 or wider if it is a float.
 func (t Tensor) reduce(name string, kind dtype.Kind, axes []Axis, f func(x *ir.Node, axes []int) *ir.Node) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(kind)
 		reduced := slices.DeleteFunc(slices.Clone(axes), func(a Axis) bool { return a == Keep })
 		positions := t.shape.positions(nil, reduced)
@@ -27,9 +28,9 @@ func (t Tensor) reduce(name string, kind dtype.Kind, axes []Axis, f func(x *ir.N
 		}
 		kept := *t.shape
 		for _, position := range positions {
-			kept.axes[position].size = 1
+			kept.setSize(position, symbolic.Of(1))
 		}
-		return newTensor(ir.NewReshape(result, kept.Sizes()), kept)
+		return newTensor(ir.NewReshape(result, kept.sizes()), kept)
 	}, t)
 }
 
@@ -95,7 +96,7 @@ func lessFirst(x *ir.Node, axes []int) *ir.Node {
 	}
 	first := ir.NewStopGradient(x)
 	for _, axis := range axes {
-		first = ir.SliceAt(first, axis, 0, 1, 1)
+		first = ir.SliceFrom(first, axis, symbolic.Of(0), symbolic.Of(1), 1)
 	}
 	return ir.Apply(ir.Sub, x, stretchedLike(first, x))
 }
@@ -106,7 +107,12 @@ func (o VarOptions) variance(x *ir.Node, axes []int) *ir.Node {
 		deviation = ir.Apply(ir.Abs, deviation)
 	}
 	squares := ir.NewReduce(ir.Add, ir.Apply(ir.Mul, deviation, deviation), axes...)
-	return ir.ApplyConst(ir.Div, squares, max(float64(ir.Product(ir.Pick(x.Dims, axes)))-o.Correction, 0))
+	count := ir.CountAlong(x, axes...)
+	if !count.Varies() {
+		return ir.ApplyConst(ir.Div, squares, max(float64(count.Int())-o.Correction, 0))
+	}
+	corrected := ir.ApplyConst(ir.Sub, ir.SizeLike(squares, count), o.Correction)
+	return ir.Apply(ir.Div, squares, ir.ApplyConst(ir.Max, corrected, 0))
 }
 
 // MaxAbs returns the greatest [Tensor.Abs] along axes. NaN wins, and an empty axis is an error.
@@ -170,12 +176,12 @@ func (t Tensor) ArgMax(a Axis) Tensor { return t.argExtreme("ArgMax", ir.Max, a)
 func (t Tensor) ArgMin(a Axis) Tensor { return t.argExtreme("ArgMin", ir.Min, a) }
 
 func (t Tensor) argExtreme(name string, combine ir.Op, a Axis) Tensor {
-	return record(name, func() Tensor {
+	return recordSymbolic(name, func() Tensor {
 		t.requireKind(dtype.Ordered)
 		x, axis := ir.Widen(t.node), t.shape.axis(a)
 		found := isExtreme(x, t.extreme(combine, x, []int{axis}), []int{axis})
 		positions := positionsAlong(x.Dims, axis)
-		candidates := ir.NewSelect(found, positions, ir.Like(positions, float64(x.Dims[axis]-1)))
+		candidates := ir.NewSelect(found, positions, ir.SizeLike(positions, t.shape.sizeAt(axis).Plus(-1)))
 		return newTensor(ir.NewCast(ir.NewReduce(ir.Min, candidates, axis), dtype.I64), t.shape.without(axis))
 	}, t)
 }

@@ -36,7 +36,7 @@ func (r RNG) draw(name string, build func() Tensor, operands ...Tensor) (Tensor,
 	if r.State.absent() {
 		return failed(newError(name, fault.New(ErrValue, "this is the zero RNG; use NewRNG"))), r
 	}
-	values := record(name, build, append(operands, r.State)...)
+	values := recordSymbolic(name, build, append(operands, r.State)...)
 	if values.node == nil {
 		return values, r
 	}
@@ -51,7 +51,7 @@ func (r RNG) fill(name string, s Shape, kind dtype.Kind, f func(random.Stream, d
 		if !dt.Is(kind) {
 			fault.Raise(ErrDType, "needs %v, not %v", kind, s)
 		}
-		return newTensor(ir.NewCast(f(r.stream(s.Sizes()), dt.Accumulator()), dt), s)
+		return newTensor(ir.NewCast(f(r.stream(s.sizes()), dt.Accumulator()), dt), s)
 	})
 }
 

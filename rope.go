@@ -27,11 +27,11 @@ const usualRopeBase = 10000
 // axis by its position times its frequency. The positions, integers or floats, broadcast
 // against t's other axes. The angles are F32, or F64 if t, the positions or the frequencies are.
 func (t Tensor) Rope(feature Axis, positions Tensor, o RopeOptions) Tensor {
-	return record("Rope", func() Tensor {
+	return recordSymbolic("Rope", func() Tensor {
 		t.requireKind(dtype.Float)
 		positions.requireKind(dtype.Real)
 		axis, x := t.shape.axis(feature), ir.Widen(t.node)
-		size, width := x.Dims[axis], o.Width
+		size, width := t.shape.sizeAt(axis).Int(), o.Width
 		if width == 0 {
 			width = size
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // scattered combines updates, which broadcast to the selection's shape, into t.
@@ -19,7 +20,7 @@ func (t Tensor) scattered(s selection, updates Tensor, c Combine) Tensor {
 // may be fully named when t is not, or the other way round. Such a t must have every axis.
 func (t Tensor) spread(target *Shape) *ir.Node {
 	if t.Rank() == target.Rank() && t.shape.FullyNamed() != target.FullyNamed() {
-		return ir.NewBroadcast(t.node, target.Sizes(), fit(t.shape, target, placement(t.shape, target, false)))
+		return ir.NewBroadcast(t.node, target.sizes(), fit(t.shape, target, placement(t.shape, target, false)))
 	}
 	return t.stretched(target)
 }
@@ -35,7 +36,7 @@ func (t Tensor) spread(target *Shape) *ir.Node {
 // wraps once, and any other out of range is an [ErrIndex] at evaluation. In all the scatters,
 // F16, BF16 and F8 combine in F32, and each element is rounded once.
 func (t Tensor) Scatter(a Axis, indices, updates Tensor, c Combine) Tensor {
-	return record("Scatter", func() Tensor {
+	return recordSymbolic("Scatter", func() Tensor {
 		return t.scattered(t.atIndices("Scatter", t.shape.axis(a), indices, updates), updates, c)
 	}, t, indices, updates)
 }
@@ -116,7 +117,7 @@ func (s selection) writeFresh(x, updates *ir.Node, combine *ir.Func) *ir.Node {
 // ScatterND is the mirror of [Tensor.GatherND]: it combines updates, which broadcast
 // to the shape that GatherND would give, into t. Updates that meet apply in order.
 func (t Tensor) ScatterND(batch int, coords, updates Tensor, c Combine) Tensor {
-	return record("ScatterND", func() Tensor {
+	return recordSymbolic("ScatterND", func() Tensor {
 		return t.scattered(t.atLeadingCoords("ScatterND", batch, coords), updates, c)
 	}, t, coords, updates)
 }
@@ -125,7 +126,7 @@ func (t Tensor) ScatterND(batch int, coords, updates Tensor, c Combine) Tensor {
 // at each of starts, in order. The updates broadcast to the shape that GatherSlices would give,
 // and the window takes their sizes along axes, or 1 for an axis that they lack.
 func (t Tensor) ScatterSlices(axes []Axis, starts, updates Tensor, c Combine) Tensor {
-	return record("ScatterSlices", func() Tensor {
+	return recordSymbolic("ScatterSlices", func() Tensor {
 		positions := t.shape.positions(nil, axes)
 		s, parts := t.windows(positions, starts)
 		t.placeWindows("ScatterSlices", &s, positions, parts, s.sizesAlong(positions, updates))
@@ -134,12 +135,12 @@ func (t Tensor) ScatterSlices(axes []Axis, starts, updates Tensor, c Combine) Te
 }
 
 // sizesAlong returns the sizes of updates that go with the given axes of the selection's source.
-func (s *selection) sizesAlong(axes []int, updates Tensor) []int {
+func (s *selection) sizesAlong(axes []int, updates Tensor) []symbolic.Size {
 	to := placement(updates.shape, &s.shape, updates.shape.FullyNamed() && s.shape.FullyNamed())
-	sizes := slices.Repeat([]int{1}, len(axes))
+	sizes := slices.Repeat([]symbolic.Size{symbolic.Of(1)}, len(axes))
 	for i, target := range to {
 		if at := slices.Index(axes, s.walks[target]); at >= 0 {
-			sizes[at] = updates.node.Dims[i]
+			sizes[at] = updates.shape.sizeAt(i)
 		}
 	}
 	return sizes
@@ -155,7 +156,7 @@ func (t Tensor) whole() selection { return selection{shape: *t.shape, walks: ir.
 //
 // On an argument given to [Donate] it costs the size of the update, not of t.
 func (t Tensor) DynamicUpdate(update Tensor, at ...Offset) Tensor {
-	return record("DynamicUpdate", func() Tensor {
+	return recordSymbolic("DynamicUpdate", func() Tensor {
 		axes, starts := make([]Axis, len(at)), make([]Tensor, len(at))
 		for i, offset := range at {
 			usable(offset.start)
@@ -164,8 +165,8 @@ func (t Tensor) DynamicUpdate(update Tensor, at ...Offset) Tensor {
 		}
 		s, positions := t.whole(), t.shape.positions(nil, axes)
 		for i, axis := range placement(update.shape, t.shape, byName(t.shape, update.shape)) {
-			t.requireFit(axis, update.node.Dims[i])
-			s.shape.axes[axis].size = update.node.Dims[i]
+			t.requireFit(axis, update.shape.sizeAt(i))
+			s.shape.setSize(axis, update.shape.sizeAt(i))
 		}
 		t.placeWindows("DynamicUpdate", &s, positions, starts, s.sizesAlong(positions, update))
 		return t.scattered(s, update, Overwrite)

@@ -18,10 +18,11 @@ func (t Tensor) perEntry(sequence, batch Axis, values Tensor) (along, across int
 // ReverseSequence reverses the first lengths[i] elements along sequence of each entry i along
 // batch, and leaves the rest. A length below 0 or above the axis's size is an [ErrIndex] at evaluation.
 func (t Tensor) ReverseSequence(sequence, batch Axis, lengths Tensor) Tensor {
-	return record("ReverseSequence", func() Tensor {
+	return recordSymbolic("ReverseSequence", func() Tensor {
 		along, across, lengths := t.perEntry(sequence, batch, lengths)
 		dims := []int{t.node.Dims[across], t.node.Dims[along]}
-		ends := ir.Restore(t.blamed("ReverseSequence", along, ir.NewCheckCount(lengths.node, dims[1])), dims, 1)
+		counts := ir.NewCheckCount(lengths.node, t.shape.sizeAt(along))
+		ends := ir.Restore(t.blamed("ReverseSequence", along, counts), dims, 1)
 		positions := ir.NewIota(dtype.I64, dims, 1)
 		mirrored := ir.Apply(ir.Sub, ir.Apply(ir.Sub, ends, ir.IndexLike(ends, 1)), positions)
 		s := t.whole()
@@ -41,13 +42,13 @@ type SequenceOptions struct {
 // batch, as a key-value cache needs. The update broadcasts to t's other axes. Unless it is
 // Circular, a negative start wraps once and an update that does not fit is an [ErrIndex] at evaluation.
 func (t Tensor) ScatterSequence(sequence, batch Axis, starts, update Tensor, o SequenceOptions) Tensor {
-	return record("ScatterSequence", func() Tensor {
+	return recordSymbolic("ScatterSequence", func() Tensor {
 		along, across, starts := t.perEntry(sequence, batch, starts)
 		byName(t.shape, update.shape)
 		s := t.whole()
-		size, length := t.node.Dims[along], s.sizesAlong([]int{along}, update)[0]
+		size, length := t.shape.sizeAt(along).Int(), s.sizesAlong([]int{along}, update)[0]
 		t.requireFit(along, length)
-		s.shape.axes[along].size = length
+		s.shape.setSize(along, length)
 		if !o.Circular {
 			s.index(along, t.checkedIndices("ScatterSequence", along, starts, length), []int{across})
 			return t.scattered(s, update, Overwrite)
@@ -59,7 +60,7 @@ func (t Tensor) ScatterSequence(sequence, batch Axis, starts, update Tensor, o S
 		if first.DType != dtype.U64 {
 			first = ir.NewCast(first, dtype.I64)
 		}
-		dims := []int{t.node.Dims[across], length}
+		dims := []int{t.node.Dims[across], length.Value}
 		first = ir.Restore(ir.NewCast(modulo(first, size), dtype.I64), dims, 1)
 		s.walks[along] = -1
 		s.index(along, modulo(ir.Apply(ir.Add, first, ir.NewIota(dtype.I64, dims, 1)), size), []int{across, along})

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Shape is an element type and up to [MaxRank] axes, each with a size and perhaps
@@ -62,7 +63,7 @@ func (s *Shape) validated() Shape {
 				fault.Raise(ErrShape, "the name %v would appear twice in %v", d.name, *s)
 			}
 		}
-		if d.size < 0 {
+		if d.symbolic().Less(symbolic.Of(0)) {
 			fault.Raise(ErrShape, "size %d is negative in %v", d.size, *s)
 		}
 		sizes[i] = d.size
@@ -110,15 +111,16 @@ func (s Shape) DType() DType { return s.dtype }
 func (s Shape) Rank() int { return int(s.rank) }
 
 // Sizes returns the size of each axis.
-func (s Shape) Sizes() []int { return sizesOf(s.dims()) }
+func (s Shape) Sizes() []int {
+	s.fix()
+	return s.sizes()
+}
+
+// sizes returns the sizes in the call that is being traced, and leaves no guard.
+func (s *Shape) sizes() []int { return sizesOf(s.dims()) }
 
 // Size returns the size of one axis. It panics with an [*Error] if there is none.
-func (s Shape) Size(a Axis) int {
-	if position, ok := s.Lookup(a); ok {
-		return s.axes[position].size
-	}
-	panic(attempt("Size", func() { s.usable(); s.axis(a) }))
-}
+func (s Shape) Size(a Axis) int { return s.SymbolicSize(a).Int() }
 
 // Name returns the name of an axis, or [Unnamed] if it has none or is not there.
 func (s Shape) Name(a Axis) Axis {
@@ -147,11 +149,7 @@ func (s Shape) Count() int {
 	if s.dtype == 0 {
 		return 0
 	}
-	count := 1
-	for _, d := range s.dims() {
-		count *= d.size
-	}
-	return count
+	return s.symbolicCount().Int()
 }
 
 // Bytes returns the memory that a tensor of this shape takes.
@@ -163,7 +161,7 @@ func (s Shape) Strides() []int { return ir.Strides(s.Sizes()) }
 // SameSizes reports whether s and other have the same sizes in the same order, whatever their names and types.
 func (s Shape) SameSizes(other Shape) bool {
 	return s.dtype != 0 && other.dtype != 0 &&
-		slices.EqualFunc(s.dims(), other.dims(), func(a, b Dim) bool { return a.size == b.size })
+		slices.EqualFunc(s.dims(), other.dims(), func(a, b Dim) bool { return a.symbolic().Equal(b.symbolic()) })
 }
 
 // Lookup returns where an axis is, counting from 0, and whether s has it.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // derive is the frame of a Shape method: the result carries s's error or build's.
@@ -77,11 +78,11 @@ func (s Shape) marked(axes []Axis) Shape {
 
 // Resize changes the size of one axis.
 func (s Shape) Resize(a Axis, size int) Shape {
-	return s.derive("Resize", func() Shape { return s.resized(s.axis(a), size) })
+	return s.derive("Resize", func() Shape { return s.resized(s.axis(a), symbolic.Of(size)) })
 }
 
-func (s Shape) resized(position, size int) Shape {
-	s.axes[position].size = size
+func (s Shape) resized(position int, size symbolic.Size) Shape {
+	s.setSize(position, size)
 	return s.validated()
 }
 
@@ -177,29 +178,30 @@ func (s *Shape) reshaped(sizes []int) Shape {
 	for _, size := range sizes {
 		result.push(Unnamed.Of(size))
 	}
-	if !fitSizes(result.dims(), s.Count()) {
+	if !fitSizes(result.dims(), s.symbolicCount()) {
 		fault.Raise(ErrShape, "cannot arrange the %d elements of %v as %v", s.Count(), *s, slices.Clone(sizes))
 	}
 	return result.validated()
 }
 
 // fitSizes works out an Auto among dims, and reports whether they then hold count elements.
-func fitSizes(dims []Dim, count int) bool {
+func fitSizes(dims []Dim, count symbolic.Size) bool {
 	var storage [MaxRank]int
-	known, auto := storage[:0], -1
+	known, product, auto := storage[:0], symbolic.Of(1), -1
 	for i, d := range dims {
-		if d.size == Auto && auto < 0 {
+		if auto < 0 && d.symbolic().Equal(symbolic.Of(Auto)) {
 			auto = i
 		} else {
 			known = append(known, d.size)
+			product = product.Mul(d.symbolic())
 		}
 	}
-	product, ok := ir.CountOf(known)
-	if !ok || auto < 0 || product == 0 {
-		return ok && auto < 0 && product == count
+	if _, ok := ir.CountOf(known); !ok || auto < 0 || product.Value == 0 {
+		return ok && auto < 0 && product.Equal(count)
 	}
-	dims[auto].size = count / product
-	return count%product == 0
+	size := count.Div(product)
+	dims[auto] = dims[auto].withSize(size)
+	return size.Mul(product).Equal(count)
 }
 
 // SplitAxis replaces one axis by several whose sizes multiply to its own. One size may be [Auto].
@@ -211,7 +213,7 @@ func (s *Shape) split(a Axis, into []Dim) Shape {
 	position := s.axis(a)
 	var parts Shape
 	parts.push(into...)
-	if len(into) == 0 || !fitSizes(parts.dims(), s.axes[position].size) {
+	if len(into) == 0 || !fitSizes(parts.dims(), s.sizeAt(position)) {
 		fault.Raise(ErrShape, "cannot split axis %v of %v into %v", a, *s, slices.Clone(into))
 	}
 	parts.axes[0].shardedOver = s.axes[position].shardedOver
@@ -237,7 +239,7 @@ func (s *Shape) merged(storage []int, into Axis, axes []Axis) (merged Shape, ord
 	order = s.gathering(storage, moved, moved[len(moved)-1])
 	joint := into.Of(1)
 	for _, position := range moved {
-		joint.size *= s.axes[position].size
+		joint = joint.withSize(joint.symbolic().Mul(s.sizeAt(position)))
 		joint.shardedOver = max(joint.shardedOver, s.axes[position].shardedOver)
 	}
 	together := s.permuted(order)

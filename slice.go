@@ -3,83 +3,90 @@ package tenon
 import (
 	"slices"
 
-	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Slice takes the elements from start up to but not including end. A negative
 // bound counts from the end, and one out of range is an [ErrIndex].
-func (t Tensor) Slice(a Axis, start, end int) Tensor { return t.slice("Slice", a, start, end, 1) }
+func (t Tensor) Slice(a Axis, start, end int) Tensor {
+	return t.slice("Slice", a, symbolic.Of(start), symbolic.Of(end), 1)
+}
 
 // SliceStep is [Tensor.Slice] with a positive step.
 func (t Tensor) SliceStep(a Axis, start, end, step int) Tensor {
-	return t.slice("SliceStep", a, start, end, step)
+	return t.slice("SliceStep", a, symbolic.Of(start), symbolic.Of(end), step)
 }
 
-func (t Tensor) slice(name string, a Axis, start, end, step int) Tensor {
-	return record(name, func() Tensor {
+// SliceSized is [Tensor.SliceStep] between bounds that may vary: see [Size].
+func (t Tensor) SliceSized(a Axis, start, end Size, step int) Tensor {
+	return t.slice("SliceSized", a, start.size, end.size, step)
+}
+
+func (t Tensor) slice(name string, a Axis, start, end symbolic.Size, step int) Tensor {
+	return recordSymbolic(name, func() Tensor {
 		axis := t.shape.axis(a)
 		if step <= 0 {
 			fault.Raise(ErrValue, "the step must be positive, not %d; see Reverse", step)
 		}
-		start, end, length := t.wrapped(axis, start, 0), t.wrapped(axis, end, 0), 0
-		if end > start {
-			length = (end-start-1)/step + 1
+		start, end, length := t.wrapped(axis, start, 0), t.wrapped(axis, end, 0), symbolic.Of(0)
+		if start.Less(end) {
+			length = end.Sub(start).Plus(-1).Div(symbolic.Of(step)).Plus(1)
 		}
 		return t.sliced(axis, start, length, step)
 	}, t)
 }
 
 // wrapped wraps a negative index once, and checks that length elements fit from it.
-func (t Tensor) wrapped(axis, index, length int) int {
-	size := t.node.Dims[axis]
-	if index < -size || index > size-length {
-		fault.Raise(ErrIndex, "index %d is out of range for %v", index, indexedAxis{t.shape, axis})
+func (t Tensor) wrapped(axis int, index symbolic.Size, length int) symbolic.Size {
+	size := t.shape.sizeAt(axis)
+	if index.Less(size.Times(-1)) || size.Plus(-length).Less(index) {
+		fault.Raise(ErrIndex, "index %d is out of range for %v", index.Value, indexedAxis{t.shape, axis})
 	}
-	if index < 0 {
-		return index + size
+	if index.Less(symbolic.Of(0)) {
+		return index.Add(size)
 	}
 	return index
 }
 
-func (t Tensor) sliced(axis, start, length, step int) Tensor {
-	if length == t.node.Dims[axis] {
+// sliced takes elements that are known to be in range.
+func (t Tensor) sliced(axis int, start, length symbolic.Size, step int) Tensor {
+	if length.Resolved() == t.shape.sizeAt(axis).Resolved() {
 		return t
 	}
-	offset := ir.NewScalar(dtype.I64, nil, dtype.Int(int64(start)))
-	return newTensor(ir.NewSlice(t.node, axis, offset, length, step), t.shape.resized(axis, length))
+	return newTensor(ir.NewSizedSlice(t.node, axis, sizeNode(start), length, step), t.shape.resized(axis, length))
 }
 
 // Index takes position i of an axis and drops the axis. A negative i counts from the end.
 func (t Tensor) Index(a Axis, i int) Tensor {
-	return record("Index", func() Tensor {
+	return recordSymbolic("Index", func() Tensor {
 		axis := t.shape.axis(a)
-		return t.sliced(axis, t.wrapped(axis, i, 1), 1, 1).arranged(t.shape.without(axis))
+		return t.sliced(axis, t.wrapped(axis, symbolic.Of(i), 1), symbolic.Of(1), 1).arranged(t.shape.without(axis))
 	}, t)
 }
 
 // Split cuts an axis into parts of the given sizes, which add up to its own. One may be [Auto].
 func (t Tensor) Split(a Axis, sizes ...int) []Tensor {
-	return recordAll("Split", max(len(sizes), 1), func() []Tensor {
+	return recordAllSymbolic("Split", max(len(sizes), 1), func() []Tensor {
 		axis, auto := t.shape.axis(a), slices.Index(sizes, Auto)
-		rest, valid := t.node.Dims[axis], len(sizes) > 0
+		rest, valid := t.shape.sizeAt(axis), len(sizes) > 0
 		for i, size := range sizes {
 			if i != auto {
-				valid = valid && size >= 0 && size <= rest
-				rest -= size
+				valid = valid && size >= 0 && symbolic.Of(size).AtMost(rest)
+				rest = rest.Plus(-size)
 			}
 		}
-		if !valid || auto < 0 && rest != 0 {
+		if !valid || auto < 0 && !rest.Equal(symbolic.Of(0)) {
 			fault.Raise(ErrShape, "cannot split axis %v of %v into sizes %v", a, *t.shape, sizes)
 		}
-		parts, start := make([]Tensor, len(sizes)), 0
-		for i, size := range sizes {
+		parts, start := make([]Tensor, len(sizes)), symbolic.Of(0)
+		for i, size := range symbolic.Constants(sizes) {
 			if i == auto {
 				size = rest
 			}
 			parts[i] = t.sliced(axis, start, size, 1)
-			start += size
+			start = start.Add(size)
 		}
 		return parts
 	}, t)
@@ -88,10 +95,10 @@ func (t Tensor) Split(a Axis, sizes ...int) []Tensor {
 // Concat joins tensors along an axis, which is looked up in the first. Fully named
 // tensors may have their axes in any order. The other sizes must be equal.
 func Concat(a Axis, ts ...Tensor) Tensor {
-	return record("Concat", func() Tensor {
+	return recordSymbolic("Concat", func() Tensor {
 		s, nodes, axis := aligned(ts, func(s *Shape) int { return s.axis(a) })
 		joined := ir.NewConcat(axis, nodes...)
-		return newTensor(joined, s.resized(axis, joined.Dims[axis]))
+		return newTensor(joined, s.resized(axis, ir.SizeOf(joined, axis)))
 	}, ts...)
 }
 
@@ -109,9 +116,7 @@ func aligned(ts []Tensor, freeAxis func(*Shape) int) (s Shape, nodes []*ir.Node,
 		}
 		orders[i] = make([]int, t.Rank())
 		for axis, target := range placement(t.shape, &s, byName(ts[0].shape, t.shape)) {
-			d := t.shape.axes[axis]
-			d.size = s.axes[target].size
-			s.axes[target].meet(d)
+			s.axes[target].meet(t.shape.axes[axis].withSize(s.sizeAt(target)))
 			orders[i][target] = axis
 		}
 	}

@@ -62,7 +62,8 @@ func (o sliding) along(s *Shape, axes, sizes []int) []ir.ConvAxis {
 			InputDilation: inputDilation[i],
 		}
 		if length := ir.Dilated(s.axes[axis].size, m.InputDilation); o.same && length > 0 {
-			total := max(ir.Dilated(sizes[i], m.Dilation)-1-(length-1)%m.Stride, 0)
+			left := s.sizeAt(axis).Plus(-1).Times(m.InputDilation).Mod(m.Stride).Int()
+			total := max(ir.Dilated(sizes[i], m.Dilation)-1-left, 0)
 			m.Before, m.After = total/2, total-total/2
 		}
 		moves[i] = m

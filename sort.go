@@ -6,6 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Order is the direction of a sort. In both, equal elements keep their order,
@@ -30,7 +31,7 @@ func (t Tensor) ordering(a Axis, o Order) (axis int, descending bool) {
 // Sort puts the elements along an axis in order. Evaluated together with
 // [Tensor.ArgSort] of the same tensor, axis and order, it shares that sort.
 func (t Tensor) Sort(a Axis, o Order) Tensor {
-	return record("Sort", func() Tensor {
+	return recordSymbolic("Sort", func() Tensor {
 		axis, descending := t.ordering(a, o)
 		return t.with(ir.NewSort(t.node, axis, descending))
 	}, t)
@@ -38,7 +39,7 @@ func (t Tensor) Sort(a Axis, o Order) Tensor {
 
 // ArgSort returns, as I64, the position along an axis that each element of [Tensor.Sort] comes from.
 func (t Tensor) ArgSort(a Axis, o Order) Tensor {
-	return record("ArgSort", func() Tensor {
+	return recordSymbolic("ArgSort", func() Tensor {
 		axis, descending := t.ordering(a, o)
 		return t.with(ir.NewArgSort(t.node, axis, t.node.Dims[axis], descending))
 	}, t)
@@ -47,12 +48,13 @@ func (t Tensor) ArgSort(a Axis, o Order) Tensor {
 // TopK returns the first k elements of [Tensor.Sort] and of [Tensor.ArgSort] without
 // sorting the rest: the largest for [Descending], and the smallest for [Ascending].
 func (t Tensor) TopK(a Axis, k int, o Order) (values, indices Tensor) {
-	results := recordAll("TopK", 2, func() []Tensor {
+	results := recordAllSymbolic("TopK", 2, func() []Tensor {
 		axis, descending := t.ordering(a, o)
 		if k < 0 || k > t.node.Dims[axis] {
 			fault.Raise(ErrShape, "cannot take %d elements from %v", k, indexedAxis{t.shape, axis})
 		}
-		s, positions := t.shape.resized(axis, k), ir.NewArgSort(t.node, axis, k, descending)
+		s, positions := t.shape.resized(axis, symbolic.Of(k)), ir.NewArgSort(t.node, axis, k, descending)
+		ir.SettleAs(positions, s.symbolicSizes())
 		return []Tensor{newTensor(ir.AtPositions(t.node, axis, positions), s), newTensor(positions, s)}
 	}, t)
 	return results[0], results[1]

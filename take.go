@@ -7,6 +7,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // indexedAxis is what an index was out of range for.
@@ -27,9 +28,9 @@ func requireIndices(indices Tensor) {
 
 // checkedIndices returns indices as I64 values from which length elements fit in
 // an axis of t. Any other fails at run time, in the name of op.
-func (t Tensor) checkedIndices(op string, axis int, indices Tensor, length int) *ir.Node {
+func (t Tensor) checkedIndices(op string, axis int, indices Tensor, length symbolic.Size) *ir.Node {
 	requireIndices(indices)
-	return t.blamed(op, axis, ir.NewCheckIndex(indices.node, t.node.Dims[axis], length))
+	return t.blamed(op, axis, ir.NewSizedCheck(indices.node, t.shape.sizeAt(axis), length))
 }
 
 // blamed has a failure of checked name op and an axis of t.
@@ -44,26 +45,26 @@ func (t Tensor) blamed(op string, axis int, checked *ir.Node) *ir.Node {
 // axes replace a, except that a name which t also has is a batch axis. A negative
 // index wraps once, and any other out of range is an [ErrIndex] at evaluation.
 func (t Tensor) Take(a Axis, indices Tensor) Tensor {
-	return record("Take", func() Tensor { return t.gathered(t.slicesAt("Take", t.shape.axis(a), indices)) }, t, indices)
+	return recordSymbolic("Take", func() Tensor { return t.gathered(t.slicesAt("Take", t.shape.axis(a), indices)) }, t, indices)
 }
 
 func (t Tensor) slicesAt(op string, axis int, indices Tensor) selection {
 	s, to := t.replacing([]int{axis}, indices.shape, 0)
-	s.index(axis, t.checkedIndices(op, axis, indices, 1), to)
+	s.index(axis, t.checkedIndices(op, axis, indices, symbolic.Of(1)), to)
 	return s
 }
 
 // TakeAlong picks one element for each index, as torch.gather does. The indices have
 // t's rank and give the result its shape; their other axes are no longer than t's.
 func (t Tensor) TakeAlong(a Axis, indices Tensor) Tensor {
-	return record("TakeAlong", func() Tensor {
+	return recordSymbolic("TakeAlong", func() Tensor {
 		return t.gathered(t.elementsAt("TakeAlong", t.shape.axis(a), indices))
 	}, t, indices)
 }
 
 func (t Tensor) elementsAt(op string, axis int, indices Tensor) (s selection) {
 	s.shape, s.walks = t.alongAxes(axis, indices.shape)
-	s.index(axis, t.checkedIndices(op, axis, indices, 1), ir.Span(0, t.Rank()))
+	s.index(axis, t.checkedIndices(op, axis, indices, symbolic.Of(1)), ir.Span(0, t.Rank()))
 	return s
 }
 
@@ -91,8 +92,7 @@ func (t Tensor) alongAxes(axis int, indices *Shape) (s Shape, walks []int) {
 			sizeMismatch(t.shape, walks[i], indices, i)
 		}
 		requireNamesAgree(t.shape, walks[i], indices, i)
-		own.size = d.size
-		s.axes[i].meet(own)
+		s.axes[i].meet(own.withSize(d.symbolic()))
 	}
 	return s.validated(), walks
 }
@@ -100,14 +100,15 @@ func (t Tensor) alongAxes(axis int, indices *Shape) (s Shape, walks []int) {
 // DynamicSlice takes length elements from a start that is known only at run time.
 // A negative start wraps once; a slice that does not fit is an [ErrIndex] at evaluation.
 func (t Tensor) DynamicSlice(at Offset, length int) Tensor {
-	return record("DynamicSlice", func() Tensor {
+	return recordSymbolic("DynamicSlice", func() Tensor {
 		axis := t.shape.axis(at.axis)
-		start := t.checkedStart("DynamicSlice", axis, at.start, length)
-		return newTensor(ir.NewSlice(t.node, axis, start, length, 1), t.shape.resized(axis, length))
+		size := symbolic.Of(length)
+		start := t.checkedStart("DynamicSlice", axis, at.start, size)
+		return newTensor(ir.NewSizedSlice(t.node, axis, start, size, 1), t.shape.resized(axis, size))
 	}, t, at.start)
 }
 
-func (t Tensor) checkedStart(op string, axis int, start Tensor, length int) *ir.Node {
+func (t Tensor) checkedStart(op string, axis int, start Tensor, length symbolic.Size) *ir.Node {
 	requireScalarStart(start)
 	t.requireFit(axis, length)
 	return t.checkedIndices(op, axis, start, length)
@@ -119,8 +120,8 @@ func requireScalarStart(start Tensor) {
 	}
 }
 
-func (t Tensor) requireFit(axis, length int) {
-	if length < 0 || length > t.node.Dims[axis] {
-		fault.Raise(ErrShape, "%d elements do not fit in %v", length, indexedAxis{t.shape, axis})
+func (t Tensor) requireFit(axis int, length symbolic.Size) {
+	if length.Value < 0 || t.shape.sizeAt(axis).Less(length) {
+		fault.Raise(ErrShape, "%d elements do not fit in %v", length.Value, indexedAxis{t.shape, axis})
 	}
 }

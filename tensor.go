@@ -33,16 +33,32 @@ func (t Tensor) with(node *ir.Node) Tensor {
 
 // record is the frame of every operation. It passes on the operands' first
 // error, turns build's failure into a failed tensor, and notes the caller's line.
-func record(op string, build func() Tensor, operands ...Tensor) (result Tensor) {
+// It fixes the operands' sizes, so build may use them as numbers.
+func record(op string, build func() Tensor, operands ...Tensor) Tensor {
+	fixSizes(operands)
+	return recordSymbolic(op, build, operands...)
+}
+
+// recordSymbolic is record for an operation that lets sizes vary. It must take from ir.SizeOf any size that
+// it uses as a number: in a constant, a start, a count, or a choice that the shape rules would not notice.
+func recordSymbolic(op string, build func() Tensor, operands ...Tensor) (result Tensor) {
 	if err := attempt(op, func() { usable(operands...); result = build() }); err != nil {
+		fixSizes(operands) // other sizes might not fail
 		return failed(err)
 	}
 	return result.stamped(here(op))
 }
 
 // recordAll is record for an operation with count results.
-func recordAll(op string, count int, build func() []Tensor, operands ...Tensor) (results []Tensor) {
+func recordAll(op string, count int, build func() []Tensor, operands ...Tensor) []Tensor {
+	fixSizes(operands)
+	return recordAllSymbolic(op, count, build, operands...)
+}
+
+// recordAllSymbolic is recordSymbolic for an operation with count results.
+func recordAllSymbolic(op string, count int, build func() []Tensor, operands ...Tensor) (results []Tensor) {
 	if err := attempt(op, func() { usable(operands...); results = build() }); err != nil {
+		fixSizes(operands)
 		return slices.Repeat([]Tensor{failed(err)}, count)
 	}
 	source := here(op)
@@ -62,6 +78,9 @@ func (t Tensor) stamped(source *fault.Source) Tensor {
 	}
 	if place := t.node.Place(); place.Remote() {
 		t.node.Put(place, t.shape.splitOn(place))
+	}
+	if t.node.Varying != nil || t.shape.hasFormula() {
+		ir.SettleAs(t.node, t.shape.symbolicSizes())
 	}
 	ir.Stamp(t.node, source)
 	return t
@@ -102,27 +121,33 @@ func requireSameDType(ts ...Tensor) {
 }
 
 // Shape returns the tensor's axes and type. A failed tensor's shape carries its error.
+// Inside [Compile] it fixes the sizes, which [Tensor.SymbolicShape] does not.
 func (t Tensor) Shape() Shape {
-	if t.absent() {
-		return Shape{}
-	}
-	return *t.shape
+	s := t.SymbolicShape()
+	s.fix()
+	return s
 }
 
 // DType returns the element type, or 0 for a failed tensor.
-func (t Tensor) DType() DType { return t.Shape().dtype }
+func (t Tensor) DType() DType {
+	if t.absent() {
+		return 0
+	}
+	return t.shape.dtype
+}
 
 // Rank returns the number of axes, or 0 for a failed tensor.
-func (t Tensor) Rank() int { return t.Shape().Rank() }
+func (t Tensor) Rank() int {
+	if t.absent() {
+		return 0
+	}
+	return int(t.shape.rank)
+}
 
 // Size returns the size of one axis. Having no tensor to carry an error, it panics
 // with an [*Error] as indexing a slice does; [Compile] recovers that and returns it.
-func (t Tensor) Size(a Axis) int {
-	if t.absent() {
-		panic(attempt("Size", func() { usable(t) }))
-	}
-	return t.shape.Size(a)
-}
+// Inside Compile it fixes the size, which [Tensor.SymbolicSize] does not.
+func (t Tensor) Size(a Axis) int { return t.SymbolicSize(a).Int() }
 
 // Err returns the error of the first operation that failed on the way to t, or
 // [ErrDonated] if t was released. It never evaluates.

@@ -8,7 +8,9 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
+	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 const (
@@ -25,6 +27,12 @@ type trace[In, Out any] struct {
 	shapes  []*Shape
 	sources []*fault.Source
 	views   [][]ir.Def // how each quantised result is made of the blocks that the program gives
+
+	// These are for a trace with variables among its sizes. The cache holds it once with its function,
+	// and once for each bounded program. A call's own copy has that program at its sizes.
+	guards   []Guard
+	function *bounded.Function
+	bounded  *engine.Bounded
 }
 
 // traceOnce makes callers that arrive together with one key wait for the first.
@@ -42,9 +50,12 @@ func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trac
 	if fault.Shared(func() { traced, err = f.newTrace(ctx, in) }); err != nil {
 		return nil, err
 	}
-	weight := max(traced.program.Footprint(), leastTraceBytes)
-	f.traces.Add(in.key, traced, min(weight, f.options.CacheLimit/fewestTracesKept))
+	f.keep(in.key, traced, traced.program.Footprint())
 	return traced, nil
+}
+
+func (f *Func[In, Out]) keep(key []byte, traced *trace[In, Out], footprint int) {
+	f.traces.Add(key, traced, min(max(footprint, leastTraceBytes), f.options.CacheLimit/fewestTracesKept))
 }
 
 func (f *Func[In, Out]) newTrace(ctx context.Context, in *arguments[In]) (*trace[In, Out], error) {
@@ -94,10 +105,15 @@ func (f *Func[In, Out]) record(
 	traced.views = make([][]ir.Def, len(results))
 	for i, t := range results {
 		if data, steps := ir.QuantizedView(t.node); data != nil && keepBlocks {
+			ir.FixAll(t.node, data)
+			for j := range steps {
+				steps[j].Varying = nil
+			}
 			outputs[i], traced.views[i] = data, steps
 		}
 		results[i].node = nil
-		traced.shapes, traced.sources = append(traced.shapes, t.shape), append(traced.sources, t.node.Source)
+		traced.shapes = append(traced.shapes, t.shape.withDims(t.node.Dims))
+		traced.sources = append(traced.sources, t.node.Source)
 	}
 	if slices.ContainsFunc(outputs, (*ir.Node).Watched) {
 		return nil, nil, nil, errInsideTrace // as a constant, what f captured would lose its gradient
@@ -110,7 +126,7 @@ func (f *Func[In, Out]) record(
 func placeholdersFor(op string, leaves []Tensor) (params []*ir.Node, placeholders []Tensor) {
 	source := here(op)
 	for i, t := range leaves {
-		param := ir.NewParam(t.node.DType, t.node.Dims, i)
+		param := ir.ParamLike(t.node, i)
 		param.Source = source
 		if t.node.Place().Remote() {
 			param.Put(t.node.Place(), t.node.Split())
@@ -130,6 +146,21 @@ func runTraced[In, Out any](f func(In) Out, in In) (out Out, results []Tensor, e
 		_, err = appendNodes(nil, results)
 	}
 	return out, results, err
+}
+
+// withDims returns s with plain numbers for its sizes. It is s itself if that has them.
+func (s *Shape) withDims(dims []int) *Shape {
+	result := s
+	for position, size := range dims {
+		if s.sizeAt(position) == symbolic.Of(size) {
+			continue
+		}
+		if result == s {
+			result = new(*s)
+		}
+		result.setSize(position, symbolic.Of(size))
+	}
+	return result
 }
 
 func (s *Shape) appendKey(key []byte) []byte {

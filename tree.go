@@ -2,6 +2,7 @@ package tenon
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/tree"
+	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -67,7 +68,7 @@ func nodesIn(op string, trees []any) ([]*ir.Node, error) {
 		}
 	}
 	for i, n := range nodes {
-		nodes[i] = storedNode(n)
+		nodes[i] = storedNode(bounded.Fixed(n))
 	}
 	return nodes, nil
 }

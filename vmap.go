@@ -58,6 +58,7 @@ func sliceLeaves(leaves []Tensor, over Axis, source *fault.Source) (along Dim, p
 		}
 		along.meet(t.shape.axes[axis])
 		s := t.shape.without(axis)
+		s.fix()
 		leaves[i] = newTensor(ir.NewParam(t.node.DType, s.Sizes(), len(params)), s).stamped(source)
 		arg := ir.Permute(t.node, append([]int{axis}, ir.OtherAxes(t.Rank(), axis)...))
 		ir.Stamp(arg, source)

@@ -102,7 +102,7 @@ func TestLimitsOnAddressesGiveErrMemory(t *testing.T) {
 func tracesInLastRound(t *testing.T, sizes int, options ...tenon.Option) (traces int) {
 	f := tenon.Compile(func(x tenon.Tensor) tenon.Tensor {
 		traces++
-		return x.Sum()
+		return x.Reshape(x.Size(0)).Sum() // which fixes the size
 	}, options...)
 	for range 3 {
 		traces = 0

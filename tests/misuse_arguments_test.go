@@ -96,6 +96,8 @@ func (a *oddArguments) special(t reflect.Type) any {
 		return a.axis()
 	case reflect.TypeFor[tenon.Dim]():
 		return oneOf(a, tenon.Dim{}, a.axis().Of(a.integer()), unnamed.Of(a.integer()), oneOf(a, oddNames...).Of(a.integer()))
+	case reflect.TypeFor[tenon.Size]():
+		return tenon.FixedSize(a.integer())
 	case reflect.TypeFor[tenon.Offset]():
 		return oneOf(a, tenon.Offset{}, a.axis().At(a.tensor()), a.axis().At(tenon.Scalar(a.integer())))
 	case reflect.TypeFor[tenon.DType]():

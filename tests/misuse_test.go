@@ -25,8 +25,8 @@ var misuseCalls = flag.Int("misuse", 200, "calls of each function in TestMisuseI
 // packageFunctions is listed by hand, since reflection finds only methods.
 var packageFunctions = map[string]any{
 	"Name": tenon.Name, "NewShape": tenon.NewShape, "Threads": tenon.Threads, "MemoryLimit": tenon.MemoryLimit,
-	"CacheLimit": tenon.CacheLimit,
-	"FromSlice":  tenon.FromSlice[int], "Wrap": tenon.Wrap[float32], "Scalar": tenon.Scalar[uint64], "FromBytes": tenon.FromBytes,
+	"CacheLimit": tenon.CacheLimit, "FixedSize": tenon.FixedSize,
+	"FromSlice": tenon.FromSlice[int], "Wrap": tenon.Wrap[float32], "Scalar": tenon.Scalar[uint64], "FromBytes": tenon.FromBytes,
 	"Zeros": tenon.Zeros, "Ones": tenon.Ones, "Full": tenon.Full,
 	"Arange": tenon.Arange, "Linspace": tenon.Linspace, "Iota": tenon.Iota, "Eye": tenon.Eye,
 	"Where": tenon.Where, "Concat": tenon.Concat, "Attention": tenon.Attention,
@@ -120,7 +120,7 @@ func (m *misuse) fail(problem string) {
 func (m *misuse) call() {
 	defer func() {
 		r := recover()
-		if _, isError := r.(*tenon.Error); r != nil && (!isError || !strings.HasSuffix(m.name, ".Size")) {
+		if _, isError := r.(*tenon.Error); r != nil && (!isError || !strings.HasSuffix(m.name, "Size")) {
 			m.fail(fmt.Sprintf("panic: %v\n%s", r, debug.Stack()))
 		}
 	}()

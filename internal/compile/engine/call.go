@@ -22,6 +22,7 @@ type binding struct {
 	inputs  [][]byte   // the Params before the constants
 	results []*memory.Buffer
 	buffers [][]byte   // by the plan's numbering
+	extents []int      // see run.Frame
 	arena   []byte     // a small one stays here, out of the pool that all threads lock
 	frame   *run.Frame // a spare one
 	runs    *runCounter
@@ -42,6 +43,12 @@ func (b *binding) recycle() {
 	bindings.Put(b)
 }
 
+// hold evaluates the arguments of a call.
+func (b *binding) hold(ctx context.Context, args []*ir.Node, o Options) error {
+	b.args, b.held = args, zeroed(b.held, len(args))
+	return acquireBytes(ctx, args, b.held, (*memory.Buffer).Load, o)
+}
+
 // zeroed returns length zero values in the storage of s, which has only those past its end.
 func zeroed[T any](s []T, length int) []T {
 	clear(s)
@@ -51,8 +58,7 @@ func zeroed[T any](s []T, length int) []T {
 func (p *cpuProgram) Call(ctx context.Context, args, results []*ir.Node, o Options) ([]*ir.Node, error) {
 	b := bindings.Get().(*binding)
 	defer b.recycle()
-	b.args, b.held = args, zeroed(b.held, len(args))
-	if err := acquireBytes(ctx, args, b.held, (*memory.Buffer).Load, o); err != nil {
+	if err := b.hold(ctx, args, o); err != nil {
 		return results, err
 	}
 	for _, buffer := range b.held {
@@ -129,6 +135,7 @@ func (p *cpuProgram) bind(to *binding, arena []byte) (err error) {
 
 func (p *cpuProgram) execute(ctx context.Context, b *binding, o Options, from, to int) error {
 	frame := b.frame.Renew(ctx, b.buffers, o.Threads)
+	frame.Extents = b.extents
 	defer func() { b.frame = frame.Spare() }()
 	labels := p.labelsUnder(frame.Labels())
 	for i := from; i < to; i++ {

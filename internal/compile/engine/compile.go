@@ -96,6 +96,8 @@ func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constant
 	for i := range s.Entries {
 		entry := &s.Entries[i]
 		switch def, literal := entry.Def, asLiteral(&entry.Def, values[i]); {
+		case def.Varying != nil:
+			return nil, ErrForeignParam
 		case c.roles[i] == unused:
 			continue
 		case literal != nil:

@@ -31,14 +31,15 @@ func (p *cpuProgram) Measure(ctx context.Context, args []*ir.Node, o Options) (S
 		inputs[i] = buffer.Bytes
 	}
 	summary := p.Summary()
-	return summary, p.measureSteps(ctx, summary.Steps, inputs, o)
+	return summary, p.measureSteps(ctx, summary.Steps, &binding{inputs: inputs}, o)
 }
 
 // measureSteps times the steps in their order, so that each finds the caches as a call would leave them.
-func (p *cpuProgram) measureSteps(ctx context.Context, steps []StepSummary, inputs [][]byte, o Options) error {
+func (p *cpuProgram) measureSteps(ctx context.Context, steps []StepSummary, given *binding, o Options) error {
 	work := make([]plan.Work, len(steps))
-	err := p.runEach(ctx, inputs, o, func(i int, frame *run.Frame) error {
-		work[i] = p.plan.Steps[i].Work(frame.Buffers, p.plan.Buffers)
+	err := p.runEach(ctx, given, o, func(i int, frame *run.Frame) error {
+		step := &p.plan.Steps[i]
+		work[i] = step.Work(frame.Buffers, p.plan.Buffers).Times(step.NeededShare(frame.Extents))
 		return frame.Run(p.steps[i])
 	})
 	times := make([][]time.Duration, len(steps))
@@ -47,7 +48,7 @@ func (p *cpuProgram) measureSteps(ctx context.Context, steps []StepSummary, inpu
 		if runs >= fewestMeasured && time.Since(start) >= measuredSpan {
 			break
 		}
-		err = p.runEach(ctx, inputs, o, func(i int, frame *run.Frame) error {
+		err = p.runEach(ctx, given, o, func(i int, frame *run.Frame) error {
 			began := time.Since(start)
 			err := frame.Run(p.steps[i])
 			times[i] = append(times[i], time.Since(start)-began)
@@ -92,7 +93,7 @@ func (p *cpuProgram) compareWithLimits(ctx context.Context, steps []StepSummary,
 
 // runEach has do run each step of one call, on copies of the inputs that the program overwrites.
 func (p *cpuProgram) runEach(
-	ctx context.Context, inputs [][]byte, o Options, do func(step int, frame *run.Frame) error,
+	ctx context.Context, given *binding, o Options, do func(step int, frame *run.Frame) error,
 ) error {
 	defer runtime.KeepAlive(p)
 	arena, err := memory.Arena(p.plan.ArenaBytes)
@@ -100,7 +101,7 @@ func (p *cpuProgram) runEach(
 		return fault.Blame(err, p.largest)
 	}
 	defer memory.RecycleArena(arena)
-	b := &binding{inputs: inputs}
+	b := &binding{inputs: given.inputs}
 	defer func() { memory.ReleaseAll(b.results) }()
 	if err := p.bind(b, arena); err != nil {
 		return err
@@ -114,6 +115,7 @@ func (p *cpuProgram) runEach(
 		b.buffers[reuse.Buffer], b.results = copied.Bytes, append(b.results, copied)
 	}
 	frame := run.NewFrame(ctx, b.buffers, o.Threads)
+	frame.Extents = given.extents
 	defer frame.Close()
 	for i := range p.steps {
 		if err := do(i, frame); err != nil {

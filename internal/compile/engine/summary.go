@@ -112,7 +112,7 @@ func Explain(ctx context.Context, roots []*ir.Node, measured bool) (Summary, err
 		if err := readInputs(ctx, s, false); err != nil {
 			return Summary{}, err
 		}
-		if err := program.measureSteps(ctx, summary.Steps, appendLazyInputs(nil, s), Options{}); err != nil {
+		if err := program.measureSteps(ctx, summary.Steps, &binding{inputs: appendLazyInputs(nil, s)}, Options{}); err != nil {
 			return Summary{}, ownSource(s, err)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 // attention matches Dot(Softmax(scores), v), where NaN weights may be replaced by 0. Exporters
 // reshape the batch axes between any two of these steps.
 func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
-	weights, dims, batch := n.Arg(0), n.Arg(0).Dims, n.BatchAxes()
+	weights, v, keys := withoutPaddedKeys(n, m.Uses)
+	dims, batch := weights.Dims, n.BatchAxes()
 	rank := len(dims)
 	if rank == batch+1 || n.Arg(1).Rank() != batch+2 {
 		return nil
@@ -24,7 +25,15 @@ func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
 	if softmax == nil {
 		return nil
 	}
-	scores, key := splitScores(softmax.Arg(0)), slices.Index(to, rank-1)
+	product := softmax.Arg(0)
+	if keys != nil {
+		hidden, ok := ir.MaskingOf(product)
+		if !ok || hidden.Mask != keys.Mask || hidden.Axis != softmax.Axis() || !isNumber(hidden.Filler, math.Inf(-1)) {
+			return nil
+		}
+		product = hidden.X
+	}
+	scores, key := splitScores(product), slices.Index(to, rank-1)
 	if scores == nil || softmax.Rank()-softmax.Axis() != rank-key {
 		return nil
 	}
@@ -45,7 +54,7 @@ func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
 		}
 		return ir.NewBroadcast(ir.NewReshape(x, weights.Dims), dims, to)
 	}
-	v := n.Arg(1)
+
 	valueDims := slices.Concat(dims[:rank-2], []int{dims[rank-1], v.Dims[batch]})
 	args := ir.AttentionArgs[*ir.Node]{
 		V:     ir.NewBroadcast(v, valueDims, append(ir.Span(0, batch), rank-1, rank-2)),
@@ -53,7 +62,24 @@ func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
 	}
 	args.Q, args.K = withoutScale(q, &args.Scale), withoutScale(k, &args.Scale)
 	splitBatch(&args)
-	return ir.NewReshape(ir.NewAttention(args, form), n.Dims)
+	if keys == nil {
+		return ir.NewReshape(ir.NewAttention(args, form), n.Dims)
+	}
+	args.KeyLength = ir.NewBroadcast(keys.Size(), args.Q.Dims[:args.Q.Rank()-2], nil)
+	result := ir.NewAttention(args, form)
+	result.NoteLengths(0, keys.Length())
+	return ir.NewReshape(result, n.Dims)
+}
+
+// withoutPaddedKeys returns the arguments of a Dot. If both have one mask along the depth, it takes that off.
+func withoutPaddedKeys(n *ir.Node, uses map[*ir.Node]int) (weights, v *ir.Node, keys *ir.Masking) {
+	a, isFirstMasked := ir.MaskingOf(n.Arg(0))
+	b, isSecondMasked := ir.MaskingOf(n.Arg(1))
+	if !isFirstMasked || !isSecondMasked || a.Mask != b.Mask || uses[a.X] != 1 ||
+		a.Axis != a.X.Rank()-1 || b.Axis != b.X.Rank()-1 || !isNumber(a.Filler, 0) || !isNumber(b.Filler, 0) {
+		return n.Arg(0), n.Arg(1), nil
+	}
+	return a.X, b.X, &a
 }
 
 // softmaxOf returns the Softmax that gives weights, or nil if something else needs it and so has it stored anyway.

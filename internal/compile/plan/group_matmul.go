@@ -46,7 +46,7 @@ func (g *group) matmul(parts ProductParts) *Matmul {
 	arrangeMatrices(parts.Epilogue, &a, &b)
 	parts.A = a.withDepth(parts.Epilogue.Dims)
 	parts.B = b.withDepth(parts.Epilogue.Dims)
-	m := &Matmul{ProductParts: parts, RowAxes: 1}
+	m := &Matmul{ProductParts: parts, RowAxes: 1, depthLength: dot.DepthLength()}
 	m.overlaps = len(m.B.Indirect) > 0 && !g.picksApart(m)
 	return m
 }

@@ -83,6 +83,11 @@ func (w *listing) loop(l *Loop) {
 	} else {
 		w.line("  for %s", sizes(l.Dims))
 	}
+	for axis, extent := range l.Needed {
+		if extent != 0 {
+			w.line("    only what the run needs of axis %d", axis)
+		}
+	}
 	for i := range l.Exprs {
 		w.line("    v%d %s = %s", i, typeName(l.Exprs[i].DType), l.exprText(&l.Exprs[i]))
 	}

@@ -17,6 +17,9 @@ type Loop struct {
 	Reduced int
 	Across  bool // vectors run along the last axis that is not reduced, rather than the last of all
 
+	// Needed is nil, or has for each axis 0 or how many of its first indices a run needs. It may do more.
+	Needed []Extent
+
 	Exprs    []Expr // each after its arguments
 	Accesses []Access
 	Stores   []Store

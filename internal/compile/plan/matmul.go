@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -16,6 +18,10 @@ type Matmul struct {
 	RowAxes   int
 	Convolves bool
 	overlaps  bool // B is picked from matrices that are not worth packing all together
+
+	// NeededDepth, unless it is 0, is exactly how much of the depth a run sums. The rest is padding.
+	NeededDepth Extent
+	depthLength ir.Length
 }
 
 // ColumnAxis returns the number of the epilogue's last axis.
@@ -44,7 +50,11 @@ func (m *Matmul) EvenRows(a *Access) bool {
 	if m.RowAxes == 1 {
 		return true
 	}
-	strides := a.Strides[m.ColumnAxis()-m.RowAxes : m.ColumnAxis()]
+	first := m.ColumnAxis() - m.RowAxes
+	if needed := m.Epilogue.Needed; needed != nil && slices.Max(needed[first+1:m.ColumnAxis()]) != 0 {
+		return false // a run leaves gaps
+	}
+	strides := a.Strides[first:m.ColumnAxis()]
 	return len(Coalesce(m.RowDims(), &strides)) == 1
 }
 

@@ -13,6 +13,8 @@ type Plan struct {
 	// Reused lists the writable inputs that the plan takes over. No step before FirstOverwrite writes to one.
 	Reused         []Reuse
 	FirstOverwrite int
+
+	extents []extentRule // from Extent 1 on
 }
 
 // Role says where a buffer's memory comes from.
@@ -54,6 +56,8 @@ type Call struct {
 	Def  ir.Def
 	Args []Operand
 	Out  Access // in row-major order, except for a copy or attention
+
+	Needed []Extent // of attention, as Loop has it: along the batch axes and the queries
 
 	Results []Operand // of a tuple, in place of Out: each is a whole buffer in row-major order
 }

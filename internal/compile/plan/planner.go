@@ -50,6 +50,9 @@ func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error
 	}
 	slices.Reverse(p.plan.Steps)
 	stages := []func(){p.plan.mergeSteps, p.plan.hoistSteps, p.plan.reuseMemory, p.plan.packArena}
+	if hasPadding(g) {
+		stages = slices.Insert(stages, 1, p.plan.findNeeded)
+	}
 	if len(g.Outputs) <= 1 {
 		stages = stages[1:] // there is seldom anything to merge
 	}

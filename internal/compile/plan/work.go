@@ -15,6 +15,28 @@ type Work struct {
 	InputBytes, OwnBytes float64
 }
 
+// Times returns a share of the work. Weights are read whole, whatever the share.
+func (w Work) Times(share float64) Work {
+	return Work{w.FLOPs * share, w.Executed * share, w.InputBytes, w.OwnBytes * share}
+}
+
+// NeededShare returns how much of the step a run with the given extents needs.
+func (s *Step) NeededShare(extents []int) float64 {
+	l := s.elementLoop()
+	if l == nil && s.Call.Needed == nil {
+		return 1
+	}
+	if l == nil {
+		dims := s.Call.Args[0].Dims[:len(s.Call.Needed)]
+		return count(NeededDims(dims, s.Call.Needed, extents)) / count(dims)
+	}
+	share := count(NeededDims(l.Dims, l.Needed, extents)) / count(l.Dims)
+	if m, ok := s.Product.(*Matmul); ok && m.NeededDepth != 0 {
+		share *= float64(extents[m.NeededDepth]) / float64(m.Depth)
+	}
+	return share
+}
+
 // Work takes the contents of the buffers as they are before the step, since those say which keys attention sees.
 func (s *Step) Work(contents [][]byte, buffers []Buffer) (w Work) {
 	touch := func(a *Access, elements float64) {

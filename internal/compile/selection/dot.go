@@ -8,8 +8,11 @@ import (
 
 // dot chooses the form of a product. What it leaves as a Dot becomes a GEMM step, quantised if its weights are.
 func (s *selector) dot(n *ir.Node) *ir.Node {
-	if !s.machine.Fuses(n) {
+	if !s.machine.Fuses(n) || n.DepthLength() != 0 {
 		return nil
+	}
+	if cut := dotOverRealDepth(n); cut != nil {
+		return cut
 	}
 	if picked := s.pickedDot(n); picked != nil {
 		return picked
@@ -29,6 +32,30 @@ func (s *selector) dot(n *ir.Node) *ir.Node {
 		return thin
 	}
 	return s.reshapeDot(n)
+}
+
+// dotOverRealDepth has a GEMM stop where the padding of its depth starts, so that its operands need no masks.
+func dotOverRealDepth(n *ir.Node) *ir.Node {
+	var operands [2]ir.Masking
+	for i, arg := range n.Args() {
+		m, ok := ir.MaskingOf(arg)
+		if !ok || m.Axis != arg.Rank()-1 || m.Filler.Value != arg.DType.Literal(0) ||
+			vectorsOf(n, arg) == 1 || isQuantized(m.X) {
+			return nil
+		}
+		operands[i] = m
+	}
+	if operands[0].Length() != operands[1].Length() {
+		return nil
+	}
+	return ir.NewDotOver(operands[0].X, operands[1].X, n.BatchAxes(), operands[0].Length())
+}
+
+func isQuantized(n *ir.Node) bool {
+	for n.Op.Class() == ir.View {
+		n = n.Arg(0)
+	}
+	return n.Op == ir.Dequantize
 }
 
 // A product with up to fewVectors, each at least longVector long, is quicker as sums than as a GEMM.

@@ -18,7 +18,7 @@ func multipliesBytePairs(p *plan.Matmul, m *machine.Description) bool {
 		return false
 	case p.DType != dtype.I32 || p.A.DType != dtype.U8 || p.B.DType != dtype.I8:
 		return false
-	case p.Depth < m.Bytes.Depth || p.Depth > mostByteDepth:
+	case p.Depth < m.Bytes.Depth || p.Depth > mostByteDepth || p.NeededDepth != 0:
 		return false
 	}
 	matrices, _ := p.PackedBatches()

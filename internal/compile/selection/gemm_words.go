@@ -17,7 +17,7 @@ func wordTypes(p *plan.Matmul, m *machine.Description) (ofA, ofB dtype.DType) {
 	mayRoundToBF16 := a == dtype.BF16 && b == dtype.BF16 || p.Precision == dtype.BF16 || p.Precision == dtype.I8
 	fitsI16 := func(t dtype.DType) bool { return t == dtype.I16 || t.WidensTo(dtype.I16) }
 	switch {
-	case p.B.Blocks != 0 || p.SegmentDepth()%2 != 0:
+	case p.B.Blocks != 0 || p.SegmentDepth()%2 != 0 || p.NeededDepth != 0:
 		return 0, 0
 	case p.DType == dtype.F32 && m.DotProducts.Has(vm.BF16Pairs) && mayRoundToBF16:
 		return dtype.BF16, dtype.BF16

@@ -14,6 +14,7 @@ func TestEveryOpHasALineOrADecomposition(t *testing.T) {
 		ir.Data, ir.Scalar, // the engine turns these into a Param or a Const
 		ir.Checkpoint, ir.CustomGradient, ir.Bundle, // the passes remove these
 		ir.Derived, // only selection makes it
+		ir.Extent,  // a device gets exact traces
 	}
 	for op := ir.Data; op < ir.OpCount; op++ {
 		written := lines[op] != nil || tuples[op] != nil || slices.Contains(byGraph, op)

@@ -4,6 +4,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/graph/formula"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Short names, so that the rules read as formulas.
@@ -65,15 +66,16 @@ func pad(x *ir.Node, axis, before, after, between int) *ir.Node {
 }
 
 // padTo puts so many zeros before x along an axis, and pads or cuts its end to the given length.
-func padTo(x *ir.Node, axis, before, length int) *ir.Node {
-	return pad(x, axis, before, length-before-x.Dims[axis], 0)
+func padTo(x *ir.Node, axis, before int, length symbolic.Size) *ir.Node {
+	return ir.PadBy(x, zeros(x, nil), axis, before, length.Plus(-before).Sub(ir.SizeOf(x, axis)), 0)
 }
 
 func reverse(x *ir.Node, axis int) *ir.Node {
 	if x.Dims[axis] <= 1 {
 		return x
 	}
-	return ir.SliceAt(x, axis, x.Dims[axis]-1, x.Dims[axis], -1)
+	size := ir.SizeOf(x, axis)
+	return ir.SliceFrom(x, axis, size.Plus(-1), size, -1)
 }
 
 // moveAxis moves one axis, and keeps the others in order.

@@ -49,6 +49,9 @@ func batchGraph(start ir.Moment, params, args, results []*ir.Node) []*ir.Node {
 		if !slices.ContainsFunc(originals, func(arg *ir.Node) bool { return built[arg] != nil }) {
 			return
 		}
+		if n.Varying != nil {
+			n.Varying.Table.FixAll() // the rules let only the new axis vary
+		}
 		b := batching{Node: n, size: args[0].Dims[0]}
 		b.args, b.batched = standIns(originals)
 		switch {

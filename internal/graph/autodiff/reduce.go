@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 func pullReduce(s *step, g *ir.Node, _ int) *ir.Node {
@@ -64,7 +65,7 @@ func pullCumulative(s *step, g *ir.Node, _ int) *ir.Node {
 // recurrence solves r[i] = b[i] + a[i] r[i-1] along an axis, or with r[i+1] if backwards. It
 // solves for every second element first, so its work is linear and its depth logarithmic.
 func recurrence(a, b *ir.Node, axis int, backwards bool) *ir.Node {
-	length := b.Dims[axis]
+	length := ir.SizeOf(b, axis).Int()
 	switch {
 	case length == 1:
 		return b
@@ -73,7 +74,7 @@ func recurrence(a, b *ir.Node, axis int, backwards bool) *ir.Node {
 	}
 	pairs := (length + 1) / 2
 	split := func(x *ir.Node) (even, odd *ir.Node) {
-		x = padTo(x, axis, 0, 2*pairs)
+		x = padTo(x, axis, 0, symbolic.Of(2*pairs))
 		return ir.SliceAt(x, axis, 0, pairs, 2), ir.SliceAt(x, axis, 1, pairs, 2)
 	}
 	aEven, aOdd := split(a)
@@ -82,5 +83,5 @@ func recurrence(a, b *ir.Node, axis int, backwards bool) *ir.Node {
 	even := add(bEven, mul(aEven, previous(odd, axis, false, 0)))
 	column := slices.Insert(slices.Clone(odd.Dims), axis+1, 1)
 	both := ir.NewConcat(axis+1, ir.NewReshape(even, column), ir.NewReshape(odd, column))
-	return padTo(ir.NewReshape(both, ir.Resized(b.Dims, axis, 2*pairs)), axis, 0, length)
+	return padTo(ir.NewReshape(both, ir.Resized(b.Dims, axis, 2*pairs)), axis, 0, symbolic.Of(length))
 }

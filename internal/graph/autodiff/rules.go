@@ -30,7 +30,7 @@ func init() {
 	flat := rule{flat: true, batch: batchAll}
 	rules = [ir.OpCount]rule{
 		ir.Data: flat, ir.Derived: flat, ir.Bundle: flat, ir.Param: flat,
-		ir.Const: flat, ir.Scalar: flat, ir.Iota: flat,
+		ir.Const: flat, ir.Scalar: flat, ir.Iota: flat, ir.Extent: flat,
 
 		ir.Floor: flat, ir.Ceil: flat, ir.Trunc: flat, ir.Round: flat, ir.FloorDiv: flat, ir.StopGradient: flat,
 		ir.Equal: flat, ir.NotEqual: flat, ir.Less: flat, ir.LessEqual: flat,

@@ -61,6 +61,7 @@ func (t targets) pullOverwrite(g, updates *ir.Node) (ofOld, ofUpdates *ir.Node) 
 	if t.distinct() {
 		return cleared(g), t.read(g)
 	}
+	ir.FixAll(updates)
 	numbers := ir.Numbering(updates.Dims)
 	if (g.DType == dtype.F32 || g.DType == dtype.F64) && updates.Count() <= mostExactNumbers {
 		// The places that are about to be cleared can hold the numbers, so nothing else of g's size is made.

@@ -34,7 +34,7 @@ func asSparse(term *ir.Node, depth int) (addTo func(total *ir.Node) *ir.Node) {
 	case term.Op == ir.Reshape:
 		if inner := asSparse(x, depth+1); inner != nil {
 			return func(total *ir.Node) *ir.Node {
-				return ir.NewReshape(inner(ir.NewReshape(total, x.Dims)), term.Dims)
+				return ir.NewSizedReshape(inner(ir.NewSizedReshape(total, ir.SizesOf(x))), ir.SizesOf(term))
 			}
 		}
 	case term.Op == ir.Broadcast && x.Rank() == term.Rank() && x.Count() == term.Count():

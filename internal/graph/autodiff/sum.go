@@ -61,7 +61,7 @@ type slice struct {
 }
 
 func asSlice(term *ir.Node) (s slice, ok bool) {
-	if term.Op != ir.Concat {
+	if term.Op != ir.Concat || ir.SizeOf(term, term.Axis()).Varies() {
 		return s, false
 	}
 	s.term, s.axis = term, term.Axis()

@@ -65,6 +65,7 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 	terms := map[*ir.Node][]*ir.Node{}
 	note := func(n, term *ir.Node) {
 		if term != nil && n.Count() > 0 {
+			ir.SettleLike(term, n)
 			terms[n] = append(terms[n], term)
 		}
 	}
@@ -77,7 +78,7 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 		s := &t.steps[i]
 		own := ofResults[s.Node]
 		if len(terms[s.Node]) > 0 {
-			own = blame.stamp(s.Node, sum(terms[s.Node]))
+			own = blame.stamp(s.Node, sumFor(s.Node, terms[s.Node]))
 			delete(terms, s.Node)
 		}
 		switch {
@@ -86,7 +87,7 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 			noteResult(ofResults, s, own[0])
 		case s.Op == ir.Cond || s.Op == ir.Scan:
 			s, places := handOverSums(s, terms)
-			for j, term := range blame.stamp(s.Node, rules[s.Op].pull(s, own)...) {
+			for j, term := range blame.stamp(s.Node, s.pull(own)...) {
 				if places[j] != nil {
 					*places[j] = term
 				} else if s.active[j] {
@@ -94,7 +95,7 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 				}
 			}
 		default:
-			for j, term := range blame.stamp(s.Node, rules[s.Op].pull(s, own)...) {
+			for j, term := range blame.stamp(s.Node, s.pull(own)...) {
 				if s.active[j] {
 					note(s.args[j], term)
 				}
@@ -103,9 +104,29 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 	}
 	pulled := make([]*ir.Node, len(t.variables))
 	for i, variable := range t.variables {
-		pulled[i] = blame.stamp(variable, sum(terms[variable]))[0]
+		pulled[i] = blame.stamp(variable, sumFor(variable, terms[variable]))[0]
 	}
 	return pulled
+}
+
+// pull applies the step's rule. Each cotangent has the sizes of its argument, even where those vary.
+func (s *step) pull(cotangents []*ir.Node) []*ir.Node {
+	pulled := rules[s.Op].pull(s, cotangents)
+	for i, term := range pulled {
+		if term != nil && s.active[i] {
+			ir.SettleLike(term, s.args[i])
+		}
+	}
+	return pulled
+}
+
+// sumFor adds the terms of n's cotangent.
+func sumFor(n *ir.Node, terms []*ir.Node) *ir.Node {
+	total := sum(terms)
+	if total != nil {
+		ir.SettleLike(total, n)
+	}
+	return total
 }
 
 func noteResult(ofResults map[*ir.Node][]*ir.Node, s *step, g *ir.Node) {
@@ -161,8 +182,11 @@ func pushByTransposing(s *step, tangents []*ir.Node) []*ir.Node {
 	for i, result := range results {
 		cotangents[i] = ir.Alias(ir.NewConst(result.DType, result.Dims, result.DType.Literal(0)))
 	}
+	if !s.IsTuple() {
+		ir.SettleLike(cotangents[0], s.Node)
+	}
 	var pulled, given []*ir.Node
-	for i, g := range rules[s.Op].pull(s, carried(cotangents)) {
+	for i, g := range s.pull(carried(cotangents)) {
 		if g != nil && s.active[i] {
 			pulled, given = append(pulled, g), append(given, tangents[i])
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 func pullBroadcast(s *step, g *ir.Node, _ int) *ir.Node {
@@ -41,9 +42,9 @@ func pullSlice(s *step, g *ir.Node, _ int) *ir.Node {
 	}
 	first := int(start.Value.Int())
 	if stride < 0 {
-		g, first, stride = reverse(g, axis), first+(g.Dims[axis]-1)*stride, -stride
+		g, first, stride = reverse(g, axis), first+(ir.SizeOf(g, axis).Int()-1)*stride, -stride
 	}
-	return padTo(pad(g, axis, 0, 0, stride-1), axis, first, x.Dims[axis])
+	return padTo(pad(g, axis, 0, 0, stride-1), axis, first, ir.SizeOf(x, axis))
 }
 
 // slicePositions returns where each element of a slice lies along axis, given its start for each.
@@ -64,8 +65,18 @@ func scatterSum(x, g *ir.Node, walks, indexed []int, indices ...*ir.Node) *ir.No
 }
 
 func pullGather(s *step, g *ir.Node, _ int) *ir.Node {
+	if isBatchedProduct(g) {
+		ir.FixAll(g) // a mask on the products would keep the compiler from grouping them
+	}
 	walks, indexed := s.GatherAxes()
 	return scatterSum(s.args[0], g, walks, indexed, s.args[1:]...)
+}
+
+func isBatchedProduct(n *ir.Node) bool {
+	for len(n.Args()) > 0 && (n.Op == ir.Reshape || n.Op == ir.Broadcast || n.Op == ir.Cast) {
+		n = n.Arg(0)
+	}
+	return n.Op == ir.Dot && n.BatchAxes() > 0
 }
 
 // mostOverlaps is the number of windows over one element up to which shifted copies cost less than a scatter.
@@ -88,19 +99,20 @@ func pullWindow(s *step, g *ir.Node, _ int) *ir.Node {
 	g = pad(g, axis+1, 0, 0, dilation-1)
 	var terms []*ir.Node
 	for start := 0; start < extent; start += stride {
-		pieces := ir.NewReshape(padTo(g, axis+1, -start, stride), ir.Resized(x.Dims, axis, positions*stride))
-		terms = append(terms, ir.Widen(padTo(pieces, axis, start, x.Dims[axis])))
+		pieces := ir.NewReshape(padTo(g, axis+1, -start, symbolic.Of(stride)),
+			ir.Resized(x.Dims, axis, positions*stride))
+		terms = append(terms, ir.Widen(padTo(pieces, axis, start, ir.SizeOf(x, axis))))
 	}
 	return ir.NewCast(addInPairs(terms), x.DType)
 }
 
 func pullConcat(s *step, cotangents []*ir.Node) []*ir.Node {
-	axis, start, pulled := s.Axis(), 0, make([]*ir.Node, len(s.args))
+	axis, start, pulled := s.Axis(), symbolic.Of(0), make([]*ir.Node, len(s.args))
 	for i, part := range s.args {
 		if s.active[i] {
-			pulled[i] = ir.SliceAt(cotangents[0], axis, start, part.Dims[axis], 1)
+			pulled[i] = ir.SliceFrom(cotangents[0], axis, start, ir.SizeOf(part, axis), 1)
 		}
-		start += part.Dims[axis]
+		start = start.Add(ir.SizeOf(part, axis))
 	}
 	return pulled
 }
@@ -109,4 +121,6 @@ func pushConcat(s *step, tangents []*ir.Node) []*ir.Node {
 	return one(ir.New(s.Def, orZeros(tangents, s.args)...))
 }
 
-func pullReshape(s *step, g *ir.Node, _ int) *ir.Node { return ir.NewReshape(g, s.args[0].Dims) }
+func pullReshape(s *step, g *ir.Node, _ int) *ir.Node {
+	return ir.NewSizedReshape(g, ir.SizesOf(s.args[0]))
+}

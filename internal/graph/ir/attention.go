@@ -44,10 +44,12 @@ type AttentionAttrs struct {
 	Present uint16 // a bit for each operand in AttentionArgs, in order
 	Form    AttentionForm
 	Softcap float64
+
+	Queries, Keys Length // see NoteLengths
 }
 
 func (a AttentionAttrs) appendKey(key []byte) []byte {
-	key = appendNumbers(key, int(a.Present), int(a.Form))
+	key = appendNumbers(key, int(a.Present), int(a.Form), int(a.Queries), int(a.Keys))
 	return binary.LittleEndian.AppendUint64(key, math.Float64bits(a.Softcap))
 }
 

@@ -22,7 +22,8 @@ const queriesAtOnce = 128
 func decomposeAttentionGrad(n *Node) *Node {
 	args, batch := n.Args(), n.Arg(0).Rank()-2
 	a, result, cotangent := UnpackAttention(&n.Def, args), args[len(args)-2], args[len(args)-1]
-	queries := a.Q.Dims[batch]
+	queries := SizeOf(a.Q, batch).Int()
+	Fix(a.K, batch)
 	if queries == 0 || a.K.Dims[batch] == 0 {
 		return NewBundle(Like(a.Q, 0), Like(a.K, 0), Like(a.V, 0))
 	}

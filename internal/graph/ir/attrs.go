@@ -22,6 +22,7 @@ func (d Def) MapAxes(to func(axis int) int) Def {
 	if attrs, ok := d.Attrs.(axisAttrs); ok {
 		d.Attrs = attrs.mapAxes(to)
 	}
+	d.Varying = nil
 	return d
 }
 

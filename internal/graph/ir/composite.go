@@ -39,7 +39,15 @@ func Decompose(n *Node) *Node { return decompositions[n.Op](n) }
 func AlongAxis(op Op, x *Node, axis int, epsilon ...*Node) *Node {
 	require(x.DType == dtype.F32 || x.DType == dtype.F64, op, "wrong type")
 	require(axis >= 0 && axis < x.Rank(), op, "no such axis")
-	return New(Def{Op: op, DType: x.DType, Dims: x.Dims, Attrs: AxisAttrs{axis}}, append([]*Node{x}, epsilon...)...)
+	n := New(Def{Op: op, DType: x.DType, Dims: x.Dims, Attrs: AxisAttrs{axis}}, append([]*Node{x}, epsilon...)...)
+	// Along an axis that varies, a norm is written out, so that its means take the real size.
+	switch {
+	case op == LayerNorm && SizeOf(x, axis).Varies():
+		return decomposeLayerNorm(n)
+	case op == RMSNorm && SizeOf(x, axis).Varies():
+		return decomposeRMSNorm(n)
+	}
+	return n
 }
 
 func decomposeGelu(n *Node) *Node {

@@ -39,6 +39,7 @@ func NewCond(pred *Node, ifTrue, ifFalse func() []*Node) []*Node {
 	start := Now()
 	first, second := ifTrue(), ifFalse()
 	require(alike(first, second), Cond, "the branches differ")
+	settleAlike(first, second)
 	bodies, captures := closeAll(nil, func(n *Node) bool { return n.Since(start) }, first, second)
 	return NewResults(Def{Op: Cond, Results: TypesOf(first...), Bodies: bodies}, append([]*Node{pred}, captures...)...)
 }
@@ -49,6 +50,7 @@ func NewWhile(initial []*Node, test func(state []*Node) *Node, step func(state [
 	start, params := Now(), ParamsLike(initial...)
 	goesOn, next := []*Node{test(params)}, step(params)
 	require(isPredicate(goesOn[0]) && alike(initial, next), While, "the bodies give the wrong types")
+	settleAlike(initial, next)
 	bodies, captures := closeAll(params, insideLoop(start, slices.Concat(goesOn, next)), goesOn, next)
 	return NewResults(Def{Op: While, Results: TypesOf(initial...), Bodies: bodies}, slices.Concat(initial, captures)...)
 }
@@ -90,13 +92,14 @@ func NewScan(
 	var x []*Node
 	for i, whole := range wide {
 		require(whole.Rank() > 0 && whole.Dims[0] == length, Scan, "lengths differ")
-		param := NewParam(whole.DType, whole.Dims[1:], len(params))
+		param := NewSizedParam(whole.DType, SizesOf(whole)[1:], len(params))
 		param.Source = xs[i].Source
 		params = append(params, param)
 		x = append(x, NewCast(param, xs[i].DType))
 	}
 	next, y := step(slices.Clone(params[:len(initial)]), x)
 	require(alike(initial, next), Scan, "the carry changes its type")
+	settleAlike(initial, next)
 	outputs := slices.Concat(next, wholeBytes(y))
 	bodies, captures := closeAll(params, insideLoop(start, outputs), outputs)
 	attrs := Scanning{Length: length, Carried: len(initial), Sliced: len(xs), Reverse: reverse}
@@ -116,6 +119,12 @@ func wholeBytes(nodes []*Node) []*Node {
 		}
 	}
 	return wide
+}
+
+func settleAlike(nodes, others []*Node) {
+	for i, n := range nodes {
+		SettleLike(others[i], n)
+	}
 }
 
 func isPredicate(n *Node) bool { return n.DType == dtype.Bool && n.Rank() == 0 }

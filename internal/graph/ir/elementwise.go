@@ -12,6 +12,8 @@ type ParamAttrs struct {
 	Index    int
 	Writable bool // a plan may overwrite it
 	heir     int  // 1 more than the only output that may end up in its memory, or 0 if any may
+
+	Masks Length // see NewLengthParams
 }
 
 func (a ParamAttrs) appendKey(key []byte) []byte {
@@ -56,7 +58,9 @@ func NewScalar(dt dtype.DType, dims []int, value dtype.Literal) *Node {
 }
 
 // Like returns the constant v with n's type and dimensions.
-func Like(n *Node, v float64) *Node { return NewConst(n.DType, n.Dims, n.DType.Literal(v)) }
+func Like(n *Node, v float64) *Node {
+	return New(Def{Op: Const, DType: n.DType, Dims: n.Dims, Value: n.DType.Literal(v), Varying: sizesLike(n)})
+}
 
 // NewIota returns each element's position along axis, as an I32 or an I64.
 func NewIota(dt dtype.DType, dims []int, axis int) *Node {

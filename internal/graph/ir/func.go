@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"slices"
 	"sync/atomic"
+
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Func is a closed graph that a node applies: a combining function, a branch or a loop's body.
@@ -12,7 +14,8 @@ type Func struct {
 	Graph
 	Params []*Node
 
-	key [sha256.Size]byte // equal for equal structures
+	key   [sha256.Size]byte // equal for equal structures
+	table *symbolic.Table   // if some node is Varying
 }
 
 // Moment orders nodes against the start of a trace.
@@ -30,7 +33,7 @@ func (n *Node) Since(m Moment) bool { return n.born >= m }
 func ParamsLike(nodes ...*Node) []*Node {
 	params := make([]*Node, len(nodes))
 	for i, n := range nodes {
-		params[i] = NewParam(n.DType, n.Dims, i)
+		params[i] = ParamLike(n, i)
 		params[i].Source = n.Source
 		if n.place.Remote() {
 			params[i].Put(n.place, n.split)
@@ -56,18 +59,21 @@ func Close(params, results []*Node, inside func(*Node) bool) (f *Func, captures 
 	f = &Func{}
 	copies := make(map[*Node]*Node, len(params))
 	addParam := func(n *Node) {
-		copies[n] = f.Add(NewParam(n.DType, n.Dims, len(f.Nodes)))
+		copies[n] = f.Add(ParamLike(n, len(f.Nodes)))
 		copies[n].Source = n.Source
 	}
 	for _, param := range params {
 		addParam(param)
+	}
+	for _, result := range results {
+		Settle(result)
 	}
 	var operations []operation
 	Walk(results, func(n *Node, args []*Node) bool {
 		if copies[n] != nil {
 			return false
 		}
-		operates := len(args) > 0 || n.Op == Const || n.Op == Scalar || n.Op == Iota
+		operates := len(args) > 0 || n.Op == Const || n.Op == Scalar || n.Op == Iota || n.Op == Extent
 		if operates && inside(n) {
 			return true
 		}
@@ -134,6 +140,10 @@ func (f *Func) seal() {
 	var key []byte
 	for _, n := range f.Nodes {
 		key = AppendInts(n.AppendKey(key), ids(n.Args()))
+		n.settled = n.Varying == nil || n.Varying.Sizes != nil
+		if n.Varying != nil {
+			f.table = n.Varying.Table
+		}
 	}
 	f.key = sha256.Sum256(AppendInts(key, ids(f.Outputs)))
 }

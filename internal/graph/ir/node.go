@@ -28,6 +28,8 @@ type Def struct {
 	Attrs  Attrs         // nil for an operation that has none
 	Value  dtype.Literal // of a Const or a Scalar
 	Bodies []*Func       // the functions that the operation applies; each Op says which
+
+	Varying *Varying // nil outside a trace that serves many sizes
 }
 
 // Node is one operation. What it computes never changes.
@@ -45,6 +47,8 @@ type Node struct {
 	split device.Split
 	place device.ID
 	drawn atomic.Bool
+
+	settled bool // see Settle
 }
 
 // New returns a node without checking its shape rule: it is for copying nodes that have passed it.
@@ -55,8 +59,9 @@ func New(def Def, args ...*Node) *Node {
 		traced = traced || arg.Traced()
 		scope = outermost(scope, arg.scope)
 	}
+	def.inheritVarying(args)
 	var n *Node
-	if traced {
+	if traced || def.Varying != nil {
 		n = &Node{Def: def, args: args, born: Moment(clock.Load())}
 	} else {
 		n = newLazy(def, args)
@@ -187,6 +192,7 @@ func StampDerived(n *Node, source *fault.Source, precision dtype.DType) {
 	if n.Source != nil {
 		return
 	}
+	Settle(n)
 	n.Source = source
 	n.Inherit(precision)
 	for _, arg := range n.Args() {

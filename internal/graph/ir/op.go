@@ -15,6 +15,7 @@ const (
 	Const   // Value everywhere
 	Scalar  // like Const, but passed to a lazy plan as an argument
 	Iota    // 0, 1, 2, ... along one axis
+	Extent  // a size that varies; see NewSize
 
 	Neg
 	Abs
@@ -147,6 +148,7 @@ var ops = [OpCount]opInfo{
 	Const:   {name: "const", class: Leaf},
 	Scalar:  {name: "scalar", class: Leaf},
 	Iota:    {name: "iota", class: Leaf},
+	Extent:  {name: "extent", class: Leaf},
 
 	Neg:            {"neg", Elementwise, dtype.Number},
 	Abs:            {"abs", Elementwise, dtype.Number},

@@ -61,6 +61,13 @@ func (a ParamAttrs) String() string {
 	return fmt.Sprint(a.Index)
 }
 
+func (a DotAttrs) String() string {
+	if a.Depth != 0 {
+		return fmt.Sprintf("{BatchAxes:%d Depth:length %d}", a.BatchAxes, a.Depth)
+	}
+	return fmt.Sprintf("{BatchAxes:%d}", a.BatchAxes)
+}
+
 func (a DerivedAttrs) String() string {
 	var ops []string
 	for _, n := range a.Recipe.Nodes[len(a.Params):] {

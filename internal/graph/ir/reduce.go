@@ -61,13 +61,17 @@ func Identity(combine Op, dt dtype.DType) dtype.Literal {
 
 // Mean returns the mean of x along axes.
 func Mean(x *Node, axes ...int) *Node {
-	return ApplyConst(Div, NewReduce(Add, x, axes...), float64(Product(Pick(x.Dims, axes))))
+	sums := NewReduce(Add, x, axes...)
+	return Apply(Div, sums, SizeLike(sums, CountAlong(x, axes...)))
 }
 
 // DotAttrs belongs to a Dot.
-type DotAttrs struct{ BatchAxes int }
+type DotAttrs struct {
+	BatchAxes int
+	Depth     Length // see NewDotOver
+}
 
-func (a DotAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.BatchAxes) }
+func (a DotAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.BatchAxes, int(a.Depth)) }
 
 // BatchAxes returns how many first axes the arguments of a Dot share.
 func (d *Def) BatchAxes() int { return d.Attrs.(DotAttrs).BatchAxes }
@@ -79,7 +83,7 @@ func NewDot(a, b *Node, batch int) *Node {
 	require(a.Rank() > batch && b.Rank() > batch && slices.Equal(a.Dims[:batch], b.Dims[:batch]), Dot, "batches differ")
 	require(a.Dims[a.Rank()-1] == b.Dims[b.Rank()-1], Dot, "contracted sizes differ")
 	dims := slices.Concat(a.Dims[:a.Rank()-1], b.Dims[batch:b.Rank()-1])
-	return sized(Def{Op: Dot, DType: a.DType, Dims: dims, Attrs: DotAttrs{batch}}, a, b)
+	return sized(Def{Op: Dot, DType: a.DType, Dims: dims, Attrs: DotAttrs{BatchAxes: batch}}, a, b)
 }
 
 // DotAxes returns, for each axis but the last of a Dot's two arguments, the result axis that it becomes.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // NewScatter is the mirror of NewGather: it returns x with each update combined into the
@@ -31,7 +32,9 @@ func (n *Node) VariesAlong(axis int) bool {
 }
 
 // NewCheckCount converts counts to I64. It fails at run time unless each is from 0 to most.
-func NewCheckCount(counts *Node, most int) *Node { return NewCheckIndex(counts, 0, -most) }
+func NewCheckCount(counts *Node, most symbolic.Size) *Node {
+	return NewSizedCheck(counts, symbolic.Of(0), most.Times(-1))
+}
 
 // Numbering returns each element's place in row-major order.
 func Numbering(dims []int) *Node {

@@ -17,7 +17,9 @@ func NewReshape(x *Node, dims []int) *Node {
 }
 
 // Alias returns a new node with x's value, whose life is its own.
-func Alias(x *Node) *Node { return New(Def{Op: Reshape, DType: x.DType, Dims: x.Dims}, x) }
+func Alias(x *Node) *Node {
+	return New(Def{Op: Reshape, DType: x.DType, Dims: x.Dims, Varying: sizesLike(x)}, x)
+}
 
 // NewCopy has x stored in row-major order, even if it is a view. Only lowering makes one.
 func NewCopy(x *Node) *Node { return New(Def{Op: Copy, DType: x.DType, Dims: x.Dims}, x) }

@@ -18,6 +18,7 @@ type Step func(f *Frame) error
 type Frame struct {
 	Buffers [][]byte // by the plan's numbering
 	Shared  []byte   // see Share
+	Extents []int    // the value of each plan.Extent, if the plan has padding
 
 	ctx        context.Context
 	done       <-chan struct{}
@@ -53,7 +54,8 @@ func (f *Frame) Spare() *Frame {
 		f.Close()
 		return nil
 	}
-	f.Buffers, f.ctx, f.done = nil, nil, nil
+	f.Buffers, f.Extents = nil, nil
+	f.ctx, f.done = nil, nil
 	return f
 }
 

@@ -1,6 +1,8 @@
 package gen
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
@@ -51,10 +53,9 @@ func (l *Loop) Call(frame []uint64, count int, pointers ...uint64) {
 func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 	const instructionsPerCycle = 2
 	lanes, cost := g.VM.VectorBytes/4, l.Cost()
-	cyclesFrom := func(axis int) int {
-		return tiling.Estimate(ir.Product(l.Dims[axis:]), cost) / (lanes * instructionsPerCycle)
-	}
-	cycles, first := cyclesFrom(0), len(l.Dims)-l.Reduced-1
+	cyclesOf := func(dims []int) int { return tiling.Estimate(ir.Product(dims), cost) / (lanes * instructionsPerCycle) }
+	cyclesFrom := func(axis int) int { return cyclesOf(l.Dims[axis:]) }
+	first := len(l.Dims) - l.Reduced - 1
 	// The choice of axis must not depend on the threads, since it can change how values round.
 	const longestIndex = 20_000
 	for first > 0 && cyclesFrom(first) <= longestIndex {
@@ -63,18 +64,35 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 	if first > 0 && first == len(l.Dims)-1 && cyclesFrom(first) <= vm.ColumnsPerLoad*longestIndex {
 		first-- // which lets the kernel transpose
 	}
-	k := g.Loop(l, first)
-	row, outer := g.Reserve(k.RowBytes), l.Dims[:first]
-	share := min(float64(g.Machine.CyclesPerTask(cycles))/float64(cyclesFrom(first)+1), 1)
-	indices := int(float64(l.Dims[first]) * share)
-	ranges := tiling.Evenly(l.Dims[first], indices, k.step)
-	return g.Step(ir.Product(outer)*ranges.Count, cycles, func(w Workspace, task int) {
-		start, count := ranges.At(task % ranges.Count)
-		w.Args[kernel.LoopRow] = w.AddressOf(row)
-		for i, a := range k.Pointers {
-			offset := plan.OffsetOf(task/ranges.Count, outer, a.Strides) + start*a.Strides[first]
-			w.Args[kernel.LoopPointers+i] = Locate(w.Frame.Buffers, a, offset)
+	for axis, extent := range l.Needed {
+		if extent != 0 {
+			first = max(first, axis) // the kernel does all of its inner axes
 		}
-		k.Call(w.Args, count)
-	})
+	}
+	k := g.Loop(l, first)
+	row := g.Reserve(k.RowBytes)
+	over := func(dims []int) run.Step {
+		dims[first] = min(tiling.RoundUp(dims[first], k.step), l.Dims[first])
+		cycles, outer := cyclesOf(dims), dims[:first]
+		share := min(float64(g.Machine.CyclesPerTask(cycles))/float64(cyclesOf(dims[first:])+1), 1)
+		ranges := tiling.Evenly(dims[first], int(float64(dims[first])*share), k.step)
+		return g.Step(ir.Product(outer)*ranges.Count, cycles, func(w Workspace, task int) {
+			start, count := ranges.At(task % ranges.Count)
+			w.Args[kernel.LoopRow] = w.AddressOf(row)
+			for i, a := range k.Pointers {
+				offset := plan.OffsetOf(task/ranges.Count, outer, a.Strides) + start*a.Strides[first]
+				w.Args[kernel.LoopPointers+i] = Locate(w.Frame.Buffers, a, offset)
+			}
+			k.Call(w.Args, count)
+		})
+	}
+	return Needed(l.Dims, l.Needed, over)
+}
+
+// Needed returns the step that over gives for as much of dims as each run needs. It may change its argument.
+func Needed(dims []int, needed []plan.Extent, over func(dims []int) run.Step) run.Step {
+	if needed == nil {
+		return over(slices.Clone(dims))
+	}
+	return func(f *run.Frame) error { return over(plan.NeededDims(dims, needed, f.Extents))(f) }
 }

@@ -28,7 +28,8 @@ const panelPlaceBytes = 16
 
 // PrepareBytes returns the step for a product of bytes, or for its fallback if the weights are too large.
 func PrepareBytes(g *gen.Generator, p *plan.ByteGEMM, known *gen.Constants) run.Step {
-	m := &byteGEMM{tasks: newTasks(&p.MatmulTasks), panel: kernel.NewBytePanel(g.VM)}
+	m := &byteGEMM{tasks: newTasks(&p.MatmulTasks, p.Fallback.Strip), panel: kernel.NewBytePanel(g.VM)}
+	m.rowUnit = kernel.ByteUnroll
 	if !g.OnlyLists() {
 		m.weights = m.packedWeights(g, p, known)
 		if m.weights == nil {

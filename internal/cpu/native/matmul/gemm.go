@@ -3,6 +3,7 @@ package matmul
 
 import (
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -39,7 +40,7 @@ type strip struct {
 // PrepareGEMM returns the step for a GEMM, implicit or not.
 func PrepareGEMM(g *gen.Generator, p *plan.GEMM, known *gen.Constants) run.Step {
 	m := &gemm{
-		tasks: newTasks(&p.MatmulTasks), depths: p.Depths, panel: p.Panel, longestChain: p.LongestChain,
+		tasks: newTasks(&p.MatmulTasks, p.Strip), depths: p.Depths, panel: p.Panel, longestChain: p.LongestChain,
 		tile: kernel.GEMM{DType: p.DType, Words: p.B.Packing.Word, Across: p.Across},
 	}
 	m.columnsFirst = p.PacksBPerTask()
@@ -53,6 +54,8 @@ func PrepareGEMM(g *gen.Generator, p *plan.GEMM, known *gen.Constants) run.Step 
 		m.addGroupStrips(g, p.Strip/m.panel)
 	case m.unevenA && m.stager == nil:
 		m.addStrip(g, p.Strip, ir.Span(1, kernel.TileRows+1)...)
+	case m.cutsRows():
+		m.addStrip(g, p.Strip, ir.Span(1, min(m.Rows.Size, kernel.TileRows)+1)...)
 	default:
 		_, lastRows := m.Rows.At(m.Rows.Count - 1)
 		m.addStrip(g, p.Strip, m.Rows.Size, lastRows)
@@ -120,18 +123,22 @@ func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 
 func (m *gemm) run(w gen.Workspace, b part) {
 	c := m.sumsOf(&w, &b)
-	for i := range m.depths.Count {
+	depths := m.depths
+	if m.NeededDepth != 0 {
+		depths = tiling.BySize(w.Frame.Extents[m.NeededDepth], depths.Size)
+	}
+	for i := range depths.Count {
 		if i > 0 && w.Frame.Cancelled() {
 			return
 		}
-		m.multiply(&w, &b, i, c)
+		top, depth := depths.At(i)
+		m.multiply(&w, &b, top, depth, c)
 	}
 	m.finish(&w, &b, c)
 }
 
 // multiply adds one range of the depth to the sums at c.
-func (m *gemm) multiply(w *gen.Workspace, b *part, depthRange int, c uint64) {
-	top, depth := m.depths.At(depthRange)
+func (m *gemm) multiply(w *gen.Workspace, b *part, top, depth int, c uint64) {
 	held := w.Holds == b.shared && m.depths.Count == 1 // the worker's last task packed the same operand
 	w.Holds = b.shared
 	args := gen.MicrokernelArgs{C: c, Rows: b.rows, Depth: depth, Accumulate: top > 0}
@@ -159,7 +166,8 @@ func (m *gemm) multiply(w *gen.Workspace, b *part, depthRange int, c uint64) {
 	case when == plan.PackedPerTask:
 		args.B = w.AddressOf(m.packedB)
 		if !held {
-			m.packer.pack(w.Args, w.BytesOf(m.packedB), panelBytes, m.unpackedAt(w, b, top), depth, b.columns)
+			packed := min(tiling.RoundUp(depth, vm.ColumnsPerLoad), m.depths.Size, m.Depth-top) // as its copier steps
+			m.packer.pack(w.Args, w.BytesOf(m.packedB), panelBytes, m.unpackedAt(w, b, top), packed, b.columns)
 		}
 	default:
 		args.B = m.unpackedAt(w, b, top)

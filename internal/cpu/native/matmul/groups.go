@@ -57,11 +57,13 @@ type rowRange struct {
 }
 
 // group divides each group evenly into ranges of no more than most rows.
-func (p *picker) group(buffers [][]byte, most int) grouping {
-	count := ir.Product(p.dims)
-	order := make([]int, count)
-	for row := range order {
-		order[row] = p.matrixOf(buffers, row)*count + row
+// It takes so much of each axis as needed gives.
+func (p *picker) group(buffers [][]byte, needed []int, most int) grouping {
+	count, strides := ir.Product(p.dims), ir.Strides(p.dims)
+	order := make([]int, ir.Product(needed))
+	for i := range order {
+		row := plan.OffsetOf(i, needed, strides)
+		order[i] = p.matrixOf(buffers, row)*count + row
 	}
 	slices.Sort(order)
 	var g grouping
@@ -85,7 +87,8 @@ func (t *tasks) groupedStep(g *gen.Generator, weights *quantizedWeights, body fu
 	tableDims, _ := table.PackedBatches()
 	packsPicked := weights != nil && t.B.Packing.When == plan.PackedPerCall
 	return func(f *run.Frame) error {
-		work := t.picker.group(f.Buffers, t.Rows.Size)
+		needed := plan.NeededDims(t.picker.dims, t.Epilogue.Needed, f.Extents)
+		work := t.picker.group(f.Buffers, needed, t.Rows.Size)
 		startOf := func(group int) int {
 			return table.B.Offset + plan.OffsetOf(work.matrices[group], tableDims, table.B.Strides)
 		}

@@ -31,7 +31,8 @@ type byHeight = [kernel.QuantizedTileRows + 1]*run.Code
 func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Constants) run.Step {
 	weights, packShared := newQuantizedWeights(g, &p.Matmul, known)
 	m := &quantized{
-		tasks: newTasks(&p.MatmulTasks), weights: weights, groups: weights.blocks * weights.Length / quant.GroupLength,
+		tasks: newTasks(&p.MatmulTasks, weights.Columns), weights: weights,
+		groups: weights.blocks * weights.Length / quant.GroupLength,
 	}
 	m.round = g.Code(kernel.RoundGroups{Format: weights.Format})
 	m.rounded = g.Reserve(m.Rows.Size * m.rowBytes())
@@ -45,7 +46,7 @@ func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Consta
 	}
 	panels := tiling.BySize(m.Columns.Total, weights.Columns)
 	heights := []int{min(m.Rows.Size, p.TileRows), m.Rows.Total % p.TileRows}
-	if m.grouped {
+	if m.grouped || m.cutsRows() {
 		heights = ir.Span(1, heights[0]+1)
 	}
 	m.microkernels = tiling.ForLengths(panels, func(width int) (codes byHeight) {

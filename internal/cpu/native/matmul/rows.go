@@ -3,7 +3,9 @@ package matmul
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
 )
 
@@ -38,6 +40,7 @@ func (m *gemm) placeA(g *gen.Generator, stagedDepth int) {
 	m.tile.ARow, m.tile.ADepth = g.Machine.Unaliased(m.depths.Size), 1
 	s := &stager{to: g.Reserve(m.Rows.Size * m.tile.ARow * m.DType.Size()), mostDepth: stagedDepth}
 	m.stager = s
+	m.rowUnit *= 2 // which suits transposing loads
 	rows := m.Rows.Total
 	if m.unevenA {
 		rows = 1 // so that any number can be asked for
@@ -66,14 +69,17 @@ func (m *gemm) pieceFrom(index, depth int) int {
 
 func (m *gemm) stageA(w *gen.Workspace, b *part, top, depth int) {
 	s, size := m.stager, m.DType.Size()
+	whole := min(m.depths.Size, m.Depth-top) // with its padding, for which the copiers were made
 	for row, rows := 0, b.rows; row < b.rows; row += rows {
 		if m.unevenA {
 			rows = m.runFrom(b, row)
+		} else if m.Epilogue.Needed != nil { // as the copiers step
+			rows = min(tiling.RoundUp(rows, vm.ColumnsPerLoad), m.Rows.Total-b.row)
 		}
 		from := m.corner(w, &m.A.Access, b, row)
 		to := w.AddressOf(s.to) + uint64(row*m.tile.ARow*size)
 		for done := 0; done < depth; {
-			length := m.pieceFrom(top+done, depth-done)
+			length := m.pieceFrom(top+done, whole-done)
 			copier := s.copiers[slices.Index(s.lengths, length)]
 			copier.Call(w.Args, rows, from+uint64(m.depthOffset(top+done)*m.A.DType.Size()), to+uint64(done*size))
 			done += length

@@ -7,7 +7,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
-	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
@@ -20,16 +19,19 @@ type tasks struct {
 	columnsFirst        bool // tasks with the same columns, not rows, are neighbours
 	grouped             bool
 	picker              picker
+	rowUnit, columnUnit int // of the parts of a run that leaves padding out
 
 	// The sums go where the result will be, or else to stagedC.
 	result    *plan.Access
 	stagedC   gen.Region
 	cRow      int
 	epilogues *tiling.ByLength[*gen.Loop] // nil if the sums are the result
+	narrow    *gen.Loop                   // the epilogue for columnUnit columns, if a run may leave some out
 }
 
-func newTasks(p *plan.MatmulTasks) tasks {
+func newTasks(p *plan.MatmulTasks, columnUnit int) tasks {
 	return tasks{
+		rowUnit: p.TileRows, columnUnit: columnUnit,
 		MatmulTasks: p, batches: p.BatchDims(), rowDims: p.RowDims(),
 		rowAxis: p.ColumnAxis() - 1, columnAxis: p.ColumnAxis(),
 		grouped: p.Grouped(), picker: newPicker(&p.Matmul, p.Grouped() || p.B.Packing.When == plan.PackedOnce),
@@ -41,12 +43,15 @@ func (t *tasks) step(g *gen.Generator, weights *quantizedWeights, body func(gen.
 	if t.grouped {
 		return t.groupedStep(g, weights, body)
 	}
-	return g.Step(ir.Product(t.batches)*t.Rows.Count*t.Columns.Count, t.Cycles, func(w gen.Workspace, task int) {
-		b := t.partOf(task)
-		if len(t.batches)+len(t.picker.indices) > 0 {
-			b.matrix = t.picker.matrixOf(w.Frame.Buffers, b.batch*t.Rows.Total)
-		}
-		body(w, b)
+	return gen.Needed(t.Epilogue.Dims, t.Epilogue.Needed, func(dims []int) run.Step {
+		d := t.divide(dims, g.Machine.Threads)
+		return g.Step(d.count(), d.cycles, func(w gen.Workspace, task int) {
+			b := d.partOf(task)
+			if len(t.batches)+len(t.picker.indices) > 0 {
+				b.matrix = t.picker.matrixOf(w.Frame.Buffers, b.batch*t.Rows.Total)
+			}
+			body(w, b)
+		})
 	})
 }
 
@@ -66,44 +71,17 @@ func (t *tasks) placeC(g *gen.Generator) {
 	sums := gen.Strided(t.DType, make([]int, len(l.Dims))...)
 	sums.Strides[t.rowAxis], sums.Strides[t.columnAxis] = t.cRow, 1
 	epilogue := t.EpilogueFrom(sums)
-	epilogues := tiling.ForLengths(t.Columns, func(columns int) *gen.Loop {
+	forColumns := func(columns int) *gen.Loop {
 		sized := epilogue
 		// A kernel for one row takes any number.
 		sized.Dims = append(slices.Clone(l.Dims[:t.rowAxis]), 1, columns)
 		return g.Loop(&sized, t.rowAxis)
-	})
+	}
+	epilogues := tiling.ForLengths(t.Columns, forColumns)
 	t.epilogues = &epilogues
-}
-
-// part is one task's part of the result.
-type part struct {
-	batch, row, rows, column, columns int
-	shared                            int // equal for tasks that can use the same packed operand
-	matrix                            int // of a B that is packed whole
-
-	// A grouped product has these in place of batch and row.
-	order []int // the rows, numbered along the batch axes too
-	start int   // of its matrix, in B's buffer
-}
-
-// partOf puts the tasks that pack the same operand next to each other.
-func (t *tasks) partOf(task int) (b part) {
-	if task == 0 { // often the only one, and then the divisions would show
-		b.rows, b.columns = min(t.Rows.Size, t.Rows.Total), min(t.Columns.Size, t.Columns.Total)
-		return b
+	if t.cuts(t.columnAxis, t.columnAxis) && t.columnUnit < t.Columns.Size {
+		t.narrow = forColumns(t.columnUnit)
 	}
-	var down, across int
-	if t.columnsFirst {
-		b.shared = task / t.Rows.Count
-		down, across = task%t.Rows.Count, b.shared%t.Columns.Count
-	} else {
-		b.shared = task / t.Columns.Count
-		down, across = b.shared%t.Rows.Count, task%t.Columns.Count
-	}
-	b.batch = task / (t.Rows.Count * t.Columns.Count)
-	b.row, b.rows = t.Rows.At(down)
-	b.column, b.columns = t.Columns.At(across)
-	return b
 }
 
 // corner returns the address of the first element of one of a part's rows, in an array with the epilogue's axes.
@@ -113,7 +91,7 @@ func (t *tasks) corner(w *gen.Workspace, a *plan.Access, b *part, row int) uint6
 		offset = plan.OffsetOf(b.order[row], t.picker.dims, a.Strides)
 	} else {
 		offset = plan.OffsetOf(b.batch, t.batches, a.Strides)
-		offset += plan.OffsetOf(b.row+row, t.rowDims, a.Strides[len(t.batches):])
+		offset += plan.OffsetOf(b.row+row, b.rowDims, a.Strides[len(t.batches):])
 	}
 	return gen.Locate(w.Frame.Buffers, a, offset+b.column*a.Strides[t.columnAxis])
 }
@@ -131,7 +109,7 @@ func (t *tasks) runFrom(b *part, row int) int {
 	if t.grouped {
 		return t.neighbours(b, row)
 	}
-	length := t.rowDims[len(t.rowDims)-1]
+	length := b.rowDims[len(b.rowDims)-1]
 	return min(b.rows-row, length-(b.row+row)%length)
 }
 
@@ -140,7 +118,18 @@ func (t *tasks) finish(w *gen.Workspace, b *part, c uint64) {
 	if t.epilogues == nil {
 		return
 	}
-	epilogue, sums := t.epilogues.Of(b.columns), len(t.Epilogue.Accesses)
+	if t.narrow == nil || b.columns == t.Columns.Size || b.columns == t.Columns.Total%t.Columns.Size {
+		t.runEpilogue(w, b, t.epilogues.Of(b.columns), c)
+		return
+	}
+	for strip := *b; strip.column < b.column+b.columns; strip.column += t.columnUnit {
+		t.runEpilogue(w, &strip, t.narrow, c)
+		c += uint64(t.columnUnit * t.DType.Size())
+	}
+}
+
+func (t *tasks) runEpilogue(w *gen.Workspace, b *part, epilogue *gen.Loop, c uint64) {
+	sums := len(t.Epilogue.Accesses)
 	for row := 0; row < b.rows; {
 		for i, a := range epilogue.Pointers {
 			if i == sums {
