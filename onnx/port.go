@@ -88,21 +88,33 @@ func (p Port) accept(t tenon.Tensor) (tenon.Tensor, error) {
 	if err := t.Err(); err != nil {
 		return t, err
 	}
-	given := t.Shape()
+	given := t.SymbolicShape()
 	if slices.ContainsFunc(given.Names(), func(a tenon.Axis) bool { return a != tenon.Unnamed }) {
 		if order := p.orderIn(given); order != nil {
 			t = t.Permute(order...)
 		}
-		t = t.Reshape(t.Shape().Sizes()...)
+		t = t.Named(slices.Repeat([]tenon.Axis{tenon.Unnamed}, t.Rank())...)
 	}
-	fits := func(declared, size int) bool { return declared == tenon.Auto || declared == size }
 	switch {
 	case p.DType != 0 && p.DType != t.DType():
 		return t, fmt.Errorf("%w: got %v, expected %s", tenon.ErrDType, given, p.shape())
-	case p.Sizes != nil && !slices.EqualFunc(p.Sizes, t.Shape().Sizes(), fits):
+	case p.Sizes != nil && !p.fits(t):
 		return t, fmt.Errorf("%w: got %v, expected %s", tenon.ErrShape, given, p.shape())
 	}
 	return t, nil
+}
+
+// fits reads only the sizes that are declared, so that the others may vary in the caller's trace.
+func (p Port) fits(t tenon.Tensor) bool {
+	if t.Rank() != len(p.Sizes) {
+		return false
+	}
+	for i, declared := range p.Sizes {
+		if declared != tenon.Auto && declared != t.Size(tenon.Axis(i)) {
+			return false
+		}
+	}
+	return true
 }
 
 // orderIn finds each declared axis in s: the named ones by name, and the others in the order that

@@ -103,9 +103,9 @@ func overTrailing(x tensor, first int, f func(x tensor, a axis) tensor) tensor {
 	if from == x.Rank()-1 {
 		return f(x, -1)
 	}
-	return f(x.Merge(tenon.Unnamed, span(from, x.Rank())...), -1).Reshape(sizesOf(x)...)
+	return f(x.Merge(tenon.Unnamed, span(from, x.Rank())...), -1).ReshapeTo(x.SymbolicShape())
 }
 
 func hardmax(x tensor, a axis) tensor {
-	return tenon.Iota(x.Shape().WithDType(tenon.I64), a).Equal(x.ArgMax(a).Unsqueeze(a)).Cast(x.DType())
+	return tenon.Iota(x.SymbolicShape().WithDType(tenon.I64), a).Equal(x.ArgMax(a).Unsqueeze(a)).Cast(x.DType())
 }

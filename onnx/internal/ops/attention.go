@@ -16,11 +16,10 @@ func declaredAttender(a *attributes) attender {
 }
 
 func splitHeads(x tensor, heads int) tensor {
-	sizes := sizesOf(x)
-	if len(sizes) != 3 || heads < 1 || sizes[2]%heads != 0 {
+	if rankOf(x) != 3 || heads < 1 || x.Size(2)%heads != 0 {
 		fail("cannot cut %v into %d heads", x.Shape(), heads)
 	}
-	return x.Reshape(sizes[0], sizes[1], heads, sizes[2]/heads).SwapAxes(1, 2)
+	return x.SplitAxis(2, tenon.Unnamed.Of(heads), tenon.Unnamed.Of(x.Size(2)/heads)).SwapAxes(1, 2)
 }
 
 func mergeHeads(x tensor) tensor { return x.SwapAxes(1, 2).Merge(tenon.Unnamed, 2, 3) }
@@ -38,7 +37,7 @@ func grouped(x tensor, groups int) tensor {
 	if !present(x) {
 		return x
 	}
-	for len(sizesOf(x)) < 4 {
+	for rankOf(x) < 4 {
 		x = x.Unsqueeze(0)
 	}
 	if x.Size(1) == 1 {
@@ -73,7 +72,7 @@ func (a attender) spelledOut(q, k tensor) (steps [afterSoftmax + 1]tensor) {
 	}
 	dt := q.DType()
 	q, k = widened(q), widened(k)
-	hidden, visible := q.Const(math.Inf(-1)), a.visible(q.Size(2), k.Size(2))
+	hidden, visible := q.Const(math.Inf(-1)), a.visible(q.SymbolicSize(2), k.SymbolicSize(2))
 	steps[afterScale] = q.MatMul(k.RepeatEach(1, repeats).SwapAxes(2, 3)).MulScalar(scale)
 	steps[afterSoftcap] = a.capped(steps[afterScale])
 	steps[afterMask] = tenon.Where(visible, plus(steps[afterSoftcap], widened(a.Bias)), hidden)
@@ -96,18 +95,24 @@ func (a attender) capped(scores tensor) tensor {
 // perBatch makes a number, or one for each batch entry, broadcast against the scores.
 func perBatch(t tensor) tensor { return along(t.Cast(tenon.I64), 0, 4) }
 
-func (a attender) visible(queries, keys int) tensor {
+func (a attender) visible(queries, keys tenon.Size) tensor {
 	visible := tenon.Scalar(true)
 	if present(a.Mask) {
 		visible = a.Mask
 	}
 	if present(a.KeyLength) {
-		visible = visible.And(iota64(keys).Less(perBatch(a.KeyLength)))
+		visible = visible.And(indicesTo(keys).Less(perBatch(a.KeyLength)))
 	}
 	if a.Causal {
-		visible = visible.And(iota64(keys).LessEqual(iota64(queries).Unsqueeze(1).Add(perBatch(a.QueryStart))))
+		visible = visible.And(indicesTo(keys).LessEqual(indicesTo(queries).Unsqueeze(1).Add(perBatch(a.QueryStart))))
 	}
 	return visible
+}
+
+// biasFor hides the keys that a bias does not reach.
+func biasFor(bias, k tensor) tensor {
+	missing := k.SymbolicSize(2).Sub(bias.SymbolicSize(-1))
+	return padded(bias, -1, sizeZero, missing, bias.Const(math.Inf(-1)))
 }
 
 // hideFuture lets the first query see the keys up to start.
@@ -124,28 +129,27 @@ func attention(a *attributes) function {
 		fail("a softmax_precision of f64 is not supported")
 	}
 	return func(c *call) tensor {
-		q, sizes := c.ranked(0, 3, 4)
+		q, sizes := c.ofRank(0, 3, 4), c.sizes(0)
 		k, v, o := c.in(1), c.in(2), declared
 		if len(sizes) == 3 {
 			q, k, v = splitHeads(q, heads), splitHeads(k, keyHeads), splitHeads(v, keyHeads)
 		}
-		fresh := k.Size(2)
+		fresh := k.SymbolicSize(2)
 		k, v = afterPast(c.optional(4), k), afterPast(c.optional(5), v)
 		c.set(1, k)
 		c.set(2, v)
 		if mask := c.optional(3); mask.DType() == tenon.Bool {
-			o.Mask = fitted(mask, -1, k.Size(2))
+			o.Mask = fitted(mask, -1, k.SymbolicSize(2))
 		} else if present(mask) {
-			hidden := tenon.PadOptions{Value: q.Const(math.Inf(-1))}
-			o.Bias = mask.Cast(q.DType()).Pad(-1, 0, k.Size(2)-mask.Size(-1), hidden)
+			o.Bias = biasFor(mask.Cast(q.DType()), k)
 		}
 		o.KeyLength = c.optional(6)
 		switch {
 		case causal && c.has(6) && !c.has(4):
 			// In a cache that the caller keeps, the queries are the last of each entry's keys.
-			o.hideFuture(o.KeyLength.SubScalar(float64(q.Size(2))))
+			o.hideFuture(o.KeyLength.Cast(tenon.I64).Sub(sizeTensor(q.SymbolicSize(2))))
 		case causal:
-			o.hideFuture(tenon.Scalar(k.Size(2) - fresh))
+			o.hideFuture(sizeTensor(k.SymbolicSize(2).Sub(fresh)))
 		}
 		if c.wants(3) {
 			c.set(3, o.spelledOut(q, k)[step])

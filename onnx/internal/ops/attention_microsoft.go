@@ -1,35 +1,32 @@
 package ops
 
-import (
-	"math"
-
-	"github.com/tenon-ml/tenon"
-)
+import "github.com/tenon-ml/tenon"
 
 // maskedAttention reads what ONNX Runtime's Attention and MultiHeadAttention have in common.
 // The result attends to keys of which the first few are past ones, and merges the heads.
-func maskedAttention(a *attributes) func(q, k, v, mask, bias tensor, past int) tensor {
+func maskedAttention(a *attributes) func(q, k, v, mask, bias tensor, past tenon.Size) tensor {
 	scale, causal, penalty := a.float("scale", 0), a.flag("unidirectional"), a.float("mask_filter_value", -10000)
-	return func(q, k, v, mask, bias tensor, past int) tensor {
+	return func(q, k, v, mask, bias tensor, past tenon.Size) tensor {
 		o := attender{AttentionOptions: tenon.AttentionOptions{Scale: scale, Bias: bias}}
 		if present(mask) {
-			o.Bias = plus(tenon.Where(keysKept(mask, q.Size(0), k.Size(2)), q.Const(0), q.Const(penalty)), bias)
+			kept := keysKept(mask, q.SymbolicSize(0), k.SymbolicSize(2))
+			o.Bias = plus(tenon.Where(kept, q.Const(0), q.Const(penalty)), bias)
 		}
 		if causal {
-			o.hideFuture(tenon.Scalar(past))
+			o.hideFuture(sizeTensor(past))
 		}
 		return mergeHeads(o.attend(q, k, v))
 	}
 }
 
 // keysKept reads a mask: the ends of the keys, their ends and then their starts, or a flag for each.
-func keysKept(mask tensor, batch, keys int) tensor {
-	switch sizes := sizesOf(mask); {
-	case len(sizes) == 1 && sizes[0] == batch:
-		return iota64(keys).Less(perBatch(mask))
-	case len(sizes) == 1 && sizes[0] == 2*batch:
+func keysKept(mask tensor, batch, keys tenon.Size) tensor {
+	switch sizes := symbolicSizes(mask); {
+	case len(sizes) == 1 && sizes[0].Equal(batch):
+		return indicesTo(keys).Less(perBatch(mask))
+	case len(sizes) == 1 && sizes[0].Equal(batch.Add(batch)):
 		bounds := mask.Chunk(0, 2)
-		return iota64(keys).Less(perBatch(bounds[0])).And(iota64(keys).GreaterEqual(perBatch(bounds[1])))
+		return indicesTo(keys).Less(perBatch(bounds[0])).And(indicesTo(keys).GreaterEqual(perBatch(bounds[1])))
 	case len(sizes) == 2:
 		return mask.GreaterScalar(0).Unsqueeze(1).Unsqueeze(1)
 	case len(sizes) != 3:
@@ -53,7 +50,7 @@ func projectedAttention(a *attributes) function {
 		if c.wants(1) {
 			c.set(1, tenon.Stack(0, k, v))
 		}
-		return attend(q, k, v, c.optional(3), c.optional(5), k.Size(2)-q.Size(2))
+		return attend(q, k, v, c.optional(3), c.optional(5), k.SymbolicSize(2).Sub(q.SymbolicSize(2)))
 	}
 }
 
@@ -62,22 +59,21 @@ func multiHeadAttention(a *attributes) function {
 	return func(c *call) tensor {
 		c.refuse(8, "past_sequence_length")
 		c.refuse(9, "cache_indirection")
-		q, sizes := c.ranked(0, 3, 3)
-		k, _ := c.ranked(1, 3, 4)
+		q, k := c.ofRank(0, 3, 3), c.ofRank(1, 3, 4)
 		v, biases := c.in(2), make([]tensor, 3)
 		if c.has(3) {
-			biases = c.in(3).Split(0, sizes[2], sizes[2], tenon.Auto)
+			biases = c.in(3).Split(0, q.Size(2), q.Size(2), tenon.Auto)
 		}
 		q = splitHeads(plus(q, biases[0]), heads)
 		// Keys and values that come in heads have had their biases.
 		if k.Rank() == 3 {
 			k, v = splitHeads(plus(k, biases[1]), heads), splitHeads(plus(v, biases[2]), heads)
 		}
-		fresh := k.Size(2)
+		fresh := k.SymbolicSize(2)
 		k, v = afterPast(c.optional(6), k), afterPast(c.optional(7), v)
 		c.set(1, k)
 		c.set(2, v)
-		return attend(q, k, v, c.optional(4), c.optional(5), k.Size(2)-fresh)
+		return attend(q, k, v, c.optional(4), c.optional(5), k.SymbolicSize(2).Sub(fresh))
 	}
 }
 
@@ -98,18 +94,18 @@ func groupQueryAttention(a *attributes) function {
 			parts := splitHeads(c.in(0), heads+2*keyHeads).Split(1, heads, keyHeads, keyHeads)
 			q, k, v = parts[0], parts[1], parts[2]
 		}
-		o, total, fresh := declared, c.int(6), q.Size(2)
+		o, total, fresh := declared, c.size(6), q.SymbolicSize(2)
 		o.KeyLength = c.in(5).Cast(tenon.I64).Flatten().AddScalar(1)
 		// A first prompt may be padded on the right; anything later ends each entry's keys.
-		starts := o.KeyLength.SubScalar(float64(fresh))
-		if fresh == total {
-			starts = tenon.Full(starts.Shape(), 0)
+		starts := o.KeyLength.Sub(sizeTensor(fresh))
+		if fresh.Equal(total) {
+			starts = tenon.Full(starts.SymbolicShape(), 0)
 		}
-		positions := starts.Unsqueeze(1).Add(iota64(fresh))
+		positions := starts.Unsqueeze(1).Add(indicesTo(fresh))
 		if rotates {
 			at := positions
 			if c.has(9) {
-				at = givenPositions(c.in(9), q.Size(0), fresh, fresh == total)
+				at = givenPositions(c.in(9), q.SymbolicSize(0), fresh, fresh.Equal(total))
 			}
 			cos, sin := c.in(7).Take(0, at), c.in(8).Take(0, at)
 			q, k = rotated(q, cos, sin, interleaved), rotated(k, cos, sin, interleaved)
@@ -123,28 +119,29 @@ func groupQueryAttention(a *attributes) function {
 			o.Mask = tenon.Scalar(false) // a window of no keys
 		}
 		if bias := c.optional(10); present(bias) {
-			o.Bias = bias.Pad(-1, 0, k.Size(2)-bias.Size(-1), tenon.PadOptions{Value: q.Const(math.Inf(-1))})
+			o.Bias = biasFor(bias, k)
 		}
 		return mergeHeads(o.attend(q, k, v))
 	}
 }
 
 // givenPositions reads position_ids. The operator defines a first prompt to count on from their first element.
-func givenPositions(ids tensor, batch, count int, firstPrompt bool) tensor {
-	sizes := sizesOf(ids)
-	if len(sizes) != 2 || sizes[0] != batch || sizes[1] < count {
-		fail("position_ids is %v, for a batch of %d with %d positions", ids.Shape(), batch, count)
+func givenPositions(ids tensor, batch, count tenon.Size, firstPrompt bool) tensor {
+	sizes := symbolicSizes(ids)
+	if len(sizes) != 2 || !sizes[0].Equal(batch) || sizes[1].Less(count) {
+		fail("position_ids is %v, for a batch of %d with %d positions", ids.Shape(), batch.Int(), count.Int())
 	}
 	if firstPrompt {
-		return ids.Slice(0, 0, 1).Slice(1, 0, 1).Add(iota64(count))
+		return ids.Slice(0, 0, 1).Slice(1, 0, 1).Add(indicesTo(count))
 	}
-	return ids.Slice(1, 0, count)
+	return ids.SliceSized(1, sizeZero, count, 1)
 }
 
 // cached writes x into a cache, which grows if it has fewer than total positions.
-func cached(past, x, starts tensor, total int) tensor {
+func cached(past, x, starts tensor, total tenon.Size) tensor {
 	if !present(past) {
 		past = x.Slice(2, 0, 0)
 	}
-	return fitted(past, 2, max(total, past.Size(2))).ScatterSequence(2, 0, starts, x, tenon.SequenceOptions{})
+	cache := fitted(past, 2, greater(total, past.SymbolicSize(2)))
+	return cache.ScatterSequence(2, 0, starts, x, tenon.SequenceOptions{})
 }

@@ -165,6 +165,15 @@ func (a *attributes) intsOrInput(name string, input int, since int64) func(c *ca
 	return func(*call) []int { return list }
 }
 
+// sizesOrInput is intsOrInput for a list that may hold sizes that vary.
+func (a *attributes) sizesOrInput(name string, input int, since int64) func(c *call) []tenon.Size {
+	if a.opset >= since {
+		return func(c *call) []tenon.Size { return c.sizeList(input) }
+	}
+	read := a.intsOrInput(name, input, since)
+	return func(c *call) []tenon.Size { return fixedSizes(read(c)) }
+}
+
 // takeInt64s reads integers that are data, and so must not be cut to the size of an int.
 func (a *attributes) takeInt64s(name string, single bool) []int64 {
 	if single {

@@ -42,13 +42,36 @@ func (c *call) optional(i int) tensor {
 	return c.in(i)
 }
 
-// ranked returns an input and its sizes, of which it must have from least to most.
-func (c *call) ranked(i, least, most int) (tensor, []int) {
+// ofRank returns an input, which must have from least to most axes.
+func (c *call) ofRank(i, least, most int) tensor {
 	t := c.in(i)
 	if t.Rank() < least || t.Rank() > most {
 		fail("input %d is %v, but needs from %d to %d axes", i, t.Shape(), least, most)
 	}
+	return t
+}
+
+// ranked is ofRank with the input's sizes, which it fixes.
+func (c *call) ranked(i, least, most int) (tensor, []int) {
+	t := c.ofRank(i, least, most)
 	return t, sizesOf(t)
+}
+
+// sizes returns the sizes of an input's axes, without fixing them.
+func (c *call) sizes(i int) []tenon.Size { return sizesIn(c.value(i).shape()) }
+
+// sizeList is ints without fixing the sizes that are among the elements.
+func (c *call) sizeList(i int) []tenon.Size {
+	if c.has(i) && c.inputs[i].host != nil {
+		return mapped(c.inputs[i].host.ints, integer.asSize)
+	}
+	return fixedSizes(c.ints(i))
+}
+
+// size is int without fixing a size.
+func (c *call) size(i int) tenon.Size {
+	c.value(i)
+	return only(i, c.sizeList(i))
 }
 
 // ints reads an input's elements, or gives nil if it is absent. Like all reading,
@@ -120,11 +143,4 @@ func (c *call) setValues(values []*value) tensor {
 		c.setValue(i, v)
 	}
 	return tensor{}
-}
-
-// shapeFrom checks sizes that came from the file.
-func shapeFrom(dt tenon.DType, sizes []int) tenon.Shape {
-	s := tenon.NewShape(dt, sizes...)
-	check(s.Err())
-	return s
 }

@@ -26,7 +26,7 @@ func caster(a *attributes) func(c *call, to tenon.DType) tensor {
 	a.ignore("round_mode") // which is for float8e8m0 alone
 	return func(c *call, to tenon.DType) tensor {
 		if in := c.hosts(1); in != nil && isHostType(to) {
-			return c.setHost(to, in[0].scalar, mapped(in[0].ints, func(v int64) int64 { return narrowed(v, to) }))
+			return c.setHost(to, in[0].scalar, mapped(in[0].ints, func(n integer) integer { return n.narrowed(to) }))
 		}
 		if present(c.value(0).unrounded) && to == tenon.F16 {
 			return identity(c)
@@ -53,8 +53,8 @@ func bitCast(a *attributes) function {
 			x = x.Cast(tenon.U8)
 		}
 		if to == tenon.Bool {
-			return x.BitCast(tenon.U8).Reshape(sizesOf(x)...).Cast(to)
+			return reshapedTo(x.BitCast(tenon.U8), c.sizes(0)...).Cast(to)
 		}
-		return x.BitCast(to).Reshape(sizesOf(x)...)
+		return reshapedTo(x.BitCast(to), c.sizes(0)...)
 	}
 }

@@ -10,15 +10,17 @@ import (
 func convolver(a *attributes) func(x, kernel tensor) tensor {
 	declared, groups := readWindow(a), a.count("group", 1)
 	return func(x, kernel tensor) tensor {
-		w := declared.over(spatialSizes(x), spatialSizes(kernel))
+		w := declared.over(spatialSizes(x), fixedSpatialSizes(kernel))
 		return x.Conv(kernel, tenon.ConvOptions{
 			Stride: w.strides, Dilation: w.dilations, Padding: w.before, PaddingAfter: w.after, Groups: groups,
 		})
 	}
 }
 
-func spatialSizes(x tensor) []int {
-	sizes := sizesOf(x)
+func fixedSpatialSizes(x tensor) []int { return mapped(spatialSizes(x), tenon.Size.Int) }
+
+func spatialSizes(x tensor) []tenon.Size {
+	sizes := symbolicSizes(x)
 	if len(sizes) < 3 {
 		fail("%v has no spatial axes", x.Shape())
 	}
@@ -44,17 +46,21 @@ func convTranspose(a *attributes) function {
 	outputPadding, outputSizes := a.ints("output_padding"), a.ints("output_shape")
 	return func(c *call) tensor {
 		x, kernel := c.in(0), c.in(1)
-		spatial, w := spatialSizes(x), declared.complete(spatialSizes(kernel))
+		spatial, w := spatialSizes(x), declared.complete(fixedSpatialSizes(kernel))
+		if len(spatial) != len(w.sizes) {
+			fail("the input has spatial sizes %v, and the kernel %v", spatial, w.sizes)
+		}
 		extra := perAxis("output_padding", outputPadding, len(w.sizes), 0)
 		o := tenon.ConvOptions{InputDilation: w.strides, Dilation: w.dilations, Reverse: []bool{true}, Groups: groups}
-		for i, size := range perAxis("input's sizes", spatial, len(w.sizes), 0) {
-			whole := (size-1)*w.strides[i] + w.reach(i) + extra[i]
+		for i, size := range spatial {
+			overlap := w.reach(i) + extra[i] - w.strides[i]
 			if len(outputSizes) >= len(spatial) {
+				whole := size.Int()*w.strides[i] + overlap
 				wanted := outputSizes[len(outputSizes)-len(spatial)+i]
 				w.spread(i, max(whole-wanted, 0), w.autoPad == "SAME_UPPER")
 				extra[i] += max(wanted-whole, 0)
 			} else if w.padsToSame() {
-				w.spread(i, max(whole-size*w.strides[i], 0), w.autoPad == "SAME_UPPER")
+				w.spread(i, max(overlap, 0), w.autoPad == "SAME_UPPER")
 			}
 			o.Padding = append(o.Padding, w.reach(i)-1-w.before[i])
 			o.PaddingAfter = append(o.PaddingAfter, w.reach(i)-1-w.after[i]+extra[i])
@@ -71,7 +77,7 @@ func col2Im(a *attributes) function {
 	return func(c *call) tensor {
 		columns, s := c.ranked(0, 3, 3)
 		image := c.ints(1)
-		w := declared.over(image, c.ints(2))
+		w := declared.over(fixedSizes(image), c.ints(2))
 		flat, inside := tenon.Scalar(0), tenon.Scalar(true)
 		for i, size := range image {
 			at := w.grid(i, size)
@@ -95,7 +101,7 @@ func deformConv(a *attributes) function {
 	return func(c *call) tensor {
 		x, s := c.ranked(0, 4, 4)
 		kernel, k := c.ranked(1, 4, 4)
-		w := declared.over(s[2:], k[2:])
+		w := declared.over(fixedSizes(s[2:]), k[2:])
 		height, width, images := w.places(0, s[2]), w.places(1, s[3]), s[0]*offsetGroups
 		offsets := c.in(2).Reshape(images, k[2], k[3], 2, height, width)
 		var taps [][]tap

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon-ml/tenon"
 )
@@ -31,30 +32,34 @@ func constantOfShape(a *attributes) function {
 	if a.has("value") {
 		fill = constantValue(a.tensor("value").Reshape())
 	}
-	return func(c *call) tensor { return c.broadcast(fill, c.ints(0)) }
+	return func(c *call) tensor { return c.broadcast(fill, c.sizeList(0)) }
 }
 
 // broadcast stretches v and sizes against each other.
-func (c *call) broadcast(v *value, sizes []int) tensor {
-	target := shapeFrom(v.shape().DType(), sizes)
+func (c *call) broadcast(v *value, sizes []tenon.Size) tensor {
+	target := sizedShape(v.shape().DType(), sizes...)
 	if h := v.host; h != nil && len(sizes) == 1 && len(h.ints) == 1 && fitsHost(target) {
-		ints := make([]int64, sizes[0])
-		for i := range ints {
-			ints[i] = h.ints[0]
-		}
-		return c.setHost(h.dtype, false, ints)
+		return c.setHost(h.dtype, false, slices.Repeat(h.ints, sizes[0].Int()))
 	}
 	x := v.asTensor()
-	both := tenon.Zeros(tenon.Bool, sizesOf(x)...).Or(tenon.Zeros(tenon.Bool, sizes...))
-	return x.BroadcastTo(both.Shape())
+	both := tenon.Full(x.SymbolicShape().WithDType(tenon.Bool), 0).Or(tenon.Full(target.WithDType(tenon.Bool), 0))
+	return x.BroadcastTo(both.SymbolicShape())
 }
 
-func expand(c *call) tensor { return c.broadcast(c.value(0), c.ints(1)) }
+func expand(c *call) tensor { return c.broadcast(c.value(0), c.sizeList(1)) }
 
 func rangeOf(c *call) tensor {
-	dt := c.value(0).shape().DType()
+	steps := tenon.Iota(sizedShape(c.value(0).shape().DType(), greater(c.rangeLength(), sizeZero)), 0)
+	return steps.Mul(c.in(2).Reshape()).Add(c.in(0).Reshape())
+}
+
+// rangeLength is negative if the steps lead away from the limit.
+func (c *call) rangeLength() tenon.Size {
+	if in := c.hosts(3); in != nil && slices.ContainsFunc(in, (*host).varies) && !c.size(2).Equal(sizeZero) {
+		return ceilQuotient(c.size(1).Sub(c.size(0)), c.size(2))
+	}
 	var count float64
-	if dt.IsFloat() {
+	if c.value(0).shape().DType().IsFloat() {
 		count = math.Ceil((c.float(1) - c.float(0)) / c.float(2))
 	} else {
 		count = math.Ceil(float64(c.int(1)-c.int(0)) / float64(c.int(2)))
@@ -62,17 +67,20 @@ func rangeOf(c *call) tensor {
 	if math.IsNaN(count) || math.Abs(count) > math.MaxInt32 {
 		fail("the range has %v elements", count)
 	}
-	steps := tenon.Iota(tenon.NewShape(dt, max(int(count), 0)), 0)
-	return steps.Mul(c.in(2).Reshape()).Add(c.in(0).Reshape())
+	return tenon.FixedSize(int(count))
 }
 
 func eyeLike(a *attributes) function {
 	dt, offset := a.dtype("dtype", 0), a.int("k", 0)
 	return func(c *call) tensor {
-		x, sizes := c.ranked(0, 2, 2)
-		diagonals := iota64(sizes[1]).Sub(iota64(sizes[0]).Unsqueeze(1))
-		return diagonals.EqualScalar(float64(offset)).Cast(orTypeOf(dt, x))
+		x := c.ofRank(0, 2, 2)
+		return diagonals(x).EqualScalar(float64(offset)).Cast(orTypeOf(dt, x))
 	}
+}
+
+// diagonals returns the column less the row, for each place in x's last two axes.
+func diagonals(x tensor) tensor {
+	return indicesTo(x.SymbolicSize(-1)).Sub(indicesTo(x.SymbolicSize(-2)).Unsqueeze(1))
 }
 
 func orTypeOf(dt tenon.DType, t tensor) tenon.DType {
@@ -130,7 +138,7 @@ func random(read func(a *attributes) distribution) builder {
 			if c.has(0) {
 				like = c.in(0)
 			}
-			s := like.Shape().WithDType(orTypeOf(dt, like))
+			s := like.SymbolicShape().WithDType(orTypeOf(dt, like))
 			if seeded {
 				return draw(tenon.NewRNG(seed), s)
 			}
@@ -146,7 +154,7 @@ func dropout(a *attributes) function {
 		if c.intOr(2, 0) != 0 && (!c.has(1) || c.float(1) != 0) {
 			fail("training mode is not supported")
 		}
-		mask := tenon.Full(c.in(0).Shape(), 1)
+		mask := tenon.Full(c.in(0).SymbolicShape(), 1)
 		if maskIsBool {
 			mask = mask.Cast(tenon.Bool)
 		}

@@ -48,6 +48,7 @@ func power(x, y tensor) tensor {
 
 func mod(a *attributes) function {
 	if a.flag("fmod") {
+		a.node.fold = foldDivision(remainder)
 		return func(c *call) tensor { return c.in(0).Rem(c.in(1)) }
 	}
 	return func(c *call) tensor { return c.in(0).Mod(c.in(1)) }

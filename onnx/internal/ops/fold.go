@@ -12,17 +12,24 @@ type folder func(in []*host) *host
 
 // folders holds those that need no attribute. The others are part of their operators.
 var folders = map[string]folder{
-	"Add":            foldArithmetic(func(a, b int64) int64 { return a + b }),
-	"Sub":            foldArithmetic(func(a, b int64) int64 { return a - b }),
-	"Mul":            foldArithmetic(func(a, b int64) int64 { return a * b }),
-	"Max":            foldArithmetic(func(a, b int64) int64 { return max(a, b) }),
-	"Min":            foldArithmetic(func(a, b int64) int64 { return min(a, b) }),
-	"Div":            foldDiv,
-	"Equal":          foldComparison(func(a, b int64) bool { return a == b }),
-	"Less":           foldComparison(func(a, b int64) bool { return a < b }),
-	"Greater":        foldComparison(func(a, b int64) bool { return a > b }),
-	"LessOrEqual":    foldComparison(func(a, b int64) bool { return a <= b }),
-	"GreaterOrEqual": foldComparison(func(a, b int64) bool { return a >= b }),
+	"Add":            foldArithmetic(addIntegers),
+	"Sub":            foldArithmetic(subIntegers),
+	"Mul":            foldArithmetic(mulIntegers),
+	"Max":            foldArithmetic(maxIntegers),
+	"Min":            foldArithmetic(minIntegers),
+	"Div":            foldDivision(divIntegers),
+	"Mod":            foldDivision(modulus), // which the operator replaces if it has fmod
+	"Neg":            foldUnary(func(n integer) integer { return subIntegers(integer{}, n) }),
+	"Abs":            foldUnary(func(n integer) integer { return maxIntegers(n, subIntegers(integer{}, n)) }),
+	"Equal":          foldComparison(integer.equal),
+	"Less":           foldComparison(integer.less),
+	"Greater":        foldComparison(func(a, b integer) bool { return b.less(a) }),
+	"LessOrEqual":    foldComparison(func(a, b integer) bool { return !b.less(a) }),
+	"GreaterOrEqual": foldComparison(func(a, b integer) bool { return !a.less(b) }),
+	"Not":            foldLogic(func(a, _ bool) bool { return !a }),
+	"And":            foldLogic(func(a, b bool) bool { return a && b }),
+	"Or":             foldLogic(func(a, b bool) bool { return a || b }),
+	"Xor":            foldLogic(func(a, b bool) bool { return a != b }),
 	"Where":          foldWhere,
 }
 
@@ -46,7 +53,7 @@ func (c *call) folded() *host {
 }
 
 // setHost makes the first output of elements that are known.
-func (c *call) setHost(dt tenon.DType, scalar bool, ints []int64) tensor {
+func (c *call) setHost(dt tenon.DType, scalar bool, ints []integer) tensor {
 	v := &value{host: &host{dt, scalar, ints}}
 	if len(ints) > mostOnHost {
 		return v.asTensor()
@@ -55,20 +62,20 @@ func (c *call) setHost(dt tenon.DType, scalar bool, ints []int64) tensor {
 }
 
 // reshaped gives input 0 other sizes, and keeps it on the host if it can.
-func (c *call) reshaped(sizes []int) tensor {
+func (c *call) reshaped(sizes []tenon.Size) tensor {
 	if in := c.hosts(1); in != nil && len(sizes) <= 1 {
-		if n := len(in[0].ints); product(sizes) == n || product(sizes) == tenon.Auto {
+		if count := countOf(sizes).Int(); count == len(in[0].ints) || count == tenon.Auto {
 			return c.setHost(in[0].dtype, len(sizes) == 0, in[0].ints)
 		}
 	}
-	return c.in(0).Reshape(sizes...)
+	return reshapedTo(c.in(0), sizes...)
 }
 
 // at broadcasts.
-func (h *host) at(i int) int64 { return h.ints[min(i, len(h.ints)-1)] }
+func (h *host) at(i int) integer { return h.ints[min(i, len(h.ints)-1)] }
 
 // zipped computes each element of operands that broadcast together.
-func zipped(in []*host, dt tenon.DType, element func(i int) int64) *host {
+func zipped(in []*host, dt tenon.DType, element func(i int) integer) *host {
 	count, scalar := 1, true
 	for _, h := range in {
 		scalar = scalar && h.scalar
@@ -79,45 +86,73 @@ func zipped(in []*host, dt tenon.DType, element func(i int) int64) *host {
 			count = len(h.ints)
 		}
 	}
-	result := &host{dt, scalar, make([]int64, count)}
+	result := &host{dt, scalar, make([]integer, count)}
 	for i := range count {
-		result.ints[i] = narrowed(element(i), dt)
+		result.ints[i] = element(i).narrowed(dt)
 	}
 	return result
 }
 
-func narrowed(v int64, dt tenon.DType) int64 {
-	switch dt {
-	case tenon.Bool:
-		return intOf(v != 0)
-	case tenon.I32:
-		return int64(int32(v))
+func foldUnary(f func(n integer) integer) folder {
+	return func(in []*host) *host {
+		if in[0].dtype == tenon.Bool {
+			return nil
+		}
+		return zipped(in, in[0].dtype, func(i int) integer { return f(in[0].at(i)) })
 	}
-	return v
 }
 
-func foldArithmetic(f func(a, b int64) int64) folder {
+func foldArithmetic(f func(a, b integer) integer) folder {
 	return func(in []*host) *host {
 		if len(in) != 2 || in[0].dtype != in[1].dtype || in[0].dtype == tenon.Bool {
 			return nil
 		}
-		return zipped(in, in[0].dtype, func(i int) int64 { return f(in[0].at(i), in[1].at(i)) })
+		return zipped(in, in[0].dtype, func(i int) integer { return f(in[0].at(i), in[1].at(i)) })
 	}
 }
 
-func foldDiv(in []*host) *host {
-	if slices.Contains(in[1].ints, 0) {
-		return nil
+func foldDivision(f func(a, b integer) integer) folder {
+	return func(in []*host) *host {
+		if slices.ContainsFunc(in[1].ints, integer.isZero) {
+			return nil
+		}
+		return foldArithmetic(f)(in)
 	}
-	return foldArithmetic(func(a, b int64) int64 { return a / b })(in)
 }
 
-func foldComparison(f func(a, b int64) bool) folder {
+// remainder has the sign of a.
+func remainder(a, b integer) integer { return subIntegers(a, mulIntegers(divIntegers(a, b), b)) }
+
+// modulus has the sign of b.
+func modulus(a, b integer) integer {
+	if areSizes(a, b) {
+		return subIntegers(a, mulIntegers(integerOfSize(a.asSize().Div(b.asSize())), b))
+	}
+	left := remainder(a, b)
+	if !left.isZero() && left.isNegative() != b.isNegative() {
+		return addIntegers(left, b)
+	}
+	return left
+}
+
+func foldComparison(f func(a, b integer) bool) folder {
 	return func(in []*host) *host {
 		if in[0].dtype != in[1].dtype {
 			return nil
 		}
-		return zipped(in, tenon.Bool, func(i int) int64 { return intOf(f(in[0].at(i), in[1].at(i))) })
+		return zipped(in, tenon.Bool, func(i int) integer { return integerOfBool(f(in[0].at(i), in[1].at(i))) })
+	}
+}
+
+// foldLogic gives f its first and last inputs.
+func foldLogic(f func(a, b bool) bool) folder {
+	return func(in []*host) *host {
+		a, b := in[0], last(in)
+		if a.dtype != tenon.Bool || b.dtype != tenon.Bool {
+			return nil
+		}
+		element := func(i int) integer { return integerOfBool(f(!a.at(i).isZero(), !b.at(i).isZero())) }
+		return zipped(in, tenon.Bool, element)
 	}
 }
 
@@ -125,5 +160,5 @@ func foldWhere(in []*host) *host {
 	if in[0].dtype != tenon.Bool || in[1].dtype != in[2].dtype {
 		return nil
 	}
-	return zipped(in, in[1].dtype, func(i int) int64 { return in[2-in[0].at(i)].at(i) })
+	return zipped(in, in[1].dtype, func(i int) integer { return in[2-in[0].at(i).fixed()].at(i) })
 }

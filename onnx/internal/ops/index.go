@@ -7,12 +7,13 @@ func gather(a *attributes) function {
 	return func(c *call) tensor {
 		sizes := c.sizes(0)
 		from := position(at, len(sizes))
-		if in := c.hosts(2); in != nil {
-			picked := mapped(in[1].ints, func(i int64) int64 { return in[0].ints[wrapped(i, sizes[0])] })
-			return c.setHost(in[0].dtype, in[1].scalar, picked)
+		if in := c.hosts(2); in != nil && !in[1].varies() {
+			pick := func(i integer) integer { return in[0].ints[wrapped(i.fixed(), len(in[0].ints))] }
+			return c.setHost(in[0].dtype, in[1].scalar, mapped(in[1].ints, pick))
 		}
 		if h := c.value(1).host; h != nil && h.scalar {
-			return c.in(0).Index(axis(from), wrapped(h.ints[0], sizes[from]))
+			i := wrappedSize(h.ints[0].asSize(), sizes[from])
+			return c.in(0).SliceSized(axis(from), i, i.Add(sizeOne), 1).Squeeze(axis(from))
 		}
 		return c.in(0).Take(axis(from), c.in(1))
 	}
@@ -20,10 +21,17 @@ func gather(a *attributes) function {
 
 // wrapped checks an index, and counts it from the start.
 func wrapped(i int64, size int) int {
-	if i < -int64(size) || i >= int64(size) {
-		fail("%w: %d for a size of %d", tenon.ErrIndex, i, size)
+	return wrappedSize(tenon.FixedSize(saturated(i)), tenon.FixedSize(size)).Int()
+}
+
+func wrappedSize(i, size tenon.Size) tenon.Size {
+	if i.Less(negated(size)) || !i.Less(size) {
+		fail("%w: %d for a size of %d", tenon.ErrIndex, i.Int(), size.Int())
 	}
-	return int(i+int64(size)) % size
+	if i.Less(sizeZero) {
+		return i.Add(size)
+	}
+	return i
 }
 
 func gatherElements(a *attributes) function {
@@ -48,7 +56,7 @@ func scatterElements(a *attributes) function {
 	at, combine := a.int("axis", 0), combiner(a)
 	return func(c *call) tensor {
 		x := c.in(0)
-		indices, _ := c.ranked(1, x.Rank(), x.Rank())
+		indices := c.ofRank(1, x.Rank(), x.Rank())
 		return x.Scatter(axisOf(x, at), indices, c.in(2), combine)
 	}
 }
@@ -63,7 +71,7 @@ func tensorScatter(a *attributes) function {
 	return func(c *call) tensor {
 		cache, starts := c.in(0), c.optional(2)
 		if !present(starts) {
-			starts = tenon.Zeros(tenon.I64, cache.Size(0))
+			starts = tenon.Full(sizedShape(tenon.I64, cache.SymbolicSize(0)), 0)
 		}
 		return cache.ScatterSequence(axisOf(cache, at), 0, starts, c.in(1), o)
 	}

@@ -27,11 +27,11 @@ func scaledProduct(a *attributes) function {
 func gemm(a *attributes) function {
 	multiply, beta := scaledProduct(a), a.float("beta", 1)
 	return func(c *call) tensor {
-		c.ranked(0, 2, 2)
-		c.ranked(1, 2, 2)
+		c.ofRank(0, 2, 2)
+		c.ofRank(1, 2, 2)
 		y := multiply(c)
 		if c.has(2) && beta != 0 {
-			y = y.Add(scaled(c.in(2), beta).BroadcastTo(y.Shape()))
+			y = y.Add(scaled(c.in(2), beta).BroadcastTo(y.SymbolicShape()))
 		}
 		return y
 	}

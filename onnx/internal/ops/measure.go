@@ -33,6 +33,7 @@ func (m *measurement) add(ctx context.Context, p *Program, in stageInput) {
 		}
 	}
 	m.Backend = stage.Backend
+	m.Guards = append(m.Guards, stage.Guards...)
 	m.Kernels = append(m.Kernels, stage.Kernels...)
 	m.ArenaBytes = max(m.ArenaBytes, stage.ArenaBytes)
 }

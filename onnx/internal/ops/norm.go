@@ -15,7 +15,7 @@ func batchNormalization(a *attributes) function {
 	epsilon, momentum, training := a.float("epsilon", 1e-5), a.float("momentum", 0.9), a.flag("training_mode")
 	a.fixed("spatial", 1)
 	return func(c *call) tensor {
-		input, _ := c.ranked(0, 2, tenon.MaxRank)
+		input := c.ofRank(0, 2, tenon.MaxRank)
 		x := widened(input)
 		mean, spread := c.perChannel(3, x), c.perChannel(4, x)
 		if training {
@@ -34,15 +34,16 @@ func batchNormalization(a *attributes) function {
 
 // normalizedInGroups normalises each group of channels of each batch entry.
 func normalizedInGroups(x tensor, groups int, epsilon float64) tensor {
-	sizes := sizesOf(x)
-	return x.Reshape(sizes[0], groups, product(sizes[1:])/max(groups, 1)).LayerNorm(-1, epsilon).Reshape(sizes...)
+	sizes := symbolicSizes(x)
+	each := countOf(sizes[1:]).Div(tenon.FixedSize(max(groups, 1)))
+	return reshapedTo(x, sizes[0], tenon.FixedSize(groups), each).LayerNorm(-1, epsilon).ReshapeTo(x.SymbolicShape())
 }
 
 func instanceNormalization(a *attributes) function {
 	epsilon := a.float("epsilon", 1e-5)
 	return func(c *call) tensor {
-		x, sizes := c.ranked(0, 2, tenon.MaxRank)
-		return normalizedInGroups(x, sizes[1], epsilon).Mul(c.perChannel(1, x)).Add(c.perChannel(2, x))
+		x := c.ofRank(0, 2, tenon.MaxRank)
+		return normalizedInGroups(x, x.Size(1), epsilon).Mul(c.perChannel(1, x)).Add(c.perChannel(2, x))
 	}
 }
 
@@ -50,13 +51,14 @@ func groupNormalization(a *attributes) function {
 	epsilon, groups, scalesGroups := a.float("epsilon", 1e-5), a.count("num_groups", 0), a.opset < 21
 	readStashType(a)
 	return func(c *call) tensor {
-		x, sizes := c.ranked(0, 2, tenon.MaxRank)
-		if sizes[1]%groups != 0 {
-			fail("%d channels do not make %d groups", sizes[1], groups)
+		x := c.ofRank(0, 2, tenon.MaxRank)
+		channels := x.Size(1)
+		if channels%groups != 0 {
+			fail("%d channels do not make %d groups", channels, groups)
 		}
 		scale, bias := c.perChannel(1, x), c.perChannel(2, x)
 		if scalesGroups {
-			scale, bias = scale.RepeatEach(1, sizes[1]/groups), bias.RepeatEach(1, sizes[1]/groups)
+			scale, bias = scale.RepeatEach(1, channels/groups), bias.RepeatEach(1, channels/groups)
 		}
 		return normalizedInGroups(x, groups, epsilon).Mul(scale).Add(bias)
 	}
@@ -116,10 +118,10 @@ func embedLayerNormalization(a *attributes) function {
 	epsilon := a.float("epsilon", 1e-12)
 	a.ignore("mask_index_type") // which says only whether the second output is used
 	return func(c *call) tensor {
-		ids, sizes := c.ranked(0, 2, 2)
-		positions, lengths := c.optional(8), tenon.Zeros(tenon.I32, sizes[0])
+		ids, sizes := c.ofRank(0, 2, 2), c.sizes(0)
+		positions, lengths := c.optional(8), tenon.Full(sizedShape(tenon.I32, sizes[0]), 0)
 		if !present(positions) {
-			positions = iota64(sizes[1])
+			positions = indicesTo(sizes[1])
 		}
 		dt := c.in(2).DType()
 		sum := widened(c.in(2).Take(0, ids)).Add(widened(c.in(3).Take(0, positions)))

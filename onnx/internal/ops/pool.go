@@ -32,7 +32,7 @@ func maxPool(a *attributes) function {
 		x := c.in(0)
 		sizes, o := place(x)
 		if c.wants(1) {
-			found, spatial := x.ArgMaxPool(sizes, o), spatialSizes(x)
+			found, spatial := x.ArgMaxPool(sizes, o), fixedSpatialSizes(x)
 			if columnMajor {
 				reversed := slices.Clone(spatial)
 				slices.Reverse(reversed)
@@ -73,13 +73,13 @@ func maxUnpool(a *attributes) function {
 	return func(c *call) tensor {
 		x := c.in(0)
 		sizes, w := sizesOf(x), declared.over(spatialSizes(x), declared.sizes)
-		for i, size := range spatialSizes(x) {
+		for i, size := range fixedSpatialSizes(x) {
 			sizes[2+i] = (size-1)*w.strides[i] + w.reach(i) - w.before[i] - w.after[i]
 		}
 		if c.has(2) {
 			sizes = perAxis("output_shape", c.ints(2), len(sizes), 0)
 		}
-		zeros := tenon.Full(shapeFrom(x.DType(), sizes), 0).Flatten()
+		zeros := tenon.Full(sizedShape(x.DType(), fixedSizes(sizes)...), 0).Flatten()
 		return zeros.Scatter(0, c.in(1).Flatten(), x.Flatten(), tenon.Overwrite).Reshape(sizes...)
 	}
 }

@@ -9,11 +9,11 @@ func spreader(a *attributes) func(parameter, x tensor) tensor {
 	at, block := a.int("axis", 1), a.int("block_size", 0)
 	return func(parameter, x tensor) tensor {
 		switch {
-		case parameter.Shape().Count() == 1:
+		case countOf(symbolicSizes(parameter)).Equal(sizeOne):
 			return parameter.Reshape()
 		case block > 0:
 			over := axisOf(x, at)
-			return parameter.RepeatEach(over, block).Slice(over, 0, x.Size(over))
+			return parameter.RepeatEach(over, block).SliceSized(over, sizeZero, x.SymbolicSize(over), 1)
 		}
 		return along(parameter, axisOf(x, at), x.Rank())
 	}
@@ -117,7 +117,8 @@ func integerProduct(a, aZero, b, bZero tensor) tensor {
 	if symmetric {
 		return sums
 	}
-	rowSums := a.Sum(-1, tenon.Keep).Sub(aZero.MulScalar(float64(a.Size(-1))))
+	depth := sizeTensor(a.SymbolicSize(-1)).Cast(tenon.I32)
+	rowSums := a.Sum(-1, tenon.Keep).Sub(aZero.Mul(depth))
 	return sums.Sub(bZero.Mul(rowSums))
 }
 

@@ -127,7 +127,7 @@ func recurrent(a *attributes, states int, defaults []string, step stepper) funct
 		return x
 	}
 	return func(c *call) tensor {
-		x, _ := c.ranked(0, 3, 3)
+		x := c.ofRank(0, 3, 3)
 		own, r := c.ranked(hiddenWeights, 3, 3)
 		if r[0] != len(backwards) || declared != 0 && declared != r[2] {
 			fail("R is %v, for %d directions and a hidden size of %d", own.Shape(), len(backwards), declared)
@@ -148,7 +148,8 @@ func recurrent(a *attributes, states int, defaults []string, step stepper) funct
 			if c.has(peepholes) {
 				unit.peepholes = c.in(peepholes).Index(0, d)
 			}
-			initial := slices.Repeat([]tensor{tenon.Zeros(x.DType(), x.Size(1), r[2])}, states)
+			zeros := tenon.Full(sizedShape(x.DType(), x.SymbolicSize(1), tenon.FixedSize(r[2])), 0)
+			initial := slices.Repeat([]tensor{zeros}, states)
 			for i := range initial {
 				if c.has(initialStates + i) {
 					initial[i] = timeFirst(c.in(initialStates+i)).Index(0, d)
@@ -172,7 +173,7 @@ func recurrent(a *attributes, states int, defaults []string, step stepper) funct
 // run returns the hidden state at every time, and then each last state. Past its length,
 // a batch entry keeps its state and gives zeros.
 func (c cell) run(step stepper, xs tensor, initial []tensor, lengths tensor, backward bool) []tensor {
-	inputs := []tensor{reversedIf(backward, xs), reversedIf(backward, iota64(xs.Size(0)))}
+	inputs := []tensor{reversedIf(backward, xs), reversedIf(backward, indicesTo(xs.SymbolicSize(0)))}
 	final, ys := tenon.Scan(func(state, in []tensor) ([]tensor, tensor) {
 		next := step(c, in[0], state)
 		if !present(lengths) {

@@ -10,25 +10,56 @@ import (
 // reducer keeps the axes that it reduces, since tenon.Keep is among them.
 type reducer func(x tensor, axes ...axis) tensor
 
+// reducing holds the attributes of a reduction.
+type reducing struct {
+	readAxes         func(c *call) []int
+	keep, noneIsNone bool
+}
+
+func readReduction(a *attributes, axesAreInputSince int64) reducing {
+	readAxes := a.intsOrInput("axes", 1, axesAreInputSince)
+	return reducing{readAxes, a.int("keepdims", 1) != 0, a.flag("noop_with_empty_axes")}
+}
+
+func (r reducing) apply(c *call, f reducer) tensor {
+	x := c.in(0)
+	axes := axesOf(r.readAxes(c), x.Rank())
+	switch {
+	case len(axes) == 0 && r.noneIsNone:
+		// Each element is reduced alone, which still squares it or takes its logarithm.
+		return f(x.Flatten().Unsqueeze(-1), -1).Cast(x.DType()).ReshapeTo(x.SymbolicShape())
+	case len(axes) == 0:
+		axes = span(0, x.Rank())
+	}
+	if r.keep {
+		axes = append(axes, tenon.Keep)
+	}
+	return f(x, axes...).Cast(x.DType()) // ONNX does not widen a total of small integers
+}
+
 // reduction is an operator whose axes became an input at some opset.
 func reduction(axesAreInputSince int64, f reducer) builder {
 	return func(a *attributes) function {
-		readAxes := a.intsOrInput("axes", 1, axesAreInputSince)
-		keep, noneIsNone := a.int("keepdims", 1) != 0, a.flag("noop_with_empty_axes")
+		r := readReduction(a, axesAreInputSince)
+		return func(c *call) tensor { return r.apply(c, f) }
+	}
+}
+
+// reductionOfSizes is a reduction that stays on the host if its input is there, as the product of a shape's sizes is.
+func reductionOfSizes(axesAreInputSince int64, f reducer, combine func(a, b integer) integer) builder {
+	return func(a *attributes) function {
+		r := readReduction(a, axesAreInputSince)
 		return func(c *call) tensor {
-			x := c.in(0)
-			axes := axesOf(readAxes(c), x.Rank())
-			switch {
-			case len(axes) == 0 && noneIsNone:
-				// Each element is reduced alone, which still squares it or takes its logarithm.
-				return f(x.Flatten().Unsqueeze(-1), -1).Cast(x.DType()).Reshape(sizesOf(x)...)
-			case len(axes) == 0:
-				axes = span(0, x.Rank())
+			h := c.value(0).host
+			if h == nil || h.scalar || len(h.ints) == 0 || h.dtype == tenon.Bool || r.noneIsNone {
+				return r.apply(c, f)
 			}
-			if keep {
-				axes = append(axes, tenon.Keep)
+			axesOf(r.readAxes(c), 1)
+			total := h.ints[0]
+			for _, n := range h.ints[1:] {
+				total = combine(total, n)
 			}
-			return f(x, axes...).Cast(x.DType()) // ONNX does not widen a total of small integers
+			return c.setHost(h.dtype, !r.keep, []integer{total.narrowed(h.dtype)})
 		}
 	}
 }
@@ -46,14 +77,14 @@ func inFloats(f reducer) reducer {
 // orIfEmpty gives a reducer a result for no elements: an infinity, or the nearest that the type has.
 func orIfEmpty(f reducer, infinity float64) reducer {
 	return func(x tensor, axes ...axis) tensor {
-		isEmpty := func(a axis) bool { return a != tenon.Keep && x.Size(a) == 0 }
+		isEmpty := func(a axis) bool { return a != tenon.Keep && x.SymbolicSize(a).Equal(sizeZero) }
 		switch {
 		case !slices.ContainsFunc(axes, isEmpty):
 			return f(x, axes...)
 		case x.DType() == tenon.Bool:
-			return tenon.Scalar(infinity > 0).BroadcastTo(x.Sum(axes...).Shape())
+			return tenon.Scalar(infinity > 0).BroadcastTo(x.Sum(axes...).SymbolicShape())
 		}
-		return tenon.Scalar(infinity).Cast(x.DType()).BroadcastTo(x.Sum(axes...).Shape())
+		return tenon.Scalar(infinity).Cast(x.DType()).BroadcastTo(x.Sum(axes...).SymbolicShape())
 	}
 }
 
@@ -87,7 +118,7 @@ func argExtreme(find func(x tensor, a axis) tensor) builder {
 			over := axisOf(x, at)
 			found := find(x, over)
 			if lastTie {
-				found = found.Const(float64(x.Size(over) - 1)).Sub(find(x.Reverse(over), over))
+				found = x.SymbolicSize(over).Sub(sizeOne).Tensor().Sub(find(x.Reverse(over), over))
 			}
 			if keep {
 				return found.Unsqueeze(over)

@@ -54,7 +54,7 @@ func offsetRotaryEmbedding(a *attributes) function {
 	return func(c *call) tensor {
 		x, positions := c.in(0), c.in(1)
 		if positions.Rank() < 2 {
-			positions = positions.Reshape(1, 1).Add(iota64(x.Size(-2)))
+			positions = positions.Reshape(1, 1).Add(indicesTo(x.SymbolicSize(-2)))
 		}
 		return rotate(x, c.in(2).Take(0, positions), c.in(3).Take(0, positions))
 	}

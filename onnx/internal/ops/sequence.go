@@ -29,8 +29,8 @@ func (c *call) setSequence(i int, items []*value) tensor {
 // footprint is what keeping a tensor takes. A large one counts towards the memory limit by itself.
 func (v *value) footprint() int {
 	const uncounted = 64 << 10
-	if !present(v.tensor) {
-		return tensorOverhead
+	if !present(v.tensor) || anyVaries(symbolicSizes(v.tensor)...) {
+		return tensorOverhead // and a traced one holds no elements
 	}
 	return tensorOverhead + min(v.tensor.Shape().Bytes(), uncounted)
 }
@@ -47,7 +47,9 @@ func sequenceEmpty(a *attributes) function {
 
 func sequenceConstruct(c *call) tensor { return c.setSequence(0, c.values(0)) }
 
-func sequenceLength(c *call) tensor { return c.setValue(0, hostInts(true, len(c.sequence()))) }
+func sequenceLength(c *call) tensor {
+	return c.setValue(0, hostSizes(true, tenon.FixedSize(len(c.sequence()))))
+}
 
 func sequenceAt(c *call) tensor {
 	items := c.sequence()

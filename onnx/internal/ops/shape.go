@@ -7,25 +7,24 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-func (c *call) sizes(i int) []int { return c.value(i).shape().Sizes() }
-
 func shape(a *attributes) function {
 	start, end := a.int("start", 0), a.int("end", math.MaxInt)
 	return func(c *call) tensor {
 		sizes := c.sizes(0)
-		first, count := sliceBounds(len(sizes), start, end, 1)
-		return c.setValue(0, hostInts(false, sizes[first:first+count]...))
+		first, count := listBounds(len(sizes), tenon.FixedSize(start), tenon.FixedSize(end), 1)
+		return c.setValue(0, hostSizes(false, sizes[first:first+count]...))
 	}
 }
 
-func size(c *call) tensor { return c.setValue(0, hostInts(true, product(c.sizes(0)))) }
+func size(c *call) tensor { return c.setValue(0, hostSizes(true, countOf(c.sizes(0)))) }
 
 func reshape(a *attributes) function {
 	allowZero := a.flag("allowzero")
 	return func(c *call) tensor {
-		old, sizes := c.sizes(0), mapped(c.int64s(c.value(1)), saturated)
+		c.value(1)
+		old, sizes := c.sizes(0), c.sizeList(1)
 		for i, size := range sizes {
-			if size == 0 && !allowZero {
+			if !allowZero && size.Equal(sizeZero) {
 				sizes[i] = old[position(i, len(old))]
 			}
 		}
@@ -40,7 +39,7 @@ func flatten(a *attributes) function {
 		if cut != len(sizes) {
 			cut = position(at, len(sizes))
 		}
-		return c.in(0).Reshape(product(sizes[:cut]), product(sizes[cut:]))
+		return reshapedTo(c.in(0), countOf(sizes[:cut]), countOf(sizes[cut:]))
 	}
 }
 
@@ -49,12 +48,12 @@ func squeeze(a *attributes) function {
 	return func(c *call) tensor {
 		old := c.sizes(0)
 		axes := axesOf(readAxes(c), len(old))
-		var sizes []int
+		var sizes []tenon.Size
 		for i, size := range old {
 			switch listed := slices.Contains(axes, axis(i)); {
-			case listed && size != 1:
+			case listed && !size.Equal(sizeOne):
 				fail("axis %d of %v does not have size 1", i, old)
-			case size != 1 || !listed && len(axes) > 0:
+			case !listed && len(axes) > 0 || !size.Equal(sizeOne):
 				sizes = append(sizes, size)
 			}
 		}
@@ -70,7 +69,7 @@ func unsqueeze(a *attributes) function {
 			fail("it needs a list of at most %d axes", tenon.MaxRank)
 		}
 		for _, at := range slices.Sorted(slices.Values(axesOf(list, len(sizes)+len(list)))) {
-			sizes = slices.Insert(sizes, int(at), 1)
+			sizes = slices.Insert(sizes, int(at), sizeOne)
 		}
 		return c.reshaped(sizes)
 	}
@@ -87,7 +86,8 @@ func concat(a *attributes) function {
 		in := c.hosts(len(c.inputs))
 		differs := func(h *host) bool { return h.scalar || h.dtype != in[0].dtype }
 		if in != nil && len(in) <= mostOnHost && !slices.ContainsFunc(in, differs) && position(at, 1) == 0 {
-			return c.setHost(in[0].dtype, false, slices.Concat(mapped(in, func(h *host) []int64 { return h.ints })...))
+			parts := mapped(in, func(h *host) []integer { return h.ints })
+			return c.setHost(in[0].dtype, false, slices.Concat(parts...))
 		}
 		c.runIfMany(len(c.inputs))
 		j := joiner{evaluation: c.evaluation, axis: axisOf(c.in(0), at)}
@@ -99,7 +99,7 @@ func concat(a *attributes) function {
 }
 
 func split(a *attributes) function {
-	at, readSizes := a.int("axis", 0), a.intsOrInput("split", 1, 13)
+	at, readSizes := a.int("axis", 0), a.sizesOrInput("split", 1, 13)
 	parts := len(a.node.outputs)
 	if asked := a.int("num_outputs", parts); asked != parts || parts == 0 {
 		fail("it has %d outputs for %d parts", parts, asked)
@@ -107,16 +107,21 @@ func split(a *attributes) function {
 	return func(c *call) tensor {
 		x, sizes := c.in(0), readSizes(c)
 		cut := axisOf(x, at)
+		total := x.SymbolicSize(cut)
 		if len(sizes) == 0 {
-			total := x.Size(cut)
-			sizes = slices.Repeat([]int{ceilDiv(total, parts)}, parts)
-			sizes[parts-1] = total - sizes[0]*(parts-1)
+			sizes = slices.Repeat([]tenon.Size{ceilQuotient(total, tenon.FixedSize(parts))}, parts)
+			sizes[parts-1] = total.Sub(sizes[0].Mul(tenon.FixedSize(parts - 1)))
 		}
-		if len(sizes) != parts || slices.Min(sizes) < 0 {
-			fail("cannot cut %v into %d parts of sizes %v", x.Shape(), parts, sizes)
+		starts, fits := []tenon.Size{sizeZero}, len(sizes) == parts
+		for i, size := range sizes {
+			fits = fits && !size.Less(sizeZero) && !total.Sub(starts[i]).Less(size)
+			starts = append(starts, starts[i].Add(size))
 		}
-		for i, part := range x.Split(cut, sizes...) {
-			c.set(i, part)
+		if !fits || !starts[parts].Equal(total) {
+			fail("%w: cannot cut %v into %d parts of sizes %v", tenon.ErrShape, x.Shape(), parts, sizes)
+		}
+		for i := range parts {
+			c.set(i, x.SliceSized(cut, starts[i], starts[i+1], 1))
 		}
 		return tensor{}
 	}
@@ -125,42 +130,58 @@ func split(a *attributes) function {
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func tile(c *call) tensor {
-	x, repeats := c.in(0), c.ints(1)
+	x, repeats := c.in(0), c.sizeList(1)
 	if len(repeats) != x.Rank() {
 		fail("%v needs a count for each axis, not %v", x.Shape(), repeats)
 	}
 	for i, n := range repeats {
-		x = x.Tile(axis(i), n)
+		x = tiled(x, axis(i), n)
 	}
 	return x
 }
 
+func tiled(x tensor, a axis, count tenon.Size) tensor {
+	if !count.Varies() || x.Rank() == tenon.MaxRank {
+		return x.Tile(a, count.Int())
+	}
+	x = x.Unsqueeze(a)
+	return x.BroadcastTo(resizedShape(x, a, count)).Merge(tenon.Unnamed, a, a+1)
+}
+
 func depthToSpace(a *attributes) function {
-	block, channelsFirst := a.count("blocksize", 0), a.choice("mode", "DCR", "CRD") == "CRD"
+	block, channelsFirst := tenon.FixedSize(a.count("blocksize", 0)), a.choice("mode", "DCR", "CRD") == "CRD"
 	return func(c *call) tensor {
-		x, s := c.ranked(0, 4, 4)
-		depth := s[1] / block / block
+		x, s := c.ofRank(0, 4, 4), c.sizes(0)
+		depth := s[1].Div(block).Div(block)
 		if channelsFirst {
-			x = x.Reshape(s[0], depth, block, block, s[2], s[3]).Permute(0, 1, 4, 2, 5, 3)
+			x = reshapedTo(x, s[0], depth, block, block, s[2], s[3]).Permute(0, 1, 4, 2, 5, 3)
 		} else {
-			x = x.Reshape(s[0], block, block, depth, s[2], s[3]).Permute(0, 3, 4, 1, 5, 2)
+			x = reshapedTo(x, s[0], block, block, depth, s[2], s[3]).Permute(0, 3, 4, 1, 5, 2)
 		}
-		return x.Reshape(s[0], depth, s[2]*block, s[3]*block)
+		return reshapedTo(x, s[0], depth, s[2].Mul(block), s[3].Mul(block))
 	}
 }
 
 func spaceToDepth(a *attributes) function {
-	block := a.count("blocksize", 0)
+	block := tenon.FixedSize(a.count("blocksize", 0))
 	return func(c *call) tensor {
-		x, s := c.ranked(0, 4, 4)
-		x = x.Reshape(s[0], s[1], s[2]/block, block, s[3]/block, block).Permute(0, 3, 5, 1, 2, 4)
-		return x.Reshape(s[0], s[1]*block*block, s[2]/block, s[3]/block)
+		x, s := c.ofRank(0, 4, 4), c.sizes(0)
+		height, width := s[2].Div(block), s[3].Div(block)
+		x = reshapedTo(x, s[0], s[1], height, block, width, block).Permute(0, 3, 5, 1, 2, 4)
+		return reshapedTo(x, s[0], s[1].Mul(block).Mul(block), height, width)
 	}
 }
 
 func trilu(a *attributes) function {
 	upper := a.int("upper", 1) != 0
 	return func(c *call) tensor {
+		if c.has(1) && c.size(1).Varies() {
+			x, keeps := c.ofRank(0, 2, tenon.MaxRank), tensor.LessEqual
+			if upper {
+				keeps = tensor.GreaterEqual
+			}
+			return tenon.Where(keeps(diagonals(x), c.size(1).Tensor()), x, x.Const(0))
+		}
 		if upper {
 			return c.in(0).Triu(c.intOr(1, 0))
 		}

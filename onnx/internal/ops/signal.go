@@ -35,13 +35,13 @@ func dft(a *attributes) function {
 		byDefault = a.int("axis", 1)
 	}
 	return func(c *call) tensor {
-		x, _ := c.ranked(0, 2, tenon.MaxRank)
+		x := c.ofRank(0, 2, tenon.MaxRank)
 		z, over := asComplex(x), axisOf(x, c.intOr(2, byDefault))
 		if inverse && oneSided {
 			length := c.intOr(1, 2*(z.Size(over)-1))
-			return fitted(z, over, length/2+1).IRFFT(length, over).Unsqueeze(-1).Cast(x.DType())
+			return fitted(z, over, tenon.FixedSize(length/2+1)).IRFFT(length, over).Unsqueeze(-1).Cast(x.DType())
 		}
-		z = fitted(z, over, c.intOr(1, z.Size(over)))
+		z = fitted(z, over, tenon.FixedSize(c.intOr(1, z.Size(over))))
 		if inverse {
 			return asPairs(z.IFFT(over), x.DType())
 		}
@@ -52,20 +52,22 @@ func dft(a *attributes) function {
 func stft(a *attributes) function {
 	oneSided := a.int("onesided", 1) != 0
 	return func(c *call) tensor {
-		x, sizes := c.ranked(0, 2, 3)
-		if len(sizes) == 2 {
+		x := c.ofRank(0, 2, 3)
+		if x.Rank() == 2 {
 			x = x.Unsqueeze(-1)
 		}
-		length, step := sizes[1], c.int(1)
-		if c.has(2) {
-			length = c.in(2).Size(0)
+		samples, step := x.SymbolicSize(1), c.int(1)
+		length := samples
+		if c.has(3) {
+			length = c.size(3)
+		} else if c.has(2) {
+			length = c.in(2).SymbolicSize(0)
 		}
-		length = c.intOr(3, length)
-		if step < 1 || length < 1 || length > sizes[1] {
-			fail("cannot cut %d samples into frames of %d, %d apart", sizes[1], length, step)
+		if step < 1 || length.Int() < 1 || samples.Less(length) {
+			fail("cannot cut %d samples into frames of %d, %d apart", samples.Int(), length.Int(), step)
 		}
-		w := window{strides: []int{step}}.complete([]int{length})
-		frames := x.Take(1, w.coordinates(0, sizes[1]).Permute())
+		starts := indicesTo(samples.Sub(length).Div(tenon.FixedSize(step)).Add(sizeOne)).MulScalar(float64(step))
+		frames := x.Take(1, starts.Unsqueeze(1).Add(indicesTo(length)))
 		if c.has(2) {
 			frames = frames.Cast(tenon.F64).Mul(c.in(2).Cast(tenon.F64).Unsqueeze(-1))
 		}

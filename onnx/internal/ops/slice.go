@@ -1,31 +1,44 @@
 package ops
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
 )
 
 // sliceBounds clamps a slice as ONNX does, and returns its first element and how many it has.
-func sliceBounds(size, start, end, step int) (first, count int) {
-	if start < 0 {
-		start += size
+func sliceBounds(size, start, end tenon.Size, step int) (first, count tenon.Size) {
+	lowest, highest := sizeZero, size
+	if step < 0 {
+		lowest, highest = tenon.FixedSize(-1), size.Sub(sizeOne)
 	}
-	if end < 0 {
-		end += size
+	// Each bound is compared before it meets a size in a sum, which one that means "to the end" would fix.
+	clamped := func(bound, lowest tenon.Size) tenon.Size {
+		switch {
+		case !bound.Less(sizeZero):
+			return lesser(bound, highest)
+		case bound.Less(negated(size)):
+			return lesser(lowest, highest)
+		}
+		return bound.Add(size)
 	}
-	var distance int
-	if step > 0 {
-		first = min(max(start, 0), size)
-		distance = min(max(end, 0), size) - first
-	} else {
-		first = min(max(start, 0), size-1)
-		distance = first - min(max(end, -1), size-1)
+	first = clamped(start, sizeZero)
+	distance := clamped(end, lowest).Sub(first)
+	if step < 0 {
+		distance = negated(distance)
 	}
-	if distance <= 0 {
-		return 0, 0
+	if !sizeZero.Less(distance) {
+		return sizeZero, sizeZero
 	}
-	return first, 1 + abs((distance-1)/step)
+	stride := tenon.FixedSize(abs(max(step, -math.MaxInt)))
+	return first, distance.Sub(sizeOne).Div(stride).Add(sizeOne)
+}
+
+// listBounds is sliceBounds for a list on the host.
+func listBounds(length int, start, end tenon.Size, step int) (first, count int) {
+	from, taken := sliceBounds(tenon.FixedSize(length), start, end, step)
+	return from.Int(), taken.Int()
 }
 
 func abs(n int) int { return max(n, -n) }
@@ -42,8 +55,8 @@ func axesOrAll(list []int, count, rank int) []axis {
 }
 
 func slice(a *attributes) function {
-	readStarts := a.intsOrInput("starts", 1, 10)
-	readEnds := a.intsOrInput("ends", 2, 10)
+	readStarts := a.sizesOrInput("starts", 1, 10)
+	readEnds := a.sizesOrInput("ends", 2, 10)
 	readAxes := a.intsOrInput("axes", 3, 10)
 	return func(c *call) tensor {
 		sizes, starts, ends, steps := c.sizes(0), readStarts(c), readEnds(c), c.ints(4)
@@ -54,9 +67,9 @@ func slice(a *attributes) function {
 			fail("the starts %v, ends %v and steps %v make no slice", starts, ends, steps)
 		}
 		axes := axesOrAll(readAxes(c), len(starts), len(sizes))
-		if in := c.hosts(1); in != nil && len(axes) == 1 {
-			first, count := sliceBounds(sizes[0], starts[0], ends[0], steps[0])
-			picked := make([]int64, count)
+		if in := c.hosts(1); in != nil && len(axes) == 1 && !anyVaries(starts[0], ends[0]) {
+			first, count := listBounds(len(in[0].ints), starts[0], ends[0], steps[0])
+			picked := make([]integer, count)
 			for i := range picked {
 				picked[i] = in[0].ints[first+i*steps[0]]
 			}
@@ -71,84 +84,13 @@ func slice(a *attributes) function {
 	}
 }
 
-func sliced(x tensor, a axis, first, count, step int) tensor {
-	if count <= 1 {
-		return x.Slice(a, first, first+count)
+func sliced(x tensor, a axis, first, count tenon.Size, step int) tensor {
+	if !sizeOne.Less(count) {
+		return x.SliceSized(a, first, first.Add(count), 1)
 	}
-	final := first + (count-1)*step
+	final := first.Add(count.Sub(sizeOne).Mul(tenon.FixedSize(step)))
 	if step < 0 {
-		return x.SliceStep(a, final, first+1, -step).Reverse(a)
+		return x.SliceSized(a, final, first.Add(sizeOne), -step).Reverse(a)
 	}
-	return x.SliceStep(a, first, final+1, step)
-}
-
-var padModes = map[string]tenon.PadMode{
-	"constant": tenon.PadConstant, "edge": tenon.PadEdge, "reflect": tenon.PadReflect, "wrap": tenon.PadWrap,
-}
-
-func pad(a *attributes) function {
-	mode, readPads := padModes[a.choice("mode", "constant", "edge", "reflect", "wrap")], a.intsOrInput("pads", 1, 11)
-	var fill float64
-	if a.opset < 11 {
-		fill = a.float("value", 0)
-	}
-	return func(c *call) tensor {
-		x, pads, o := c.in(0), readPads(c), tenon.PadOptions{Mode: mode}
-		if mode == tenon.PadConstant {
-			o.Value = x.Const(fill)
-			if c.has(2) {
-				o.Value = c.in(2).Reshape()
-			}
-		}
-		list, count := c.ints(3), x.Rank()
-		if list != nil {
-			count = len(list)
-		}
-		if len(pads) != 2*count {
-			fail("%d axes need twice as many pads, not %v", count, pads)
-		}
-		for i, at := range axesOrAll(list, count, x.Rank()) {
-			before, after := pads[i], pads[i+count]
-			if mode == tenon.PadConstant {
-				x = padThenCut(x, at, before, after, o)
-				continue
-			}
-			// What is cut off is no source for the other end's padding.
-			if before < 0 || after < 0 {
-				x = x.Pad(at, min(before, 0), min(after, 0), tenon.PadOptions{})
-			}
-			if before > 0 || after > 0 {
-				x = x.Pad(at, max(before, 0), max(after, 0), o)
-			}
-		}
-		return x
-	}
-}
-
-// padThenCut lets a negative padding remove some of the other end's.
-func padThenCut(x tensor, a axis, before, after int, o tenon.PadOptions) tensor {
-	if before > 0 || after > 0 {
-		x = x.Pad(a, max(before, 0), max(after, 0), o)
-	}
-	if before < 0 || after < 0 {
-		x = x.Pad(a, min(before, 0), min(after, 0), o)
-	}
-	return x
-}
-
-// fitted cuts an axis to a size, or pads it with zeros.
-func fitted(x tensor, a axis, size int) tensor {
-	return x.Pad(a, 0, size-x.Size(a), tenon.PadOptions{})
-}
-
-func centerCropPad(a *attributes) function {
-	list := a.ints("axes")
-	return func(c *call) tensor {
-		x, sizes := c.in(0), c.ints(1)
-		for i, at := range axesOrAll(list, len(sizes), x.Rank()) {
-			added := sizes[i] - x.Size(at)
-			x = x.Pad(at, added/2, added-added/2, tenon.PadOptions{})
-		}
-		return x
-	}
+	return x.SliceSized(a, first, final.Add(sizeOne), step)
 }

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,21 +39,6 @@ func (p *Program) contextOf(run *runID) context.Context {
 type stageOutput struct {
 	End  int
 	Live []passed
-}
-
-// passed is a value as a tree. What is known on the host is static, and so selects the trace.
-type passed struct {
-	Slot   int
-	Kind   valueKind
-	Tensor tensor
-	Host   passedHost
-	Items  []passed
-}
-
-type passedHost struct {
-	DType  tenon.DType
-	Scalar bool
-	Ints   string
 }
 
 // mostNodesInStage keeps short the parts of planning that cannot be interrupted. Published models have fewer.
@@ -122,36 +106,4 @@ func (p *Program) traceStage(in stageInput) stageOutput {
 		}
 	}
 	return out
-}
-
-func pass(slot int, v *value) passed {
-	p := passed{Slot: slot, Kind: v.kind, Tensor: v.tensor}
-	for _, item := range v.items {
-		p.Items = append(p.Items, pass(absent, item))
-	}
-	if h := v.host; h != nil {
-		var ints []byte
-		for _, n := range h.ints {
-			ints = binary.LittleEndian.AppendUint64(ints, uint64(n))
-		}
-		p.Host = passedHost{h.dtype, h.scalar, string(ints)}
-	}
-	return p
-}
-
-func (f *frame) receive(live []passed) {
-	for _, p := range live {
-		f.slots[p.Slot] = p.value()
-	}
-}
-
-func (p passed) value() *value {
-	v := &value{kind: p.Kind, tensor: p.Tensor, items: mapped(p.Items, passed.value)}
-	if p.Host.DType != 0 {
-		v.host = &host{dtype: p.Host.DType, scalar: p.Host.Scalar}
-		for n := range slices.Chunk([]byte(p.Host.Ints), 8) {
-			v.host.ints = append(v.host.ints, int64(binary.LittleEndian.Uint64(n)))
-		}
-	}
-	return v
 }

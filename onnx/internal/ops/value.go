@@ -33,32 +33,28 @@ const (
 	outsideKind // stands, within a stage, for a sequence that was not passed in
 )
 
-// host is a few integers or Bools, such as a shape, that are worked out while tracing.
+// host is a few integers or Bools, such as a shape, that are worked out while tracing. It never changes.
 type host struct {
 	dtype  tenon.DType // I64, I32 or Bool
 	scalar bool        // and otherwise a vector
-	ints   []int64
+	ints   []integer
 }
 
 // mostOnHost is enough for the pads of every axis, several times over.
 const mostOnHost = 64
 
 func fitsHost(s tenon.Shape) bool {
-	return s.Rank() <= 1 && s.Count() <= mostOnHost && isHostType(s.DType())
+	return s.Rank() <= 1 && isHostType(s.DType()) && !anyVaries(sizesIn(s)...) && s.Count() <= mostOnHost
 }
 
 func isHostType(dt tenon.DType) bool { return dt == tenon.I64 || dt == tenon.I32 || dt == tenon.Bool }
 
-func hostInts(scalar bool, ints ...int) *value {
-	h := &host{dtype: tenon.I64, scalar: scalar, ints: make([]int64, len(ints))}
-	for i, v := range ints {
-		h.ints[i] = int64(v)
-	}
-	return &value{host: h}
+func hostSizes(scalar bool, sizes ...tenon.Size) *value {
+	return &value{host: &host{dtype: tenon.I64, scalar: scalar, ints: mapped(sizes, integerOfSize)}}
 }
 
 func hostBool(b bool) *value {
-	return &value{host: &host{dtype: tenon.Bool, scalar: true, ints: []int64{intOf(b)}}}
+	return &value{host: &host{dtype: tenon.Bool, scalar: true, ints: []integer{integerOfBool(b)}}}
 }
 
 func intOf(b bool) int64 {
@@ -72,7 +68,7 @@ func intOf(b bool) int64 {
 func constantValue(t tensor) *value {
 	switch s := t.Shape(); {
 	case fitsHost(s):
-		return &value{host: &host{dtype: s.DType(), scalar: s.Rank() == 0, ints: readInts(t)}}
+		return &value{host: &host{dtype: s.DType(), scalar: s.Rank() == 0, ints: mapped(readInts(t), integerOf)}}
 	case s.Count() == 1 && s.DType() == tenon.F32:
 		return &value{tensor: tenon.Full(s, float64(must(tenon.Item[float32](t))))}
 	case s.Rank() <= 1 && s.Count() <= mostRead && s.DType() == tenon.I8:
@@ -96,25 +92,31 @@ func (v *value) asTensor() tensor {
 	case present(v.tensor):
 		return v.tensor
 	case len(v.host.ints) == 1:
-		return tenon.Scalar(v.host.ints[0]).Cast(v.host.dtype).Reshape(v.host.sizes()...)
+		return v.host.ints[0].asTensor().Cast(v.host.dtype).Reshape(v.host.sizes()...)
+	case v.host.varies():
+		return tenon.Stack(0, mapped(v.host.ints, integer.asTensor)...).Cast(v.host.dtype)
 	}
-	return tenon.Wrap(v.host.ints).Cast(v.host.dtype)
+	return tenon.Wrap(mapped(v.host.ints, integer.fixed)).Cast(v.host.dtype)
 }
 
+func (h *host) varies() bool { return slices.ContainsFunc(h.ints, integer.varies) }
+
+// shape does not fix the sizes.
 func (v *value) shape() tenon.Shape {
 	if v.host != nil {
 		return tenon.NewShape(v.host.dtype, v.host.sizes()...)
 	}
-	return v.asTensor().Shape()
+	return v.asTensor().SymbolicShape()
 }
 
 // mostRead bounds the lists that operators read: axes, sizes, the lengths of a Split.
 const mostRead = 1 << 20
 
-// int64s returns the elements. If they depend on a traced input it fails with tenon.ErrTraced.
+// int64s returns the elements, and fixes any sizes among them.
+// If they depend on a traced input it fails with tenon.ErrTraced.
 func (e *evaluation) int64s(v *value) []int64 {
 	if v.host != nil {
-		return v.host.ints
+		return mapped(v.host.ints, integer.fixed)
 	}
 	return readInts(e.evaluated(v.list()))
 }
@@ -183,7 +185,12 @@ func position(a, rank int) int {
 	return (a + rank) % rank
 }
 
-func axisOf(t tensor, a int) axis { return axis(position(a, len(sizesOf(t)))) }
+func axisOf(t tensor, a int) axis { return axis(position(a, rankOf(t))) }
+
+func rankOf(t tensor) int {
+	check(t.Err())
+	return t.Rank()
+}
 
 func axesOf(list []int, rank int) []axis {
 	axes := mapped(list, func(a int) axis { return axis(position(a, rank)) })
@@ -193,6 +200,7 @@ func axesOf(list []int, rank int) []axis {
 	return axes
 }
 
+// sizesOf fixes the sizes.
 func sizesOf(t tensor) []int {
 	check(t.Err())
 	return t.Shape().Sizes()
@@ -201,7 +209,7 @@ func sizesOf(t tensor) []int {
 // along reshapes a vector so that it broadcasts along one axis of a tensor of the given rank.
 func along(vector tensor, a axis, rank int) tensor {
 	sizes := slices.Repeat([]int{1}, rank)
-	sizes[a] = vector.Shape().Count()
+	sizes[a] = tenon.Auto
 	return vector.Reshape(sizes...)
 }
 

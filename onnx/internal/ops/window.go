@@ -1,6 +1,10 @@
 package ops
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon"
+)
 
 // window is how a kernel moves over the spatial axes. As read from a node, any list may be absent.
 type window struct {
@@ -47,7 +51,7 @@ func (w window) complete(kernel []int) window {
 }
 
 // over is complete, with automatic padding worked out for an input's spatial sizes.
-func (w window) over(spatial, kernel []int) window {
+func (w window) over(spatial []tenon.Size, kernel []int) window {
 	if len(spatial) != len(kernel) {
 		fail("the input has spatial sizes %v, and the kernel %v", spatial, kernel)
 	}
@@ -62,11 +66,14 @@ func (w window) over(spatial, kernel []int) window {
 
 // overPool is over for a pool. With a stride longer than the kernel, ONNX's formula for a pool's
 // padding can be negative. That removes elements, and ONNX Runtime rounds the first end's share towards 0.
-func (w window) overPool(spatial []int) window {
+func (w window) overPool(spatial []tenon.Size) window {
 	w = w.over(spatial, w.sizes)
+	if !w.padsToSame() {
+		return w
+	}
 	for i, size := range spatial {
 		total := w.samePadding(i, size)
-		if !w.padsToSame() || total >= 0 {
+		if total >= 0 {
 			continue
 		}
 		w.before[i] = total / 2
@@ -79,8 +86,10 @@ func (w window) overPool(spatial []int) window {
 }
 
 // samePadding is what the two ends of an axis need for the kernel to take size/stride places, rounded up.
-func (w window) samePadding(i, size int) int {
-	return (ceilDiv(size, w.strides[i])-1)*w.strides[i] + w.reach(i) - size
+// It fixes only the size's remainder by the stride.
+func (w window) samePadding(i int, size tenon.Size) int {
+	stride := tenon.FixedSize(w.strides[i])
+	return ceilQuotient(size, stride).Mul(stride).Sub(size).Int() - w.strides[i] + w.reach(i)
 }
 
 func (w window) padsToSame() bool { return w.autoPad == "SAME_UPPER" || w.autoPad == "SAME_LOWER" }

@@ -1,0 +1,81 @@
+package ops
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/tenon-ml/tenon"
+)
+
+// passed is a value on its way into or out of a stage, as a tree.
+type passed struct {
+	Slot   int
+	Kind   valueKind
+	Tensor tensor
+	Host   passedHost
+	Items  []passed
+}
+
+// passedHost has its constants as static values, which select the trace.
+// A size that varies goes as the first axis of an empty tensor, and so can vary in the next stage too.
+type passedHost struct {
+	DType  tenon.DType
+	Scalar bool
+	Ints   string
+	Sizes  []tensor // nil, or one for each element, which is absent for a constant
+}
+
+func pass(slot int, v *value) passed {
+	p := passed{Slot: slot, Kind: v.kind, Tensor: v.tensor}
+	for _, item := range v.items {
+		p.Items = append(p.Items, pass(absent, item))
+	}
+	if v.host != nil {
+		p.Host = passHost(v.host)
+	}
+	return p
+}
+
+func passHost(h *host) passedHost {
+	p := passedHost{DType: h.dtype, Scalar: h.scalar}
+	var ints []byte
+	for i, n := range h.ints {
+		if n.isSize && !n.size.Less(sizeZero) {
+			if p.Sizes == nil {
+				p.Sizes = make([]tensor, len(h.ints))
+			}
+			p.Sizes[i] = tenon.Full(sizedShape(tenon.U8, n.size, sizeZero), 0)
+			n = integer{}
+		}
+		ints = binary.LittleEndian.AppendUint64(ints, uint64(n.fixed()))
+	}
+	p.Ints = string(ints)
+	return p
+}
+
+func (f *frame) receive(live []passed) {
+	for _, p := range live {
+		f.slots[p.Slot] = p.value()
+	}
+}
+
+func (p passed) value() *value {
+	v := &value{kind: p.Kind, tensor: p.Tensor, items: mapped(p.Items, passed.value)}
+	if p.Host.DType != 0 {
+		v.host = p.Host.host()
+	}
+	return v
+}
+
+func (p passedHost) host() *host {
+	h := &host{dtype: p.DType, scalar: p.Scalar}
+	for n := range slices.Chunk([]byte(p.Ints), 8) {
+		h.ints = append(h.ints, integerOf(int64(binary.LittleEndian.Uint64(n))))
+	}
+	for i, t := range p.Sizes {
+		if present(t) {
+			h.ints[i] = integer{size: t.SymbolicSize(0), isSize: true}
+		}
+	}
+	return h
+}
