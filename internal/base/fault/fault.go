@@ -28,11 +28,15 @@ type Fault struct {
 }
 
 // New returns a fault with a formatted message.
+//
+//go:noinline
 func New(kind error, format string, args ...any) *Fault {
 	return &Fault{Kind: kind, Message: fmt.Sprintf(format, args...)}
 }
 
 // Raise panics with a new fault. The public API recovers it and returns it as an error.
+//
+//go:noinline
 func Raise(kind error, format string, args ...any) {
 	panic(New(kind, format, args...))
 }

@@ -86,8 +86,8 @@ type mapEntry struct{ key, value reflect.Value }
 
 func (w *Walker[L]) sortedEntries(m reflect.Value) []mapEntry {
 	entries := make([]mapEntry, 0, m.Len())
-	for key, value := range m.Seq2() {
-		entries = append(entries, mapEntry{key, value})
+	for entry := m.MapRange(); entry.Next(); { // Seq2 would link all of reflect's function calls
+		entries = append(entries, mapEntry{entry.Key(), entry.Value()})
 	}
 	slices.SortFunc(entries, func(a, b mapEntry) int {
 		switch {

@@ -42,7 +42,7 @@ func (v Value) Mul(w Value) Value {
 	return apply(MulHalves, v, w).Add(crossed.ShiftLeft(32))
 }
 
-func (v Value) isLongInteger() bool { return v.bytes == 8 && v.Type.Is(dtype.Integer) }
+func (v Value) isLongInteger() bool { return v.laneBytes() == 8 && v.Type.Is(dtype.Integer) }
 
 // Max returns v where v > w, and otherwise w: so a NaN in either gives w.
 func (v Value) Max(w Value) Value {
@@ -65,7 +65,7 @@ func (v Value) SignBit() Value { return v.Bits(1 << (v.Type.Bits() - 1)) }
 
 // Signed reads v's bits as signed integers.
 func (v Value) Signed() Value {
-	if v.bytes == 8 {
+	if v.laneBytes() == 8 {
 		return v.As(dtype.I64)
 	}
 	return v.As(dtype.I32)
@@ -73,7 +73,7 @@ func (v Value) Signed() Value {
 
 // Unsigned reads v's bits as unsigned integers.
 func (v Value) Unsigned() Value {
-	if v.bytes == 8 {
+	if v.laneBytes() == 8 {
 		return v.As(dtype.U64)
 	}
 	return v.As(dtype.U32)
@@ -128,18 +128,18 @@ func logic(op Op, v, w Value) Value {
 	if v.Type != dtype.Bool {
 		return apply(op, v, w.As(v.Type))
 	}
-	v, w = v.inRegisters(), w.maskFor(v.bytes).inRegisters()
-	result := v.b.newMask(v.bytes, partsOf(v, w))
+	v, w = v.inRegisters(), w.maskFor(v.laneBytes()).inRegisters()
+	result := v.b.newMask(v.laneBytes(), partsOf(v, w))
 	for part := range result.Parts {
-		v.b.target.ApplyToMasks(op, v.bytes, result.reg(part), v.reg(part), w.reg(part))
+		v.b.target.ApplyToMasks(op, v.laneBytes(), result.reg(part), v.reg(part), w.reg(part))
 	}
 	return result
 }
 
 // maskFor returns the mask v in the form that chooses among lanes of so many bytes.
 func (v Value) maskFor(laneBytes int) Value {
-	if v.bytes == laneBytes || v.first == 0 {
-		v.bytes = laneBytes
+	if v.laneBytes() == laneBytes || v.first == 0 {
+		v.width = uint8(laneBytes)
 		return v
 	}
 	resized := v.b.newMask(laneBytes, v.Parts)
@@ -154,11 +154,11 @@ func (v Value) Select(ifSet, ifClear Value) Value {
 	if ifSet.Type == dtype.Bool {
 		return ifSet.Xor(ifClear).And(v).Xor(ifClear)
 	}
-	return apply(Select, v.maskFor(ifSet.bytes), ifSet, ifClear)
+	return apply(Select, v.maskFor(ifSet.laneBytes()), ifSet, ifClear)
 }
 
 func compare(op Op, v, w Value) Value {
-	mask := v.b.newMask(v.bytes, partsOf(v, w))
+	mask := v.b.newMask(v.laneBytes(), partsOf(v, w))
 	mask.Update(op, v, w)
 	return mask
 }

@@ -8,7 +8,7 @@ import "github.com/tenon-ml/tenon/internal/base/dtype"
 func (v Value) While(body func(pending Value) Value) {
 	pending := v.Variable(v.Parts)
 	anyPart := pending.FoldParts(Value.Or).Variable(1)
-	v.b.target.While(anyPart.first, v.bytes, false, func() {
+	v.b.target.While(anyPart.first, v.laneBytes(), false, func() {
 		pending.Set(body(pending))
 		anyPart.Set(pending.FoldParts(Value.Or))
 	})
@@ -18,7 +18,7 @@ func (v Value) While(body func(pending Value) Value) {
 func (v Value) Rarely(body func(part int)) {
 	for part := range v.Parts {
 		pending := v.Part(part).Variable(1)
-		v.b.target.While(pending.first, v.bytes, true, func() {
+		v.b.target.While(pending.first, v.laneBytes(), true, func() {
 			body(part)
 			pending.Set(v.b.Bits(dtype.Bool, 0))
 		})

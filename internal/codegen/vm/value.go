@@ -10,22 +10,34 @@ import (
 
 // Value is a bundle of vectors or of masks. An operation on it is written once for each
 // part, which gives the processor independent work. A bundle of one part goes with any other.
+//
+// It has four fields in 32 bytes, the most that Go keeps in registers. A fifth makes every program larger.
 type Value struct {
 	b     *Builder
-	Type  dtype.DType // Bool for a mask
-	bytes int         // of a lane; for a mask, of the lanes that it came from
-	first Reg         // 0 for a constant, which takes a register only where it is used
 	Parts int
 	bits  uint64
+	lanes
+}
+
+type lanes struct {
+	Type  dtype.DType // Bool for a mask
+	width uint8       // of a lane in bytes; for a mask, of the lanes that it came from
+	first Reg         // 0 for a constant, which takes a register only where it is used
+}
+
+func (l lanes) laneBytes() int { return int(l.width) }
+
+func (b *Builder) value(t dtype.DType, laneBytes int, first Reg, parts int) Value {
+	return Value{b: b, Parts: parts, lanes: lanes{t, uint8(laneBytes), first}}
 }
 
 // NewValue returns a bundle of unspecified contents.
 func (b *Builder) NewValue(t dtype.DType, parts int) Value {
-	return Value{b: b, Type: t, bytes: t.Size(), first: b.target.New(regalloc.Vector, parts), Parts: parts}
+	return b.value(t, t.Size(), b.target.New(regalloc.Vector, parts), parts)
 }
 
 func (b *Builder) newMask(laneBytes, parts int) Value {
-	return Value{b: b, Type: dtype.Bool, bytes: laneBytes, first: b.target.New(regalloc.Mask, parts), Parts: parts}
+	return b.value(dtype.Bool, laneBytes, b.target.New(regalloc.Mask, parts), parts)
 }
 
 // Bits returns the constant with the given bits in every lane. For Bool, any but 0 is true.
@@ -33,9 +45,11 @@ func (b *Builder) newMask(laneBytes, parts int) Value {
 //go:noinline
 func (b *Builder) Bits(t dtype.DType, bits uint64) Value {
 	if t == dtype.Bool {
-		return Value{b: b, Type: t, bytes: 4, Parts: 1, bits: bits}
+		return Value{b: b, Parts: 1, bits: bits, lanes: lanes{Type: t, width: 4}}
 	}
-	return Value{b: b, Type: t, bytes: t.Size(), Parts: 1, bits: bits & (math.MaxUint64 >> (64 - t.Bits()))}
+	v := b.value(t, t.Size(), 0, 1)
+	v.bits = bits & (math.MaxUint64 >> (64 - t.Bits()))
+	return v
 }
 
 // Const returns the constant v in every lane.
@@ -53,7 +67,7 @@ func (b *Builder) Const(t dtype.DType, v float64) Value {
 
 // Sequence returns one vector of integers: start, start+step, and so on.
 func (b *Builder) Sequence(t dtype.DType, start, step int) Value {
-	return Value{b: b, Type: t, bytes: t.Size(), first: b.constant(t.Size(), uint64(start), uint64(step)), Parts: 1}
+	return b.value(t, t.Size(), b.constant(t.Size(), uint64(start), uint64(step)), 1)
 }
 
 func (b *Builder) constant(laneBytes int, bits, step uint64) Reg {
@@ -66,7 +80,7 @@ func (b *Builder) constant(laneBytes int, bits, step uint64) Reg {
 
 // FirstLanes returns the mask of the first count lanes, for choosing among values like v.
 func (v Value) FirstLanes(count int) Value {
-	return Value{b: v.b, Type: dtype.Bool, bytes: v.bytes, first: v.b.target.FirstLanes(count, v.bytes), Parts: 1}
+	return v.b.value(dtype.Bool, v.laneBytes(), v.b.target.FirstLanes(count, v.laneBytes()), 1)
 }
 
 // Splat returns a scalar in every lane.
@@ -120,7 +134,7 @@ func (v Value) inRegisters() Value {
 	case v.Type == dtype.Bool:
 		return v.FirstLanes(int(min(v.bits, 1)) * v.b.Lanes)
 	default:
-		v.first = v.b.constant(v.bytes, v.bits, 0)
+		v.first = v.b.constant(v.laneBytes(), v.bits, 0)
 	}
 	return v
 }
@@ -131,7 +145,7 @@ func (v Value) reg(part int) Reg { return v.Part(part).first }
 func (v Value) Variable(parts int) Value {
 	variable := v.b.NewValue(v.Type, parts)
 	if v.Type == dtype.Bool {
-		variable = v.b.newMask(v.bytes, parts)
+		variable = v.b.newMask(v.laneBytes(), parts)
 	}
 	variable.Set(v)
 	return variable
@@ -140,7 +154,7 @@ func (v Value) Variable(parts int) Value {
 // Set copies x into the variable v.
 func (v Value) Set(x Value) {
 	if v.Type == dtype.Bool {
-		x = x.maskFor(v.bytes)
+		x = x.maskFor(v.laneBytes())
 	}
 	x = x.inRegisters()
 	for part := range v.Parts {
@@ -202,7 +216,7 @@ func (v Value) swapped(lanes int) Value {
 		return zero.Less(v.Select(zero.Const(1), zero).swapped(lanes))
 	}
 	swapped := v.b.NewValue(v.Type, 1)
-	v.b.target.Swap(swapped.first, v.Type, v.first, lanes*v.bytes)
+	v.b.target.Swap(swapped.first, v.Type, v.first, lanes*v.laneBytes())
 	return swapped
 }
 

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
@@ -28,7 +27,7 @@ type Constants struct {
 	entries int // in the last trace, which the next will resemble
 }
 
-type digest [sha256.Size]byte
+type digest = ir.Digest
 
 // ErrForeignParam means that a function captured the input of another that is being traced.
 var ErrForeignParam = fault.New(fault.ErrTraced, "the function uses an input of another trace")

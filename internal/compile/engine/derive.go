@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/binary"
 	"slices"
 
@@ -21,7 +20,7 @@ func (b *builder) nameOf(derived *ir.Node) digest {
 	for _, param := range of.Params {
 		key = binary.AppendUvarint(key, b.valueOf(param).ID())
 	}
-	return sha256.Sum256(key)
+	return ir.DigestOf(key)
 }
 
 // derive computes a derived constant, with a hold for the caller.

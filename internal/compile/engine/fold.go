@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/binary"
 	"slices"
 
@@ -122,6 +121,6 @@ func (c *folder) digestFolded() {
 			of := c.digests[input]
 			key = append(key, of[:]...)
 		}
-		c.digests[i] = sha256.Sum256(key)
+		c.digests[i] = ir.DigestOf(key)
 	}
 }

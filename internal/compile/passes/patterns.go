@@ -23,6 +23,8 @@ func row(p pattern, replace func(*rewrite.Matcher, *ir.Node) *ir.Node) rewrite.R
 }
 
 func add(a, b pattern) pattern { return rewrite.Commuted(ir.Add, a, b) }
+
+//go:noinline
 func mul(a, b pattern) pattern { return rewrite.Commuted(ir.Mul, a, b) }
 
 // product matches three factors, in any order and grouping.

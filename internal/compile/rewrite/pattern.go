@@ -34,6 +34,8 @@ func Ops(ops []ir.Op, args ...*Pattern) *Pattern { return &Pattern{ops: ops, arg
 func OneOf(alternatives ...*Pattern) *Pattern { return &Pattern{alternatives: alternatives} }
 
 // Commuted is Op for two arguments in either order.
+//
+//go:noinline
 func Commuted(op ir.Op, a, b *Pattern) *Pattern { return OneOf(Op(op, a, b), Op(op, b, a)) }
 
 // Float matches a node that is one real float everywhere.

@@ -1,10 +1,6 @@
 package portable
 
-import (
-	"math"
-	"math/big"
-	"sync"
-)
+import "math"
 
 // The functions here are right to the last place or two of F64, where those of package math lose many.
 
@@ -40,27 +36,8 @@ func quarterTurns(x float64) (turns int, rest float64) {
 		n := math.Round(x * (2 / math.Pi))
 		return int(int64(n) & 3), math.FMA(-n, math.Pi/2-first-second, math.FMA(-n, second, math.FMA(-n, first, x)))
 	}
-	fraction, exponent := math.Frexp(x)
-	product := big.NewInt(int64(fraction * 0x1p53))
-	product.Mul(product, twoOverPi()).Rsh(product, uint(piBits+53-exponent-keptBits))
-	// Half a unit more makes the whole part the nearest one.
-	half := new(big.Int).Lsh(big.NewInt(1), keptBits-1)
-	whole := new(big.Int).Rsh(new(big.Int).Add(product, half), keptBits)
-	rest, _ = product.Sub(product, new(big.Int).Lsh(whole, keptBits)).Float64()
-	return int(2*whole.Bit(1) + whole.Bit(0)), math.Ldexp(rest, -keptBits) * (math.Pi / 2)
+	return hugeQuarterTurns(x)
 }
-
-// piBits is enough bits of π to give any F64 as quarter turns with keptBits after the point.
-const piBits, keptBits = 1280, 128
-
-// twoOverPi returns 2/π * 2^piBits, from π/2 = 1 + 1/3 (1 + 2/5 (1 + 3/7 (1 + ...))).
-var twoOverPi = sync.OnceValue(func() *big.Int {
-	one, halfPi := new(big.Int).Lsh(big.NewInt(1), piBits), new(big.Int)
-	for k := int64(piBits); k > 0; k-- {
-		halfPi.Mul(halfPi, big.NewInt(k)).Quo(halfPi, big.NewInt(2*k+1)).Add(halfPi, one)
-	}
-	return halfPi.Quo(one.Lsh(one, piBits), halfPi)
-})
 
 // pow corrects an estimate by how far its logarithm is from the right one.
 func pow(a, b float64) float64 {

@@ -9,8 +9,10 @@ import (
 
 // Short names, so that the rules read as formulas.
 
-func add(a, b *ir.Node) *ir.Node           { return ir.Apply(ir.Add, a, b) }
-func sub(a, b *ir.Node) *ir.Node           { return ir.Apply(ir.Sub, a, b) }
+func add(a, b *ir.Node) *ir.Node { return ir.Apply(ir.Add, a, b) }
+func sub(a, b *ir.Node) *ir.Node { return ir.Apply(ir.Sub, a, b) }
+
+//go:noinline
 func mul(a, b *ir.Node) *ir.Node           { return ir.Apply(ir.Mul, a, b) }
 func div(a, b *ir.Node) *ir.Node           { return ir.Apply(ir.Div, a, b) }
 func equal(a, b *ir.Node) *ir.Node         { return ir.Apply(ir.Equal, a, b) }

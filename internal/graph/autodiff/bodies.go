@@ -45,6 +45,8 @@ func spreadRound(body *ir.Func, carried int, marked []bool, passes func(*ir.Node
 func always(*ir.Node) bool { return true }
 
 // only returns the marked nodes.
+//
+//go:noinline
 func only(marks []bool, nodes []*ir.Node) (kept []*ir.Node) {
 	for i, n := range nodes {
 		if marks[i] {
@@ -55,6 +57,8 @@ func only(marks []bool, nodes []*ir.Node) (kept []*ir.Node) {
 }
 
 // among undoes only, with nil in the places that are not marked.
+//
+//go:noinline
 func among(marks []bool, kept []*ir.Node) []*ir.Node {
 	nodes := make([]*ir.Node, len(marks))
 	for i, marked := range marks {

@@ -147,6 +147,8 @@ func linear(pull pullOne, batch batcher) rule {
 }
 
 // pointwise is the rule of an elementwise operation. It gives pull floats of F32 or wider, and rounds once.
+//
+//go:noinline
 func pointwise(pull pullOne) rule {
 	return rule{batch: batchAll, pull: each(func(s *step, g *ir.Node, i int) *ir.Node {
 		wide := s

@@ -50,6 +50,8 @@ func AppendInts(key []byte, values []int) []byte {
 }
 
 // appendNumbers is AppendInts where the count is always the same.
+//
+//go:noinline
 func appendNumbers(key []byte, values ...int) []byte {
 	for _, v := range values {
 		key = binary.AppendVarint(key, int64(v))

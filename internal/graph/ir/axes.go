@@ -3,6 +3,8 @@ package ir
 import "slices"
 
 // Span returns start, start+1, ... up to but not including end.
+//
+//go:noinline
 func Span(start, end int) []int {
 	span := make([]int, end-start)
 	for i := range span {
@@ -12,6 +14,8 @@ func Span(start, end int) []int {
 }
 
 // OtherAxes returns, in order, the axes below rank that are not listed.
+//
+//go:noinline
 func OtherAxes(rank int, axes ...int) []int {
 	others := make([]int, 0, rank)
 	for axis := range rank {
@@ -23,6 +27,8 @@ func OtherAxes(rank int, axes ...int) []int {
 }
 
 // Pick returns the values at the given positions.
+//
+//go:noinline
 func Pick[T any](values []T, positions []int) []T {
 	picked := make([]T, len(positions))
 	for i, position := range positions {
@@ -32,6 +38,8 @@ func Pick[T any](values []T, positions []int) []T {
 }
 
 // Resized returns a copy of dims with one size changed.
+//
+//go:noinline
 func Resized(dims []int, axis, size int) []int {
 	dims = slices.Clone(dims)
 	dims[axis] = size

@@ -73,6 +73,8 @@ func (n *Node) IsWeightGradient() bool {
 }
 
 // ConvAxes returns a copy of the axes given to NewConv.
+//
+//go:noinline
 func (d *Def) ConvAxes() []ConvAxis { return slices.Clone(d.Attrs.(ConvAttrs).Axes) }
 
 // ConvTile returns the tile given to NewTiledConv, or nil.

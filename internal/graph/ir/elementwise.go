@@ -48,6 +48,8 @@ func (d *Def) Heir() int {
 func (d *Def) Writable() bool { return d.Op == Param && d.Attrs.(ParamAttrs).Writable }
 
 // NewConst returns value everywhere, as part of the graph's structure.
+//
+//go:noinline
 func NewConst(dt dtype.DType, dims []int, value dtype.Literal) *Node {
 	return sized(Def{Op: Const, DType: dt, Dims: dims, Value: value})
 }
@@ -104,6 +106,8 @@ func NewSelect(cond, ifTrue, ifFalse *Node) *Node {
 }
 
 // NewCast converts x to dt.
+//
+//go:noinline
 func NewCast(x *Node, dt dtype.DType) *Node {
 	if x.DType == dt {
 		return x

@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"crypto/sha256"
 	"slices"
 	"sync/atomic"
 
@@ -14,8 +13,8 @@ type Func struct {
 	Graph
 	Params []*Node
 
-	key   [sha256.Size]byte // equal for equal structures
-	table *symbolic.Table   // if some node is Varying
+	key   Digest          // equal for equal structures
+	table *symbolic.Table // if some node is Varying
 }
 
 // Moment orders nodes against the start of a trace.
@@ -145,7 +144,7 @@ func (f *Func) seal() {
 			f.table = n.Varying.Table
 		}
 	}
-	f.key = sha256.Sum256(AppendInts(key, ids(f.Outputs)))
+	f.key = DigestOf(AppendInts(key, ids(f.Outputs)))
 }
 
 func ids(nodes []*Node) []int {

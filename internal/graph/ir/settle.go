@@ -79,6 +79,7 @@ func (s *solver) open(n *Node) {
 	s.found[n] = sizes
 }
 
+//go:noinline
 func (s *solver) sizes(n *Node) []symbolic.Size {
 	if s.found[n] == nil {
 		s.found[n] = SizesOf(n)

@@ -22,6 +22,8 @@ func Alias(x *Node) *Node {
 }
 
 // NewCopy has x stored in row-major order, even if it is a view. Only lowering makes one.
+//
+//go:noinline
 func NewCopy(x *Node) *Node { return New(Def{Op: Copy, DType: x.DType, Dims: x.Dims}, x) }
 
 // BroadcastAttrs belongs to a Broadcast.
@@ -133,6 +135,8 @@ func NewGather(x *Node, walks, indexed []int, indices ...*Node) *Node {
 }
 
 // GatherAxes returns the arguments of NewGather.
+//
+//go:noinline
 func (d *Def) GatherAxes() (walks, indexed []int) {
 	a := d.Attrs.(GatherAttrs)
 	return a.Walks, a.Indexed
