@@ -4,6 +4,7 @@ package attention
 import (
 	"math"
 
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -19,9 +20,8 @@ import (
 // the keys and the values where they lie, and the softmax never looks across lanes.
 type attention struct {
 	plan.Attention
-	panel   int
-	groups  tiling.Axis // of queries: those of a task, or for a gradient of a panel
-	kernels tiling.ByLength[*panelKernels]
+	panel, lanes int
+	kernels      []*panelKernels // by width
 
 	// These have rows one panel wide. All but scores have a part for each panel of a group.
 	queries, results, states, scores gen.Region
@@ -36,7 +36,7 @@ type attention struct {
 const keysPerTile = 16 * kernel.TileRows
 
 func newAttention(g *gen.Generator, p *plan.Attention, panel int) attention {
-	a := attention{Attention: *p, panel: panel}
+	a := attention{Attention: *p, panel: panel, lanes: g.Machine.Lanes(dtype.F32)}
 	a.stagedK, a.stagedV = newStagedRows(g, p.K, p.Pages != nil), newStagedRows(g, p.V, p.Pages != nil)
 	return a
 }
@@ -44,22 +44,30 @@ func newAttention(g *gen.Generator, p *plan.Attention, panel int) attention {
 // PrepareTiled returns the step for attention of any number of queries.
 func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
 	a := new(newAttention(g, &p.Attention, p.Panel))
-	a.groups, a.skipsLone = p.Tasks, p.Lone != nil
+	a.skipsLone = p.Lone != nil
 
-	perRow := tiling.CeilDiv(a.groups.Size, a.panel) * a.rowBytes()
+	perRow := tiling.CeilDiv(p.Tasks.Size, a.panel) * a.rowBytes()
 	a.queries = g.Reserve(a.Features * perRow)
 	a.results = g.Reserve(a.Values * perRow)
 	a.states, a.ranges = g.Reserve(2*perRow), g.Reserve(2*perRow)
 	a.scores, a.check = g.Reserve(keysPerTile*a.rowBytes()), g.Reserve(4)
-	a.kernels = tiling.ForLengths(tiling.BySize(a.Queries, a.panel), func(count int) *panelKernels {
-		return newPanelKernels(g, a, count)
-	})
-	panels := g.Step(ir.Product(a.Batches)*a.groups.Count, p.Cycles, a.run)
-	if p.Lone == nil {
-		return panels
+	a.kernels = byWidth(a, func(width int) *panelKernels { return newPanelKernels(g, a, width) })
+	var single *singleQuery
+	if p.Lone != nil {
+		single = newSingleQuery(g, p.Lone)
 	}
-	single := newSingleQuery(g, p.Lone)
-	return gen.After(panels, func(f *run.Frame) error { return single.attendEach(f, a.loneQueries(f)) })
+	return a.forNeeded(func(n *needed) run.Step {
+		groups := tiling.Evenly(n.queries, p.Tasks.Size, a.panel)
+		panels := g.Step(ir.Product(n.batches)*groups.Count, a.cyclesFor(n, p.Cycles), func(w gen.Workspace, task int) {
+			// Later queries see more keys, and the workers end together if short tasks come last.
+			first, count := groups.At(groups.Count - 1 - task%groups.Count)
+			a.run(w, n, n.entry(task/groups.Count), first, count)
+		})
+		if single == nil {
+			return panels
+		}
+		return gen.After(panels, func(f *run.Frame) error { return single.attendEach(f, n, a.loneQueries(f, n)) })
+	})
 }
 
 func (a *attention) rowBytes() int { return 4 * a.panel }
@@ -75,15 +83,13 @@ func (a *attention) at(w *gen.Workspace, o *plan.Access, batch, row, column int)
 type queryPanel struct {
 	*panelKernels
 	batch, first, count    int
+	width                  int // see widthOf
 	queries, result, state uint64
 	sight
 }
 
-func (a *attention) run(w gen.Workspace, task int) {
-	batch := task / a.groups.Count
-	// Later queries see more keys, and the workers end together if short tasks come last.
-	first, count := a.groups.At(a.groups.Count - 1 - task%a.groups.Count)
-
+// run computes count queries of one batch entry, from first on.
+func (a *attention) run(w gen.Workspace, n *needed, batch, first, count int) {
 	var storage [plan.MostPanelsPerTask]queryPanel
 	panels := storage[:tiling.CeilDiv(count, a.panel)]
 	clear(w.BytesOf(a.results))
@@ -92,8 +98,9 @@ func (a *attention) run(w gen.Workspace, task int) {
 		p.batch = batch
 		p.first = first + i*a.panel
 		p.count = min(count-i*a.panel, a.panel)
-		p.panelKernels = a.kernels.Of(p.count)
-		p.sight = a.sightOf(&w, batch, p.first, p.count, i)
+		p.width = a.widthOf(p.first, p.count)
+		p.panelKernels = a.kernels[p.width]
+		p.sight = a.sightOf(&w, n, batch, p.first, p.count, i)
 		a.begin(&w, p, i)
 	}
 	for tile := nextTile(panels, 0); tile.count() > 0 && !w.Frame.Cancelled(); tile = nextTile(panels, tile.to) {
@@ -121,11 +128,11 @@ func (a *attention) begin(w *gen.Workspace, p *queryPanel, place int) {
 	for lane := range a.panel {
 		state[lane], state[a.panel+lane] = float32(math.Inf(-1)), 0
 	}
-	if p.count < a.panel {
+	if p.width < a.panel {
 		clear(w.BytesOf(a.queries)[place*a.Features*row:][:a.Features*row])
 	}
 	p.scale.Call(w.Args, a.Features, a.at(w, &a.Q.Access, p.batch, p.first, 0),
-		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), p.queries)
+		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(-p.count), p.queries)
 }
 
 // attend takes a panel through count keys from key on, which lie at k and their values at v.
@@ -171,11 +178,11 @@ func (a *attention) finish(w *gen.Workspace, p *queryPanel) {
 	if p.sum != nil {
 		// A weight of zero does not hide a value that is NaN or infinite, and a guard makes zeros of NaN weights,
 		// so do such rows the careful way.
-		p.sum.Call(w.Args, 1, p.result, w.AddressOf(a.check))
+		p.sum.Call(w.Args, 1, p.result, uint64(-p.count), w.AddressOf(a.check))
 		if sum := memory.As[float32](w.BytesOf(a.check))[0]; math.IsNaN(float64(sum)) {
 			portable.AttendRows(w.Frame, a.Call, p.batch, p.first, p.count)
 			return
 		}
 	}
-	p.divide.Call(w.Args, p.count, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.Call.Out, p.batch, p.first, 0))
+	p.divide.Call(w.Args, p.width, p.result, p.state+uint64(a.rowBytes()), a.at(w, &a.Call.Out, p.batch, p.first, 0))
 }

@@ -19,7 +19,7 @@ import (
 type gradient struct {
 	attention
 	result, cotangent *plan.Operand
-	kernels           tiling.ByLength[*gradientKernels]
+	kernels           []*gradientKernels // by width
 	finiteKeys        *gen.Loop
 
 	// These have rows one panel wide, as do the attention's queries, states and scores.
@@ -35,7 +35,6 @@ func PrepareGradient(g *gen.Generator, p *plan.AttentionGradient) run.Step {
 		attention: newAttention(g, &p.Attention, p.Panel), result: &args[len(args)-2], cotangent: &args[len(args)-1],
 	}
 	row := a.rowBytes()
-	a.groups = tiling.BySize(a.Queries, a.panel)
 
 	a.queries = g.Reserve(a.Features * row)
 	a.dQueries = g.Reserve(a.Features * row)
@@ -48,21 +47,26 @@ func PrepareGradient(g *gen.Generator, p *plan.AttentionGradient) run.Step {
 	a.dScores = g.Reserve(keysPerTile * row)
 	a.keyRows = g.Reserve(a.Keys * a.Features * 4)
 	a.finiteKeys = g.Loop(a.finiteRows(a.K, 1), 0)
-	a.kernels = tiling.ForLengths(a.groups, func(count int) *gradientKernels { return newGradientKernels(g, a, count) })
-	return g.Step(ir.Product(a.Batches), p.Cycles, a.run)
+	a.kernels = byWidth(&a.attention, func(width int) *gradientKernels { return newGradientKernels(g, a, width) })
+	return a.forNeeded(func(n *needed) run.Step {
+		return g.Step(ir.Product(n.batches), a.cyclesFor(n, p.Cycles), func(w gen.Workspace, task int) {
+			a.run(w, n, n.entry(task))
+		})
+	})
 }
 
 // gradPanel is the panel of queries at hand, and where its batch entry's gradients go.
 type gradPanel struct {
 	*gradientKernels
 	batch, first, count int
+	width               int // see widthOf. Only count queries add to the sums over them
 	dQ, dK, dV          uint64
 	sight
 }
 
-func (a *gradient) run(w gen.Workspace, batch int) {
+func (a *gradient) run(w gen.Workspace, n *needed, batch int) {
 	rowBytes := 4 * a.Features
-	dQ := a.resultOf(&w, 0, batch, a.groups.Total*rowBytes)
+	dQ := a.resultOf(&w, 0, batch, a.Queries*rowBytes)
 	dK := a.resultOf(&w, 1, batch, a.Keys*rowBytes)
 	dV := a.resultOf(&w, 2, batch, a.Keys*4*a.Values)
 	clear(dK)
@@ -71,16 +75,17 @@ func (a *gradient) run(w gen.Workspace, batch int) {
 
 	length := a.KeyCount(w.Frame.Buffers, batch)
 	a.finiteKeys.Call(w.Args, length, a.at(&w, &a.K.Access, batch, 0, 0), w.AddressOf(a.keyRows))
-	for i := 0; i < a.groups.Count && !w.Frame.Cancelled(); i++ {
-		p.first, p.count = a.groups.At(i)
-		p.gradientKernels = a.kernels.Of(p.count)
-		p.sight = a.sightOf(&w, batch, p.first, p.count, 0)
+	for ; p.first < n.queries && !w.Frame.Cancelled(); p.first += a.panel {
+		p.count = min(n.queries-p.first, a.panel)
+		p.width = a.widthOf(p.first, p.count)
+		p.gradientKernels = a.kernels[p.width]
+		p.sight = a.sightOf(&w, n, batch, p.first, p.count, 0)
 		a.stagePanel(&w, &p)
 		a.recomputeWeights(&w, &p)
 		for key := p.reach.from; key < p.reach.to; key += keysPerTile {
 			a.backwardTile(&w, &p, key, min(p.reach.to-key, keysPerTile))
 		}
-		p.storeQueries.Call(w.Args, p.count, w.AddressOf(a.dQueries), p.dQ+uint64(p.first*rowBytes))
+		p.storeQueries.Call(w.Args, p.width, w.AddressOf(a.dQueries), p.dQ+uint64(p.first*rowBytes))
 	}
 }
 
@@ -92,17 +97,18 @@ func (a *gradient) resultOf(w *gen.Workspace, result, batch, bytes int) []byte {
 // stagePanel lays the queries and their cotangents out both ways.
 func (a *gradient) stagePanel(w *gen.Workspace, p *gradPanel) {
 	clear(w.BytesOf(a.dQueries))
-	if p.count < a.panel {
+	if p.width < a.panel {
 		clear(w.BytesOf(a.queries))
 		clear(w.BytesOf(a.cotangents))
 	}
 	q := a.at(w, &a.Q.Access, p.batch, p.first, 0)
 	cotangent := a.at(w, &a.cotangent.Access, p.batch, p.first, 0)
-	p.scale.Call(w.Args, a.Features, q, gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), w.AddressOf(a.queries))
-	p.finiteQueries.Call(w.Args, p.count, q, w.AddressOf(a.queryRows))
-	p.copyCotangents.Call(w.Args, p.count, cotangent, w.AddressOf(a.cotangentRows))
+	p.scale.Call(w.Args, a.Features, q, gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(-p.count),
+		w.AddressOf(a.queries))
+	p.finiteQueries.Call(w.Args, p.width, q, w.AddressOf(a.queryRows))
+	p.copyCotangents.Call(w.Args, p.width, cotangent, w.AddressOf(a.cotangentRows))
 	p.transposeCotangents.Call(w.Args, a.Values, w.AddressOf(a.cotangentRows), w.AddressOf(a.cotangents))
-	p.delta.Call(w.Args, p.count, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows),
+	p.delta.Call(w.Args, p.width, a.at(w, &a.result.Access, p.batch, p.first, 0), w.AddressOf(a.cotangentRows),
 		w.AddressOf(a.deltas))
 }
 

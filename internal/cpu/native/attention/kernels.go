@@ -61,10 +61,22 @@ func newPanelKernels(g *gen.Generator, a *attention, queries int) *panelKernels 
 	if hides || a.Call.Def.AttentionForm() == ir.GuardedSoftmax {
 		sum := &plan.Loop{Dims: []int{1, a.Values, tile.Columns}, Reduced: 2}
 		terms := sum.Load(gen.Strided(dtype.F32, 0, a.panel, 1))
-		sum.Store(sum.Sum(terms), gen.Strided(dtype.F32, 0, 0, 0))
+		sum.Store(sum.Sum(a.withoutPadding(sum, terms)), gen.Strided(dtype.F32, 0, 0, 0))
 		k.sum = g.Loop(sum, 0)
 	}
 	return k
+}
+
+// withoutPadding gives 0 in place of x for the queries of the padding, which are along a loop's last axis.
+// It adds an argument, even if there are never any: the number of real queries, negated.
+func (a *attention) withoutPadding(l *plan.Loop, x int) int {
+	strides := make([]int, len(l.Dims))
+	strides[len(strides)-1] = 1
+	beyond := l.Iota(dtype.I32, strides...)
+	if !a.cutsQueries() {
+		return x
+	}
+	return l.Apply(ir.Select, l.Apply(ir.Less, beyond, l.Const(dtype.I32, 0)), x, l.Const(dtype.F32, 0))
 }
 
 // scaleLoop transposes the queries into a panel, times the scale and unit.
@@ -72,6 +84,7 @@ func (a *attention) scaleLoop(queries int, unit float64) *plan.Loop {
 	l, rowAxis := &plan.Loop{Dims: []int{a.Features, queries}}, len(a.Batches)
 	q := l.Cast(l.Load(gen.Strided(a.Q.DType, a.Q.Strides[rowAxis+1], a.Q.Strides[rowAxis])), dtype.F32)
 	scale := l.Cast(l.Load(gen.Strided(a.Scale.DType, 0, 0)), dtype.F32)
+	q = a.withoutPadding(l, q) // which may hold subnormals, and slow the whole panel
 	l.Store(l.Apply(ir.Mul, q, l.Apply(ir.Mul, scale, l.Const(dtype.F32, unit))), gen.Strided(dtype.F32, a.panel, 1))
 	return l
 }

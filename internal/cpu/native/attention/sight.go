@@ -24,8 +24,8 @@ type keyRanges struct {
 	queries, keys int
 }
 
-func (a *attention) rangesOf(buffers [][]byte, batch int) keyRanges {
-	return keyRanges{a.Row(buffers, a.KeyFrom, batch), a.Row(buffers, a.KeyTo, batch), a.Queries, a.Keys}
+func (a *attention) rangesOf(buffers [][]byte, n *needed, batch int) keyRanges {
+	return keyRanges{a.Row(buffers, a.KeyFrom, batch), a.Row(buffers, a.KeyTo, batch), n.queries, a.Keys}
 }
 
 // of returns the zero span for a query that sees nothing, or that does not exist.
@@ -46,9 +46,9 @@ func (r *keyRanges) isLone(query int) bool {
 	return own.count() > 0 && own.within(r.of(query-1)).count() == 0 && own.within(r.of(query+1)).count() == 0
 }
 
-func (a *attention) loneQueries(f *run.Frame) (lone []int) {
-	ranges := a.rangesOf(f.Buffers, 0)
-	for query := range a.Queries {
+func (a *attention) loneQueries(f *run.Frame, n *needed) (lone []int) {
+	ranges := a.rangesOf(f.Buffers, n, 0)
+	for query := range n.queries {
 		if ranges.isLone(query) {
 			lone = append(lone, query)
 		}
@@ -67,7 +67,7 @@ type sight struct {
 }
 
 // sightOf reads what count queries from first on see. Their ranges go in the given place of the scratch memory.
-func (a *attention) sightOf(w *gen.Workspace, batch, first, count, place int) sight {
+func (a *attention) sightOf(w *gen.Workspace, n *needed, batch, first, count, place int) sight {
 	buffers := w.Frame.Buffers
 	s := sight{lastSeen: a.LastSeen(buffers, batch) + first}
 	if a.KeyFrom == nil {
@@ -78,7 +78,7 @@ func (a *attention) sightOf(w *gen.Workspace, batch, first, count, place int) si
 	clear(rows)
 	s.from, s.to = rows[:count], rows[a.panel:][:count]
 	s.reach, s.common = keySpan{a.Keys, 0}, keySpan{0, a.Keys}
-	ranges := a.rangesOf(buffers, batch)
+	ranges := a.rangesOf(buffers, n, batch)
 	for i := range count {
 		own := ranges.of(first + i)
 		if a.skipsLone && ranges.isLone(first+i) {

@@ -22,7 +22,6 @@ import (
 type singleQuery struct {
 	attention
 	heads, headAxis int
-	lanes           int
 	scale           *gen.Loop
 	softcap, mask   *gen.Loop // nil if there is nothing for them to do
 	score, softmax  *run.Code
@@ -46,13 +45,15 @@ const (
 // PrepareSingleQuery returns the step for attention of one query.
 func PrepareSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) run.Step {
 	a, only := newSingleQuery(g, p), []int{0}
-	return func(f *run.Frame) error { return a.attendEach(f, only) }
+	return a.forNeeded(func(n *needed) run.Step {
+		return func(f *run.Frame) error { return a.attendEach(f, n, only) }
+	})
 }
 
 func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery {
 	a := &singleQuery{
-		attention: attention{Attention: p.Attention},
-		heads:     p.Heads, headAxis: p.HeadAxis, lanes: g.Machine.Lanes(dtype.F32),
+		attention: attention{Attention: p.Attention, lanes: g.Machine.Lanes(dtype.F32)},
+		heads:     p.Heads, headAxis: p.HeadAxis,
 	}
 	a.keysAhead = min(tiling.CeilDiv(bytesAhead, a.Features*a.K.DType.Size()), keysPerSplit)
 	a.runsAhead = tiling.CeilDiv(a.keysAhead, min(cmp.Or(a.PageSize, keysPerRun), keysPerRun))
@@ -77,31 +78,39 @@ type queryRow struct {
 	visible      keySpan
 }
 
-// rowAt numbers the given queries of every batch entry, with one row for the heads that share their keys.
-func (a *singleQuery) rowAt(f *run.Frame, queries []int, number int) queryRow {
-	r := queryRow{batch: number / len(queries) * a.heads, query: queries[number%len(queries)]}
+// neededHeads returns how many of the heads that share their keys are not padding.
+func (a *singleQuery) neededHeads(n *needed) int {
+	if a.heads == 1 {
+		return 1
+	}
+	return n.batches[a.headAxis]
+}
+
+// rowAt numbers the given queries of each needed batch entry, with one row for the heads that share their keys.
+func (a *singleQuery) rowAt(f *run.Frame, n *needed, queries []int, number int) queryRow {
+	r := queryRow{batch: n.entry(number / len(queries) * a.neededHeads(n)), query: queries[number%len(queries)]}
 	r.visible.from, r.visible.to = a.KeyRange(f.Buffers, r.batch, r.query)
 	return r
 }
 
-// attendEach computes the given queries of every batch entry.
-func (a *singleQuery) attendEach(f *run.Frame, queries []int) error {
-	rows, longest := ir.Product(a.Batches)/a.heads*len(queries), 0
+// attendEach computes the given queries of each needed batch entry.
+func (a *singleQuery) attendEach(f *run.Frame, n *needed, queries []int) error {
+	rows, longest := ir.Product(n.batches)/a.neededHeads(n)*len(queries), 0
 	if rows == 0 {
 		return nil
 	}
 	for row := range rows {
-		longest = max(longest, a.rowAt(f, queries, row).visible.count())
+		longest = max(longest, a.rowAt(f, n, queries, row).visible.count())
 	}
 	splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
 	if err := f.Share(tiling.Estimate(4, rows*splits, a.heads, partState+a.Values)); err != nil {
 		return err
 	}
 	err := a.sized.Step(rows*splits, tiling.Estimate(rows, longest, a.cyclesPerKey), func(w gen.Workspace, task int) {
-		a.attendSplit(&w, a.rowAt(f, queries, task/splits), task%splits, task)
+		a.attendSplit(&w, a.rowAt(f, n, queries, task/splits), task%splits, task)
 	})(f)
 	for row := 0; row < rows && err == nil; row++ {
-		a.join(f, a.rowAt(f, queries, row), row*splits)
+		a.join(f, a.rowAt(f, n, queries, row), a.neededHeads(n), row*splits)
 	}
 	return err
 }
@@ -192,11 +201,11 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, r queryRow, split, task int)
 	a.callOnRuns(w, a.weightedSum, valueRuns, gen.AddressOf(a.part(w.Frame, task, 0)[partState:]))
 }
 
-// join adds up the parts of each of a row's heads, in the first of them, and writes the result.
-func (a *singleQuery) join(f *run.Frame, r queryRow, firstTask int) {
+// join adds up the parts of each of a row's first heads, in the first of them, and writes the result.
+func (a *singleQuery) join(f *run.Frame, r queryRow, heads, firstTask int) {
 	out, used := &a.Call.Out, tiling.CeilDiv(r.visible.count(), keysPerSplit)
 	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.Batches)+1]
-	for head := range a.heads {
+	for head := range heads {
 		whole := a.part(f, firstTask, head)
 		if used == 0 {
 			clear(whole)
