@@ -71,3 +71,20 @@ func ExampleDevice() {
 	fmt.Println(y, y.Device(), err)
 	// Output: [1 2] cpu <nil>
 }
+
+func ExampleSize() {
+	seq := tenon.Name("seq")
+	lastHalf := tenon.Compile(func(x tenon.Tensor) tenon.Tensor {
+		length := x.SymbolicSize(seq)
+		half := length.Div(tenon.FixedSize(2))
+		total := x.SliceSized(seq, half, length, 1).Sum()
+		return total.Div(length.Sub(half).Tensor().Cast(tenon.F32))
+	})
+	for _, length := range []float64{4, 9, 12} { // the second call's trace serves the third
+		fmt.Println(lastHalf.Call(context.Background(), tenon.Arange(tenon.F32, 0, length, 1).Named(seq)))
+	}
+	// Output:
+	// 2.5 <nil>
+	// 6.0 <nil>
+	// 8.5 <nil>
+}

@@ -13,6 +13,9 @@ const (
 	mostVariants = 64
 	// repeatsToFix is how many calls in a row make a size worth a plan of its own, which needs no padding.
 	repeatsToFix = 16
+	// A trace with variables takes a third longer, which is wasted on a function that fixes them all. After
+	// fruitlessTraces such traces in a row, only one new size in retryEvery gets another.
+	fruitlessTraces, retryEvery = 2, 8
 )
 
 // family is what a function knows of its calls that differ only in their arguments' sizes.
@@ -27,6 +30,7 @@ type family struct {
 	repeats  int // of the last sizes
 	variants []*variant
 	tracing  *variant
+	unshared int // new sizes since a trace last served others
 }
 
 // variant is a trace that serves many sizes.
@@ -78,6 +82,10 @@ func (f *family) note(sizes []int) (v *variant, values []int, isNew bool) {
 	if values == nil || f.tracing != nil {
 		return nil, nil, false
 	}
+	f.unshared++
+	if f.unshared > fruitlessTraces && f.unshared%retryEvery != 0 {
+		return nil, nil, false
+	}
 	v.traced = make(chan struct{})
 	f.tracing = v
 	return v, values, true
@@ -90,6 +98,7 @@ func (f *family) finish(v *variant) {
 	f.tracing = nil
 	close(v.traced)
 	if v.key != nil {
+		f.unshared = 0
 		f.variants = append(f.variants[max(len(f.variants)+1-mostVariants, 0):], v)
 	}
 }

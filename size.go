@@ -10,20 +10,28 @@ import (
 // axis, or arithmetic on such sizes. Everywhere else it is a plain number. The zero Size is 0.
 //
 // Int, Equal and Less answer for the call that is being traced, and leave a guard on the trace: a call for which the
-// answer would differ is traced again. A Size that varies belongs to its trace, and must not be kept after it.
+// answer would differ is traced again. After its trace, a Size is the number that it was then.
 type Size struct{ size symbolic.Size }
 
 // FixedSize returns n as a [Size].
 func FixedSize(n int) Size { return Size{symbolic.Of(n)} }
 
+// current keeps the variables of a finished trace out of later ones.
+func (s Size) current() symbolic.Size {
+	if table := s.size.Table(); table != nil && table.IsClosed() {
+		return symbolic.Of(s.size.Value)
+	}
+	return s.size
+}
+
 // Add returns s + other.
-func (s Size) Add(other Size) Size { return Size{s.size.Add(other.size)} }
+func (s Size) Add(other Size) Size { return Size{s.current().Add(other.current())} }
 
 // Sub returns s - other.
-func (s Size) Sub(other Size) Size { return Size{s.size.Sub(other.size)} }
+func (s Size) Sub(other Size) Size { return Size{s.current().Sub(other.current())} }
 
 // Mul returns s * other.
-func (s Size) Mul(other Size) Size { return Size{s.size.Mul(other.size)} }
+func (s Size) Mul(other Size) Size { return Size{s.current().Mul(other.current())} }
 
 // Div returns s / divisor, rounded down. A divisor that varies is fixed, unless it is a factor of s.
 // It panics with an [*Error] if the divisor is 0, as [Tensor.Size] does for a missing axis.
@@ -31,28 +39,28 @@ func (s Size) Div(divisor Size) Size {
 	if divisor.Equal(Size{}) {
 		panic(newError("Div", fault.New(ErrValue, "cannot divide the size %v by 0", s)))
 	}
-	return Size{s.size.Div(divisor.size)}
+	return Size{s.current().Div(divisor.current())}
 }
 
 // Equal reports whether s is other.
-func (s Size) Equal(other Size) bool { return s.size.Equal(other.size) }
+func (s Size) Equal(other Size) bool { return s.current().Equal(other.current()) }
 
 // Less reports whether s is below other.
-func (s Size) Less(other Size) bool { return s.size.Less(other.size) }
+func (s Size) Less(other Size) bool { return s.current().Less(other.current()) }
 
 // Int returns the number, and so fixes it.
-func (s Size) Int() int { return s.size.Int() }
+func (s Size) Int() int { return s.current().Int() }
 
 // Varies reports whether the trace still serves other values of s. If not, Int costs nothing.
-func (s Size) Varies() bool { return s.size.Varies() }
+func (s Size) Varies() bool { return s.current().Varies() }
 
 // Tensor returns s as an I64 of rank 0, without fixing it.
 func (s Size) Tensor() Tensor {
-	return recordSymbolic("Tensor", func() Tensor { return newTensor(sizeNode(s.size), Shape{}) })
+	return recordSymbolic("Tensor", func() Tensor { return newTensor(sizeNode(s.current()), Shape{}) })
 }
 
 // String gives the number, or a formula such as "2*seq + 1".
-func (s Size) String() string { return s.size.Resolved().String() }
+func (s Size) String() string { return s.current().Resolved().String() }
 
 // sizeNode is ir.NewSize, except that lazy graphs which differ only in the number share a plan.
 func sizeNode(size symbolic.Size) *ir.Node {
@@ -64,7 +72,7 @@ func sizeNode(size symbolic.Size) *ir.Node {
 }
 
 // Sized is [Axis.Of] for a size that may vary.
-func (a Axis) Sized(size Size) Dim { return Dim{name: a}.withSize(size.size) }
+func (a Axis) Sized(size Size) Dim { return Dim{name: a}.withSize(size.current()) }
 
 // SymbolicSize is [Tensor.Size] without fixing the size.
 func (t Tensor) SymbolicSize(a Axis) Size {

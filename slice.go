@@ -21,7 +21,7 @@ func (t Tensor) SliceStep(a Axis, start, end, step int) Tensor {
 
 // SliceSized is [Tensor.SliceStep] between bounds that may vary: see [Size].
 func (t Tensor) SliceSized(a Axis, start, end Size, step int) Tensor {
-	return t.slice("SliceSized", a, start.size, end.size, step)
+	return t.slice("SliceSized", a, start.current(), end.current(), step)
 }
 
 func (t Tensor) slice(name string, a Axis, start, end symbolic.Size, step int) Tensor {

@@ -92,6 +92,13 @@ func (t *Table) Close() []Guard {
 	return t.guards
 }
 
+// IsClosed reports whether the trace has ended.
+func (t *Table) IsClosed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.closed
+}
+
 // mostBoundsTried limits the search for one variable's bound to a few milliseconds.
 const mostBoundsTried = 1 << 16
 
