@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/compile/machine"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -13,6 +15,10 @@ type Conv struct {
 	ProductParts
 	Down, Along     SpatialAxis
 	Groups, In, Out int
+
+	// NeededSums is as Loop.Needed, along the images, rows and pixels. The epilogue may
+	// go further, as when it writes the zeros that pad the next convolution, but it then masks the sums.
+	NeededSums []Extent
 }
 
 // SpatialAxis is the rows of a Conv, or the pixels of each.
@@ -140,6 +146,15 @@ func spatialAxis(conv *ir.Node, axis int) SpatialAxis {
 		conv.ConvAxes()[axis-1], conv.Arg(0).Dims[axis], conv.Arg(1).Dims[axis], conv.Dims[axis],
 		conv.ConvTile()[axis-1],
 	}
+}
+
+// BatchesOf divides so many tiles evenly among the threads, into batches of no more than most.
+func (w *Winograd) BatchesOf(tiles, most int, m *machine.Description) tiling.Axis {
+	count := tiling.CeilDiv(tiles, most)
+	if w.Panels.Count%m.Threads != 0 || count > 1 { // the panels alone do not divide evenly among the threads
+		count = max(min(tiling.RoundUp(count, m.Threads), tiles/m.GEMM.Rows), count)
+	}
+	return tiling.BySize(tiles, tiling.CeilDiv(tiles, count))
 }
 
 // WinogradPoints returns the number of points for a tile of so many outputs. A tile of 1 has one tap.

@@ -130,9 +130,10 @@ func (d *demand) visitProduct(s *Step, regions []region) {
 		}
 	case *Conv:
 		rank := len(p.A.Dims)
-		ofInput := withExtent(nil, rank, 0, extentAlong(regions, 0))
+		p.NeededSums = []Extent{extentAlong(regions, 0), extentAlong(regions, 1), extentAlong(regions, 2)}
+		ofInput := withExtent(nil, rank, 0, p.NeededSums[0])
 		for i, a := range []SpatialAxis{p.Down, p.Along} {
-			if outputs := extentAlong(regions, i+1); outputs != 0 {
+			if outputs := p.NeededSums[i+1]; outputs != 0 {
 				beyond := (a.Tile-2)*a.Stride + (a.Taps-1)*a.Dilation + 1 - a.Before // to the end of a whole tile
 				ofInput = withExtent(ofInput, rank, i+1, d.scaled(outputs, a.Stride, beyond, 1, a.Inputs))
 			}
@@ -158,9 +159,6 @@ func (d *demand) visitCall(c *Call, n *ir.Node) (regions []region) {
 	}
 	return nil
 }
-
-// mostPanelQueries is the most queries that any kernel takes at once.
-const mostPanelQueries = 64
 
 // visitAttention returns regions along the batch axes and the queries.
 func (d *demand) visitAttention(c *Call) []region {
@@ -189,11 +187,7 @@ func (d *demand) visitAttention(c *Call) []region {
 	if queries == 0 {
 		queries = d.given(attrs.Queries)
 	}
-	queriesRead := queries
-	if c.Def.IsTuple() && queries != 0 { // every query of a panel adds to the gradients
-		queriesRead = d.scaled(queries, 1, mostPanelQueries-1, 1, a.Queries)
-	}
-	ofQueries := withExtent(batches, row+1, row, queriesRead)
+	ofQueries := withExtent(batches, row+1, row, queries)
 	for i := range c.Args {
 		var regions []region
 		switch arg := &c.Args[i]; {
@@ -206,7 +200,7 @@ func (d *demand) visitAttention(c *Call) []region {
 		}
 		d.read(&c.Args[i].Access, c.Args[i].Dims, regions)
 	}
-	return withExtent(batches, row+1, row, queries)
+	return ofQueries
 }
 
 // shortestNeededRun is the number of elements that pay for finding where a run of them lies.

@@ -34,11 +34,7 @@ func winogradBatches(w *plan.Winograd, m *machine.Description) tiling.Axis {
 		fitting = fitting * (cacheBytes - weights) / cacheBytes // so that they stay too
 	}
 	tiles, tileRows := w.Images()*w.Rows.Count*w.Pixels.Count, m.GEMM.Rows
-	count := tiling.CeilDiv(tiles, min(max(fitting, smallestWinogradBatch*tileRows), largestWinogradBatch*tileRows))
-	if w.Panels.Count%m.Threads != 0 || count > 1 { // the panels alone do not divide evenly among the threads
-		count = max(min(tiling.RoundUp(count, m.Threads), tiles/tileRows), count)
-	}
-	return tiling.BySize(tiles, tiling.CeilDiv(tiles, count))
+	return w.BatchesOf(tiles, min(max(fitting, smallestWinogradBatch*tileRows), largestWinogradBatch*tileRows), m)
 }
 
 // winogradCycles counts, for each vector of each point, a cycle an input channel and the transforms.

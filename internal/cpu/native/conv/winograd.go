@@ -3,9 +3,11 @@ package conv
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
+	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
@@ -66,7 +68,51 @@ func PrepareWinograd(g *gen.Generator, p *plan.Winograd, known *gen.Constants) r
 	c.checks = g.Reserve(longestRun * f32Bytes)
 	transformWeights := c.placeWeights(g, known)
 	c.generate(g)
-	return gen.After(transformWeights, g.Step(c.Batches.Count*c.Panels.Count, p.Cycles, c.run))
+	return gen.After(transformWeights, forNeeded(&p.Conv, func(written, summed place) run.Step {
+		t := c.tilesFor(written, summed, g.Machine)
+		cycles := cyclesFor(&p.Conv, summed, p.Cycles)
+		step := g.Step(t.batches.Count*c.Panels.Count, cycles, func(w gen.Workspace, task int) { c.run(w, t, task) })
+		if t.end == written {
+			return step
+		}
+		return gen.After(step, c.marginStep(g, written, t.end))
+	}))
+}
+
+// tileGrid is the tiles that one run computes.
+type tileGrid struct {
+	rows, columns int // of tiles, in an image
+	batches       tiling.Axis
+	end           place // of the pixels that they write
+}
+
+func (c *winograd) tilesFor(written, summed place, m *machine.Description) *tileGrid {
+	t := &tileGrid{rows: tiling.CeilDiv(summed.row, c.Rows.Size), columns: tiling.CeilDiv(summed.pixel, c.Pixels.Size)}
+	t.end = place{summed.image, min(t.rows*c.Rows.Size, written.row), min(t.columns*c.Pixels.Size, written.pixel)}
+	t.batches = c.Batches
+	if tiles := summed.image * t.rows * t.columns; tiles < c.Batches.Total {
+		t.batches = c.BatchesOf(tiles, c.Batches.Size, m)
+	}
+	return t
+}
+
+// marginStep runs the epilogue over the pixels that a run writes beyond its tiles. It masks their sums.
+func (c *winograd) marginStep(g *gen.Generator, written, tiled place) run.Step {
+	vectors := (written.count() - tiled.count()) * tiling.CeilDiv(c.Out, g.Machine.Lanes(dtype.F32))
+	most := min(longestRun, c.Pixels.Count) * c.Pixels.Size
+	return g.Step(written.image*written.row, tiling.Estimate(vectors, c.Epilogue.Cost()), func(w gen.Workspace, row int) {
+		at := place{image: row / written.row, row: row % written.row}
+		if at.isBefore(tiled) {
+			at.pixel = tiled.pixel
+		}
+		for ; at.pixel < written.pixel; at.pixel += most {
+			for panel := range c.Panels.Count {
+				channel, channels := c.Panels.At(panel)
+				epilogue := c.epilogues.Of(channels)
+				epilogue.run(&w, w.AddressOf(c.sums), at, min(most, written.pixel-at.pixel), channel)
+			}
+		}
+	})
 }
 
 // longestRun is the most tiles whose sums wait for the epilogue, in the nearest cache.
@@ -96,12 +142,16 @@ func (c *winograd) generate(g *gen.Generator) {
 	}
 
 	_, lastTiles := c.Batches.At(c.Batches.Count - 1)
+	tileCounts := []int{c.Batches.Size, lastTiles}
+	if isCut(s) {
+		tileCounts = ir.Span(1, kernel.TileRows+1) // which gives every height
+	}
 	width := c.products.tile
 	c.multiply = tiling.ForLengths(c.Panels, func(channels int) *gen.Microkernel {
 		return g.Microkernel(kernel.GEMM{
 			DType: dtype.F32, BType: dtype.F32, Columns: channels, ARow: c.inputs.tile, ADepth: 1,
 			BDepth: width, BPadded: true, CRow: width,
-		}, c.Batches.Size, lastTiles)
+		}, tileCounts...)
 	})
 	c.ofResults = tiling.ForLengths(c.Panels, func(channels int) *run.Code {
 		return g.Code(kernel.Winograd{
@@ -118,30 +168,30 @@ func (c *winograd) generate(g *gen.Generator) {
 }
 
 // runAt returns the first pixel of a tile, and how many of at most count tiles from it on are in one row.
-func (c *winograd) runAt(tile, count int) (at place, tiles int) {
-	row, along := tile/c.Pixels.Count, tile%c.Pixels.Count
-	at = place{row / c.Rows.Count, row % c.Rows.Count * c.Rows.Size, along * c.Pixels.Size}
-	return at, min(count, c.Pixels.Count-along)
+func (c *winograd) runAt(t *tileGrid, tile, count int) (at place, tiles int) {
+	row, along := tile/t.columns, tile%t.columns
+	at = place{row / t.rows, row % t.rows * c.Rows.Size, along * c.Pixels.Size}
+	return at, min(count, t.columns-along)
 }
 
-func (c *winograd) run(w gen.Workspace, task int) {
+func (c *winograd) run(w gen.Workspace, t *tileGrid, task int) {
 	batch, panel := task/c.Panels.Count, task%c.Panels.Count
-	first, tiles := c.Batches.At(batch)
+	first, tiles := t.batches.At(batch)
 	if w.Holds != batch {
 		w.Holds = batch
-		c.transformInputs(&w, first, tiles)
+		c.transformInputs(&w, t, first, tiles)
 	}
 	c.multiplyPoints(&w, panel, tiles)
 	for done := 0; done < tiles; {
-		at, count := c.runAt(first+done, min(tiles-done, longestRun))
-		c.finish(&w, at, done, count, panel)
+		at, count := c.runAt(t, first+done, min(tiles-done, longestRun))
+		c.finish(&w, at, t.end, done, count, panel)
 		done += count
 	}
 }
 
-func (c *winograd) transformInputs(w *gen.Workspace, first, tiles int) {
+func (c *winograd) transformInputs(w *gen.Workspace, t *tileGrid, first, tiles int) {
 	for done := 0; done < tiles; {
-		at, count := c.runAt(first+done, tiles-done)
+		at, count := c.runAt(t, first+done, tiles-done)
 		stretches, along := c.ofInputs[at.row/c.Rows.Size], at.pixel/c.Pixels.Size
 		for i := range stretches {
 			if start, alike := stretches[i].within(along, count); alike > 0 {
@@ -174,9 +224,9 @@ func (c *winograd) multiplyPoints(w *gen.Workspace, panel, tiles int) {
 }
 
 // finish turns the products of a run of tiles, from one of the batch on, into the result.
-func (c *winograd) finish(w *gen.Workspace, at place, tile, tiles, panel int) {
+func (c *winograd) finish(w *gen.Workspace, at, end place, tile, tiles, panel int) {
 	channel, channels := c.Panels.At(panel)
-	sums, rows := w.AddressOf(c.sums), min(c.Rows.Size, c.Rows.Total-at.row)
+	sums, rows := w.AddressOf(c.sums), min(c.Rows.Size, end.row-at.row)
 	w.Args[kernel.WinogradFrom] = w.AddressOf(c.products.Region) + uint64(tile*c.products.tile*f32Bytes)
 	w.Args[kernel.WinogradTo] = sums
 	w.Args[kernel.WinogradChecks] = w.AddressOf(c.checks)
@@ -193,10 +243,10 @@ func (c *winograd) finish(w *gen.Workspace, at place, tile, tiles, panel int) {
 		parts := kernel.Range{First: channel / partSize, End: tiling.CeilDiv(channel+channels, partSize)}
 		for row := range rows {
 			to := sums + uint64((row*c.sumsRow+pixel*c.products.tile-channel)*f32Bytes)
-			c.fallback.sum(w, place{at.image, at.row + row, at.pixel + pixel}, 1, parts, to)
+			c.fallback.sum(w, place{at.image, at.row + row, at.pixel + pixel}, c.Pixels.Size, parts, to)
 		}
 	}
-	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, c.Pixels.Total-at.pixel)
+	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, end.pixel-at.pixel)
 	for row := range rows {
 		epilogue.run(w, sums+uint64(row*c.sumsRow*f32Bytes), place{at.image, at.row + row, at.pixel}, pixels, channel)
 	}
