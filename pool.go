@@ -183,6 +183,10 @@ func newPooling(s *Shape, window []int, o PoolOptions) *pooling {
 			refusePadding(s, p.axes[i], m.Before, m.After)
 		}
 		size := s.sizeAt(p.axes[i])
+		if o.Ceil && size.Varies() && ceilIsPadding(*m, extent, size) {
+			p.overhang[i] = m.Stride - 1
+			continue
+		}
 		if o.Ceil && size.Varies() {
 			// What Ceil adds depends only on the remainder, once the input is longer than a window and a stride.
 			size.Mod(m.Stride).Int()
@@ -206,6 +210,13 @@ func newPooling(s *Shape, window []int, o PoolOptions) *pooling {
 		m.After, p.overhang[i] = max(m.After+min(excess, 0), min(m.After, 0)), max(excess, 0)
 	}
 	return p
+}
+
+// ceilIsPadding reports whether Ceil adds just the window that Stride-1 more elements would, whatever the remainder.
+// It does if a whole window fits, and none can start past the input.
+func ceilIsPadding(m ir.ConvAxis, extent int, size symbolic.Size) bool {
+	return m.InputDilation == 1 && min(m.Before, m.After) >= 0 && m.Stride <= extent-m.After &&
+		symbolic.Of(extent-m.Before-m.After).AtMost(size)
 }
 
 // ceilPositions counts the windows that fit in length, and one more for what they leave, if it starts before end.
