@@ -119,8 +119,8 @@ func (m *Model) Weights() map[string]tenon.Tensor {
 	return found
 }
 
-// Run computes the outputs, and stops when ctx does. The model is compiled once for each set of input
-// shapes, in stretches if some shape depends on the data.
+// Run computes the outputs, and stops when ctx does. One compilation serves a range of input
+// sizes. The model is compiled in stretches if some shape depends on the data.
 //
 // An input's axes go by position, except that one whose names are those that the file declares,
 // in another order, goes by name.

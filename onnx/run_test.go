@@ -157,7 +157,7 @@ func compiled(ctx context.Context, model *onnx.Model) func(tensors) (tensors, er
 }
 
 func TestApplyIsAPlainFunction(t *testing.T) {
-	needValues := []string{"data_dependent", "suppression", "branch_on_shape"}
+	needValues := []string{"data_dependent", "suppression", "branch_on_shape", "varying_with_data"}
 	for _, entry := range must(os.ReadDir(cases)) {
 		name, folder := entry.Name(), filepath.Join(cases, entry.Name())
 		model := must(loadFolder(folder))

@@ -22,6 +22,8 @@ Feed = dict[str, NDArray[Any]]
 
 GRAPHS = Path(__file__).with_name("onnx_graphs")
 HEADER = '<ir_version: 10, opset_import: ["": {}, "com.microsoft": 1, "local": 1]>\n'
+# All of these are within one power of two, and between them they leave every remainder by 4.
+MANY_SIZES = [18, 19, 17, 32, 25, 28, 22]
 
 
 def data_sets(model: bytes | Path, feeds: list[Feed]) -> Iterator[tuple[str, bytes]]:
@@ -61,7 +63,7 @@ def store_weights(graph: onnx.GraphProto, rng: np.random.Generator) -> None:
 
 
 def small_cases() -> Iterator[tuple[str, bytes]]:
-    """A case starts with "== NAME OPSET". One with a named axis runs at three sizes."""
+    """A case starts with "== NAME OPSET". One with a named axis runs at three sizes, or in varying.txt at many."""
     for path in sorted(GRAPHS.glob("*.txt")):
         parts = re.split(r"^== (\w+) (\d+)\n", path.read_text(), flags=re.MULTILINE)[1:]
         for name, opset, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
@@ -70,7 +72,8 @@ def small_cases() -> Iterator[tuple[str, bytes]]:
                 varies = any(dim.dim_param for port in model.graph.input for dim in port.type.tensor_type.shape.dim)
                 rng = np.random.default_rng(list(name.encode()))
                 store_weights(model.graph, rng)
-                feeds = [random_feed(model.graph, rng, size) for size in ([3, 1, 6] if varies else [0])]
+                sizes = MANY_SIZES if path.stem == "varying" else [3, 1, 6] if varies else [0]
+                feeds = [random_feed(model.graph, rng, size) for size in sizes]
                 data = model.SerializeToString()
                 for file, contents in [("model.onnx", data), *data_sets(data, feeds)]:
                     yield f"{name}/{file}", contents

@@ -28,6 +28,13 @@ func caster(a *attributes) func(c *call, to tenon.DType) tensor {
 		if in := c.hosts(1); in != nil && isHostType(to) {
 			return c.setHost(to, in[0].scalar, mapped(in[0].ints, func(n integer) integer { return n.narrowed(to) }))
 		}
+		if h := c.value(0).host; h != nil && h.varies() {
+			whole := func(n integer) fraction { return fraction{n.asSize(), 1} }
+			return c.setFractions(convert(c.in(0), to, saturate), mapped(h.ints, whole))
+		}
+		if fractions := c.value(0).fractions; fractions != nil && (to == tenon.I64 || to == tenon.I32) {
+			return c.setHost(to, c.in(0).Rank() == 0, mapped(fractions, fraction.truncated))
+		}
 		if present(c.value(0).unrounded) && to == tenon.F16 {
 			return identity(c)
 		}

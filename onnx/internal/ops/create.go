@@ -55,8 +55,14 @@ func rangeOf(c *call) tensor {
 
 // rangeLength is negative if the steps lead away from the limit.
 func (c *call) rangeLength() tenon.Size {
-	if in := c.hosts(3); in != nil && slices.ContainsFunc(in, (*host).varies) && !c.size(2).Equal(sizeZero) {
-		return ceilQuotient(c.size(1).Sub(c.size(0)), c.size(2))
+	holdsSize := func(v *value) bool { return v.fractions != nil || v.host != nil && v.host.varies() }
+	if slices.ContainsFunc(c.values(0), holdsSize) {
+		start, hasStart := c.wholeNumber(0)
+		limit, hasLimit := c.wholeNumber(1)
+		step, hasStep := c.wholeNumber(2)
+		if hasStart && hasLimit && hasStep && !step.Equal(sizeZero) {
+			return ceilQuotient(limit.Sub(start), step)
+		}
 	}
 	var count float64
 	if c.value(0).shape().DType().IsFloat() {

@@ -63,12 +63,20 @@ func (c *call) setHost(dt tenon.DType, scalar bool, ints []integer) tensor {
 
 // reshaped gives input 0 other sizes, and keeps it on the host if it can.
 func (c *call) reshaped(sizes []tenon.Size) tensor {
-	if in := c.hosts(1); in != nil && len(sizes) <= 1 {
-		if count := countOf(sizes).Int(); count == len(in[0].ints) || count == tenon.Auto {
-			return c.setHost(in[0].dtype, len(sizes) == 0, in[0].ints)
+	h := c.value(0).host
+	if m := c.value(0).matrix; m != nil {
+		h = &host{dtype: m.dtype, ints: m.ints}
+	}
+	if h != nil && len(sizes) <= 1 {
+		if count := countOf(sizes).Int(); count == len(h.ints) || count == tenon.Auto {
+			return c.setHost(h.dtype, len(sizes) == 0, h.ints)
 		}
 	}
-	return reshapedTo(c.in(0), sizes...)
+	t := reshapedTo(c.in(0), sizes...)
+	if h != nil && h.varies() && rankOf(t) == 2 {
+		return c.setMatrix(t, &matrix{h.dtype, t.Size(0), t.Size(1), h.ints})
+	}
+	return t
 }
 
 // at broadcasts.

@@ -131,6 +131,7 @@ func (c *call) run() {
 			fail("output %d is not supported", i)
 		}
 	}
+	c.followFractions()
 }
 
 // evaluate applies a subgraph to arguments.

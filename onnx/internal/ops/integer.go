@@ -26,6 +26,14 @@ func integerOfSize(s tenon.Size) integer {
 	return integerOf(int64(s.Int()))
 }
 
+// integerThatMayVary returns n as a size, if it could be that of an axis.
+func integerThatMayVary(n int64) integer {
+	if n < 0 || n > math.MaxInt32 {
+		return integerOf(n)
+	}
+	return integer{size: tenon.FixedSize(int(n)), isSize: true}
+}
+
 // fixed returns the number, and so makes the trace serve no other.
 func (n integer) fixed() int64 {
 	if n.isSize {

@@ -44,13 +44,20 @@ func passHost(h *host) passedHost {
 			if p.Sizes == nil {
 				p.Sizes = make([]tensor, len(h.ints))
 			}
-			p.Sizes[i] = tenon.Full(sizedShape(tenon.U8, n.size, sizeZero), 0)
+			p.Sizes[i] = emptyRows(n.size)
 			n = integer{}
 		}
 		ints = binary.LittleEndian.AppendUint64(ints, uint64(n.fixed()))
 	}
 	p.Ints = string(ints)
 	return p
+}
+
+func emptyRows(count tenon.Size) tensor {
+	if count.Varies() {
+		return tenon.Full(sizedShape(tenon.U8, count, sizeZero), 0)
+	}
+	return tenon.FromSlice([]uint8{}, count.Int(), 0) // which, unlike Full, needs no plan of its own
 }
 
 func (f *frame) receive(live []passed) {

@@ -147,11 +147,16 @@ func (r resizer) picked(e *evaluation, x tensor, a axis, s stretch) tensor {
 	return x.Take(a, tenon.FromSlice(table.sources))
 }
 
-func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []stretch) tensor {
-	x, inside, crops := input, tenon.Scalar(true), r.coordinates == "tf_crop_and_resize"
+// computed returns x in the type that interpolation works in.
+func (r resizer) computed(x tensor) tensor {
 	if r.mode != "nearest" && x.DType() != tenon.F64 {
-		x = x.Cast(tenon.F32)
+		return x.Cast(tenon.F32)
 	}
+	return x
+}
+
+func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []stretch) tensor {
+	x, inside, crops := r.computed(input), tenon.Scalar(true), r.coordinates == "tf_crop_and_resize"
 	for i, s := range stretches {
 		switch {
 		case s.from == s.to && s.scale == 1 && !crops:
@@ -188,13 +193,18 @@ func byScales(x tensor, axes []axis, scales []float64) []stretch {
 	return stretches
 }
 
+// between rounds the scale as ONNX Runtime and PyTorch do, which decides the nearest element at a tie.
+func between(from, to int) stretch {
+	return stretch{from: from, to: to, scale: float64(float32(to) / float32(from)), end: 1}
+}
+
 func bySizes(x tensor, axes []axis, sizes []int, policy string) []stretch {
 	stretches := make([]stretch, len(axes))
 	for i, size := range sizes {
-		stretches[i] = stretch{from: x.Size(axes[i]), to: size, scale: float64(size) / float64(x.Size(axes[i])), end: 1}
+		stretches[i] = between(x.Size(axes[i]), size)
 	}
 	if policy != "stretch" {
-		scales := mapped(stretches, func(s stretch) float64 { return s.scale })
+		scales := mapped(stretches, func(s stretch) float64 { return float64(s.to) / float64(s.from) })
 		scale := slices.Min(scales)
 		if policy == "not_smaller" {
 			scale = slices.Max(scales)
@@ -219,6 +229,9 @@ func upsample(a *attributes) function {
 		if len(scales) != len(axes) {
 			fail("%v needs a scale for each axis, not %v", x.Shape(), scales)
 		}
+		if y := r.resizedVarying(c.evaluation, x, axes, varyingByScales(x, axes, scales)); present(y) {
+			return y
+		}
 		return r.resized(c.evaluation, x, axes, byScales(x, axes, scales))
 	}
 }
@@ -233,12 +246,12 @@ func resize(a *attributes) function {
 			"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
 			"align_corners", "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"),
 		rounding: a.choice("nearest_mode", "round_prefer_floor", "round_prefer_ceil", "floor", "ceil"),
-		cubic:    a.float("cubic_coeff_a", -0.75), outside: a.float("extrapolation_value", 0),
+		cubic:    a.float("cubic_coeff_a", usualCubic), outside: a.float("extrapolation_value", 0),
 		antialias: a.flag("antialias"), excludeOutside: a.flag("exclude_outside"),
 	}
 	list, policy := a.ints("axes"), a.choice("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
 	return func(c *call) tensor {
-		x, scales, sizes := c.in(0), c.floats(2), c.ints(3)
+		x, scales, sizes := c.in(0), c.floats(2), c.sizeList(3)
 		axes := span(0, x.Rank())
 		if list != nil {
 			axes = axesOf(list, x.Rank())
@@ -246,9 +259,16 @@ func resize(a *attributes) function {
 		if len(scales)+len(sizes) != len(axes) || len(scales) > 0 == (len(sizes) > 0) {
 			fail("%d axes need as many scales or sizes, not %v and %v", len(axes), scales, sizes)
 		}
+		varying := varyingByScales(x, axes, scales)
+		if len(sizes) > 0 && policy == "stretch" {
+			varying = varyingBySizes(x, axes, sizes)
+		}
+		if y := r.resizedVarying(c.evaluation, x, axes, varying); present(y) {
+			return y
+		}
 		stretches := byScales(x, axes, scales)
 		if len(sizes) > 0 {
-			stretches = bySizes(x, axes, sizes, policy)
+			stretches = bySizes(x, axes, c.ints(3), policy)
 		}
 		if r.coordinates == "tf_crop_and_resize" {
 			region := c.readFloats(c.in(1).Reshape(2, len(axes)))

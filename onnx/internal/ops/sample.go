@@ -16,8 +16,11 @@ func linearTaps(at tensor) []tap {
 	return []tap{{below, line(fraction, -1, 1)}, {below.AddScalar(1), fraction}}
 }
 
+// usualCubic is the coefficient of the cubic filter in PyTorch and OpenCV.
+const usualCubic = -0.75
+
 func cubicTaps(at tensor) (taps []tap) {
-	const a = -0.75
+	const a = usualCubic
 	for offset := -1.0; offset <= 2; offset++ {
 		source := at.Floor().AddScalar(offset)
 		d := at.Sub(source).Abs()

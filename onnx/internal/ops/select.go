@@ -14,7 +14,16 @@ func nonZero(c *call) tensor {
 	if x.Rank() == 0 {
 		x = x.Flatten()
 	}
-	return x.Nonzero().Permute()
+	// Transposing here spares a plan for each count.
+	rank, rows := x.Rank(), read[int64](c.evaluation, x.Nonzero())
+	count, columns := len(rows)/rank, allocate[int64](c.evaluation, len(rows))
+	for hit := range count {
+		c.step(rank)
+		for a := range rank {
+			columns[a*count+hit] = rows[hit*rank+a]
+		}
+	}
+	return tenon.FromSlice(columns, rank, count)
 }
 
 // axisOrFlat reads an axis whose absence means the flattened input.

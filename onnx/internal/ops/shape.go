@@ -77,7 +77,13 @@ func unsqueeze(a *attributes) function {
 
 func transpose(a *attributes) function {
 	order := a.ints("perm")
-	return func(c *call) tensor { return c.in(0).Permute(axesOf(order, c.in(0).Rank())...) }
+	return func(c *call) tensor {
+		axes := axesOf(order, c.in(0).Rank())
+		if m := c.value(0).matrix; m != nil && !slices.Equal(axes, span(0, 2)) {
+			return c.setMatrix(c.in(0).Permute(axes...), m.transposed())
+		}
+		return c.in(0).Permute(axes...)
+	}
 }
 
 func concat(a *attributes) function {

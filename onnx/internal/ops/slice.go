@@ -75,12 +75,15 @@ func slice(a *attributes) function {
 			}
 			return c.setHost(in[0].dtype, false, picked)
 		}
-		x := c.in(0)
+		x, m := c.in(0), c.value(0).matrix
 		for i, at := range axes {
 			first, count := sliceBounds(sizes[at], starts[i], ends[i], steps[i])
 			x = sliced(x, at, first, count, steps[i])
+			if m != nil {
+				m = m.sliced(at, first.Int(), count.Int(), steps[i])
+			}
 		}
-		return x
+		return c.setMatrix(x, m)
 	}
 }
 

@@ -49,7 +49,7 @@ var errEndOfStage = fmt.Errorf("the stage ends here: %w", tenon.ErrTraced)
 
 func (f *frame) runStages() {
 	g := f.graph
-	for next := 0; next < len(g.nodes); next++ {
+	for next := 0; next < len(g.nodes); {
 		in := stageInput{Graph: g.id, First: next, Run: f.id}
 		for slot, v := range f.slots {
 			switch {
@@ -72,10 +72,33 @@ func (f *frame) runStages() {
 		out := must(f.program.stage.Call(f.ctx, in))
 		f.receive(out.Live)
 		next = out.End
-		if next < len(g.nodes) {
+		if next < len(g.nodes) && !f.readSizes(g.nodes[next]) {
 			check(f.apply(g.nodes[next]))
+			next++
 		}
 	}
+}
+
+// firstSizeInput has the operators that, applied alone, would be compiled for each value of their last inputs.
+var firstSizeInput = map[string]int{"Range": 0, "ConstantOfShape": 0, "Expand": 1, "Tile": 1}
+
+// readSizes brings to the host, as sizes that may vary, the values that n ended a stage to see.
+// It reports whether there were any. The next stage can then start with n.
+func (f *frame) readSizes(n *node) (found bool) {
+	first, ok := firstSizeInput[n.op]
+	if !ok {
+		return false
+	}
+	for _, slot := range n.inputs[first:] {
+		if !f.varies(slot) {
+			continue
+		}
+		if v := f.slots[slot]; v.kind == tensorKind && v.host == nil && fitsHost(v.shape()) {
+			ints := mapped(f.int64s(v), integerThatMayVary)
+			f.slots[slot], found = &value{host: &host{v.tensor.DType(), v.tensor.Rank() == 0, ints}}, true
+		}
+	}
+	return found
 }
 
 // traceStage fails by a panic, which passes through Call to the caller of runStages.

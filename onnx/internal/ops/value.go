@@ -21,7 +21,10 @@ type value struct {
 	shared bool     // it is a constant of the model
 	zeros  bool     // it is a constant of I8 zeros, as the zero points of symmetric weights are
 
-	unrounded tensor // the F32 result that an F16 tensor was rounded from, if any
+	// These say more of a tensor, if they are there, and last only within a stage.
+	unrounded tensor // the F32 result that an F16 one was rounded from
+	matrix    *matrix
+	fractions []fraction
 }
 
 type valueKind uint8
