@@ -230,7 +230,11 @@ func (d *demand) cut(s *Step, regions []region) {
 			splits = 0
 		}
 		axis := r.axis() + splits
-		run := cmp.Or(r.period, l.Dims[axis]) * ir.Product(l.Dims[axis+1:])
+		size := cmp.Or(r.period, l.Dims[axis])
+		run := size * ir.Product(l.Dims[axis+1:])
+		if across := s.transposedAxis(); across >= 0 && axis == len(l.Dims)-1 && size%stripColumns == 0 {
+			run *= l.Dims[across] // see inStrips
+		}
 		switch {
 		case s.Loop != nil && run < shortestNeededRun && run < ir.Product(l.Dims):
 		case r.period == 0:
@@ -243,6 +247,44 @@ func (d *demand) cut(s *Step, regions []region) {
 			splits++
 		}
 	}
+	d.inStrips(s)
+}
+
+// stripColumns is a cache line of 32-bit elements, and whole vectors on any machine.
+const stripColumns = 16
+
+// transposedAxis returns the axis along which a loop loads what it stores along its last, or -1.
+func (s *Step) transposedAxis() int {
+	if s.Loop == nil || s.Loop.Reduced > 0 {
+		return -1
+	}
+	l, last := s.Loop, len(s.Loop.Dims)-1
+	for _, e := range l.Exprs {
+		for axis := 0; axis < last && e.Op == ir.Param; axis++ {
+			if l.Dims[axis] > 1 && l.Accesses[e.Access].Transposed(axis, last) {
+				return axis
+			}
+		}
+	}
+	return -1
+}
+
+// inStrips makes a transposing loop skip whole strips of its last axis.
+// Its kernel transposes only its last two axes, and needs a fixed size for the second.
+func (d *demand) inStrips(s *Step) {
+	l, across := s.Loop, s.transposedAxis()
+	if across < 0 {
+		return
+	}
+	last := len(l.Dims) - 1
+	if l.Needed[last] == 0 || l.Dims[last]%stripColumns != 0 {
+		return
+	}
+	s.split(last, stripColumns)
+	l.Needed[last] = d.scaled(l.Needed[last], 1, 0, stripColumns, l.Dims[last])
+	l.Needed = append(slices.Delete(slices.Clone(l.Needed), across, across+1), l.Needed[across], 0)
+	order := append(slices.Delete(ir.Span(0, last+1), across, across+1), across, last+1)
+	l.Dims = reorderDims(l.Dims, order, stridesOf(s.accesses()))
 }
 
 // fewestBatchedRows is the bound on a product's rows from which they pay for reading B again.
