@@ -57,7 +57,8 @@ type Call struct {
 	Args []Operand
 	Out  Access // in row-major order, except for a copy or attention
 
-	Needed []Extent // of attention, as Loop has it: along the batch axes and the queries
+	// Needed is as Loop has it, along the axes of the first argument: for attention, a sort or a running total.
+	Needed []Extent
 
 	Results []Operand // of a tuple, in place of Out: each is a whole buffer in row-major order
 }

@@ -147,6 +147,12 @@ func (d *demand) visitCall(c *Call, n *ir.Node) (regions []region) {
 	switch op := c.Def.Op; {
 	case c.attends():
 		return d.visitAttention(c)
+	case op == ir.Sort || op == ir.ArgSort:
+		axis, _ := c.Def.Ordering()
+		return d.visitLines(c, axis)
+	case op == ir.Cumulative:
+		_, axis, _ := c.Def.Cumulation()
+		return d.visitLines(c, axis)
 	case op == ir.Reshape || op.Class() == ir.Elementwise && !n.MayFail():
 		regions = d.regionsOf(&c.Out, c.Def.Dims)
 	}
@@ -158,6 +164,15 @@ func (d *demand) visitCall(c *Call, n *ir.Node) (regions []region) {
 		}
 	}
 	return nil
+}
+
+// visitLines returns regions along the other axes of a call that takes whole lines along one.
+func (d *demand) visitLines(c *Call, axis int) []region {
+	regions := slices.DeleteFunc(d.regionsOf(&c.Out, c.Def.Dims), func(r region) bool {
+		return r.axis() == axis || r.period != 0
+	})
+	d.read(&c.Args[0].Access, c.Args[0].Dims, regions)
+	return regions
 }
 
 // visitAttention returns regions along the batch axes and the queries.
@@ -213,7 +228,7 @@ func (d *demand) cut(s *Step, regions []region) {
 	}
 	l := s.elementLoop()
 	if l == nil {
-		s.Call.Needed = make([]Extent, len(s.Call.Args[0].Dims)-1)
+		s.Call.Needed = make([]Extent, len(s.Call.Args[0].Dims))
 		for _, r := range regions {
 			s.Call.Needed[r.axis()] = r.extent
 		}

@@ -109,6 +109,20 @@ func overImage(o tenon.ConvOptions, kernel ...int) func(tensor) tensor {
 	}
 }
 
+func TestLinesAtVaryingSizes(t *testing.T) {
+	checkAtEdges(t, []kernelCase{
+		{"running sum", "cumulative", func(x tensor) tensor { return features(x, 70).CumSum(2) }, 0},
+		{"running sum across", "cumulative", func(x tensor) tensor { return withHeads(features(x, 5)).CumSum(1) }, 0},
+		{"sort", "sort", func(x tensor) tensor { return features(x, 200).Sort(2, tenon.Ascending) }, noGradient},
+		{"sort with its gradient", "sort", func(x tensor) tensor { return x.Sort(2, tenon.Descending) }, 0},
+		{"top", "sort", func(x tensor) tensor {
+			values, _ := features(x, 300).TopK(2, 2, tenon.Descending)
+			return values
+		}, noGradient},
+		{"transpose", "loop", func(x tensor) tensor { return withHeads(features(x, 21)).Permute(0, 3, 1, 2) }, 0},
+	}, 3)
+}
+
 func TestConvolutionsAtVaryingSizes(t *testing.T) {
 	same := tenon.ConvOptions{Padding: []int{1}}
 	checkAtEdges(t, []kernelCase{

@@ -19,11 +19,16 @@ type Lines struct {
 	access       *plan.Access
 	first        int   // where a line starts, which is its far end if it runs backwards
 	outer, steps []int // the remaining axes' sizes and strides
+
+	needed []plan.Extent // along outer and then across; nil if no lines are padding
 }
 
 // LinesOf returns a call's argument and result as lines, and how many of them lie side by side.
 func LinesOf(call *plan.Call, axis int) (from, to Lines, sideBySide int) {
 	others := ir.OtherAxes(call.Def.Rank(), axis)
+	if call.Needed != nil {
+		others = slices.DeleteFunc(others, func(other int) bool { return call.Def.Dims[other] == 1 })
+	}
 	ofOthers := func(list []int) (picked []int) {
 		for _, other := range others {
 			picked = append(picked, list[other])
@@ -32,7 +37,15 @@ func LinesOf(call *plan.Call, axis int) (from, to Lines, sideBySide int) {
 	}
 	source, target := &call.Args[0].Access, &call.Out
 	fromSteps, toSteps := ofOthers(source.Strides), ofOthers(target.Strides)
-	dims := plan.Coalesce(ofOthers(call.Def.Dims), &fromSteps, &toSteps)
+	dims := ofOthers(call.Def.Dims)
+	var needed []plan.Extent
+	if call.Needed == nil {
+		dims = plan.Coalesce(dims, &fromSteps, &toSteps)
+	} else {
+		for _, other := range others {
+			needed = append(needed, call.Needed[other])
+		}
+	}
 	if len(dims) == 0 {
 		dims, fromSteps, toSteps = []int{1}, []int{0}, []int{0}
 	}
@@ -43,10 +56,14 @@ func LinesOf(call *plan.Call, axis int) (from, to Lines, sideBySide int) {
 		for _, list := range [][]int{dims, fromSteps, toSteps} {
 			list[last], list[longest] = list[longest], list[last]
 		}
+		if needed != nil {
+			needed[last], needed[longest] = needed[longest], needed[last]
+		}
 	}
 	side := func(a *plan.Access, steps []int) Lines {
 		return Lines{
-			kernel.Lines{DType: a.DType, Along: a.Strides[axis], Across: steps[last]}, a, 0, dims[:last], steps,
+			Lines:  kernel.Lines{DType: a.DType, Along: a.Strides[axis], Across: steps[last]},
+			access: a, outer: dims[:last], steps: steps, needed: needed,
 		}
 	}
 	return side(source, fromSteps), side(target, toSteps), dims[last]
@@ -100,13 +117,23 @@ type LineWork struct {
 
 // LinesStep gives each worker whole groups, unless they are too few and long for that to be even.
 func (g *Generator) LinesStep(l *Lines, work LineWork, body func(team *Team, group LineGroup)) run.Step {
-	outer, frameBytes, scratch := ir.Product(l.outer), g.FrameBytes, g.Reserve(work.ScratchBytes)
-	tasks := outer * work.Groups.Count
-	groupOf := func(task int) LineGroup {
-		first, count := work.Groups.At(task % work.Groups.Count)
-		return LineGroup{task / work.Groups.Count, first, count}
-	}
-	apart := g.Step(tasks, tiling.Estimate(outer, work.Groups.Total, work.Cycles), func(w Workspace, task int) {
+	scratch, last := g.Reserve(work.ScratchBytes), len(l.outer)
+	return Needed(append(slices.Clone(l.outer), work.Groups.Total), l.needed, func(dims []int) run.Step {
+		outer, groups, strides := dims[:last], tiling.CeilDiv(dims[last], work.Groups.Size), ir.Strides(l.outer)
+		groupOf := func(task int) LineGroup {
+			first, count := work.Groups.At(task % groups)
+			return LineGroup{plan.OffsetOf(task/groups, outer, strides), first, count}
+		}
+		cycles := tiling.Estimate(ir.Product(dims), work.Cycles)
+		return g.groupsStep(ir.Product(outer)*groups, cycles, work, scratch, groupOf, body)
+	})
+}
+
+func (g *Generator) groupsStep(
+	tasks, cycles int, work LineWork, scratch Region, groupOf func(task int) LineGroup, body func(*Team, LineGroup),
+) run.Step {
+	frameBytes := g.FrameBytes
+	apart := g.Step(tasks, cycles, func(w Workspace, task int) {
 		body(&Team{Frame: w.Frame, Scratch: w.BytesOf(scratch), Args: w.Args}, groupOf(task))
 	})
 	return func(f *run.Frame) error {
