@@ -33,7 +33,9 @@ func pullBroadcast(s *step, g *ir.Node, _ int) *ir.Node {
 
 func pullSlice(s *step, g *ir.Node, _ int) *ir.Node {
 	x, start, axis, stride := s.args[0], s.args[1], s.Slicing().Axis, s.Slicing().Step
-	if start.Op != ir.Const && start.Op != ir.Scalar {
+	// The zeros after a varying part of a fixed axis shrink as it grows, so no bound on it would bound them.
+	shrinks := ir.SizeOf(s.Node, axis).Varies() && !ir.SizeOf(x, axis).Varies()
+	if shrinks || start.Op != ir.Const && start.Op != ir.Scalar {
 		starts := ir.NewBroadcast(start, g.Dims, nil)
 		if stride == 1 { // one window, which needs no index for each element
 			return scatterSum(x, g, ir.Span(0, x.Rank()), []int{axis}, starts)
