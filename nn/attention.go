@@ -39,7 +39,7 @@ func (a Attention) Apply(x, memory tenon.Tensor, query, key tenon.Axis, o tenon.
 		}
 		name := a.Out.Weight.Shape().Name(1)
 		if name == tenon.Unnamed {
-			name = x.Shape().Name(a.Query.input(x))
+			name = x.SymbolicShape().Name(a.Query.input(x))
 		}
 		y := a.Out.Apply(tenon.Attention(q, k, v, query, keyAt, -1, o).Merge(name, -2, -1))
 		return moved(y, -1, locate(y, a.Query.input(x)-tenon.Axis(x.Rank())))
@@ -56,7 +56,7 @@ func (a Attention) split(l Linear, x tenon.Tensor, steps tenon.Axis) (tenon.Tens
 		steps--
 	}
 	head, feature := tenon.Unnamed, tenon.Unnamed
-	if x.Shape().FullyNamed() {
+	if x.SymbolicShape().FullyNamed() {
 		head, feature = headAxis, headFeature
 	}
 	width := l.Weight.Size(0)

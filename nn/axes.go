@@ -9,7 +9,7 @@ import (
 // locate returns the position of an axis of x, counted from 0.
 func locate(x tenon.Tensor, a tenon.Axis) tenon.Axis {
 	require(x)
-	position, ok := x.Shape().Lookup(a)
+	position, ok := x.SymbolicShape().Lookup(a)
 	if !ok {
 		refuse(tenon.ErrShape, "there is no axis %v in %v", a, x.Shape())
 	}
@@ -50,10 +50,10 @@ func moved(x tenon.Tensor, from, to tenon.Axis) tenon.Tensor {
 func along(what string, vector, x tenon.Tensor, position tenon.Axis) tenon.Tensor {
 	requireRank(what, vector, 1)
 	require(x)
-	if vector.Size(0) != x.Size(position) {
+	if !vector.SymbolicSize(0).Equal(x.SymbolicSize(position)) {
 		refuse(tenon.ErrShape, "the %s %v does not fit axis %v of %v", what, vector.Shape(), position, x.Shape())
 	}
-	return vector.Named(tenon.Unnamed).Cast(x.DType()).BroadcastAlong(x.Shape(), position)
+	return vector.Named(tenon.Unnamed).Cast(x.DType()).BroadcastAlong(x.SymbolicShape(), position)
 }
 
 // affine scales and shifts x along one axis. Either vector may be absent.
@@ -65,6 +65,14 @@ func affine(x, weight, bias tenon.Tensor, position tenon.Axis) tenon.Tensor {
 		x = x.Add(along("bias", bias, x, position))
 	}
 	return x
+}
+
+// resized is [tenon.Shape.Resize] for a size that may vary.
+func resized(s tenon.Shape, position tenon.Axis, size tenon.Size) tenon.Shape {
+	if !size.Varies() {
+		return s.Resize(position, size.Int()) // which keeps the axis sharded
+	}
+	return s.Remove(position).Insert(position, s.Name(position).Sized(size))
 }
 
 func shapeOf(dims ...tenon.Dim) tenon.Shape { return tenon.NewShape(tenon.F32).Insert(-1, dims...) }

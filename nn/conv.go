@@ -60,7 +60,7 @@ func (c ConvTranspose) Apply(x tenon.Tensor) tenon.Tensor {
 		}
 		weight := castLike(c.Weight, x).Rename(0, tenon.Unnamed)
 		forward := func(y tenon.Tensor) tenon.Tensor { return y.Conv(weight, o) }
-		_, transposed := tenon.VJP(forward, tenon.Full(c.outputShape(x.Shape(), o), 0))
+		_, transposed := tenon.VJP(forward, tenon.Full(c.outputShape(x.SymbolicShape(), o), 0))
 		y := affine(transposed(x), tenon.Tensor{}, c.Bias, channel)
 		if name := c.Weight.Shape().Name(1); name != tenon.Unnamed {
 			return y.Rename(channel, name)
@@ -74,11 +74,11 @@ func (c ConvTranspose) outputShape(s tenon.Shape, o tenon.ConvOptions) tenon.Sha
 	for i, axis := range o.Input[1:] {
 		stride, before := optionAt(o.Stride, i, 1), optionAt(o.Padding, i, 0)
 		covered := (c.Weight.Size(tenon.Axis(i+2))-1)*optionAt(o.Dilation, i, 1) + 1
-		size := (s.Size(axis)-1)*stride + covered - before - optionAt(o.PaddingAfter, i, before)
-		if o.Same || s.Size(axis) == 0 {
-			size = s.Size(axis) * stride
+		size := s.SymbolicSize(axis).Mul(tenon.FixedSize(stride))
+		if !o.Same && !s.SymbolicSize(axis).Equal(tenon.FixedSize(0)) {
+			size = size.Add(tenon.FixedSize(covered - stride - before - optionAt(o.PaddingAfter, i, before)))
 		}
-		s = s.Resize(axis, size)
+		s = resized(s, axis, size)
 	}
 	return s
 }

@@ -24,12 +24,12 @@ func CrossEntropy(logits, target tenon.Tensor, class tenon.Axis, o CrossEntropyO
 		}
 		class, logits := locate(logits, class), widened(logits)
 		if !target.DType().IsFloat() {
-			return o.forLabels(logits, aligned(target, logits.Shape().Remove(class)), class)
+			return o.forLabels(logits, aligned(target, logits.SymbolicShape().Remove(class)), class)
 		}
 		if len(o.Ignore) > 0 {
 			refuse(tenon.ErrValue, "Ignore needs labels, not the probabilities %v", target.Shape())
 		}
-		target := aligned(target, logits.Shape()).Cast(logits.DType())
+		target := aligned(target, logits.SymbolicShape()).Cast(logits.DType())
 		return o.Reduction.of(o.shares(target, class).Mul(logits.LogSoftmax(class)).Sum(class).Neg())
 	})
 }
@@ -37,8 +37,8 @@ func CrossEntropy(logits, target tenon.Tensor, class tenon.Axis, o CrossEntropyO
 // shares returns the factor of each class's logarithm in the loss.
 func (o CrossEntropyOptions) shares(probabilities tenon.Tensor, class tenon.Axis) tenon.Tensor {
 	if o.Smoothing > 0 {
-		even := o.Smoothing / float64(probabilities.Size(class))
-		probabilities = probabilities.MulScalar(1 - o.Smoothing).AddScalar(even)
+		classes := probabilities.SymbolicSize(class).Tensor().Cast(probabilities.DType())
+		probabilities = probabilities.MulScalar(1 - o.Smoothing).Add(classes.Const(o.Smoothing).Div(classes))
 	}
 	return affine(probabilities, o.Weights, tenon.Tensor{}, class)
 }
@@ -49,8 +49,7 @@ func (o CrossEntropyOptions) forLabels(logits, labels tenon.Tensor, class tenon.
 		counts = counts.And(labels.NotEqualScalar(float64(ignored)))
 	}
 	// Looking the labels up is what refuses one that is out of range.
-	classes := tenon.Arange(tenon.I32, 0, float64(logits.Size(class)), 1)
-	labels = classes.Take(0, tenon.Where(counts, labels, labels.Const(0)))
+	labels = countTo(logits.SymbolicSize(class)).Take(0, tenon.Where(counts, labels, labels.Const(0)))
 
 	zero := logits.Const(0)
 	terms := tenon.Where(counts, o.labelTerms(logits, labels, class), zero)
@@ -64,11 +63,19 @@ func (o CrossEntropyOptions) forLabels(logits, labels tenon.Tensor, class tenon.
 	return terms.Sum().Div(tenon.Where(counts, weights, zero).Sum())
 }
 
+// countTo returns the I32 numbers below size. If that is fixed they are a constant, which takes no kernel.
+func countTo(size tenon.Size) tenon.Tensor {
+	if !size.Varies() {
+		return tenon.Arange(tenon.I32, 0, float64(size.Int()), 1)
+	}
+	return tenon.Iota(shapeOf(tenon.Unnamed.Sized(size)).WithDType(tenon.I32), 0)
+}
+
 // labelTerms returns the loss of each label. It picks by a comparison, since a gather's gradient is a
 // scatter, and the way back works the softmax out again. So each way is one kernel, with nothing stored.
 func (o CrossEntropyOptions) labelTerms(logits, labels tenon.Tensor, class tenon.Axis) tenon.Tensor {
 	return tenon.Checkpoint(func(in [2]tenon.Tensor) tenon.Tensor {
-		logs, s := in[0].LogSoftmax(class), logits.Shape()
+		logs, s := in[0].LogSoftmax(class), logits.SymbolicShape()
 		chosen := tenon.Iota(s.WithDType(tenon.I32), class).Equal(in[1].BroadcastAlong(s, otherAxes(logs, class)...))
 		if o.Smoothing == 0 { // selecting keeps another class's -Inf out
 			return tenon.Where(chosen, affine(logs, o.Weights, tenon.Tensor{}, class), logs.Const(0)).Sum(class).Neg()

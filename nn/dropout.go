@@ -18,7 +18,7 @@ func (d Dropout) Apply(x tenon.Tensor, rng *tenon.RNG) tenon.Tensor {
 			return x
 		}
 		var kept tenon.Tensor
-		kept, *rng = rng.Bernoulli(x.Shape().WithDType(tenon.Bool), 1-d.Rate)
+		kept, *rng = rng.Bernoulli(x.SymbolicShape().WithDType(tenon.Bool), 1-d.Rate)
 		if d.Rate < 1 {
 			x = widened(x).MulScalar(1 / (1 - d.Rate)).Cast(x.DType())
 		}

@@ -20,7 +20,7 @@ func (l Linear) Apply(x tenon.Tensor) tenon.Tensor {
 		in := l.input(x)
 		name := l.Weight.Shape().Name(0)
 		if name == tenon.Unnamed {
-			name = x.Shape().Name(in)
+			name = x.SymbolicShape().Name(in)
 		}
 		y := x.DotGeneral(castLike(l.Weight, x).Rename(0, tenon.Unnamed), [][2]tenon.Axis{{in, 1}}, nil)
 		return moved(affine(y, tenon.Tensor{}, l.Bias, -1).Rename(-1, name), -1, in)

@@ -72,21 +72,21 @@ func elementwise(
 ) tenon.Tensor {
 	return attempt(op, func() tenon.Tensor {
 		x := widened(prediction)
-		return r.of(term(x, aligned(target, x.Shape()).Cast(x.DType())))
+		return r.of(term(x, aligned(target, x.SymbolicShape()).Cast(x.DType())))
 	})
 }
 
 // aligned gives a target the axes of s, which it must have: by name if both are fully named, and else by position.
 func aligned(target tenon.Tensor, s tenon.Shape) tenon.Tensor {
 	require(target)
-	given := target.Shape()
+	given := target.SymbolicShape()
 	fits := given.Rank() == s.Rank()
 	if fits && s.Rank() > 0 && given.FullyNamed() && s.FullyNamed() {
 		target = target.Permute(s.Names()...)
 	}
-	fits = fits && target.Err() == nil && target.Shape().SameSizes(s)
+	fits = fits && target.Err() == nil && target.SymbolicShape().SameSizes(s)
 	for _, axis := range positions(s.Rank()) {
-		name, wanted := target.Shape().Name(axis), s.Name(axis)
+		name, wanted := target.SymbolicShape().Name(axis), s.Name(axis)
 		fits = fits && (name == wanted || name == tenon.Unnamed || wanted == tenon.Unnamed)
 	}
 	if !fits {

@@ -80,15 +80,19 @@ func (n BatchNorm) Apply(x tenon.Tensor) tenon.Tensor {
 func (n BatchNorm) Train(x tenon.Tensor) (tenon.Tensor, BatchNorm) {
 	y := attempt("BatchNorm", func() tenon.Tensor {
 		channel, wide := n.channel(x), widened(x)
-		count := float64(x.Shape().Remove(channel).Count())
-		if count < 2 {
+		others, count := otherAxes(x, channel), tenon.FixedSize(1)
+		for _, axis := range others {
+			count = count.Mul(x.SymbolicSize(axis))
+		}
+		if count.Less(tenon.FixedSize(2)) {
 			refuse(tenon.ErrShape, "training needs more than one value in each channel of %v", x.Shape())
 		}
-		others := otherAxes(x, channel)
 		mean := wide.Mean(others...)
 		centred := wide.Sub(along("mean", mean, wide, channel))
 		variance := centred.Mul(centred).Mean(others...)
-		n.Mean, n.Variance = n.towards(n.Mean, mean), n.towards(n.Variance, variance.MulScalar(count/(count-1)))
+		values := count.Tensor().Cast(wide.DType())
+		unbiased := variance.Mul(values.Div(values.SubScalar(1)))
+		n.Mean, n.Variance = n.towards(n.Mean, mean), n.towards(n.Variance, unbiased)
 		return n.scaled(centred, variance, channel).Cast(x.DType())
 	})
 	if y.Err() != nil {

@@ -106,7 +106,7 @@ func newRecurrence(input, hidden Linear, gates int, x tenon.Tensor, over tenon.A
 		refuse(tenon.ErrShape, "the hidden size has no name, so the features must come last in %v", x.Shape())
 	}
 	require(r.inputs)
-	r.state = r.inputs.Shape().Resize(r.feature, size).Remove(r.steps)
+	r.state = r.inputs.SymbolicShape().Resize(r.feature, size).Remove(r.steps)
 	switch {
 	case r.steps == r.feature:
 		refuse(tenon.ErrShape, "axis %v of %v cannot be both the steps and the features", over, x.Shape())

@@ -106,6 +106,6 @@ func zerosLike[P any](params P) P {
 		if t.Err() == nil && !t.DType().IsFloat() {
 			return tenon.Tensor{}
 		}
-		return tenon.Full(t.Shape().WithDType(workingType(t)), 0)
+		return tenon.Full(t.SymbolicShape().WithDType(workingType(t)), 0)
 	})
 }

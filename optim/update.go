@@ -104,11 +104,22 @@ func (x index) matching(g tenon.Leaf, what string) (*tenon.Tensor, error) {
 	if t == nil {
 		return nil, fmt.Errorf("the gradient at %q has no %s: %w", g.Path, what, tenon.ErrTree)
 	}
-	if s := g.Tensor.Shape(); s.WithDType(t.DType()) != t.Shape() {
+	if !sameAxes(g.Tensor.SymbolicShape(), t.SymbolicShape()) {
 		return nil, fmt.Errorf("the gradient at %q is %v, but its %s is %v: %w",
-			g.Path, s, what, t.Shape(), tenon.ErrShape)
+			g.Path, g.Tensor.Shape(), what, t.Shape(), tenon.ErrShape)
 	}
 	return t, nil
+}
+
+// sameAxes reports whether two shapes differ at most in their types. It leaves their sizes free to vary.
+func sameAxes(a, b tenon.Shape) bool {
+	if !a.SameSizes(b) {
+		return false
+	}
+	for axis := range tenon.Axis(a.Rank()) {
+		a, b = a.Resize(axis, 0), b.Resize(axis, 0)
+	}
+	return a.WithDType(b.DType()) == b
 }
 
 // within refuses a setting that is not from 0 up to, but not including, limit.

@@ -4,6 +4,7 @@ package pjrt_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
@@ -40,3 +41,33 @@ func TestGPT2GivesTheCPUsTokens(t *testing.T) {
 	}
 	tenontest.Within(t, scores, wantScores, tenontest.Tolerance{Abs: 1e-3})
 }
+
+func TestModelsOnADeviceMeetFewShapes(t *testing.T) {
+	ctx, options := t.Context(), []tenon.Option{tenon.OnDevice(pjrttest.Quick(t).Devices()[0])}
+	encoder := must(bert.Load(ctx, "../models/bert/testdata/base", bert.Options{Compile: options}))
+	for words, want := range map[int]int{0: 16, 14: 16, 15: 32, 31: 40} {
+		if got := must(encoder.Tokenize(ctx, []string{strings.Repeat("fox ", words)})).IDs.Size(bert.Seq); got != want {
+			t.Errorf("%d words gave a length of %d, want %d", words, got, want)
+		}
+	}
+
+	var lengths []int
+	spec := lm.Spec{VocabSize: 1, ContextLength: 64, Layers: 1, Groups: 1, HeadWidth: 1}
+	model := must(lm.New(lengthRecorder{&lengths}, spec, options...))
+	for length := 3; length <= 16; length++ {
+		must(model.NewSequence().Append(ctx, make([]int32, length)...))
+	}
+	if !slices.Equal(lengths, []int{16}) {
+		t.Errorf("the step was traced for the lengths %v", lengths)
+	}
+}
+
+// lengthRecorder is a network that notes the number of tokens in each trace.
+type lengthRecorder struct{ lengths *[]int }
+
+func (r lengthRecorder) States(s *lm.Step) tensor {
+	*r.lengths = append(*r.lengths, s.IDs.Size(lm.Seq))
+	return s.IDs.Cast(tenon.F32)
+}
+
+func (lengthRecorder) Logits(states tensor) tensor { return states.Expand(lm.Vocab.Of(1)) }

@@ -29,7 +29,7 @@ type Model struct {
 	encode  *tenon.Func[anyInput, tenon.Tensor]
 	pool    *tenon.Func[states, tenon.Tensor]
 
-	packs  bool
+	onCPU  bool
 	unpack *tenon.Func[packedStates, tenon.Tensor]
 }
 
@@ -106,7 +106,7 @@ func load(root source, opts Options) (*Model, error) {
 		pool:   tenon.Compile(pooler.apply, opts.Compile...),
 		unpack: tenon.Compile(packedStates.padded, opts.Compile...),
 	}
-	m.packs = m.runsOnCPU()
+	m.onCPU = m.runsOnCPU()
 	return m, nil
 }
 
@@ -149,7 +149,7 @@ func named(t tenon.Tensor, names ...tenon.Axis) tenon.Tensor {
 // Encode returns the last layer's state for each token, as {batch, seq, d}.
 // The states of padding mean nothing, and on the CPU they cost nothing: the texts are packed end to end.
 func (m *Model) Encode(ctx context.Context, in Input) (tenon.Tensor, error) {
-	if m.packs {
+	if m.onCPU {
 		if packed, rows, ok := pack(ctx, in); ok {
 			return m.encodeWithoutPadding(ctx, packed, rows)
 		}

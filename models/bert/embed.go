@@ -26,7 +26,7 @@ func (m *Model) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 	vectors := make([][]float32, len(texts))
 	sums := windowSums{}
 	for len(waiting) > 0 {
-		batch := nextBatch(waiting, m.packs)
+		batch := nextBatch(waiting, m.onCPU)
 		values, err := m.embedBatch(ctx, batch)
 		if err != nil {
 			return nil, err

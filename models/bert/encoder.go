@@ -43,7 +43,8 @@ func (p pass) dropout(x tenon.Tensor) tenon.Tensor {
 
 // apply turns ids {batch, seq} into states {batch, seq, d}.
 func (e encoder) apply(p pass, in Input) tenon.Tensor {
-	x := e.embed(in.IDs, in.TypeIDs).Add(e.Positions.Slice(Seq, 0, in.IDs.Size(Seq)))
+	positions := e.Positions.SliceSized(Seq, tenon.FixedSize(0), in.IDs.SymbolicSize(Seq), 1)
+	x := e.embed(in.IDs, in.TypeIDs).Add(positions)
 	return e.transform(p, x, tenon.AttentionOptions{KeyLength: in.Lengths})
 }
 

@@ -2,7 +2,6 @@ package bert
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
@@ -35,40 +34,36 @@ func (m *Model) encodeWithoutPadding(ctx context.Context, in packedInput, rows t
 	return m.unpack.Call(ctx, packedStates{x, rows})
 }
 
-// packedSize rounds a count of tokens up by at most 1/32. That costs less than compiling for every count.
-func packedSize(tokens int) int {
-	const bitsKept = 6
-	step := 1 << max(bits.Len(uint(tokens))-bitsKept, 0)
-	return (tokens + step - 1) / step * step
-}
-
 // pack returns a batch without its padding, and the Rows that put it back. It returns false if that would save
 // nothing or the values cannot be read, as in a trace. It leaves bad input for the padded network to report.
 func pack(ctx context.Context, in Input) (packed packedInput, rows tenon.Tensor, ok bool) {
 	if in.Lengths == (tenon.Tensor{}) {
 		return packed, rows, false
 	}
+	hasTypes := in.TypeIDs != tenon.Tensor{}
 	in = in.completed()
-	lengths, sizes := integersOf(ctx, in.Lengths), in.IDs.Shape().Sizes()
-	if len(lengths) == 0 || in.IDs.Err() != nil || len(lengths) != sizes[0] {
+	lengths := integersOf(ctx, in.Lengths)
+	if len(lengths) == 0 || in.IDs.Err() != nil || len(lengths) != in.IDs.Size(Batch) {
 		return packed, rows, false
 	}
-	seq, tokens := sizes[1], 0
+	seq, tokens := in.IDs.Size(Seq), 0
 	if slices.Min(lengths) < 0 || slices.Max(lengths) > int64(seq) {
 		return packed, rows, false
 	}
 	for _, length := range lengths {
 		tokens += int(length)
 	}
-	size := packedSize(tokens)
-	if size == 0 || size >= len(lengths)*seq {
+	if tokens == 0 || tokens == len(lengths)*seq {
 		return packed, rows, false
 	}
-	ids, types := integersOf(ctx, in.IDs), integersOf(ctx, in.TypeIDs.BroadcastTo(in.IDs.Shape()))
+	ids, types := integersOf(ctx, in.IDs), make([]int64, len(lengths)*seq)
+	if hasTypes {
+		types = integersOf(ctx, in.TypeIDs.BroadcastTo(in.IDs.Shape()))
+	}
 	if ids == nil || types == nil {
 		return packed, rows, false
 	}
-	packed, rows = endToEnd(ids, types, lengths, size)
+	packed, rows = endToEnd(ids, types, lengths, tokens)
 	return packed, rows, true
 }
 
@@ -100,11 +95,19 @@ func integersOf(ctx context.Context, t tenon.Tensor) []int64 {
 	if t.DType() != tenon.I32 && t.DType() != tenon.I64 || t.Device() != tenon.DefaultDevice() {
 		return nil
 	}
-	wide := t.Cast(tenon.I64)
-	if tenon.Eval(ctx, wide) != nil {
+	if tenon.Eval(ctx, t) != nil {
 		return nil
 	}
-	values, _ := tenon.Data[int64](wide)
+	if t.DType() == tenon.I64 {
+		values, _ := tenon.Data[int64](t)
+		return values
+	}
+	// A Cast would be compiled for each size.
+	narrow, _ := tenon.Data[int32](t)
+	var values []int64
+	for _, value := range narrow {
+		values = append(values, int64(value))
+	}
 	return values
 }
 

@@ -27,7 +27,9 @@ var poolings = map[string]func(states) tenon.Tensor{
 func (s states) count() tenon.Tensor { return s.Lengths.Cast(tenon.F32) }
 
 // ordinals numbers the tokens of each row from 1.
-func (s states) ordinals() tenon.Tensor { return tenon.Iota(s.X.Shape().Remove(D), Seq).AddScalar(1) }
+func (s states) ordinals() tenon.Tensor {
+	return tenon.Iota(s.X.SymbolicShape().Remove(D), Seq).AddScalar(1)
+}
 
 func (s states) paddedWith(v float64) tenon.Tensor {
 	return tenon.Where(s.ordinals().LessEqual(s.count()), s.X, s.X.Const(v))

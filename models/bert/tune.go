@@ -11,11 +11,11 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// lengthStep keeps down the number of shapes, each of which a compiled function must trace.
+// lengthStep keeps down the number of shapes on a device that compiles for each.
 const lengthStep = 16
 
 // Tokenize returns texts as one batch. A long one is a [*TooLongError], unless the model was loaded with [Truncate].
-// It pads to one of a few lengths, so that a compiled function meets few shapes.
+// Rows are as long as the longest text or, for a model on another device than the CPU, one of a few lengths.
 func (m *Model) Tokenize(ctx context.Context, texts []string) (Input, error) {
 	long := m.long
 	if long == Average {
@@ -29,7 +29,10 @@ func (m *Model) Tokenize(ctx context.Context, texts []string) (Input, error) {
 	for _, s := range sequences {
 		longest = max(longest, len(s.ids))
 	}
-	return padded(sequences, min((longest+lengthStep-1)/lengthStep*lengthStep, m.MaxTokens())), nil
+	if !m.onCPU {
+		longest = min((longest+lengthStep-1)/lengthStep*lengthStep, m.MaxTokens())
+	}
+	return padded(sequences, longest), nil
 }
 
 // Output is what [Model.Apply] gives. Only what is used gets computed.
@@ -60,7 +63,7 @@ func (m *Model) Apply(weights map[string]tenon.Tensor, in Input, rng *tenon.RNG)
 		return Output{x, x}
 	}
 	if lengths == (tenon.Tensor{}) {
-		lengths = tenon.Scalar(x.Size(Seq)).Expand(Batch.Of(x.Size(Batch)))
+		lengths = x.SymbolicSize(Seq).Tensor().Expand(Batch.Sized(x.SymbolicSize(Batch)))
 	}
 	return Output{x, m.pooler.apply(states{x, lengths}).Slice(D, 0, m.Width())}
 }

@@ -78,9 +78,9 @@ func TestDropoutFollowsTheRNGAndTheConfig(t *testing.T) {
 	checkClose(t, rows(load(t, folder).Apply(nil, in, &rng).States), c.Plain, tolerance)
 }
 
-func TestTokenizePadsToFewLengths(t *testing.T) {
+func TestTokenizePadsToTheLongestText(t *testing.T) {
 	model := load(t, "testdata/base")
-	for words, want := range map[int]int{0: 16, 14: 16, 15: 32, 31: 40, 99: 40} {
+	for words, want := range map[int]int{0: 2, 14: 16, 15: 17, 31: 33, 99: 40} {
 		if in := must(model.Tokenize(t.Context(), []string{"", strings.Repeat("fox ", words)})); in.IDs.Size(bert.Seq) != want {
 			t.Errorf("%d words gave %v, want a length of %d", words, in.IDs.Shape(), want)
 		}

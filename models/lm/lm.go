@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/tokenizer"
@@ -50,6 +51,9 @@ type Model struct {
 	spec   Spec
 	step   *tenon.Func[stepInput, stepOutput]
 	logits *tenon.Func[logitsInput, tenon.Tensor]
+
+	// offCPU is set by the first step that runs on another device, since only a trace shows where the weights are.
+	offCPU atomic.Bool
 }
 
 // New compiles a network.

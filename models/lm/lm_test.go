@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
@@ -220,11 +221,28 @@ func TestEveryLengthSharesAFewTraces(t *testing.T) {
 		s.Truncate(length * length % 47 % length)
 		checkMean(t, s, ids[:length])
 	}
-	if traces := network.traces.Load(); traces > 4 {
+	if traces := network.traces.Load(); traces > 3 && engine.ServesManySizes() {
 		t.Errorf("the step was traced %d times", traces)
 	}
 	if _, err := s.Append(t.Context(), 1); !errors.Is(err, lm.ErrContextLength) || s.Len() != len(ids) {
 		t.Errorf("one more token gave %v, and left %d", err, s.Len())
+	}
+}
+
+// stepLength's logits are the number of tokens in its step.
+type stepLength struct{ averager }
+
+func (c stepLength) States(s *lm.Step) tenon.Tensor {
+	return c.averager.States(s).MulScalar(0).Add(s.IDs.SymbolicSize(lm.Seq).Tensor().Cast(tenon.F32))
+}
+
+func TestAStepOnTheCPUHasNoPadding(t *testing.T) {
+	model := must(lm.New(stepLength{averager{new(atomic.Int32)}}, specOf(100, 300)))
+	for length, want := range map[int]float32{1: 1, 3: 3, 17: 17, 200: 200, 300: 44} {
+		logits := must(model.NewSequence().Append(t.Context(), ramp(length)...))
+		if got := must(tenon.Data[float32](logits))[0]; got != want {
+			t.Errorf("the last step of %d tokens read %v, want %v", length, got, want)
+		}
 	}
 }
 

@@ -16,7 +16,8 @@ var (
 
 var key = tenon.Name("key")
 
-// A Network is the arithmetic of a model. Its methods are traced, as by [tenon.Compile].
+// A Network is the arithmetic of a model. Its methods are traced, as by [tenon.Compile]. They should read the
+// size of [Seq] only by [tenon.Tensor.SymbolicSize], or each number of tokens will need a trace of its own.
 type Network interface {
 	// States returns the last layer's state for each of a step's tokens, along [Seq].
 	States(s *Step) tenon.Tensor
@@ -46,7 +47,7 @@ func (s *Step) Attend(layer int, q, k, v tenon.Tensor, scale float64) tenon.Tens
 		Scale:      scale,
 		Causal:     true,
 		QueryStart: s.start,
-		KeyLength:  s.start.AddScalar(float64(q.Size(Seq))),
+		KeyLength:  s.start.Add(q.SymbolicSize(Seq).Tensor().Cast(tenon.I32)),
 	})
 }
 
@@ -62,7 +63,7 @@ type stepOutput struct {
 
 func (in stepInput) through(network Network) stepOutput {
 	ids := in.IDs.Named(Seq)
-	positions := tenon.Iota(ids.Shape(), Seq).Add(in.Start)
+	positions := tenon.Iota(ids.SymbolicShape(), Seq).Add(in.Start)
 	s := &Step{IDs: ids, Positions: positions, start: in.Start, cache: slices.Clone(in.Cache)}
 	states := network.States(s)
 	return stepOutput{states, s.cache}

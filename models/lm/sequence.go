@@ -71,7 +71,7 @@ func (s *Sequence) read(ctx context.Context, ids []int32, use func(states tenon.
 func (s *Sequence) feed(ctx context.Context, ids []int32, use func(states tenon.Tensor, from, to int) error) error {
 	for from := 0; from < len(ids); {
 		start := s.cached + from
-		chunk := make([]int32, chunkSize(len(ids)-from, s.capacity-start))
+		chunk := make([]int32, s.model.chunkSize(len(ids)-from, s.capacity-start))
 		to := from + copy(chunk, ids[from:])
 		in := stepInput{tenon.Wrap(chunk), tenon.Scalar(int32(start)), tenon.Donate(s.cache)}
 		out, err := s.model.step.Call(ctx, in)
@@ -80,6 +80,9 @@ func (s *Sequence) feed(ctx context.Context, ids []int32, use func(states tenon.
 			return err
 		}
 		s.cache = out.Cache
+		if out.States.Device() != tenon.DefaultDevice() {
+			s.model.offCPU.Store(true)
+		}
 		err = use(out.States, from, to)
 		tenon.Release(out.States)
 		if err != nil {
@@ -99,13 +102,24 @@ func (s *Sequence) dropEndedCache() {
 	}
 }
 
-// chunkSizes are the only numbers of tokens that a step is compiled for.
-var chunkSizes = []int{1, 16, 64, 256}
+// longestChunk bounds the memory that a step takes.
+const longestChunk = 256
 
-// chunkSize returns the largest size that the tokens left fill by more than half and that fits in room.
+// chunkSize returns how many tokens the next step reads, with any padding.
+func (m *Model) chunkSize(left, room int) int {
+	if m.offCPU.Load() || m.step.Device() != tenon.DefaultDevice() {
+		return paddedSize(left, room)
+	}
+	return min(left, longestChunk)
+}
+
+// paddedSizes are the only numbers of tokens in a step on a device that compiles for each.
+var paddedSizes = []int{1, 16, 64, longestChunk}
+
+// paddedSize returns the largest size that the tokens left fill by more than half and that fits in room.
 // A few tokens are padded further, since reading the weights then takes most of the time.
-func chunkSize(left, room int) int {
-	for i, size := range slices.Backward(chunkSizes) {
+func paddedSize(left, room int) int {
+	for i, size := range slices.Backward(paddedSizes) {
 		if size <= room && (2*left > size || i == 1 && left > 2) {
 			return size
 		}
