@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
@@ -72,11 +73,22 @@ func (c *call) reshaped(sizes []tenon.Size) tensor {
 			return c.setHost(h.dtype, len(sizes) == 0, h.ints)
 		}
 	}
-	t := reshapedTo(c.in(0), sizes...)
-	if h != nil && h.varies() && rankOf(t) == 2 {
+	if h != nil && h.varies() && len(sizes) == 2 {
+		t := reshapedTo(c.in(0), sizes...)
+		check(t.Err())
 		return c.setMatrix(t, &matrix{h.dtype, t.Size(0), t.Size(1), h.ints})
 	}
-	return t
+	return c.setReshaped(cmp.Or(c.value(0).unreshaped, c.in(0)), sizes)
+}
+
+// setReshaped makes the first output of x with other sizes. To merge axes that vary moves the
+// elements, so the output keeps x for a later Reshape to start from.
+func (c *call) setReshaped(x tensor, sizes []tenon.Size) tensor {
+	t := reshapedTo(x, sizes...)
+	if !anyVaries(symbolicSizes(t)...) {
+		return t
+	}
+	return c.setValue(0, &value{tensor: t, unreshaped: x})
 }
 
 // at broadcasts.

@@ -35,15 +35,48 @@ func batchNormalization(a *attributes) function {
 // normalizedInGroups normalises each group of channels of each batch entry.
 func normalizedInGroups(x tensor, groups int, epsilon float64) tensor {
 	sizes := symbolicSizes(x)
+	if anyVaries(sizes[2:]...) {
+		centred := x.Sub(groupMeans(x, groups))
+		return centred.Mul(groupMeans(centred.Mul(centred), groups).AddScalar(epsilon).Rsqrt())
+	}
 	each := countOf(sizes[1:]).Div(tenon.FixedSize(max(groups, 1)))
 	return reshapedTo(x, sizes[0], tenon.FixedSize(groups), each).LayerNorm(-1, epsilon).ReshapeTo(x.SymbolicShape())
+}
+
+// groupMeans gives each channel its group's mean. It merges no spatial axes, which would move all
+// the elements if their sizes vary.
+func groupMeans(x tensor, groups int) tensor {
+	for a := axis(2); int(a) < x.Rank(); a++ {
+		x = x.Mean(a, tenon.Keep)
+	}
+	each := x.Size(1) / max(groups, 1)
+	return x.SplitAxis(1, tenon.Unnamed.Of(groups), tenon.Unnamed.Of(each)).Mean(2).RepeatEach(1, each)
+}
+
+// ungrouped returns the tensor that v, which is {batch, group, element}, is a Reshape of, if
+// that is {batch, channel, ...} with whole channels in each group. PyTorch exports GroupNorm so.
+func ungrouped(v *value) (x tensor, ok bool) {
+	x = v.unreshaped
+	if !present(x) || x.Rank() < 3 || v.tensor.Rank() != 3 {
+		return x, false
+	}
+	from, to := symbolicSizes(x), symbolicSizes(v.tensor)
+	return x, !anyVaries(from[1], to[1]) && from[0].Equal(to[0]) && to[1].Int() > 0 && from[1].Int()%to[1].Int() == 0
 }
 
 func instanceNormalization(a *attributes) function {
 	epsilon := a.float("epsilon", 1e-5)
 	return func(c *call) tensor {
 		x := c.ofRank(0, 2, tenon.MaxRank)
-		return normalizedInGroups(x, x.Size(1), epsilon).Mul(c.perChannel(1, x)).Add(c.perChannel(2, x))
+		source, ok := ungrouped(c.value(0))
+		if !ok {
+			return normalizedInGroups(x, x.Size(1), epsilon).Mul(c.perChannel(1, x)).Add(c.perChannel(2, x))
+		}
+		spread := func(i int) tensor {
+			perGroup := c.perChannel(i, source)
+			return perGroup.BroadcastTo(resizedShape(perGroup, 1, x.SymbolicSize(1))).RepeatEach(1, source.Size(1)/x.Size(1))
+		}
+		return c.setReshaped(normalizedInGroups(source, x.Size(1), epsilon).Mul(spread(1)).Add(spread(2)), c.sizes(0))
 	}
 }
 

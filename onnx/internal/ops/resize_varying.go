@@ -87,7 +87,7 @@ func (r resizer) resizedVarying(e *evaluation, input tensor, axes []axis, stretc
 		case r.repeats(s.scale):
 			x = x.RepeatEach(axes[i], int(s.scale))
 		default:
-			x = r.sampled(x, axes[i], s)
+			x = r.sampledChannelsLast(x, axes[i], s)
 		}
 	}
 	return x.Cast(input.DType())
@@ -107,6 +107,19 @@ func (r resizer) repeats(scale float64) bool {
 	return r.nearest(r.source(factor, s), s) == 1 && r.nearest(r.source(2*factor-1, s), s) == 1
 }
 
+// fewestChannelsLast is the number of channels that fill a vector.
+const fewestChannelsLast = 8
+
+// sampledChannelsLast works in the layout of the convolutions around it. Otherwise they would read
+// channels that are a power of two apart, at the bounds, and so compete for one set of the cache.
+func (r resizer) sampledChannelsLast(x tensor, a axis, s varyingStretch) tensor {
+	rank := x.Rank()
+	if a < 2 || x.SymbolicSize(1).Varies() || x.Size(1) < fewestChannelsLast {
+		return r.sampled(x, a, s)
+	}
+	return moved(r.sampled(moved(x, 1, rank-1), a-1, s), rank-1, 1)
+}
+
 func (r resizer) sampled(x tensor, a axis, s varyingStretch) tensor {
 	at, final := r.sources(s), sizeTensor(s.from.Sub(sizeOne))
 	take := func(source tensor) tensor { return x.Take(a, source.Cast(tenon.I64).Minimum(final).MaximumScalar(0)) }
@@ -117,8 +130,12 @@ func (r resizer) sampled(x tensor, a axis, s varyingStretch) tensor {
 	if r.mode == "cubic" {
 		taps = cubicTaps(at)
 	}
-	weighted := func(t tap) tensor { return take(t.at).Mul(along(t.weight.Cast(x.DType()), a, x.Rank())) }
-	return foldLeft(mapped(taps, weighted), tensor.Add)
+	sources := tenon.Stack(1, mapped(taps, func(t tap) tensor { return t.at })...)
+	weights := tenon.Stack(1, mapped(taps, func(t tap) tensor { return t.weight.Cast(x.DType()) })...)
+	for range x.Rank() - 1 - int(a) {
+		weights = weights.Unsqueeze(-1)
+	}
+	return take(sources).Mul(weights).Sum(a + 1)
 }
 
 // sources is source for every place, as F64.

@@ -22,9 +22,10 @@ type value struct {
 	zeros  bool     // it is a constant of I8 zeros, as the zero points of symmetric weights are
 
 	// These say more of a tensor, if they are there, and last only within a stage.
-	unrounded tensor // the F32 result that an F16 one was rounded from
-	matrix    *matrix
-	fractions []fraction
+	unrounded  tensor // the F32 result that an F16 one was rounded from
+	unreshaped tensor // what one whose sizes vary is a Reshape of
+	matrix     *matrix
+	fractions  []fraction
 }
 
 type valueKind uint8
