@@ -45,7 +45,8 @@ func TestOneTraceServesManySizes(t *testing.T) {
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			model := must(loadFolder(folder))
-			checkFewCompilations(t, folder, model, func(in tensors) (tensors, error) { return model.Run(t.Context(), in) })
+			run := func(in tensors) (tensors, error) { return model.Run(t.Context(), in) }
+			checkFewCompilations(t, folder, model, run)
 			if filepath.Base(folder) != "varying_with_data" {
 				checkFewCompilations(t, folder, model, compiled(t.Context(), model))
 			}

@@ -74,7 +74,8 @@ func instanceNormalization(a *attributes) function {
 		}
 		spread := func(i int) tensor {
 			perGroup := c.perChannel(i, source)
-			return perGroup.BroadcastTo(resizedShape(perGroup, 1, x.SymbolicSize(1))).RepeatEach(1, source.Size(1)/x.Size(1))
+			perGroup = perGroup.BroadcastTo(resizedShape(perGroup, 1, x.SymbolicSize(1)))
+			return perGroup.RepeatEach(1, source.Size(1)/x.Size(1))
 		}
 		return c.setReshaped(normalizedInGroups(source, x.Size(1), epsilon).Mul(spread(1)).Add(spread(2)), c.sizes(0))
 	}

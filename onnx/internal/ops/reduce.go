@@ -37,8 +37,9 @@ func (r reducing) apply(c *call, f reducer) tensor {
 	return f(x, axes...).Cast(x.DType()) // ONNX does not widen a total of small integers
 }
 
-// reduction is an operator whose axes became an input at some opset.
-func reduction(axesAreInputSince int64, f reducer) builder {
+// reduction is an operator whose axes became an input when those of all but ReduceSum did.
+func reduction(f reducer) builder {
+	const axesAreInputSince = 18
 	return func(a *attributes) function {
 		r := readReduction(a, axesAreInputSince)
 		return func(c *call) tensor { return r.apply(c, f) }
