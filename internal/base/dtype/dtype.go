@@ -52,10 +52,11 @@ const (
 	Any     = Boolean | Number
 )
 
-var properties = [...]struct {
+// properties has a row for every value of a DType, which spares its many inlined lookups a bounds check.
+var properties = [1 << 8]struct {
 	name string
 	kind Kind
-	bits int
+	bits uint8
 }{
 	Bool:          {"bool", Boolean, 8},
 	I4:            {"i4", Signed, 4},
@@ -91,7 +92,7 @@ func (d DType) Kind() Kind { return properties[d].kind }
 func (d DType) Is(k Kind) bool { return properties[d].kind&k != 0 }
 
 // Bits returns the stored width of one element.
-func (d DType) Bits() int { return properties[d].bits }
+func (d DType) Bits() int { return int(properties[d].bits) }
 
 // Size returns the bytes in one element, counting half a byte as one.
 func (d DType) Size() int { return (d.Bits() + 7) / 8 }

@@ -104,6 +104,8 @@ func (p *Program[Form]) Reset(argumentBytes, vectorBytes int) {
 }
 
 // New returns the first of count consecutive new registers.
+//
+//go:noinline
 func (p *Program[Form]) New(class Class, count int) Reg {
 	for range count {
 		p.regs = append(p.regs, register{class: class})
@@ -120,6 +122,8 @@ func (p *Program[Form]) Constant(class Class, home Memory) Reg {
 }
 
 // Add appends an instruction.
+//
+//go:noinline
 func (p *Program[Form]) Add(in Instr[Form]) { p.Instrs = append(p.Instrs, in) }
 
 // Move appends a copy between registers.

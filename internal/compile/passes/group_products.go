@@ -55,7 +55,7 @@ func scatteredProductOf(n *ir.Node) (p scatteredProduct, ok bool) {
 	columns := ir.Product(dot.Dims[dot.Arg(0).Rank()-1:])
 	matrix := ir.Product(dot.Dims[dot.BatchAxes():])
 	order := slices.DeleteFunc(ir.Span(0, len(flat)), func(axis int) bool { return flat[axis].Size == 1 })
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(flat[b].Stride, flat[a].Stride) })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(flat[b].Stride, flat[a].Stride) })
 	for _, axis := range order {
 		stride, end := flat[axis].Stride, flat[axis].Stride*flat[axis].Size
 		switch {

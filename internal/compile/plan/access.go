@@ -64,6 +64,8 @@ func (a *Access) Start(buffers [][]byte) int {
 }
 
 // withIndices adds the accesses that the given ones read their indirect terms through.
+//
+//go:noinline
 func withIndices(accesses []*Access) []*Access {
 	for i := 0; i < len(accesses); i++ {
 		for _, term := range accesses[i].Indirect {

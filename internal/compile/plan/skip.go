@@ -236,7 +236,7 @@ func (d *demand) cut(s *Step, regions []region) {
 	}
 	l.Needed = make([]Extent, len(l.Dims))
 	// From the last axis, and from the longest period, so that a split moves none that are yet to come.
-	slices.SortFunc(regions, func(a, b region) int {
+	slices.SortStableFunc(regions, func(a, b region) int {
 		return cmp.Or(b.axis()-a.axis(), cmp.Compare(uint(b.period-1), uint(a.period-1)))
 	})
 	splits := 0 // of the axis at hand

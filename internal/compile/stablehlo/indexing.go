@@ -34,7 +34,7 @@ func newAccess(dims, walks, indexed []int, indices []*ir.Node, also func(axis in
 			a.inner = append(a.inner, axis)
 		}
 	}
-	slices.SortFunc(a.inner, func(i, j int) int { return walks[i] - walks[j] })
+	slices.SortStableFunc(a.inner, func(i, j int) int { return walks[i] - walks[j] })
 	return a
 }
 

@@ -20,7 +20,7 @@ func (w *writer) reshape(x value, dims []int) value {
 // broadcast is [ir.NewBroadcast].
 func (w *writer) broadcast(x value, dims, to []int) value {
 	order := ir.Span(0, len(to))
-	slices.SortFunc(order, func(a, b int) int { return to[a] - to[b] })
+	slices.SortStableFunc(order, func(a, b int) int { return to[a] - to[b] })
 	x = w.permute(x, order)
 	if slices.Equal(x.dims, dims) {
 		return x

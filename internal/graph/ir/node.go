@@ -109,9 +109,12 @@ func RequireAddressable(dims []int) {
 
 func require(ok bool, op Op, problem string) {
 	if !ok {
-		fault.Raise(fault.ErrShape, "%v: %s", op, problem)
+		refuse(op, problem)
 	}
 }
+
+//go:noinline
+func refuse(op Op, problem string) { fault.Raise(fault.ErrShape, "%v: %s", op, problem) }
 
 // Product multiplies sizes that are known not to overflow.
 func Product(sizes []int) int {
