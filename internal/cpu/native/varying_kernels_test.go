@@ -10,7 +10,7 @@ import (
 )
 
 // panelEdges has both sides of each vector and panel of queries, and every remainder of a tile of pixels.
-var panelEdges = []int{33, 35, 36, 37, 40, 41, 47, 48, 49, 63, 64, 65, 66, 67, 70, 80, 81, 97, 112, 113, 127, 128}
+var panelEdges = []int{33, 35, 36, 37, 40, 41, 47, 48, 49, 63, 64, 65, 66, 67, 70, 80, 81, 97, 113, 127, 128, 129}
 
 // kernelCase is a function whose plan must have a step of some kind.
 type kernelCase struct {
@@ -23,7 +23,7 @@ type kernelCase struct {
 func checkAtEdges(t *testing.T, cases []kernelCase, batches ...int) {
 	lengths := panelEdges
 	if testing.Short() {
-		lengths = []int{33, 48, 65, 70, 113, 127}
+		lengths = []int{33, 48, 70, 113, 127, 129}
 	}
 	onGeneratedCode(t, func(t *testing.T) {
 		for _, k := range cases {
@@ -44,7 +44,7 @@ func (k kernelCase) check(t *testing.T, batches, lengths []int) {
 		c.soil(tenon.F32, powerOfTwo(batch), powerOfTwo(length))
 		c.agreesAt(tenon.F32, batch, length)
 	}
-	const mostTraces = 3 // an exact one, and one for each bound
+	const mostTraces = 3 // the first is exact, and a stride may tell odd sizes from even ones
 	if c.traces > mostTraces {
 		t.Errorf("%d sizes took %d traces", len(lengths), c.traces)
 	}
