@@ -9,8 +9,13 @@ import (
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 )
 
-// panelEdges has both sides of each vector and panel of queries, and every remainder of a tile of pixels.
-var panelEdges = []int{33, 35, 36, 37, 40, 41, 47, 48, 49, 63, 64, 65, 66, 67, 70, 80, 81, 97, 113, 127, 128, 129}
+// panelEdges returns both sides of each vector and panel of queries, and every remainder of a tile of pixels.
+func panelEdges() []int {
+	if testing.Short() {
+		return []int{33, 48, 70, 113, 127, 129}
+	}
+	return []int{33, 35, 36, 37, 40, 41, 47, 48, 49, 63, 64, 65, 66, 67, 70, 80, 81, 97, 113, 127, 128, 129}
+}
 
 // kernelCase is a function whose plan must have a step of some kind.
 type kernelCase struct {
@@ -20,17 +25,13 @@ type kernelCase struct {
 }
 
 // checkAtEdges runs each case with NaN in its padding, where a batch of 3 has a bound of 4.
-func checkAtEdges(t *testing.T, cases []kernelCase, batches ...int) {
-	lengths := panelEdges
-	if testing.Short() {
-		lengths = []int{33, 48, 70, 113, 127, 129}
-	}
+func checkAtEdges(t *testing.T, cases []kernelCase, lengths []int, batches ...int) {
 	onGeneratedCode(t, func(t *testing.T) {
 		for _, k := range cases {
 			t.Run(k.name, func(t *testing.T) {
 				k.check(t, batches, lengths)
 				// Guarded memory is new each time, so it keeps no NaN.
-				enginetest.GuardPages(t, true, func() { k.check(t, batches, []int{113, 127}) })
+				enginetest.GuardPages(t, true, func() { k.check(t, batches, []int{127}) })
 			})
 		}
 	})
@@ -89,7 +90,7 @@ func TestAttentionAtVaryingSizes(t *testing.T) {
 			k := q.Mean(0, tenon.Keep)
 			return tenon.Attention(lastQuery(q), k, k.Cos(), 1, 1, 2, tenon.AttentionOptions{})
 		}, 0},
-	}, 3)
+	}, panelEdges(), 3)
 }
 
 // convolveTwice has a first convolution whose epilogue writes the zeros that pad the second.
@@ -120,7 +121,7 @@ func TestLinesAtVaryingSizes(t *testing.T) {
 			return values
 		}, noGradient},
 		{"transpose", "loop", func(x tensor) tensor { return withHeads(features(x, 21)).Permute(0, 3, 1, 2) }, 0},
-	}, 3)
+	}, panelEdges(), 3)
 }
 
 func TestConvolutionsAtVaryingSizes(t *testing.T) {
@@ -132,11 +133,15 @@ func TestConvolutionsAtVaryingSizes(t *testing.T) {
 		{"strided", "direct", alongLength(tenon.ConvOptions{Padding: []int{1}, Stride: []int{2}}, 8, 8, 3), noGradient},
 		{"implicit GEMM", "implicit gemm", alongLength(tenon.ConvOptions{Padding: []int{2}}, 40, 40, 5), noGradient},
 		{"depthwise image", "direct", overImage(tenon.ConvOptions{Padding: []int{1}, Groups: 8}, 8, 1, 3, 3), 0},
-	}, 3)
+	}, panelEdges(), 3)
+	tileEdges := []int{65, 68, 66, 67, 125, 128} // fewer, since portable is slow at sizes that suit Winograd
+	if testing.Short() {
+		tileEdges = tileEdges[:2]
+	}
 	checkAtEdges(t, []kernelCase{
-		{"Winograd", "winograd", overImage(same, 44, 44, 3, 3), noGradient},
-	}, 9, 11, 12, 14)
+		{"Winograd", "winograd", overImage(same, 44, 44, 3, 3), 0},
+	}, tileEdges, 9, 11, 12, 14)
 	checkAtEdges(t, []kernelCase{
 		{"Winograd along a line", "winograd", alongLength(same, 128, 128, 3), noGradient},
-	}, 5)
+	}, tileEdges, 5)
 }

@@ -72,10 +72,10 @@ func PrepareWinograd(g *gen.Generator, p *plan.Winograd, known *gen.Constants) r
 		t := c.tilesFor(written, summed, g.Machine)
 		cycles := cyclesFor(&p.Conv, summed, p.Cycles)
 		step := g.Step(t.batches.Count*c.Panels.Count, cycles, func(w gen.Workspace, task int) { c.run(w, t, task) })
-		if t.end == written {
+		if t.end.image == written.image && t.end.row == written.row {
 			return step
 		}
-		return gen.After(step, c.marginStep(g, written, t.end))
+		return gen.After(step, c.marginStep(g, t))
 	}))
 }
 
@@ -83,36 +83,40 @@ func PrepareWinograd(g *gen.Generator, p *plan.Winograd, known *gen.Constants) r
 type tileGrid struct {
 	rows, columns int // of tiles, in an image
 	batches       tiling.Axis
-	end           place // of the pixels that they write
+	end, written  place // of the pixels that they cover, and of all that the run writes
 }
 
 func (c *winograd) tilesFor(written, summed place, m *machine.Description) *tileGrid {
 	t := &tileGrid{rows: tiling.CeilDiv(summed.row, c.Rows.Size), columns: tiling.CeilDiv(summed.pixel, c.Pixels.Size)}
 	t.end = place{summed.image, min(t.rows*c.Rows.Size, written.row), min(t.columns*c.Pixels.Size, written.pixel)}
-	t.batches = c.Batches
+	t.batches, t.written = c.Batches, written
 	if tiles := summed.image * t.rows * t.columns; tiles < c.Batches.Total {
 		t.batches = c.BatchesOf(tiles, c.Batches.Size, m)
 	}
 	return t
 }
 
-// marginStep runs the epilogue over the pixels that a run writes beyond its tiles. It masks their sums.
-func (c *winograd) marginStep(g *gen.Generator, written, tiled place) run.Step {
-	vectors := (written.count() - tiled.count()) * tiling.CeilDiv(c.Out, g.Machine.Lanes(dtype.F32))
-	most := min(longestRun, c.Pixels.Count) * c.Pixels.Size
-	return g.Step(written.image*written.row, tiling.Estimate(vectors, c.Epilogue.Cost()), func(w gen.Workspace, row int) {
-		at := place{image: row / written.row, row: row % written.row}
-		if at.isBefore(tiled) {
-			at.pixel = tiled.pixel
-		}
-		for ; at.pixel < written.pixel; at.pixel += most {
+// marginStep writes the rows that a run needs beyond its tiles.
+func (c *winograd) marginStep(g *gen.Generator, t *tileGrid) run.Step {
+	rows := t.written.image * t.written.row
+	pixels := (rows - t.end.image*t.end.row) * t.written.pixel
+	cycles := tiling.Estimate(pixels, tiling.CeilDiv(c.Out, g.Machine.Lanes(dtype.F32)), c.Epilogue.Cost())
+	return g.Step(rows, cycles, func(w gen.Workspace, row int) {
+		if at := (place{image: row / t.written.row, row: row % t.written.row}); !at.isBefore(t.end) {
 			for panel := range c.Panels.Count {
-				channel, channels := c.Panels.At(panel)
-				epilogue := c.epilogues.Of(channels)
-				epilogue.run(&w, w.AddressOf(c.sums), at, min(most, written.pixel-at.pixel), channel)
+				c.writeMargin(&w, at, t.written.pixel, panel)
 			}
 		}
 	})
+}
+
+// writeMargin runs the epilogue from a place up to a pixel of its row, where it masks whatever the sums are.
+func (c *winograd) writeMargin(w *gen.Workspace, at place, end, panel int) {
+	channel, channels := c.Panels.At(panel)
+	epilogue, most := c.epilogues.Of(channels), min(longestRun, c.Pixels.Count)*c.Pixels.Size
+	for ; at.pixel < end; at.pixel += most {
+		epilogue.run(w, w.AddressOf(c.sums), at, min(most, end-at.pixel), channel)
+	}
 }
 
 // longestRun is the most tiles whose sums wait for the epilogue, in the nearest cache.
@@ -184,7 +188,7 @@ func (c *winograd) run(w gen.Workspace, t *tileGrid, task int) {
 	c.multiplyPoints(&w, panel, tiles)
 	for done := 0; done < tiles; {
 		at, count := c.runAt(t, first+done, min(tiles-done, longestRun))
-		c.finish(&w, at, t.end, done, count, panel)
+		c.finish(&w, t, at, done, count, panel)
 		done += count
 	}
 }
@@ -224,9 +228,9 @@ func (c *winograd) multiplyPoints(w *gen.Workspace, panel, tiles int) {
 }
 
 // finish turns the products of a run of tiles, from one of the batch on, into the result.
-func (c *winograd) finish(w *gen.Workspace, at, end place, tile, tiles, panel int) {
+func (c *winograd) finish(w *gen.Workspace, t *tileGrid, at place, tile, tiles, panel int) {
 	channel, channels := c.Panels.At(panel)
-	sums, rows := w.AddressOf(c.sums), min(c.Rows.Size, end.row-at.row)
+	sums, rows := w.AddressOf(c.sums), min(c.Rows.Size, t.end.row-at.row)
 	w.Args[kernel.WinogradFrom] = w.AddressOf(c.products.Region) + uint64(tile*c.products.tile*f32Bytes)
 	w.Args[kernel.WinogradTo] = sums
 	w.Args[kernel.WinogradChecks] = w.AddressOf(c.checks)
@@ -246,8 +250,11 @@ func (c *winograd) finish(w *gen.Workspace, at, end place, tile, tiles, panel in
 			c.fallback.sum(w, place{at.image, at.row + row, at.pixel + pixel}, c.Pixels.Size, parts, to)
 		}
 	}
-	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, end.pixel-at.pixel)
+	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, t.end.pixel-at.pixel)
 	for row := range rows {
 		epilogue.run(w, sums+uint64(row*c.sumsRow*f32Bytes), place{at.image, at.row + row, at.pixel}, pixels, channel)
+		if at.pixel+pixels == t.end.pixel {
+			c.writeMargin(w, place{at.image, at.row + row, t.end.pixel}, t.written.pixel, panel)
+		}
 	}
 }
