@@ -72,6 +72,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/graph/symbolic
             - github.com/tenon-ml/tenon/internal/runtime/device
             - github.com/tenon-ml/tenon/internal/runtime/memory
           deny:

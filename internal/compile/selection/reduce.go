@@ -12,10 +12,13 @@ const (
 	mostAccumulators = 64
 )
 
+// manyLines are work enough for the threads. Such lines stay whole at up to twice the usual length, since
+// a softmax over a vocabulary is then one step in the cache, and not three through memory.
+const manyLines = 32
+
 // splitLongReduction reduces blocks first and their results after. That keeps sums accurate,
 // gives threads work to share, and bounds a kernel's time, all without depending on the thread count.
 func splitLongReduction(n *ir.Node) *ir.Node {
-
 	x := n.Arg(0)
 	combine, axes := n.Reduction()
 	contiguous := 1
@@ -23,7 +26,8 @@ func splitLongReduction(n *ir.Node) *ir.Node {
 		contiguous *= x.Dims[axis]
 	}
 	limit := longestChain * min(contiguous, mostAccumulators)
-	if x.Count()/n.Count() <= limit {
+	length := x.Count() / n.Count()
+	if length <= limit || length == contiguous && length <= 2*limit && n.Count() >= manyLines {
 		return nil
 	}
 

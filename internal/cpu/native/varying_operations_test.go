@@ -30,11 +30,9 @@ func waves(dt tenon.DType, sizes ...int) tensor {
 	return tenon.FromSlice(values, sizes...).Cast(dt)
 }
 
-func along(x tensor, a tenon.Axis) tensor {
-	return tenon.Iota(x.SymbolicShape().WithDType(tenon.I32), a)
-}
+func along(x tensor) tensor { return tenon.Iota(x.SymbolicShape().WithDType(tenon.I32), 1) }
 
-func positions(x tensor) tensor { return along(x, 1).Index(2, 0).Index(0, 0) }
+func positions(x tensor) tensor { return along(x).Index(2, 0).Index(0, 0) }
 
 func lengthOf(x tensor) tensor { return x.SymbolicSize(1).Tensor().Cast(x.DType()) }
 
@@ -78,7 +76,7 @@ var (
 var varyingOperations = []varyingOperation{
 	{"elementwise", func(x tensor) tensor { return x.Gelu().Add(x.Tanh()) }, 0},
 	{"integer division", func(x tensor) tensor {
-		return along(x, 1).FloorDiv(x.Abs().AddScalar(1).Cast(tenon.I32)).Cast(x.DType())
+		return along(x).FloorDiv(x.Abs().AddScalar(1).Cast(tenon.I32)).Cast(x.DType())
 	}, rough | noGradient},
 	{"sum", func(x tensor) tensor { return x.Sum(1, tenon.Keep).MulScalar(0.1).Add(x) }, 0},
 	{"sum of all", func(x tensor) tensor { return x.Add(x.Sum().MulScalar(0.01)) }, 0},
@@ -103,7 +101,7 @@ var varyingOperations = []varyingOperation{
 	}, rough},
 
 	{"size", func(x tensor) tensor { return x.Div(lengthOf(x).Sqrt()) }, 0},
-	{"iota", func(x tensor) tensor { return x.Add(along(x, 1).Cast(x.DType()).Div(lengthOf(x))) }, 0},
+	{"iota", func(x tensor) tensor { return x.Add(along(x).Cast(x.DType()).Div(lengthOf(x))) }, 0},
 	{"swap", func(x tensor) tensor { return x.SwapAxes(0, 1) }, 0},
 	{"transpose", func(x tensor) tensor { return x.SwapAxes(1, 2) }, 0},
 	{"reverse", func(x tensor) tensor { return x.Reverse(1).Sub(x.Reverse(0, 2).MulScalar(0.5)) }, 0},
@@ -135,11 +133,11 @@ var varyingOperations = []varyingOperation{
 	{"triangle", func(x tensor) tensor { return x.Tril(1) }, 0},
 
 	{"take", func(x tensor) tensor { return x.Take(1, positions(x).FloorDivScalar(2)) }, 0},
-	{"take along", func(x tensor) tensor { return x.TakeAlong(1, along(x, 1).Reverse(1)) }, 0},
+	{"take along", func(x tensor) tensor { return x.TakeAlong(1, along(x).Reverse(1)) }, 0},
 	{"embed", func(x tensor) tensor {
-		return waves(x.DType(), 7, 5).Take(0, along(x, 1).Index(2, 0).ModScalar(7)).Mul(x.Mean(2, tenon.Keep))
+		return waves(x.DType(), 7, 5).Take(0, along(x).Index(2, 0).ModScalar(7)).Mul(x.Mean(2, tenon.Keep))
 	}, 0},
-	{"scatter", func(x tensor) tensor { return x.Scatter(1, along(x, 1).FloorDivScalar(3), x.Cos(), tensor.Add) }, 0},
+	{"scatter", func(x tensor) tensor { return x.Scatter(1, along(x).FloorDivScalar(3), x.Cos(), tensor.Add) }, 0},
 	{"dynamic slice", func(x tensor) tensor {
 		return x.DynamicSlice(tenon.Axis(1).At(x.SymbolicSize(1).Sub(one).Tensor()), 1)
 	}, 0},
@@ -164,10 +162,10 @@ var varyingOperations = []varyingOperation{
 		return waves(x.DType(), 13, 9).MatMul(features(x, 9).SwapAxes(1, 2)).Relu().AddScalar(1).Log().SwapAxes(1, 2)
 	}, rough},
 	{"experts", func(x tensor) tensor {
-		return features(x, 8).GroupedMatMul(waves(x.DType(), 3, 8, 20), along(x, 1).Index(2, 0).ModScalar(3))
+		return features(x, 8).GroupedMatMul(waves(x.DType(), 3, 8, 20), along(x).Index(2, 0).ModScalar(3))
 	}, 0},
 	{"rope", func(x tensor) tensor {
-		return features(x, 4).Rope(2, along(x, 1).Index(2, 0), tenon.RopeOptions{})
+		return features(x, 4).Rope(2, along(x).Index(2, 0), tenon.RopeOptions{})
 	}, 0},
 	{"attention", attend(tenon.AttentionOptions{}), 0},
 	{"causal attention", attend(tenon.AttentionOptions{Causal: true}), 0},
