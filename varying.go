@@ -17,7 +17,7 @@ import (
 )
 
 // A function's first call gets an exact trace. Once the size of an axis has changed, the function is traced with a
-// variable for it. That trace gets a program for each power of two that bounds its variables.
+// variable for it. That trace gets a program for each range of its variables, laid out at the range's upper bound.
 
 // variants numbers the traces that serve many sizes.
 var variants atomic.Uint64
@@ -158,13 +158,27 @@ func (in *arguments[In]) withVariables(v *variant, values []int) (*symbolic.Tabl
 	return table, leaves
 }
 
+// longestDoubled is the size up to which each range is twice the last. Past it the padding's memory
+// matters more than the time to compile, so there are four ranges to each power of two.
+const longestDoubled = 1024
+
+// rangeAround returns the sizes that share a program with one.
+func rangeAround(size int) (least, most int) {
+	width := 1 << (bits.Len(uint(size-1)) - 1)
+	if size > longestDoubled {
+		width /= 4
+	}
+	before := (size - 1) / width * width
+	return before + 1, before + width
+}
+
 // atSizes returns the trace of one call, with the program for its bounds. It returns nil if an exact one is better.
 func (f *Func[In, Out]) atSizes(
 	ctx context.Context, shared *trace[In, Out], v *variant, values []int,
 ) (*trace[In, Out], error) {
 	wanted := make([]int, len(values))
 	for i, value := range values {
-		wanted[i] = 1 << bits.Len(uint(value-1))
+		_, wanted[i] = rangeAround(value)
 	}
 	key := ir.AppendInts(slices.Clone(v.key), wanted)
 	within, ok := f.traces.Get(key)
@@ -202,7 +216,8 @@ func (f *Func[In, Out]) compileWithin(
 	within.function = nil
 	bounds := shared.function.Table.Bounds(values, wanted)
 	for i, bound := range bounds {
-		served := fmt.Sprintf("%d <= %s <= %d", wanted[i]/2+1, shared.function.Table.Name(i), bound)
+		least, _ := rangeAround(values[i])
+		served := fmt.Sprintf("%d <= %s <= %d", least, shared.function.Table.Name(i), bound)
 		within.guards = slices.Insert(slices.Clone(within.guards), i, Guard{Condition: served})
 	}
 	// What is too large at the bounds may still fit at the real sizes, and an exact trace will tell.

@@ -69,6 +69,19 @@ func TestASizeIsATensorWithoutBeingFixed(t *testing.T) {
 	f.expectTraces(t, 2)
 }
 
+func TestLongSizesHaveNarrowerRanges(t *testing.T) {
+	f := countingTraces(t, func(x tenon.Tensor) tenon.Tensor { return x.Max() })
+	f.expect(t, counting(seq.Of(7)), 6)
+	for n, want := range map[int]string{
+		2: "2 <= seq <= 2", 1024: "513 <= seq <= 1024", 1025: "1025 <= seq <= 1280", 4096: "3585 <= seq <= 4096",
+	} {
+		f.expect(t, counting(seq.Of(n)), float32(n-1))
+		if got := f.guardsAt(t, counting(seq.Of(n)))[0].Condition; got != want {
+			t.Errorf("%d is served with %s, want %s", n, got, want)
+		}
+	}
+}
+
 func TestSizesZeroAndOneHaveTheirOwnTraces(t *testing.T) {
 	f := countingTraces(t, func(x tenon.Tensor) tenon.Tensor { return x.AddScalar(1).Sum() })
 	for _, n := range []int{5, 6, 0, 1, 7, 1, 0, 2} {

@@ -124,7 +124,7 @@ func (p *sizedProgram) bind(b *binding) (padded []byte, err error) {
 			total += memory.Align(p.params[i].Bytes())
 		}
 	}
-	if padded, err = memory.Arena(total); err != nil {
+	if padded, err = memory.Padded(total); err != nil {
 		return nil, err
 	}
 	free := padded
@@ -158,7 +158,7 @@ func (p *sizedProgram) Call(ctx context.Context, args, results []*ir.Node, o Opt
 	if err != nil {
 		return results, err
 	}
-	defer memory.RecycleArena(padded)
+	defer memory.RecyclePadded(padded)
 	if err := p.program.run(ctx, b, o); err != nil {
 		return results, err
 	}
@@ -186,7 +186,7 @@ func (p *sizedProgram) Measure(ctx context.Context, args []*ir.Node, o Options) 
 	if err != nil {
 		return Summary{}, err
 	}
-	defer memory.RecycleArena(padded)
+	defer memory.RecyclePadded(padded)
 	summary := p.Summary()
 	return summary, p.program.measureSteps(ctx, summary.Steps, b, o)
 }

@@ -150,7 +150,7 @@ var varyingOperations = []varyingOperation{
 		return features(x, 8).MatMul(waves(tenon.F16, 8, 19).Cast(x.DType())).Add(x.Slice(2, 0, 1))
 	}, 0},
 	{"bytes", func(x tensor) tensor {
-		bytes := along(features(x, 64), 1).ModScalar(200).Cast(tenon.U8).Cast(tenon.I32)
+		bytes := along(features(x, 64)).ModScalar(200).Cast(tenon.U8).Cast(tenon.I32)
 		weights := waves(tenon.F32, 64, 21).MulScalar(20).Cast(tenon.I8).Cast(tenon.I32)
 		return bytes.MatMul(weights).Cast(x.DType()).MulScalar(1e-4)
 	}, noGradient},

@@ -95,7 +95,7 @@ func (l *ledger) makeRoom(fits func() bool) bool {
 }
 
 func (l *ledger) collect() {
-	for _, p := range []*pool{results, arenas, scratches} {
+	for _, p := range []*pool{results, arenas, scratches, paddings} {
 		p.empty()
 	}
 	debug.FreeOSMemory()

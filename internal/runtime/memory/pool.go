@@ -87,6 +87,7 @@ var (
 	results   = &pool{}
 	arenas    = &pool{anyFit: true}
 	scratches = &pool{anyFit: true}
+	paddings  = &pool{anyFit: true}
 )
 
 // Arena returns aligned bytes of unspecified contents for the intermediate values of one call.
@@ -94,6 +95,12 @@ func Arena(size int) ([]byte, error) { return arenas.get(size) }
 
 // RecycleArena takes back what Arena gave.
 func RecycleArena(arena []byte) { arenas.put(arena) }
+
+// Padded is Arena for the padded copies of one call's arguments, which would otherwise take a far larger arena's block.
+func Padded(size int) ([]byte, error) { return paddings.get(size) }
+
+// RecyclePadded takes back what Padded gave.
+func RecyclePadded(padded []byte) { paddings.put(padded) }
 
 // Scratch returns aligned bytes of unspecified contents for one thread.
 func Scratch(size int) ([]byte, error) { return scratches.get(max(size, smallestPooled)) }
@@ -128,6 +135,7 @@ func (p *pool) take(size int) []byte {
 	if best < 0 {
 		// The larger block that the caller now allocates takes this one's place.
 		if i := slices.IndexFunc(p.blocks, func(b block) bool { return p.outgrows(len(b.bytes), size) }); i >= 0 {
+			discard(p.blocks[i].bytes)
 			p.blocks = slices.Delete(p.blocks, i, i+1)
 		}
 		return nil

@@ -7,10 +7,16 @@ import (
 )
 
 // adviseHugePages spares a large block most of its page faults and TLB misses.
-func adviseHugePages(bytes []byte) {
+func adviseHugePages(bytes []byte) { advise(bytes, unix.MADV_HUGEPAGE) }
+
+// discard gives back the pages of a large block that is garbage, which the collector may not find for long.
+func discard(bytes []byte) { advise(bytes, unix.MADV_DONTNEED) }
+
+// advise applies to the whole huge pages within bytes.
+func advise(bytes []byte, advice int) {
 	start := int(-Address(bytes) % hugePage)
 	if length := (len(bytes) - start) &^ (hugePage - 1); length > 0 {
-		_ = unix.Madvise(bytes[start:start+length], unix.MADV_HUGEPAGE) // only advice
+		_ = unix.Madvise(bytes[start:start+length], advice) // only advice
 	}
 }
 

@@ -4,4 +4,6 @@ package memory
 
 func adviseHugePages([]byte) {}
 
+func discard([]byte) {}
+
 func clearSparsely(bytes []byte) { clear(bytes) }
