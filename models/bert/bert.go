@@ -84,7 +84,7 @@ func load(root source, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, e, err := loadWeights(from, encoder{Layers: make([]layer, c.Layers)},
+	stored, e, err := loadWeights(from, encoder{Layers: make([]block, c.Layers)},
 		safetensors.LoadOptions{Sizes: c.sizes(), Rename: currentName})
 	if err != nil {
 		return nil, err

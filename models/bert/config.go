@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
@@ -78,7 +79,7 @@ func (c *config) check() error {
 		return pretrained.Unsupported("custom architecture", c.CustomCode.Model)
 	case c.IsDecoder:
 		return pretrained.Unsupported("setting", "is_decoder")
-	case pretrained.Activations[c.Activation] == nil:
+	case layer.Activations[c.Activation] == nil:
 		return pretrained.Unsupported("hidden_act", c.Activation)
 	case min(c.Vocab, c.Positions, c.Segments, c.Heads, c.Width, c.Wide) < 1 || c.Epsilon < 0:
 		return errors.New("the sizes, num_attention_heads and layer_norm_eps must be positive")

@@ -2,7 +2,7 @@ package bert
 
 import (
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/nn"
 )
 
@@ -25,7 +25,7 @@ type encoder struct {
 	Positions tenon.Tensor `safetensors:"embeddings.position_embeddings.weight" axes:"seq,d"`
 	Segments  tenon.Tensor `safetensors:"embeddings.token_type_embeddings.weight" axes:"segment,d"`
 	Norm      norm         `safetensors:"embeddings.LayerNorm"`
-	Layers    []layer      `safetensors:"encoder.layer"`
+	Layers    []block      `safetensors:"encoder.layer"`
 }
 
 // pass is what one run of the network needs besides its weights.
@@ -67,7 +67,7 @@ func (e encoder) transform(p pass, x tenon.Tensor, texts tenon.AttentionOptions)
 	return x
 }
 
-type layer struct {
+type block struct {
 	Query     linear `safetensors:"attention.self.query" axes:"in=d,out=head*chan"`
 	Key       linear `safetensors:"attention.self.key" axes:"in=d,out=head*chan"`
 	Value     linear `safetensors:"attention.self.value" axes:"in=d,out=head*chan"`
@@ -78,14 +78,14 @@ type layer struct {
 	FinalNorm norm   `safetensors:"output.LayerNorm"`
 }
 
-func (l layer) apply(p pass, x tenon.Tensor, texts tenon.AttentionOptions) tenon.Tensor {
+func (l block) apply(p pass, x tenon.Tensor, texts tenon.AttentionOptions) tenon.Tensor {
 	q := l.Query.apply(x, D)
 	k := l.Key.apply(x, D).Rename(Seq, key)
 	v := l.Value.apply(x, D).Rename(Seq, key)
 	seen := tenon.Attention(q, k, v, Seq, key, channel, texts)
 	x = l.MixNorm.apply(p, x.Add(p.dropout(l.Mix.apply(seen, head, channel))))
 
-	hidden := pretrained.Activations[p.Activation](l.Up.apply(x, D))
+	hidden := layer.Activations[p.Activation](l.Up.apply(x, D))
 	return l.FinalNorm.apply(p, x.Add(p.dropout(l.Down.apply(hidden, wide))))
 }
 

@@ -1,11 +1,13 @@
 package bert
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"path"
 
+	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/hub"
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
@@ -53,5 +55,11 @@ func loadWeights[T any](from source, tree T, opts safetensors.LoadOptions) (stor
 	if err := file.Load(&tree, opts); err != nil {
 		return tree, tree, err
 	}
-	return pretrained.Prepare(from.ctx, tree, 0, nil)
+	widened, mapErr := tenon.Map(tree, func(t tenon.Tensor) tenon.Tensor {
+		if dt := t.DType(); dt != tenon.F32 && dt != tenon.F16 && dt != tenon.BF16 && dt != tenon.F64 {
+			err = pretrained.Unsupported("type of weights", dt.String())
+		}
+		return t.Cast(tenon.F32)
+	})
+	return tree, widened, cmp.Or(err, mapErr, from.ctx.Err())
 }

@@ -1,4 +1,4 @@
-// Package gpt2 loads GPT-2 and the models of its architecture from safetensors. Package [lm] runs them.
+// Package gpt2 loads GPT-2 and the models of its architecture. Package [lm] runs them.
 //
 // The weights stay in their stored type, and the activations are F32. The network is in network.go.
 package gpt2
@@ -10,60 +10,57 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/safetensors"
 )
 
 // Load reads a model from a folder or from the Hugging Face Hub. A model that needs anything this
 // package lacks is refused, with an error that names what it is and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) {
-	folder, err := pretrained.Open(ctx, name, opts, "gpt2")
+	folder, err := pretrained.Open(ctx, name, opts.Progress)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := folder.KindFor("gpt2"); err != nil {
 		return nil, err
 	}
 	c := defaultConfig
 	if err := cmp.Or(folder.Config(&c), c.check()); err != nil {
 		return nil, err
 	}
-	w := weights{Layers: make([]layer, c.Layers)}
-	err = folder.Weights(&w, safetensors.LoadOptions{
-		Sizes: map[tenon.Axis]int{
-			lm.Vocab: c.Vocab, position: c.Positions,
-			d: c.Width, parts: 3 * c.Width, mixed: c.Width, wide: cmp.Or(c.Wide, 4*c.Width),
-		},
-		Rename: func(name string) string { return strings.TrimPrefix(name, "transformer.") },
-	})
+	n, err := readNetwork(folder, c)
 	if err != nil {
 		return nil, err
 	}
-	kept, w, err := pretrained.Prepare(ctx, w, opts.Quantize, summedAxis)
-	if err != nil {
+	if err := pretrained.Quantize(ctx, n, opts.Quantize, "wpe.weight"); err != nil {
 		return nil, err
 	}
-	if w.Head == (tenon.Tensor{}) {
-		if !c.Tied {
-			return nil, fmt.Errorf(`%s: the weights are missing "lm_head.weight"`, name)
-		}
-		w.Head = w.Words
-	}
-	w.Words, w.Positions = kept.Words, kept.Positions // only the rows that are looked up need widening
 	spec := lm.Spec{
 		VocabSize: c.Vocab, ContextLength: c.Positions,
 		Layers: c.Layers, Groups: c.Heads, HeadWidth: c.Width / c.Heads,
 	}
-	return folder.Model(&network{w, c}, spec, opts)
+	return folder.LanguageModel(n, spec, opts)
 }
 
-// summedAxis returns the axis of a matrix that products sum over.
-func summedAxis(matrix tenon.Tensor) tenon.Axis {
-	if _, ok := matrix.Shape().Lookup(position); ok {
-		return tenon.Unnamed
+func readNetwork(folder pretrained.Folder, c config) (*network, error) {
+	w, err := folder.Weights()
+	if err != nil {
+		return nil, err
 	}
-	if _, ok := matrix.Shape().Lookup(lm.Vocab); ok {
-		return d
+	defer w.Close()
+	if err := w.Rename(func(name string) string { return strings.TrimPrefix(name, "transformer.") }); err != nil {
+		return nil, err
 	}
-	return 0
+	// The blocks' matrices are stored as {in, out}.
+	w.Adjust = func(name string, t tenon.Tensor) tenon.Tensor {
+		if strings.HasPrefix(name, "h.") {
+			return t.Permute()
+		}
+		return t
+	}
+	n := newNetwork(c, !c.Tied || w.Has("lm_head.weight"))
+	return n, w.Fill(n)
 }
 
 // config is config.json.
@@ -99,7 +96,7 @@ func (c *config) check() error {
 	switch {
 	case err != nil:
 		return err
-	case pretrained.Activations[c.Activation] == nil:
+	case layer.Activations[c.Activation] == nil:
 		return pretrained.Unsupported("activation_function", c.Activation)
 	case c.CrossAttention:
 		return pretrained.Unsupported("setting", "add_cross_attention")

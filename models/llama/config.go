@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 )
@@ -26,9 +25,12 @@ type config struct {
 	MLPBias       bool `json:"mlp_bias"`
 
 	Rope ropeConfig `json:"-"`
+
+	// The architecture decides these.
+	mixBias, normsHeads bool
 }
 
-func readConfig(folder *pretrained.Folder) (*config, error) {
+func readConfig(folder pretrained.Folder, architecture string) (*config, error) {
 	// The values here are what transformers assumes for a field that is left out.
 	c := struct {
 		config
@@ -37,10 +39,10 @@ func readConfig(folder *pretrained.Folder) (*config, error) {
 		SlidingWindow bool     `json:"use_sliding_window"`
 		LayerTypes    []string `json:"layer_types"`
 	}{config: config{Positions: 2048, Epsilon: 1e-6}, Activation: "silu"}
-	if folder.Type != "llama" {
+	if architecture != "llama" {
 		c.Positions = 32768
 	}
-	if folder.Type == "qwen3" {
+	if architecture == "qwen3" {
 		c.HeadWidth = 128
 	}
 	err := folder.Config(&c)
@@ -57,6 +59,10 @@ func readConfig(folder *pretrained.Folder) (*config, error) {
 			return nil, pretrained.Unsupported("layer_types", kind)
 		}
 	}
+	c.mixBias = c.AttentionBias && architecture != "qwen2"
+	c.AttentionBias = c.AttentionBias || architecture == "qwen2"
+	c.MLPBias = c.MLPBias && architecture == "llama"
+	c.normsHeads = architecture == "qwen3"
 	c.Rope, err = c.readRope()
 	if err != nil {
 		return nil, err
@@ -87,13 +93,6 @@ func (c *config) complete() error {
 		return fmt.Errorf("rms_norm_eps cannot be %v", c.Epsilon)
 	}
 	return c.Rope.check()
-}
-
-func (c *config) sizes() map[tenon.Axis]int {
-	return map[tenon.Axis]int{
-		lm.Vocab: c.Vocab, d: c.Width, wide: c.Wide, lm.Chan: c.HeadWidth,
-		queries: c.Heads * c.HeadWidth, keys: c.Groups * c.HeadWidth,
-	}
 }
 
 func (c *config) spec() lm.Spec {

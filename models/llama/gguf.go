@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/gguf"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
@@ -26,7 +27,7 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	}
 	defer file.Close()
 	metadata := file.Metadata()
-	r := &ggufReader{file: file, settings: maps.Clone(metadata), entries: map[string]gguf.Entry{}}
+	r := &ggufReader{settings: maps.Clone(metadata), entries: map[string]gguf.Entry{}}
 	for _, entry := range file.Entries() {
 		r.entries[entry.Name] = entry
 	}
@@ -36,19 +37,11 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	if r.err != nil {
 		return nil, fmt.Errorf("%s: %w", path, r.err)
 	}
-	r.sizes = c.sizes()
-	r.sizes[pairs] = c.HeadWidth / 2
-	divisors, w := r.optional("rope_freqs.weight", pairs), r.weights(c.Layers, architecture)
-	if r.err != nil {
-		return nil, fmt.Errorf("%s: %w", path, r.err)
-	}
-	rotation := c.Rope.rotation(c.HeadWidth)
-	rotation.Interleaved = architecture == "llama" // whose converter reorders the rows of the queries and keys
-	if divisors != absent {
-		rotation.Frequencies = rotation.Frequencies.Named(pairs).Div(divisors.Cast(tenon.F32))
-	}
-	n, err := newNetwork(ctx, c, w, rotation, opts.Quantize)
+	n, err := ggufNetwork(pretrained.GGUFWeights(ctx, file, path), c, architecture)
 	if err != nil {
+		return nil, err
+	}
+	if err := pretrained.Quantize(ctx, n, opts.Quantize); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	spec := c.spec()
@@ -57,20 +50,20 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	// Read now, or it would keep the metadata's megabytes of tokens for as long as nobody chats.
 	chat, chatErr := tokenizer.ChatTemplateFromGGUF(metadata)
 	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
-	if w.Words.DType() == tenon.BF16 {
+	if n.Words.Weight.DType() == tenon.BF16 {
 		opts.Compile = append([]tenon.Option{tenon.Precision(tenon.BF16)}, opts.Compile...) // as llama.cpp does
 	}
 	return lm.New(n, spec, opts.Compile...)
 }
 
+var architectures = []string{"llama", "qwen2", "qwen3"}
+
 var pairs = tenon.Name("pairs")
 
-// A ggufReader keeps its first error. It removes what it has read, so that the rest can be refused.
+// A ggufReader keeps its first error. It removes the settings that it has read, so that the rest can be refused.
 type ggufReader struct {
-	file     *gguf.File
 	settings map[string]any
 	entries  map[string]gguf.Entry
-	sizes    map[tenon.Axis]int
 	err      error
 }
 
@@ -144,62 +137,22 @@ func (r *ggufReader) config(architecture string) *config {
 	return c
 }
 
-func (r *ggufReader) weights(layers int, architecture string) weights {
-	w := weights{
-		Words: r.tensor("token_embd.weight", lm.Vocab, d),
-		Norm:  r.tensor("output_norm.weight", d),
-		Head:  r.optional("output.weight", lm.Vocab, d),
+// ggufNetwork takes from the tensors what the metadata do not say: which biases there are, and whether a head is.
+func ggufNetwork(w *pretrained.Weights, c *config, architecture string) (*network, error) {
+	c.Tied = !w.Has("output.weight")
+	c.AttentionBias, c.mixBias = w.Has("blk.0.attn_q.bias"), w.Has("blk.0.attn_output.bias")
+	c.MLPBias, c.normsHeads = w.Has("blk.0.ffn_up.bias"), architecture == "qwen3"
+	all := struct {
+		Network  *network
+		Divisors tenon.Tensor `gguf:"rope_freqs.weight"`
+	}{newNetwork(c), layer.WeightIf(w.Has("rope_freqs.weight"), pairs.Of(c.HeadWidth/2))}
+	if err := cmp.Or(w.Fill(&all), w.RefuseUnused()); err != nil {
+		return nil, err
 	}
-	for i := range layers {
-		block := fmt.Sprintf("blk.%d.", i)
-		l := layer{
-			AttentionNorm: r.tensor(block+"attn_norm.weight", d),
-			Query:         r.linear(block+"attn_q", queries, d),
-			Key:           r.linear(block+"attn_k", keys, d),
-			Value:         r.linear(block+"attn_v", keys, d),
-			Mix:           r.linear(block+"attn_output", d, queries),
-			MLPNorm:       r.tensor(block+"ffn_norm.weight", d),
-			Gate:          r.linear(block+"ffn_gate", wide, d),
-			Up:            r.linear(block+"ffn_up", wide, d),
-			Down:          r.linear(block+"ffn_down", d, wide),
-		}
-		if architecture == "qwen3" {
-			l.QueryNorm = r.tensor(block+"attn_q_norm.weight", lm.Chan)
-			l.KeyNorm = r.tensor(block+"attn_k_norm.weight", lm.Chan)
-		}
-		w.Layers = append(w.Layers, l)
+	rotation := &all.Network.rotation
+	rotation.Interleaved = architecture == "llama" // whose converter reorders the rows of the queries and keys
+	if all.Divisors != absent {
+		rotation.Frequencies = rotation.Frequencies.Named(pairs).Div(all.Divisors.Cast(tenon.F32))
 	}
-	if unused := slices.Sorted(maps.Keys(r.entries)); len(unused) > 0 {
-		r.fail(pretrained.Unsupported("tensor", unused[0]))
-	}
-	return w
-}
-
-func (r *ggufReader) linear(name string, out, in tenon.Axis) linear {
-	return linear{r.tensor(name+".weight", out, in), r.optional(name+".bias", out)}
-}
-
-func (r *ggufReader) tensor(name string, axes ...tenon.Axis) tenon.Tensor {
-	if _, ok := r.entries[name]; !ok {
-		r.fail(fmt.Errorf("missing %q", name))
-	}
-	return r.optional(name, axes...)
-}
-
-func (r *ggufReader) optional(name string, axes ...tenon.Axis) tenon.Tensor {
-	entry, ok := r.entries[name]
-	if !ok {
-		return absent
-	}
-	delete(r.entries, name)
-	var want []int
-	for _, axis := range axes {
-		want = append(want, r.sizes[axis])
-	}
-	if !slices.Equal(entry.Sizes, want) {
-		r.fail(fmt.Errorf("%q has sizes %v, not %v", name, entry.Sizes, want))
-	}
-	t, err := r.file.Tensor(name)
-	r.fail(err)
-	return t.Named(axes...)
+	return all.Network, nil
 }

@@ -8,17 +8,12 @@ package llama
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"strings"
 
-	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/safetensors"
 )
-
-var architectures = []string{"llama", "qwen2", "qwen3"}
 
 // Load reads a model from a file whose name ends in .gguf, from a folder, or from the Hugging Face Hub.
 // A model that needs anything this package lacks is refused, with an error that names
@@ -27,58 +22,30 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 	if strings.EqualFold(filepath.Ext(name), ".gguf") {
 		return loadGGUF(ctx, name, opts)
 	}
-	folder, err := pretrained.Open(ctx, name, opts, architectures...)
+	folder, err := pretrained.Open(ctx, name, opts.Progress)
 	if err != nil {
 		return nil, err
 	}
-	c, err := readConfig(folder)
+	kind, err := folder.KindFor("llama")
 	if err != nil {
 		return nil, err
 	}
-	w := weights{Layers: make([]layer, c.Layers)}
-	if err := folder.Weights(&w, safetensors.LoadOptions{Sizes: c.sizes()}); err != nil {
-		return nil, err
-	}
-	if err := w.fit(c, folder.Type); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	n, err := newNetwork(ctx, c, w, c.Rope.rotation(c.HeadWidth), opts.Quantize)
+	c, err := readConfig(folder, kind.Type)
 	if err != nil {
 		return nil, err
 	}
-	return folder.Model(n, c.spec(), opts)
-}
-
-// fit requires the optional weights that an architecture uses, and drops the others, as transformers does.
-func (w *weights) fit(c *config, architecture string) (err error) {
-	keepIf := func(used bool, what string, tensors ...*tenon.Tensor) {
-		for _, t := range tensors {
-			if !used {
-				*t = absent
-			} else if *t == absent {
-				err = fmt.Errorf("the weights are missing %s", what)
-			}
-		}
+	w, err := folder.Weights()
+	if err != nil {
+		return nil, err
 	}
-	if !c.Tied {
-		keepIf(true, `"lm_head.weight"`, &w.Head)
+	defer w.Close()
+	c.Tied = c.Tied && !w.Has("lm_head.weight")
+	n := newNetwork(c)
+	if err := w.Fill(n); err != nil {
+		return nil, err
 	}
-	for i := range w.Layers {
-		l, of := &w.Layers[i], fmt.Sprintf(" of layer %d", i)
-		qkvBias := c.AttentionBias || architecture == "qwen2"
-		keepIf(qkvBias, "an attention bias"+of, &l.Query.Bias, &l.Key.Bias, &l.Value.Bias)
-		keepIf(c.AttentionBias && architecture != "qwen2", "the o_proj bias"+of, &l.Mix.Bias)
-		keepIf(c.MLPBias && architecture == "llama", "an mlp bias"+of, &l.Gate.Bias, &l.Up.Bias, &l.Down.Bias)
-		keepIf(architecture == "qwen3", "q_norm or k_norm"+of, &l.QueryNorm, &l.KeyNorm)
+	if err := pretrained.Quantize(ctx, n, opts.Quantize); err != nil {
+		return nil, err
 	}
-	return err
-}
-
-func newNetwork(ctx context.Context, c *config, w weights, r rotation, format tenon.BlockFormat) (*network, error) {
-	kept, w, err := pretrained.Prepare(ctx, w, format, func(tenon.Tensor) tenon.Axis { return -1 })
-	if w.Head == absent {
-		w.Head = w.Words
-	}
-	w.Words = kept.Words // only the rows that are looked up need widening
-	return &network{w, c, r}, err
+	return folder.LanguageModel(n, c.spec(), opts)
 }

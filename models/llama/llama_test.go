@@ -147,8 +147,8 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		`{"num_hidden_layers":3}`:                         `missing "model.layers.2.input_layernorm.weight"`,
 		`{"intermediate_size":65}`:                        "has sizes [64 32], not",
 		`{"tie_word_embeddings":false}`:                   `missing "lm_head.weight"`,
-		`{"model_type":"qwen2"}`:                          "missing an attention bias",
-		`{"model_type":"qwen3","head_dim":8}`:             "missing q_norm",
+		`{"model_type":"qwen2"}`:                          "missing \"model.layers.0.self_attn.k_proj.bias",
+		`{"model_type":"qwen3","head_dim":8}`:             "missing \"model.layers.0.self_attn.k_norm",
 		`{"eos_token_id":"end"}`:                          "eos_token_id is",
 	} {
 		checkRefused(t, c.Folder(t, tenon.F32, changes), want)

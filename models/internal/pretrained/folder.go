@@ -1,88 +1,71 @@
-// Package pretrained reads the files that Hugging Face's models have in common.
+// Package pretrained reads the files that Hugging Face's models have in common: their configs and their weights.
+//
+// An architecture is a struct of layers, with tags that give their names in a checkpoint. Loading one is:
+//
+//	folder, err := pretrained.Open(ctx, name, progress)
+//	kind, err := folder.KindFor("gpt2")     // refuses any other, and says what to use instead
+//	err = folder.Config(&config)
+//	network := newNetwork(config)           // of package layer's placeholders
+//	err = folder.Fill(&network, rename)
 package pretrained
 
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
-	"path/filepath"
-	"slices"
+	"path"
 
 	"github.com/tenon-ml/tenon/hub"
 	"github.com/tenon-ml/tenon/internal/base/textfile"
-	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/tokenizer"
 )
 
-// A Folder is a model's files, for the length of one call of Load.
+// A Folder is a model's files, or those of one of its parts, for the length of one call of Load.
 type Folder struct {
-	Type string // the model_type
+	Context context.Context
 
-	ctx    context.Context
-	files  *hub.Model
-	config string // its path
+	files *hub.Model
+	part  string
 }
 
-// Open finds a model whose model_type is among types.
-func Open(ctx context.Context, name string, opts lm.Options, types ...string) (*Folder, error) {
-	files, err := hub.Open(ctx, name, hub.Options{Progress: opts.Progress})
+// Open finds a model in a folder or on the Hub. Progress may be nil.
+func Open(ctx context.Context, name string, progress io.Writer) (Folder, error) {
+	files, err := hub.Open(ctx, name, hub.Options{Progress: progress})
+	return Folder{Context: ctx, files: files}, err
+}
+
+// String returns the model's name.
+func (f Folder) String() string { return f.files.String() }
+
+// In returns one of the model's folders.
+func (f Folder) In(part string) Folder {
+	f.part = part
+	return f
+}
+
+// Path returns the local path of a file. The error for one that the model lacks matches [fs.ErrNotExist].
+func (f Folder) Path(file string) (string, error) { return f.locate(f.Context, file) }
+
+func (f Folder) locate(ctx context.Context, file string) (string, error) {
+	return f.files.Path(ctx, path.Join(f.part, file))
+}
+
+// JSON reads a file.
+func (f Folder) JSON(file string, into any) error {
+	local, err := f.Path(file)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f := &Folder{ctx: ctx, files: files}
-	f.config, err = files.Path(ctx, "config.json")
-	if err != nil {
-		return nil, err
+	return textfile.ReadJSON(local, into)
+}
+
+// OptionalJSON leaves into as it is if there is no such file.
+func (f Folder) OptionalJSON(file string, into any) error {
+	if err := f.JSON(file, into); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	var c struct {
-		Type         string         `json:"model_type"`
-		Quantization map[string]any `json:"quantization_config"`
-		CustomCode   struct {
-			Model string `json:"AutoModelForCausalLM"`
-		} `json:"auto_map"`
-	}
-	switch err := f.Config(&c); {
-	case err != nil:
-		return nil, err
-	case c.Type == "":
-		return nil, errors.New("config.json has no model_type")
-	case !slices.Contains(types, c.Type):
-		return nil, Unsupported("architecture", c.Type)
-	case c.CustomCode.Model != "":
-		return nil, Unsupported("custom architecture", c.CustomCode.Model)
-	case c.Quantization != nil:
-		return nil, Unsupported("setting", "quantization_config")
-	}
-	f.Type = c.Type
-	return f, nil
+	return nil
 }
 
 // Config reads config.json.
-func (f *Folder) Config(into any) error { return textfile.ReadJSON(f.config, into) }
-
-// Model adds the folder's stop tokens, tokenizer and chat template to spec, and compiles network.
-func (f *Folder) Model(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Model, error) {
-	paths := map[string]string{}
-	optional := []string{
-		"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja",
-	}
-	for _, file := range optional {
-		if path, err := f.files.Path(f.ctx, file); err == nil {
-			paths[file] = path
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	var err error
-	spec.StopTokens, err = stopTokens(paths)
-	if err != nil {
-		return nil, err
-	}
-	folder := filepath.Dir(f.config)
-	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
-	tok, tokErr := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
-	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tok, tokErr }
-	chat, chatErr := tokenizer.LoadChatTemplate(folder)
-	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
-	return lm.New(network, spec, opts.Compile...)
-}
+func (f Folder) Config(into any) error { return f.JSON("config.json", into) }

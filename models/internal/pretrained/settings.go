@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/tenon-ml/tenon"
 )
 
 type unsupportedError string
@@ -33,19 +31,4 @@ func CheckSizes(most int, sizes map[string]int) error {
 		}
 	}
 	return nil
-}
-
-// Activations are the functions that a config can name.
-var Activations = map[string]func(tenon.Tensor) tenon.Tensor{
-	"gelu":              tenon.Tensor.Gelu,
-	"gelu_python":       tenon.Tensor.Gelu,
-	"gelu_new":          tenon.Tensor.GeluTanh,
-	"gelu_fast":         tenon.Tensor.GeluTanh,
-	"gelu_accurate":     tenon.Tensor.GeluTanh,
-	"gelu_pytorch_tanh": tenon.Tensor.GeluTanh,
-	"quick_gelu":        tenon.Tensor.GeluQuick,
-	"relu":              tenon.Tensor.Relu,
-	"silu":              tenon.Tensor.Silu,
-	"swish":             tenon.Tensor.Silu,
-	"tanh":              tenon.Tensor.Tanh,
 }

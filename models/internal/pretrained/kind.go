@@ -1,0 +1,103 @@
+package pretrained
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// packages gives the package under models that loads each model_type.
+var packages = map[string]string{
+	"bert": "bert",
+
+	"gpt2": "gpt2",
+
+	"llama": "llama", "qwen2": "llama", "qwen3": "llama",
+}
+
+// A Kind is what config.json says that a model is.
+type Kind struct {
+	Type   string // the model_type
+	Class  string // transformers' class, such as "BertForTokenClassification"; may be empty
+	Labels int    // how many it tells apart, or 0 if the config does not say
+
+	customCode string // the class that its own Python code defines
+	quantized  bool
+}
+
+// Kind reads the parts of config.json that every architecture has.
+func (f Folder) Kind() (Kind, error) {
+	var c struct {
+		Type          string         `json:"model_type"`
+		Architectures []string       `json:"architectures"`
+		Labels        map[string]any `json:"id2label"`
+		Quantization  map[string]any `json:"quantization_config"`
+		CustomCode    map[string]any `json:"auto_map"`
+	}
+	if err := f.Config(&c); err != nil {
+		return Kind{}, err
+	}
+	k := Kind{Type: c.Type, Labels: len(c.Labels), quantized: c.Quantization != nil}
+	if len(c.Architectures) > 0 {
+		k.Class = c.Architectures[0]
+	}
+	for _, auto := range slices.Sorted(maps.Keys(c.CustomCode)) {
+		if strings.HasPrefix(auto, "AutoModel") && k.customCode == "" {
+			k.customCode = fmt.Sprint(c.CustomCode[auto])
+		}
+	}
+	switch {
+	case k.Type != "":
+	case k.Class == "":
+		return k, errors.New("config.json has no model_type")
+	case strings.HasPrefix(k.Class, "Bert"): // the oldest configs
+		k.Type = "bert"
+	default:
+		k.Type = k.Class
+	}
+	return k, nil
+}
+
+// KindFor is Kind for a package's Load. It refuses a model that is not that package's, and says what to use instead.
+func (f Folder) KindFor(loader string) (Kind, error) {
+	k, err := f.Kind()
+	switch {
+	case err != nil:
+	case k.Package() == "":
+		err = fmt.Errorf("config.json: %w", Unsupported("architecture", k.Type))
+	case k.Package() != loader:
+		err = fmt.Errorf("config.json: %w for package %s; use package %s, or %s",
+			Unsupported("architecture", k.Type), loader, k.Package(), k.commands())
+	case k.customCode != "":
+		err = fmt.Errorf("config.json: %w", Unsupported("custom architecture", k.customCode))
+	case k.quantized:
+		err = fmt.Errorf("config.json: %w", Unsupported("setting", "quantization_config"))
+	}
+	return k, err
+}
+
+// Package returns the package that loads the model, or "" if none does.
+func (k Kind) Package() string { return packages[k.Type] }
+
+// Tasks returns the subcommands that run the model, the most usual first.
+func (k Kind) Tasks() []string {
+	switch k.Package() {
+	case "gpt2", "llama":
+		return []string{"generate"}
+	case "bert":
+		return []string{"embed"}
+	}
+	return nil
+}
+
+func (k Kind) commands() string { return "tenon " + strings.Join(k.Tasks(), " or tenon ") }
+
+// Require returns an error that names the right subcommand, unless the model can do a task.
+func (k Kind) Require(task string) error {
+	if slices.Contains(k.Tasks(), task) {
+		return nil
+	}
+	return unsupportedError(fmt.Sprintf("%s does not apply to this %.100s model; use %s", task, k.Type, k.commands()))
+}

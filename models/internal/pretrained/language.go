@@ -1,0 +1,37 @@
+package pretrained
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/tokenizer"
+)
+
+// LanguageModel adds the folder's stop tokens, tokenizer and chat template to spec, and compiles network.
+func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Model, error) {
+	paths := map[string]string{}
+	optional := []string{
+		"config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja",
+	}
+	for _, file := range optional {
+		if path, err := f.Path(file); err == nil {
+			paths[file] = path
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	var err error
+	spec.StopTokens, err = stopTokens(paths)
+	if err != nil {
+		return nil, err
+	}
+	folder := filepath.Dir(paths["config.json"])
+	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
+	tok, tokErr := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
+	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tok, tokErr }
+	chat, chatErr := tokenizer.LoadChatTemplate(folder)
+	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
+	return lm.New(network, spec, opts.Compile...)
+}
