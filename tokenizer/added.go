@@ -23,7 +23,8 @@ type addedTokens struct {
 	ids         map[string]int32
 	byID        map[int32]*addedToken
 	special     map[string]bool
-	beyondModel int // how many are not in the model's vocabulary
+	beyondModel int  // how many are not in the model's vocabulary
+	strips      bool // some token takes in the white space beside it
 
 	raw, normalized matcher
 }
@@ -50,6 +51,7 @@ func newAddedTokens(tokens []addedToken, vocab *vocabulary, n normalizer) *added
 			token.pattern = n.apply(token.Content)
 		}
 		added.ids[token.Content], added.byID[id] = id, token
+		added.strips = added.strips || token.LeftStrip || token.RightStrip
 		if token.Special {
 			added.special[token.Content] = true
 		}
@@ -116,7 +118,9 @@ func (m *matcher) longestAt(text string, offset int, admits tokenFilter) *addedT
 
 // split passes on the tokens in text and the stretches between them with their offsets, in order.
 // It stops and returns false as soon as onText does.
-func (m *matcher) split(text string, admits tokenFilter, onToken func(int32), onText func(string, int) bool) bool {
+func (m *matcher) split(
+	text string, admits tokenFilter, onToken func(id int32, start, end int), onText func(string, int) bool,
+) bool {
 	done := 0
 	for next := 0; next < len(text); {
 		var token *addedToken
@@ -135,15 +139,17 @@ func (m *matcher) split(text string, admits tokenFilter, onToken func(int32), on
 		before := text[done:max(done, start)]
 		if token.LeftStrip {
 			before = strings.TrimRightFunc(before, unicode.IsSpace)
+			start = min(done+len(before), next-1)
 		}
 		if before != "" && !onText(before, done) {
 			return false
 		}
-		onToken(token.id)
-		done = max(done, next)
+		end := next
 		if token.RightStrip {
-			done = len(text) - len(strings.TrimLeftFunc(text[done:], unicode.IsSpace))
+			end = len(text) - len(strings.TrimLeftFunc(text[max(done, next):], unicode.IsSpace))
 		}
+		onToken(token.id, start, end)
+		done = max(done, end)
 	}
 	return done == len(text) || onText(text[done:], done)
 }

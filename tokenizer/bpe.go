@@ -30,7 +30,8 @@ type bpeSettings struct {
 	unknown      int32 // or noToken, to drop unknown characters
 	fuseUnknown  bool
 	fallback     *byteTokens
-	ignoreMerges bool // a word that is in the vocabulary is one token
+	ignoreMerges bool   // a word that is in the vocabulary is one token
+	suffix       string // follows the last character of a word
 }
 
 func parseBPE(spec *modelSpec) (model, error) {
@@ -39,8 +40,6 @@ func parseBPE(spec *modelSpec) (model, error) {
 		return nil, unsupportedError{"BPE setting", "dropout"}
 	case spec.Prefix != nil && *spec.Prefix != "":
 		return nil, unsupportedError{"BPE setting", "continuing_subword_prefix"}
-	case spec.Suffix != "":
-		return nil, unsupportedError{"BPE setting", "end_of_word_suffix"}
 	}
 	vocab, err := parseVocabulary(spec.Vocab)
 	if err != nil {
@@ -50,12 +49,13 @@ func parseBPE(spec *modelSpec) (model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("model: %w", err)
 	}
-	settings := bpeSettings{unknown: noToken, fuseUnknown: spec.FuseUnknown, ignoreMerges: spec.IgnoreMerges}
+	settings := bpeSettings{
+		unknown: noToken, fuseUnknown: spec.FuseUnknown, ignoreMerges: spec.IgnoreMerges, suffix: spec.Suffix,
+	}
 	if spec.UnknownToken != nil {
-		var ok bool
-		settings.unknown, ok = vocab.id(*spec.UnknownToken)
-		if !ok {
-			return nil, fmt.Errorf("model: unk_token %q is not in the vocab", *spec.UnknownToken)
+		settings.unknown, err = vocab.unknownID(*spec.UnknownToken)
+		if err != nil {
+			return nil, err
 		}
 	}
 	if spec.ByteFallback {
@@ -69,7 +69,7 @@ func newBPE(vocab *vocabulary, merges mergeTable, settings bpeSettings) *bpe {
 	for r := range b.lowRunes {
 		b.lowRunes[r] = vocab.idOrNone(string(rune(r)))
 	}
-	b.cutsAtMarks = !b.ignoreMerges && vocab.idOrNone(spaceMark) != noToken
+	b.cutsAtMarks = !b.ignoreMerges && b.suffix == "" && vocab.idOrNone(spaceMark) != noToken
 	for i := 0; b.cutsAtMarks && i < vocab.size(); i++ {
 		token := vocab.tokenAt(i)
 		b.cutsAtMarks = markedWordLen(token) == len(token)
@@ -108,7 +108,7 @@ func (b *bpe) appendWord(ids []int32, word string) []int32 {
 		return append(ids, b.vocab.entries[entry].id)
 	}
 	start := len(ids)
-	ids = b.appendCharacters(ids, word)
+	ids = b.appendCharacters(ids, word, nil)
 	m := mergers.Get().(*merger)
 	ids = ids[:start+m.merge(ids[start:], b.merges)]
 	mergers.Put(m)
@@ -118,28 +118,66 @@ func (b *bpe) appendWord(ids []int32, word string) []int32 {
 	return ids
 }
 
-// appendCharacters follows Python in holding an unknown token back until the next
-// known character, so that the bytes of a character in between come before it.
-func (b *bpe) appendCharacters(ids []int32, word string) []int32 {
-	held := false
-	for i, r := range word {
-		char := word[i : i+utf8.RuneLen(r)]
-		switch id := b.characterID(r, char); {
-		case id != noToken:
-			if held {
-				ids = append(ids, b.unknown)
-			}
-			ids, held = append(ids, id), false
-		case b.fallback.spells(char):
-			ids = b.fallback.appendIDs(ids, char)
-		case held && !b.fuseUnknown:
-			ids = append(ids, b.unknown)
-		default:
-			held = b.unknown != noToken
+// appendPieces follows Python in laying the tokens end to end, even where a character was dropped.
+func (b *bpe) appendPieces(pieces []piece, word string) []piece {
+	entry, listed := b.vocab.index(word)
+	if listed && b.ignoreMerges {
+		return append(pieces, piece{b.vocab.entries[entry].id, 0, len(word)})
+	}
+	sizes := make([]int, 0, 32)
+	ids := b.appendCharacters(make([]int32, 0, 32), word, &sizes)
+	m := mergers.Get().(*merger)
+	defer mergers.Put(m)
+	var at int32
+	end := 0
+	for _, id := range ids[:m.merge(ids, b.merges)] {
+		start := end
+		for next := m.links[at].next; at < next; at++ {
+			end += sizes[at]
+		}
+		pieces = append(pieces, piece{id, start, end})
+	}
+	return pieces
+}
+
+// appendCharacters follows Python in holding an unknown token back until the next known character, so that
+// the bytes of a character in between come before it. Unless sizes is nil, it gets each token's bytes in word.
+func (b *bpe) appendCharacters(ids []int32, word string, sizes *[]int) []int32 {
+	add := func(id int32, size int) {
+		ids = append(ids, id)
+		if sizes != nil {
+			*sizes = append(*sizes, size)
 		}
 	}
-	if held {
-		ids = append(ids, b.unknown)
+	held := 0 // bytes of unknown characters
+	for i, r := range word {
+		size := utf8.RuneLen(r)
+		char := word[i : i+size]
+		id := b.characterID(r, char)
+		if b.suffix != "" && i+size == len(word) {
+			char += b.suffix
+			id = b.vocab.idOrNone(char)
+		}
+		switch {
+		case id != noToken:
+			if held > 0 {
+				add(b.unknown, held)
+			}
+			add(id, size)
+			held = 0
+		case b.fallback.spells(char):
+			for j := range len(char) {
+				add(b.fallback[char[j]], 1)
+			}
+		case held > 0 && !b.fuseUnknown:
+			add(b.unknown, held)
+			held = size
+		case b.unknown != noToken:
+			held += size
+		}
+	}
+	if held > 0 {
+		add(b.unknown, held)
 	}
 	return ids
 }

@@ -30,21 +30,43 @@ type byteLevel struct {
 	UseRegex       bool `json:"use_regex"`
 }
 
-func (b *byteLevel) split(text string, onWord func(string) bool) bool {
+func (b *byteLevel) split(text string, onWord wordFunc) bool {
 	if b.AddPrefixSpace && !strings.HasPrefix(text, " ") {
 		text = " " + text
 	}
 	for text != "" {
-		n := len(text)
-		if b.UseRegex {
-			n = scanGPT2(text)
-		}
-		if !onWord(spellBytes(text[:n])) {
+		n := b.wordLen(text)
+		if !onWord(spellBytes(text[:n]), 0) {
 			return false
 		}
 		text = text[n:]
 	}
 	return true
+}
+
+func (b *byteLevel) align(a aligned, onWord func(aligned) bool) bool {
+	if b.AddPrefixSpace && !strings.HasPrefix(a.text, " ") {
+		a = a.prepend(" ")
+	}
+	for a.text != "" {
+		n := b.wordLen(a.text)
+		word := newAlignedBuilder(2 * n)
+		for i := range n {
+			word.addRune(byteRunes[a.text[i]], a.origins[i])
+		}
+		if !onWord(word.result()) {
+			return false
+		}
+		a = a.slice(n, len(a.text))
+	}
+	return true
+}
+
+func (b *byteLevel) wordLen(text string) int {
+	if b.UseRegex {
+		return scanGPT2(text)
+	}
+	return len(text)
 }
 
 func spellBytes(word string) string {

@@ -56,9 +56,15 @@ func (d *decoder) add(p part) (err error) {
 		m, err = newMetaspace(p)
 		start = m.startDecoding
 	case "Replace":
-		var replace func(string) string
-		replace, err = newReplacer(p)
-		start = func() decodeStep { return eachToken(replace) }
+		var r replacer
+		r, err = newReplacer(p)
+		if err == nil && r.find.first == nil { // a Stream could not report its time limit
+			return unsupportedError{"with a pattern that backtracks, decoder", p.kind}
+		}
+		start = func() decodeStep { return eachToken(r.apply) }
+	case "BPEDecoder":
+		s := &suffixDecoder{Suffix: "</w>"}
+		start, err = s.start, p.settings(s)
 	case "Strip":
 		start, err = newStripDecoder(p, d.fused)
 	default:
@@ -116,6 +122,31 @@ func (d *wordPieceDecoder) start() decodeStep {
 		}
 		return token
 	})
+}
+
+// suffixDecoder turns the suffix that ends a word into a space, except in the last token.
+type suffixDecoder struct {
+	Suffix string `json:"suffix"`
+}
+
+func (d *suffixDecoder) start() decodeStep {
+	var held []string
+	return func(tokens []string, flush bool) []string {
+		tokens, held = append(held, tokens...), nil
+		last := len(tokens) - 1
+		if last < 0 {
+			return nil
+		}
+		for i, token := range tokens[:last] {
+			tokens[i] = strings.ReplaceAll(token, d.Suffix, " ")
+		}
+		if !flush {
+			held = []string{tokens[last]}
+			return tokens[:last]
+		}
+		tokens[last] = strings.ReplaceAll(tokens[last], d.Suffix, "")
+		return tokens
+	}
 }
 
 // startByteFallback holds a run of tokens such as <0xE4> until it ends,

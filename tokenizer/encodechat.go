@@ -14,7 +14,8 @@ import (
 // Only the template can write a control token: a special token, or an added one that looks like a tag or is markup
 // in the template. One that is typed in a message, whole or in part, is encoded as text, so a message cannot forge
 // a turn. Otherwise the ids are those of the text that [ChatTemplate.Render] gives.
-func (t *Tokenizer) EncodeChat(chat *ChatTemplate, messages []Message, opts ChatOptions) (Encoding, error) {
+func (t *Tokenizer) EncodeChat(chat *ChatTemplate, messages []Message, opts ChatOptions) (_ Encoding, err error) {
+	defer catchPatternFailure(&err)
 	if chat == nil {
 		return Encoding{}, fmt.Errorf("tokenizer: %w", ErrNoChatTemplate)
 	}
@@ -33,7 +34,7 @@ func (t *Tokenizer) EncodeChat(chat *ChatTemplate, messages []Message, opts Chat
 	if e.err != nil {
 		return Encoding{}, fmt.Errorf("tokenizer: %w", e.err)
 	}
-	return t.processor.single.fill(e.ids, nil, true), nil
+	return t.processor.fill(t.processor.single, sequence{ids: e.ids}, sequence{}, EncodeOptions{OmitSpecial: true}), nil
 }
 
 // A prompt is text that records, for each byte, whether it was typed in a message.
@@ -70,7 +71,7 @@ func (e *chatEncoder) isControl(id int32) bool {
 	return e.control[id]
 }
 
-func (e *chatEncoder) addToken(id int32) { e.ids = append(e.ids, id) }
+func (e *chatEncoder) addToken(id int32, _, _ int) { e.ids = append(e.ids, id) }
 
 func (e *chatEncoder) encode(p prompt) {
 	admits := e.untyped(func() []bool { return p.typed })
@@ -107,8 +108,9 @@ func (e *chatEncoder) encodeStretch(p prompt) {
 		}
 		return typed
 	})
-	e.added.normalized.split(normalized, admits, e.addToken, func(text string, _ int) bool {
-		return e.splitWords(text, len(e.ids) == 0, func(word string) bool {
+	e.added.normalized.split(normalized, admits, e.addToken, func(text string, offset int) bool {
+		first := len(e.ids) == 0 && e.startMark != "" && e.normalizer.align(newAligned(p.text, 0)).origins[offset].start == 0
+		return e.splitWords(text, first, func(word string, _ int) bool {
 			e.addWord(word)
 			return e.err == nil
 		})

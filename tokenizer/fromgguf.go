@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -147,7 +146,7 @@ func (r *ggufReader) readByteLevel(t *Tokenizer, vocab *vocabulary) error {
 		return err
 	}
 	if family.composes {
-		t.normalizer.add(nfc.apply)
+		t.normalizer.add(nfc.step())
 	}
 	t.preTokenizer = chained{first: family.words, second: &byteLevel{}}
 	t.model = newBPE(vocab, merges, bpeSettings{unknown: noToken, ignoreMerges: family.ignoreMerges})
@@ -168,7 +167,7 @@ func (r *ggufReader) readSentencePiece(t *Tokenizer, vocab *vocabulary, types []
 		t.normalizer.add(prepender(spaceMark))
 		t.decoder.steps = append(t.decoder.steps, (&stripDecoder{Content: " ", Start: 1, fused: true}).start)
 	}
-	t.normalizer.add(func(text string) string { return strings.ReplaceAll(text, " ", spaceMark) })
+	t.normalizer.add(replacer{literalPattern(" "), spaceMark}.step())
 }
 
 // mergesOfScores joins any two tokens that spell a third, the highest score first.
@@ -208,5 +207,5 @@ func (r *ggufReader) processor(addBOS bool) postProcessor {
 	bos, eos := end("bos", addBOS), end("eos", false)
 	first := template{{ids: bos}, {source: firstText}, {ids: eos}}
 	second := template{{ids: bos, typeID: 1}, {source: secondText, typeID: 1}, {ids: eos, typeID: 1}}
-	return postProcessor{first, slices.Concat(first, second)}
+	return postProcessor{single: first, pair: slices.Concat(first, second)}
 }

@@ -34,7 +34,7 @@ func TestEveryCodePointMatchesPython(t *testing.T) {
 	for _, path := range paths {
 		tok := must(Load(path))
 		var words []string
-		tok.preTokenizer.split(tok.normalizer.apply(input), func(word string) bool {
+		tok.preTokenizer.split(tok.normalizer.apply(input), func(word string, _ int) bool {
 			words = append(words, word)
 			return true
 		})

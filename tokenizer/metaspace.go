@@ -33,22 +33,36 @@ func newMetaspace(p part) (*metaspace, error) {
 }
 
 // split prepends for the scheme "always" alone; Tokenizer.startMark does it for "first".
-func (m *metaspace) split(text string, onWord func(string) bool) bool {
+func (m *metaspace) split(text string, onWord wordFunc) bool {
 	text = strings.ReplaceAll(text, " ", m.Mark)
 	if m.Scheme == "always" && !strings.HasPrefix(text, m.Mark) {
 		text = m.Mark + text
 	}
+	return m.cut(text, onWord)
+}
+
+func (m *metaspace) align(a aligned, onWord func(aligned) bool) bool {
+	a = replacer{literalPattern(" "), m.Mark}.align(a)
+	if m.Scheme == "always" && !strings.HasPrefix(a.text, m.Mark) {
+		a = a.prepend(m.Mark)
+	}
+	return alignCuts(m.cut, a, onWord)
+}
+
+// cut starts a word at each mark.
+func (m *metaspace) cut(text string, onWord wordFunc) bool {
+	start := 0
 	for m.Split {
-		next := 1 + strings.Index(text[1:], m.Mark)
-		if next == 0 {
+		size := 1 + strings.Index(text[start+1:], m.Mark)
+		if size == 0 {
 			break
 		}
-		if !onWord(text[:next]) {
+		if !onWord(text[start:start+size], start) {
 			return false
 		}
-		text = text[next:]
+		start += size
 	}
-	return onWord(text)
+	return onWord(text[start:], start)
 }
 
 // startDecoding turns marks back into spaces, except that the first token loses all of its own.

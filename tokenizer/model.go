@@ -9,6 +9,10 @@ import (
 // A model splits one word into tokens of its vocabulary.
 type model interface {
 	appendIDs(ids []int32, word string) []int32
+
+	// appendPieces is appendIDs with offsets.
+	appendPieces(pieces []piece, word string) []piece
+
 	vocabulary() *vocabulary
 }
 
@@ -40,6 +44,8 @@ func newModel(spec *modelSpec) (model, error) {
 		return parseBPE(spec)
 	case "Unigram":
 		return parseUnigram(spec)
+	case "WordLevel":
+		return newWordLevel(spec)
 	default:
 		return nil, unsupportedError{"model", kind}
 	}

@@ -26,19 +26,39 @@ var (
 
 // classedRune is a character with its canonical combining class.
 type classedRune struct {
-	r     rune
-	class uint8
+	r      rune
+	class  uint8
+	growth int8 // as in an edit
+}
+
+func (f normalForm) step() normalizerStep { return normalizerStep{f.apply, f.align} }
+
+func (f normalForm) normalize(text string) []classedRune {
+	runes := f.decompose(text)
+	orderMarks(runes)
+	if f.composes {
+		return compose(runes)
+	}
+	return runes
+}
+
+func (f normalForm) align(a aligned) aligned {
+	if isASCII(a.text) {
+		return a
+	}
+	runes := f.normalize(a.text)
+	edits := make([]edit, len(runes))
+	for i, c := range runes {
+		edits[i] = edit{c.r, int32(c.growth)}
+	}
+	return a.edited(edits)
 }
 
 func (f normalForm) apply(text string) string {
 	if isASCII(text) {
 		return text
 	}
-	runes := f.decompose(text)
-	orderMarks(runes)
-	if f.composes {
-		runes = compose(runes)
-	}
+	runes := f.normalize(text)
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, c := range runes {
@@ -52,7 +72,7 @@ func (f normalForm) decompose(text string) []classedRune {
 	var hangul []byte
 	for i, r := range text {
 		if r < utf8.RuneSelf || !normalizingRunes.has(r) {
-			runes = append(runes, classedRune{r, 0})
+			runes = append(runes, classedRune{r: r})
 			continue
 		}
 		char := text[i : i+utf8.RuneLen(r)]
@@ -63,11 +83,11 @@ func (f normalForm) decompose(text string) []classedRune {
 			parts = hangul
 		}
 		if len(parts) == 0 {
-			runes = append(runes, classedRune{r, properties.CCC()})
+			runes = append(runes, classedRune{r: r, class: properties.CCC()})
 		}
-		for len(parts) > 0 {
+		for growth := int8(0); len(parts) > 0; growth = 1 {
 			part, size := utf8.DecodeRune(parts)
-			runes = append(runes, classedRune{part, norm.NFD.Properties(parts).CCC()})
+			runes = append(runes, classedRune{part, norm.NFD.Properties(parts).CCC(), growth})
 			parts = parts[size:]
 		}
 	}
@@ -96,6 +116,7 @@ func compose(runes []classedRune) []classedRune {
 		if last := len(out) - 1; base >= 0 && (last == base || out[last].class < c.class) {
 			if joined, ok := composePair(out[base].r, c.r); ok {
 				out[base].r = joined
+				out[base].growth += c.growth - 1
 				continue
 			}
 		}

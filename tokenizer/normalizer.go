@@ -9,25 +9,46 @@ import (
 
 // A normalizer rewrites text in steps.
 type normalizer struct {
-	steps []func(string) string
+	steps []normalizerStep
 
 	// looksAcross is set unless every step treats the text before a space apart from the text after it.
 	looksAcross bool
 }
 
-func (n *normalizer) add(steps ...func(string) string) { n.steps = append(n.steps, steps...) }
+// A normalizerStep is one rewrite in two forms, of which the slower keeps track of offsets.
+type normalizerStep struct {
+	apply func(string) string
+	align func(aligned) aligned
+}
+
+// eachCharacter makes a step of a rewrite that treats each character alone.
+func eachCharacter(rewrite func(string) string) normalizerStep {
+	return normalizerStep{rewrite, func(a aligned) aligned { return a.mapCharacters(rewrite) }}
+}
+
+func (n *normalizer) add(steps ...normalizerStep) { n.steps = append(n.steps, steps...) }
 
 func (n *normalizer) apply(text string) string {
 	for _, step := range n.steps {
-		text = step(text)
+		text = step.apply(text)
 	}
 	return text
 }
 
+func (n *normalizer) align(a aligned) aligned {
+	for _, step := range n.steps {
+		if a.text != "" {
+			a = step.align(a)
+		}
+	}
+	return a
+}
+
 // plainNormalizers have no settings, and look across no space.
-var plainNormalizers = map[string]func(string) string{
-	"NFC": nfc.apply, "NFD": nfd.apply, "NFKC": nfkc.apply, "NFKD": nfkd.apply,
-	"Lowercase": lowercase, "StripAccents": combiningMarks.remove,
+var plainNormalizers = map[string]normalizerStep{
+	"NFC": nfc.step(), "NFD": nfd.step(), "NFKC": nfkc.step(), "NFKD": nfkd.step(),
+	"Lowercase": eachCharacter(lowercase), "StripAccents": eachCharacter(combiningMarks.remove),
+	"Nmt": eachCharacter(cleanForNMT),
 }
 
 func (n *normalizer) read(raw json.RawMessage) error {
@@ -54,15 +75,18 @@ func (n *normalizer) read(raw json.RawMessage) error {
 	return nil
 }
 
-func newWholeTextStep(p part) (func(string) string, error) {
+func newWholeTextStep(p part) (normalizerStep, error) {
 	switch p.kind {
 	case "Replace":
-		return newReplacer(p)
+		r, err := newReplacer(p)
+		return r.step(), err
 	case "Strip":
 		return newStripper(p)
 	case "Precompiled":
 		m, err := newCharsMap(p)
-		return m.apply, err
+		return normalizerStep{m.apply, m.align}, err
+	case "ByteLevel":
+		return eachCharacter(spellBytes), nil
 	case "Prepend":
 		var spec struct {
 			Prefix string `json:"prepend"`
@@ -70,45 +94,39 @@ func newWholeTextStep(p part) (func(string) string, error) {
 		err := p.settings(&spec)
 		return prepender(spec.Prefix), err
 	}
-	return nil, p.unsupported()
+	return normalizerStep{}, p.unsupported()
 }
 
-func prepender(prefix string) func(string) string {
-	return func(text string) string {
+func prepender(prefix string) normalizerStep {
+	apply := func(text string) string {
 		if text == "" {
 			return ""
 		}
 		return prefix + text
 	}
+	return normalizerStep{apply, func(a aligned) aligned { return a.prepend(prefix) }}
 }
 
-func newReplacer(p part) (func(string) string, error) {
-	var spec struct {
-		Pattern patternSpec `json:"pattern"`
-		Content string      `json:"content"`
-	}
-	if err := p.settings(&spec); err != nil {
-		return nil, err
-	}
-	find, err := spec.Pattern.compile(p.stage)
-	return func(text string) string { return find.replaceAll(text, spec.Content) }, err
-}
-
-func newStripper(p part) (func(string) string, error) {
+func newStripper(p part) (normalizerStep, error) {
 	var spec struct {
 		Left  bool `json:"strip_left"`
 		Right bool `json:"strip_right"`
 	}
 	err := p.settings(&spec)
-	return func(text string) string {
-		if spec.Left {
-			text = strings.TrimLeftFunc(text, unicode.IsSpace)
-		}
+	kept := func(text string) (start, end int) {
 		if spec.Right {
 			text = strings.TrimRightFunc(text, unicode.IsSpace)
 		}
-		return text
-	}, err
+		if spec.Left {
+			start = len(text) - len(strings.TrimLeftFunc(text, unicode.IsSpace))
+		}
+		return start, len(text)
+	}
+	apply := func(text string) string {
+		start, end := kept(text)
+		return text[start:end]
+	}
+	return normalizerStep{apply, func(a aligned) aligned { return a.slice(kept(a.text)) }}, err
 }
 
 func (n *normalizer) addBert(p part) error {
@@ -125,16 +143,16 @@ func (n *normalizer) addBert(p part) error {
 		spec.StripAccents = &spec.Lowercase
 	}
 	if spec.CleanText {
-		n.add(cleanText)
+		n.add(eachCharacter(cleanText))
 	}
 	if spec.Chinese {
-		n.add(spaceIdeographs)
+		n.add(eachCharacter(spaceIdeographs))
 	}
 	if *spec.StripAccents {
-		n.add(nfd.apply, nonspacingMarks.remove)
+		n.add(nfd.step(), eachCharacter(nonspacingMarks.remove))
 	}
 	if spec.Lowercase {
-		n.add(lowercase)
+		n.add(eachCharacter(lowercase))
 	}
 	return nil
 }
@@ -149,6 +167,19 @@ func cleanText(text string) string {
 			return -1
 		case unicode.IsSpace(r):
 			return ' '
+		}
+		return r
+	}, text)
+}
+
+// cleanForNMT is SentencePiece's counterpart of cleanText.
+func cleanForNMT(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case strings.ContainsRune("\t\n\f\r\u1680\u200b\u200c\u200d\u200e\u200f\u2028\u2029\u2581\ufeff\ufffd", r):
+			return ' '
+		case 0 < r && r < ' ', r == 0x7f, r == 0x8f, r == 0x9f:
+			return -1
 		}
 		return r
 	}, text)

@@ -8,8 +8,47 @@ import (
 	"unicode/utf8"
 )
 
-// A pattern returns the bounds of its first match in text, which is never empty, or -1 and -1.
-type pattern func(text string) (start, end int)
+// A finder returns the bounds of its first match in text, which is never empty, or -1 and -1.
+type finder func(text string) (start, end int)
+
+// A pattern has one of two forms. One that looks behind must be given the whole text at once.
+type pattern struct {
+	first finder
+	all   func(text string) [][2]int
+}
+
+// matches are those of a pattern in one text.
+type matches struct {
+	first finder
+	text  string
+	done  int
+	found [][2]int
+}
+
+func (p pattern) in(text string) matches {
+	if p.first == nil && text != "" {
+		return matches{found: p.all(text)}
+	}
+	return matches{first: p.first, text: text}
+}
+
+// next returns the bounds of the next match, or -1 and -1.
+func (m *matches) next() (start, end int) {
+	if len(m.found) > 0 {
+		start, end = m.found[0][0], m.found[0][1]
+		m.found = m.found[1:]
+		return start, end
+	}
+	if m.done == len(m.text) {
+		return -1, -1
+	}
+	start, end = m.first(m.text[m.done:])
+	if start < 0 {
+		return -1, -1
+	}
+	start, m.done = m.done+start, m.done+end
+	return start, m.done
+}
 
 const maxPatternLen = 4096
 
@@ -20,44 +59,31 @@ func (spec patternSpec) compile(stage string) (pattern, error) {
 		return literalPattern(spec.String), nil
 	}
 	if spec.Regex == "" {
-		return nil, errors.New(stage + ": the pattern is missing or empty")
+		return pattern{}, errors.New(stage + ": the pattern is missing or empty")
 	}
 	if scan, ok := scanners[spec.Regex]; ok {
-		return scan.find, nil
+		return pattern{first: scan.find}, nil
 	}
 	if len(spec.Regex) > maxPatternLen {
-		return nil, fmt.Errorf("%s: the pattern has %d bytes, and the limit is %d",
+		return pattern{}, fmt.Errorf("%s: the pattern has %d bytes, and the limit is %d",
 			stage, len(spec.Regex), maxPatternLen)
 	}
-	if p, ok := translatePattern(spec.Regex); ok {
-		return p, nil
+	if find, ok := translatePattern(spec.Regex); ok {
+		return pattern{first: find}, nil
 	}
-	return nil, unsupportedError{stage + " pattern", spec.Regex}
+	if b, ok := newBacktracker(spec.Regex); ok {
+		return pattern{all: b.findAll}, nil
+	}
+	return pattern{}, unsupportedError{stage + " pattern", spec.Regex}
 }
 
 func literalPattern(literal string) pattern {
-	return func(text string) (int, int) {
+	return pattern{first: func(text string) (int, int) {
 		if start := strings.Index(text, literal); start >= 0 {
 			return start, start + len(literal)
 		}
 		return -1, -1
-	}
-}
-
-func (p pattern) replaceAll(text, replacement string) string {
-	start, end := p(text)
-	if start < 0 {
-		return text
-	}
-	var out strings.Builder
-	out.Grow(len(text))
-	for ; start >= 0; start, end = p(text) {
-		out.WriteString(text[:start])
-		out.WriteString(replacement)
-		text = text[end:]
-	}
-	out.WriteString(text)
-	return out.String()
+	}}
 }
 
 // spaceTail ends nearly every model's pattern. It takes a run of white space,
@@ -66,7 +92,7 @@ const spaceTail = `|\s+(?!\S)|\s+`
 
 // translatePattern compiles an Oniguruma expression with package regexp, which never backtracks
 // without bound. It fails for those that match the empty text, or look around other than in spaceTail.
-func translatePattern(source string) (pattern, bool) {
+func translatePattern(source string) (finder, bool) {
 	source, hasTail := strings.CutSuffix(source, spaceTail)
 	if hasTail {
 		source += `|(\s+)`
@@ -111,7 +137,7 @@ func translateSyntax(source string) (string, bool) {
 			piece = "[" + members + "]"
 		case piece == `\S` && !inClass:
 			piece = "[^" + spaceMembers + "]"
-		case len(piece) > 1 && strings.Contains("ABCDPQSWbpwxz", piece[1:2]),
+		case len(piece) > 1 && strings.Contains("ABCDPQSWbpwxz<>", piece[1:2]),
 			inClass && (piece == "[" || piece == "&" && strings.HasPrefix(source, "&")),
 			!inClass && (piece == "^" || piece == "$"),
 			piece == "{" && strings.HasPrefix(source, ","),
@@ -147,9 +173,13 @@ func classMembers(escape string) (string, bool) {
 	case `\d`:
 		set, ok = decimalRunes, true
 	}
+	return set.members(), ok
+}
+
+func (s runeSet) members() string {
 	var out strings.Builder
-	for _, r := range set {
+	for _, r := range s {
 		fmt.Fprintf(&out, `\x{%x}-\x{%x}`, r[0], r[1])
 	}
-	return out.String(), ok
+	return out.String()
 }

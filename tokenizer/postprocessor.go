@@ -8,7 +8,10 @@ import (
 )
 
 // A postProcessor lays out one text, or two, among the model's special tokens.
-type postProcessor struct{ single, pair template }
+type postProcessor struct {
+	single, pair template
+	trims        []trim
+}
 
 type template []templatePiece
 
@@ -34,20 +37,28 @@ func (t template) specialCount() int {
 	return count
 }
 
-func (t template) fill(first, second []int32, omitSpecial bool) Encoding {
-	size := len(first) + len(second) + t.specialCount()
+func (p *postProcessor) fill(t template, first, second sequence, opts EncodeOptions) Encoding {
+	size := len(first.ids) + len(second.ids) + t.specialCount()
 	e := Encoding{IDs: make([]int32, 0, size), TypeIDs: make([]int32, 0, size)}
+	if opts.Offsets {
+		e.Spans = make([]Span, 0, size)
+	}
+	texts := [2]sequence{first, second}
 	for _, piece := range t {
-		switch {
-		case piece.source == firstText:
-			e.IDs = append(e.IDs, first...)
-		case piece.source == secondText:
-			e.IDs = append(e.IDs, second...)
-		case !omitSpecial:
+		if piece.source != specialIDs {
+			which := int(piece.source - firstText)
+			e.IDs = append(e.IDs, texts[which].ids...)
+			if opts.Offsets {
+				e.Spans = texts[which].appendSpans(e.Spans, which, p.trims)
+			}
+		} else if !opts.OmitSpecial {
 			e.IDs = append(e.IDs, piece.ids...)
 		}
 		for len(e.TypeIDs) < len(e.IDs) {
 			e.TypeIDs = append(e.TypeIDs, piece.typeID)
+		}
+		for opts.Offsets && len(e.Spans) < len(e.IDs) {
+			e.Spans = append(e.Spans, Span{Word: -1, Text: -1})
 		}
 	}
 	return e
@@ -58,11 +69,41 @@ func newPostProcessor(raw json.RawMessage) (postProcessor, error) {
 	if err != nil {
 		return postProcessor{}, err
 	}
+	trims, err := readTrims(parts)
+	if err != nil {
+		return postProcessor{}, err
+	}
+	processor, err := readTemplates(parts)
+	processor.trims = trims
+	return processor, err
+}
+
+func readTrims(parts []part) ([]trim, error) {
+	var trims []trim
+	for _, p := range parts {
+		if p.kind != "ByteLevel" && p.kind != "RobertaProcessing" {
+			continue
+		}
+		spec := struct {
+			Trim        bool `json:"trim_offsets"`
+			PrefixSpace bool `json:"add_prefix_space"`
+		}{true, true}
+		if err := p.settings(&spec); err != nil {
+			return nil, err
+		}
+		if spec.Trim {
+			trims = append(trims, trim{spec.PrefixSpace})
+		}
+	}
+	return trims, nil
+}
+
+func readTemplates(parts []part) (postProcessor, error) {
 	// ByteLevel changes only the offsets of tokens.
 	parts = slices.DeleteFunc(parts, func(p part) bool { return p.kind == "ByteLevel" })
 	if len(parts) == 0 {
 		first, second := templatePiece{source: firstText}, templatePiece{source: secondText, typeID: 1}
-		return postProcessor{template{first}, template{first, second}}, nil
+		return postProcessor{single: template{first}, pair: template{first, second}}, nil
 	}
 	if len(parts) > 1 {
 		return postProcessor{}, unsupportedError{"a second post_processor", parts[1].kind}
@@ -95,7 +136,7 @@ func newFixedProcessor(p part) (postProcessor, error) {
 	if p.kind == "RobertaProcessing" {
 		rest = template{{ids: sep}, {source: secondText}, {ids: sep}}
 	}
-	return postProcessor{single, slices.Concat(single, rest)}, nil
+	return postProcessor{single: single, pair: slices.Concat(single, rest)}, nil
 }
 
 // idOfPair returns the id in a pair such as ["[SEP]", 102], or nil.
@@ -135,7 +176,7 @@ func newTemplateProcessor(p part) (postProcessor, error) {
 	if err != nil {
 		return postProcessor{}, fmt.Errorf("post_processor: pair template: %w", err)
 	}
-	return postProcessor{single, pair}, nil
+	return postProcessor{single: single, pair: pair}, nil
 }
 
 // build requires each named sequence exactly once: otherwise a text would be

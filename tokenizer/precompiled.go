@@ -62,19 +62,15 @@ func (m *charsMap) leavesAreSound() bool {
 	return true
 }
 
-// apply follows the Python library rather than SentencePiece: a grapheme of under six bytes is
-// replaced whole if any rule matches its start, and any other a character at a time.
 func (m *charsMap) apply(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for text != "" {
 		grapheme := firstGrapheme(text)
 		text = text[len(grapheme):]
-		if len(grapheme) < 6 {
-			if replacement, ok := m.shortestMatch(grapheme); ok {
-				out.WriteString(replacement)
-				continue
-			}
+		if replacement, ok := m.wholeMatch(grapheme); ok {
+			out.WriteString(replacement)
+			continue
 		}
 		for i, r := range grapheme {
 			replacement, _ := m.shortestMatch(grapheme[i : i+utf8.RuneLen(r)])
@@ -82,6 +78,49 @@ func (m *charsMap) apply(text string) string {
 		}
 	}
 	return out.String()
+}
+
+func (m *charsMap) align(a aligned) aligned {
+	edits := make([]edit, 0, len(a.text))
+	for text := a.text; text != ""; {
+		grapheme := firstGrapheme(text)
+		text = text[len(grapheme):]
+		if replacement, ok := m.wholeMatch(grapheme); ok {
+			edits = appendReplacement(edits, utf8.RuneCountInString(grapheme), replacement)
+			continue
+		}
+		for i, r := range grapheme {
+			replacement, _ := m.shortestMatch(grapheme[i : i+utf8.RuneLen(r)])
+			edits = appendReplacement(edits, 1, replacement)
+		}
+	}
+	return a.edited(edits)
+}
+
+// appendReplacement pairs new characters with old ones in order. The last edit takes in any old
+// ones that are left over. As in Python, nothing accounts for those deleted before the first edit.
+func appendReplacement(edits []edit, old int, replacement string) []edit {
+	for _, r := range replacement {
+		if old == 0 {
+			edits = append(edits, edit{r, 1})
+			continue
+		}
+		edits = append(edits, edit{r, 0})
+		old--
+	}
+	if len(edits) > 0 {
+		edits[len(edits)-1].growth -= int32(old)
+	}
+	return edits
+}
+
+// wholeMatch follows the Python library rather than SentencePiece: a grapheme of under six bytes is
+// replaced whole if any rule matches its start, and any other a character at a time.
+func (m *charsMap) wholeMatch(grapheme string) (string, bool) {
+	if len(grapheme) >= 6 {
+		return "", false
+	}
+	return m.shortestMatch(grapheme)
 }
 
 func firstGrapheme(text string) string {

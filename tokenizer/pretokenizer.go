@@ -9,13 +9,23 @@ import (
 // A preTokenizer splits normalised text into the words that the model sees.
 type preTokenizer interface {
 	// split stops and returns false as soon as onWord does.
-	split(text string, onWord func(string) bool) bool
+	split(text string, onWord wordFunc) bool
+
+	// align is split with offsets.
+	align(a aligned, onWord func(aligned) bool) bool
 
 	// dropsSpace reports whether white space always ends a word and has no other effect.
 	dropsSpace() bool
 }
 
-// readPreTokenizer follows the reading of t's normalizer.
+// A wordFunc takes a word, with its offset in the text if the pre-tokenizer only cuts and rewrites nothing.
+type wordFunc func(word string, start int) bool
+
+// alignCuts is align for a split that only cuts.
+func alignCuts(split func(string, wordFunc) bool, a aligned, onWord func(aligned) bool) bool {
+	return split(a.text, func(word string, start int) bool { return onWord(a.slice(start, start+len(word))) })
+}
+
 func (t *Tokenizer) readPreTokenizer(raw json.RawMessage) error {
 	parts, err := readParts("pre_tokenizer", "pretokenizers", raw)
 	if err != nil {
@@ -28,9 +38,8 @@ func (t *Tokenizer) readPreTokenizer(raw json.RawMessage) error {
 			return err
 		}
 		if m, ok := next.(*metaspace); ok && m.Scheme == "first" {
-			// Python goes by offsets in the original text, which earlier stages would lose here.
-			if i > 0 || len(t.normalizer.steps) > 0 {
-				return unsupportedError{"after a normalizer or another pre_tokenizer, prepend_scheme", m.Scheme}
+			if i > 0 { // the mark is put before the text is split
+				return unsupportedError{"after another pre_tokenizer, prepend_scheme", m.Scheme}
 			}
 			t.startMark = m.Mark
 		}
@@ -59,6 +68,14 @@ func newPreTokenizer(p part) (preTokenizer, error) {
 		return newPatternSplitter(p)
 	case "Digits":
 		return newDigitSplitter(p)
+	case "Punctuation":
+		return newPunctuationSplitter(p)
+	case "CharDelimiterSplit":
+		return newDelimiterSplitter(p)
+	case "FixedLength":
+		return newLengthSplitter(p)
+	case "UnicodeScripts":
+		return cutter(cutAtScripts), nil
 	}
 	return nil, p.unsupported()
 }
@@ -70,13 +87,19 @@ func (keepsSpace) dropsSpace() bool { return false }
 
 type wholeText struct{ keepsSpace }
 
-func (wholeText) split(text string, onWord func(string) bool) bool { return onWord(text) }
+func (wholeText) split(text string, onWord wordFunc) bool { return onWord(text, 0) }
+
+func (wholeText) align(a aligned, onWord func(aligned) bool) bool { return onWord(a) }
 
 // chained splits each word of first again with second.
 type chained struct{ first, second preTokenizer }
 
-func (c chained) split(text string, onWord func(string) bool) bool {
-	return c.first.split(text, func(word string) bool { return c.second.split(word, onWord) })
+func (c chained) split(text string, onWord wordFunc) bool {
+	return c.first.split(text, func(word string, _ int) bool { return c.second.split(word, onWord) })
+}
+
+func (c chained) align(a aligned, onWord func(aligned) bool) bool {
+	return c.first.align(a, func(word aligned) bool { return c.second.align(word, onWord) })
 }
 
 func (c chained) dropsSpace() bool { return c.first.dropsSpace() }
@@ -116,7 +139,7 @@ func (s *classSplitter) classify(r rune) runeClass {
 	return classOther
 }
 
-func (s *classSplitter) split(text string, onWord func(string) bool) bool {
+func (s *classSplitter) split(text string, onWord wordFunc) bool {
 	start, current := 0, classSpace
 	for i, r := range text {
 		var class runeClass
@@ -128,12 +151,16 @@ func (s *classSplitter) split(text string, onWord func(string) bool) bool {
 		if class == current && class != classAlone {
 			continue
 		}
-		if current != classSpace && !onWord(text[start:i]) {
+		if current != classSpace && !onWord(text[start:i], start) {
 			return false
 		}
 		start, current = i, class
 	}
-	return current == classSpace || onWord(text[start:])
+	return current == classSpace || onWord(text[start:], start)
 }
 
 func (*classSplitter) dropsSpace() bool { return true }
+
+func (s *classSplitter) align(a aligned, onWord func(aligned) bool) bool {
+	return alignCuts(s.split, a, onWord)
+}

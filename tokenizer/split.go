@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -29,7 +30,9 @@ type patternSplitter struct {
 	invert   bool
 }
 
-func isolate(find pattern) preTokenizer { return &patternSplitter{find: find, behavior: isolated} }
+func isolate(find finder) preTokenizer {
+	return &patternSplitter{find: pattern{first: find}, behavior: isolated}
+}
 
 func newPatternSplitter(p part) (preTokenizer, error) {
 	var spec struct {
@@ -56,28 +59,58 @@ func newDigitSplitter(p part) (preTokenizer, error) {
 	if spec.Individual {
 		return isolate(findDigit), err
 	}
-	return &patternSplitter{find: findDigit, behavior: contiguous}, err
+	return &patternSplitter{find: pattern{first: findDigit}, behavior: contiguous}, err
 }
 
-func findDigit(text string) (start, end int) {
-	start = strings.IndexFunc(text, func(r rune) bool {
-		return '0' <= r && r <= '9' || r >= utf8.RuneSelf && digitRunes.has(r)
-	})
-	if start < 0 {
-		return -1, -1
+func newPunctuationSplitter(p part) (preTokenizer, error) {
+	spec := struct {
+		Behavior string `json:"behavior"`
+	}{"Isolated"}
+	if err := p.settings(&spec); err != nil {
+		return nil, err
 	}
-	_, size := utf8.DecodeRuneInString(text[start:])
-	return start, start + size
+	behavior, ok := splitBehaviors[spec.Behavior]
+	if !ok {
+		return nil, unsupportedError{p.stage + " behavior", spec.Behavior}
+	}
+	return &patternSplitter{find: pattern{first: findRune(punctuationRunes.has)}, behavior: behavior}, nil
 }
 
-func (s *patternSplitter) split(text string, onWord func(string) bool) bool {
+func newDelimiterSplitter(p part) (preTokenizer, error) {
+	var spec struct {
+		Delimiter string `json:"delimiter"`
+	}
+	if err := p.settings(&spec); err != nil {
+		return nil, err
+	}
+	if utf8.RuneCountInString(spec.Delimiter) != 1 {
+		return nil, fmt.Errorf("%s: delimiter %q is not one character", p.stage, spec.Delimiter)
+	}
+	return &patternSplitter{find: literalPattern(spec.Delimiter), behavior: removed}, nil
+}
+
+var findDigit = findRune(func(r rune) bool { return '0' <= r && r <= '9' || r >= utf8.RuneSelf && digitRunes.has(r) })
+
+func findRune(wanted func(rune) bool) finder {
+	return func(text string) (start, end int) {
+		start = strings.IndexFunc(text, wanted)
+		if start < 0 {
+			return -1, -1
+		}
+		_, size := utf8.DecodeRuneInString(text[start:])
+		return start, start + size
+	}
+}
+
+func (s *patternSplitter) align(a aligned, onWord func(aligned) bool) bool {
+	return alignCuts(s.split, a, onWord)
+}
+
+func (s *patternSplitter) split(text string, onWord wordFunc) bool {
 	wordStart, done, afterDelimiter := 0, 0, false
 	take := func(end int, delimiter bool) bool {
-		if end == done {
-			return true
-		}
 		if wordStart < done && !s.joins(afterDelimiter, delimiter) {
-			if !onWord(text[wordStart:done]) {
+			if !onWord(text[wordStart:done], wordStart) {
 				return false
 			}
 			wordStart = done
@@ -88,17 +121,16 @@ func (s *patternSplitter) split(text string, onWord func(string) bool) bool {
 		done, afterDelimiter = end, delimiter
 		return true
 	}
-	for done < len(text) {
-		from := done
-		start, end := s.find(text[from:])
-		if start < 0 {
-			start, end = len(text)-from, len(text)-from
-		}
-		if !take(from+start, s.invert) || !take(from+end, !s.invert) {
+	matches := s.find.in(text)
+	for start, end := matches.next(); start >= 0; start, end = matches.next() {
+		if start > done && !take(start, s.invert) || !take(end, !s.invert) {
 			return false
 		}
 	}
-	return wordStart == done || onWord(text[wordStart:])
+	if done < len(text) && !take(len(text), s.invert) {
+		return false
+	}
+	return wordStart == done || onWord(text[wordStart:], wordStart)
 }
 
 // joins reports whether two neighbouring stretches are one word, given which are delimiters.

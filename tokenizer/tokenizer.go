@@ -146,18 +146,18 @@ type fileSpec struct {
 	lowercase, splitSpecial bool
 }
 
-func (spec *fileSpec) build() (*Tokenizer, error) {
+func (spec *fileSpec) build() (_ *Tokenizer, err error) {
+	defer catchPatternFailure(&err)
 	if spec.Version != "" && spec.Version != "1.0" {
 		return nil, unsupportedError{"version", spec.Version}
 	}
 	var t Tokenizer
-	var err error
 	t.model, err = newModel(spec.Model)
 	if err != nil {
 		return nil, err
 	}
 	if spec.lowercase {
-		t.normalizer.add(lowercase)
+		t.normalizer.add(eachCharacter(lowercase))
 	}
 	if spec.splitSpecial {
 		t.admits = func(token *addedToken, _ int) bool { return !token.Special }

@@ -193,9 +193,8 @@ func TestRefusedFiles(t *testing.T) {
 	model := wordPieceWith(`{"?":0}`) + ","
 	template := model + `"post_processor":{"type":"TemplateProcessing","single":`
 	for fields, want := range map[string]string{
-		`"model":{"vocab":{},"merges":[],"dropout":0.1}`:               `BPE setting "dropout" is not supported`,
-		`"model":{"vocab":{},"merges":[],"end_of_word_suffix":"</w>"}`: `"end_of_word_suffix" is not supported`,
-		`"model":{"vocab":[["a",-1.5]]}`:                               `"Unigram without unk_id" is not supported`,
+		`"model":{"vocab":{},"merges":[],"dropout":0.1}`: `BPE setting "dropout" is not supported`,
+		`"model":{"vocab":[["a",-1.5]]}`:                 `"Unigram without unk_id" is not supported`,
 
 		`"model":{"vocab":{"a":0},"merges":["a a"]}`:      `the merge of "a" and "a"`,
 		`"model":{"vocab":{"a":0},"merges":["a"]}`:        `not two tokens`,
@@ -206,20 +205,18 @@ func TestRefusedFiles(t *testing.T) {
 		`"model":{"vocab":[],"unk_id":0}`:                 `each with its score`,
 
 		model + `"normalizer":{"type":"Precompiled","precompiled_charsmap":"CAAAAAAA"}`:           "damaged",
-		model + `"normalizer":{"type":"Replace","pattern":{"Regex":"a(?=b)"}}`:                    `pattern "a(?=b)" is not supported`,
-		model + `"normalizer":{"type":"Replace","pattern":{"Regex":"^a"}}`:                        `pattern "^a" is not supported`,
-		model + `"normalizer":{"type":"Replace","pattern":{"Regex":"a*"}}`:                        `pattern "a*" is not supported`,
+		model + `"normalizer":{"type":"Replace","pattern":{"Regex":"[[:alpha:]]"}}`:               `pattern "[[:alpha:]]" is not supported`,
 		model + `"decoder":{"type":"Sequence","decoders":[{"type":"Fuse"},{"type":"WordPiece"}]}`: `"WordPiece" is not supported`,
 
-		`"model":{"vocab":{},"unk_token":"?"}`:           `model "WordLevel" is not supported`,
-		model + `"version":"9.0"`:                        `version "9.0" is not supported`,
-		model + `"pre_tokenizer":{"type":"FixedLength"}`: `pre_tokenizer "FixedLength" is not supported`,
-		model + `"post_processor":{"type":"Other"}`:      `post_processor "Other" is not supported`,
-		model + `"decoder":{"type":"CTC"}`:               `decoder "CTC" is not supported`,
+		`"model":{"vocab":{},"unk_token":"?"}`:      `unk_token "?" is not in the vocab`,
+		model + `"version":"9.0"`:                   `version "9.0" is not supported`,
+		model + `"pre_tokenizer":{"type":"Other"}`:  `pre_tokenizer "Other" is not supported`,
+		model + `"post_processor":{"type":"Other"}`: `post_processor "Other" is not supported`,
+		model + `"decoder":{"type":"CTC"}`:          `decoder "CTC" is not supported`,
 
-		model + `"normalizer":{"type":"Sequence","normalizers":[{"type":"Nmt"}]}`: `normalizer "Nmt" is not supported`,
-		model + `"normalizer":{"type":"BertNormalizer","lowercase":"yes"}`:        `string in field "lowercase"`,
-		model + `"post_processor":{"type":"BertProcessing","cls":["a"]}`:          "cls and sep",
+		model + `"normalizer":{"type":"Sequence","normalizers":[{"type":"Other"}]}`: `normalizer "Other" is not supported`,
+		model + `"normalizer":{"type":"BertNormalizer","lowercase":"yes"}`:          `string in field "lowercase"`,
+		model + `"post_processor":{"type":"BertProcessing","cls":["a"]}`:            "cls and sep",
 
 		model + `"normalizer":` + strings.Repeat(`{"type":"Sequence","normalizers":[`, 40) + strings.Repeat("]}", 40): "nested",
 		model + `"normalizer":` + strings.Repeat(`{"type":"Sequence","normalizers":[`, 99) + strings.Repeat("]}", 99): "nests deeper",
@@ -263,7 +260,7 @@ func TestLongInputs(t *testing.T) {
 func TestMaxLengthLeavesTheRestUnread(t *testing.T) {
 	tok := must(Load("testdata/uncased.json"))
 	read := 0
-	tok.normalizer.add(func(text string) string { read += len(text); return text })
+	tok.normalizer.add(eachCharacter(func(text string) string { read += len(text); return text }))
 	for _, unit := range []string{"the cat ", "中文"} {
 		read = 0
 		text := strings.Repeat(unit, 100_000)

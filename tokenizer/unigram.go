@@ -33,8 +33,12 @@ func parseUnigram(spec *modelSpec) (model, error) {
 	if spec.UnknownID == nil {
 		return nil, unsupportedError{"model", "Unigram without unk_id"}
 	}
-	if id := *spec.UnknownID; id < 0 || int(id) >= len(tokens) {
-		return nil, fmt.Errorf("model: unk_id %d is not among the %d tokens", id, len(tokens))
+	return newUnigram(tokens, scores, *spec.UnknownID, spec.ByteFallback)
+}
+
+func newUnigram(tokens []string, scores []float64, unknown int32, byteFallback bool) (model, error) {
+	if unknown < 0 || int(unknown) >= len(tokens) {
+		return nil, fmt.Errorf("model: unk_id %d is not among the %d tokens", unknown, len(tokens))
 	}
 	vocab, err := vocabularyOfList(tokens)
 	if err != nil {
@@ -44,10 +48,10 @@ func parseUnigram(spec *modelSpec) (model, error) {
 		vocab:        vocab,
 		scores:       scores,
 		prefixes:     newPrefixFilter(vocab),
-		unknown:      *spec.UnknownID,
+		unknown:      unknown,
 		unknownScore: slices.Min(scores) - unknownPenalty,
 	}
-	if spec.ByteFallback {
+	if byteFallback {
 		u.fallback = newByteTokens(vocab)
 	}
 	return u, nil
@@ -108,19 +112,31 @@ func (s *bestSplit) offer(score float64, id int32, size int) {
 	}
 }
 
-func (u *unigram) appendIDs(ids []int32, word string) []int32 {
-	var scratch [48]bestSplit
-	best := slices.Grow(scratch[:0], len(word)+1)[:len(word)+1]
+// search returns the best split up to each byte of word, in scratch if that has room.
+func (u *unigram) search(scratch []bestSplit, word string) []bestSplit {
+	best := slices.Grow(scratch, len(word)+1)[:len(word)+1]
 	for start := range word {
 		u.extend(best[start:], word[start:])
 	}
+	return best
+}
+
+// unknownStart returns where the run of unknown characters that ends at an offset starts.
+func (u *unigram) unknownStart(best []bestSplit, offset int) int {
+	for offset > 0 && best[offset].id == u.unknown {
+		offset -= int(best[offset].size)
+	}
+	return offset
+}
+
+func (u *unigram) appendIDs(ids []int32, word string) []int32 {
+	var scratch [48]bestSplit
+	best := u.search(scratch[:0], word)
 	first := len(ids)
 	for end := len(word); end > 0; {
 		id, start := best[end].id, end-int(best[end].size)
 		if id == u.unknown {
-			for start > 0 && best[start].id == u.unknown {
-				start -= int(best[start].size)
-			}
+			start = u.unknownStart(best, end)
 			ids = u.appendUnknownReversed(ids, word[start:end])
 		} else {
 			ids = append(ids, id)
@@ -129,6 +145,26 @@ func (u *unigram) appendIDs(ids []int32, word string) []int32 {
 	}
 	slices.Reverse(ids[first:])
 	return ids
+}
+
+// appendPieces follows Python in giving each byte token the whole of its run of unknown characters.
+func (u *unigram) appendPieces(pieces []piece, word string) []piece {
+	var scratch [48]bestSplit
+	best := u.search(scratch[:0], word)
+	first := len(pieces)
+	for end := len(word); end > 0; {
+		ids, start := []int32{best[end].id}, end-int(best[end].size)
+		if ids[0] == u.unknown {
+			start = u.unknownStart(best, end)
+			ids = u.appendUnknownReversed(nil, word[start:end])
+		}
+		for _, id := range ids {
+			pieces = append(pieces, piece{id, start, end})
+		}
+		end = start
+	}
+	slices.Reverse(pieces[first:])
+	return pieces
 }
 
 // extend offers each token that starts text to the split that ends where it does.

@@ -43,6 +43,14 @@ func (v *vocabulary) idOrNone(token string) int32 {
 	return noToken
 }
 
+func (v *vocabulary) unknownID(token string) (int32, error) {
+	id, ok := v.id(token)
+	if !ok {
+		return 0, fmt.Errorf("model: unk_token %q is not in the vocab", token)
+	}
+	return id, nil
+}
+
 // index returns the place of token in entries.
 func (v *vocabulary) index(token string) (int, bool) {
 	if len(token) > v.longest {
@@ -64,6 +72,9 @@ func (v *vocabulary) idOfBytes(token []byte) (int32, bool) {
 }
 
 func (v *vocabulary) token(id int32) (string, bool) {
+	if uint(id) < uint(len(v.entries)) && v.entries[id].id == id && (id == 0 || v.entries[id-1].id != id) {
+		return v.tokenAt(int(id)), true // ids seldom have gaps
+	}
 	i, ok := slices.BinarySearchFunc(v.entries, id, func(e vocabEntry, id int32) int { return cmp.Compare(e.id, id) })
 	if !ok {
 		return "", false

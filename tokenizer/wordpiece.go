@@ -28,11 +28,8 @@ func newWordPiece(spec *modelSpec) (model, error) {
 	if err != nil {
 		return nil, fmt.Errorf("model: %w", err)
 	}
-	unknown, ok := vocab.id(*spec.UnknownToken)
-	if !ok {
-		return nil, fmt.Errorf("model: unk_token %q is not in the vocab", *spec.UnknownToken)
-	}
-	return &wordPiece{vocab, unknown, *spec.Prefix, *spec.MaxWordChars}, nil
+	unknown, err := vocab.unknownID(*spec.UnknownToken)
+	return &wordPiece{vocab, unknown, *spec.Prefix, *spec.MaxWordChars}, err
 }
 
 func (w *wordPiece) vocabulary() *vocabulary { return w.vocab }
@@ -52,17 +49,29 @@ func (w *wordPiece) appendIDs(ids []int32, word string) []int32 {
 	return ids
 }
 
+func (w *wordPiece) appendPieces(pieces []piece, word string) []piece {
+	var scratch [16]int32
+	ids := w.appendIDs(scratch[:0], word)
+	start, prefix := 0, ""
+	for _, id := range ids[:len(ids)-1] {
+		_, size := w.longestPiece(prefix, word[start:])
+		pieces = append(pieces, piece{id, start, start + size})
+		start, prefix = start+size, w.prefix
+	}
+	return append(pieces, piece{ids[len(ids)-1], start, len(word)})
+}
+
 // longestPiece returns the longest token that is prefix followed by the first
 // size bytes of word. The size is 0 if there is none.
 func (w *wordPiece) longestPiece(prefix, word string) (id int32, size int) {
 	size = max(0, min(len(word), w.vocab.longest-len(prefix)))
 	var scratch [128]byte
-	piece := append(append(scratch[:0], prefix...), word[:size]...)
+	joined := append(append(scratch[:0], prefix...), word[:size]...)
 	for ; size > 0; size-- {
 		if size < len(word) && !utf8.RuneStart(word[size]) {
 			continue
 		}
-		if id, ok := w.vocab.idOfBytes(piece[:len(prefix)+size]); ok {
+		if id, ok := w.vocab.idOfBytes(joined[:len(prefix)+size]); ok {
 			return id, size
 		}
 	}
