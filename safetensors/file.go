@@ -56,7 +56,7 @@ func Open(path string) (*File, error) {
 
 func openSingle(path string) (*File, error) {
 	f := newFile(path)
-	if err := f.add(path); err != nil {
+	if _, err := f.add(path); err != nil {
 		f.Close()
 		return nil, err
 	}
@@ -67,26 +67,27 @@ func newFile(path string) *File {
 	return &File{path: path, tensors: map[string]stored{}, metadata: map[string]string{}}
 }
 
-// add opens one file and takes in its tensors.
-func (f *File) add(path string) error {
+// add opens one file, takes in its tensors, and returns their names.
+func (f *File) add(path string) (names []string, err error) {
 	file, err := modelfile.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	f.files = append(f.files, file)
 	f.cleanups = append(f.cleanups, runtime.AddCleanup(f, (*modelfile.File).Release, file))
 	c, err := parseFile(file, file.Size())
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	maps.Copy(f.metadata, c.metadata)
 	for _, r := range c.records {
 		if _, taken := f.tensors[r.name]; taken {
-			return fmt.Errorf("%s: tensor %.200q is in another shard too", path, r.name)
+			return nil, fmt.Errorf("%s: tensor %.200q is in another shard too", path, r.name)
 		}
 		f.tensors[r.name] = c.stored(r, file)
+		names = append(names, r.name)
 	}
-	return nil
+	return names, nil
 }
 
 func (c *contents) stored(r record, file *modelfile.File) stored {

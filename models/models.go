@@ -1,0 +1,113 @@
+// Package models loads any supported model by its config. The packages below it run them.
+//
+//	model, err := models.Load(ctx, name, models.Options{Task: "embed"})
+//	vectors, err := model.Text.Embed(ctx, []string{"A fox.", "A dog."})
+//
+// A program that needs one architecture is smaller if it calls that package's Load.
+package models
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/bert"
+	"github.com/tenon-ml/tenon/models/gpt2"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/models/llama"
+	"github.com/tenon-ml/tenon/models/lm"
+)
+
+// A Model is a loaded model. Of the pointers, only the one for its kind is set.
+type Model struct {
+	// Tasks are what it can do, the most usual first. They have the names of the tenon command's subcommands.
+	Tasks []string
+
+	Text     *bert.Model // an encoder of text
+	Language *lm.Model   // a decoder, which continues text
+}
+
+// Options adjust [Load]. The zero value is ready to use.
+type Options struct {
+	// Task, if not empty, refuses a model that lacks it among its [Model.Tasks], before any weights are fetched.
+	// The error names those that it has.
+	Task string
+
+	// Quantize, if not 0, rounds a language model's weights. Any other model is then refused.
+	Quantize tenon.BlockFormat
+
+	// LongTexts says what an encoder of text does with one that is too long. By default it is an error.
+	LongTexts bert.LongTexts
+
+	// Progress, if not nil, receives a progress bar for each large download.
+	Progress io.Writer
+
+	// Compile holds the options of the model's compiled functions, such as [tenon.OnDevice].
+	Compile []tenon.Option
+}
+
+// Load reads a model from a file whose name ends in .gguf, from a folder, or from the Hugging Face Hub.
+// One that is not supported is refused, with an error that names the cause and matches [errors.ErrUnsupported].
+func Load(ctx context.Context, name string, opts Options) (*Model, error) {
+	kind, err := kindOf(ctx, name, opts.Progress)
+	if err == nil {
+		err = opts.check(kind)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Tasks: kind.Tasks()}
+	language := lm.Options{Quantize: opts.Quantize, Progress: opts.Progress, Compile: opts.Compile}
+	switch kind.Package() {
+	case "bert":
+		text := bert.Options{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
+		m.Text, err = bert.Load(ctx, name, text)
+	case "gpt2":
+		m.Language, err = gpt2.Load(ctx, name, language)
+	case "llama":
+		m.Language, err = llama.Load(ctx, name, language)
+	default:
+		err = pretrained.Unsupported("architecture", kind.Type)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+func (opts Options) check(kind pretrained.Kind) error {
+	if kind.Package() == "" {
+		return fmt.Errorf("config.json: %w", pretrained.Unsupported("architecture", kind.Type))
+	}
+	if opts.Task != "" {
+		if err := kind.Require(opts.Task); err != nil {
+			return err
+		}
+	}
+	if opts.Quantize != 0 && kind.Require("generate") != nil {
+		return fmt.Errorf("a %s model cannot be quantised: %w", kind.Type, errors.ErrUnsupported)
+	}
+	return nil
+}
+
+func kindOf(ctx context.Context, name string, progress io.Writer) (pretrained.Kind, error) {
+	if strings.EqualFold(filepath.Ext(name), ".gguf") {
+		return pretrained.Kind{Type: "llama"}, nil // that package names any architecture that it lacks
+	}
+	folder, err := pretrained.Open(ctx, name, progress)
+	if err != nil {
+		return pretrained.Kind{}, err
+	}
+	kind, err := folder.Kind()
+	// Older sentence-transformers models keep the encoder in a folder of its own.
+	var modules []struct{ Path string }
+	if errors.Is(err, fs.ErrNotExist) && folder.JSON("modules.json", &modules) == nil && len(modules) > 0 {
+		return folder.In(modules[0].Path).Kind()
+	}
+	return kind, err
+}
