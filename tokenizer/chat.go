@@ -183,3 +183,10 @@ func (c *ChatTemplate) render(messages []Message, opts ChatOptions) ([]jinja.Pie
 	}
 	return pieces, nil
 }
+
+func readIfPresent(path string, into any) error {
+	if err := textfile.ReadJSON(path, into); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

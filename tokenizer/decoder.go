@@ -63,7 +63,7 @@ func (d *decoder) add(p part) (err error) {
 		}
 		start = func() decodeStep { return eachToken(r.apply) }
 	case "BPEDecoder":
-		s := &suffixDecoder{Suffix: "</w>"}
+		s := &suffixDecoder{Suffix: "</w>", space: " "}
 		start, err = s.start, p.settings(s)
 	case "Strip":
 		start, err = newStripDecoder(p, d.fused)
@@ -127,6 +127,7 @@ func (d *wordPieceDecoder) start() decodeStep {
 // suffixDecoder turns the suffix that ends a word into a space, except in the last token.
 type suffixDecoder struct {
 	Suffix string `json:"suffix"`
+	space  string
 }
 
 func (d *suffixDecoder) start() decodeStep {
@@ -138,7 +139,7 @@ func (d *suffixDecoder) start() decodeStep {
 			return nil
 		}
 		for i, token := range tokens[:last] {
-			tokens[i] = strings.ReplaceAll(token, d.Suffix, " ")
+			tokens[i] = strings.ReplaceAll(token, d.Suffix, d.space)
 		}
 		if !flush {
 			held = []string{tokens[last]}

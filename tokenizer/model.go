@@ -31,11 +31,17 @@ type modelSpec struct {
 	FuseUnknown  bool            `json:"fuse_unk"`
 	ByteFallback bool            `json:"byte_fallback"`
 	IgnoreMerges bool            `json:"ignore_merges"`
+
+	built       model // if it was read from another kind of file
+	exactScores bool  // as when a class of transformers reads the file with Python's own parser
 }
 
 func newModel(spec *modelSpec) (model, error) {
 	if spec == nil {
 		return nil, errors.New(`not a tokenizer.json: it has no "model"`)
+	}
+	if spec.built != nil {
+		return spec.built, nil
 	}
 	switch kind := spec.kind(); kind {
 	case "WordPiece":

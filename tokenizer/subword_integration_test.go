@@ -33,3 +33,11 @@ func TestSettingsMatchInstalledTransformers(t *testing.T) {
 	pythontest.Run(t, "../tools/reference/tokenizer_config_cases.py", path)
 	checkSettings(t, path)
 }
+
+// TENON_TOKENIZER_TEXTS sets the number of texts for each tokenizer.
+func TestSpansMatchInstalledPython(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	pythontest.Run(t, "../tools/reference/offset_cases.py", "fuzz", folder, cmp.Or(os.Getenv("TENON_TOKENIZER_TEXTS"), "300"))
+	checkSpans(t, folder)
+}

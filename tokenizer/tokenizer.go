@@ -1,17 +1,18 @@
-// Package tokenizer turns text into the token ids that a pretrained model
-// expects, as described by the model's Hugging Face tokenizer.json. The ids are
-// those of the Python tokenizers library, version 0.23, whose Unicode tables
-// it follows whatever the version of Go.
+// Package tokenizer turns text into the token ids that a pretrained model expects, and says where in the text each
+// came from. It reads Hugging Face's tokenizer.json, the older files that [LoadFolder] lists, and GGUF. The ids and
+// offsets are those of the Python tokenizers library, version 0.23, whose Unicode tables it follows whatever
+// the version of Go.
 //
 // # Supported parts
 //
-//	model           WordPiece, BPE (with byte_fallback, fuse_unk and ignore_merges), Unigram
-//	normalizer      BertNormalizer, NFC, NFD, NFKC, NFKD, Lowercase, StripAccents,
-//	                Precompiled, Prepend, Replace, Strip, Sequence
-//	pre_tokenizer   BertPreTokenizer, Whitespace, WhitespaceSplit, ByteLevel, Metaspace,
-//	                Split, Digits, Sequence
+//	model           WordPiece, WordLevel, Unigram, BPE (with byte_fallback, fuse_unk,
+//	                ignore_merges and end_of_word_suffix)
+//	normalizer      BertNormalizer, NFC, NFD, NFKC, NFKD, Lowercase, StripAccents, Nmt,
+//	                ByteLevel, Precompiled, Prepend, Replace, Strip, Sequence
+//	pre_tokenizer   BertPreTokenizer, Whitespace, WhitespaceSplit, ByteLevel, Metaspace, Split, Digits,
+//	                Punctuation, CharDelimiterSplit, FixedLength, UnicodeScripts, Sequence
 //	post_processor  TemplateProcessing, BertProcessing, RobertaProcessing, ByteLevel, Sequence
-//	decoder         WordPiece, ByteLevel, Metaspace, ByteFallback, Fuse, Replace, Strip, Sequence
+//	decoder         WordPiece, ByteLevel, Metaspace, ByteFallback, BPEDecoder, Fuse, Replace, Strip, Sequence
 //	added_tokens    with special, normalized, single_word, lstrip and rstrip
 //
 // A file with any other part is refused with an error that names the part and
@@ -25,20 +26,26 @@
 //
 //	BERT, MPNet and their kin   do_lower_case, strip_accents, tokenize_chinese_chars
 //	Llama                       legacy, add_prefix_space
-//	GPT-2, RoBERTa, Qwen 2,     add_prefix_space
-//	XLM-R
+//	GPT-2, Qwen 2, Whisper,     add_prefix_space
+//	XLM-R, CamemBERT
+//	RoBERTa, BART               add_prefix_space, trim_offsets
+//	DeBERTa-v2 and v3           do_lower_case, split_by_punct, add_prefix_space
+//	SigLIP                      do_lower_case
 //	any class                   added_tokens_decoder, bos_token and the like, extra_special_tokens,
 //	                            additional_special_tokens, split_special_tokens
 //
-// As in transformers, add_bos_token and add_eos_token have no effect beside a tokenizer.json. The parts that
-// no setting governs stay as the file has them, even where a class of transformers would put its own in their place.
+// Without an added_tokens_decoder, special_tokens_map.json and added_tokens.json are read too. As in transformers,
+// add_bos_token and add_eos_token have no effect beside a tokenizer.json. The classes of T5, XLM-R, CamemBERT,
+// DeBERTa, CLIP and SigLIP put their own normalizer and pre-tokenizer in place of the file's. Any other part that no
+// setting governs stays as the file has it, even where a class of transformers would replace it.
 //
 // # Patterns
 //
-// The patterns of GPT-2, Llama 3 and Qwen are built in. Any other regular
-// expression runs on package regexp, more slowly. It is refused if it has anchors, \w, a class
-// other than \s, \S, \d and \p with L, Lu, Ll, Lt, Lm, Lo, M, N, Nd, P, S or Z, or look-around
-// other than the usual ending \s+(?!\S)|\s+. Precompiled finds graphemes by the rules of Unicode 15.
+// The patterns of GPT-2, Llama 3 and Qwen are built in. Most other regular expressions run on package regexp.
+// Those with look-around, anchors, possessive quantifiers or nested classes run on dlclark/regexp2, which
+// backtracks: encoding fails if it takes 2 seconds to find a match, or that and 20 µs a byte to find them all.
+// A pattern has at most 4,096 bytes and no POSIX class, and a decoder's may not backtrack.
+// Precompiled finds graphemes by the rules of Unicode 15.
 //
 // # Truncation and padding
 //
@@ -51,11 +58,13 @@ package tokenizer
 import (
 	"encoding/json"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
-// A Tokenizer converts between text and token ids. Make one with [Load],
+// A Tokenizer converts between text and token ids. Make one with [LoadFolder], [Load],
 // [Parse] or [FromGGUF]. It is safe for use by many goroutines at once.
 type Tokenizer struct {
 	added        *addedTokens
@@ -73,7 +82,7 @@ type Tokenizer struct {
 // If it has that name, the settings of a tokenizer_config.json beside it apply too.
 func Load(path string) (*Tokenizer, error) { return LoadWith(path, LoadOptions{}) }
 
-// LoadOptions adjust [LoadWith].
+// LoadOptions adjust [LoadWith], [LoadFolder] and [LoadFrom].
 type LoadOptions struct {
 	// Settings replace those of tokenizer_config.json, as the keyword arguments of from_pretrained do.
 	Settings map[string]any
@@ -84,16 +93,13 @@ type LoadOptions struct {
 
 // LoadWith is like [Load], with options.
 func LoadWith(path string, opts LoadOptions) (*Tokenizer, error) {
-	spec := fileSpec{lowercase: opts.Lowercase}
-	if err := textfile.ReadJSON(path, &spec); err != nil {
-		return nil, fmt.Errorf("tokenizer: %w", err)
+	files := inFolder(filepath.Dir(path))
+	if filepath.Base(path) != "tokenizer.json" {
+		files = func(string) (string, error) { return "", fs.ErrNotExist }
 	}
-	if err := spec.configure(path, opts.Settings); err != nil {
-		return nil, fmt.Errorf("tokenizer: %w", err)
-	}
-	t, err := spec.build()
+	t, err := files.loadJSON(path, opts)
 	if err != nil {
-		return nil, fmt.Errorf("tokenizer: %s: %w", path, err)
+		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
 	return t, nil
 }
@@ -143,7 +149,12 @@ type fileSpec struct {
 
 	Version string `json:"version"`
 
+	// The rest come from the settings and the class.
 	lowercase, splitSpecial bool
+	decodesSuffix           bool         // the model's end_of_word_suffix becomes a space
+	impliedTokens           []addedToken // added unless they are listed
+	frame                   *frame       // replaces the post-processor's templates
+	trims                   []trim       // unless nil, replace the post-processor's
 }
 
 func (spec *fileSpec) build() (_ *Tokenizer, err error) {
@@ -168,14 +179,32 @@ func (spec *fileSpec) build() (_ *Tokenizer, err error) {
 	if err := t.readPreTokenizer(spec.PreTokenizer); err != nil {
 		return nil, err
 	}
-	t.processor, err = newPostProcessor(spec.PostProcessor)
-	if err != nil {
-		return nil, err
+	if spec.decodesSuffix {
+		t.decoder.steps = append(t.decoder.steps, (&suffixDecoder{spec.Model.Suffix, spellBytes(" ")}).start)
 	}
 	if err := t.decoder.read(spec.Decoder); err != nil {
 		return nil, err
 	}
 	t.added = newAddedTokens(spec.AddedTokens, t.model.vocabulary(), t.normalizer)
 	t.chunker = newChunker(t.added, t.normalizer, t.preTokenizer)
+	t.processor, err = spec.postProcessor(&t)
+	if err != nil {
+		return nil, err
+	}
 	return &t, nil
+}
+
+func (spec *fileSpec) postProcessor(t *Tokenizer) (postProcessor, error) {
+	p, err := newPostProcessor(spec.PostProcessor)
+	if spec.trims != nil {
+		p.trims = spec.trims
+	}
+	if err != nil || spec.frame == nil {
+		return p, err
+	}
+	p.single, err = spec.frame.template(spec.frame.single, t)
+	if err == nil {
+		p.pair, err = spec.frame.template(spec.frame.pair, t)
+	}
+	return p, err
 }

@@ -26,7 +26,7 @@ type unigram struct {
 }
 
 func parseUnigram(spec *modelSpec) (model, error) {
-	tokens, scores, err := parseScoredTokens(spec.Vocab)
+	tokens, scores, err := parseScoredTokens(spec.Vocab, spec.exactScores)
 	if err != nil {
 		return nil, fmt.Errorf("model: %w", err)
 	}
@@ -58,7 +58,7 @@ func newUnigram(tokens []string, scores []float64, unknown int32, byteFallback b
 }
 
 // parseScoredTokens reads a list of [token, score] that is known to be valid JSON.
-func parseScoredTokens(list []byte) (tokens []string, scores []float64, err error) {
+func parseScoredTokens(list []byte, exact bool) (tokens []string, scores []float64, err error) {
 	errForm := errors.New("vocab is not a list of tokens, each with its score")
 	for separator := "["; ; separator = "," {
 		rest, ok := cutPunctuation(list, separator)
@@ -75,7 +75,7 @@ func parseScoredTokens(list []byte) (tokens []string, scores []float64, err erro
 		}
 		rest, _ = cutPunctuation(rest, ",")
 		number, rest, _ := bytes.Cut(rest, []byte("]"))
-		score, err := parseScore(string(bytes.TrimSpace(number)))
+		score, err := parseScore(string(bytes.TrimSpace(number)), exact)
 		if err != nil {
 			return nil, nil, errForm
 		}
@@ -88,11 +88,11 @@ func cutPunctuation(data []byte, mark string) ([]byte, bool) {
 	return bytes.TrimSpace(rest), ok
 }
 
-// parseScore rounds twice, as the Python library's JSON reader does: first the digits,
-// then their quotient by a power of ten. The last bit settles ties between splits.
-func parseScore(number string) (float64, error) {
+// parseScore, unless it is exact, rounds twice as the Python library's JSON reader does: first the
+// digits, then their quotient by a power of ten. The last bit settles ties between splits.
+func parseScore(number string, exact bool) (float64, error) {
 	whole, fraction, _ := strings.Cut(number, ".")
-	if digits, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil {
+	if digits, err := strconv.ParseInt(whole+fraction, 10, 64); err == nil && !exact {
 		return float64(digits) / math.Pow10(len(fraction)), nil
 	}
 	return strconv.ParseFloat(number, 64)

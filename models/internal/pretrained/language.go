@@ -29,7 +29,7 @@ func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options)
 	}
 	folder := filepath.Dir(paths["config.json"])
 	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
-	tok, tokErr := tokenizer.Load(filepath.Join(folder, "tokenizer.json"))
+	tok, tokErr := f.Tokenizer(tokenizer.LoadOptions{})
 	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tok, tokErr }
 	chat, chatErr := tokenizer.LoadChatTemplate(folder)
 	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
