@@ -21,6 +21,7 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/llama"
 	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/models/vision"
 )
 
 // A Model is a loaded model. Of the pointers, only the one for its kind is set.
@@ -28,8 +29,9 @@ type Model struct {
 	// Tasks are what it can do, the most usual first. They have the names of the tenon command's subcommands.
 	Tasks []string
 
-	Text     *bert.Model // an encoder of text
-	Language *lm.Model   // a decoder, which continues text
+	Text     *bert.Model   // an encoder of text
+	Language *lm.Model     // a decoder, which continues text
+	Vision   *vision.Model // an encoder of images, perhaps with a text side
 }
 
 // Options adjust [Load]. The zero value is ready to use.
@@ -71,6 +73,11 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		m.Language, err = gpt2.Load(ctx, name, language)
 	case "llama":
 		m.Language, err = llama.Load(ctx, name, language)
+	case "vision":
+		images := vision.Options{
+			TruncateTexts: opts.LongTexts == bert.Truncate, Progress: opts.Progress, Compile: opts.Compile,
+		}
+		m.Vision, err = vision.Load(ctx, name, images)
 	default:
 		err = pretrained.Unsupported("architecture", kind.Type)
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
@@ -57,6 +58,9 @@ func seeded(name string, sizes []int) []float32 {
 	for i := range values {
 		x := (uint64(i) + seed) * 0x9E3779B97F4A7C15
 		values[i] = (float32((x^x>>32)*0xBF58476D1CE4E5B9>>57) - 64) / divisor
+		if strings.HasSuffix(name, "running_var") {
+			values[i] = max(values[i], -values[i]) + 0.5
+		}
 	}
 	return values
 }
@@ -70,7 +74,7 @@ func (c Case) Folder(t *testing.T, dt tenon.DType, changes string) string {
 	check(t, err)
 	check(t, os.WriteFile(filepath.Join(folder, "config.json"), text, 0o600))
 	for name, sizes := range c.Tensors {
-		weights[name] = tenon.Wrap(seeded(name, sizes), sizes...).Cast(dt)
+		weights[name] = tenon.Wrap(seeded(name, sizes)).Reshape(sizes...).Cast(dt)
 	}
 	path := filepath.Join(folder, "model.safetensors")
 	check(t, safetensors.Save(t.Context(), path, weights, safetensors.SaveOptions{}))

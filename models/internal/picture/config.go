@@ -224,9 +224,6 @@ func (c config) preprocessor() (*Preprocessor, error) {
 	if !c.Rescale {
 		c.Factor = 1
 	}
-	if !c.Normalize {
-		c.Mean, c.Deviation = channels{}, channels{1, 1, 1}
-	}
 	switch err := pretrained.CheckSizes(largestInput, sizes); {
 	case err != nil:
 		return nil, err
@@ -235,14 +232,22 @@ func (c config) preprocessor() (*Preprocessor, error) {
 			"each image would have a size of its own: %w", errors.ErrUnsupported)
 	case c.Filter < Nearest || c.Filter > Bicubic:
 		return nil, pretrained.Unsupported("resample", fmt.Sprint(int(c.Filter)))
-	case c.Factor == 0 || slices.Contains(c.Deviation[:], 0):
+	case c.Factor == 0 || c.Normalize && slices.Contains(c.Deviation[:], 0):
 		return nil, errors.New("neither rescale_factor nor image_std can be 0")
 	}
-	inverse := float32(1 / c.Factor)
 	for colour := range pre.values {
 		for level := range pre.values[colour] {
-			pre.values[colour][level] = (float32(level) - c.Mean[colour]*inverse) / (c.Deviation[colour] * inverse)
+			pre.values[colour][level] = c.normalized(colour, float32(level))
 		}
 	}
 	return pre, nil
+}
+
+// normalized rounds as transformers does. The conversion keeps Go from fusing a product with the difference.
+func (c config) normalized(colour int, level float32) float32 {
+	if !c.Normalize {
+		return level * float32(c.Factor)
+	}
+	inverse := float32(1 / c.Factor)
+	return (level - float32(c.Mean[colour]*inverse)) / (c.Deviation[colour] * inverse)
 }

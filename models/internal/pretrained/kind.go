@@ -15,7 +15,13 @@ var packages = map[string]string{
 	"gpt2": "gpt2",
 
 	"llama": "llama", "qwen2": "llama", "qwen3": "llama",
+
+	"vit": "vision", "dinov2": "vision", "dinov2_with_registers": "vision", "resnet": "vision", Timm: "vision",
+	"clip": "vision", "clip_vision_model": "vision", "siglip": "vision", "siglip_vision_model": "vision",
 }
+
+// Timm is the type of every model from that library, whose configs have no model_type.
+const Timm = "timm_wrapper"
 
 // A Kind is what config.json says that a model is.
 type Kind struct {
@@ -35,6 +41,7 @@ func (f Folder) Kind() (Kind, error) {
 		Labels        map[string]any `json:"id2label"`
 		Quantization  map[string]any `json:"quantization_config"`
 		CustomCode    map[string]any `json:"auto_map"`
+		Timm          map[string]any `json:"pretrained_cfg"`
 	}
 	if err := f.Config(&c); err != nil {
 		return Kind{}, err
@@ -50,6 +57,8 @@ func (f Folder) Kind() (Kind, error) {
 	}
 	switch {
 	case k.Type != "":
+	case c.Timm != nil:
+		k.Type = Timm
 	case k.Class == "":
 		return k, errors.New("config.json has no model_type")
 	case strings.HasPrefix(k.Class, "Bert"): // the oldest configs
@@ -84,12 +93,24 @@ func (k Kind) Package() string { return packages[k.Type] }
 // Tasks returns the subcommands that run the model, the most usual first.
 func (k Kind) Tasks() []string {
 	switch k.Package() {
+	case "vision":
+		return k.imageTasks()
 	case "gpt2", "llama":
 		return []string{"generate"}
 	case "bert":
 		return []string{"embed"}
 	}
 	return nil
+}
+
+func (k Kind) imageTasks() []string {
+	switch {
+	case strings.HasSuffix(k.Class, "ForImageClassification") || k.Type == Timm:
+		return []string{"classify", "embed"}
+	case k.Type == "clip" || k.Type == "siglip" || k.Class == "":
+		return []string{"embed", "classify"}
+	}
+	return []string{"embed"}
 }
 
 func (k Kind) commands() string { return "tenon " + strings.Join(k.Tasks(), " or tenon ") }
