@@ -179,11 +179,15 @@ func debertaSteps(charsMap []object, c *tokenizerConfig) []object {
 	return append(steps, charsMap[0], stripPart(false), replacePart(" {2,}", " "))
 }
 
+// finalSigma is where Python's str.lower differs from the Lowercase normalizer.
+const finalSigma = `Σ(?<=[\p{Lu}\p{Ll}][\p{M}'.:^]*Σ)(?![\p{M}'.:^]*[\p{Lu}\p{Ll}])`
+
 // siglipSteps drop ASCII's punctuation. White space is Python's, which counts the separators U+001C to U+001F.
 func siglipSteps(charsMap []object, c *tokenizerConfig) []object {
-	steps := []object{replacePart("[!-/:-@\\[-`{-~]", ""), replacePart("[\\s▁\x1c-\x1f]+", " ")}
+	var steps []object
 	if valueOr(c.Lowercase, true) {
-		steps = append(steps, plainPart("Lowercase"))
+		steps = []object{replacePart(finalSigma, "ς"), plainPart("Lowercase")}
 	}
+	steps = append(steps, replacePart("[!-/:-@\\[-`{-~]", ""), replacePart("[\\s▁\x1c-\x1f]+", " "))
 	return slices.Concat(steps, charsMap, []object{replacePart(" {2,}", " "), stripPart(true)})
 }

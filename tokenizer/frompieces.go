@@ -52,7 +52,8 @@ func (spec *fileSpec) convertPieces(m *pieceModel, c *tokenizerConfig) (err erro
 	default:
 		spec.renumber(m, c)
 		spec.Model.Type = "Unigram"
-		spec.Model.built, err = newUnigram(m.tokens, m.scores, m.unknown, m.byteFallback && c.class == "")
+		fallsBack := m.byteFallback && (c.class == "" || c.class == "Siglip") // the other classes turn it off
+		spec.Model.built, err = newUnigram(m.tokens, m.scores, m.unknown, fallsBack)
 	}
 	return err
 }

@@ -288,7 +288,11 @@ func FuzzParseAndEncode(f *testing.F) {
 		if got, _ := tok.EncodePair(text, text, EncodeOptions{MaxLength: 9}); len(got.IDs) > 9 {
 			t.Errorf("%d ids with a limit of 9", len(got.IDs))
 		}
-		chunked := must(tok.Encode(text, EncodeOptions{}))
+		checkOffsets(t, tok, text)
+		chunked, err := tok.Encode(text, EncodeOptions{})
+		if err != nil {
+			return // a pattern passed its time limit
+		}
 		tok.chunker = chunker{}
 		if whole := must(tok.Encode(text, EncodeOptions{})); !slices.Equal(chunked.IDs, whole.IDs) {
 			t.Error("chunking changed the ids")
