@@ -1,13 +1,8 @@
-// Classify prints the five likeliest labels for a photo, in JPEG or PNG.
+// Classify prints the five likeliest labels for a photo.
 //
-//	go run ./examples/classify MODEL PHOTO
+//	go run ./examples/classify microsoft/resnet-50 photo.jpg
 //
-// MODEL is a folder, or a name on the Hugging Face Hub, with config.json, preprocessor_config.json,
-// and model.onnx or onnx/model.onnx. This makes such a folder from microsoft/resnet-50:
-//
-//	pip install -r bench/peers/requirements.txt
-//	python tools/reference/onnx_exports.py /tmp/models resnet50
-//	go run ./examples/classify /tmp/models/resnet50 photo.jpg
+// The model is a folder, or a name on the Hugging Face Hub.
 package main
 
 import (
@@ -15,11 +10,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/tenon-ml/tenon/models/vision"
 )
 
 func main() {
 	if len(os.Args) != 3 {
-		fmt.Fprintln(os.Stderr, "usage: classify MODEL PHOTO\nTo get a MODEL, see: go doc ./examples/classify")
+		fmt.Fprintln(os.Stderr, "usage: classify MODEL PHOTO\nas in: classify microsoft/resnet-50 photo.jpg")
 		os.Exit(2)
 	}
 	if err := classify(context.Background(), os.Stdout, os.Args[1], os.Args[2]); err != nil {
@@ -28,18 +25,17 @@ func main() {
 	}
 }
 
-func classify(ctx context.Context, w io.Writer, model, path string) error {
-	photo, err := readPhoto(path)
+func classify(ctx context.Context, w io.Writer, name, path string) error {
+	model, err := vision.Load(ctx, name, vision.Options{Progress: os.Stderr})
 	if err != nil {
 		return err
 	}
-	c, err := loadClassifier(ctx, model)
+	results, err := model.Classify(ctx, vision.Files(path), 5)
 	if err != nil {
 		return err
 	}
-	guesses, err := c.likeliest(ctx, photo, 5)
-	for _, g := range guesses {
-		fmt.Fprintf(w, "%5.1f%%  %s\n", 100*g.probability, g.label)
+	for _, label := range results[0] {
+		fmt.Fprintf(w, "%5.1f%%  %s\n", 100*label.Score, label.Label)
 	}
-	return err
+	return nil
 }

@@ -84,8 +84,8 @@ func (e *ImageError) Error() string {
 func (e *ImageError) Unwrap() error { return e.Err }
 
 const (
-	// groupSize is how many images are prepared at once, and a device's batch.
-	groupSize = 8
+	// mostAtOnce bounds the images that are decoded together, and so a call's memory. It is also a device's batch.
+	mostAtOnce = 8
 
 	// On the CPU one image already fills the kernels' tiles. Larger batches would add activations that leave
 	// the cache, and plans whose convolutions pack the same weights in other forms.
@@ -95,11 +95,11 @@ const (
 // each gives use the results for each image in order, up to the first that cannot be read.
 func (m *Model) each(ctx context.Context, images []Image, use func(embedding, logits []float32)) error {
 	size := 3 * m.preprocessor.Height * m.preprocessor.Width
-	pixels := make([]float32, min(roundedUp(len(images)), groupSize)*size)
-	batch := groupSize
+	groupSize, batch := mostAtOnce, mostAtOnce
 	if m.run.Device() == tenon.DefaultDevice() {
-		batch = cpuBatch
+		groupSize, batch = min(runtime.GOMAXPROCS(0), mostAtOnce), cpuBatch
 	}
+	pixels := make([]float32, min(roundedUp(len(images)), groupSize)*size)
 	for start := 0; start < len(images); start += groupSize {
 		group := slices.Clone(images[start:min(start+groupSize, len(images))]) // the work may outlast this call
 		faults, err := interrupt.Call(ctx, func() ([]error, error) { return m.prepare(ctx, group, pixels), nil })

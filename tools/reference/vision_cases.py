@@ -8,6 +8,7 @@ published FOLDER MODEL...  photos in several formats, and each model's results f
 import argparse
 import io
 import json
+import shutil
 import tempfile
 import zipfile
 import zlib
@@ -153,6 +154,7 @@ MODELS: dict[str, tuple[str, Json]] = {
     "siglip-images": ("SiglipVisionModel", PATCHES),
     "siglip-classifier": ("SiglipForImageClassification", SIGLIP | LABELS),
 }
+STORED = ["vit", "clip"]  # as whole folders, for the tests of the command and the examples
 
 
 def word_tokenizer() -> Tokenizer:
@@ -189,7 +191,7 @@ def results(model: Any, pixels: torch.Tensor, tokenizer: Any) -> Json:
     return {name: [[float(f"{v:.7g}") for v in row] for row in rows.tolist()] for name, rows in found.items()}
 
 
-def small_case(kind: str, settings: Json, pixels: torch.Tensor, tokenizer: Any) -> Json:
+def small_case(kind: str, settings: Json, pixels: torch.Tensor, tokenizer: Any, copy_to: Path | None) -> Json:
     model_class = getattr(transformers, kind)
     with tempfile.TemporaryDirectory() as folder:
         model_class(model_class.config_class(**settings)).save_pretrained(folder)
@@ -198,6 +200,8 @@ def small_case(kind: str, settings: Json, pixels: torch.Tensor, tokenizer: Any) 
         weights = {name: seeded(name, shape) for name, shape in sizes.items()}
         save_file({name: t.abs() + 0.5 if name.endswith("running_var") else t for name, t in weights.items()}, path)
         model = model_class.from_pretrained(folder).eval()
+        if copy_to:
+            shutil.copytree(folder, copy_to, dirs_exist_ok=True)
     config = settings | {"model_type": model.config.model_type, "architectures": [kind]}
     return {"Config": config, "Tensors": sizes} | results(model, pixels, tokenizer)
 
@@ -213,7 +217,12 @@ def write_cases(folder: Path) -> None:
     drawing(13, 19).save(folder / "1.png")
     images = [load_image(str(folder / name)) for name in ["0.jpg", "1.png"]]
     pixels = preprocessor(config)(images, return_tensors="pt").pixel_values
-    cases = {name: small_case(kind, settings, pixels, tokenizer) for name, (kind, settings) in MODELS.items()}
+    cases = {}
+    for name, (kind, settings) in MODELS.items():
+        cases[name] = small_case(kind, settings, pixels, tokenizer, folder / name if name in STORED else None)
+    for name in STORED:
+        for file in ["preprocessor_config.json", "tokenizer.json"]:
+            shutil.copy(folder / file, folder / name)
     (folder / "cases.json").write_text(json.dumps(cases, separators=(",", ":")) + "\n")
 
 
