@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon/hub"
-	"github.com/tenon-ml/tenon/models/bert"
+	"github.com/tenon-ml/tenon/models"
 )
 
 var modelFolders sync.Map
@@ -19,7 +19,7 @@ func modelFolder(ctx context.Context, name string) (string, error) {
 		return folder.(string), nil
 	}
 	// Loading it fetches every file that it needs.
-	if _, err := bert.Load(ctx, name, bert.Options{Progress: os.Stderr}); err != nil {
+	if _, err := models.Load(ctx, name, models.Options{Progress: os.Stderr}); err != nil {
 		return "", err
 	}
 	model, err := hub.Open(ctx, name, hub.Options{})

@@ -68,7 +68,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
-	attentionWorkloads(), loopWorkloads())
+	attentionWorkloads(), loopWorkloads(), photoWorkloads)
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -112,6 +112,7 @@ var programs = map[string]loader{
 	"minilm":            loadBERT,
 	"resnet50":          loadONNX,
 	"onnx":              loadONNX,
+	"photos":            loadPhotos,
 	"append":            loadAppend,
 	"perplexity":        loadPerplexity,
 	"train-mlp":         training(mlp),

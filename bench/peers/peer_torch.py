@@ -6,6 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 import torch
+import torch_photos
 import torch_training
 from protocol import Task, Variants, in_turn
 from torch import Tensor
@@ -117,6 +118,8 @@ def load(task: Task, compiled: bool) -> Variants:
     inputs, constants = ([torch.tensor(a) for a in arrays] for arrays in (task.inputs, task.constants))
     if task.program in torch_training.NETWORKS:
         return torch_training.load(task.program, inputs, constants, compiled)
+    if task.program == "photos" and not compiled:
+        return torch_photos.load(task)
     if task.program == "experts" and not compiled:
         return {"plain": in_turn(partial(experts, inputs[0], constants[0]), list(inputs[1]))}
     module: torch.nn.Module

@@ -27,13 +27,6 @@ SAMPLES = {
             p = org.example.Knead(x, w)
             y = org.example.Bake(p)
         }""",
-    "examples/classify/testdata/model.onnx": """
-        colours (float[batch, 3, 8, 8] pixel_values) => (float[batch, 6] logits)
-        <float[3, 6] w = {1, -1, -1, 1, -1, 1,  -1, 1, -1, 1, 1, -1,  -1, -1, 1, -1, 1, 1}> {
-            pooled = GlobalAveragePool(pixel_values)
-            colour = Flatten(pooled)
-            logits = MatMul(colour, w)
-        }""",
 }
 
 if __name__ == "__main__":
