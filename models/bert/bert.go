@@ -1,36 +1,44 @@
-// Package bert runs BERT encoders, and the sentence-transformers models built on them.
+// Package bert runs text encoders, and the sentence-transformers models built on them: BERT, RoBERTa, XLM-R,
+// CamemBERT, DistilBERT, MPNet, ELECTRA, DeBERTa-v2 and v3, ModernBERT and Nomic BERT.
 //
 //	model, err := bert.Load(ctx, "sentence-transformers/all-MiniLM-L6-v2", bert.Options{})
 //	vectors, err := model.Embed(ctx, []string{"A fox.", "A dog."})
 //
-// To fine-tune one, differentiate [Model.Apply] by [Model.Weights].
-// It computes in F32, whatever the type of the weights. The network is in encoder.go.
+// A model's head decides which it can do of [Model.Embed], [Model.Rerank], [Model.Classify], [Model.Entities] and
+// [Model.Answer]. The others give an error that matches [errors.ErrUnsupported], and names the right one.
+//
+// To fine-tune a model, differentiate [Model.Apply] by [Model.Weights].
+// It computes in F32, whatever the type of the weights. Each architecture has a file, and BERT's is encoder.go.
 package bert
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"strings"
+	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/hub"
-	"github.com/tenon-ml/tenon/safetensors"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
-// A Model is a BERT encoder with its tokenizer and pooling. Make one with [Load].
+// A Model is an encoder with its tokenizer, and its pooling or head. Make one with [Load].
 // It is safe for use by many goroutines at once.
 type Model struct {
-	config  *config
-	text    *textReader
-	encoder encoder
-	pooler  *pooler
-	long    LongTexts
-	encode  *tenon.Func[anyInput, tenon.Tensor]
-	pool    *tenon.Func[states, tenon.Tensor]
+	kind         pretrained.Kind
+	architecture architecture
+	config       *config
+	settings     settings
+	network      network
+	pooler       *pooler
+	labels       []string
+	rankBy       activation // of a reranker's logits
+	text         textReader
+	long         LongTexts
+	progress     func(done, total int) // may be nil
 
 	onCPU  bool
-	unpack *tenon.Func[packedStates, tenon.Tensor]
+	encode *tenon.Func[anyInput, tenon.Tensor]
+	finish *tenon.Func[finishing, tenon.Tensor]
+	unpack *tenon.Func[states, tenon.Tensor]
 }
 
 // Options adjust [Load]. The zero value is ready to use.
@@ -48,73 +56,6 @@ type Options struct {
 	Compile []tenon.Option
 }
 
-// Load reads a model from a folder or from the Hugging Face Hub, as [hub.Open] finds it.
-// A model that needs anything this package lacks is refused, with an error that names
-// what it is and matches [errors.ErrUnsupported].
-func Load(ctx context.Context, name string, opts Options) (*Model, error) {
-	if opts.LongTexts < Refuse || opts.LongTexts > Average {
-		return nil, fmt.Errorf("LongTexts is %d, not Refuse, Truncate or Average: %w", opts.LongTexts, tenon.ErrValue)
-	}
-	files, err := hub.Open(ctx, name, hub.Options{Progress: opts.Progress})
-	if err != nil {
-		return nil, err
-	}
-	return load(source{ctx: ctx, model: files}, opts)
-}
-
-func load(root source, opts Options) (*Model, error) {
-	modules, err := readModules(root)
-	if err != nil {
-		return nil, err
-	}
-	from := root.in(modules[0].Path)
-	c, err := readConfig(from)
-	if err != nil {
-		return nil, err
-	}
-	settings, err := readSettings(root)
-	if err != nil {
-		return nil, err
-	}
-	pooler, err := readPooler(root, modules[1:], c.Width, settings)
-	if err != nil {
-		return nil, err
-	}
-	text, err := readTextReader(from, c, settings.prompt())
-	if err != nil {
-		return nil, err
-	}
-	stored, e, err := loadWeights(from, encoder{Layers: make([]block, c.Layers)},
-		safetensors.LoadOptions{Sizes: c.sizes(), Rename: currentName})
-	if err != nil {
-		return nil, err
-	}
-	e.Words = stored.Words // only the rows that are looked up need widening
-	e, err = e.with(opts.Weights)
-	if err != nil {
-		return nil, err
-	}
-	encode := func(in anyInput) tenon.Tensor {
-		if in.Packed != nil {
-			return e.applyPacked(pass{config: c}, *in.Packed)
-		}
-		return e.apply(pass{config: c}, in.Padded.completed())
-	}
-	m := &Model{
-		config: c, text: text, encoder: e, pooler: pooler, long: opts.LongTexts,
-		encode: tenon.Compile(encode, opts.Compile...),
-		pool:   tenon.Compile(pooler.apply, opts.Compile...),
-		unpack: tenon.Compile(packedStates.padded, opts.Compile...),
-	}
-	m.onCPU = m.runsOnCPU()
-	return m, nil
-}
-
-var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
-
-// currentName serves checkpoints that have a task's head, or were converted from TensorFlow.
-func currentName(name string) string { return oldNames.Replace(strings.TrimPrefix(name, "bert.")) }
-
 // Input is a batch of token sequences. Its tensors hold integers, and need no names.
 type Input struct {
 	// IDs is {batch, seq}. Shorter sequences are padded at the end, with any id.
@@ -127,12 +68,12 @@ type Input struct {
 
 func (in Input) completed() Input {
 	in.IDs = named(in.IDs, Batch, Seq)
-	if in.TypeIDs == (tenon.Tensor{}) {
+	if absent(in.TypeIDs) {
 		in.TypeIDs = tenon.Scalar(0)
 	} else {
 		in.TypeIDs = named(in.TypeIDs, Batch, Seq)
 	}
-	if in.Lengths != (tenon.Tensor{}) {
+	if !absent(in.Lengths) {
 		in.Lengths = named(in.Lengths, Batch)
 	}
 	return in
@@ -149,12 +90,16 @@ func named(t tenon.Tensor, names ...tenon.Axis) tenon.Tensor {
 // Encode returns the last layer's state for each token, as {batch, seq, d}.
 // The states of padding mean nothing, and on the CPU they cost nothing: the texts are packed end to end.
 func (m *Model) Encode(ctx context.Context, in Input) (tenon.Tensor, error) {
-	if m.onCPU {
-		if packed, rows, ok := pack(ctx, in); ok {
-			return m.encodeWithoutPadding(ctx, packed, rows)
-		}
+	sequences, ok := m.withoutPadding(ctx, in)
+	if !ok {
+		return m.encode.Call(ctx, anyInput{Padded: in})
 	}
-	return m.encode.Call(ctx, anyInput{Padded: in})
+	x, err := m.encode.Call(ctx, anyInput{Packed: pack(sequences, m.config.needsRows, false)})
+	if err != nil {
+		return x, err
+	}
+	defer tenon.Release(x)
+	return m.unpack.Call(ctx, states{X: x, Rows: rowsOf(sequences, in.completed().IDs.Size(Seq))})
 }
 
 // Width returns the length of the vectors that [Model.Embed] returns.
@@ -162,3 +107,17 @@ func (m *Model) Width() int { return m.pooler.width }
 
 // MaxTokens returns the most tokens, special ones included, that the model reads at once. See [LongTexts].
 func (m *Model) MaxTokens() int { return m.text.maxTokens }
+
+// Tasks returns what the model can do, the most usual first: "embed", "rerank", "classify", "entities" or "answer".
+func (m *Model) Tasks() []string { return m.kind.Tasks() }
+
+// Labels returns the names of a classifier's [Output.Logits], in order. Other models have none.
+func (m *Model) Labels() []string { return slices.Clone(m.labels) }
+
+// WithProgress returns the same model, except that its tasks call report after each batch, with the tokens that
+// the call has been through and those that it has in all. One call of a task makes one report at a time.
+func (m *Model) WithProgress(report func(done, total int)) *Model {
+	other := *m
+	other.progress = report
+	return &other
+}

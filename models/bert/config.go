@@ -1,8 +1,10 @@
 package bert
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/tenon-ml/tenon"
@@ -10,11 +12,32 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
-// config is config.json.
+// An architecture is a config that makes networks of placeholders. Each embeds [config], whose methods are BERT's.
+type architecture interface {
+	common() *config
+	// complete works out the settings that the file implies, and checks the architecture's own.
+	complete() error
+	newEncoder() encoder
+	newTextHead() head
+	newTokenHead(spans bool) head
+}
+
+// architectures gives, for each model_type, what transformers assumes for the fields that are left out.
+var architectures = map[string]func() architecture{
+	"bert":        func() architecture { return new(bertDefaults("bert")) },
+	"roberta":     robertaDefaults,
+	"xlm-roberta": robertaDefaults,
+	"camembert":   robertaDefaults,
+	"distilbert":  distilDefaults,
+	"mpnet":       mpnetDefaults,
+	"electra":     electraDefaults,
+	"deberta-v2":  debertaDefaults,
+	"modernbert":  modernDefaults,
+	"nomic_bert":  nomicDefaults,
+}
+
+// config is the part of config.json that the architectures share.
 type config struct {
-	CustomCode struct {
-		Model string `json:"AutoModel"`
-	} `json:"auto_map"`
 	PositionType string `json:"position_embedding_type"`
 	IsDecoder    bool   `json:"is_decoder"`
 
@@ -27,73 +50,121 @@ type config struct {
 	Wide       int     `json:"intermediate_size"`
 	Activation string  `json:"hidden_act"`
 	Epsilon    float64 `json:"layer_norm_eps"`
-	Dropout    float64 `json:"hidden_dropout_prob"`
-}
 
-// defaultConfig holds what transformers assumes for a field that is left out.
-var defaultConfig = config{
-	PositionType: "absolute", Vocab: 30522, Positions: 512, Segments: 2,
-	Layers: 12, Heads: 12, Width: 768, Wide: 3072, Activation: "gelu", Epsilon: 1e-12, Dropout: 0.1,
+	Dropout     float64  `json:"hidden_dropout_prob"`
+	HeadDropout *float64 `json:"classifier_dropout"`
+
+	LabelNames map[int]string `json:"id2label"`
+	Labels     int            `json:"num_labels"`
+	Problem    string         `json:"problem_type"`
+
+	// Older releases of CrossEncoder keep their activation here.
+	CrossEncoder struct {
+		Activation string `json:"activation_fn"`
+	} `json:"sentence_transformers"`
+	OldCrossEncoderActivation string `json:"sbert_ce_default_activation_function"`
+
+	prefix        string // of the encoder's weights, in a checkpoint that has a head
+	firstPosition int    // the row of the table of positions that a text starts at
+	needsRows     bool   // whether attention has a bias for each pair of tokens: see [pass.toRows]
+	headTakesMean bool   // whether a text's label comes from all its tokens, and not from the first
 }
 
 type activation func(tenon.Tensor) tenon.Tensor
 
-func readConfig(from source) (*config, error) {
-	// The architecture comes first: another one may give these fields other types.
-	var kind struct {
-		ModelType     string   `json:"model_type"`
-		Architectures []string `json:"architectures"`
-	}
-	if err := from.json("config.json", &kind); err != nil {
+func readConfig(from pretrained.Folder, kind pretrained.Kind) (architecture, error) {
+	a := architectures[kind.Type]()
+	if err := from.Config(a); err != nil {
 		return nil, err
 	}
-	if kind.ModelType == "" && len(kind.Architectures) > 0 {
-		kind.ModelType = kind.Architectures[0]
-		if strings.HasPrefix(kind.ModelType, "Bert") {
-			kind.ModelType = "bert"
-		}
+	err := a.complete()
+	if err == nil {
+		err = a.common().check()
 	}
-	switch kind.ModelType {
-	case "":
-		return nil, errors.New("config.json has no model_type")
-	case "bert":
-	default:
-		err := pretrained.Unsupported("architecture", kind.ModelType)
-		return nil, fmt.Errorf("config.json: %w; only BERT models can be loaded", err)
-	}
-	c := defaultConfig
-	if err := from.json("config.json", &c); err != nil {
-		return nil, err
-	}
-	if err := c.check(); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("config.json: %w", err)
 	}
-	return &c, nil
+	return a, nil
 }
 
+func (c *config) common() *config { return c }
+
+func (c *config) complete() error { return nil }
+
 func (c *config) check() error {
+	c.Labels = cmp.Or(len(c.LabelNames), c.Labels, 2)
+	err := cmp.Or(
+		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{
+			"num_hidden_layers": c.Layers, "num_attention_heads": c.Heads,
+		}),
+		pretrained.CheckSizes(pretrained.LargestSize, map[string]int{
+			"vocab_size": c.Vocab, "max_position_embeddings": c.Positions, "num_labels": c.Labels,
+			"hidden_size": c.Width, "intermediate_size": c.Wide,
+		}),
+		checkActivation("hidden_act", c.Activation))
 	switch {
+	case err != nil:
+		return err
 	case c.PositionType != "absolute":
 		return pretrained.Unsupported("position_embedding_type", c.PositionType)
-	case c.CustomCode.Model != "":
-		return pretrained.Unsupported("custom architecture", c.CustomCode.Model)
 	case c.IsDecoder:
 		return pretrained.Unsupported("setting", "is_decoder")
-	case layer.Activations[c.Activation] == nil:
-		return pretrained.Unsupported("hidden_act", c.Activation)
-	case min(c.Vocab, c.Positions, c.Segments, c.Heads, c.Width, c.Wide) < 1 || c.Epsilon < 0:
-		return errors.New("the sizes, num_attention_heads and layer_norm_eps must be positive")
-	case c.Layers < 1 || c.Layers > pretrained.MostLayers:
-		return fmt.Errorf("num_hidden_layers is %d, not from 1 to %d", c.Layers, pretrained.MostLayers)
+	case c.Epsilon < 0:
+		return errors.New("layer_norm_eps is negative")
+	case c.Segments < 0 || c.Segments > pretrained.LargestSize:
+		return fmt.Errorf("type_vocab_size is %d, and must be from 0 to %d", c.Segments, pretrained.LargestSize)
 	case c.Width%c.Heads != 0:
 		return fmt.Errorf("hidden_size %d is not a multiple of num_attention_heads %d", c.Width, c.Heads)
 	}
 	return nil
 }
 
-func (c *config) sizes() map[tenon.Axis]int {
-	return map[tenon.Axis]int{
-		vocab: c.Vocab, Seq: c.Positions, segment: c.Segments,
-		D: c.Width, wide: c.Wide, head: c.Heads, channel: c.Width / c.Heads,
+func checkActivation(setting, name string) error {
+	if layer.Activations[name] == nil {
+		return pretrained.Unsupported(setting, name)
 	}
+	return nil
+}
+
+// labels returns the name of each of a head's outputs.
+func (c *config) labels() ([]string, error) {
+	names := make([]string, c.Labels)
+	for i := range names {
+		name, listed := c.LabelNames[i]
+		switch {
+		case len(c.LabelNames) == 0:
+			name = "LABEL_" + strconv.Itoa(i)
+		case !listed:
+			return nil, fmt.Errorf("config.json: id2label has no label %d", i)
+		}
+		names[i] = name
+	}
+	return names, nil
+}
+
+var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")
+
+// currentName serves checkpoints that have a task's head, or were converted from TensorFlow.
+func (c *config) currentName(name string) string {
+	return oldNames.Replace(strings.TrimPrefix(name, c.prefix+"."))
+}
+
+// ropeParameters is how current configs describe a rotary embedding.
+type ropeParameters struct {
+	Type     string  `json:"rope_type"`
+	OldType  string  `json:"type"`
+	Base     float64 `json:"rope_theta"`
+	Fraction float64 `json:"partial_rotary_factor"`
+}
+
+func (r ropeParameters) check() error {
+	switch kind := cmp.Or(r.Type, r.OldType, "default"); {
+	case kind != "default":
+		return pretrained.Unsupported("rope_type", kind)
+	case r.Fraction != 0 && r.Fraction != 1:
+		return pretrained.Unsupported("setting", "partial_rotary_factor")
+	case r.Base < 0:
+		return errors.New("rope_theta is negative")
+	}
+	return nil
 }

@@ -6,103 +6,104 @@ import (
 	"github.com/tenon-ml/tenon/nn"
 )
 
-// The axes of a model's input and output.
-var (
-	Batch = tenon.Name("batch")
-	Seq   = tenon.Name("seq")
-	D     = tenon.Name("d")
-)
-
-var (
-	key, head, channel = tenon.Name("key"), tenon.Name("head"), tenon.Name("chan")
-	wide, place        = tenon.Name("wide"), tenon.Name("place")
-	vocab, segment     = tenon.Name("vocab"), tenon.Name("segment")
-)
-
-// encoder is the network. Its tags say where each weight is in a checkpoint, and name its axes.
-type encoder struct {
-	Words     tenon.Tensor `safetensors:"embeddings.word_embeddings.weight" axes:"vocab,d"`
-	Positions tenon.Tensor `safetensors:"embeddings.position_embeddings.weight" axes:"seq,d"`
-	Segments  tenon.Tensor `safetensors:"embeddings.token_type_embeddings.weight" axes:"segment,d"`
-	Norm      norm         `safetensors:"embeddings.LayerNorm"`
-	Layers    []block      `safetensors:"encoder.layer"`
+// An encoder gives a state {d} for each token of a pass. Its tags say where each weight is in a checkpoint.
+type encoder interface {
+	apply(p pass) tenon.Tensor
 }
 
-// pass is what one run of the network needs besides its weights.
-type pass struct {
-	*config
-	rng *tenon.RNG // nil except in training
-}
-
-func (p pass) dropout(x tenon.Tensor) tenon.Tensor {
-	if p.rng == nil {
-		return x
+func bertDefaults(prefix string) config {
+	return config{
+		PositionType: "absolute", Vocab: 30522, Positions: 512, Segments: 2,
+		Layers: 12, Heads: 12, Width: 768, Wide: 3072, Activation: "gelu", Epsilon: 1e-12, Dropout: 0.1,
+		prefix: prefix,
 	}
-	return nn.Dropout{Rate: p.Dropout}.Apply(x, p.rng)
 }
 
-// apply turns ids {batch, seq} into states {batch, seq, d}.
-func (e encoder) apply(p pass, in Input) tenon.Tensor {
-	positions := e.Positions.SliceSized(Seq, tenon.FixedSize(0), in.IDs.SymbolicSize(Seq), 1)
-	x := e.embed(in.IDs, in.TypeIDs).Add(positions)
-	return e.transform(p, x, tenon.AttentionOptions{KeyLength: in.Lengths})
+// bertEncoder is BERT. The other architectures use its parts.
+type bertEncoder struct {
+	Embeddings embeddings `safetensors:"embeddings"`
+	Layers     []block    `safetensors:"encoder.layer"`
 }
 
-// applyPacked turns ids {seq} into states {seq, d}.
-func (e encoder) applyPacked(p pass, in packedInput) tenon.Tensor {
-	x := e.embed(in.IDs, in.TypeIDs).Add(e.Positions.Rename(Seq, place).Take(place, in.Positions))
-	return e.transform(p, x, tenon.AttentionOptions{Lengths: in.Lengths})
+func (c *config) newEncoder() encoder {
+	return &bertEncoder{c.newEmbeddings(c.Width), layer.Stack(c.Layers, c.newBlock)}
 }
 
-func (e encoder) embed(ids, typeIDs tenon.Tensor) tenon.Tensor {
-	return e.Words.Take(vocab, ids).Cast(tenon.F32).Add(e.Segments.Take(segment, typeIDs))
+func (e *bertEncoder) apply(p pass) tenon.Tensor {
+	return transform(p, e.Embeddings.apply(p), e.Layers)
 }
 
-// transform takes embeddings through the layers. texts says which tokens see each other.
-func (e encoder) transform(p pass, x tenon.Tensor, texts tenon.AttentionOptions) tenon.Tensor {
-	x = p.dropout(e.Norm.apply(p, x))
-	for _, l := range e.Layers {
-		x = l.apply(p, x, texts)
+type embeddings struct {
+	Words     nn.Embedding `safetensors:"word_embeddings"`
+	Positions nn.Embedding `safetensors:"position_embeddings"`
+	Segments  nn.Embedding `safetensors:"token_type_embeddings"`
+	Norm      nn.LayerNorm `safetensors:"LayerNorm"`
+}
+
+func (c *config) newEmbeddings(width int) embeddings {
+	return embeddings{
+		Words: table(c.Vocab, width), Positions: table(c.Positions, width), Segments: table(c.Segments, width),
+		Norm: layer.LayerNorm(D.Of(width), c.Epsilon, true),
+	}
+}
+
+func (e embeddings) apply(p pass) tenon.Tensor { return p.dropout(e.Norm.Apply(e.sum(p))) }
+
+// sum adds the rows of the tables that the architecture has.
+func (e embeddings) sum(p pass) tenon.Tensor {
+	x := layer.Lookup(e.Words, p.ids)
+	if !absent(e.Segments.Weight) {
+		x = x.Add(layer.Lookup(e.Segments, p.types))
+	}
+	switch {
+	case absent(e.Positions.Weight):
+		return x
+	case p.firstPosition > 0:
+		return x.Add(layer.Lookup(e.Positions, robertaPositions(p)))
+	}
+	return x.Add(p.atPositions(e.Positions))
+}
+
+// block is a layer that normalises after each residual. A struct that differs only in its tags converts to it.
+type block struct {
+	Query     nn.Linear    `safetensors:"attention.self.query"`
+	Key       nn.Linear    `safetensors:"attention.self.key"`
+	Value     nn.Linear    `safetensors:"attention.self.value"`
+	Mix       nn.Linear    `safetensors:"attention.output.dense"`
+	MixNorm   nn.LayerNorm `safetensors:"attention.output.LayerNorm"`
+	Up        nn.Linear    `safetensors:"intermediate.dense"`
+	Down      nn.Linear    `safetensors:"output.dense"`
+	FinalNorm nn.LayerNorm `safetensors:"output.LayerNorm"`
+}
+
+func (c *config) newBlock(int) block {
+	return block{
+		Query: c.square(true), Key: c.square(true), Value: c.square(true), Mix: c.square(true), MixNorm: c.norm(),
+		Up: c.up(true), Down: c.down(true), FinalNorm: c.norm(),
+	}
+}
+
+func transform(p pass, x tenon.Tensor, layers []block) tenon.Tensor {
+	for i, l := range layers {
+		x = l.apply(p.inLayer(i), x)
 	}
 	return x
 }
 
-type block struct {
-	Query     linear `safetensors:"attention.self.query" axes:"in=d,out=head*chan"`
-	Key       linear `safetensors:"attention.self.key" axes:"in=d,out=head*chan"`
-	Value     linear `safetensors:"attention.self.value" axes:"in=d,out=head*chan"`
-	Mix       linear `safetensors:"attention.output.dense" axes:"in=head*chan,out=d"`
-	MixNorm   norm   `safetensors:"attention.output.LayerNorm"`
-	Up        linear `safetensors:"intermediate.dense" axes:"in=d,out=wide"`
-	Down      linear `safetensors:"output.dense" axes:"in=wide,out=d"`
-	FinalNorm norm   `safetensors:"output.LayerNorm"`
+func (l block) apply(p pass, x tenon.Tensor) tenon.Tensor {
+	k, v := p.splitHeads(l.Key.Apply(x)), p.splitHeads(l.Value.Apply(x))
+	x = p.needed(x)
+	return l.finish(p, x, p.attend(p.splitHeads(l.Query.Apply(x)), k, v, 0))
 }
 
-func (l block) apply(p pass, x tenon.Tensor, texts tenon.AttentionOptions) tenon.Tensor {
-	q := l.Query.apply(x, D)
-	k := l.Key.apply(x, D).Rename(Seq, key)
-	v := l.Value.apply(x, D).Rename(Seq, key)
-	seen := tenon.Attention(q, k, v, Seq, key, channel, texts)
-	x = l.MixNorm.apply(p, x.Add(p.dropout(l.Mix.apply(seen, head, channel))))
-
-	hidden := layer.Activations[p.Activation](l.Up.apply(x, D))
-	return l.FinalNorm.apply(p, x.Add(p.dropout(l.Down.apply(hidden, wide))))
+// inRows returns the queries, keys and values for [pass.attendInRows].
+func (l block) inRows(p pass, x tenon.Tensor) (q, k, v tenon.Tensor) {
+	project := func(by nn.Linear) tenon.Tensor { return p.splitHeads(p.toRows(by.Apply(x))) }
+	return project(l.Query), project(l.Key), project(l.Value)
 }
 
-type linear struct {
-	Weight tenon.Tensor `safetensors:"weight" axes:"out,in"`
-	Bias   tenon.Tensor `safetensors:"bias" axes:"out"`
-}
-
-func (l linear) apply(x tenon.Tensor, over ...tenon.Axis) tenon.Tensor {
-	return x.Dot(l.Weight, over...).Add(l.Bias)
-}
-
-type norm struct {
-	Scale tenon.Tensor `safetensors:"weight" axes:"d"`
-	Bias  tenon.Tensor `safetensors:"bias" axes:"d"`
-}
-
-func (n norm) apply(p pass, x tenon.Tensor) tenon.Tensor {
-	return x.LayerNorm(D, p.Epsilon).Mul(n.Scale).Add(n.Bias)
+// finish is the part of the layer after attention, whose result is seen.
+func (l block) finish(p pass, x, seen tenon.Tensor) tenon.Tensor {
+	x = l.MixNorm.Apply(x.Add(p.dropout(l.Mix.Apply(seen))))
+	return l.FinalNorm.Apply(x.Add(p.dropout(l.Down.Apply(p.activate(l.Up.Apply(x))))))
 }

@@ -9,8 +9,9 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/safetensors"
+	"github.com/tenon-ml/tenon/nn"
 )
 
 // module is an entry of a sentence-transformers model's modules.json.
@@ -24,10 +25,12 @@ func (m module) is(class string) bool {
 	return strings.HasPrefix(m.Type, "sentence_transformers.") && strings.HasSuffix(m.Type, "."+class)
 }
 
-// readModules returns the encoder, and then what follows it: nothing, for a plain BERT.
-func readModules(root source) ([]module, error) {
+var errNoPooling = errors.New("modules.json lists no Pooling module, so the model gives no sentence embeddings")
+
+// readModules returns the encoder, and then what follows it: nothing, for a model of transformers.
+func readModules(root pretrained.Folder) ([]module, error) {
 	var modules []module
-	if err := root.optionalJSON("modules.json", &modules); err != nil {
+	if err := root.OptionalJSON("modules.json", &modules); err != nil {
 		return nil, err
 	}
 	if modules == nil {
@@ -41,14 +44,14 @@ func readModules(root source) ([]module, error) {
 		case 1:
 			expected = m.is("Pooling")
 		default:
-			expected = m.is("Dense") || m.is("Normalize")
+			expected = m.is("Dense") || m.is("LayerNorm") || m.is("Normalize")
 		}
 		if !expected {
 			return nil, fmt.Errorf("modules.json: %w in place %d", pretrained.Unsupported("module", m.Type), i)
 		}
 	}
-	if len(modules) < 2 {
-		return nil, errors.New("modules.json lists no Pooling module, so the model gives no sentence embeddings")
+	if len(modules) == 0 {
+		return nil, errNoPooling
 	}
 	return modules, nil
 }
@@ -58,13 +61,13 @@ type settings struct {
 	Prompts       map[string]string `json:"prompts"`
 	DefaultPrompt string            `json:"default_prompt_name"`
 	Width         int               `json:"truncate_dim"`
+	Class         string            `json:"model_type"`
+	Activation    string            `json:"activation_fn"` // of a CrossEncoder
 }
 
-func (s settings) prompt() string { return s.Prompts[s.DefaultPrompt] }
-
-func readSettings(root source) (s settings, err error) {
+func readSettings(root pretrained.Folder) (s settings, err error) {
 	const file = "config_sentence_transformers.json"
-	if err := root.optionalJSON(file, &s); err != nil {
+	if err := root.OptionalJSON(file, &s); err != nil {
 		return s, err
 	}
 	if _, listed := s.Prompts[s.DefaultPrompt]; !listed && s.DefaultPrompt != "" {
@@ -76,15 +79,17 @@ func readSettings(root source) (s settings, err error) {
 	return s, nil
 }
 
-func readPooler(root source, modules []module, width int, s settings) (*pooler, error) {
+func readPooler(root pretrained.Folder, modules []module, width int, s settings) (*pooler, error) {
 	p := &pooler{modes: []string{"mean"}, width: width}
 	for _, m := range modules {
 		var err error
-		switch from := root.in(m.Path); {
+		switch from := root.In(m.Path); {
 		case m.is("Pooling"):
-			err = p.readModes(from, s.prompt() != "")
+			err = p.readModes(from)
 		case m.is("Dense"):
 			err = p.readDense(from)
+		case m.is("LayerNorm"):
+			err = p.readLayerNorm(from)
 		default:
 			err = p.readNormalize(from, m)
 		}
@@ -107,14 +112,12 @@ var modeFlags = [][2]string{
 	{"pooling_mode_lasttoken", "lasttoken"},
 }
 
-func (p *pooler) readModes(from source, prompted bool) error {
+func (p *pooler) readModes(from pretrained.Folder) error {
 	var fields map[string]json.RawMessage
-	if err := from.json("config.json", &fields); err != nil {
+	if err := from.JSON("config.json", &fields); err != nil {
 		return err
 	}
-	if prompted && string(fields["include_prompt"]) == "false" {
-		return pretrained.Unsupported("setting", "include_prompt: false")
-	}
+	p.skipsPrompt = string(fields["include_prompt"]) == "false"
 	modes, err := chosenModes(fields)
 	if err != nil {
 		return err
@@ -162,6 +165,14 @@ var torchActivations = map[string]activation{
 	"Sigmoid":  tenon.Tensor.Sigmoid,
 }
 
+func torchActivation(setting, class string) (activation, error) {
+	activate := torchActivations[strings.TrimPrefix(path.Ext(class), ".")]
+	if activate == nil || !strings.HasPrefix(class, "torch.") {
+		return nil, pretrained.Unsupported(setting, class)
+	}
+	return activate, nil
+}
+
 // wiring says which of the pipeline's values a module reads and writes.
 type wiring struct {
 	Input  string `json:"module_input_name"`
@@ -177,11 +188,11 @@ func (w wiring) check() error {
 	return nil
 }
 
-func (p *pooler) readNormalize(from source, m module) error {
+func (p *pooler) readNormalize(from pretrained.Folder, m module) error {
 	var w wiring
 	// Under its older name the module has no files, so a cache may not know that there are none.
 	if m.Type != "sentence_transformers.models.Normalize" {
-		if err := from.optionalJSON("config.json", &w); err != nil {
+		if err := from.OptionalJSON("config.json", &w); err != nil {
 			return err
 		}
 	}
@@ -189,7 +200,7 @@ func (p *pooler) readNormalize(from source, m module) error {
 	return w.check()
 }
 
-func (p *pooler) readDense(from source) error {
+func (p *pooler) readDense(from pretrained.Folder) error {
 	c := struct {
 		Width      int    `json:"out_features"`
 		Bias       bool   `json:"bias"`
@@ -197,30 +208,41 @@ func (p *pooler) readDense(from source) error {
 		Residual   bool   `json:"use_residual"`
 		wiring
 	}{Bias: true, Activation: "torch.nn.Tanh"}
-	if err := from.json("config.json", &c); err != nil {
+	if err := from.JSON("config.json", &c); err != nil {
 		return err
 	}
-	activate := torchActivations[strings.TrimPrefix(path.Ext(c.Activation), ".")]
+	if c.Output == "scores" { // the last module of a CrossEncoder
+		c.Output, p.scores = "", true
+	}
+	activate, err := torchActivation("activation_function", c.Activation)
 	switch {
-	case activate == nil || !strings.HasPrefix(c.Activation, "torch."):
-		return pretrained.Unsupported("activation_function", c.Activation)
+	case err != nil:
+		return err
 	case c.Residual:
 		return pretrained.Unsupported("setting", "use_residual")
 	case c.check() != nil:
 		return c.check()
-	case c.Width < 1:
-		return errors.New("out_features must be positive")
+	case c.Width < 1 || c.Width > pretrained.LargestSize:
+		return fmt.Errorf("out_features must be from 1 to %d", pretrained.LargestSize)
 	}
-	opts := safetensors.LoadOptions{Sizes: map[tenon.Axis]int{D: p.width, wide: c.Width}}
-	_, l, err := loadWeights(from, dense{}, opts)
-	if err != nil {
+	dense := struct {
+		Linear nn.Linear `safetensors:"linear"`
+	}{layer.Linear(D.Of(p.width), D.Of(c.Width), c.Bias)}
+	if err := from.Fill(&dense, nil); err != nil {
 		return err
 	}
-	if !c.Bias {
-		l.Bias = tenon.Zeros(tenon.F32)
-	} else if l.Bias == (tenon.Tensor{}) {
-		return errors.New(`its weights are missing "linear.bias"`)
+	p.steps, p.width = append(p.steps, dense.Linear.Apply, activate), c.Width
+	return nil
+}
+
+func (p *pooler) readLayerNorm(from pretrained.Folder) error {
+	const torchEpsilon = 1e-5
+	module := struct {
+		Norm nn.LayerNorm `safetensors:"norm"`
+	}{layer.LayerNorm(D.Of(p.width), torchEpsilon, true)}
+	if err := from.Fill(&module, nil); err != nil {
+		return err
 	}
-	p.steps, p.width = append(p.steps, l.apply, activate), c.Width
+	p.steps = append(p.steps, module.Norm.Apply)
 	return nil
 }

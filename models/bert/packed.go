@@ -2,16 +2,24 @@ package bert
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
-// packedInput is a batch's tokens end to end, without its padding. Each tensor is {seq}, so the
-// number of texts and their lengths are no part of any shape.
+// packedInput is a batch's tokens end to end, without padding. Unless the network needs
+// more, each tensor is {seq}, so that the number of texts and their lengths are no part of any shape.
 type packedInput struct {
 	IDs, TypeIDs, Positions tenon.Tensor
 	Lengths                 tenon.Tensor // of each text that has tokens, and then zeros
+
+	TextLengths tenon.Tensor // {batch}, with either of the following
+	Firsts      tenon.Tensor // where each text starts, if only those tokens' states are wanted
+	// These are for a network that needs rows.
+	Rows        tenon.Tensor // {batch, seq}: where each token of the rows is among the packed ones
+	Coordinates tenon.Tensor // {seq, 2}: where each packed token is in the rows
 }
 
 // anyInput holds either form. They are traces of one function, so that its weights are packed only once.
@@ -20,93 +28,119 @@ type anyInput struct {
 	Packed *packedInput
 }
 
-// packedStates is the states {seq, d} of packed tokens, and where each token of the padded batch is among them.
-type packedStates struct{ X, Rows tenon.Tensor }
-
-func (s packedStates) padded() tenon.Tensor { return s.X.Rename(Seq, place).Take(place, s.Rows) }
-
-func (m *Model) encodeWithoutPadding(ctx context.Context, in packedInput, rows tenon.Tensor) (tenon.Tensor, error) {
-	x, err := m.encode.Call(ctx, anyInput{Packed: &in})
-	if err != nil {
-		return x, err
+func pack(sequences []sequence, needsRows, firstsOnly bool) *packedInput {
+	sequences = slices.DeleteFunc(slices.Clone(sequences), func(s sequence) bool { return len(s.ids) == 0 })
+	size := countTokens(sequences)
+	ids, types, positions := make([]int32, size), make([]int32, size), make([]int32, size)
+	lengths, coordinates := make([]int32, size), make([]int32, 0, 2*size)
+	var firsts []int32
+	next := 0
+	for row, s := range sequences {
+		copy(ids[next:], s.ids)
+		copy(types[next:], s.types)
+		for position := range int32(len(s.ids)) {
+			positions[next+int(position)] = position
+			coordinates = append(coordinates, int32(row), position)
+		}
+		lengths[row], firsts = int32(len(s.ids)), append(firsts, int32(next))
+		next += len(s.ids)
 	}
-	defer tenon.Release(x)
-	return m.unpack.Call(ctx, packedStates{x, rows})
+	vector := func(values []int32) tenon.Tensor { return tenon.Wrap(values).Named(Seq) }
+	in := &packedInput{IDs: vector(ids), TypeIDs: vector(types), Positions: vector(positions), Lengths: vector(lengths)}
+	if needsRows || firstsOnly {
+		in.TextLengths = lengthsOf(sequences)
+	}
+	if firstsOnly {
+		in.Firsts = vector(firsts)
+	}
+	if needsRows {
+		in.Rows = rowsOf(sequences, longest(sequences))
+		in.Coordinates = tenon.Wrap(coordinates, size, 2).Named(Seq, coordinate)
+	}
+	return in
 }
 
-// pack returns a batch without its padding, and the Rows that put it back. It returns false if that would save
-// nothing or the values cannot be read, as in a trace. It leaves bad input for the padded network to report.
-func pack(ctx context.Context, in Input) (packed packedInput, rows tenon.Tensor, ok bool) {
-	if in.Lengths == (tenon.Tensor{}) {
-		return packed, rows, false
+// rowsOf returns where each token of rows of that length is among the packed ones. Padding has the first.
+func rowsOf(sequences []sequence, length int) tenon.Tensor {
+	places, next := make([]int32, len(sequences)*length), int32(0)
+	for row, s := range sequences {
+		for position := range s.ids {
+			places[row*length+position] = next
+			next++
+		}
 	}
-	hasTypes := in.TypeIDs != tenon.Tensor{}
+	return tenon.Wrap(places, len(sequences), length).Named(Batch, Seq)
+}
+
+func lengthsOf(sequences []sequence) tenon.Tensor {
+	lengths := make([]int32, len(sequences))
+	for i, s := range sequences {
+		lengths[i] = int32(len(s.ids))
+	}
+	return tenon.Wrap(lengths).Named(Batch)
+}
+
+func countTokens(sequences []sequence) (tokens int) {
+	for _, s := range sequences {
+		tokens += len(s.ids)
+	}
+	return tokens
+}
+
+func longest(sequences []sequence) (tokens int) {
+	for _, s := range sequences {
+		tokens = max(tokens, len(s.ids))
+	}
+	return tokens
+}
+
+// withoutPadding returns the rows of a batch. It returns false if packing them would save nothing,
+// or if the values cannot be read, as in a trace. It leaves bad input for the padded network to report.
+func (m *Model) withoutPadding(ctx context.Context, in Input) ([]sequence, bool) {
+	if !m.onCPU || absent(in.Lengths) {
+		return nil, false
+	}
+	hasTypes := !absent(in.TypeIDs)
 	in = in.completed()
 	lengths := integersOf(ctx, in.Lengths)
 	if len(lengths) == 0 || in.IDs.Err() != nil || len(lengths) != in.IDs.Size(Batch) {
-		return packed, rows, false
+		return nil, false
 	}
-	seq, tokens := in.IDs.Size(Seq), 0
-	if slices.Min(lengths) < 0 || slices.Max(lengths) > int64(seq) {
-		return packed, rows, false
+	seq, least, most := in.IDs.Size(Seq), int(slices.Min(lengths)), int(slices.Max(lengths))
+	if least < 0 || least == seq || most == 0 || most > seq {
+		return nil, false
 	}
-	for _, length := range lengths {
-		tokens += int(length)
-	}
-	if tokens == 0 || tokens == len(lengths)*seq {
-		return packed, rows, false
-	}
-	ids, types := integersOf(ctx, in.IDs), make([]int64, len(lengths)*seq)
+	ids, types := integersOf(ctx, in.IDs), make([]int32, len(lengths)*seq)
 	if hasTypes {
 		types = integersOf(ctx, in.TypeIDs.BroadcastTo(in.IDs.Shape()))
 	}
 	if ids == nil || types == nil {
-		return packed, rows, false
+		return nil, false
 	}
-	packed, rows = endToEnd(ids, types, lengths, tokens)
-	return packed, rows, true
-}
-
-// endToEnd packs the rows of ids and types into size tokens.
-func endToEnd(ids, types, lengths []int64, size int) (packed packedInput, rows tenon.Tensor) {
-	seq := len(ids) / len(lengths)
-	packedIDs, packedTypes := make([]int64, size), make([]int64, size)
-	positions, counts, places := make([]int64, size), make([]int64, size), make([]int64, len(ids))
-	next, texts := 0, 0
+	sequences := make([]sequence, len(lengths))
 	for row, length := range lengths {
-		for position := range int(length) {
-			at := row*seq + position
-			packedIDs[next], packedTypes[next] = ids[at], types[at]
-			positions[next], places[at] = int64(position), int64(next)
-			next++
-		}
-		if length > 0 {
-			counts[texts] = length
-			texts++
-		}
+		sequences[row] = sequence{ids: ids[row*seq:][:length], types: types[row*seq:][:length]}
 	}
-	vector := func(values []int64) tenon.Tensor { return tenon.Wrap(values).Named(Seq) }
-	packed = packedInput{vector(packedIDs), vector(packedTypes), vector(positions), vector(counts)}
-	return packed, tenon.Wrap(places, len(lengths), seq).Named(Batch, Seq)
+	return sequences, true
 }
 
 // integersOf returns nil unless t has I32 or I64 values that can be read now, on the CPU.
-func integersOf(ctx context.Context, t tenon.Tensor) []int64 {
+func integersOf(ctx context.Context, t tenon.Tensor) []int32 {
 	if t.DType() != tenon.I32 && t.DType() != tenon.I64 || t.Device() != tenon.DefaultDevice() {
 		return nil
 	}
 	if tenon.Eval(ctx, t) != nil {
 		return nil
 	}
-	if t.DType() == tenon.I64 {
-		values, _ := tenon.Data[int64](t)
+	if t.DType() == tenon.I32 {
+		values, _ := tenon.Data[int32](t)
 		return values
 	}
-	// A Cast would be compiled for each size.
-	narrow, _ := tenon.Data[int32](t)
-	var values []int64
-	for _, value := range narrow {
-		values = append(values, int64(value))
+	// A Cast would be compiled for each size. A value that does not fit stays out of every table's range.
+	long, _ := tenon.Data[int64](t)
+	var values []int32
+	for _, value := range long {
+		values = append(values, int32(min(max(value, math.MinInt32), math.MaxInt32)))
 	}
 	return values
 }
@@ -114,7 +148,7 @@ func integersOf(ctx context.Context, t tenon.Tensor) []int64 {
 // runsOnCPU reports whether the model may pack its batches. Another device would take long to compile for
 // each number of tokens, and would work out the scores between different texts.
 func (m *Model) runsOnCPU() bool {
-	for _, weight := range slotsOf(&m.encoder) {
+	for _, weight := range pretrained.Slots(&m.network) {
 		if weight.Device() != tenon.DefaultDevice() {
 			return false
 		}

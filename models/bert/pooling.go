@@ -6,34 +6,80 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// states is the encoder's output {batch, seq, d}, and the tokens in each row {batch}.
-type states struct{ X, Lengths tenon.Tensor }
+// states is the encoder's output, and what pooling needs to know of it.
+type states struct {
+	X       tenon.Tensor // {batch, seq, d}, or {seq, d} if there are Rows
+	Rows    tenon.Tensor // {batch, seq}: where each token is among packed ones; may be absent
+	Lengths tenon.Tensor // {batch}: the tokens in each row; may be absent
+	Skipped tenon.Tensor // how many of those are a prompt that pooling leaves out; may be absent
+}
 
-// poolings reduce states to {batch, d}.
+func (s states) inRows() tenon.Tensor {
+	if absent(s.Rows) {
+		return s.X
+	}
+	return takeTokens(s.X, s.Rows)
+}
+
+// completed returns s in rows, with their lengths.
+func (s states) completed() states {
+	s.X, s.Rows = s.inRows(), tenon.Tensor{}
+	if absent(s.Lengths) {
+		s.Lengths = s.X.SymbolicSize(Seq).Tensor().Expand(Batch.Sized(s.X.SymbolicSize(Batch)))
+	}
+	return s
+}
+
+// poolings reduce completed states to {batch, d}.
 var poolings = map[string]func(states) tenon.Tensor{
-	"cls":       func(s states) tenon.Tensor { return s.X.Index(Seq, 0) },
+	"cls":       states.first,
 	"lasttoken": func(s states) tenon.Tensor { return s.X.Take(Seq, s.Lengths.SubScalar(1)) },
 	"max":       func(s states) tenon.Tensor { return s.paddedWith(math.Inf(-1)).Max(Seq) },
-	"mean":      func(s states) tenon.Tensor { return s.paddedWith(0).Sum(Seq).Div(s.count()) },
+	"mean":      states.mean,
 	"mean_sqrt_len_tokens": func(s states) tenon.Tensor {
 		return s.paddedWith(0).Sum(Seq).Div(s.count().Sqrt())
 	},
 	"weightedmean": func(s states) tenon.Tensor {
-		n := s.count()
-		return s.paddedWith(0).Mul(s.ordinals()).Sum(Seq).Div(n.Mul(n.AddScalar(1)).MulScalar(0.5))
+		weights := s.ordinals().Mul(s.pooled().Cast(tenon.F32))
+		return s.paddedWith(0).Mul(weights).Sum(Seq).Div(weights.Sum(Seq))
 	},
 }
 
-func (s states) count() tenon.Tensor { return s.Lengths.Cast(tenon.F32) }
+func (s states) first() tenon.Tensor {
+	if absent(s.Skipped) {
+		return s.X.Index(Seq, 0)
+	}
+	return s.X.Take(Seq, s.start().Cast(tenon.I32))
+}
+
+func (s states) mean() tenon.Tensor { return s.paddedWith(0).Sum(Seq).Div(s.count()) }
+
+// start is the first token of each row that is pooled. A prompt that fills a row leaves it its last.
+func (s states) start() tenon.Tensor { return s.end().SubScalar(1).Minimum(s.Skipped) }
+
+func (s states) end() tenon.Tensor { return s.Lengths.Cast(tenon.F32) }
+
+func (s states) count() tenon.Tensor {
+	if absent(s.Skipped) {
+		return s.end()
+	}
+	return s.end().Sub(s.start())
+}
 
 // ordinals numbers the tokens of each row from 1.
 func (s states) ordinals() tenon.Tensor {
 	return tenon.Iota(s.X.SymbolicShape().Remove(D), Seq).AddScalar(1)
 }
 
-func (s states) paddedWith(v float64) tenon.Tensor {
-	return tenon.Where(s.ordinals().LessEqual(s.count()), s.X, s.X.Const(v))
+func (s states) pooled() tenon.Tensor {
+	inText := s.ordinals().LessEqual(s.end())
+	if absent(s.Skipped) {
+		return inText
+	}
+	return inText.And(s.ordinals().Greater(s.start()))
 }
+
+func (s states) paddedWith(v float64) tenon.Tensor { return tenon.Where(s.pooled(), s.X, s.X.Const(v)) }
 
 // pooler makes one vector of each text's states.
 type pooler struct {
@@ -41,7 +87,9 @@ type pooler struct {
 	steps []activation // then come these, each from {batch, d} to {batch, d}
 	width int          // of which so many numbers are kept
 
-	normalized bool // whether the last step is normalize
+	normalized  bool // whether the last step is normalize
+	skipsPrompt bool // whether the modes leave out the prompt's tokens
+	scores      bool // whether the steps end in a CrossEncoder's logits
 }
 
 // apply returns whole vectors, which may be longer than p.width.
@@ -63,13 +111,4 @@ const leastNorm = 1e-12
 func normalize(x tenon.Tensor) tenon.Tensor {
 	// The floor comes before the root, whose slope at 0 would make a NaN of the gradient.
 	return x.Div(x.Mul(x).Sum(D).MaximumScalar(leastNorm * leastNorm).Sqrt())
-}
-
-type dense struct {
-	Weight tenon.Tensor `safetensors:"linear.weight" axes:"wide,d"`
-	Bias   tenon.Tensor `safetensors:"linear.bias,optional" axes:"wide"`
-}
-
-func (l dense) apply(x tenon.Tensor) tenon.Tensor {
-	return linear(l).apply(x, D).Rename(wide, D)
 }

@@ -1,14 +1,14 @@
 package bert
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
-	"strconv"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
 // lengthStep keeps down the number of shapes on a device that compiles for each.
@@ -17,22 +17,40 @@ const lengthStep = 16
 // Tokenize returns texts as one batch. A long one is a [*TooLongError], unless the model was loaded with [Truncate].
 // Rows are as long as the longest text or, for a model on another device than the CPU, one of a few lengths.
 func (m *Model) Tokenize(ctx context.Context, texts []string) (Input, error) {
-	long := m.long
-	if long == Average {
-		long = Refuse
+	return m.inputOf(m.text.sequences(ctx, texts, m.longForRows()))
+}
+
+// TokenizePairs is [Model.Tokenize] for texts that the model reads two at a time, such as queries and passages.
+func (m *Model) TokenizePairs(ctx context.Context, firsts, seconds []string) (Input, error) {
+	if len(firsts) != len(seconds) {
+		return Input{}, fmt.Errorf("%d first texts and %d second ones: %w", len(firsts), len(seconds), tenon.ErrValue)
 	}
-	sequences, err := m.text.sequences(ctx, texts, long)
+	firsts = slices.Clone(firsts) // the work may outlast this call
+	return m.inputOf(readEach(ctx, seconds, func(i int, second string) ([]sequence, error) {
+		if err := checkUTF8(fmt.Sprint("text ", i), firsts[i]); err != nil {
+			return nil, err
+		}
+		return m.text.readPair(i, firsts[i], second, m.longForRows())
+	}))
+}
+
+// longForRows is the model's choice, where a text has only one row.
+func (m *Model) longForRows() LongTexts {
+	if m.long == Average {
+		return Refuse
+	}
+	return m.long
+}
+
+func (m *Model) inputOf(sequences []sequence, err error) (Input, error) {
 	if err != nil {
 		return Input{}, err
 	}
-	longest := 1
-	for _, s := range sequences {
-		longest = max(longest, len(s.ids))
-	}
+	length := max(longest(sequences), 1)
 	if !m.onCPU {
-		longest = min((longest+lengthStep-1)/lengthStep*lengthStep, m.MaxTokens())
+		length = min((length+lengthStep-1)/lengthStep*lengthStep, m.MaxTokens())
 	}
-	return padded(sequences, longest), nil
+	return padded(sequences, length), nil
 }
 
 // Output is what [Model.Apply] gives. Only what is used gets computed.
@@ -41,6 +59,9 @@ type Output struct {
 	States tenon.Tensor
 	// Vectors is {batch, d}, as from [Model.Embed].
 	Vectors tenon.Tensor
+	// Logits is absent unless the model has a head. It is {batch, class} for one that reranks or classifies, and
+	// {batch, seq, class} for entities and answers. An answer's two classes are its start and its end.
+	Logits tenon.Tensor
 }
 
 // Apply is the model as a plain function: it only records the operations, and so can be used
@@ -50,86 +71,60 @@ type Output struct {
 // With an rng it applies the model's dropout to the hidden states, though not to the attention's weights.
 func (m *Model) Apply(weights map[string]tenon.Tensor, in Input, rng *tenon.RNG) Output {
 	in = in.completed()
-	e, err := m.encoder.with(weights)
-	if err == nil {
-		err = in.IDs.Err()
-	}
-	if err != nil {
+	n, err := m.networkWith(weights)
+	if err := cmp.Or(err, in.IDs.Err()); err != nil {
 		failed := tenon.Failed("Apply", err)
-		return Output{failed, failed}
+		return Output{failed, failed, failed}
 	}
-	x, lengths := e.apply(pass{m.config, rng}, in), in.Lengths
+	p := paddedPass(m.config, in, rng)
+	x := n.Encoder.apply(p)
 	if x.Err() != nil {
-		return Output{x, x}
+		return Output{x, x, x}
 	}
-	if lengths == (tenon.Tensor{}) {
-		lengths = x.SymbolicSize(Seq).Tensor().Expand(Batch.Sized(x.SymbolicSize(Batch)))
-	}
-	return Output{x, m.pooler.apply(states{x, lengths}).Slice(D, 0, m.Width())}
+	s := states{X: x, Lengths: in.Lengths, Skipped: m.skipped()}.completed()
+	return Output{x, m.pooler.apply(s).Slice(D, 0, m.Width()), m.logits(n, p, s)}
 }
 
-// Weights returns the encoder's weights as F32, with the names and layouts of transformers' BertModel,
-// such as "encoder.layer.0.attention.self.query.weight". It copies nothing, and the tensors are the
-// caller's to donate or release. Those of sentence-transformers' Dense modules are not among them.
+// Weights returns the model's weights as F32, with the names and layouts of a checkpoint of transformers. The
+// encoder's have no prefix for the architecture, as in "encoder.layer.0.attention.self.query.weight", and a head's are
+// such as "classifier.weight". It copies nothing, and the tensors are the caller's to donate or release.
+// Those of sentence-transformers' Dense and LayerNorm modules are not among them.
 func (m *Model) Weights() map[string]tenon.Tensor {
 	weights := map[string]tenon.Tensor{}
-	for name, t := range slotsOf(&m.encoder) {
+	for name, t := range pretrained.Slots(&m.network) {
 		// The extra axis makes this a new tensor, so ending it leaves the model whole.
-		weights[name] = t.Cast(tenon.F32).Unsqueeze(0).Reshape(storedSizes(t.Shape())...)
+		weights[name] = t.Cast(tenon.F32).Unsqueeze(0).Reshape(t.Shape().Sizes()...)
 	}
 	return weights
 }
 
-// storedSizes gives a weight's sizes in a checkpoint, where heads and channels share an axis.
-func storedSizes(s tenon.Shape) []int {
-	if _, split := s.Lookup(head); split {
-		s = s.Merge(tenon.Unnamed, head, channel)
+// networkWith returns a copy of the model's network in which weights take the place of its own.
+func (m *Model) networkWith(weights map[string]tenon.Tensor) (network, error) {
+	if len(weights) == 0 {
+		return m.network, nil
 	}
-	return s.Sizes()
-}
-
-// with returns a copy of e in which weights take the place of its own.
-func (e encoder) with(weights map[string]tenon.Tensor) (encoder, error) {
-	e.Layers = slices.Clone(e.Layers)
-	slots := slotsOf(&e)
+	n := m.newNetwork()
+	slots := pretrained.Slots(&n)
+	for name, own := range pretrained.Slots(&m.network) {
+		*slots[name] = *own
+	}
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		t, slot := weights[name], slots[name]
 		switch {
 		case slot == nil:
-			return e, fmt.Errorf("the model has no weight %q: %w", name, tenon.ErrTree)
-		case t == (tenon.Tensor{}):
+			return n, fmt.Errorf("the model has no weight %q: %w", name, tenon.ErrTree)
+		case absent(t):
 			continue
 		case t.Err() != nil:
-			return e, t.Err()
+			return n, t.Err()
 		case t.DType() != tenon.F32:
-			return e, fmt.Errorf("weight %q is %v, not f32: %w", name, t.DType(), tenon.ErrDType)
+			return n, fmt.Errorf("weight %q is %v, not f32: %w", name, t.DType(), tenon.ErrDType)
 		}
 		own := slot.Shape()
-		if got, want := t.Shape().Sizes(), storedSizes(own); !slices.Equal(got, want) {
-			return e, fmt.Errorf("weight %q has sizes %v, not %v: %w", name, got, want, tenon.ErrShape)
+		if got := t.Shape().Sizes(); !slices.Equal(got, own.Sizes()) {
+			return n, fmt.Errorf("weight %q has sizes %v, not %v: %w", name, got, own.Sizes(), tenon.ErrShape)
 		}
 		*slot = t.Reshape(own.Sizes()...).Named(own.Names()...)
 	}
-	return e, nil
-}
-
-// slotsOf finds each of e's weights, under the name that its tags give it.
-func slotsOf(e *encoder) map[string]*tenon.Tensor {
-	slots := map[string]*tenon.Tensor{}
-	var walk func(v reflect.Value, name string)
-	walk = func(v reflect.Value, name string) {
-		if t, ok := v.Addr().Interface().(*tenon.Tensor); ok {
-			slots[name[1:]] = t
-		} else if v.Kind() == reflect.Slice {
-			for i := range v.Len() {
-				walk(v.Index(i), name+"."+strconv.Itoa(i))
-			}
-		} else {
-			for field, value := range v.Fields() {
-				walk(value, name+"."+field.Tag.Get("safetensors"))
-			}
-		}
-	}
-	walk(reflect.ValueOf(e).Elem(), "")
-	return slots
+	return n, nil
 }

@@ -10,7 +10,8 @@ import (
 
 // packages gives the package under models that loads each model_type.
 var packages = map[string]string{
-	"bert": "bert",
+	"bert": "bert", "roberta": "bert", "xlm-roberta": "bert", "camembert": "bert", "distilbert": "bert",
+	"mpnet": "bert", "electra": "bert", "deberta-v2": "bert", "modernbert": "bert", "nomic_bert": "bert",
 
 	"gpt2": "gpt2",
 
@@ -28,6 +29,7 @@ type Kind struct {
 	Type   string // the model_type
 	Class  string // transformers' class, such as "BertForTokenClassification"; may be empty
 	Labels int    // how many it tells apart, or 0 if the config does not say
+	Task   string // the only subcommand, if its other files decide that
 
 	customCode string // the class that its own Python code defines
 	quantized  bool
@@ -79,7 +81,7 @@ func (f Folder) KindFor(loader string) (Kind, error) {
 	case k.Package() != loader:
 		err = fmt.Errorf("config.json: %w for package %s; use package %s, or %s",
 			Unsupported("architecture", k.Type), loader, k.Package(), k.commands())
-	case k.customCode != "":
+	case k.customCode != "" && k.Type != "nomic_bert": // whose published code package bert follows
 		err = fmt.Errorf("config.json: %w", Unsupported("custom architecture", k.customCode))
 	case k.quantized:
 		err = fmt.Errorf("config.json: %w", Unsupported("setting", "quantization_config"))
@@ -98,7 +100,7 @@ func (k Kind) Tasks() []string {
 	case "gpt2", "llama":
 		return []string{"generate"}
 	case "bert":
-		return []string{"embed"}
+		return k.encoderTasks()
 	}
 	return nil
 }
@@ -109,6 +111,23 @@ func (k Kind) imageTasks() []string {
 		return []string{"classify", "embed"}
 	case k.Type == "clip" || k.Type == "siglip" || k.Class == "":
 		return []string{"embed", "classify"}
+	}
+	return []string{"embed"}
+}
+
+// encoderTasks goes by a text encoder's head. One that was only for pretraining is ignored.
+func (k Kind) encoderTasks() []string {
+	switch classifies := strings.HasSuffix(k.Class, "ForSequenceClassification"); {
+	case k.Task != "":
+		return []string{k.Task}
+	case classifies && k.Labels == 1:
+		return []string{"rerank", "classify"}
+	case classifies:
+		return []string{"classify"}
+	case strings.HasSuffix(k.Class, "ForTokenClassification"):
+		return []string{"entities"}
+	case strings.HasSuffix(k.Class, "ForQuestionAnswering"):
+		return []string{"answer"}
 	}
 	return []string{"embed"}
 }

@@ -12,6 +12,10 @@ func TestBatchesAreBoundedAndFull(t *testing.T) {
 }
 
 func checkBatches(t *testing.T, packed bool) {
+	mostPadding := batchTokens
+	if !packed {
+		mostPadding = mostPaddingInRows
+	}
 	rng := rand.New(rand.NewPCG(1, 1))
 	waiting := []sequence{{ids: make([]int32, 2*batchTokens)}}
 	for range 2000 {
@@ -20,12 +24,12 @@ func checkBatches(t *testing.T, packed bool) {
 	slices.SortFunc(waiting, func(a, b sequence) int { return len(b.ids) - len(a.ids) })
 	var batches, tokens, computed int
 	for ; len(waiting) > 0; batches++ {
-		batch := nextBatch(waiting, packed)
+		batch := nextBatch(waiting, batchTokens, mostPadding)
 		size := len(batch) * len(batch[0].ids)
-		if in, _, ok := pack(t.Context(), padded(batch, len(batch[0].ids))); ok && packed {
-			size = in.IDs.Size(Seq)
+		if packed {
+			size = pack(batch, false, false).IDs.Size(Seq)
 		}
-		if size > batchTokens && len(batch) > 1 {
+		if countTokens(batch) > batchTokens && len(batch) > 1 {
 			t.Errorf("a batch of %d texts has %d tokens", len(batch), size)
 		}
 		for _, s := range batch {

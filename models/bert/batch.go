@@ -1,0 +1,120 @@
+package bert
+
+import (
+	"context"
+	"math/bits"
+	"slices"
+
+	"github.com/tenon-ml/tenon"
+)
+
+const (
+	// batchTokens bounds the tokens that a batch takes through the network, and so the memory that a call takes.
+	batchTokens = 1024
+	// mostPaddingInRows is for a network whose attention works on the padding too.
+	mostPaddingInRows = batchTokens / 8
+	// deviceTokens bounds a batch on another device, padding included.
+	deviceTokens = 8192
+)
+
+// run returns what [Model.result] gives for each sequence, in their order.
+func (m *Model) run(ctx context.Context, task string, sequences []sequence) ([][]float32, error) {
+	waiting := slices.Clone(sequences)
+	for i := range waiting {
+		waiting[i].index = i
+	}
+	slices.SortStableFunc(waiting, func(a, b sequence) int { return len(b.ids) - len(a.ids) })
+	results, done, total := make([][]float32, len(sequences)), 0, countTokens(sequences)
+	for len(waiting) > 0 {
+		batch := m.nextBatch(waiting)
+		if err := m.runBatch(ctx, task, batch, results); err != nil {
+			return nil, err
+		}
+		waiting, done = waiting[len(batch):], done+countTokens(batch)
+		if m.progress != nil {
+			m.progress(done, total)
+		}
+	}
+	return results, nil
+}
+
+// nextBatch takes some of the first sequences, which are the longest.
+func (m *Model) nextBatch(sequences []sequence) []sequence {
+	switch {
+	case !m.onCPU:
+		rows := max(deviceTokens/roundedLength(len(sequences[0].ids)), 1)
+		return sequences[:min(rows, len(sequences))]
+	case m.config.needsRows:
+		return nextBatch(sequences, batchTokens, mostPaddingInRows)
+	}
+	return nextBatch(sequences, batchTokens, batchTokens) // only the last states are padded
+}
+
+func nextBatch(sequences []sequence, mostTokens, mostPadding int) []sequence {
+	tokens := len(sequences[0].ids)
+	for n := 1; n < len(sequences); n++ {
+		tokens += len(sequences[n].ids)
+		if padding := (n+1)*len(sequences[0].ids) - tokens; tokens > mostTokens || padding > mostPadding {
+			return sequences[:n]
+		}
+	}
+	return sequences
+}
+
+func powerOfTwoFrom(n int) int { return 1 << bits.Len(uint(n-1)) }
+
+func roundedLength(tokens int) int { return powerOfTwoFrom(max(tokens, lengthStep)) }
+
+// runBatch puts each sequence's result at its index.
+func (m *Model) runBatch(ctx context.Context, task string, batch []sequence, results [][]float32) error {
+	in, s := m.layOut(batch)
+	x, err := m.encode.Call(ctx, in)
+	if err != nil {
+		return err
+	}
+	s.X, s.Skipped = x, m.skipped()
+	result, err := m.finish.Call(ctx, finishing{s, task})
+	defer tenon.Release(x, result)
+	if err != nil {
+		return err
+	}
+	values, err := tenon.Data[float32](result)
+	if err != nil {
+		return err
+	}
+	width := len(values) / result.Size(Batch)
+	for i, s := range batch {
+		results[s.index] = slices.Clip(values[i*width : (i+1)*width])
+	}
+	return nil
+}
+
+// layOut returns the encoder's input, and how its result is to be read.
+func (m *Model) layOut(batch []sequence) (anyInput, states) {
+	if !m.onCPU {
+		// A device compiles for each shape, so there are few: copies of the last text fill the batch.
+		filling := slices.Repeat(batch[len(batch)-1:], powerOfTwoFrom(len(batch))-len(batch))
+		in := padded(slices.Concat(batch, filling), min(roundedLength(longest(batch)), m.MaxTokens()))
+		return anyInput{Padded: in}, states{Lengths: in.Lengths}
+	}
+	in := anyInput{Packed: pack(batch, m.config.needsRows, m.needsOnlyFirsts())}
+	if m.needsOnlyFirsts() {
+		batch = slices.Repeat([]sequence{{ids: []int32{0}}}, len(batch)) // a state for each text
+	}
+	return in, states{Rows: rowsOf(batch, longest(batch)), Lengths: lengthsOf(batch)}
+}
+
+// padded lays sequences out in rows of one length.
+func padded(sequences []sequence, length int) Input {
+	ids, types := make([]int32, len(sequences)*length), make([]int32, len(sequences)*length)
+	for i, s := range sequences {
+		copy(ids[i*length:], s.ids)
+		copy(types[i*length:], s.types)
+	}
+	rows := func(values []int32) tenon.Tensor { return tenon.Wrap(values, len(sequences), length).Named(Batch, Seq) }
+	in := Input{IDs: rows(ids), Lengths: lengthsOf(sequences)}
+	if slices.ContainsFunc(sequences, func(s sequence) bool { return s.types != nil }) {
+		in.TypeIDs = rows(types)
+	}
+	return in
+}
