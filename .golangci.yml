@@ -189,7 +189,7 @@ linters:
           deny:
             - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
         formats-and-layers:
-          files: ["${config-path}/{checkpoint,gguf,hub,mpi,nn,npy,optim,pjrt,safetensors,tenontest,tokenizer}/**", "!$test"]
+          files: ["${config-path}/{audio,checkpoint,gguf,hub,mpi,nn,npy,optim,pjrt,pytorch,safetensors,tenontest,tokenizer}/**", "!$test"]
           deny:
             - { pkg: github.com/tenon-ml/tenon/models, desc: models are built on these }
             - { pkg: github.com/tenon-ml/tenon/onnx, desc: models are built on these }
@@ -201,6 +201,7 @@ linters:
             - github.com/tenon-ml/tenon/internal/base/atomicfile
             - github.com/tenon-ml/tenon/internal/base/modelfile
             - github.com/tenon-ml/tenon/internal/base/quant # for two block formats whose layout may change
+            - github.com/tenon-ml/tenon/internal/base/shards
             - github.com/tenon-ml/tenon/internal/base/textfile
           deny:
             - { pkg: github.com/tenon-ml/tenon/internal, desc: what users cannot reach must not be needed here }

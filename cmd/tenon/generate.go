@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"strings"
 	"time"
 	"unicode"
@@ -14,10 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/hub"
-	"github.com/tenon-ml/tenon/internal/base/textfile"
-	"github.com/tenon-ml/tenon/models/gpt2"
-	"github.com/tenon-ml/tenon/models/llama"
+	"github.com/tenon-ml/tenon/models"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
@@ -79,11 +74,12 @@ func (g generation) run(cmd *cobra.Command, name, prompt string) error {
 	}
 	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	format := blockFormats[strings.ToLower(g.quantize)]
-	loading := lm.Options{Quantize: format, Progress: progressWriter(cmd), Compile: options}
-	model, err := loadLanguageModel(ctx, name, loading)
+	loading := models.Options{Task: "generate", Quantize: format, Progress: progressWriter(cmd), Compile: options}
+	loaded, err := models.Load(ctx, name, loading)
 	if err != nil || g.MaxTokens == 0 {
 		return err
 	}
+	model := loaded.Language
 	g.Stats = new(lm.Stats)
 	texts := model.Complete(ctx, prompt, g.GenerateOptions)
 	if g.chat {
@@ -128,29 +124,4 @@ func reportSpeed(w io.Writer, s *lm.Stats, contextLength int) {
 		fmt.Fprintf(w, "; generated: %d at %.1f tokens/s", s.Steps+1, rate(s.Steps, s.StepTime))
 	}
 	fmt.Fprintln(w)
-}
-
-// loadLanguageModel leaves it to package llama to name an architecture that neither package has.
-func loadLanguageModel(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) {
-	if strings.EqualFold(filepath.Ext(name), ".gguf") {
-		return llama.Load(ctx, name, opts)
-	}
-	files, err := hub.Open(ctx, name, hub.Options{Progress: opts.Progress})
-	if err != nil {
-		return nil, err
-	}
-	path, err := files.Path(ctx, "config.json")
-	if err != nil {
-		return nil, err
-	}
-	var config struct {
-		Type string `json:"model_type"`
-	}
-	if err := textfile.ReadJSON(path, &config); err != nil {
-		return nil, err
-	}
-	if config.Type == "gpt2" {
-		return gpt2.Load(ctx, name, opts)
-	}
-	return llama.Load(ctx, name, opts)
 }

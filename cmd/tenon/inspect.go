@@ -21,9 +21,9 @@ import (
 func inspectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "inspect FILE",
-		Short: "List the tensors of a safetensors, GGUF, ONNX, npy or npz file",
-		Long: "List the name, type, sizes and bytes of each tensor in a safetensors, GGUF, ONNX, npy or npz file,\n" +
-			"or in all the shards of a model.safetensors.index.json. For ONNX, list the inputs and outputs too,\n" +
+		Short: "List the tensors of a safetensors, GGUF, PyTorch, ONNX, npy or npz file",
+		Long: "List the name, type, sizes and bytes of each tensor in a safetensors, GGUF, PyTorch, ONNX, npy or npz\n" +
+			"file, or in all the shards that an index.json lists. For ONNX, list the inputs and outputs too,\n" +
 			"and any operator that is not supported.",
 		Args: cobra.ExactArgs(1),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
@@ -52,6 +52,8 @@ func list(path string) (listing, error) {
 	switch extension := strings.ToLower(filepath.Ext(path)); {
 	case strings.HasPrefix(start, "GGUF"), extension == ".gguf":
 		return listGGUF(path)
+	case isPyTorch(path, start):
+		return listPyTorch(path)
 	case strings.HasPrefix(start, "\x93NUMPY"), extension == ".npy" && !strings.HasPrefix(start, zipMagic):
 		shape, err := npy.LoadShape(path)
 		return listShapes(map[string]tenon.Shape{filepath.Base(path): shape}), err
@@ -80,7 +82,7 @@ func firstBytes(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, 8))
+	start, err := io.ReadAll(io.LimitReader(file, 512))
 	return string(start), err
 }
 

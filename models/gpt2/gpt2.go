@@ -59,6 +59,9 @@ func readNetwork(folder pretrained.Folder, c config) (*network, error) {
 		}
 		return t
 	}
+	if c.Tied {
+		w.Tie("wte.weight", "lm_head.weight")
+	}
 	n := newNetwork(c, !c.Tied || w.Has("lm_head.weight"))
 	return n, w.Fill(n)
 }

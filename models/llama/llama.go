@@ -1,4 +1,4 @@
-// Package llama loads Llama 2 and 3, SmolLM2, and Qwen 2 and 3, from safetensors or GGUF.
+// Package llama loads Llama 2 and 3, SmolLM2, and Qwen 2 and 3, from safetensors, GGUF or PyTorch's files.
 // Package [lm] runs them.
 //
 // The weights stay in their stored type, and the activations are F32. As in llama.cpp, products with a
@@ -39,6 +39,9 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 		return nil, err
 	}
 	defer w.Close()
+	if c.Tied {
+		w.Tie("model.embed_tokens.weight", "lm_head.weight")
+	}
 	c.Tied = c.Tied && !w.Has("lm_head.weight")
 	n := newNetwork(c)
 	if err := w.Fill(n); err != nil {

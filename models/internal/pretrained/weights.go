@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,6 +12,9 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/gguf"
+	"github.com/tenon-ml/tenon/hub"
+	"github.com/tenon-ml/tenon/internal/base/shards"
+	"github.com/tenon-ml/tenon/pytorch"
 	"github.com/tenon-ml/tenon/safetensors"
 )
 
@@ -36,9 +40,36 @@ func newWeights(ctx context.Context, file weightFile, label, tag string) *Weight
 	return &Weights{ctx: ctx, file: file, label: label, tag: tag, stored: map[string]string{}, used: map[string]bool{}}
 }
 
-// Weights opens the folder's checkpoint.
+// Weights opens the folder's checkpoint: its safetensors, or else its PyTorch files.
 func (f Folder) Weights() (*Weights, error) {
+	_, _, err := shards.Find("model.safetensors", f.Path)
+	if isAbsent(err) {
+		if _, _, otherErr := shards.Find("pytorch_model.bin", f.Path); !isAbsent(otherErr) {
+			return f.pytorchWeights()
+		}
+		err = fmt.Errorf("%w, nor pytorch_model.bin", err)
+	}
+	if err != nil {
+		return nil, err
+	}
 	file, err := safetensors.OpenModel(f.Context, f.locate)
+	if err != nil {
+		return nil, err
+	}
+	w := newWeights(f.Context, file, f.String(), "safetensors")
+	for _, entry := range file.Entries() {
+		w.stored[entry.Name] = entry.Name
+	}
+	return w, nil
+}
+
+// isAbsent holds offline too, where the cache may have only the format that was fetched.
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, hub.ErrOffline)
+}
+
+func (f Folder) pytorchWeights() (*Weights, error) {
+	file, err := pytorch.OpenModel(f.Context, f.locate)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +119,15 @@ func (w *Weights) Rename(rename func(stored string) string) error {
 	}
 	w.stored = renamed
 	return nil
+}
+
+// Tie is for a weight that has two names, of which a checkpoint may keep either. If it has only the second,
+// that becomes the first.
+func (w *Weights) Tie(first, second string) {
+	if !w.Has(first) && w.Has(second) {
+		w.stored[first] = w.stored[second]
+		delete(w.stored, second)
+	}
 }
 
 // Has reports whether the checkpoint holds a tensor.
