@@ -189,5 +189,8 @@ func siglipSteps(charsMap []object, c *tokenizerConfig) []object {
 		steps = []object{replacePart(finalSigma, "ς"), plainPart("Lowercase")}
 	}
 	steps = append(steps, replacePart("[!-/:-@\\[-`{-~]", ""), replacePart("[\\s▁\x1c-\x1f]+", " "))
+	for _, table := range charsMap {
+		table["type"] = longestMatchKind
+	}
 	return slices.Concat(steps, charsMap, []object{replacePart(" {2,}", " "), stripPart(true)})
 }

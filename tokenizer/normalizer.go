@@ -85,6 +85,9 @@ func newWholeTextStep(p part) (normalizerStep, error) {
 	case "Precompiled":
 		m, err := newCharsMap(p)
 		return normalizerStep{m.apply, m.align}, err
+	case longestMatchKind:
+		m, err := newCharsMap(p)
+		return m.longestMatchStep(), err
 	case "ByteLevel":
 		return eachCharacter(spellBytes), nil
 	case "Prepend":
