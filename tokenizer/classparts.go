@@ -159,7 +159,10 @@ func (spec *fileSpec) useUnigramParts(c *tokenizerConfig) error {
 			scheme = "first"
 		}
 	case "Siglip":
-		steps, words = siglipSteps(steps, c), nil
+		spec.Model.inFloat32 = true
+		spec.Normalizer = sequenceOf("normalizers", siglipSteps(steps, c)...)
+		spec.PreTokenizer, spec.Decoder = asJSON(metaspacePart(scheme, false)), sentencePieceDecoder(true)
+		return nil
 	}
 	spec.Model.exactScores = true
 	spec.Normalizer = sequenceOf("normalizers", steps...)

@@ -34,6 +34,7 @@ type modelSpec struct {
 
 	built       model // if it was read from another kind of file
 	exactScores bool  // as when a class of transformers reads the file with Python's own parser
+	inFloat32   bool  // as when it calls SentencePiece
 }
 
 func newModel(spec *modelSpec) (model, error) {

@@ -167,6 +167,9 @@ func (spec *fileSpec) build() (_ *Tokenizer, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if u, ok := t.model.(*unigram); ok {
+		u.inFloat32 = spec.Model.inFloat32
+	}
 	if spec.lowercase {
 		t.normalizer.add(eachCharacter(lowercase))
 	}

@@ -23,6 +23,7 @@ type unigram struct {
 	unknown      int32
 	unknownScore float64
 	fallback     *byteTokens
+	inFloat32    bool // sums are rounded as SentencePiece rounds them, which settles ties
 }
 
 func parseUnigram(spec *modelSpec) (model, error) {
@@ -167,6 +168,13 @@ func (u *unigram) appendPieces(pieces []piece, word string) []piece {
 	return pieces
 }
 
+func (u *unigram) sum(a, b float64) float64 {
+	if u.inFloat32 {
+		return float64(float32(a) + float32(b))
+	}
+	return a + b
+}
+
 // extend offers each token that starts text to the split that ends where it does.
 func (u *unigram) extend(best []bestSplit, text string) {
 	_, charLen := utf8.DecodeRuneInString(text)
@@ -181,12 +189,12 @@ func (u *unigram) extend(best []bestSplit, text string) {
 			continue
 		}
 		if id, ok := u.vocab.id(text[:size]); ok {
-			best[size].offer(best[0].score+u.scores[id], id, size)
+			best[size].offer(u.sum(best[0].score, u.scores[id]), id, size)
 			knownChar = knownChar || size == charLen
 		}
 	}
 	if !knownChar {
-		best[charLen].offer(best[0].score+u.unknownScore, u.unknown, charLen)
+		best[charLen].offer(u.sum(best[0].score, u.unknownScore), u.unknown, charLen)
 	}
 }
 
