@@ -167,8 +167,8 @@ func (spec *fileSpec) build() (_ *Tokenizer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if u, ok := t.model.(*unigram); ok {
-		u.inFloat32 = spec.Model.inFloat32
+	if u, ok := t.model.(*unigram); ok && spec.Model.inFloat32 {
+		u.roundAsSiglip()
 	}
 	if spec.lowercase {
 		t.normalizer.add(eachCharacter(lowercase))

@@ -23,7 +23,8 @@ type unigram struct {
 	unknown      int32
 	unknownScore float64
 	fallback     *byteTokens
-	inFloat32    bool // sums are rounded as SentencePiece rounds them, which settles ties
+	inFloat32    bool    // sums are rounded as SentencePiece rounds them, which settles ties
+	startScore   float64 // what they start from
 }
 
 func parseUnigram(spec *modelSpec) (model, error) {
@@ -116,6 +117,7 @@ func (s *bestSplit) offer(score float64, id int32, size int) {
 // search returns the best split up to each byte of word, in scratch if that has room.
 func (u *unigram) search(scratch []bestSplit, word string) []bestSplit {
 	best := slices.Grow(scratch, len(word)+1)[:len(word)+1]
+	best[0].score = u.startScore
 	for start := range word {
 		u.extend(best[start:], word[start:])
 	}
@@ -166,6 +168,16 @@ func (u *unigram) appendPieces(pieces []piece, word string) []piece {
 	}
 	slices.Reverse(pieces[first:])
 	return pieces
+}
+
+// roundAsSiglip follows SiglipTokenizer, which has SentencePiece encode the unknown token's spelling before the text.
+func (u *unigram) roundAsSiglip() {
+	prefix := spaceMark + "<unk>"
+	u.inFloat32 = true
+	// Without its last character, and then with that alone, since SentencePiece spells the token out.
+	for _, part := range []string{prefix[:len(prefix)-1], prefix[len(prefix)-1:]} {
+		u.startScore = u.search(nil, part)[len(part)].score
+	}
 }
 
 func (u *unigram) sum(a, b float64) float64 {
