@@ -60,7 +60,7 @@ func list(path string) (listing, error) {
 	case strings.HasPrefix(start, zipMagic), extension == ".npz":
 		shapes, err := npy.LoadArchiveShapes(path)
 		return listShapes(shapes), err
-	case startsAsONNX(start), extension == ".onnx":
+	case startsAsONNX(start[:min(8, len(start))]), extension == ".onnx":
 		return listONNX(path)
 	}
 	file, err := safetensors.Open(path)
