@@ -79,14 +79,15 @@ func NewReader(from io.Reader, opts Options) (*Reader, error) {
 	if opts.MaxDuration < 0 {
 		return nil, fmt.Errorf("Options.MaxDuration cannot be %v", opts.MaxDuration)
 	}
-	s, err := openStream(&input{Reader: bufio.NewReaderSize(from, bufferBytes), whole: sectionOf(from)})
+	longest := cmp.Or(opts.MaxDuration, defaultLongest)
+	s, err := openStream(&input{Reader: bufio.NewReaderSize(from, bufferBytes), whole: sectionOf(from), longest: longest})
 	if err == nil {
 		err = checkRate(s.rate)
 	}
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{stream: s, rate: cmp.Or(opts.Rate, s.rate), longest: cmp.Or(opts.MaxDuration, defaultLongest)}
+	r := &Reader{stream: s, rate: cmp.Or(opts.Rate, s.rate), longest: longest}
 	if err := r.checkLength(s.length); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/tenon-ml/tenon/audio/internal/flac"
 )
@@ -24,8 +25,9 @@ type stream struct {
 // input is the bytes of a recording.
 type input struct {
 	*bufio.Reader
-	whole  *io.SectionReader // the same bytes, if they can be read out of order
-	header int64             // how many have been read as headers
+	whole   *io.SectionReader // the same bytes, if they can be read out of order
+	longest time.Duration
+	header  int64 // how many have been read as headers
 }
 
 // sectionOf returns nil for a pipe.
