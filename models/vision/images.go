@@ -49,21 +49,21 @@ func imagesOf[T any](items []T, convert func(T) Image) []Image {
 	return images
 }
 
-func (m Image) open() (picture.Picture, error) {
+func (m Image) read(pre *picture.Preprocessor, pixels []float32) error {
 	switch {
 	case m.reader != nil:
-		return picture.Decode(m.reader)
+		return pre.Read(m.reader, pixels)
 	case m.decoded != nil:
-		return picture.FromImage(m.decoded)
+		return pre.Convert(m.decoded, pixels)
 	case m.path == "":
-		return picture.Picture{}, errors.New("its name is empty, or it is nil")
+		return errors.New("its name is empty, or it is nil")
 	}
 	file, err := os.Open(m.path)
 	if err != nil {
-		return picture.Picture{}, err
+		return err
 	}
 	defer file.Close()
-	return picture.Decode(file)
+	return pre.Read(file, pixels)
 }
 
 // An ImageError says which image could not be read, and why.
@@ -134,11 +134,7 @@ func (m *Model) prepare(ctx context.Context, images []Image, pixels []float32) [
 	for i := 0; i < len(images) && ctx.Err() == nil; i++ {
 		turns <- struct{}{}
 		group.Go(func() {
-			p, err := images[i].open()
-			if err == nil {
-				err = m.preprocessor.Apply(p, pixels[i*size:][:size])
-			}
-			faults[i] = err
+			faults[i] = images[i].read(m.preprocessor, pixels[i*size:][:size])
 			<-turns
 		})
 	}

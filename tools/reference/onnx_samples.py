@@ -1,4 +1,4 @@
-"""Write the tiny ONNX models that the command and the examples are tested with."""
+"""Write the tiny ONNX models that the command is tested with."""
 
 from pathlib import Path
 

@@ -1,25 +1,14 @@
 package picture
 
 import (
-	"errors"
 	"image"
 	"image/color"
 
 	"github.com/tenon-ml/tenon/models/internal/picture/jpeg"
 )
 
-// FromImage converts as Pillow does, which drops alpha and blends with nothing. Of 16 bits it keeps the top 8.
-func FromImage(m image.Image) (Picture, error) {
-	if m == nil {
-		return Picture{}, errors.New("the image is nil")
-	}
-	if err := checkSize(m.Bounds().Dx(), m.Bounds().Dy()); err != nil {
-		return Picture{}, err
-	}
-	return fromImage(m), nil
-}
-
-func fromImage(m image.Image) Picture {
+// fromImage converts as Pillow does, which drops alpha and blends with nothing. Of 16 bits it keeps the top 8.
+func fromImage(m image.Image) raster {
 	bounds := m.Bounds()
 	switch m := m.(type) {
 	case *image.Gray:
@@ -41,7 +30,7 @@ func fromImage(m image.Image) Picture {
 			return fromJPEG(planesOf(m))
 		}
 	}
-	return Picture{bounds.Dx(), bounds.Dy(), func(y int, rgb []byte) {
+	return raster{bounds.Dx(), bounds.Dy(), func(y int, rgb []byte) {
 		for x := range bounds.Dx() {
 			rgb[3*x], rgb[3*x+1], rgb[3*x+2] = opaque(m.At(bounds.Min.X+x, bounds.Min.Y+y))
 		}
@@ -49,8 +38,8 @@ func fromImage(m image.Image) Picture {
 }
 
 // interleaved reads pixels of so many bytes, whose colours are a step apart.
-func interleaved(bounds image.Rectangle, pixels []byte, stride, size, step int) Picture {
-	return Picture{bounds.Dx(), bounds.Dy(), func(y int, rgb []byte) {
+func interleaved(bounds image.Rectangle, pixels []byte, stride, size, step int) raster {
+	return raster{bounds.Dx(), bounds.Dy(), func(y int, rgb []byte) {
 		row := pixels[y*stride:]
 		for x := range bounds.Dx() {
 			rgb[3*x], rgb[3*x+1], rgb[3*x+2] = row[x*size], row[x*size+step], row[x*size+2*step]
@@ -102,12 +91,12 @@ func planesOf(m *image.YCbCr) *jpeg.Image {
 }
 
 // planar upsamples a row of each plane, and converts those together.
-func planar(m *jpeg.Image, upsample upsampler, convert func(rows [][]byte, rgb []byte)) Picture {
+func planar(m *jpeg.Image, upsample upsampler, convert func(rows [][]byte, rgb []byte)) raster {
 	rows, buffers := make([][]byte, len(m.Planes)), make([][]byte, len(m.Planes))
 	for i, p := range m.Planes {
 		buffers[i] = make([]byte, p.Width*p.Across)
 	}
-	return Picture{m.Width, m.Height, func(y int, rgb []byte) {
+	return raster{m.Width, m.Height, func(y int, rgb []byte) {
 		for i, p := range m.Planes {
 			rows[i] = p.Samples[y/p.Down*p.Stride:][:p.Width]
 			if p.Across*p.Down > 1 {
@@ -121,7 +110,7 @@ func planar(m *jpeg.Image, upsample upsampler, convert func(rows [][]byte, rgb [
 	}}
 }
 
-func fromJPEG(m *jpeg.Image) Picture {
+func fromJPEG(m *jpeg.Image) raster {
 	return planar(m, upsampleJPEG, func(rows [][]byte, rgb []byte) {
 		if m.Space == jpeg.YCbCr || m.Space == jpeg.YCCK {
 			convertFullRange(rows[0], rows[1], rows[2], rgb)
@@ -158,7 +147,7 @@ func convertFullRange(luma, blue, red, rgb []byte) {
 }
 
 // fromLossyWebP converts BT.601's limited range, in libwebp's fixed point. Package image would take it as full.
-func fromLossyWebP(m *image.YCbCr) Picture {
+func fromLossyWebP(m *image.YCbCr) raster {
 	return planar(planesOf(m), upsampleWebP, func(rows [][]byte, rgb []byte) {
 		for x, luma := range rows[0] {
 			y, u, v := int32(luma)*19077>>8, int32(rows[1][x]), int32(rows[2][x])

@@ -98,29 +98,29 @@ var turns = map[int]turn{
 }
 
 // upright undoes an EXIF orientation.
-func (p Picture) upright(orientation int) Picture {
+func (p raster) upright(orientation int, s *scratch) raster {
 	t, turned := turns[orientation]
 	if !turned {
 		return p
 	}
 	// These are the distances in the result between the stored pixels.
-	width, height, stepX, stepY := p.Width, p.Height, 3, 3*p.Width
+	width, height, stepX, stepY := p.width, p.height, 3, 3*p.width
 	if t.swap {
-		width, height, stepX, stepY = p.Height, p.Width, 3*p.Height, 3
+		width, height, stepX, stepY = p.height, p.width, 3*p.height, 3
 	}
 	origin := 0
 	if t.mirrorX {
-		origin, stepX = origin+(p.Width-1)*stepX, -stepX
+		origin, stepX = origin+(p.width-1)*stepX, -stepX
 	}
 	if t.mirrorY {
-		origin, stepY = origin+(p.Height-1)*stepY, -stepY
+		origin, stepY = origin+(p.height-1)*stepY, -stepY
 	}
-	pixels, row := make([]byte, 3*width*height), make([]byte, 3*p.Width)
-	for y := range p.Height {
-		p.Row(y, row)
-		for x := range p.Width {
+	pixels, row := s.take(3*width*height), make([]byte, 3*p.width)
+	for y := range p.height {
+		p.row(y, row)
+		for x := range p.width {
 			*(*[3]byte)(pixels[origin+y*stepY+x*stepX:]) = [3]byte(row[3*x:])
 		}
 	}
-	return Picture{width, height, func(y int, rgb []byte) { copy(rgb, pixels[3*width*y:][:3*width]) }}
+	return raster{width, height, func(y int, rgb []byte) { copy(rgb, pixels[3*width*y:][:3*width]) }}
 }

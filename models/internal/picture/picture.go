@@ -20,18 +20,18 @@ import (
 
 // The limits on an image. A header is checked before any memory is taken for its pixels.
 const (
-	MostBytes   = 256 << 20
-	MostPixels  = 1 << 27
-	LongestSide = 1 << 16
+	mostBytes   = 256 << 20
+	mostPixels  = 1 << 27
+	longestSide = 1 << 16
 )
 
-// A Picture is an upright image in 8-bit RGB, whose rows are converted as they are read.
+// A raster is an upright image in 8-bit RGB, whose rows are converted as they are read.
 // It is for one goroutine at a time.
-type Picture struct {
-	Width, Height int
+type raster struct {
+	width, height int
 
-	// Row writes the 3×Width bytes of a row.
-	Row func(y int, rgb []byte)
+	// row writes the 3×Width bytes of a row.
+	row func(y int, rgb []byte)
 }
 
 type sizeError struct{ width, height int }
@@ -41,11 +41,11 @@ func (e sizeError) Error() string {
 		return fmt.Sprintf("the image is empty: it has %d by %d pixels", e.width, e.height)
 	}
 	return fmt.Sprintf("the image has %d by %d pixels, and the limits are %d a side and %d in all",
-		e.width, e.height, LongestSide, MostPixels)
+		e.width, e.height, longestSide, mostPixels)
 }
 
 func checkSize(width, height int) error {
-	if min(width, height) < 1 || max(width, height) > LongestSide || int64(width)*int64(height) > MostPixels {
+	if min(width, height) < 1 || max(width, height) > longestSide || int64(width)*int64(height) > mostPixels {
 		return sizeError{width, height}
 	}
 	return nil
@@ -55,7 +55,7 @@ func checkSize(width, height int) error {
 var formats = []struct {
 	name   string
 	start  *regexp.Regexp
-	decode func(data []byte) (Picture, error) // nil for one that is only recognised
+	decode func(data []byte, s *scratch) (raster, error) // nil for one that is only recognised
 }{
 	{"JPEG", regexp.MustCompile("^ffd8ff"), decodeJPEG},
 	{"PNG", regexp.MustCompile("^89504e47"), decodePNG},
@@ -68,34 +68,34 @@ var formats = []struct {
 
 const signatureBytes = 12
 
-// Decode reads an image, and turns it as its EXIF data says. Of an animated PNG or GIF it reads the first frame.
-func Decode(r io.Reader) (Picture, error) {
+// decode reads an image, and turns it as its EXIF data says. Of an animated PNG or GIF it reads the first frame.
+func decode(r io.Reader, s *scratch) (raster, error) {
 	start, err := io.ReadAll(io.LimitReader(r, signatureBytes))
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
 	if len(start) == 0 {
-		return Picture{}, errors.New("the file is empty")
+		return raster{}, errors.New("the file is empty")
 	}
 	for _, format := range formats {
 		if !format.start.MatchString(fmt.Sprintf("%x", start)) {
 			continue
 		}
 		if format.decode == nil {
-			return Picture{}, fmt.Errorf("a %s file must be converted to JPEG or PNG: %w",
+			return raster{}, fmt.Errorf("a %s file must be converted to JPEG or PNG: %w",
 				format.name, errors.ErrUnsupported)
 		}
-		data, err := io.ReadAll(io.MultiReader(bytes.NewReader(start), io.LimitReader(r, MostBytes)))
-		if err != nil {
-			return Picture{}, err
+		s.file.Write(start)
+		if _, err := s.file.ReadFrom(io.LimitReader(r, mostBytes)); err != nil {
+			return raster{}, err
 		}
-		if len(data) > MostBytes {
-			return Picture{}, fmt.Errorf("the file is over the limit of %d MiB", MostBytes>>20)
+		if s.file.Len() > mostBytes {
+			return raster{}, fmt.Errorf("the file is over the limit of %d MiB", mostBytes>>20)
 		}
-		p, err := format.decode(data)
+		p, err := format.decode(s.file.Bytes(), s)
 		return p, explained(format.name, err)
 	}
-	return Picture{}, errors.New("not a JPEG, PNG, WebP, GIF or BMP image")
+	return raster{}, errors.New("not a JPEG, PNG, WebP, GIF or BMP image")
 }
 
 func explained(format string, err error) error {
@@ -110,12 +110,12 @@ func explained(format string, err error) error {
 	return fmt.Errorf("the %s file is damaged or cut off: %w", format, err)
 }
 
-func decodeJPEG(data []byte) (Picture, error) {
-	m, err := jpeg.Decode(data, checkSize)
+func decodeJPEG(data []byte, s *scratch) (raster, error) {
+	m, err := jpeg.Decode(data, checkSize, s.take)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
-	return fromJPEG(m).upright(orientation(m.EXIF)), nil
+	return fromJPEG(m).upright(orientation(m.EXIF), s), nil
 }
 
 func decodeChecked(
@@ -135,26 +135,26 @@ func decodeChecked(
 	return m, c, checkSize(m.Bounds().Dx(), m.Bounds().Dy())
 }
 
-func decodePNG(data []byte) (Picture, error) {
+func decodePNG(data []byte, s *scratch) (raster, error) {
 	exif, err := pngEXIF(data)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
 	m, _, err := decodeChecked(data, png.DecodeConfig, png.Decode)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
-	return fromImage(m).upright(orientation(exif)), nil
+	return fromImage(m).upright(orientation(exif), s), nil
 }
 
-func decodeWebP(data []byte) (Picture, error) {
+func decodeWebP(data []byte, s *scratch) (raster, error) {
 	exif, err := webpEXIF(data)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
 	m, _, err := decodeChecked(data, webp.DecodeConfig, webp.Decode)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
 	p := fromImage(m)
 	switch m := m.(type) {
@@ -163,21 +163,21 @@ func decodeWebP(data []byte) (Picture, error) {
 	case *image.NYCbCrA:
 		p = fromLossyWebP(&m.YCbCr)
 	}
-	return p.upright(orientation(exif)), nil
+	return p.upright(orientation(exif), s), nil
 }
 
-func decodeBMP(data []byte) (Picture, error) {
+func decodeBMP(data []byte, _ *scratch) (raster, error) {
 	m, _, err := decodeChecked(data, bmp.DecodeConfig, bmp.Decode)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
 	return fromImage(m), nil
 }
 
-func decodeGIF(data []byte) (Picture, error) {
+func decodeGIF(data []byte, _ *scratch) (raster, error) {
 	m, c, err := decodeChecked(data, gif.DecodeConfig, gif.Decode)
 	if err != nil {
-		return Picture{}, err
+		return raster{}, err
 	}
 	frame := m.(*image.Paletted)
 	whole := image.NewPaletted(image.Rect(0, 0, c.Width, c.Height), frame.Palette)

@@ -52,23 +52,23 @@ func readCases(t testing.TB) cases {
 	return c
 }
 
-func pixelsOf(p Picture) []byte {
-	pixels := make([]byte, 3*p.Width*p.Height)
-	for y := range p.Height {
-		p.Row(y, pixels[3*p.Width*y:][:3*p.Width])
+func pixelsOf(p raster) []byte {
+	pixels := make([]byte, 3*p.width*p.height)
+	for y := range p.height {
+		p.row(y, pixels[3*p.width*y:][:3*p.width])
 	}
 	return pixels
 }
 
-func decode(data []byte) (Picture, error) { return Decode(bytes.NewReader(data)) }
+func decodeBytes(data []byte) (raster, error) { return decode(bytes.NewReader(data), new(scratch)) }
 
 func TestPixelsArePillows(t *testing.T) {
 	c := readCases(t)
 	for name, want := range c.Decoded {
-		p, err := decode(c.files[name])
+		p, err := decodeBytes(c.files[name])
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
-		} else if got := [3]uint32{uint32(p.Width), uint32(p.Height), crc32.ChecksumIEEE(pixelsOf(p))}; got != want {
+		} else if got := [3]uint32{uint32(p.width), uint32(p.height), crc32.ChecksumIEEE(pixelsOf(p))}; got != want {
 			t.Errorf("%s: the size and checksum are %v, not %v", name, got, want)
 		}
 	}
@@ -79,10 +79,8 @@ func TestInputsAreTransformers(t *testing.T) {
 	for _, want := range c.Preprocessed {
 		pre, err := NewPreprocessor(want.Config, "")
 		check(t, err)
-		p, err := decode(c.files[want.File])
-		check(t, err)
 		pixels := make([]float32, 3*pre.Width*pre.Height)
-		check(t, pre.Apply(p, pixels))
+		check(t, pre.Read(bytes.NewReader(c.files[want.File]), pixels))
 		data, err := binary.Append(nil, binary.LittleEndian, pixels)
 		check(t, err)
 		if crc32.ChecksumIEEE(data) != want.Checksum {
@@ -111,9 +109,8 @@ func TestEveryKindOfImageKeepsItsColour(t *testing.T) {
 		}
 		var file bytes.Buffer
 		check(t, png.Encode(&file, c.image))
-		direct, err := FromImage(c.image)
-		check(t, err)
-		saved, err := Decode(&file)
+		direct := fromImage(c.image)
+		saved, err := decodeBytes(file.Bytes())
 		check(t, err)
 		want := bytes.Repeat(c.want, bounds.Dx()*bounds.Dy())
 		if !bytes.Equal(pixelsOf(direct), want) || !bytes.Equal(pixelsOf(saved), want) {
@@ -126,7 +123,7 @@ func TestCutFilesAreRefused(t *testing.T) {
 	for name, data := range readCases(t).files {
 		// A baseline JPEG is whole without its last marker.
 		for length := signatureBytes; length < len(data)-2; length += 7 {
-			if _, err := decode(data[:length]); err == nil || !strings.Contains(err.Error(), "cut off") {
+			if _, err := decodeBytes(data[:length]); err == nil || !strings.Contains(err.Error(), "cut off") {
 				t.Fatalf("%s at %d of %d bytes: %v", name, length, len(data), err)
 			}
 		}
@@ -161,7 +158,7 @@ func TestRefusalsGiveTheirCause(t *testing.T) {
 		"more than 100 scans":   bytes.Replace(scans, firstScan, bytes.Repeat(firstScan, 101), 1),
 		"cut off":               bytes.Replace(scans, lastScan, lastScan[:len(lastScan)/2], 1),
 	} {
-		if _, err := decode(data); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := decodeBytes(data); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
@@ -190,9 +187,8 @@ func TestSettingsAreRefusedByName(t *testing.T) {
 func TestASliverIsRefused(t *testing.T) {
 	pre, err := NewPreprocessor([]byte("{}"), "CLIP")
 	check(t, err)
-	p, err := FromImage(image.NewGray(image.Rect(0, 0, 60000, 1)))
-	check(t, err)
-	if err := pre.Apply(p, make([]float32, 3*224*224)); err == nil || !strings.Contains(err.Error(), "too thin") {
+	err = pre.Convert(image.NewGray(image.Rect(0, 0, 60000, 1)), make([]float32, 3*224*224))
+	if err == nil || !strings.Contains(err.Error(), "too thin") {
 		t.Error(err)
 	}
 }
@@ -204,10 +200,21 @@ func FuzzDecode(f *testing.F) {
 	pre, err := NewPreprocessor([]byte(`{"size": 5, "crop_size": 6}`), "CLIP")
 	check(f, err)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		p, err := decode(data)
-		if err == nil {
-			check(t, checkSize(p.Width, p.Height))
-			check(t, pre.Apply(p, make([]float32, 3*6*6)))
+		// Memory that is reused must not carry one image into the next.
+		var results [2][3 * 6 * 6]float32
+		for i := range results {
+			s := new(scratch)
+			for range 8 {
+				s.buffers = append(s.buffers, bytes.Repeat([]byte{byte(200 * i)}, 1<<13))
+			}
+			p, err := decode(bytes.NewReader(data), s)
+			if err != nil {
+				return
+			}
+			check(t, pre.apply(p, results[i][:], s))
+		}
+		if results[0] != results[1] {
+			t.Error("the result depends on what the memory held")
 		}
 	})
 }
@@ -223,8 +230,6 @@ func BenchmarkPhoto(b *testing.B) {
 	check(b, err)
 	pixels := make([]float32, 3*pre.Width*pre.Height)
 	for b.Loop() {
-		p, err := decode(file.Bytes())
-		check(b, err)
-		check(b, pre.Apply(p, pixels))
+		check(b, pre.Read(bytes.NewReader(file.Bytes()), pixels))
 	}
 }

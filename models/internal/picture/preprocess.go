@@ -2,6 +2,8 @@ package picture
 
 import (
 	"fmt"
+	"image"
+	"io"
 	"math"
 )
 
@@ -18,14 +20,34 @@ type Preprocessor struct {
 	values  [3][256]float32
 }
 
-// Apply writes a picture to pixels as {3, Height, Width}.
-func (pre *Preprocessor) Apply(p Picture, pixels []float32) error {
+// Read decodes a file into pixels, as {3, Height, Width}.
+func (pre *Preprocessor) Read(r io.Reader, pixels []float32) error {
+	s := newScratch()
+	defer s.release()
+	p, err := decode(r, s)
+	if err != nil {
+		return err
+	}
+	return pre.apply(p, pixels, s)
+}
+
+// Convert is Read for an image that is already decoded.
+func (pre *Preprocessor) Convert(m image.Image, pixels []float32) error {
+	if err := checkSize(m.Bounds().Dx(), m.Bounds().Dy()); err != nil {
+		return err
+	}
+	s := newScratch()
+	defer s.release()
+	return pre.apply(fromImage(m), pixels, s)
+}
+
+func (pre *Preprocessor) apply(p raster, pixels []float32, s *scratch) error {
 	width, height := pre.resizedSize(p)
 	if max(width, height) > longestResized {
 		return fmt.Errorf("the image is too thin: its %d by %d pixels would be resized to %d by %d",
-			p.Width, p.Height, width, height)
+			p.width, p.height, width, height)
 	}
-	rgb := resize(p, pre.resampling(p.Width, width, pre.Width), pre.resampling(p.Height, height, pre.Height))
+	rgb := resize(p, pre.resampling(p.width, width, pre.Width), pre.resampling(p.height, height, pre.Height), s)
 	count := pre.Width * pre.Height
 	for c := range 3 {
 		for i := range count {
@@ -35,16 +57,16 @@ func (pre *Preprocessor) Apply(p Picture, pixels []float32) error {
 	return nil
 }
 
-func (pre *Preprocessor) resizedSize(p Picture) (width, height int) {
+func (pre *Preprocessor) resizedSize(p raster) (width, height int) {
 	switch shortest := pre.resized.Shortest; {
-	case shortest > 0 && p.Width <= p.Height:
-		return shortest, int(int64(shortest) * int64(p.Height) / int64(p.Width))
+	case shortest > 0 && p.width <= p.height:
+		return shortest, int(int64(shortest) * int64(p.height) / int64(p.width))
 	case shortest > 0:
-		return int(int64(shortest) * int64(p.Width) / int64(p.Height)), shortest
+		return int(int64(shortest) * int64(p.width) / int64(p.height)), shortest
 	case pre.resized.Width > 0:
 		return pre.resized.Width, pre.resized.Height
 	}
-	return p.Width, p.Height
+	return p.width, p.height
 }
 
 func (pre *Preprocessor) resampling(from, to, kept int) resampling {

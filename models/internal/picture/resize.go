@@ -108,13 +108,13 @@ func newResampling(f Filter, bits uint, from, to, offset, count int) resampling 
 }
 
 // resize returns rows of RGB. Like both libraries it goes across first, and rounds to bytes in between.
-func resize(p Picture, across, down resampling) []byte {
+func resize(p raster, across, down resampling, s *scratch) []byte {
 	stride := 3 * len(across.windows)
-	narrow := make([]byte, (down.end-down.start+1)*stride)
-	upper, lower, pairs := make([]byte, 3*p.Width), make([]byte, 3*p.Width), make([][3]int64, p.Width)
+	narrow := s.take((down.end - down.start + 1) * stride)
+	upper, lower, pairs := make([]byte, 3*p.width), make([]byte, 3*p.width), make([][3]int64, p.width)
 	for y := down.start; y < down.end; y += 2 {
-		p.Row(y, upper)
-		p.Row(min(y+1, p.Height-1), lower)
+		p.row(y, upper)
+		p.row(min(y+1, p.height-1), lower)
 		for x := across.start; x < across.end; x++ {
 			a, b, pair := upper[3*x:3*x+3:3*x+3], lower[3*x:3*x+3:3*x+3], &pairs[x]
 			pair[0] = int64(a[0]) | int64(b[0])<<32
@@ -123,7 +123,7 @@ func resize(p Picture, across, down resampling) []byte {
 		}
 		across.applyToPairs(pairs, narrow[(y-down.start)*stride:])
 	}
-	out, sums := make([]byte, len(down.windows)*stride), make([]int32, stride)
+	out, sums := s.take(len(down.windows)*stride), make([]int32, stride)
 	for y, w := range down.windows {
 		clear(sums)
 		for j, weight := range w.weights {

@@ -12,8 +12,8 @@ import (
 	"io"
 )
 
-// MostScans bounds the work that a small progressive file can ask for. Encoders write about ten.
-const MostScans = 100
+// mostScans bounds the work that a small progressive file can ask for. Encoders write about ten.
+const mostScans = 100
 
 // A Space says what an image's planes hold.
 type Space int
@@ -74,6 +74,7 @@ type decoder struct {
 	Image
 	rest      []byte
 	checkSize func(width, height int) error
+	allocate  func(size int) []byte
 
 	components             []*component
 	unitsAcross, unitsDown int
@@ -85,10 +86,10 @@ type decoder struct {
 	adobeTransform         int // or -1
 }
 
-// Decode reads a whole file. It calls checkSize before it allocates anything for the pixels.
+// Decode reads a whole file. It calls checkSize before it asks for the samples' memory, which need not be zero.
 // The error for a file that ends early is [io.ErrUnexpectedEOF].
-func Decode(data []byte, checkSize func(width, height int) error) (*Image, error) {
-	d := &decoder{rest: data, checkSize: checkSize, adobeTransform: -1}
+func Decode(data []byte, checkSize func(width, height int) error, allocate func(size int) []byte) (*Image, error) {
+	d := &decoder{rest: data, checkSize: checkSize, allocate: allocate, adobeTransform: -1}
 	for {
 		marker, found := d.nextMarker()
 		switch {
@@ -187,7 +188,7 @@ func (d *decoder) readFrame(s []byte) error {
 		c.Across, c.Down = mostH/c.h, mostV/c.v
 		c.Width, c.Height = ceilDiv(d.Width, c.Across), ceilDiv(d.Height, c.Down)
 		c.Stride = 8 * c.h * d.unitsAcross
-		c.Samples = make([]byte, c.Stride*8*c.v*d.unitsDown)
+		c.Samples = d.allocate(c.Stride * 8 * c.v * d.unitsDown)
 		if d.progressive {
 			c.coefficients = make([]block, len(c.Samples)/64)
 		}

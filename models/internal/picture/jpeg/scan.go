@@ -54,8 +54,8 @@ func (d *decoder) readScanHeader(h []byte) (*scan, error) {
 
 func (d *decoder) readScan(header []byte) error {
 	d.scans++
-	if d.scans > MostScans {
-		return fmt.Errorf("more than %d scans: %w", MostScans, errors.ErrUnsupported)
+	if d.scans > mostScans {
+		return fmt.Errorf("more than %d scans: %w", mostScans, errors.ErrUnsupported)
 	}
 	s, err := d.readScanHeader(header)
 	if err != nil {
