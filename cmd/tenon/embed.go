@@ -1,161 +1,93 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/base/atomicfile"
-	"github.com/tenon-ml/tenon/models/bert"
-	"github.com/tenon-ml/tenon/npy"
 )
 
-var longTexts = map[string]bert.LongTexts{"refuse": bert.Refuse, "truncate": bert.Truncate, "average": bert.Average}
+const promptFlag, promptTextFlag = "prompt", "prompt-text"
 
 func embedCommand() *cobra.Command {
-	var out, long string
+	var out string
 	cmd := &cobra.Command{
 		Use:   "embed MODEL [TEXT...]",
 		Short: "Turn texts into vectors",
-		Long: "Print one JSON array a line for each TEXT or, with none, for each line of standard input.\n" +
-			"MODEL is a BERT model: a folder, or a name on the Hugging Face Hub. " +
-			"Put -- before a TEXT that starts with a dash.",
+		Long:  "Print one JSON array a line for each TEXT or, with none, for each line of standard input.\n" + modelHelp,
 		Example: "  tenon embed sentence-transformers/all-MiniLM-L6-v2 \"A fox.\" \"A dog.\"\n" +
-			"  tenon embed ./model --out vectors.npy < lines.txt",
-		Args: func(cmd *cobra.Command, args []string) error {
-			_, known := longTexts[long]
-			switch {
-			case len(args) == 0:
-				return errors.New("embed needs a MODEL")
-			case out == "" && cmd.Flags().Changed("out"):
+			"  tenon embed ./model --prompt passage --out vectors.npy < lines.txt",
+		Args: cobra.MatchAll(textArgs("MODEL"), func(cmd *cobra.Command, _ []string) error {
+			if out == "" && cmd.Flags().Changed("out") {
 				return errors.New("--out needs a file name")
-			case !known:
-				return fmt.Errorf("--long-texts takes refuse, truncate or average, not %q", long)
 			}
 			return nil
-		},
-		RunE: action(func(cmd *cobra.Command, args []string) error {
-			return embed(cmd, args[0], args[1:], out, longTexts[long])
 		}),
+		RunE: action(func(cmd *cobra.Command, args []string) error { return embed(cmd, args[0], args[1:], out) }),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the vectors to `F.npy` instead, as one float32 matrix")
-	cmd.Flags().StringVar(&long, "long-texts", "refuse",
-		"`WHAT` to do with a text that is too long for the model: refuse, truncate, or average its windows")
-	return cmd
+	cmd.Flags().String(promptFlag, "", "put the model's prompt of this `NAME`, such as query, before each text")
+	cmd.Flags().String(promptTextFlag, "", "put `TEXT` before each text, as its prompt")
+	cmd.MarkFlagsMutuallyExclusive(promptFlag, promptTextFlag)
+	return withLongTexts(cmd)
 }
 
-func embed(cmd *cobra.Command, name string, texts []string, out string, long bert.LongTexts) error {
+func embed(cmd *cobra.Command, name string, inputs []string, out string) error {
 	if out != "" {
 		if err := cmp.Or(checkNotStdin(out, cmd.InOrStdin()), checkNotAnInput(out, modelFiles(name))); err != nil {
 			return err
 		}
 	}
-	options, err := deviceOptions(cmd)
+	vectors, width, err := embedTexts(cmd, name, inputs)
 	if err != nil {
 		return err
-	}
-	ctx, progress := cmd.Context(), progressWriter(cmd)
-	model, err := bert.Load(ctx, name, bert.Options{LongTexts: long, Progress: progress, Compile: options})
-	if err != nil {
-		return err
-	}
-	job := embedding{model: model, unit: "text", groups: func(yield func([]string, error) bool) { yield(texts, nil) }}
-	if len(texts) == 0 {
-		job.unit, job.groups = "line", lineGroups(ctx, cmd.InOrStdin())
-		switch {
-		case progress == nil:
-		case isTerminal(cmd.InOrStdin()):
-			fmt.Fprintln(progress, "Type one text a line.")
-		case out != "" || !isTerminal(cmd.OutOrStdout()):
-			job.progress = progress
-		}
 	}
 	if out == "" {
-		return job.print(ctx, cmd.OutOrStdout())
+		return vectors.print(cmd.Context(), cmd.OutOrStdout())
 	}
 	// Creating the file first finds a bad path before the work is done.
-	return atomicfile.Write(out, func(w io.Writer) error { return job.save(ctx, w, out) })
+	return atomicfile.Write(out, func(w io.Writer) error { return saveVectors(cmd.Context(), vectors, width, w, out) })
 }
 
-// embedding is one run of the subcommand.
-type embedding struct {
-	model    *bert.Model
-	groups   iter.Seq2[[]string, error]
-	unit     string    // what messages call a text
-	progress io.Writer // nil for none
+// embedTexts returns the job, and the width of its vectors.
+func embedTexts(cmd *cobra.Command, name string, texts []string) (job[[]float32], int, error) {
+	model, meter, err := loadEncoder(cmd, name)
+	switch {
+	case err != nil:
+	case cmd.Flags().Changed(promptFlag):
+		model, err = model.WithPrompt(cmd.Flag(promptFlag).Value.String())
+	case cmd.Flags().Changed(promptTextFlag):
+		model, err = model.WithPromptText(cmd.Flag(promptTextFlag).Value.String())
+	}
+	if err != nil {
+		return job[[]float32]{}, 0, err
+	}
+	return textJob(cmd, texts, meter, model.Embed), model.Width(), nil
 }
 
-// each gives use the vectors of each group of texts, in order.
-func (e embedding) each(ctx context.Context, use func([][]float32) error) error {
-	done := 0
-	if e.progress != nil {
-		defer fmt.Fprintln(e.progress)
+// saveVectors writes an .npy file. Its header counts the rows, so they wait in a temporary file and not in memory.
+func saveVectors(ctx context.Context, vectors job[[]float32], width int, w io.Writer, path string) error {
+	spool, err := os.CreateTemp("", "tenon-vectors-")
+	if err != nil {
+		return err
 	}
-	for texts, err := range e.groups {
-		if err != nil {
-			return err
-		}
-		vectors, refusal := e.embedGroup(ctx, texts, done)
-		if err := cmp.Or(use(vectors), refusal); err != nil {
-			return err
-		}
-		done += len(texts)
-		if e.progress != nil {
-			fmt.Fprintf(e.progress, "\rlines embedded: %d", done)
-		}
-	}
-	return nil
-}
-
-// embedGroup embeds texts that follow so many others. If it refuses one, it still returns the vectors before it.
-func (e embedding) embedGroup(ctx context.Context, texts []string, before int) ([][]float32, error) {
-	var refusal error
-	if i := slices.IndexFunc(texts, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
-		refusal = fmt.Errorf("%s %d is not UTF-8; convert it, as with iconv -f cp1252 -t utf-8", e.unit, before+i+1)
-		texts = texts[:i]
-	}
-	vectors, err := e.model.Embed(ctx, texts)
-	if long, ok := errors.AsType[*bert.TooLongError](err); ok {
-		const advice = "use --long-texts truncate or average"
-		refusal = fmt.Errorf("%s %d has %d tokens, and the model reads at most %d; %s",
-			e.unit, before+long.Index+1, long.Tokens, long.MaxTokens, advice)
-		vectors, err = e.model.Embed(ctx, texts[:long.Index])
-	}
-	return vectors, cmp.Or(err, refusal)
-}
-
-func (e embedding) print(ctx context.Context, w io.Writer) error {
-	buffer := bufio.NewWriter(w)
-	encoder := json.NewEncoder(buffer)
-	return e.each(ctx, func(vectors [][]float32) error {
-		for _, vector := range vectors {
-			err := encoder.Encode(vector)
-			if _, unwritable := errors.AsType[*json.UnsupportedValueError](err); unwritable {
-				_ = buffer.Flush()
-				return errors.New("the model gave a vector with NaN or infinity, which JSON cannot hold")
+	defer os.Remove(spool.Name())
+	defer spool.Close()
+	rows := 0
+	err = vectors.each(ctx, func(group [][]float32) error {
+		for _, vector := range group {
+			if err := binary.Write(spool, binary.LittleEndian, vector); err != nil {
+				return err
 			}
 		}
-		return buffer.Flush() // which also returns any earlier failure to write
-	})
-}
-
-func (e embedding) save(ctx context.Context, w io.Writer, path string) error {
-	var values []float32
-	err := e.each(ctx, func(vectors [][]float32) error {
-		for _, vector := range vectors {
-			values = append(values, vector...)
-		}
+		rows += len(group)
 		return nil
 	})
 	if err != nil {
@@ -163,8 +95,20 @@ func (e embedding) save(ctx context.Context, w io.Writer, path string) error {
 	}
 	// No input at all is most often a failure earlier in the pipe.
 	old, err := os.Stat(path)
-	if len(values) == 0 && err == nil && old.Mode().IsRegular() {
+	if rows == 0 && err == nil && old.Mode().IsRegular() {
 		return fmt.Errorf("standard input is empty, so %s is left as it was", path)
 	}
-	return npy.Write(ctx, w, tenon.Wrap(values, len(values)/e.model.Width(), e.model.Width()))
+	if _, err := w.Write(matrixHeader(rows, width)); err != nil {
+		return err
+	}
+	const floatBytes = 4
+	_, err = io.Copy(w, io.NewSectionReader(spool, 0, int64(rows)*int64(width)*floatBytes))
+	return err
+}
+
+// matrixHeader starts an .npy file of float32. It is 128 bytes, which holds any two sizes.
+func matrixHeader(rows, width int) []byte {
+	const length = 118 // of what follows the magic, the version and this number
+	fields := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", rows, width)
+	return fmt.Appendf(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), length), "%-*s\n", length-1, fields)
 }
