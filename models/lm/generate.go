@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/sample"
 )
 
 // GenerateOptions adjust generation. The zero value takes the likeliest
@@ -88,7 +89,10 @@ func (m *Model) generate(ctx context.Context, unread []int32, o GenerateOptions,
 		o.Stats = new(Stats)
 	}
 	*o.Stats = Stats{PromptTokens: len(unread)}
-	s, sampler := m.NewSequence(), newSampler(o, m.spec.VocabSize)
+	sampler := sample.New(sample.Options{
+		Temperature: o.Temperature, TopK: o.TopK, TopP: o.TopP, Seed: o.Seed, Seeded: o.Seeded,
+	})
+	s, scores := m.NewSequence(), make([]float32, m.spec.VocabSize)
 	defer s.Release()
 	for count := 1; ; count++ {
 		began := time.Now()
@@ -96,8 +100,12 @@ func (m *Model) generate(ctx context.Context, unread []int32, o GenerateOptions,
 		if err != nil {
 			return err
 		}
-		id, err := sampler.next(logits)
+		err = tenon.DataInto(scores, logits)
 		tenon.Release(logits)
+		if err != nil {
+			return err
+		}
+		id, err := sampler.Next(scores)
 		if err != nil {
 			return err
 		}

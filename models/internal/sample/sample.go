@@ -1,4 +1,5 @@
-package lm
+// Package sample chooses a token from its logits.
+package sample
 
 import (
 	"cmp"
@@ -6,15 +7,24 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-
-	"github.com/tenon-ml/tenon"
 )
 
-// A sampler chooses tokens. It applies the temperature, top-k and top-p in that order, as transformers does.
-type sampler struct {
-	options    GenerateOptions
+// Options are those of lm.GenerateOptions, which describes and checks them.
+type Options struct {
+	Temperature float64
+	TopK        int
+	TopP        float64
+	Seed        uint64
+	Seeded      bool
+}
+
+// Draws reports whether tokens are drawn at random.
+func (o Options) Draws() bool { return o.Temperature > 0 || o.TopK > 0 || o.TopP > 0 }
+
+// A Sampler chooses tokens. It applies the temperature, top-k and top-p in that order, as transformers does.
+type Sampler struct {
+	options    Options
 	random     *rand.Rand
-	logits     []float32
 	candidates []candidate
 }
 
@@ -23,38 +33,38 @@ type candidate struct {
 	weight float64 // its probability, over that of the likeliest
 }
 
-func newSampler(o GenerateOptions, vocabSize int) *sampler {
-	if o.Temperature == 0 && (o.TopK > 0 || o.TopP > 0) {
+// New returns a sampler for one sequence.
+func New(o Options) *Sampler {
+	if o.Temperature == 0 && o.Draws() {
 		o.Temperature = 1
 	}
 	if o.Seed == 0 && !o.Seeded {
 		o.Seed = rand.Uint64()
 	}
-	return &sampler{options: o, random: rand.New(rand.NewPCG(o.Seed, 0)), logits: make([]float32, vocabSize)}
+	return &Sampler{options: o, random: rand.New(rand.NewPCG(o.Seed, 0))}
 }
 
-var errNotFinite = errors.New("the model gave logits that are not finite")
+// ErrNotFinite is the error for logits with a NaN, or with no finite maximum.
+var ErrNotFinite = errors.New("the model gave logits that are not finite")
 
-func (s *sampler) next(logits tenon.Tensor) (int32, error) {
-	if err := tenon.DataInto(s.logits, logits); err != nil {
-		return 0, err
-	}
+// Next returns the index of one of the logits.
+func (s *Sampler) Next(logits []float32) (int32, error) {
 	best, top := 0, float32(math.Inf(-1))
-	for id, logit := range s.logits {
+	for id, logit := range logits {
 		if logit > top {
 			best, top = id, logit
 		} else if math.IsNaN(float64(logit)) {
-			return 0, errNotFinite
+			return 0, ErrNotFinite
 		}
 	}
 	if math.IsInf(float64(top), 0) {
-		return 0, errNotFinite
+		return 0, ErrNotFinite
 	}
 	if s.options.Temperature == 0 {
 		return int32(best), nil
 	}
 	s.candidates = s.candidates[:0]
-	for id, logit := range s.logits {
+	for id, logit := range logits {
 		s.candidates = append(s.candidates, candidate{int32(id), math.Exp(float64(logit-top) / s.options.Temperature)})
 	}
 	kept := s.candidates
