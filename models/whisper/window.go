@@ -107,7 +107,9 @@ func (w *window) time(frame int) time.Duration {
 	return durationOf(min((w.start+int64(frame))*hop, w.read))
 }
 
-func durationOf(samples int64) time.Duration { return time.Duration(samples) * (time.Second / SampleRate) }
+func durationOf(samples int64) time.Duration {
+	return time.Duration(samples) * (time.Second / SampleRate)
+}
 
 // silence is -80 dB, just above the dither of 16-bit samples. A model hears words even in less.
 const silence = 1e-4

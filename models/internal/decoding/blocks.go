@@ -69,7 +69,9 @@ func (c BlockConfig) EmbeddingScale() float64 {
 const normEpsilon = 1e-5
 
 // Norm returns a layer norm of the model's width.
-func (c BlockConfig) Norm() nn.LayerNorm { return layer.LayerNorm(Width.Of(c.Width), normEpsilon, true) }
+func (c BlockConfig) Norm() nn.LayerNorm {
+	return layer.LayerNorm(Width.Of(c.Width), normEpsilon, true)
+}
 
 // A Block is a layer of BART or Whisper. One in the encoder has no cross-attention.
 type Block struct {

@@ -66,7 +66,7 @@ func configuredStops(paths ...string) ([]int32, error) {
 			continue
 		}
 		var c struct {
-			Stop tokenList `json:"eos_token_id"`
+			Stop TokenList `json:"eos_token_id"`
 		}
 		if err := textfile.ReadJSON(path, &c); err != nil || c.Stop != nil {
 			return c.Stop, err
@@ -100,16 +100,16 @@ func namedStops(configPath, templatePath string) (eos string, turnEnds []string,
 	return eos, Endings(func(token string) bool { return strings.Contains(template, token) }), nil
 }
 
-// tokenList is one id, or several.
-type tokenList []int32
+// TokenList is one id, or several.
+type TokenList []int32
 
-func (l *tokenList) UnmarshalJSON(data []byte) error {
+func (l *TokenList) UnmarshalJSON(data []byte) error {
 	if json.Unmarshal(data, (*[]int32)(l)) == nil {
 		return nil
 	}
-	*l = tokenList{0}
+	*l = TokenList{0}
 	if json.Unmarshal(data, &(*l)[0]) != nil {
-		return fmt.Errorf("eos_token_id is %.40q, not an id or a list of them", data)
+		return fmt.Errorf("%.40q is not a token id or a list of them", data)
 	}
 	return nil
 }
