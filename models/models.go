@@ -21,7 +21,9 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/llama"
 	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/models/seq2seq"
 	"github.com/tenon-ml/tenon/models/vision"
+	"github.com/tenon-ml/tenon/models/whisper"
 )
 
 // A Model is a loaded model. Of the pointers, only the one for its kind is set.
@@ -29,9 +31,11 @@ type Model struct {
 	// Tasks are what it can do, the most usual first. They have the names of the tenon command's subcommands.
 	Tasks []string
 
-	Text     *bert.Model   // an encoder of text
-	Language *lm.Model     // a decoder, which continues text
-	Vision   *vision.Model // an encoder of images, perhaps with a text side
+	Text     *bert.Model    // an encoder of text
+	Language *lm.Model      // a decoder, which continues text
+	Vision   *vision.Model  // an encoder of images, perhaps with a text side
+	Seq2Seq  *seq2seq.Model // an encoder-decoder, which writes one text from another
+	Speech   *whisper.Model // turns speech into text
 }
 
 // Options adjust [Load]. The zero value is ready to use.
@@ -40,7 +44,7 @@ type Options struct {
 	// The error names those that it has.
 	Task string
 
-	// Quantize, if not 0, rounds a language model's weights. Any other model is then refused.
+	// Quantize, if not 0, rounds the weights of a model that generates or transcribes. Any other is then refused.
 	Quantize tenon.BlockFormat
 
 	// LongTexts says what an encoder of text does with one that is too long. By default it is an error.
@@ -69,6 +73,10 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	case "bert":
 		text := bert.Options{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
 		m.Text, err = bert.Load(ctx, name, text)
+	case "seq2seq":
+		m.Seq2Seq, err = seq2seq.Load(ctx, name, language)
+	case "whisper":
+		m.Speech, err = whisper.Load(ctx, name, whisper.Options(language))
 	case "gpt2":
 		m.Language, err = gpt2.Load(ctx, name, language)
 	case "llama":
@@ -96,7 +104,7 @@ func (opts Options) check(kind pretrained.Kind) error {
 			return err
 		}
 	}
-	if opts.Quantize != 0 && kind.Require("generate") != nil {
+	if opts.Quantize != 0 && kind.Require("generate") != nil && kind.Require("transcribe") != nil {
 		return fmt.Errorf("a %s model cannot be quantised: %w", kind.Type, errors.ErrUnsupported)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 	"time"
 	"unicode"
@@ -14,12 +15,14 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models"
 	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/models/seq2seq"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
 // generation is one run of the subcommand.
 type generation struct {
 	lm.GenerateOptions
+	beams    int
 	chat     bool
 	quantize string
 }
@@ -32,11 +35,16 @@ func generateCommand() *cobra.Command {
 		Use:   "generate MODEL PROMPT",
 		Short: "Continue a text with a language model",
 		Long: "Print the continuation of PROMPT as it is made, and then the speed on standard error.\n" +
-			"MODEL is a Llama, Qwen or GPT-2: a folder, a .gguf file, or a name on the Hugging Face Hub.\n" +
+			"MODEL is a Llama, Qwen, GPT-2, T5 or BART: a folder, a .gguf file, or a name on the Hugging Face Hub.\n" +
+			"T5 and BART write a new text from PROMPT, and follow their generation_config.json where no flag is given.\n" +
 			"Put -- before a PROMPT that starts with a dash.",
 		Example: "  tenon generate openai-community/gpt2 \"The tenon fits\" --max-tokens 40\n" +
-			"  tenon generate HuggingFaceTB/SmolLM2-135M-Instruct --chat \"What is a mortise?\"",
-		Args: func(_ *cobra.Command, args []string) error {
+			"  tenon generate HuggingFaceTB/SmolLM2-135M-Instruct --chat \"What is a mortise?\"\n" +
+			"  tenon generate google/flan-t5-small --beams 4 \"Translate to German: Good morning\"",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if g.Temperature == 0 && cmd.Flags().Changed("temperature") && g.GenerateOptions.Check() == nil {
+				g.TopK, g.TopP = 0, 0 // or they would make it 1
+			}
 			_, known := blockFormats[strings.ToLower(g.quantize)]
 			switch {
 			case len(args) != 2:
@@ -44,7 +52,7 @@ func generateCommand() *cobra.Command {
 			case !known:
 				return fmt.Errorf("--quantize takes q8_0, q5_0 or q4_0, not %q", g.quantize)
 			}
-			return g.Check()
+			return seq2seq.GenerateOptions{GenerateOptions: g.GenerateOptions, Beams: g.beams}.Check()
 		},
 		RunE: action(func(cmd *cobra.Command, args []string) error { return g.run(cmd, args[0], args[1]) }),
 	}
@@ -55,6 +63,7 @@ func generateCommand() *cobra.Command {
 	flags.IntVar(&g.TopK, "top-k", 0, "draw from the `K` likeliest tokens")
 	flags.Float64Var(&g.TopP, "top-p", 0, "draw from the likeliest tokens that have probability `P` in all")
 	flags.Uint64Var(&g.Seed, "seed", 0, "make the draws from seed `N` (default: a new one each time)")
+	flags.IntVar(&g.beams, "beams", 0, "for T5 and BART, search with `N` beams; 1 is greedy (default: the model's)")
 	flags.BoolVar(&g.chat, "chat", false, "answer PROMPT as a user's message, through the model's chat template")
 	flags.StringVar(&g.quantize, "quantize", "", "round the weights to `FORMAT`: q8_0, q5_0 or q4_0")
 	return cmd
@@ -65,9 +74,6 @@ func (g generation) run(cmd *cobra.Command, name, prompt string) error {
 		return errors.New("the prompt is not UTF-8")
 	}
 	g.Seeded = cmd.Flags().Changed("seed")
-	if g.Temperature == 0 && cmd.Flags().Changed("temperature") {
-		g.TopK, g.TopP = 0, 0 // or they would make it 1
-	}
 	options, err := deviceOptions(cmd)
 	if err != nil {
 		return err
@@ -79,11 +85,10 @@ func (g generation) run(cmd *cobra.Command, name, prompt string) error {
 	if err != nil || g.MaxTokens == 0 {
 		return err
 	}
-	model := loaded.Language
 	g.Stats = new(lm.Stats)
-	texts := model.Complete(ctx, prompt, g.GenerateOptions)
-	if g.chat {
-		texts = model.Chat(ctx, []tokenizer.Message{{Role: "user", Content: prompt}}, g.GenerateOptions)
+	texts, contextLength, err := g.texts(cmd, loaded, prompt)
+	if err != nil {
+		return err
 	}
 	watched := isTerminal(out)
 	for text, err := range texts {
@@ -100,8 +105,32 @@ func (g generation) run(cmd *cobra.Command, name, prompt string) error {
 	if watched {
 		fmt.Fprintln(out)
 	}
-	reportSpeed(cmd.ErrOrStderr(), g.Stats, model.ContextLength())
+	reportSpeed(cmd.ErrOrStderr(), g.Stats, contextLength)
 	return nil
+}
+
+// texts returns the pieces of a model's output, and its context length.
+func (g generation) texts(cmd *cobra.Command, m *models.Model, prompt string) (iter.Seq2[string, error], int, error) {
+	ctx, o := cmd.Context(), g.GenerateOptions
+	switch {
+	case m.Seq2Seq != nil && g.chat:
+		return nil, 0, errors.New("T5 and BART have no chat template; leave out --chat")
+	case m.Seq2Seq != nil:
+		if !cmd.Flags().Changed("max-tokens") && m.Seq2Seq.MaxTokens() > 0 {
+			o.MaxTokens = 0
+		}
+		if g.beams == 0 && cmd.Flags().Changed("temperature") && o.Temperature == 0 {
+			g.beams = m.Seq2Seq.Beams() // and so no draws, whatever the config says
+		}
+		texts := m.Seq2Seq.Complete(ctx, prompt, seq2seq.GenerateOptions{GenerateOptions: o, Beams: g.beams})
+		return texts, m.Seq2Seq.ContextLength(), nil
+	case g.beams > 1:
+		return nil, 0, errors.New("--beams is only for T5 and BART")
+	case g.chat:
+		messages := []tokenizer.Message{{Role: "user", Content: prompt}}
+		return m.Language.Chat(ctx, messages, o), m.Language.ContextLength(), nil
+	}
+	return m.Language.Complete(ctx, prompt, o), m.Language.ContextLength(), nil
 }
 
 // withoutControls keeps a model from commanding a terminal.

@@ -37,6 +37,14 @@ func (o GenerateOptions) Check() error {
 	return cmp.Or(o.GenerateOptions.Check(), decoding.CheckBeams(o.Beams))
 }
 
+// Beams returns the number that the model's config asks for.
+func (m *Model) Beams() int { return m.config.Beams }
+
+// MaxTokens returns the limit that the model's config sets on the output, or 0 if it sets none.
+func (m *Model) MaxTokens() int {
+	return cmp.Or(m.config.MaxNew, max(0, m.config.MaxLength-len(m.config.Start)))
+}
+
 // Generate yields the tokens that the model writes for an input: with one beam each as soon as it is known, and with
 // more at the end. An error, such as that of ctx or [lm.ErrContextLength] for too long an input, comes last.
 func (m *Model) Generate(ctx context.Context, input []int32, o GenerateOptions) iter.Seq2[int32, error] {

@@ -17,6 +17,10 @@ var packages = map[string]string{
 
 	"llama": "llama", "qwen2": "llama", "qwen3": "llama",
 
+	"t5": "seq2seq", "mt5": "seq2seq", "bart": "seq2seq",
+
+	"whisper": "whisper",
+
 	"vit": "vision", "dinov2": "vision", "dinov2_with_registers": "vision", "resnet": "vision", Timm: "vision",
 	"clip": "vision", "clip_vision_model": "vision", "siglip": "vision", "siglip_vision_model": "vision",
 }
@@ -97,8 +101,10 @@ func (k Kind) Tasks() []string {
 	switch k.Package() {
 	case "vision":
 		return k.imageTasks()
-	case "gpt2", "llama":
+	case "gpt2", "llama", "seq2seq":
 		return []string{"generate"}
+	case "whisper":
+		return []string{"transcribe"}
 	case "bert":
 		return k.encoderTasks()
 	}
