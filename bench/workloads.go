@@ -68,7 +68,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
-	attentionWorkloads(), loopWorkloads(), photoWorkloads)
+	attentionWorkloads(), loopWorkloads(), photoWorkloads, textWorkloads)
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -108,6 +108,8 @@ var programs = map[string]loader{
 	"loop-scalar":      valueOf(recur),
 	"loop-scalar-grad": gradientOf(recur),
 
+	"embed":             loadTexts,
+	"rerank":            loadTexts,
 	"minilm-mixed":      loadMixedBERT,
 	"minilm":            loadBERT,
 	"resnet50":          loadONNX,

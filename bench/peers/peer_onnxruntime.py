@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import texts
 from onnx import numpy_helper, parser
 from protocol import Array, Task, Variants
 
@@ -125,6 +126,8 @@ def ways_to_call(model: bytes | Path, inputs: list[Array]) -> Variants:
 
 
 def load(task: Task) -> Variants:
+    if task.program in texts.PROGRAMS:
+        return texts.in_onnxruntime(task, open_session, minilm_forms)
     if task.varies:
         return at_any_size(Path(task.model), task.inputs)
     if task.program in ("onnx", "resnet50"):

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+import texts
 import torch
 import torch_photos
 import torch_training
@@ -118,6 +119,8 @@ def load(task: Task, compiled: bool) -> Variants:
     inputs, constants = ([torch.tensor(a) for a in arrays] for arrays in (task.inputs, task.constants))
     if task.program in torch_training.NETWORKS:
         return torch_training.load(task.program, inputs, constants, compiled)
+    if task.program in texts.PROGRAMS and not compiled:
+        return texts.in_sentence_transformers(task)
     if task.program == "photos" and not compiled:
         return torch_photos.load(task)
     if task.program == "experts" and not compiled:
