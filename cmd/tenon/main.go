@@ -64,7 +64,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	for _, computing := range []*cobra.Command{benchCommand(), embedCommand(), generateCommand(), runCommand()} {
 		root.AddCommand(withDevice(computing))
 	}
-	for _, task := range []*cobra.Command{answerCommand(), classifyCommand(), entitiesCommand(), rerankCommand()} {
+	for _, task := range []*cobra.Command{
+		answerCommand(), classifyCommand(), entitiesCommand(), rerankCommand(), transcribeCommand(),
+	} {
 		root.AddCommand(withDevice(task))
 	}
 	root.AddCommand(explainCommand(), infoCommand(), inspectCommand())
