@@ -109,7 +109,8 @@ func (e *chatEncoder) encodeStretch(p prompt) {
 		return typed
 	})
 	e.added.normalized.split(normalized, admits, e.addToken, func(text string, offset int) bool {
-		first := len(e.ids) == 0 && e.startMark != "" && e.normalizer.align(newAligned(p.text, 0)).origins[offset].start == 0
+		first := len(e.ids) == 0 && e.startMark != "" &&
+			e.normalizer.align(newAligned(p.text, 0)).origins[offset].start == 0
 		return e.splitWords(text, first, func(word string, _ int) bool {
 			e.addWord(word)
 			return e.err == nil

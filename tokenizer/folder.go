@@ -119,7 +119,8 @@ func (files modelFiles) findVocabulary(config *tokenizerConfig) (string, error) 
 		case !known && config.class == "":
 			return "", unsupportedError{path + ": without a tokenizer.json, model_type", config.model.Type}
 		case !known:
-			return "", unsupportedError{path + ": without a tokenizer.json, tokenizer_class", config.class + "Tokenizer"}
+			name := config.class + "Tokenizer"
+			return "", unsupportedError{path + ": without a tokenizer.json, tokenizer_class", name}
 		case filepath.Ext(class.file) == filepath.Ext(path):
 			return path, nil
 		}

@@ -64,8 +64,8 @@ func (spec *fileSpec) renumber(m *pieceModel, c *tokenizerConfig) {
 	replaced := 0
 	switch c.class {
 	case "XLMRoberta":
-		before, after = []string{c.token("bos"), c.token("pad"), c.token("eos"), c.token("unk")}, []string{c.token("mask")}
-		replaced, m.unknown = 3, 3
+		before = []string{c.token("bos"), c.token("pad"), c.token("eos"), c.token("unk")}
+		after, replaced, m.unknown = []string{c.token("mask")}, 3, 3
 	case "Camembert":
 		before = []string{"<s>NOTUSED", c.token("pad"), "</s>NOTUSED", c.token("unk"), "<unk>NOTUSED"}
 		after, replaced, m.unknown = []string{c.token("mask")}, 1, 3

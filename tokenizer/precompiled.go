@@ -14,6 +14,7 @@ import (
 type charsMap struct {
 	units        []trieUnit
 	replacements string
+	kept         [256]bool // the ASCII characters that no rule changes alone
 }
 
 type trieUnit uint32
@@ -38,12 +39,16 @@ func newCharsMap(p part) (*charsMap, error) {
 	if size == 0 || size%4 != 0 || uint64(size) > uint64(len(data)) || !utf8.Valid(data[size:]) {
 		return nil, errDamaged
 	}
-	m := &charsMap{make([]trieUnit, size/4), string(data[size:])}
+	m := &charsMap{units: make([]trieUnit, size/4), replacements: string(data[size:])}
 	for i := range m.units {
 		m.units[i] = trieUnit(binary.LittleEndian.Uint32(data[4*i:]))
 	}
 	if !m.leavesAreSound() {
 		return nil, errDamaged
+	}
+	for b := range byte(utf8.RuneSelf) {
+		_, changed := m.shortestMatch(string(rune(b)))
+		m.kept[b] = !changed && b != '\r' // which makes a grapheme with a line feed
 	}
 	return m, nil
 }
@@ -66,6 +71,12 @@ func (m *charsMap) apply(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for text != "" {
+		plain := 0
+		for plain+1 < len(text) && m.kept[text[plain]] && text[plain+1] < utf8.RuneSelf {
+			plain++
+		}
+		out.WriteString(text[:plain])
+		text = text[plain:]
 		grapheme := firstGrapheme(text)
 		text = text[len(grapheme):]
 		if replacement, ok := m.wholeMatch(grapheme); ok {

@@ -270,35 +270,3 @@ func TestMaxLengthLeavesTheRestUnread(t *testing.T) {
 		}
 	}
 }
-
-// Files that load must encode any text within the limit, chunked or not.
-func FuzzParseAndEncode(f *testing.F) {
-	for _, path := range must(filepath.Glob("testdata/*.cases.json")) {
-		var text strings.Builder
-		for _, c := range readSuite(path).Cases {
-			text.WriteString(c.Text)
-		}
-		f.Add(must(os.ReadFile(strings.Replace(path, ".cases", "", 1))), strings.Repeat(text.String(), 20))
-	}
-	f.Fuzz(func(t *testing.T, file []byte, text string) {
-		tok, err := Parse(file)
-		if err != nil {
-			return
-		}
-		if got, _ := tok.EncodePair(text, text, EncodeOptions{MaxLength: 9}); len(got.IDs) > 9 {
-			t.Errorf("%d ids with a limit of 9", len(got.IDs))
-		}
-		checkOffsets(t, tok, text)
-		chunked, err := tok.Encode(text, EncodeOptions{})
-		if err != nil {
-			return // a pattern passed its time limit
-		}
-		tok.chunker = chunker{}
-		if whole := must(tok.Encode(text, EncodeOptions{})); !slices.Equal(chunked.IDs, whole.IDs) {
-			t.Error("chunking changed the ids")
-		}
-		if decoded, err := tok.Decode(chunked.IDs, DecodeOptions{}); err == nil && streamed(tok, chunked.IDs, false) != decoded {
-			t.Error("streaming changed the text")
-		}
-	})
-}

@@ -34,8 +34,8 @@ func (t *Tokenizer) EncodePairWindows(first, second string, overlap int, opts En
 	}
 	left := room - len(a.ids)
 	if left < len(b.ids) && left <= max(overlap, 0) {
-		return nil, fmt.Errorf("tokenizer: the first text has %d tokens, which leaves too few of the maximum length %d "+
-			"for windows of the second that overlap by %d", len(a.ids), opts.MaxLength, overlap)
+		return nil, fmt.Errorf("tokenizer: the first text has %d tokens, which leaves too few of the "+
+			"maximum length %d for windows that overlap by %d", len(a.ids), opts.MaxLength, overlap)
 	}
 	return b.windows(left, overlap, func(window sequence) Encoding {
 		return t.processor.fill(t.processor.pair, a, window, opts)
@@ -47,7 +47,7 @@ func (s sequence) windows(size, overlap int, encode func(sequence) Encoding) ([]
 	case overlap < 0:
 		return nil, fmt.Errorf("tokenizer: overlap %d is negative", overlap)
 	case len(s.ids) > size && overlap >= size:
-		return nil, fmt.Errorf("tokenizer: overlap %d is not less than the %d tokens of text in a window", overlap, size)
+		return nil, fmt.Errorf("tokenizer: overlap %d is not less than a window's %d tokens of text", overlap, size)
 	}
 	var windows []Encoding
 	for start := 0; ; start += size - overlap {
