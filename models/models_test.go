@@ -44,8 +44,11 @@ func TestTiedWeightsLoadUnderEitherName(t *testing.T) {
 	for architecture, table := range map[string]string{"gpt2": "wte.weight", "llama": "embed_tokens.weight"} {
 		tied := 0
 		for _, c := range modeltest.Read(t, architecture+"/testdata") {
+			if c.Config == nil { // a case of GGUF
+				continue
+			}
 			folder := c.Folder(t, tenon.F32, "{}")
-			if tied > 0 || !renameWeight(t, folder, table, "lm_head.weight") {
+			if !renameWeight(t, folder, table, "lm_head.weight") {
 				continue
 			}
 			tied++
