@@ -21,7 +21,7 @@ import numpy as np
 import torch
 import transformers
 from lm_cases import seeded
-from PIL import Image
+from PIL import Image, PngImagePlugin
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 from transformers.image_utils import load_image
@@ -87,6 +87,12 @@ def samples() -> Iterator[tuple[str, bytes]]:
     for orientation in range(1, 9):
         suffix = ["jpg", "png", "webp"][orientation % 3]
         yield encoded(rgb.crop((0, 0, 11, 7)), f"turned-{orientation}.{suffix}", exif=turned(orientation))
+    xmp, chunks, corner = b'<x tiff:Orientation="6"/>', PngImagePlugin.PngInfo(), rgb.crop((0, 0, 11, 7))
+    chunks.add_itxt("XML:com.adobe.xmp", xmp)
+    yield encoded(corner, "xmp.png", pnginfo=chunks)
+    yield encoded(corner, "xmp.webp", xmp=xmp)
+    yield encoded(corner, "xmp.jpg", xmp=xmp)
+    yield encoded(corner, "xmp-and-exif.jpg", xmp=xmp, exif=turned(1))
 
 
 CROP = {"do_center_crop": True, "crop_size": {"height": 12, "width": 15}}

@@ -115,7 +115,7 @@ func decodeJPEG(data []byte, s *scratch) (raster, error) {
 	if err != nil {
 		return raster{}, err
 	}
-	return fromJPEG(m).upright(orientation(m.EXIF), s), nil
+	return fromJPEG(m).upright(metadata{m.EXIF, m.XMP}.orientation(), s), nil
 }
 
 func decodeChecked(
@@ -136,7 +136,7 @@ func decodeChecked(
 }
 
 func decodePNG(data []byte, s *scratch) (raster, error) {
-	exif, err := pngEXIF(data)
+	meta, err := pngMetadata(data)
 	if err != nil {
 		return raster{}, err
 	}
@@ -144,11 +144,11 @@ func decodePNG(data []byte, s *scratch) (raster, error) {
 	if err != nil {
 		return raster{}, err
 	}
-	return fromImage(m).upright(orientation(exif), s), nil
+	return fromImage(m).upright(meta.orientation(), s), nil
 }
 
 func decodeWebP(data []byte, s *scratch) (raster, error) {
-	exif, err := webpEXIF(data)
+	meta, err := webpMetadata(data)
 	if err != nil {
 		return raster{}, err
 	}
@@ -163,7 +163,7 @@ func decodeWebP(data []byte, s *scratch) (raster, error) {
 	case *image.NYCbCrA:
 		p = fromLossyWebP(&m.YCbCr)
 	}
-	return p.upright(orientation(exif), s), nil
+	return p.upright(meta.orientation(), s), nil
 }
 
 func decodeBMP(data []byte, _ *scratch) (raster, error) {

@@ -33,6 +33,7 @@ type Image struct {
 	Space         Space
 	Planes        []Plane
 	EXIF          []byte // a TIFF structure, or nil
+	XMP           []byte
 }
 
 // A Plane is one component. Each of its samples covers Across by Down pixels.
@@ -145,6 +146,8 @@ func (d *decoder) read(marker byte, segment []byte) error {
 		d.jfif = true
 	case marker == appEXIF && d.EXIF == nil && bytes.HasPrefix(segment, []byte("Exif\x00\x00")):
 		d.EXIF = segment[6:]
+	case marker == appEXIF && bytes.HasPrefix(segment, []byte("http://ns.adobe.com/xap/1.0/\x00")):
+		d.XMP = segment
 	case marker == appAdobe && len(segment) >= 12 && bytes.HasPrefix(segment, []byte("Adobe")):
 		d.adobeTransform = int(segment[11])
 	}

@@ -6,42 +6,50 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 )
 
-// pngEXIF returns the eXIf chunk, if there is one. Going through the chunks finds a cut before any is inflated.
-func pngEXIF(data []byte) (exif []byte, err error) {
+// metadata is where a file may say which way is up.
+type metadata struct{ exif, xmp []byte }
+
+// pngMetadata goes through all the chunks, which also finds a cut before any is inflated.
+func pngMetadata(data []byte) (m metadata, err error) {
 	const signature, framing = 8, 12
 	for rest := data[min(signature, len(data)):]; len(rest) >= framing; {
 		size := int64(binary.BigEndian.Uint32(rest))
 		if size > int64(len(rest)-framing) {
 			break
 		}
-		switch string(rest[4:8]) {
-		case "eXIf":
-			exif = rest[8:][:size]
-		case "IEND":
-			return exif, nil
+		switch name, body := string(rest[4:8]), rest[8:][:size]; {
+		case name == "eXIf":
+			m.exif = body
+		case name == "iTXt" && bytes.HasPrefix(body, []byte("XML:com.adobe.xmp\x00")):
+			m.xmp = body
+		case name == "IEND":
+			return m, nil
 		}
 		rest = rest[framing+size:]
 	}
-	return nil, io.ErrUnexpectedEOF
+	return m, io.ErrUnexpectedEOF
 }
 
-// webpEXIF is pngEXIF for a WebP file. It also checks the size of the frame, which need not be that of the canvas.
-func webpEXIF(data []byte) (exif []byte, err error) {
+// webpMetadata also checks the size of the frame, which need not be that of the canvas.
+func webpMetadata(data []byte) (m metadata, err error) {
 	const framing, sideBits, sideMask = 8, 14, 1<<14 - 1
 	end := framing + int64(binary.LittleEndian.Uint32(data[4:]))
 	if end > int64(len(data)) {
-		return nil, io.ErrUnexpectedEOF
+		return m, io.ErrUnexpectedEOF
 	}
 	for rest := data[min(signatureBytes, end):end]; len(rest) >= framing && err == nil; {
 		size := int64(binary.LittleEndian.Uint32(rest[4:]))
 		if size > int64(len(rest)-framing) {
-			return nil, io.ErrUnexpectedEOF
+			return m, io.ErrUnexpectedEOF
 		}
 		switch name, body := string(rest[:4]), rest[framing:][:size]; {
 		case name == "EXIF":
-			exif = body
+			m.exif = body
+		case name == "XMP ":
+			m.xmp = body
 		case name == "ANIM":
 			err = fmt.Errorf("an animation: %w", errors.ErrUnsupported)
 		case name == "VP8 " && size >= 10:
@@ -53,15 +61,26 @@ func webpEXIF(data []byte) (exif []byte, err error) {
 		}
 		rest = rest[min(framing+size+size%2, int64(len(rest))):]
 	}
-	return exif, err
+	return m, err
 }
 
-// orientation returns the value of that tag. As in viewers, EXIF data that cannot be read counts as none.
-func orientation(exif []byte) int {
+var xmpOrientation = regexp.MustCompile(`tiff:Orientation(?:="|>)([0-9])`)
+
+// orientation prefers EXIF to XMP, as Pillow does. It is 0 if neither has one.
+func (m metadata) orientation() int {
+	tag := exifOrientation(m.exif)
+	if match := xmpOrientation.FindSubmatch(m.xmp); tag == 0 && match != nil {
+		return int(match[1][0] - '0')
+	}
+	return tag
+}
+
+// exifOrientation takes data that cannot be read as none, as viewers do.
+func exifOrientation(exif []byte) int {
 	const header, entryBytes, orientationTag, longType = 8, 12, 0x0112, 4
 	exif = bytes.TrimPrefix(exif, []byte("Exif\x00\x00"))
 	if len(exif) < header {
-		return 1
+		return 0
 	}
 	var order binary.ByteOrder = binary.BigEndian
 	if exif[0] == 'I' {
@@ -69,7 +88,7 @@ func orientation(exif []byte) int {
 	}
 	directory := int64(order.Uint32(exif[4:]))
 	if directory+2 > int64(len(exif)) {
-		return 1
+		return 0
 	}
 	count, entries := order.Uint16(exif[directory:]), exif[directory+2:]
 	for i := range min(int(count), len(entries)/entryBytes) {
@@ -81,7 +100,7 @@ func orientation(exif []byte) int {
 			return int(order.Uint16(entry[8:]))
 		}
 	}
-	return 1
+	return 0
 }
 
 // A turn mirrors the stored picture, and then perhaps swaps its axes.
