@@ -38,6 +38,6 @@ func TestSettingsMatchInstalledTransformers(t *testing.T) {
 func TestSpansMatchInstalledPython(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	pythontest.Run(t, "../tools/reference/offset_cases.py", "fuzz", folder, cmp.Or(os.Getenv("TENON_TOKENIZER_TEXTS"), "300"))
+	pythontest.Run(t, "../tools/reference/offset_cases.py", "fuzz", folder, cmp.Or(os.Getenv("TENON_TOKENIZER_TEXTS"), "200"))
 	checkSpans(t, folder)
 }

@@ -92,7 +92,7 @@ def variants() -> dict[str, Json]:
 # Folders with no tokenizer.json
 
 
-def train_pieces(algorithm: str, **settings: object) -> bytes:
+def train_pieces(algorithm: str, **settings: Any) -> bytes:
     model = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder:
         rules = Path(folder, "rules.tsv")  # the usual table takes 230 kB
@@ -201,7 +201,7 @@ def case(tokenizer: Tokenizer, rng: random.Random, special: list[str], kind: int
         given |= {"MaxLength": first + rng.randrange(10, 30), "Overlap": rng.randrange(4)}
         strategy = "only_second" if kind == 2 else "only_first"
         tokenizer.enable_truncation(given["MaxLength"], stride=given["Overlap"], strategy=strategy)
-    encoding = tokenizer.encode(*texts)
+    encoding = tokenizer.encode(texts[0], texts[1] if len(texts) == 2 else None)
     windows = [encoding, *(encoding.overflowing if "Overlap" in given else [])]
     if kind == 0:
         given["Decoded"] = tokenizer.decode(encoding.ids, skip_special_tokens=False)
