@@ -19,10 +19,12 @@ const promptFlag, promptTextFlag = "prompt", "prompt-text"
 func embedCommand() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
-		Use:   "embed MODEL [TEXT...]",
-		Short: "Turn texts into vectors",
-		Long:  "Print one JSON array a line for each TEXT or, with none, for each line of standard input.\n" + modelHelp,
+		Use:   "embed MODEL [INPUT...]",
+		Short: "Turn texts or images into vectors",
+		Long: "Print one JSON array a line for each INPUT or, with none, for each line of standard input.\n" +
+			inputHelp + modelHelp,
 		Example: "  tenon embed sentence-transformers/all-MiniLM-L6-v2 \"A fox.\" \"A dog.\"\n" +
+			"  tenon embed facebook/dinov2-small photo.jpg\n" +
 			"  tenon embed ./model --prompt passage --out vectors.npy < lines.txt",
 		Args: cobra.MatchAll(textArgs("MODEL"), func(cmd *cobra.Command, _ []string) error {
 			if out == "" && cmd.Flags().Changed("out") {
@@ -35,6 +37,7 @@ func embedCommand() *cobra.Command {
 	cmd.Flags().StringVar(&out, "out", "", "write the vectors to `F.npy` instead, as one float32 matrix")
 	cmd.Flags().String(promptFlag, "", "put the model's prompt of this `NAME`, such as query, before each text")
 	cmd.Flags().String(promptTextFlag, "", "put `TEXT` before each text, as its prompt")
+	cmd.Flags().Bool(textsFlag, false, "for CLIP or SigLIP, take the inputs as texts and not as image files")
 	cmd.MarkFlagsMutuallyExclusive(promptFlag, promptTextFlag)
 	return withLongTexts(cmd)
 }
@@ -45,7 +48,7 @@ func embed(cmd *cobra.Command, name string, inputs []string, out string) error {
 			return err
 		}
 	}
-	vectors, width, err := embedTexts(cmd, name, inputs)
+	vectors, width, err := embedJob(cmd, name, inputs)
 	if err != nil {
 		return err
 	}
@@ -56,11 +59,18 @@ func embed(cmd *cobra.Command, name string, inputs []string, out string) error {
 	return atomicfile.Write(out, func(w io.Writer) error { return saveVectors(cmd.Context(), vectors, width, w, out) })
 }
 
-// embedTexts returns the job, and the width of its vectors.
-func embedTexts(cmd *cobra.Command, name string, texts []string) (job[[]float32], int, error) {
-	model, meter, err := loadEncoder(cmd, name)
+// embedJob returns the job, and the width of its vectors.
+func embedJob(cmd *cobra.Command, name string, inputs []string) (job[[]float32], int, error) {
+	loaded, meter, err := loadModel(cmd, name)
+	if err != nil {
+		return job[[]float32]{}, 0, err
+	}
+	if loaded.Vision != nil {
+		vectors, err := embedImages(cmd, loaded.Vision, inputs)
+		return vectors, loaded.Vision.Width(), err
+	}
+	model := loaded.Text
 	switch {
-	case err != nil:
 	case cmd.Flags().Changed(promptFlag):
 		model, err = model.WithPrompt(cmd.Flag(promptFlag).Value.String())
 	case cmd.Flags().Changed(promptTextFlag):
@@ -69,7 +79,7 @@ func embedTexts(cmd *cobra.Command, name string, texts []string) (job[[]float32]
 	if err != nil {
 		return job[[]float32]{}, 0, err
 	}
-	return textJob(cmd, texts, meter, model.Embed), model.Width(), nil
+	return textJob(cmd, inputs, meter, model.Embed), model.Width(), nil
 }
 
 // saveVectors writes an .npy file. Its header counts the rows, so they wait in a temporary file and not in memory.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon-ml/tenon/models"
 	"github.com/tenon-ml/tenon/models/bert"
 )
 
@@ -19,7 +20,7 @@ const (
 
 var longTexts = map[string]bert.LongTexts{"refuse": bert.Refuse, "truncate": bert.Truncate, "average": bert.Average}
 
-// withLongTexts gives a subcommand the flag that loadEncoder reads.
+// withLongTexts gives a subcommand the flag that loadModel reads.
 func withLongTexts(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().String(longTextsFlag, "refuse",
 		"`WHAT` to do with a text that is too long for the model: refuse, truncate, or average its windows")
@@ -41,22 +42,34 @@ func textArgs(required ...string) cobra.PositionalArgs {
 	}
 }
 
-// loadEncoder returns a model that reports its progress to a new meter.
-func loadEncoder(cmd *cobra.Command, name string) (*bert.Model, *meter, error) {
+// loadModel refuses a model that the subcommand is not for. An encoder of text reports its progress to the meter.
+func loadModel(cmd *cobra.Command, name string) (*models.Model, *meter, error) {
 	compile, err := deviceOptions(cmd)
 	if err != nil {
 		return nil, nil, err
 	}
-	opts := bert.Options{Progress: progressWriter(cmd), Compile: compile}
+	opts := models.Options{Task: cmd.Name(), Progress: progressWriter(cmd), Compile: compile}
 	if flag := cmd.Flag(longTextsFlag); flag != nil {
 		opts.LongTexts = longTexts[flag.Value.String()]
 	}
-	model, err := bert.Load(cmd.Context(), name, opts)
+	model, err := models.Load(cmd.Context(), name, opts)
 	if err != nil {
 		return nil, nil, err
 	}
 	m := &meter{w: opts.Progress}
-	return model.WithProgress(m.report), m, nil
+	if model.Text != nil {
+		model.Text = model.Text.WithProgress(m.report)
+	}
+	return model, m, nil
+}
+
+// loadEncoder is loadModel for a subcommand that only encoders of text have.
+func loadEncoder(cmd *cobra.Command, name string) (*bert.Model, *meter, error) {
+	model, m, err := loadModel(cmd, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return model.Text, m, nil
 }
 
 // textJob is a job whose messages say which text was refused, and what to do about it.
