@@ -26,7 +26,7 @@ func TestHelp(t *testing.T) {
 // The scripts ask __complete, which lists the words and then a number that says what else to offer.
 func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
-		"emb":                                "embed\tTurn texts into vectors\n:4\n",
+		"emb":                                "embed\tTurn texts or images into vectors\n:4\n",
 		"info ":                              ":4\n",
 		"inspect ":                           ":0\n",
 		"embed model ":                       ":4\n",

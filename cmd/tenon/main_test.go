@@ -171,7 +171,7 @@ func TestErrorsAreOneLine(t *testing.T) {
 	}{
 		{[]string{"embed", "nobody/nothing", "a"}, exitFailure, "nobody/nothing"},
 		{[]string{"embed", t.TempDir(), "a"}, exitFailure, "config.json"},
-		{[]string{"embed", changed("config.json", `{"model_type":"gpt2"}`), "a"}, exitFailure, `unsupported architecture "gpt2"`},
+		{[]string{"embed", changed("config.json", `{"model_type":"gpt2"}`), "a"}, exitFailure, "gpt2 model; use tenon generate"},
 		{[]string{"embed", cut, "a"}, exitFailure, "model.safetensors: cut off"},
 		{[]string{"embed", tinyModel, "a", "--out", filepath.Join(cut, "absent", "v.npy")}, exitFailure, "v.npy"},
 		{[]string{"inspect", filepath.Join(cut, "model.safetensors")}, exitFailure, "cut off"},
