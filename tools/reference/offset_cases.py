@@ -97,7 +97,9 @@ def train_pieces(algorithm: str, **settings: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         rules = Path(folder, "rules.tsv")  # the usual table takes 230 kB
         rules.write_text("9\t20\nA\t20\nA0\t20\nAD\t\nFB01\t66 69\n65 301\tE9\n2581\t20\n", encoding="utf-8")
+        settings.setdefault("vocab_size", 200)
         sentencepiece.SentencePieceTrainer.train(
+            normalization_rule_tsv=str(rules),
             sentence_iterator=iter(ascii_corpus()[:300]),
             model_writer=model,
             model_type=algorithm,
@@ -105,7 +107,7 @@ def train_pieces(algorithm: str, **settings: Any) -> bytes:
             hard_vocab_limit=False,
             minloglevel=2,
             num_threads=1,
-            **{"vocab_size": 200, "normalization_rule_tsv": str(rules)} | settings,
+            **settings,
         )
     return model.getvalue()
 
