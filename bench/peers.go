@@ -28,6 +28,7 @@ var peers = []peer{
 	{"numpy.avx2", narrowNumPyPeer},
 	{"gomlx", gomlxPeer},
 	{"llama.cpp", llamaCppPeer},
+	{"ctranslate2", pythonPeer},
 }
 
 // threadSettings are the variables from which the contenders take their number of threads.

@@ -68,7 +68,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
-	attentionWorkloads(), loopWorkloads(), photoWorkloads, textWorkloads)
+	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads)
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -116,6 +116,7 @@ var programs = map[string]loader{
 	"onnx":              loadONNX,
 	"photos":            loadPhotos,
 	"append":            loadAppend,
+	"transcribe":        loadTranscribe,
 	"perplexity":        loadPerplexity,
 	"train-mlp":         training(mlp),
 	"train-cnn":         training(cnn),
@@ -158,6 +159,8 @@ func (w workload) task(ctx context.Context) (task wire.Task, err error) {
 	task.Varies = w.sizes.varies()
 	if w.gguf != "" {
 		task.Model, err = ggufFile(ctx, w.model, w.gguf)
+	} else if w.program == "transcribe" {
+		task.Model, err = prepareSpeech(ctx, w.model)
 	} else if w.imported {
 		task.Model, err = exportFile(ctx, w.model)
 	} else if w.model != "" {

@@ -43,6 +43,10 @@ def open_peer(name: str) -> tuple[str, Callable[[Task], Variants]]:
         import peer_llama_cpp
 
         return peer_llama_cpp.VERSION, peer_llama_cpp.load
+    if name == "ctranslate2":
+        import peer_ctranslate2
+
+        return peer_ctranslate2.VERSION, peer_ctranslate2.load
     raise SystemExit(f"no peer is called {name}")
 
 
