@@ -52,7 +52,7 @@ linters:
     depguard:
       rules:
         core:
-          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/graphtest/**", "!**/{bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
+          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/graphtest/**", "!**/{audio,bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/tenon-ml/tenon/internal]
         foundations:
@@ -63,6 +63,7 @@ linters:
             - github.com/tenon-ml/tenon/internal/base/dtype
             - github.com/tenon-ml/tenon/internal/base/fault
             - github.com/tenon-ml/tenon/internal/base/lru
+            - github.com/tenon-ml/tenon/internal/base/textfile
             - github.com/tenon-ml/tenon/internal/runtime/memory
           deny:
             - { pkg: github.com/tenon-ml/tenon, desc: these know neither graphs nor tensors }

@@ -13,6 +13,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -80,7 +81,8 @@ func NewReader(from io.Reader, opts Options) (*Reader, error) {
 		return nil, fmt.Errorf("Options.MaxDuration cannot be %v", opts.MaxDuration)
 	}
 	longest := cmp.Or(opts.MaxDuration, defaultLongest)
-	s, err := openStream(&input{Reader: bufio.NewReaderSize(from, bufferBytes), whole: sectionOf(from), longest: longest})
+	in := &input{Reader: bufio.NewReaderSize(from, bufferBytes), whole: sectionOf(from), longest: longest}
+	s, err := openStream(in)
 	if err == nil {
 		err = checkRate(s.rate)
 	}
@@ -185,7 +187,7 @@ func Load(ctx context.Context, path string, opts Options) ([]float32, error) {
 	piece := make([]float32, 1<<16)
 	for ctx.Err() == nil {
 		n, err := r.Read(piece)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return samples, nil
 		}
 		if err != nil {

@@ -59,9 +59,9 @@ func readAll(from io.Reader, opts audio.Options) ([]float32, error) {
 		n, err := r.Read(piece)
 		samples = append(samples, piece[:n]...)
 		switch {
-		case err == io.EOF && r.Len() >= 0 && r.Len() != int64(len(samples)):
+		case errors.Is(err, io.EOF) && r.Len() >= 0 && r.Len() != int64(len(samples)):
 			panic("Len is not the number of samples")
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return samples, nil
 		case err != nil:
 			return nil, err
@@ -141,7 +141,8 @@ func TestCutOffRecordings(t *testing.T) {
 	for _, name := range []string{"source.wav", "rf64-double.wav", "mid_side.flac", "unjoined.mp3"} {
 		data := files[name]
 		for _, size := range []int{20, len(data) - 960, len(data) - 700, len(data) - 1} {
-			if _, err := audio.NewReader(bytes.NewReader(data[:size]), audio.Options{}); !errors.Is(err, io.ErrUnexpectedEOF) {
+			_, err := audio.NewReader(bytes.NewReader(data[:size]), audio.Options{})
+			if !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Errorf("opening %d bytes of %s: %v", size, name, err)
 			}
 			if _, err := readAll(pipe(data[:size]), audio.Options{}); !errors.Is(err, io.ErrUnexpectedEOF) {

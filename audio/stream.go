@@ -108,7 +108,8 @@ func openStream(in *input) (stream, error) {
 		}
 		for _, other := range otherFormats {
 			if strings.HasPrefix(start[min(other.offset, len(start)):], other.magic) {
-				return stream{}, fmt.Errorf("the recording is %s, not WAV, FLAC or MP3: %w", other.name, errors.ErrUnsupported)
+				return stream{}, fmt.Errorf("the recording is %s, not WAV, FLAC or MP3: %w",
+					other.name, errors.ErrUnsupported)
 			}
 		}
 		switch start[:min(4, len(start))] {

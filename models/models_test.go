@@ -89,7 +89,8 @@ func TestPyTorchFilesAreReadWhenThereAreNoSafetensors(t *testing.T) {
 	folder := modeltest.Read(t, "gpt2/testdata")["gpt2"].Folder(t, tenon.F32, "{}")
 	expect := func(want string) {
 		t.Helper()
-		if _, err := models.Load(t.Context(), folder, models.Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := models.Load(t.Context(), folder, models.Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

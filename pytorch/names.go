@@ -84,7 +84,8 @@ func (n *namer) add(v *view, path []any) error {
 		case int64:
 			parts[i] = strconv.FormatInt(key, 10)
 		default:
-			return fmt.Errorf("a tensor under %.200q has a key that is no string or integer", strings.Join(parts[:i], "."))
+			return fmt.Errorf("a tensor under %.200q has a key that is no string or integer",
+				strings.Join(parts[:i], "."))
 		}
 		n.nameBytes += len(parts[i]) + 1
 		if n.nameBytes > mostNameBytes {

@@ -93,7 +93,8 @@ func (v *view) measure() error {
 		return fmt.Errorf("a tensor of sizes %v reaches outside its storage", v.sizes)
 	}
 	if count > max(held, mostRepeated) {
-		return fmt.Errorf("a tensor of sizes %v repeats its storage past the limit of %d elements", v.sizes, mostRepeated)
+		return fmt.Errorf("a tensor of sizes %v repeats its storage past the limit of %d elements",
+			v.sizes, mostRepeated)
 	}
 	v.count, v.span = int64(count), int64(span)
 	return nil

@@ -33,7 +33,8 @@ func ParseInfo(block []byte) Info {
 	fields := binary.BigEndian.Uint64(block[10:])
 	return Info{
 		Rate: int(fields >> 44), Length: int64(fields & (1<<36 - 1)),
-		blockSize: int(binary.BigEndian.Uint16(block[2:])), channels: int(fields>>41&7) + 1, bits: int(fields>>36&31) + 1,
+		blockSize: int(binary.BigEndian.Uint16(block[2:])),
+		channels:  int(fields>>41&7) + 1, bits: int(fields>>36&31) + 1,
 	}
 }
 
