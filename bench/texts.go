@@ -21,7 +21,8 @@ var textWorkloads = []workload{
 }
 
 var words = strings.Fields(`the of and a to in is was for on that with as by at from river city market engine
-	winter school doctor garden, report. opened carried measured quickly northern unexpected harbourside 1987 tokenizer`)
+	winter school doctor garden, report. opened carried measured quickly northern unexpected
+	harbourside 1987 tokenizer`)
 
 // lines makes the bytes of so many texts, a line each. Their numbers of words are uniform in the logarithm.
 func lines(count int, fewest, most float64) filler {

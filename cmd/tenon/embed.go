@@ -120,5 +120,6 @@ func saveVectors(ctx context.Context, vectors job[[]float32], width int, w io.Wr
 func matrixHeader(rows, width int) []byte {
 	const length = 118 // of what follows the magic, the version and this number
 	fields := fmt.Sprintf("{'descr': '<f4', 'fortran_order': False, 'shape': (%d, %d), }", rows, width)
-	return fmt.Appendf(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), length), "%-*s\n", length-1, fields)
+	start := binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), length)
+	return fmt.Appendf(start, "%-*s\n", length-1, fields)
 }

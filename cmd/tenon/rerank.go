@@ -14,11 +14,13 @@ func rerankCommand() *cobra.Command {
 	return withLongTexts(&cobra.Command{
 		Use:   "rerank MODEL QUERY [TEXT...]",
 		Short: "Order texts by how well they suit a query",
-		Long: "For each TEXT or, with none, each line of standard input, print a line of JSON: {\"index\",\"score\"}.\n" +
-			"The best comes first, and indices count from 0.\n" + modelHelp,
+		Long: "For each TEXT or, with none, each line of standard input, print a line of JSON:\n" +
+			"{\"index\",\"score\"}. The best comes first, and indices count from 0.\n" + modelHelp,
 		Example: "  tenon rerank cross-encoder/ms-marco-MiniLM-L6-v2 \"What do foxes eat?\" < passages.txt",
 		Args:    textArgs("MODEL", "QUERY"),
-		RunE:    action(func(cmd *cobra.Command, args []string) error { return rerank(cmd, args[0], args[1], args[2:]) }),
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			return rerank(cmd, args[0], args[1], args[2:])
+		}),
 	})
 }
 

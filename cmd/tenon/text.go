@@ -15,7 +15,8 @@ import (
 
 const (
 	longTextsFlag = "long-texts"
-	modelHelp     = "MODEL is a folder, or a name on the Hugging Face Hub. Put -- before a text that starts with a dash."
+	modelHelp     = "MODEL is a folder, or a name on the Hugging Face Hub.\n" +
+		"Put -- before a text that starts with a dash."
 )
 
 var longTexts = map[string]bert.LongTexts{"refuse": bert.Refuse, "truncate": bert.Truncate, "average": bert.Average}
@@ -73,7 +74,9 @@ func loadEncoder(cmd *cobra.Command, name string) (*bert.Model, *meter, error) {
 }
 
 // textJob is a job whose messages say which text was refused, and what to do about it.
-func textJob[T any](cmd *cobra.Command, texts []string, m *meter, task func(context.Context, []string) ([]T, error)) job[T] {
+func textJob[T any](
+	cmd *cobra.Command, texts []string, m *meter, task func(context.Context, []string) ([]T, error),
+) job[T] {
 	return newJob(cmd, "text", texts, m, func(ctx context.Context, texts []string) ([]T, error) {
 		if i := slices.IndexFunc(texts, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
 			return nil, &inputError{i, "is not UTF-8; convert it, as with iconv -f cp1252 -t utf-8"}

@@ -54,9 +54,9 @@ type config struct {
 	Dropout     float64  `json:"hidden_dropout_prob"`
 	HeadDropout *float64 `json:"classifier_dropout"`
 
-	LabelNames map[int]string `json:"id2label"`
-	Labels     int            `json:"num_labels"`
-	Problem    string         `json:"problem_type"`
+	LabelNames map[int]any `json:"id2label"` // texts, or in some files numbers
+	Labels     int         `json:"num_labels"`
+	Problem    string      `json:"problem_type"`
 
 	// Older releases of CrossEncoder keep their activation here.
 	CrossEncoder struct {
@@ -137,7 +137,7 @@ func (c *config) labels() ([]string, error) {
 		case !listed:
 			return nil, fmt.Errorf("config.json: id2label has no label %d", i)
 		}
-		names[i] = name
+		names[i] = fmt.Sprint(name)
 	}
 	return names, nil
 }

@@ -45,7 +45,9 @@ type debertaConv struct {
 }
 
 func (c *debertaConfig) newEncoder() encoder {
-	e := &debertaEncoder{Embeddings: c.newEmbeddings(c.EmbeddingWidth), Layers: layer.Stack(c.Layers, c.newLayer), config: c}
+	e := &debertaEncoder{
+		Embeddings: c.newEmbeddings(c.EmbeddingWidth), Layers: layer.Stack(c.Layers, c.newLayer), config: c,
+	}
 	e.Embeddings.Norm = c.norm()
 	if !c.Absolute {
 		e.Embeddings.Positions = nn.Embedding{}
@@ -61,7 +63,8 @@ func (c *debertaConfig) newEncoder() encoder {
 	}
 	if c.ConvSize > 0 {
 		o := tenon.ConvOptions{Input: []tenon.Axis{D, Seq}, Padding: []int{c.ConvSize / 2}, Groups: c.ConvGroups}
-		e.Conv = &debertaConv{layer.Conv(D.Of(c.Width/c.ConvGroups), D.Of(c.Width), []int{c.ConvSize}, true, o), c.norm()}
+		conv := layer.Conv(D.Of(c.Width/c.ConvGroups), D.Of(c.Width), []int{c.ConvSize}, true, o)
+		e.Conv = &debertaConv{conv, c.norm()}
 	}
 	return e
 }

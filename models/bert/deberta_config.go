@@ -47,7 +47,8 @@ func (c choices) has(name string) bool { return slices.Contains(c, name) }
 
 func debertaDefaults() architecture {
 	c := &debertaConfig{
-		config: bertDefaults("deberta"), Absolute: true, ConvGroups: 1, ConvActivation: "tanh", PoolerActivation: "gelu",
+		config: bertDefaults("deberta"), Absolute: true,
+		ConvGroups: 1, ConvActivation: "tanh", PoolerActivation: "gelu",
 	}
 	c.Vocab, c.Segments, c.Epsilon, c.needsRows = 128100, 0, 1e-7, true
 	c.Layers, c.Heads, c.Width, c.Wide = 24, 24, 1536, 6144

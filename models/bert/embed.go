@@ -35,9 +35,7 @@ func (m *Model) runTexts(ctx context.Context, task string, texts []string) ([][]
 }
 
 // runEach does a task for the sequences that read gives for each text. It returns those, and the result of each.
-func (m *Model) runEach(
-	ctx context.Context, task string, texts []string, read func(i int, text string) ([]sequence, error),
-) ([]sequence, [][]float32, error) {
+func (m *Model) runEach(ctx context.Context, task string, texts []string, read reading) ([]sequence, [][]float32, error) {
 	if err := m.kind.Require(task); err != nil {
 		return nil, nil, err
 	}

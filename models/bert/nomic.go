@@ -76,8 +76,9 @@ func (c *nomicConfig) complete() error {
 		c.Positions = min(c.Positions, c.Trained)
 	}
 	refused := map[string]bool{
-		"rotary_emb_scale_base": c.Decay != 0, "rotary_emb_fraction": c.Fraction != 1, "moe_every_n_layers": c.Experts > 0,
-		"prenorm": c.PreNorm, "causal": c.Causal, "use_rms_norm": c.RMSNorm, "parallel_block": c.Parallel,
+		"rotary_emb_scale_base": c.Decay != 0, "rotary_emb_fraction": c.Fraction != 1,
+		"moe_every_n_layers": c.Experts > 0,
+		"prenorm":            c.PreNorm, "causal": c.Causal, "use_rms_norm": c.RMSNorm, "parallel_block": c.Parallel,
 		"scale_attn_by_inverse_layer_idx": c.ByLayer,
 		"num_heads_kv":                    c.KeyGroups != 0 && c.KeyGroups != c.Heads,
 		"head_dim":                        c.HeadWidth != 0 && c.HeadWidth*c.Heads != c.Width,

@@ -155,7 +155,8 @@ func (p pass) rowLengths() tenon.Tensor {
 	return p.lengths
 }
 
-// attendInRows is attend for the results of [pass.toRows], with a bias for each query and key. A scale of 0 is the usual.
+// attendInRows is attend for the results of [pass.toRows], with a bias for each query and key.
+// A scale of 0 is the usual one.
 func (p pass) attendInRows(q, k, v, bias tenon.Tensor, scale float64) tenon.Tensor {
 	return p.fromRows(attention(q, k, v, tenon.AttentionOptions{KeyLength: p.rowLengths(), Bias: bias, Scale: scale}))
 }

@@ -42,8 +42,11 @@ func (r *textReader) sequenceOf(e tokenizer.Encoding) sequence {
 	return s
 }
 
+// A reading gives the sequences for one of a call's texts.
+type reading func(index int, text string) ([]sequence, error)
+
 // readEach returns the sequences that read gives for each text, in order.
-func readEach(ctx context.Context, texts []string, read func(i int, text string) ([]sequence, error)) ([]sequence, error) {
+func readEach(ctx context.Context, texts []string, read reading) ([]sequence, error) {
 	texts = slices.Clone(texts) // the work may outlast this call
 	return interrupt.Call(ctx, func() ([]sequence, error) {
 		all := make([]sequence, 0, len(texts))

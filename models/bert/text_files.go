@@ -58,7 +58,9 @@ func readTextReader(from pretrained.Folder, c *config, prompt string, scores boo
 		return nil, fmt.Errorf("a limit of %v tokens (max_seq_length or model_max_length) leaves no room for text",
 			limit)
 	}
-	tok, err := interrupt.Call(from.Context, func() (*tokenizer.Tokenizer, error) { return readTokenizer(from, s.Lower) })
+	tok, err := interrupt.Call(from.Context, func() (*tokenizer.Tokenizer, error) {
+		return readTokenizer(from, s.Lower)
+	})
 	if err != nil {
 		return nil, err
 	}
