@@ -20,9 +20,10 @@ const news = "Good evening, and welcome to the news. The government announced to
 	"care on the mountain roads. That is all for this evening. Thank you for listening, and good night."
 
 // speechWorkloads go from a WAV file to its text, greedily and in F32. The input is the file's path.
-var speechWorkloads = []workload{
-	{name: "whisper-tiny", program: "transcribe", model: "openai/whisper-tiny", inputs: []filler{speechPath}, apart: true},
-	{name: "whisper-base", program: "transcribe", model: "openai/whisper-base", inputs: []filler{speechPath}, apart: true},
+var speechWorkloads = []workload{transcription("whisper-tiny"), transcription("whisper-base")}
+
+func transcription(name string) workload {
+	return workload{name: name, program: "transcribe", model: "openai/" + name, inputs: []filler{speechPath}, apart: true}
 }
 
 func speechFile() string {

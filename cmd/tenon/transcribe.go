@@ -26,7 +26,7 @@ func transcribeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "transcribe MODEL [FILE...]",
 		Short: "Turn speech into text",
-		Long: "Print what is said in each WAV, FLAC or MP3 file, of any length, as it is heard: by default a line a file.\n" +
+		Long: "Print what is said in each WAV, FLAC or MP3 file, of any length: by default a line a file.\n" +
 			"MODEL is a Whisper: a folder, or a name on the Hugging Face Hub.\n" +
 			"A FILE of - is standard input. With no FILE, each line of standard input names one.",
 		Example: "  tenon transcribe openai/whisper-base talk.mp3\n" +

@@ -91,5 +91,6 @@ func cue(s whisper.Segment, point rune, escapes *strings.Replacer) string {
 		return fmt.Sprintf("%02d:%02d:%02d%c%03d",
 			int(d.Hours()), int(d.Minutes())%60, int(d.Seconds())%60, point, d.Milliseconds()%1000)
 	}
-	return fmt.Sprintf("%s --> %s\n%s\n\n", clock(s.Start), clock(s.End), escapes.Replace(strings.TrimSpace(oneLine(s.Text))))
+	text := escapes.Replace(strings.TrimSpace(oneLine(s.Text)))
+	return fmt.Sprintf("%s --> %s\n%s\n\n", clock(s.Start), clock(s.End), text)
 }

@@ -128,6 +128,13 @@ func (m *Model) complete(ctx context.Context, input string, o GenerateOptions, e
 		return err
 	}
 	stream := t.NewStream(tokenizer.DecodeOptions{SkipSpecial: true})
+	var closer spaceCloser
+	settle := func(text string) string {
+		if m.closesSpaces {
+			return closer.add(text)
+		}
+		return text
+	}
 	for id, err := range m.Generate(ctx, encoding.IDs, o) {
 		if err != nil {
 			return err
@@ -135,10 +142,11 @@ func (m *Model) complete(ctx context.Context, input string, o GenerateOptions, e
 		if _, ok := t.Token(id); !ok {
 			continue // a vocabulary may be padded with ids that have no text
 		}
-		if text, err := stream.Add(id); err != nil || !emit(text) {
+		if text, err := stream.Add(id); err != nil || !emit(settle(text)) {
 			return err
 		}
 	}
-	emit(stream.Flush())
+	last := settle(stream.Flush())
+	emit(last + closeSpaces(closer.held))
 	return nil
 }

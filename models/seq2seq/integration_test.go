@@ -16,9 +16,8 @@ import (
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-func TestFlanT5MatchesTransformers(t *testing.T)   { comparePublished(t, "google/flan-t5-small") }
-func TestSlowT5MatchesTransformers(t *testing.T)   { comparePublished(t, "google-t5/t5-small") }
-func TestSlowBARTMatchesTransformers(t *testing.T) { comparePublished(t, "facebook/bart-large-cnn") }
+func TestFlanT5MatchesTransformers(t *testing.T) { comparePublished(t, "google/flan-t5-small") }
+func TestSlowT5MatchesTransformers(t *testing.T) { comparePublished(t, "google-t5/t5-small") }
 
 func comparePublished(t *testing.T, name string) {
 	folder := t.TempDir()

@@ -29,6 +29,7 @@ type Model struct {
 
 	tokenizer    *tokenizer.Tokenizer
 	tokenizerErr error
+	closesSpaces bool
 }
 
 type network interface {
@@ -66,6 +67,10 @@ func Load(ctx context.Context, name string, opts lm.Options) (*Model, error) {
 	}
 	m := &Model{vocabSize: a.spec.VocabSize, contextLength: a.contextLength}
 	m.config, err = decoding.ReadConfig(folder, m.vocabSize, new(struct{}))
+	if err != nil {
+		return nil, err
+	}
+	m.closesSpaces, err = closesSpaces(folder, kind.Type)
 	if err != nil {
 		return nil, err
 	}

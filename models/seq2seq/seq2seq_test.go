@@ -88,7 +88,8 @@ func TestOptionsReplaceTheConfig(t *testing.T) {
 	c := readCases()["flan"]
 	model := must(c.load(t, "{}", `{"decoder_start_token_id":0,"do_sample":true,"temperature":9,"max_length":16}`))
 	generate := func(beams int, o lm.GenerateOptions) []int32 {
-		return must(collect(model.Generate(t.Context(), c.Input, seq2seq.GenerateOptions{GenerateOptions: o, Beams: beams})))
+		options := seq2seq.GenerateOptions{GenerateOptions: o, Beams: beams}
+		return must(collect(model.Generate(t.Context(), c.Input, options)))
 	}
 	greedy := c.Searches[0].Tokens[:5]
 	var group sync.WaitGroup

@@ -26,7 +26,9 @@ type transcription struct {
 	total    time.Duration
 }
 
-func (m *Model) newTranscription(ctx context.Context, o TranscribeOptions, emit func(Segment) bool) (*transcription, error) {
+func (m *Model) newTranscription(
+	ctx context.Context, o TranscribeOptions, emit func(Segment) bool,
+) (*transcription, error) {
 	language, languageErr := m.prompts.language(o.Language)
 	task, taskErr := m.prompts.task(o.Translate)
 	t := &transcription{Model: m, ctx: ctx, options: o, emit: emit, language: language, task: task}

@@ -187,7 +187,8 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		{"{}", `{"hop_length":128}`, `unsupported setting "hop_length"`},
 		{"{}", `{"feature_size":80}`, `unsupported setting "feature_size"`},
 	} {
-		if _, err := c.load(t, refused.changes, refused.preprocessor); err == nil || !strings.Contains(err.Error(), refused.want) {
+		_, err := c.load(t, refused.changes, refused.preprocessor)
+		if err == nil || !strings.Contains(err.Error(), refused.want) {
 			t.Errorf("got %v, want %s", err, refused.want)
 		}
 	}

@@ -1,7 +1,8 @@
 // Package decoding runs the decoder of an encoder-decoder model a token at a time, and searches for its text.
 //
 // The encoder's keys and values are computed once, as a [Memory] that all beams share. The beams also share one cache
-// of the decoder's own: each token is written once, and a mask shows a beam its ancestors, so reordering copies nothing.
+// of the decoder's own: each token is written once, and a mask shows a beam its ancestors, so reordering
+// copies nothing.
 package decoding
 
 import (
@@ -116,5 +117,7 @@ func New(network Network, spec Spec, opts ...tenon.Option) *Decoder {
 	}
 	logits := func(states tenon.Tensor) tenon.Tensor { return network.Logits(states).Permute(Seq, Vocab) }
 	normalized := func(states tenon.Tensor) tenon.Tensor { return logits(states).LogSoftmax(Vocab) }
-	return &Decoder{spec, tenon.Compile(step, opts...), tenon.Compile(logits, opts...), tenon.Compile(normalized, opts...)}
+	return &Decoder{
+		spec, tenon.Compile(step, opts...), tenon.Compile(logits, opts...), tenon.Compile(normalized, opts...),
+	}
 }
