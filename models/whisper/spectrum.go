@@ -37,31 +37,21 @@ type spectrum struct{ Powers, Frames, Peak tenon.Tensor }
 // windowSamples returns how many samples so many frames reach, rounded up to whole hops.
 func windowSamples(frames int) int { return (frames + frameLength/hop) * hop }
 
-// framesAtOnce keeps the transforms, which are many times the size of their powers, out of the peak of memory.
-const framesAtOnce = 500
-
 func newSpectrum(mels, frames int) func(spectrumInput) spectrum {
 	hann := make([]float32, frameLength)
 	for i := range hann {
 		hann[i] = float32(0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/frameLength))
 	}
 	taper, filters := tenon.Wrap(hann), melFilters(mels)
-	powersOf := func(hops tenon.Tensor, from, to int) tenon.Tensor {
+	return func(in spectrumInput) spectrum {
+		hops := in.Samples.Reshape(tenon.Auto, hop)
 		var parts []tenon.Tensor
 		for i := 0; i*hop < frameLength; i++ {
-			parts = append(parts, hops.Slice(0, from+i, to+i).Slice(1, 0, min(hop, frameLength-i*hop)))
+			parts = append(parts, hops.Slice(0, i, i+frames).Slice(1, 0, min(hop, frameLength-i*hop)))
 		}
 		transform := tenon.Concat(1, parts...).Mul(taper).RFFT(1).Named(decoding.Seq, bin)
 		re, im := transform.Real(), transform.Imag()
-		return re.Mul(re).Add(im.Mul(im)).Dot(filters, bin).MaximumScalar(leastPower).Log().MulScalar(math.Log10E)
-	}
-	return func(in spectrumInput) spectrum {
-		hops := in.Samples.Reshape(tenon.Auto, hop)
-		var pieces []tenon.Tensor
-		for from := 0; from < frames; from += framesAtOnce {
-			pieces = append(pieces, powersOf(hops, from, min(from+framesAtOnce, frames)))
-		}
-		powers := tenon.Concat(decoding.Seq, pieces...)
+		powers := re.Mul(re).Add(im.Mul(im)).Dot(filters, bin).MaximumScalar(leastPower).Log().MulScalar(math.Log10E)
 		s := spectrum{Powers: powers, Frames: in.Frames}
 		s.Peak = tenon.Where(s.within(), powers, in.Peak).Max().Maximum(in.Peak)
 		return s
