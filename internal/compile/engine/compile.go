@@ -59,9 +59,16 @@ func Compile(ctx context.Context, params, outputs []*ir.Node, shared *Constants,
 	if err != nil {
 		return nil, err
 	}
-	program.addedBytes = shared.added + shared.packs.Bytes() - packedBefore
+	packed := shared.packs.Bytes() - packedBefore
+	if packed >= manyPackedBytes {
+		memory.ShedIdle()
+	}
+	program.addedBytes = shared.added + packed
 	return program, nil
 }
+
+// manyPackedBytes marks a model's first compilation, which leaves the pools with blocks that only packing needed.
+const manyPackedBytes = 16 << 20
 
 // function is a traced function as a graph, whose last Params are its constants.
 type function struct {

@@ -95,9 +95,7 @@ func (l *ledger) makeRoom(fits func() bool) bool {
 }
 
 func (l *ledger) collect() {
-	for _, p := range []*pool{results, arenas, scratches, paddings} {
-		p.empty()
-	}
+	ShedIdle()
 	debug.FreeOSMemory()
 	l.sweep()
 }

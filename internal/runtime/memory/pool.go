@@ -186,9 +186,19 @@ func (p *pool) put(bytes []byte) {
 	}
 }
 
+// ShedIdle empties the pools, and gives the pages of their large blocks back at once.
+func ShedIdle() {
+	for _, p := range []*pool{results, arenas, scratches, paddings} {
+		p.empty()
+	}
+}
+
 func (p *pool) empty() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	for _, b := range p.blocks {
+		discard(b.bytes)
+	}
 	p.blocks = nil
 }
 
