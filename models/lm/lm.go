@@ -37,6 +37,8 @@ type Spec struct {
 
 	// Each of the Layers keeps, for a token, Groups keys and values of HeadWidth numbers.
 	Layers, Groups, HeadWidth int
+	// Caches, if not empty, describes each layer in place of those three.
+	Caches []LayerCache
 
 	StopTokens []int32
 
@@ -58,15 +60,20 @@ type Model struct {
 
 // New compiles a network.
 func New(network Network, spec Spec, opts ...tenon.Option) (*Model, error) {
-	if network == nil || min(spec.VocabSize, spec.ContextLength, spec.Layers, spec.Groups, spec.HeadWidth) < 1 {
-		return nil, fmt.Errorf("a model needs a network, and sizes that are all positive: %w", tenon.ErrValue)
+	if network == nil || min(spec.VocabSize, spec.ContextLength) < 1 {
+		return nil, errSpec
 	}
+	layers, err := spec.layerCaches()
+	if err != nil {
+		return nil, err
+	}
+	spec.Caches = layers
 	spec.StopTokens = slices.Clone(spec.StopTokens)
 	spec.Tokenizer = once(spec.Tokenizer, errors.New("the model has no tokenizer"))
 	spec.ChatTemplate = once(spec.ChatTemplate, tokenizer.ErrNoChatTemplate)
 	return &Model{
 		spec:   spec,
-		step:   tenon.Compile(func(in stepInput) stepOutput { return in.through(network) }, opts...),
+		step:   tenon.Compile(func(in stepInput) stepOutput { return in.through(network, layers) }, opts...),
 		logits: tenon.Compile(func(in logitsInput) tenon.Tensor { return in.through(network) }, opts...),
 	}, nil
 }

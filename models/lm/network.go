@@ -26,25 +26,43 @@ type Network interface {
 	Logits(states tenon.Tensor) tenon.Tensor
 }
 
-// A Step is some consecutive tokens on their way through a [Network].
+// A Step is some tokens on their way through a [Network]. They may belong to several sequences,
+// so only the Step's methods may mix one token with another.
 type Step struct {
 	IDs, Positions tenon.Tensor // each {seq}
 
 	start tenon.Tensor
 	cache []layerCache
+
+	layers   []LayerCache
+	routes   stateRoutes
+	lastRows tenon.Tensor
 }
 
 // layerCache has room for a layer's keys and values, as {group, key, chan}.
-type layerCache struct{ Keys, Values tenon.Tensor }
+type layerCache struct{ Keys, Values, History, Matrices tenon.Tensor }
 
 // Attend adds k and v, each {seq, group, chan} in F32, to a layer's cache, and lets each query attend to the
 // tokens up to its own. q may have another axis, for the heads of a group. A scale of 0 means 1/√chan.
 func (s *Step) Attend(layer int, q, k, v tenon.Tensor, scale float64) tenon.Tensor {
+	return s.AttendWith(layer, q, k, v, AttendOptions{Scale: scale})
+}
+
+// AttendOptions are as in [tenon.AttentionOptions]. The window is that of the [LayerCache].
+type AttendOptions struct{ Scale, Softcap float64 }
+
+// AttendWith is [Step.Attend] with more options. If k and v are absent it adds nothing,
+// so a later layer can attend to what the given one has added in this step and before.
+func (s *Step) AttendWith(layer int, q, k, v tenon.Tensor, o AttendOptions) tenon.Tensor {
 	c := &s.cache[layer]
-	c.Keys = c.Keys.DynamicUpdate(k.Rename(Seq, key), key.At(s.start))
-	c.Values = c.Values.DynamicUpdate(v.Rename(Seq, key), key.At(s.start))
+	if k != (tenon.Tensor{}) {
+		c.Keys = c.Keys.DynamicUpdate(k.Rename(Seq, key), key.At(s.start))
+		c.Values = c.Values.DynamicUpdate(v.Rename(Seq, key), key.At(s.start))
+	}
 	return tenon.Attention(q, c.Keys, c.Values, Seq, key, Chan, tenon.AttentionOptions{
-		Scale:      scale,
+		Scale:      o.Scale,
+		Softcap:    o.Softcap,
+		Window:     s.layers[layer].Window,
 		Causal:     true,
 		QueryStart: s.start,
 		KeyLength:  s.start.Add(q.SymbolicSize(Seq).Tensor().Cast(tenon.I32)),
@@ -61,10 +79,13 @@ type stepOutput struct {
 	Cache  []layerCache
 }
 
-func (in stepInput) through(network Network) stepOutput {
+func (in stepInput) through(network Network, layers []LayerCache) stepOutput {
 	ids := in.IDs.Named(Seq)
 	positions := tenon.Iota(ids.SymbolicShape(), Seq).Add(in.Start)
 	s := &Step{IDs: ids, Positions: positions, start: in.Start, cache: slices.Clone(in.Cache)}
+	count, zeros := ids.SymbolicSize(Seq).Tensor().Cast(tenon.I32), tenon.Full(ids.SymbolicShape(), 0)
+	s.layers, s.lastRows = layers, count.AddScalar(-1).Expand(member.Of(1))
+	s.routes = stateRoutes{Offsets: positions.Sub(in.Start), From: zeros, To: zeros, Count: count}
 	states := network.States(s)
 	return stepOutput{states, s.cache}
 }

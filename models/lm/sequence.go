@@ -140,14 +140,24 @@ func (s *Sequence) reserve(ctx context.Context, tokens int) error {
 		capacity *= 2
 	}
 	capacity = min(capacity, spec.ContextLength)
-	room := func() tenon.Tensor {
-		return tenon.Full(tenon.NewShape(tenon.F32, spec.Groups, capacity, spec.HeadWidth).Named(Group, key, Chan), 0)
-	}
-	cache := make([]layerCache, spec.Layers)
-	for i := range cache {
-		c := layerCache{room(), room()}
+	cache := make([]layerCache, len(spec.Caches))
+	for i, l := range spec.Caches {
+		zeros := func(sizes ...int) tenon.Tensor { return tenon.Full(tenon.NewShape(tenon.F32, sizes...), 0) }
+		c := layerCache{
+			zeros(l.Groups, capacity, l.HeadWidth).Named(Group, key, Chan),
+			zeros(l.Groups, capacity, l.HeadWidth).Named(Group, key, Chan),
+			zeros(1, max(l.ConvTaps-1, 0), l.ConvChannels).Named(slot, Tap, Chan),
+			zeros(1, l.DeltaHeads, l.DeltaKeyWidth, l.DeltaValueWidth).Named(slot, Group, Chan, valueChan),
+		}
 		if s.cached > 0 {
-			c = layerCache{c.Keys.DynamicUpdate(s.cache[i].Keys), c.Values.DynamicUpdate(s.cache[i].Values)}
+			old := s.cache[i]
+			c = layerCache{
+				c.Keys.DynamicUpdate(old.Keys), c.Values.DynamicUpdate(old.Values),
+				c.History.DynamicUpdate(old.History), c.Matrices.DynamicUpdate(old.Matrices),
+			}
+		}
+		if err := cmp.Or(tenon.Eval(ctx, c.History), tenon.Eval(ctx, c.Matrices)); err != nil {
+			return err
 		}
 		// Evaluated together, equal tensors could share their memory.
 		if err := cmp.Or(tenon.Eval(ctx, c.Keys), tenon.Eval(ctx, c.Values)); err != nil {

@@ -1,0 +1,66 @@
+package lm
+
+import "github.com/tenon-ml/tenon"
+
+// Tap is the axis of a convolution's weights that runs over tokens, from the oldest to the present one.
+var Tap = tenon.Name("tap")
+
+var slot, member, valueChan = tenon.Name("slot"), tenon.Name("member"), tenon.Name("value")
+
+// stateRoutes says where the sequences of a step find and leave their recurrent states.
+type stateRoutes struct {
+	// For each token: how many of its sequence precede it in the step, and the slots that the sequence reads and writes.
+	Offsets, From, To tenon.Tensor
+	Count             tenon.Tensor // of the tokens that are not padding
+}
+
+// Convolve returns the causal depthwise convolution of x {seq, chan} by weights {chan, tap}, both in F32.
+// Each token sees only its own sequence, with zeros before the first.
+func (s *Step) Convolve(layer int, x, weights tenon.Tensor) tenon.Tensor {
+	c, taps := &s.cache[layer], s.layers[layer].ConvTaps
+	// Along Tap, these count back from each token.
+	back := tenon.Iota(tenon.NewShape(tenon.I32, taps).Named(Tap), Tap)
+	row := tenon.Name("row")
+	offsets := s.routes.Offsets
+	inStep := tenon.Iota(offsets.SymbolicShape(), Seq).Sub(back).MaximumScalar(0)
+	inHistory := back.Sub(offsets).AddScalar(-1).MaximumScalar(0).Add(s.routes.From.MulScalar(float64(taps - 1)))
+	window := tenon.Where(offsets.Less(back),
+		c.History.Merge(row, slot, Tap).Take(row, inHistory), x.Rename(Seq, row).Take(row, inStep))
+
+	latest := window.Slice(Tap, 0, taps-1).Take(Seq, s.lastRows).Permute(member, Tap, Chan)
+	c.History = c.History.Scatter(slot, s.routes.To.Take(Seq, s.lastRows), latest, tenon.Overwrite)
+	return window.Mul(weights.Reverse(Tap)).Sum(Tap).Permute(Seq, Chan)
+}
+
+// DeltaRule runs the gated delta rule, in F32. For each token of a sequence, and each head along [Group],
+//
+//	S = exp(logDecay) × S;  S += k ⊗ beta × (v − kS);  result = qS
+//
+// q and k are {seq, group, chan}, already normalised and scaled. v and the result are {seq, group, chan} with a width
+// of their own. logDecay and beta are {seq, group}.
+func (s *Step) DeltaRule(layer int, q, k, v, logDecay, beta tenon.Tensor) tenon.Tensor {
+	type progress struct{ Token, States, Results tenon.Tensor }
+	c, decay := &s.cache[layer], logDecay.Exp()
+	v = v.Rename(Chan, valueChan).Permute(Seq, Group, valueChan)
+	reads := tenon.Where(s.routes.Offsets.EqualScalar(0), s.routes.From, s.routes.To)
+	overlap := q.Mul(k).Sum(Chan)
+	last := tenon.While(
+		func(p progress) tenon.Tensor { return p.Token.Less(s.routes.Count) },
+		func(p progress) progress {
+			now := func(x tenon.Tensor) tenon.Tensor { return x.Take(Seq, p.Token) }
+			state := p.States.DynamicSlice(slot.At(now(reads)), 1).Index(slot, 0)
+			recall := func(x tenon.Tensor) tenon.Tensor { return state.Mul(now(x)).Sum(Chan).Mul(now(decay)) }
+			change := now(v).Sub(recall(k)).Mul(now(beta))
+			// The result comes from the old state too, so that the new one is only written.
+			result := recall(q).Add(change.Mul(now(overlap)))
+			next := state.Mul(now(decay)).Add(now(k).Mul(change))
+			return progress{
+				Token:   p.Token.AddScalar(1),
+				States:  p.States.DynamicUpdate(next, slot.At(now(s.routes.To))),
+				Results: p.Results.DynamicUpdate(result, Seq.At(p.Token)),
+			}
+		},
+		progress{tenon.Scalar(int32(0)), c.Matrices, tenon.Full(v.SymbolicShape(), 0)})
+	c.Matrices = last.States
+	return last.Results.Rename(valueChan, Chan)
+}
