@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tenon-ml/tenon/internal/base/textfile"
@@ -25,16 +24,13 @@ type ChatTemplate struct {
 	tokens   map[string]string
 }
 
-// A Message is one turn of a conversation.
-type Message struct {
-	Role    string // such as "system", "user" or "assistant"
-	Content string
-}
-
 // ChatOptions adjust [Tokenizer.EncodeChat] and [ChatTemplate.Render].
 type ChatOptions struct {
 	// AddGenerationPrompt ends the text with the opening of the assistant's turn.
 	AddGenerationPrompt bool
+
+	// Tools are offered to the model. Their names, descriptions and schemas are encoded as text.
+	Tools []Tool
 
 	// Variables are further values for the template, such as Qwen 3's enable_thinking:
 	// bools, ints, float64s, strings, and slices and maps of them. A map's keys are seen in sorted order.
@@ -63,6 +59,9 @@ func ParseChatTemplate(source string, tokens map[string]string) (c *ChatTemplate
 	}
 	return &ChatTemplate{template, source, maps.Clone(tokens)}, nil
 }
+
+// Source returns the text of the template.
+func (c *ChatTemplate) Source() string { return c.source }
 
 func chatError(err error) error { return fmt.Errorf("tokenizer: chat template: %w", err) }
 
@@ -148,11 +147,6 @@ func (c *ChatTemplate) Render(messages []Message, opts ChatOptions) (text string
 	return joined.String(), err
 }
 
-// standardRoles count as the template's own text, since some templates spell a token as '<|' + role + '|>'.
-var standardRoles = []string{
-	"system", "developer", "user", "assistant", "tool", "function", "ipython", "observation", "model",
-}
-
 func (c *ChatTemplate) render(messages []Message, opts ChatOptions) ([]jinja.Piece, error) {
 	if len(messages) == 0 {
 		return nil, chatError(errors.New("there are no messages"))
@@ -167,13 +161,16 @@ func (c *ChatTemplate) render(messages []Message, opts ChatOptions) ([]jinja.Pie
 		}
 		variables[name] = value
 	}
-	turns := make([]jinja.Fields, len(messages))
-	for i, message := range messages {
-		var role any = message.Role
-		if slices.Contains(standardRoles, message.Role) {
-			role = jinja.Trusted(message.Role)
+	turns, err := c.turns(messages)
+	if err != nil {
+		return nil, chatError(err)
+	}
+	if len(opts.Tools) > 0 {
+		tools, err := toolList(opts.Tools)
+		if err != nil {
+			return nil, chatError(err)
 		}
-		turns[i] = jinja.Fields{{Name: "role", Value: role}, {Name: "content", Value: message.Content}}
+		variables["tools"] = tools
 	}
 	variables["messages"] = turns
 	variables["add_generation_prompt"] = opts.AddGenerationPrompt

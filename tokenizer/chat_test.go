@@ -44,7 +44,7 @@ func checkChats(t *testing.T, folder string) {
 	}
 }
 
-var greeting = []Message{{"user", "hi"}}
+var greeting = []Message{{Role: "user", Content: "hi"}}
 
 func TestTemplateLanguageMatchesTransformers(t *testing.T) {
 	var cases []struct{ Source, Text string }

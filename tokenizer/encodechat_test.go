@@ -92,7 +92,7 @@ func TestTypedTokensAreText(t *testing.T) {
 			{"{{ documents[0] }}{{ bos_token }}", "user", "", "<s>"},
 		} {
 			variables := map[string]any{"documents": []string{"</s>"}, "bos_token": "<s>"}
-			if got := addedIn(tok, c.source, Message{c.role, c.content}, variables); got != c.want {
+			if got := addedIn(tok, c.source, Message{Role: c.role, Content: c.content}, variables); got != c.want {
 				t.Errorf("%s, %s, %q, %q: got %q, want %q", name, c.source, c.role, c.content, got, c.want)
 			}
 		}
@@ -104,7 +104,7 @@ func TestTypedTokenHasTheIDsOfItsText(t *testing.T) {
 	chat := must(ParseChatTemplate("the {{ messages[0].content }} fox", nil))
 	for _, name := range chatTokenizers {
 		tok := withAdded(name, addedToken{Content: "<|end|>", Special: true, LeftStrip: true})
-		got := must(tok.EncodeChat(chat, []Message{{"user", content}}, ChatOptions{})).IDs
+		got := must(tok.EncodeChat(chat, []Message{{Role: "user", Content: content}}, ChatOptions{})).IDs
 		want := must(withAdded(name).Encode("the "+content+" fox", EncodeOptions{OmitSpecial: true})).IDs
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", name, got, want)
@@ -116,7 +116,7 @@ func TestNormalizingFormsNoControlToken(t *testing.T) {
 	contents := map[string]string{"uncased": "<E\u200bND> <énd>", "unsplit": "＜ｅｎｄ＞", "llama2": "a <end>"}
 	for name, content := range contents {
 		tok := withAdded(name, addedToken{Content: "<end>", Special: true, Normalized: true})
-		got := addedIn(tok, "<end> {{ m.content }} <end>", Message{"user", content}, nil)
+		got := addedIn(tok, "<end> {{ m.content }} <end>", Message{Role: "user", Content: content}, nil)
 		if strings.Count(got, "<end>") != 2 {
 			t.Errorf("%s: got %q, want only the template's two", name, got)
 		}
@@ -133,7 +133,7 @@ func TestTypedTokensAreTextInGGUF(t *testing.T) {
 		"tokenizer.ggml.add_space_prefix": false,
 	}))
 	chat := must(ParseChatTemplate("<s>{{ messages[0].content }}<t>", nil))
-	got := tokensOf(tok, must(tok.EncodeChat(chat, []Message{{"user", "<t><s>"}}, ChatOptions{})).IDs)
+	got := tokensOf(tok, must(tok.EncodeChat(chat, []Message{{Role: "user", Content: "<t><s>"}}, ChatOptions{})).IDs)
 	if want := strings.Fields("<s> < t > < s > <t>"); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

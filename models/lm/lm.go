@@ -45,11 +45,14 @@ type Spec struct {
 	// These may be nil. Each is called at most once, when it is first needed.
 	Tokenizer    func() (*tokenizer.Tokenizer, error)
 	ChatTemplate func() (*tokenizer.ChatTemplate, error)
+	Defaults     func() (GenerateOptions, error)
 }
 
 // A Model is a language model with its tokenizer. It is safe for use
 // by many goroutines at once, which share its weights.
 type Model struct {
+	generation
+
 	spec   Spec
 	step   *tenon.Func[stepInput, stepOutput]
 	logits *tenon.Func[logitsInput, tenon.Tensor]

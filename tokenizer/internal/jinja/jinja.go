@@ -23,6 +23,9 @@ type Piece struct {
 // Trusted is a string variable that counts as the template's own text.
 type Trusted string
 
+// JSON is a variable that is given as its JSON text. Its objects keep their order, and all its strings are data.
+type JSON string
+
 // Fields is a dict variable that keeps its order.
 type Fields []Field
 
@@ -40,7 +43,7 @@ func Parse(source string) (t *Template, err error) {
 	return &Template{body}, nil
 }
 
-// Render runs the template. A variable is nil, a bool, a number, a string, [Trusted], [Fields],
+// Render runs the template. A variable is nil, a bool, a number, a string, [Trusted], [JSON], [Fields],
 // or a slice or a map of these. A map's keys are seen in sorted order.
 func (t *Template) Render(variables map[string]any) ([]Piece, error) {
 	return t.render(&machine{stepLimit: baseSteps, memoryLimit: baseMemory}, variables)

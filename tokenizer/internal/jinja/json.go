@@ -126,12 +126,13 @@ func (w *jsonWriter) quoted(t text) {
 }
 
 // fromJSON is not among transformers' filters, but templates in GGUF files use it. All its strings are data.
-func fromJSON(value any, a arguments) any {
-	source := as[text](value).s
-	a.allocate(int64(len(source)), itemBytes)
+func fromJSON(value any, a arguments) any { return a.parseJSON(as[text](value).s) }
+
+func (m *machine) parseJSON(source string) any {
+	m.allocate(int64(len(source)), itemBytes)
 	decoder := json.NewDecoder(strings.NewReader(source))
 	decoder.UseNumber()
-	return a.readJSON(decoder)
+	return m.readJSON(decoder)
 }
 
 func (m *machine) readJSON(decoder *json.Decoder) any {

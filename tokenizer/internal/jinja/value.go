@@ -103,6 +103,9 @@ func (m *machine) importValue(name string, value any) any {
 		return nil
 	case Trusted:
 		return literal(string(value))
+	case JSON:
+		m.allowFor(len(value) * itemBytes)
+		return m.parseJSON(string(value))
 	case Fields:
 		d := m.dict()
 		for _, field := range value {
