@@ -83,14 +83,8 @@ func loadAppend(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) 
 	if err != nil {
 		return wire.Variant{}, err
 	}
-	ctx, s := context.Background(), model.NewSequence()
-	if len(before) > 0 {
-		_, err = s.Append(ctx, before...)
-	}
-	return variantOf(func() (tenon.Tensor, error) {
-		s.Truncate(len(before))
-		return s.Append(ctx, ids...)
-	}), err
+	u, err := newUser(model, before, ids, len(ids))
+	return usersVariant(u), err
 }
 
 func loadPerplexity(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {

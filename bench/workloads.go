@@ -68,7 +68,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
-	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads)
+	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads, randomModelWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -116,6 +116,7 @@ var programs = map[string]loader{
 	"onnx":              loadONNX,
 	"photos":            loadPhotos,
 	"append":            loadAppend,
+	"users":             loadUsers,
 	"transcribe":        loadTranscribe,
 	"perplexity":        loadPerplexity,
 	"train-mlp":         training(mlp),
@@ -157,7 +158,9 @@ func (w workload) arrays() (inputs, constants []wire.Array) {
 func (w workload) task(ctx context.Context) (task wire.Task, err error) {
 	task.Program, task.ONNX, task.Precision = cmp.Or(w.program, w.name), w.onnx, uint8(w.precision)
 	task.Varies = w.sizes.varies()
-	if w.gguf != "" {
+	if w.program == "users" {
+		task.Model, err = randomGGUF(ctx, w.model, w.gguf)
+	} else if w.gguf != "" {
 		task.Model, err = ggufFile(ctx, w.model, w.gguf)
 	} else if w.program == "transcribe" {
 		task.Model, err = prepareSpeech(ctx, w.model)
