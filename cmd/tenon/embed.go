@@ -88,7 +88,7 @@ func saveVectors(ctx context.Context, vectors job[[]float32], width int, w io.Wr
 	if err != nil {
 		return err
 	}
-	defer os.Remove(spool.Name())
+	defer func() { _ = os.Remove(spool.Name()) }() // a file left among the temporary ones loses nothing
 	defer spool.Close()
 	rows := 0
 	err = vectors.each(ctx, func(group [][]float32) error {

@@ -42,7 +42,7 @@ func generateCommand() *cobra.Command {
 			"  tenon generate HuggingFaceTB/SmolLM2-135M-Instruct --chat \"What is a mortise?\"\n" +
 			"  tenon generate google/flan-t5-small --beams 4 \"Translate to German: Good morning\"",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if g.Temperature == 0 && cmd.Flags().Changed("temperature") && g.GenerateOptions.Check() == nil {
+			if g.Temperature == 0 && cmd.Flags().Changed("temperature") && g.Check() == nil {
 				g.TopK, g.TopP = 0, 0 // or they would make it 1
 			}
 			_, known := blockFormats[strings.ToLower(g.quantize)]

@@ -149,7 +149,7 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		`{"tie_word_embeddings":false}`:                   `missing "lm_head.weight"`,
 		`{"model_type":"qwen2"}`:                          "missing \"model.layers.0.self_attn.k_proj.bias",
 		`{"model_type":"qwen3","head_dim":8}`:             "missing \"model.layers.0.self_attn.k_norm",
-		`{"eos_token_id":"end"}`:                          "eos_token_id is",
+		`{"eos_token_id":"end"}`:                          "eos_token_id",
 	} {
 		checkRefused(t, c.Folder(t, tenon.F32, changes), want)
 	}

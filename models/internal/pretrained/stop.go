@@ -108,8 +108,5 @@ func (l *TokenList) UnmarshalJSON(data []byte) error {
 		return nil
 	}
 	*l = TokenList{0}
-	if json.Unmarshal(data, &(*l)[0]) != nil {
-		return fmt.Errorf("%.40q is not a token id or a list of them", data)
-	}
-	return nil
+	return json.Unmarshal(data, &(*l)[0]) // whose error gets the field's name
 }
