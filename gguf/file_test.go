@@ -44,7 +44,7 @@ func checkTensors(t *testing.T, folder string) {
 			t.Errorf("got %v, want %v", entries[i], w.Entry)
 		}
 		tensor, err := f.Tensor(w.Name)
-		if w.DType == "Q2_K" {
+		if w.DType == "TQ2_0" {
 			if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "type "+w.DType) {
 				t.Errorf("%s: got %v", w.Name, err)
 			}

@@ -144,7 +144,10 @@ func TestStreamsAndGoroutinesShareADevice(t *testing.T) {
 func TestQuantizedWeightsAgreeWithTheCPU(t *testing.T) {
 	d, _ := twoDevices(t)
 	x, _ := tenon.NewRNG(3).Normal(tenon.NewShape(tenon.F32, 3, 300), 0, 1)
-	for _, format := range []tenon.BlockFormat{tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K} {
+	for _, format := range []tenon.BlockFormat{
+		tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K,
+		tenon.Q4_1, tenon.Q5_1, tenon.Q2_K, tenon.Q3_K, tenon.IQ4_NL, tenon.IQ4_XS, tenon.MXFP4,
+	} {
 		want := x.Quantize(format, 1)
 		both := tenon.Compile(func(in [2]tensor) [2]tensor { return [2]tensor{in[0].Quantize(format, 1), in[1].MulScalar(1)} })
 		for _, got := range must(both.Call(t.Context(), [2]tensor{x.To(d), want.To(d)})) {

@@ -17,6 +17,8 @@ func init() {
 
 var bitsOfFormats = map[tenon.BlockFormat]int{
 	tenon.Q8_0: 8, tenon.Q4_0: 4, tenon.Q5_0: 5, tenon.Q4_K: 4, tenon.Q5_K: 5, tenon.Q6_K: 6,
+	tenon.Q4_1: 4, tenon.Q5_1: 5, tenon.Q2_K: 2, tenon.Q3_K: 3,
+	tenon.IQ4_NL: 4, tenon.IQ4_XS: 4, tenon.MXFP4: 3, // the last spends a bit on its range
 	tenon.BlockFormat(quant.Q4_F32): 4, tenon.BlockFormat(quant.Q8_F32): 8,
 }
 
@@ -43,6 +45,10 @@ func TestQuantizeSpoilsOnlyTheBlockThatIsNotFinite(t *testing.T) {
 		values[2*length+7], values[2*length+8] = math.MaxFloat32, -math.MaxFloat32
 		for i := range 3 * length {
 			want[i] = float32(math.NaN())
+		}
+		if format == tenon.MXFP4 { // whose scale reaches as far as F32: the largest value becomes 6 times 2^125
+			clear(want[2*length:])
+			want[2*length+7], want[2*length+8] = 0x6p125, 0x6p125
 		}
 		got := tenon.FromSlice(values).Quantize(format, 0).Abs()
 		tenontest.Within(t, got, tenon.FromSlice(want), tenontest.Tolerance{})

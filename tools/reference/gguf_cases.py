@@ -19,6 +19,7 @@ from tokenizer_cases import Json
 from tokenizers import Tokenizer
 
 Kind = gguf.GGMLQuantizationType
+BLOCK_TYPES = "BF16 Q8_0 Q4_0 Q4_1 Q5_0 Q5_1 Q2_K Q3_K Q4_K Q5_K Q6_K IQ4_NL IQ4_XS MXFP4"
 CHAT = "{{ bos_token }}{% for m in messages %}[{{ m.role }}] {{ m.content }}{{ eos_token }}{% endfor %}"
 
 
@@ -27,6 +28,18 @@ def finish(writer: gguf.GGUFWriter) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def random_blocks(rng: np.random.Generator, kind: Kind) -> np.ndarray:
+    """Return rows of one block each, with any bytes that give finite values."""
+    rows = 4 if kind == Kind.MXFP4 else 2
+    while True:
+        blocks = rng.integers(0, 256, (rows, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
+        if kind == Kind.MXFP4:
+            blocks[:3, 0] = [0, 1, 2]  # around the subnormal scales
+        with np.errstate(all="ignore"):
+            if np.isfinite(gguf.dequantize(blocks, kind)).all():
+                return blocks
 
 
 def write_tensors(folder: Path) -> None:
@@ -48,9 +61,8 @@ def write_tensors(folder: Path) -> None:
         array = (rng.normal(size=(2, 1, 3)) * 20).astype(dtype)
         writer.add_tensor(dtype, array)
         values[dtype] = array.ravel().tolist()
-    for kind in (Kind.BF16, Kind.Q8_0, Kind.Q4_0, Kind.Q5_0, Kind.Q4_K, Kind.Q5_K, Kind.Q6_K, Kind.Q2_K):
-        # Bytes without bit 6 make finite scales wherever a block keeps them.
-        blocks = rng.integers(0, 256, (2, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8) & 0xBF
+    for kind in (Kind[name] for name in [*BLOCK_TYPES.split(), "TQ2_0"]):
+        blocks = random_blocks(rng, kind)
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
         values[kind.name] = gguf.dequantize(blocks, kind).ravel().tolist()
     finish(writer)
@@ -60,7 +72,7 @@ def write_tensors(folder: Path) -> None:
             "DType": t.tensor_type.name,
             "Sizes": t.shape.tolist()[::-1],
             "Bytes": t.n_bytes,
-            "Values": [] if t.name == "Q2_K" else values[t.name],
+            "Values": [] if t.name == "TQ2_0" else values[t.name],
         }
         for t in sorted(gguf.GGUFReader(folder / "tensors.gguf").tensors, key=lambda t: t.name)
     ]

@@ -7,32 +7,62 @@ type Piece struct {
 	At, Shift    int // the first byte, and the place in each byte
 }
 
+// interleaved keeps some bits of runs of numbers, with as many runs as fit in the same bytes.
+func interleaved(count, run, bit, bits, at int) (pieces []Piece) {
+	for i := range count / run {
+		pieces = append(pieces, Piece{i * run, run, bit, bits, at + i*bits/8*run, i * bits % 8})
+	}
+	return pieces
+}
+
+func readPieces(data []byte, pieces []Piece, zero int8) (numbers [16]int8) {
+	for _, p := range pieces {
+		mask := byte(1<<p.Bits - 1)
+		for i, stored := range data[p.At:][:p.Count] {
+			numbers[p.First+i] |= int8(stored >> p.Shift & mask << p.Bit)
+		}
+	}
+	if zero != 0 {
+		for i := range numbers {
+			numbers[i] -= zero
+		}
+	}
+	return numbers
+}
+
+func writePieces(data []byte, pieces []Piece, numbers *[16]int8, zero int8) {
+	for _, p := range pieces {
+		mask := byte(1<<p.Bits - 1)
+		for i, number := range numbers[p.First:][:p.Count] {
+			data[p.At+i] |= byte(number+zero) >> p.Bit & mask << p.Shift
+		}
+	}
+}
+
 // Map is what Read and Write do, as data for those that work on whole arrays of blocks.
 type Map struct {
 	Integers, Scales, Mins []Piece
 	Scale, MinScale        int  // the first byte of each F16
 	Flip                   byte // the bits of an integer that are stored inverted
+	ScaleZero              int  // is added to each of Scales
+	AddsMin                bool // MinScale is stored negated
 }
 
 // Map says where the format keeps each part of a block.
 func (f Format) Map() Map {
 	s := &storages[f]
-	m := Map{Scale: s.scale, MinScale: s.minScale}
+	m := Map{
+		Scales: s.scales, Mins: s.mins, Scale: s.scale, MinScale: s.minScale,
+		ScaleZero: int(s.scaleZero), AddsMin: f.minSign() != 0,
+	}
 	for _, part := range s.fields {
 		m.Integers = append(m.Integers, Piece{4 * part.quad, 4 * part.quads, part.bit, part.bits, part.at, part.shift})
 	}
-	switch at := s.scales; f {
-	case Q8_0:
+	if s.fifthBits != 0 {
+		m.Integers = append(m.Integers, interleaved(GroupLength, 1, 4, 1, s.fifthBits)...)
+	}
+	if f == Q8_0 {
 		m.Flip = signBits / EveryByte
-	case Q5_0:
-		for i := range GroupLength {
-			m.Integers = append(m.Integers, Piece{i, 1, 4, 1, fifthBitsAt + i/8, i % 8})
-		}
-	case Q4_K, Q5_K:
-		m.Scales = []Piece{{0, 4, 0, 6, at, 0}, {4, 4, 0, 4, at + 8, 0}, {4, 4, 4, 2, at, 6}}
-		m.Mins = []Piece{{0, 4, 0, 6, at + 4, 0}, {4, 4, 0, 4, at + 8, 4}, {4, 4, 4, 2, at + 4, 6}}
-	case Q6_K:
-		m.Scales = []Piece{{0, 16, 0, 8, at, 0}}
 	}
 	return m
 }

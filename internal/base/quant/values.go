@@ -42,7 +42,7 @@ func Decode[T float32 | float64](values []T, f Format, row []byte, first int) {
 		if i == 0 || within%l.SubLength == 0 {
 			step, offset = b.steps(l, within/l.SubLength)
 		}
-		values[i] = T(float32(step*float32(b.integer(within)-l.Zero)) - offset)
+		values[i] = T(float32(step*float32(l.Level(b.integer(within)))) - offset)
 	}
 }
 
@@ -57,12 +57,14 @@ func (f Format) Encode(data []byte, values []float32) {
 		steps[sub], offsets[sub] = l.bestStep(values[sub*l.SubLength:][:l.SubLength])
 	}
 	switch {
+	case f == MXFP4:
+		b.Scale, b.Scales[0] = scaleOfExponent(bestExponent(values)), 1
 	case !l.HasScales():
 		b.Scale, b.MinScale, b.Scales[0], b.Mins[0] = l.bitsOf(steps[0]), l.bitsOf(offsets[0]), 1, 1
 	case l.HasMins:
-		b.Scale, b.MinScale = l.shareScale(b.Scales[:], steps[:subs], 63), l.shareScale(b.Mins[:], offsets[:subs], 63)
+		b.Scale, b.MinScale = l.shareScale(b.Scales[:], steps[:subs]), l.shareScale(b.Mins[:], offsets[:subs])
 	default:
-		b.Scale = l.shareScale(b.Scales[:], steps[:subs], 127)
+		b.Scale = l.shareScale(b.Scales[:], steps[:subs])
 	}
 	if sum := float64(l.scaleOf(b.Scale) + l.scaleOf(b.MinScale)); math.IsInf(sum, 0) || math.IsNaN(sum) {
 		b.Scale = l.bitsOf(float32(math.NaN()))
@@ -70,8 +72,7 @@ func (f Format) Encode(data []byte, values []float32) {
 	for sub := range subs {
 		step, offset := b.steps(l, sub)
 		for i := sub * l.SubLength; i < (sub+1)*l.SubLength; i++ {
-			q := nearest(values[i]+offset, step, -l.Zero, 1<<l.Bits-1-l.Zero) + l.Zero
-			b.Quads[i/4] |= uint32(q) << (i % 4 * 8)
+			b.Quads[i/4] |= uint32(l.nearestInteger(values[i]+offset, step)) << (i % 4 * 8)
 		}
 	}
 	f.Write(data, &b)
@@ -86,13 +87,44 @@ func (l *Layout) bestStep(values []float32) (step, offset float32) {
 	case l.Bits == 8:
 		return max(highest, -lowest) / 127, 0
 	case highest > -lowest:
-		return highest / float32(-l.Zero), 0 // the integers reach one further below zero than above it
+		return highest / float32(l.LowestLevel()), 0 // the levels reach further below zero than above it
 	}
-	return lowest / float32(-l.Zero), 0
+	return lowest / float32(l.LowestLevel()), 0
 }
 
-// shareScale turns values into integers up to most, and returns the bits of what one of them is worth.
-func (l *Layout) shareScale(integers []int8, values []float32, most int) uint32 {
+// LargestFP4Exponent is that of 6, the largest of MXFP4's values.
+const LargestFP4Exponent = 2
+
+// bestExponent gives the largest value the largest exponent of FP4, as the Microscaling specification does.
+func bestExponent(values []float32) byte {
+	const fractionBits = 23
+	var largest byte
+	for _, v := range values {
+		largest = max(largest, byte(math.Float32bits(v)>>fractionBits))
+	}
+	if largest == NaNExponent {
+		return NaNExponent
+	}
+	return max(largest, LargestFP4Exponent) - LargestFP4Exponent
+}
+
+// nearestInteger returns what a block stores for v.
+func (l *Layout) nearestInteger(v, step float32) int {
+	if l.Levels == nil {
+		return nearest(v, step, -l.Zero, 1<<l.Bits-1-l.Zero) + l.Zero
+	}
+	// As integers, magnitudes compare without a branch. The low bits say which level each came from.
+	least := uint64(math.MaxUint64)
+	for q, level := range l.Levels {
+		magnitude := math.Float32bits(float32(step*float32(level))-v) << 1
+		least = min(least, uint64(magnitude)<<4|uint64(q))
+	}
+	return int(least & 15)
+}
+
+// shareScale turns values into integers, and returns the bits of what one of them is worth.
+func (l *Layout) shareScale(integers []int8, values []float32) uint32 {
+	most := l.MostScale
 	scale := l.bitsOf(max(slices.Max(values), -slices.Min(values)) / float32(most))
 	for i, v := range values {
 		integers[i] = int8(nearest(v, l.scaleOf(scale), -most, most))

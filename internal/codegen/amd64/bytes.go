@@ -20,6 +20,7 @@ var byteForms = [...]*form{
 	vm.DotBF16Pairs:  define("vdpbf16ps", "F3 0F38 0x52 r+=vm disp8*V"),
 	vm.AddShorts:     define("vpaddw", "66 0F 0xFD rvm commutes disp8*V"),
 	vm.DotShortPairs: define("vpmaddwd", "66 0F 0xF5 rvm commutes disp8*V"),
+	vm.LookUpBytes:   vpshufb,
 }
 
 func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {

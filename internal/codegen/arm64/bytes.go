@@ -39,6 +39,8 @@ func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {
 		t.emit(paired.sum, dst, t.emit(paired.lower, t.vector(), a, b), t.emit(paired.upper, t.vector(), a, b))
 	case op == vm.AddShorts:
 		t.emit(addShorts, dst, a, b)
+	case op == vm.LookUpBytes:
+		t.emit(tbl, dst, a, b)
 	case dotProducts[op] != nil:
 		t.accumulate(dotProducts[op], dst, dst, a, b)
 	default:

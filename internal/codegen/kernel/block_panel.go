@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/quant"
@@ -14,8 +15,9 @@ import (
 //	the scales, then any min scales; then for each group of 32 values:
 //	any I8 scales of its sub-blocks, any I8 mins, and one word of each column for each bit of an integer.
 //
-// With 8 bits those words are the quads. Otherwise word i has the low four bits of quads i and i+4,
-// and in each byte of a further word, bit i is one higher bit of quad i.
+// With 8 bits those words are the quads. With 4 to 6, word i has the low four bits of quads i and i+4; with fewer,
+// the low two bits of every second quad from i. In each byte of a further word, bit i is one higher bit of quad i.
+// Where a group has two scales and two mins, each min is the high half of its scale's byte.
 type BlockPanel struct {
 	*quant.Layout
 	Format  quant.Format
@@ -37,11 +39,20 @@ func (p BlockPanel) headerBytes() int {
 }
 
 func (p BlockPanel) scaleBytes() int {
-	if p.HasScales() {
+	switch {
+	case !p.HasScales():
+		return 0
+	case p.HasMins || p.SubLength < quant.GroupLength:
 		return 2 * p.Columns // two sub-blocks, or a scale and a min
 	}
-	return 0
+	return p.Columns
 }
+
+// pairsScales reports whether a scale and a min share a byte.
+func (p BlockPanel) pairsScales() bool { return p.HasMins && p.SubLength < quant.GroupLength }
+
+// lowBits returns how many bits of an integer lie together, which is also the number of words that hold those.
+func (p BlockPanel) lowBits() int { return 1 << (bits.Len(uint(p.Bits)) - 1) }
 
 func (p BlockPanel) groupBytes() int { return p.scaleBytes() + 4*p.Bits*p.Columns }
 
@@ -52,33 +63,45 @@ func (p BlockPanel) BlockBytes() int {
 
 // Pack writes one column of the panel's block at to.
 func (p BlockPanel) Pack(to []byte, column int, b *quant.Block) {
-	const lowNibbles = 15 * quant.EveryByte
+	low := p.lowBits()
+	lowMask := uint32(1<<low-1) * quant.EveryByte
 	p.PutScale(to[p.ScaleType.Size()*column:], b.Scale)
 	if p.HasMins {
 		p.PutScale(to[p.ScaleType.Size()*(p.Columns+column):], b.MinScale)
 	}
 	for group := range p.Length / quant.GroupLength {
 		at := p.headerBytes() + group*p.groupBytes()
-		if p.HasMins && p.HasScales() {
-			to[at+column] = byte(b.Scales[group])
-			to[at+p.Columns+column] = byte(b.Mins[group])
-		} else if p.HasScales() {
-			to[at+column] = byte(b.Scales[2*group])
-			to[at+p.Columns+column] = byte(b.Scales[2*group+1])
+		if p.HasScales() {
+			p.packScales(to[at+column:], group, b)
 		}
 		words, quads := to[at+p.scaleBytes()+4*column:], b.Quads[group*quadsPerGroup:][:quadsPerGroup]
 		for i := range p.Bits {
-			word := quads[i]
-			if p.Bits < 8 && i < 4 {
-				word = word&lowNibbles | quads[i+4]&lowNibbles<<4
-			} else if p.Bits < 8 {
-				word = 0
+			var word uint32
+			if i < low {
+				for j := 0; j < quadsPerGroup; j += low {
+					word |= quads[i+j] & lowMask << j
+				}
+			} else {
 				for j, quad := range quads {
 					word |= quad >> i & quant.EveryByte << j
 				}
 			}
 			binary.LittleEndian.PutUint32(words[4*i*p.Columns:], word)
 		}
+	}
+}
+
+func (p BlockPanel) packScales(to []byte, group int, b *quant.Block) {
+	switch {
+	case p.pairsScales():
+		to[0] = byte(b.Scales[2*group] | b.Mins[2*group]<<4)
+		to[p.Columns] = byte(b.Scales[2*group+1] | b.Mins[2*group+1]<<4)
+	case p.HasMins:
+		to[0], to[p.Columns] = byte(b.Scales[group]), byte(b.Mins[group])
+	case p.SubLength < quant.GroupLength:
+		to[0], to[p.Columns] = byte(b.Scales[2*group]), byte(b.Scales[2*group+1])
+	default:
+		to[0] = byte(b.Scales[group])
 	}
 }
 
@@ -112,18 +135,33 @@ func (r *panelReader) smallScale(number int) vm.Value {
 	return r.b.Load(dtype.I8, vm.At(r.at, number*r.Columns), r.Columns).Convert(dtype.F32)
 }
 
+// pairedScale returns the scale or the min of a quad's sub-block, from its half of their byte.
+func (r *panelReader) pairedScale(quad, shift int) vm.Value {
+	both := r.b.Load(dtype.U8, vm.At(r.at, 4*quad/r.SubLength*r.Columns), r.Columns)
+	if shift != 0 {
+		return both.ShiftRight(shift).Convert(dtype.F32)
+	}
+	return both.And(both.Bits(15)).Convert(dtype.F32)
+}
+
 // step returns what one unit is worth in a quad of the present group.
 func (r *panelReader) step(quad int) vm.Value {
 	if !r.HasScales() {
 		return r.scale
 	}
+	if r.pairsScales() {
+		return r.scale.Mul(r.pairedScale(quad, 0))
+	}
 	return r.scale.Mul(r.smallScale(4 * quad / r.SubLength))
 }
 
-// offset returns what a format with mins takes off the present group's values.
-func (r *panelReader) offset() vm.Value {
+// offset returns what a format with mins takes off the values in a quad of the present group.
+func (r *panelReader) offset(quad int) vm.Value {
 	if !r.HasScales() {
 		return r.minScale
+	}
+	if r.pairsScales() {
+		return r.minScale.Mul(r.pairedScale(quad, 4))
 	}
 	return r.minScale.Mul(r.smallScale(1))
 }
@@ -132,13 +170,31 @@ func (r *panelReader) word(number int) vm.Value {
 	return r.b.Load(dtype.U32, vm.At(r.at, r.scaleBytes()+4*number*r.Columns), r.Columns)
 }
 
-// quad returns four integers of the present group for each column.
+// quad returns four unsigned weights of the present group for each column.
 func (r *panelReader) quad(number int) vm.Value {
+	if r.Levels != nil {
+		return r.lookUp(r.integers(number), func(weight byte) byte { return weight })
+	}
+	return r.integers(number)
+}
+
+// lookUp returns a function of the weights that integers stand for, in a format with levels.
+func (r *panelReader) lookUp(integers vm.Value, of func(weight byte) byte) vm.Value {
+	var table [vm.PieceBytes]byte
+	for q, level := range r.Levels {
+		table[q] = of(byte(int(level) + r.Zero))
+	}
+	return integers.LookUp(table)
+}
+
+// integers returns a quad as it is stored.
+func (r *panelReader) integers(number int) vm.Value {
 	if r.Bits == 8 {
 		return r.word(number)
 	}
-	quad := moveBits(r.word(number%4), number/4*4, 0, 4)
-	for bit := 4; bit < r.Bits; bit++ {
+	low := r.lowBits()
+	quad := moveBits(r.word(number%low), number/low*low, 0, low)
+	for bit := low; bit < r.Bits; bit++ {
 		quad = quad.Or(moveBits(r.word(bit), number, bit, 1))
 	}
 	return quad

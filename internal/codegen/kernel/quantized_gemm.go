@@ -13,15 +13,18 @@ import (
 const (
 	// F32: what one unit is worth.
 	groupScale = quant.GroupLength
-	// I32 for each span: its sum times minus the weights' Zero; with mins, the group's sum as F32.
+	// I32 for each span: its sum times minus the weights' Zero; with mins, each sub-block's sum as F32.
 	groupCorrection = groupScale + 4
 	// RoundedGroupBytes is the size of a group with its words.
 	RoundedGroupBytes = 48
 )
 
+// fillsBytes reports whether a format's weights need all eight bits.
+func fillsBytes(l *quant.Layout) bool { return l.LargestWeight() > math.MaxInt8 }
+
 // quadsPerSpan returns how many quads are summed as integers before they are scaled.
 func quadsPerSpan(m *vm.Machine, l *quant.Layout) int {
-	if l.Bits == 8 && !m.MultipliesQuads() {
+	if fillsBytes(l) && !m.MultipliesQuads() {
 		return quadsPerGroup / 2 // each weight is split into two digits, which takes twice the registers
 	}
 	return l.SubLength / 4
@@ -29,7 +32,7 @@ func quadsPerSpan(m *vm.Machine, l *quant.Layout) int {
 
 // signBias returns what is taken off each weight so that it is a signed byte, on a machine that needs that.
 func signBias(m *vm.Machine, l *quant.Layout) int {
-	if l.Bits == 8 && m.DotProducts.Has(vm.I8Quads) {
+	if fillsBytes(l) && m.DotProducts.Has(vm.I8Quads) {
 		return 128
 	}
 	return 0
@@ -66,7 +69,7 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 		b.Store(dtype.F32, vm.At(to, groupScale), 1, scale)
 		perSpan := 4 * quadsPerSpan(m, l) / b.Lanes
 		if l.HasMins {
-			perSpan = q.Parts
+			perSpan = l.SubLength / b.Lanes
 		}
 		for span := range q.Parts / perSpan {
 			sum := q.Slice(span*perSpan, (span+1)*perSpan).Fold(vm.Value.Add)
@@ -152,7 +155,17 @@ func (p QuantizedGEMM) Write(m *vm.Machine) *vm.Builder {
 
 // digits returns some quads as the machine can multiply them.
 func (r *panelReader) digits(firstQuad, count int) []vm.Digit {
-	whole := vm.Digit{Largest: 1<<r.Bits - 1, Factor: 1}
+	whole := vm.Digit{Largest: r.LargestWeight(), Factor: 1}
+	low, high := vm.Digit{Largest: 15, Factor: 1}, vm.Digit{Largest: 15, Factor: 16}
+	splits := fillsBytes(r.Layout) && !r.b.Machine.MultipliesQuads()
+	if splits && r.Levels != nil {
+		for i := range count {
+			integers := r.integers(firstQuad + i)
+			low.Quads = append(low.Quads, r.lookUp(integers, func(weight byte) byte { return weight & 15 }))
+			high.Quads = append(high.Quads, r.lookUp(integers, func(weight byte) byte { return weight >> 4 }))
+		}
+		return []vm.Digit{low, high}
+	}
 	for i := range count {
 		quad := r.quad(firstQuad + i)
 		if bias := signBias(r.b.Machine, r.Layout); bias != 0 {
@@ -160,10 +173,9 @@ func (r *panelReader) digits(firstQuad, count int) []vm.Digit {
 		}
 		whole.Quads = append(whole.Quads, quad)
 	}
-	if r.Bits < 8 || r.b.Machine.MultipliesQuads() {
+	if !splits {
 		return []vm.Digit{whole}
 	}
-	low, high := vm.Digit{Largest: 15, Factor: 1}, vm.Digit{Largest: 15, Factor: 16}
 	for _, quad := range whole.Quads {
 		low.Quads = append(low.Quads, moveBits(quad, 0, 0, 4))
 		high.Quads = append(high.Quads, moveBits(quad, 4, 0, 4))
@@ -188,13 +200,13 @@ func (p QuantizedGEMM) addGroup(sums []vm.Value, weights *panelReader, atA vm.Sc
 			sum.Update(vm.MulAdd, total.Convert(dtype.F32), step.Mul(ofRow(dtype.F32, row, groupScale)), sum)
 		}
 	}
-	if p.Panel.HasMins {
-		offset := weights.offset()
+	for sub := 0; p.Panel.HasMins && sub < quant.GroupLength/p.Panel.SubLength; sub++ {
+		offset := weights.offset(sub * p.Panel.SubLength / 4)
 		if bias := signBias(b.Machine, p.Panel.Layout); bias != 0 {
 			offset = weights.step(0).MulAdd(offset.Const(float64(-bias)), offset)
 		}
 		for row, sum := range sums {
-			sum.Update(vm.NegMulAdd, offset, ofRow(dtype.F32, row, groupCorrection), sum)
+			sum.Update(vm.NegMulAdd, offset, ofRow(dtype.F32, row, groupCorrection+4*sub), sum)
 		}
 	}
 }
@@ -220,7 +232,7 @@ func (e ExpandPanel) Write(m *vm.Machine) *vm.Builder {
 			quad, step := weights.quad(number), weights.step(number)
 			offset := step.Mul(step.Const(float64(e.Panel.Zero)))
 			if e.Panel.HasMins {
-				offset = weights.offset()
+				offset = weights.offset(number)
 			}
 			for i := range 4 {
 				q := quad.ShiftRight(8 * i).And(quad.Bits(0xFF)).Signed().Convert(dtype.F32)

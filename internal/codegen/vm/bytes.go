@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -17,6 +18,7 @@ const (
 	DotShortPairs                // the products of two signed halves make a 32-bit sum
 	DotBF16Pairs                 // with BF16Pairs: adds the products of two halves to the F32 destination
 	DotSignedQuads               // with I8Quads: DotQuads for a first operand that is signed too
+	LookUpBytes                  // each byte of the second, below 16, picks one from the same piece of the first
 	ByteOpCount
 )
 
@@ -85,6 +87,13 @@ func (v Value) AddBytePairs(x, y Value) Value {
 
 // DotShorts returns the sum of the products of the two I16 in each lane of v and x.
 func (v Value) DotShorts(x Value) Value { return v.fresh().applyToBytes(DotShortPairs, v, x) }
+
+// LookUp replaces each byte of v, which is below 16, with that entry of a table.
+func (v Value) LookUp(table [PieceBytes]byte) Value {
+	repeated := bytes.Repeat(table[:], v.b.Machine.VectorBytes/PieceBytes)
+	entries := v.b.value(v.Type, v.laneBytes(), v.b.target.Constant(repeated), 1)
+	return v.fresh().applyToBytes(LookUpBytes, entries, v).As(v.Type)
+}
 
 func (v Value) fresh() Value { return v.b.NewValue(dtype.I32, v.Parts) }
 

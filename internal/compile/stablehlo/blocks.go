@@ -48,21 +48,61 @@ func lowerDequantize(n *ir.Node) *ir.Node {
 	data, l, m := n.Arg(0), n.BlockFormat().Layout(), n.BlockFormat().Map()
 	count, subs, last := data.Count()/l.Bytes, l.Length/l.SubLength, n.Rank()-1
 	blocks := ir.NewReshape(data, []int{count, l.Bytes})
-	steps := func(at int, pieces []quant.Piece) *ir.Node {
+	half := func(at int) *ir.Node { return ir.NewBitCast(moveBits(blocks, halfAt(at), 2), l.ScaleType) }
+	steps := func(scale *ir.Node, pieces []quant.Piece, zero int) *ir.Node {
 		integers := ir.NewConst(dtype.I8, []int{count, subs}, dtype.Int(1))
 		if l.HasScales() {
-			integers = ir.NewCast(moveBits(blocks, pieces, subs), dtype.I8)
+			integers = ir.ApplyConst(ir.Sub, ir.NewCast(moveBits(blocks, pieces, subs), dtype.I8), float64(zero))
 		}
-		return stepsOf(ir.NewBitCast(moveBits(blocks, halfAt(at), 2), l.ScaleType), integers)
+		return stepsOf(scale, integers)
 	}
-	values := ir.NewCast(ir.ApplyBits(ir.Xor, moveBits(blocks, m.Integers, l.Length), uint64(m.Flip)), dtype.F32)
-	values = ir.NewReshape(ir.ApplyConst(ir.Sub, values, float64(l.Zero)), []int{count, subs, l.SubLength})
-	values = ir.Apply(ir.Mul, spread(steps(m.Scale, m.Scales), values), values)
+	scale := half(m.Scale)
+	if n.BlockFormat() == quant.MXFP4 {
+		scale = scaleOfExponent(ir.NewReshape(ir.SliceAt(blocks, 1, m.Scale, 1, 1), []int{count}))
+	}
+	values := levelsOf(ir.ApplyBits(ir.Xor, moveBits(blocks, m.Integers, l.Length), uint64(m.Flip)), l)
+	values = ir.NewReshape(values, []int{count, subs, l.SubLength})
+	values = ir.Apply(ir.Mul, spread(steps(scale, m.Scales, m.ScaleZero), values), values)
 	if l.HasMins {
-		values = ir.Apply(ir.Sub, values, spread(steps(m.MinScale, m.Mins), values))
+		combine := ir.Sub
+		if m.AddsMin {
+			combine = ir.Add
+		}
+		values = ir.Apply(combine, values, spread(steps(half(m.MinScale), m.Mins, 0), values))
 	}
 	values = ir.NewReshape(values, ir.Resized(n.Dims, last, data.Dims[last]/l.Bytes*l.Length))
 	return ir.SliceAt(values, last, 0, n.Dims[last], 1)
+}
+
+// levelsOf returns the steps that integers stand for, as F32.
+func levelsOf(integers *ir.Node, l *quant.Layout) *ir.Node {
+	values := ir.NewCast(integers, dtype.F32)
+	if l.Levels == nil {
+		return ir.ApplyConst(ir.Sub, values, float64(l.Zero))
+	}
+	levels := values
+	for q, level := range l.Levels {
+		levels = ir.NewSelect(ir.ApplyConst(ir.Equal, values, float64(q)), ir.Like(values, float64(level)), levels)
+	}
+	return levels
+}
+
+// scaleOfExponent returns MXFP4's scale, as BF16.
+func scaleOfExponent(e *ir.Node) *ir.Node {
+	e = ir.NewCast(e, dtype.U16)
+	normal := ir.ApplyBits(ir.ShiftLeft, ir.ApplyConst(ir.Sub, e, 1), quant.ExponentShift)
+	subnormal := ir.Apply(ir.ShiftLeft, ir.Like(e, quant.SmallestScale), e)
+	scale := ir.NewBitCast(ir.NewSelect(ir.ApplyConst(ir.Less, e, 2), subnormal, normal), dtype.BF16)
+	return ir.NewSelect(ir.ApplyConst(ir.Equal, e, quant.NaNExponent), ir.Like(scale, math.NaN()), scale)
+}
+
+// bestExponent returns MXFP4's exponent for each block, as U8.
+func bestExponent(x *ir.Node) *ir.Node {
+	const fractionBits, allOnes = 23, 255
+	largest := ir.NewBitCast(ir.NewReduce(ir.Max, ir.Apply(ir.Abs, x), 1, 2), dtype.I32)
+	e := ir.ApplyBits(ir.And, ir.ApplyBits(ir.ShiftRightLogical, largest, fractionBits), allOnes)
+	lowered := ir.ApplyConst(ir.Max, ir.ApplyConst(ir.Sub, e, quant.LargestFP4Exponent), 0)
+	return ir.NewCast(ir.NewSelect(ir.ApplyConst(ir.Equal, e, allOnes), e, lowered), dtype.U8)
 }
 
 func lowerQuantize(n *ir.Node) *ir.Node {
@@ -77,19 +117,28 @@ func lowerQuantize(n *ir.Node) *ir.Node {
 
 	steps, offsets := bestSteps(x, l)
 	scale, scales := shareScale(steps, l)
-	store(scales, m.Scales)
+	store(ir.ApplyConst(ir.Add, scales, float64(m.ScaleZero)), m.Scales)
 	total := ir.NewCast(scale, dtype.F32)
 	if l.HasMins {
 		minScale, mins := shareScale(offsets, l)
 		store(mins, m.Mins)
-		store(ir.NewBitCast(minScale, dtype.U8), halfAt(m.MinScale))
 		total = ir.Apply(ir.Add, total, ir.NewCast(minScale, dtype.F32))
 		x = ir.Apply(ir.Add, x, spread(stepsOf(minScale, mins), x))
+		if m.AddsMin {
+			minScale = ir.Apply(ir.Neg, minScale)
+		}
+		store(ir.NewBitCast(minScale, dtype.U8), halfAt(m.MinScale))
 	}
-	finite := ir.ApplyConst(ir.Less, ir.Apply(ir.Abs, total), math.Inf(1))
-	scale = ir.NewSelect(finite, scale, ir.Like(scale, math.NaN()))
-	store(ir.NewBitCast(scale, dtype.U8), halfAt(m.Scale))
-	integers := ir.ApplyBits(ir.Add, nearest(x, stepsOf(scale, scales), -l.Zero, 1<<l.Bits-1-l.Zero), uint64(l.Zero))
+	if n.BlockFormat() == quant.MXFP4 {
+		exponent := bestExponent(x)
+		scale = scaleOfExponent(exponent)
+		store(ir.NewReshape(exponent, []int{count, 1}), []quant.Piece{{Count: 1, Bits: 8, At: m.Scale}})
+	} else {
+		finite := ir.ApplyConst(ir.Less, ir.Apply(ir.Abs, total), math.Inf(1))
+		scale = ir.NewSelect(finite, scale, ir.Like(scale, math.NaN()))
+		store(ir.NewBitCast(scale, dtype.U8), halfAt(m.Scale))
+	}
+	integers := nearestIntegers(x, stepsOf(scale, scales), l)
 	store(ir.NewReshape(ir.ApplyBits(ir.Xor, integers, uint64(m.Flip)), []int{count, l.Length}), m.Integers)
 	return ir.NewReshape(blocks, n.Dims)
 }
@@ -105,22 +154,33 @@ func bestSteps(x *ir.Node, l *quant.Layout) (steps, offsets *ir.Node) {
 		return ir.ApplyConst(ir.Div, ir.Apply(ir.Max, highest, depth), math.MaxInt8), nil
 	}
 	upwards := ir.Apply(ir.Or, ir.Apply(ir.Less, depth, highest), ir.Apply(ir.NotEqual, highest, highest))
-	return ir.ApplyConst(ir.Div, ir.NewSelect(upwards, highest, lowest), float64(-l.Zero)), nil
+	return ir.ApplyConst(ir.Div, ir.NewSelect(upwards, highest, lowest), float64(l.LowestLevel())), nil
 }
 
 // shareScale turns the values of each block's sub-blocks into integers, and the F16 that one of them is worth.
 func shareScale(values *ir.Node, l *quant.Layout) (scale, integers *ir.Node) {
-	most := math.MaxInt8
-	switch {
-	case !l.HasScales():
+	if !l.HasScales() {
 		scale = ir.NewCast(ir.NewReshape(values, values.Dims[:1]), l.ScaleType)
 		return scale, ir.NewConst(dtype.I32, values.Dims, dtype.Int(1))
-	case l.HasMins:
-		most /= 2
 	}
 	largest := ir.NewReduce(ir.Max, ir.Apply(ir.Abs, values), 1)
-	scale = ir.NewCast(ir.ApplyConst(ir.Div, largest, float64(most)), dtype.F16)
-	return scale, nearest(values, ir.NewCast(scale, dtype.F32), -most, most)
+	scale = ir.NewCast(ir.ApplyConst(ir.Div, largest, float64(l.MostScale)), dtype.F16)
+	return scale, nearest(values, ir.NewCast(scale, dtype.F32), -l.MostScale, l.MostScale)
+}
+
+// nearestIntegers returns what a block stores for each value.
+func nearestIntegers(values, steps *ir.Node, l *quant.Layout) *ir.Node {
+	if l.Levels == nil {
+		return ir.ApplyBits(ir.Add, nearest(values, steps, -l.Zero, 1<<l.Bits-1-l.Zero), uint64(l.Zero))
+	}
+	steps = spread(steps, values)
+	best, least := ir.NewConst(dtype.I32, values.Dims, dtype.Int(0)), ir.Like(values, math.Inf(1))
+	for q, level := range l.Levels {
+		distance := ir.Apply(ir.Abs, ir.Apply(ir.Sub, ir.ApplyConst(ir.Mul, steps, float64(level)), values))
+		closer := ir.Apply(ir.Less, distance, least)
+		best, least = ir.NewSelect(closer, ir.Like(best, float64(q)), best), ir.NewSelect(closer, distance, least)
+	}
+	return best
 }
 
 func nearest(values, steps *ir.Node, lowest, highest int) *ir.Node {

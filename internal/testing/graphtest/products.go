@@ -9,7 +9,8 @@ import (
 
 var BlockFormats = []tenon.BlockFormat{
 	tenon.Q8_0, tenon.Q4_0, tenon.Q5_0, tenon.Q4_K, tenon.Q5_K, tenon.Q6_K, tenon.BlockFormat(quant.Q4_F32),
-	tenon.BlockFormat(quant.Q8_F32),
+	tenon.BlockFormat(quant.Q8_F32), tenon.Q4_1, tenon.Q5_1, tenon.Q2_K, tenon.Q3_K, tenon.IQ4_NL, tenon.IQ4_XS,
+	tenon.MXFP4,
 }
 
 // wholeBytes returns activations that lose nothing to rounding: integers, with a 127 in each group of 32.

@@ -15,6 +15,26 @@ func TestRandomQuantizedProducts(t *testing.T) {
 	graphtest.AgainstPortable(t, *graphtest.Count/8, graphtest.QuantizedProduct)
 }
 
+func TestEveryFormatWithRoundedActivations(t *testing.T) {
+	const columns, depth = 150, 512
+	enginetest.EachBackend(t, func(t *testing.T) {
+		for seed, format := range graphtest.BlockFormats {
+			g := graphtest.New(seed)
+			w := g.Dense(tenon.F32, -99, 100, columns, depth).DivScalar(100).Quantize(format, 1)
+			for _, rows := range []int{1, 5} {
+				// With a 127 in each group, rounding loses nothing.
+				x := g.Dense(tenon.F32, -127, 128, rows, depth)
+				first := tenon.Iota(x.Shape().WithDType(tenon.I32), 1).ModScalar(32).EqualScalar(0)
+				x = tenon.Where(first, x.Const(127), x)
+				want := x.Cast(tenon.F64).Dot(w.Cast(tenon.F64), 1).Cast(tenon.F32)
+				if !tenontest.Within(t, x.Dot(w, 1), want, tenontest.Tolerance{Abs: 0.01}) {
+					t.Errorf("that is %v with %d rows", format, rows)
+				}
+			}
+		}
+	})
+}
+
 func TestExactActivationsAreNotRounded(t *testing.T) {
 	enginetest.EachBackend(t, func(t *testing.T) {
 		for seed := range 24 {
