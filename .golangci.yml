@@ -203,6 +203,7 @@ linters:
             - github.com/tenon-ml/tenon/internal/base/modelfile
             - github.com/tenon-ml/tenon/internal/base/quant # for two block formats whose layout may change
             - github.com/tenon-ml/tenon/internal/base/shards
+            - github.com/tenon-ml/tenon/internal/base/subtitle
             - github.com/tenon-ml/tenon/internal/base/textfile
           deny:
             - { pkg: github.com/tenon-ml/tenon/internal, desc: what users cannot reach must not be needed here }

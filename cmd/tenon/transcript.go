@@ -7,8 +7,8 @@ import (
 	"iter"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/tenon-ml/tenon/internal/base/subtitle"
 	"github.com/tenon-ml/tenon/models/whisper"
 )
 
@@ -23,7 +23,7 @@ var transcriptFormats = map[string]transcriptFormat{
 	"text": {footer: "\n", segment: plainSegment},
 	"json": {segment: jsonSegment},
 	"srt":  {single: true, segment: srtCue},
-	"vtt":  {single: true, header: "WEBVTT\n\n", segment: vttCue},
+	"vtt":  {single: true, header: subtitle.VTTHeader, segment: vttCue},
 }
 
 func (f transcriptFormat) write(w io.Writer, file string, segments iter.Seq2[whisper.Segment, error]) error {
@@ -45,21 +45,11 @@ func (f transcriptFormat) write(w io.Writer, file string, segments iter.Seq2[whi
 	return err
 }
 
-// oneLine keeps a model's text from ending a line or a cue, or commanding a terminal.
-func oneLine(text string) string {
-	return withoutControls(strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) && !unicode.Is(unicode.Zs, r) {
-			return ' '
-		}
-		return r
-	}, text))
-}
-
 func plainSegment(_ string, number int, s whisper.Segment) string {
 	if number == 1 {
-		return strings.TrimLeft(oneLine(s.Text), " ")
+		return strings.TrimLeft(subtitle.OneLine(s.Text), " ")
 	}
-	return oneLine(s.Text)
+	return subtitle.OneLine(s.Text)
 }
 
 func jsonSegment(file string, _ int, s whisper.Segment) string {
@@ -74,23 +64,8 @@ func jsonSegment(file string, _ int, s whisper.Segment) string {
 	return string(line) + "\n"
 }
 
-// SRT has no escapes, so a word joiner, which is invisible, breaks up what a player would take for markup or times.
-var (
-	srtEscapes = strings.NewReplacer("<", "<\u2060", "{", "{\u2060", `\`, "\\\u2060", "-->", "--\u2060>")
-	vttEscapes = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-)
-
 func srtCue(_ string, number int, s whisper.Segment) string {
-	return fmt.Sprintln(number) + cue(s, ',', srtEscapes)
+	return subtitle.SRT(number, s.Start, s.End, s.Text)
 }
 
-func vttCue(_ string, _ int, s whisper.Segment) string { return cue(s, '.', vttEscapes) }
-
-func cue(s whisper.Segment, point rune, escapes *strings.Replacer) string {
-	clock := func(d time.Duration) string {
-		return fmt.Sprintf("%02d:%02d:%02d%c%03d",
-			int(d.Hours()), int(d.Minutes())%60, int(d.Seconds())%60, point, d.Milliseconds()%1000)
-	}
-	text := escapes.Replace(strings.TrimSpace(oneLine(s.Text)))
-	return fmt.Sprintf("%s --> %s\n%s\n\n", clock(s.Start), clock(s.End), text)
-}
+func vttCue(_ string, _ int, s whisper.Segment) string { return subtitle.VTT(s.Start, s.End, s.Text) }

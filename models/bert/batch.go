@@ -25,9 +25,13 @@ func (m *Model) run(ctx context.Context, task string, sequences []sequence) ([][
 	}
 	slices.SortStableFunc(waiting, func(a, b sequence) int { return len(b.ids) - len(a.ids) })
 	results, done, total := make([][]float32, len(sequences)), 0, countTokens(sequences)
+	runBatch := m.runBatch
+	if m.shared != nil {
+		runBatch = m.runShared
+	}
 	for len(waiting) > 0 {
 		batch := m.nextBatch(waiting)
-		if err := m.runBatch(ctx, task, batch, results); err != nil {
+		if err := runBatch(ctx, task, batch, results); err != nil {
 			return nil, err
 		}
 		waiting, done = waiting[len(batch):], done+countTokens(batch)

@@ -34,6 +34,7 @@ type Model struct {
 	text         textReader
 	long         LongTexts
 	progress     func(done, total int) // may be nil
+	shared       *batchQueue           // nil unless calls share their batches
 
 	onCPU  bool
 	encode *tenon.Func[anyInput, tenon.Tensor]
