@@ -62,3 +62,11 @@ func requirePositive(what string, n int) error {
 	}
 	return nil
 }
+
+// Precision returns the type that [Precision] gave f, or 0.
+func (f *Func[In, Out]) Precision() DType {
+	if f == nil {
+		return 0
+	}
+	return DType(f.options.Precision)
+}

@@ -138,3 +138,6 @@ func passBlocks(params []*ir.Node, placeholders, args []Tensor) {
 		}
 	}
 }
+
+// Quantized reports whether t is stored as blocks, as the results of [Tensor.Quantize] and [FromBlocks] are.
+func (t Tensor) Quantized() bool { return t.node != nil && storedNode(t.node) != t.node }

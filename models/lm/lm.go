@@ -12,7 +12,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/tokenizer"
@@ -25,6 +24,9 @@ type Options struct {
 
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
+
+	// Cache adjusts the cache of keys and values.
+	Cache CacheOptions
 
 	// Compile holds the options of the model's compiled functions, such as [tenon.Threads].
 	Compile []tenon.Option
@@ -39,6 +41,10 @@ type Spec struct {
 	Layers, Groups, HeadWidth int
 	// Caches, if not empty, describes each layer in place of those three.
 	Caches []LayerCache
+	// Cache adjusts the cache that holds them.
+	Cache CacheOptions
+	// NarrowWeights says that the weights have 16 bits or fewer, so that the cache is F16 by default.
+	NarrowWeights bool
 
 	StopTokens []int32
 
@@ -49,16 +55,13 @@ type Spec struct {
 }
 
 // A Model is a language model with its tokenizer. It is safe for use
-// by many goroutines at once, which share its weights.
+// by many goroutines at once, which share its weights, its cache and its steps.
 type Model struct {
 	generation
 
-	spec   Spec
-	step   *tenon.Func[stepInput, stepOutput]
-	logits *tenon.Func[logitsInput, tenon.Tensor]
-
-	// offCPU is set by the first step that runs on another device, since only a trace shows where the weights are.
-	offCPU atomic.Bool
+	spec      Spec
+	scheduler *scheduler
+	logits    *tenon.Func[tenon.Tensor, tenon.Tensor]
 }
 
 // New compiles a network.
@@ -70,15 +73,24 @@ func New(network Network, spec Spec, opts ...tenon.Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Caches = layers
+	logits := tenon.Compile(func(states tenon.Tensor) tenon.Tensor {
+		return network.Logits(states).Permute(Seq, Vocab)
+	}, opts...)
+	if spec.Cache.DType == 0 {
+		spec.Cache.DType = tenon.F32
+		if spec.NarrowWeights && logits.Precision() != tenon.F32 {
+			spec.Cache.DType = tenon.F16
+		}
+	}
+	l, err := newLayout(layers, spec.ContextLength, spec.Cache)
+	if err != nil {
+		return nil, err
+	}
+	spec.ContextLength = l.contextLength
 	spec.StopTokens = slices.Clone(spec.StopTokens)
 	spec.Tokenizer = once(spec.Tokenizer, errors.New("the model has no tokenizer"))
 	spec.ChatTemplate = once(spec.ChatTemplate, tokenizer.ErrNoChatTemplate)
-	return &Model{
-		spec:   spec,
-		step:   tenon.Compile(func(in stepInput) stepOutput { return in.through(network, layers) }, opts...),
-		logits: tenon.Compile(func(in logitsInput) tenon.Tensor { return in.through(network) }, opts...),
-	}, nil
+	return &Model{spec: spec, scheduler: newScheduler(newRunner(network, l, opts)), logits: logits}, nil
 }
 
 func once[T any](load func() (*T, error), absent error) func() (*T, error) {

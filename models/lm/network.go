@@ -14,7 +14,11 @@ var (
 	Chan  = tenon.Name("chan")
 )
 
-var key = tenon.Name("key")
+var (
+	stacked, page, key = tenon.Name("layer"), tenon.Name("page"), tenon.Name("key")
+	member             = tenon.Name("member") // the sequences of a step
+	row                = tenon.Name("row")
+)
 
 // A Network is the arithmetic of a model. Its methods are traced, as by [tenon.Compile]. They should read the
 // size of [Seq] only by [tenon.Tensor.SymbolicSize], or each number of tokens will need a trace of its own.
@@ -31,16 +35,10 @@ type Network interface {
 type Step struct {
 	IDs, Positions tenon.Tensor // each {seq}
 
-	start tenon.Tensor
-	cache []layerCache
-
-	layers   []LayerCache
-	routes   stateRoutes
-	lastRows tenon.Tensor
+	layout *layout
+	in      stepInput
+	storage storage
 }
-
-// layerCache has room for a layer's keys and values, as {group, key, chan}.
-type layerCache struct{ Keys, Values, History, Matrices tenon.Tensor }
 
 // Attend adds k and v, each {seq, group, chan} in F32, to a layer's cache, and lets each query attend to the
 // tokens up to its own. q may have another axis, for the heads of a group. A scale of 0 means 1/√chan.
@@ -54,48 +52,86 @@ type AttendOptions struct{ Scale, Softcap float64 }
 // AttendWith is [Step.Attend] with more options. If k and v are absent it adds nothing,
 // so a later layer can attend to what the given one has added in this step and before.
 func (s *Step) AttendWith(layer int, q, k, v tenon.Tensor, o AttendOptions) tenon.Tensor {
-	c := &s.cache[layer]
+	at := s.layout.places[layer]
+	kind := s.layout.stacks[at.stack]
+	keys, values := &s.storage.Keys[at.stack], &s.storage.Values[at.stack]
 	if k != (tenon.Tensor{}) {
-		c.Keys = c.Keys.DynamicUpdate(k.Rename(Seq, key), key.At(s.start))
-		c.Values = c.Values.DynamicUpdate(v.Rename(Seq, key), key.At(s.start))
+		*keys, *values = s.store(*keys, at, k), s.store(*values, at, v)
 	}
-	return tenon.Attention(q, c.Keys, c.Values, Seq, key, Chan, tenon.AttentionOptions{
-		Scale:      o.Scale,
-		Softcap:    o.Softcap,
-		Window:     s.layers[layer].Window,
-		Causal:     true,
-		QueryStart: s.start,
-		KeyLength:  s.start.Add(q.SymbolicSize(Seq).Tensor().Cast(tenon.I32)),
-	})
+	table := s.in.Tables[kind.pool]
+	options := tenon.AttentionOptions{
+		Scale: o.Scale, Softcap: o.Softcap, Window: kind.Window, Causal: true,
+		Pages: table.Pages.Named(member, page), PageAxis: page,
+		QueryStart: table.Starts.Named(member), KeyLength: table.Starts.Add(s.in.Lengths).Named(member),
+	}
+	if s.in.Members > 1 {
+		options.Lengths = s.in.Lengths.Named(member)
+	} else {
+		for _, t := range []*tenon.Tensor{&options.Pages, &options.QueryStart, &options.KeyLength} {
+			*t = t.Index(member, 0)
+		}
+	}
+	read := func(t tenon.Tensor) tenon.Tensor { return t.Index(stacked, at.layer).Cast(tenon.F32) }
+	return tenon.Attention(q, read(*keys), read(*values), Seq, key, Chan, options)
 }
 
+// store writes the step's keys or values into one layer's pages.
+func (s *Step) store(all tenon.Tensor, at place, x tenon.Tensor) tenon.Tensor {
+	if largest := largestCached[all.DType()]; largest > 0 {
+		x = x.Clamp(x.Const(-largest), x.Const(largest))
+	}
+	kind := s.layout.stacks[at.stack]
+	pages := s.in.Tables[kind.pool].Targets.Named(Seq).Cast(tenon.I64).AddScalar(float64(at.layer * all.Size(page)))
+	pages = pages.Expand(Group.Of(kind.Groups))
+	rows := pages.MulScalar(float64(kind.Groups)).Add(tenon.Iota(pages.SymbolicShape(), Group).Cast(tenon.I64)).
+		MulScalar(pageTokens).
+		Add(s.Positions.Cast(tenon.I64).And(tenon.Scalar(int64(pageTokens - 1))))
+	rows, x = rows.Permute(Seq, Group), x.Cast(all.DType()).Permute(Seq, Group, Chan)
+	return all.Merge(row, stacked, page, Group, key).Scatter(row, rows, x, tenon.Overwrite).ReshapeTo(all.Shape())
+}
+
+// stepInput has some sequences' tokens end to end. It has room for a fixed number
+// of sequences, so that only the number of tokens varies from plan to plan.
 type stepInput struct {
-	IDs, Start tenon.Tensor
-	Cache      []layerCache
+	Members           int
+	IDs, Positions    tenon.Tensor // by token
+	Lengths, LastRows tenon.Tensor // by member. One that is not in use has no tokens, and repeats the first's last row
+	Tables            []pageTable  // by pool
+	Routes            stateRoutes
+	Storage           storage
+}
+
+type pageTable struct {
+	Pages   tenon.Tensor // a row for each member, from the first page that it sees
+	Starts  tenon.Tensor // where each member's tokens begin, counted from that page
+	Targets tenon.Tensor // the page of each token
 }
 
 type stepOutput struct {
-	States tenon.Tensor
-	Cache  []layerCache
+	States, Last tenon.Tensor // of every token, and of each member's last
+	Storage      storage
 }
 
-func (in stepInput) through(network Network, layers []LayerCache) stepOutput {
-	ids := in.IDs.Named(Seq)
-	positions := tenon.Iota(ids.SymbolicShape(), Seq).Add(in.Start)
-	s := &Step{IDs: ids, Positions: positions, start: in.Start, cache: slices.Clone(in.Cache)}
-	count, zeros := ids.SymbolicSize(Seq).Tensor().Cast(tenon.I32), tenon.Full(ids.SymbolicShape(), 0)
-	s.layers, s.lastRows = layers, count.AddScalar(-1).Expand(member.Of(1))
-	s.routes = stateRoutes{Offsets: positions.Sub(in.Start), From: zeros, To: zeros, Count: count}
-	states := network.States(s)
-	return stepOutput{states, s.cache}
-}
-
-// logitsInput asks for the logits of one row of the states, or of all if Row is absent.
-type logitsInput struct{ States, Row tenon.Tensor }
-
-func (in logitsInput) through(network Network) tenon.Tensor {
-	if in.Row != (tenon.Tensor{}) {
-		return network.Logits(in.States.DynamicSlice(Seq.At(in.Row), 1)).Index(Seq, 0)
+func (in stepInput) through(network Network, l *layout) stepOutput {
+	own := storage{
+		slices.Clone(in.Storage.Keys), slices.Clone(in.Storage.Values),
+		slices.Clone(in.Storage.Histories), slices.Clone(in.Storage.Matrices),
 	}
-	return network.Logits(in.States).Permute(Seq, Vocab)
+	s := &Step{IDs: in.IDs.Named(Seq), Positions: in.Positions.Named(Seq), layout: l, in: in, storage: own}
+	states := network.States(s)
+	return stepOutput{states, states.Take(Seq, in.LastRows.Named(member)).Rename(member, Seq), s.storage}
+}
+
+// lastInput asks for the logits of the first Count rows of States, each as a tensor of its own.
+type lastInput struct {
+	States tenon.Tensor
+	Count  int
+}
+
+func (in lastInput) through(network Network) []tenon.Tensor {
+	logits, each := network.Logits(in.States.Slice(Seq, 0, in.Count)), make([]tenon.Tensor, in.Count)
+	for i := range each {
+		each[i] = logits.Index(Seq, i)
+	}
+	return each
 }

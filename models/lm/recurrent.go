@@ -5,30 +5,33 @@ import "github.com/tenon-ml/tenon"
 // Tap is the axis of a convolution's weights that runs over tokens, from the oldest to the present one.
 var Tap = tenon.Name("tap")
 
-var slot, member, valueChan = tenon.Name("slot"), tenon.Name("member"), tenon.Name("value")
+var slot, valueChan = tenon.Name("slot"), tenon.Name("value")
 
 // stateRoutes says where the sequences of a step find and leave their recurrent states.
 type stateRoutes struct {
 	// For each token: how many of its sequence precede it in the step, and the slots that the sequence reads and writes.
 	Offsets, From, To tenon.Tensor
-	Count             tenon.Tensor // of the tokens that are not padding
+}
+
+func (r stateRoutes) named() stateRoutes {
+	return stateRoutes{r.Offsets.Named(Seq), r.From.Named(Seq), r.To.Named(Seq)}
 }
 
 // Convolve returns the causal depthwise convolution of x {seq, chan} by weights {chan, tap}, both in F32.
 // Each token sees only its own sequence, with zeros before the first.
 func (s *Step) Convolve(layer int, x, weights tenon.Tensor) tenon.Tensor {
-	c, taps := &s.cache[layer], s.layers[layer].ConvTaps
+	history, taps := &s.storage.Histories[layer], s.layout.layers[layer].ConvTaps
+	routes, lastRows := s.in.Routes.named(), s.in.LastRows.Named(member)
 	// Along Tap, these count back from each token.
-	back := tenon.Iota(tenon.NewShape(tenon.I32, taps).Named(Tap), Tap)
-	row := tenon.Name("row")
-	offsets := s.routes.Offsets
+	offsets := routes.Offsets.Expand(Tap.Of(taps))
+	back := tenon.Iota(offsets.SymbolicShape(), Tap)
 	inStep := tenon.Iota(offsets.SymbolicShape(), Seq).Sub(back).MaximumScalar(0)
-	inHistory := back.Sub(offsets).AddScalar(-1).MaximumScalar(0).Add(s.routes.From.MulScalar(float64(taps - 1)))
+	inHistory := back.Sub(offsets).AddScalar(-1).MaximumScalar(0).Add(routes.From.MulScalar(float64(taps - 1)))
 	window := tenon.Where(offsets.Less(back),
-		c.History.Merge(row, slot, Tap).Take(row, inHistory), x.Rename(Seq, row).Take(row, inStep))
+		history.Merge(row, slot, Tap).Take(row, inHistory), x.Rename(Seq, row).Take(row, inStep))
 
-	latest := window.Slice(Tap, 0, taps-1).Take(Seq, s.lastRows).Permute(member, Tap, Chan)
-	c.History = c.History.Scatter(slot, s.routes.To.Take(Seq, s.lastRows), latest, tenon.Overwrite)
+	latest := window.Slice(Tap, 0, taps-1).Take(Seq, lastRows).Permute(member, Tap, Chan)
+	*history = history.Scatter(slot, routes.To.Take(Seq, lastRows), latest, tenon.Overwrite)
 	return window.Mul(weights.Reverse(Tap)).Sum(Tap).Permute(Seq, Chan)
 }
 
@@ -40,12 +43,13 @@ func (s *Step) Convolve(layer int, x, weights tenon.Tensor) tenon.Tensor {
 // of their own. logDecay and beta are {seq, group}.
 func (s *Step) DeltaRule(layer int, q, k, v, logDecay, beta tenon.Tensor) tenon.Tensor {
 	type progress struct{ Token, States, Results tenon.Tensor }
-	c, decay := &s.cache[layer], logDecay.Exp()
+	matrices, decay := &s.storage.Matrices[layer], logDecay.Exp()
+	routes, count := s.in.Routes.named(), s.in.Lengths.Sum().Cast(tenon.I32)
 	v = v.Rename(Chan, valueChan).Permute(Seq, Group, valueChan)
-	reads := tenon.Where(s.routes.Offsets.EqualScalar(0), s.routes.From, s.routes.To)
+	reads := tenon.Where(routes.Offsets.EqualScalar(0), routes.From, routes.To)
 	overlap := q.Mul(k).Sum(Chan)
 	last := tenon.While(
-		func(p progress) tenon.Tensor { return p.Token.Less(s.routes.Count) },
+		func(p progress) tenon.Tensor { return p.Token.Less(count) },
 		func(p progress) progress {
 			now := func(x tenon.Tensor) tenon.Tensor { return x.Take(Seq, p.Token) }
 			state := p.States.DynamicSlice(slot.At(now(reads)), 1).Index(slot, 0)
@@ -53,14 +57,14 @@ func (s *Step) DeltaRule(layer int, q, k, v, logDecay, beta tenon.Tensor) tenon.
 			change := now(v).Sub(recall(k)).Mul(now(beta))
 			// The result comes from the old state too, so that the new one is only written.
 			result := recall(q).Add(change.Mul(now(overlap)))
-			next := state.Mul(now(decay)).Add(now(k).Mul(change))
+			next := state.Mul(now(decay)).Add(now(k).BroadcastTo(state.Shape()).Mul(change))
 			return progress{
 				Token:   p.Token.AddScalar(1),
-				States:  p.States.DynamicUpdate(next, slot.At(now(s.routes.To))),
+				States:  p.States.DynamicUpdate(next, slot.At(now(routes.To))),
 				Results: p.Results.DynamicUpdate(result, Seq.At(p.Token)),
 			}
 		},
-		progress{tenon.Scalar(int32(0)), c.Matrices, tenon.Full(v.SymbolicShape(), 0)})
-	c.Matrices = last.States
+		progress{tenon.Scalar(int32(0)), *matrices, tenon.Full(v.SymbolicShape(), 0)})
+	*matrices = last.States
 	return last.Results.Rename(valueChan, Chan)
 }

@@ -43,13 +43,24 @@ func (m *Model) LogProbabilities(ctx context.Context, ids []int32) ([]float32, e
 
 // eachLogits gives use the logits of each chunk ids[from:to], which padding may follow.
 func (m *Model) eachLogits(ctx context.Context, ids []int32, use func(logits tenon.Tensor, from, to int) error) error {
+	if err := m.checkTokens(0, ids); err != nil {
+		return err
+	}
 	s := m.NewSequence()
 	defer s.Release()
-	return s.read(ctx, ids, func(states tenon.Tensor, from, to int) error {
-		logits, err := m.logits.Call(ctx, logitsInput{States: states})
+	for from := 0; from < len(ids); from = s.Len() {
+		states, err := m.scheduler.read(ctx, s.sequence, ids[from:min(from+longestStep, len(ids))], true)
 		if err != nil {
 			return err
 		}
-		return use(logits, from, to)
-	})
+		logits, err := m.logits.Call(ctx, states)
+		tenon.Release(states)
+		if err == nil {
+			err = use(logits, from, s.Len())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,0 +1,167 @@
+package lm
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tenon-ml/tenon"
+)
+
+// A runner takes batches through the network, one at a time.
+type runner struct {
+	layout *layout
+	step   *tenon.Func[stepInput, stepOutput]
+	last   *tenon.Func[lastInput, []tenon.Tensor]
+
+	// offCPU is set by the first step that runs on another device, since only a trace shows where the weights are.
+	offCPU bool
+
+	storage       storage
+	sizes, wanted sizes
+
+	// These describe the packed step.
+	in        stepInput
+	answers   int
+	allStates bool
+	numbers   []int32 // behind the tensors of in
+}
+
+func newRunner(network Network, l *layout, opts []tenon.Option) *runner {
+	return &runner{
+		layout:  l,
+		step:    tenon.Compile(func(in stepInput) stepOutput { return in.through(network, l) }, opts...),
+		last:    tenon.Compile(func(in lastInput) []tenon.Tensor { return in.through(network) }, opts...),
+		storage: newStorage(l),
+	}
+}
+
+// padded reports whether steps run on a device that compiles for each shape. They then have one sequence each.
+func (r *runner) padded() bool { return r.offCPU || r.step.Device() != tenon.DefaultDevice() }
+
+// paddedSizes are the only numbers of tokens in a step on such a device.
+var paddedSizes = []int{1, 16, 64, longestStep}
+
+// paddedSize returns the largest size that the tokens left fill by more than half.
+// A few tokens are padded further, since reading the weights then takes most of the time.
+func paddedSize(left int) int {
+	for i, size := range slices.Backward(paddedSizes) {
+		if 2*left > size || i == 1 && left > 2 {
+			return size
+		}
+	}
+	return 1
+}
+
+// zeros returns room for an argument, until the next step is packed.
+func (r *runner) zeros(count int) []int32 {
+	r.numbers = append(r.numbers, make([]int32, count)...)
+	return r.numbers[len(r.numbers)-count:]
+}
+
+// pack copies what a step needs to know of a batch.
+func (r *runner) pack(batch []piece, c *cache) {
+	r.numbers, r.answers, r.allStates = r.numbers[:0], 0, batch[0].request.allStates
+	if r.padded() {
+		r.numbers = nil // a device may still be reading the last step's
+	}
+	members, tokens := 1, 0
+	if len(batch) > 1 {
+		members = mostSequences
+	}
+	lengths, lastRows := r.zeros(members), r.zeros(members)
+	for i, p := range batch {
+		tokens += p.count
+		lengths[i], lastRows[i] = int32(p.count), int32(tokens-1)
+		if p.answers {
+			r.answers++
+		}
+	}
+	for i := len(batch); i < members; i++ {
+		lastRows[i] = lastRows[0]
+	}
+	if r.padded() {
+		tokens = paddedSize(tokens)
+	}
+	byToken := func(value func(h *holding, position int) int32) tenon.Tensor {
+		values, at := r.zeros(tokens), 0
+		for _, p := range batch {
+			for i := range p.count {
+				values[at+i] = value(&p.request.holding, p.request.cached+i)
+			}
+			at += p.count
+		}
+		return tenon.Wrap(values)
+	}
+	r.in = stepInput{
+		Members: members, Lengths: tenon.Wrap(lengths), LastRows: tenon.Wrap(lastRows), Tables: r.in.Tables[:0],
+		IDs:       byToken(func(h *holding, position int) int32 { return h.ids[position] }),
+		Positions: byToken(func(_ *holding, position int) int32 { return int32(position) }),
+	}
+	r.wanted.pages = r.wanted.pages[:0]
+	for i, p := range c.pages {
+		table := r.pageTable(batch, members, i, p.size-1)
+		table.Targets = byToken(func(h *holding, position int) int32 { return h.tables[i][position/pageTokens] })
+		r.in.Tables, r.wanted.pages = append(r.in.Tables, table), append(r.wanted.pages, p.size)
+	}
+	if c.states != nil {
+		r.wanted.slots = c.states.size
+		r.in.Routes = stateRoutes{
+			Offsets: byToken(func(h *holding, position int) int32 { return int32(position - h.cached) }),
+			From:    byToken(func(h *holding, _ int) int32 { return h.state }),
+			To:      byToken(func(h *holding, _ int) int32 { return h.next }),
+		}
+	}
+}
+
+func (r *runner) pageTable(batch []piece, members, pool, poolPages int) pageTable {
+	window := r.layout.windows[pool]
+	width := min(r.layout.mostPages(window), poolPages)
+	pages, starts := r.zeros(members*width), r.zeros(members)
+	for i, p := range batch {
+		h := &p.request.holding
+		first := firstPage(window, h.cached)
+		copy(pages[i*width:][:width], h.tables[pool][first:])
+		starts[i] = int32(h.cached - first*pageTokens)
+	}
+	return pageTable{Pages: tenon.Wrap(pages, members, width), Starts: tenon.Wrap(starts)}
+}
+
+// An outcome has a result for each piece that answers its request, or else says how the step failed.
+type outcome struct {
+	results     []tenon.Tensor
+	err         error
+	panicked    any
+	lostStorage bool
+}
+
+// run takes the packed step through the network. No caller's context can stop it, since that would lose everyone's cache.
+func (r *runner) run() (out outcome) {
+	defer func() {
+		out.panicked = recover()
+		if out.lostStorage || (out.err != nil || out.panicked != nil) && r.storage.ended() {
+			tenon.Release(r.storage)
+			r.storage, r.sizes, out.lostStorage = newStorage(r.layout), sizes{}, true
+		}
+	}()
+	ctx := context.Background()
+	if r.sizes.slots != r.wanted.slots || !slices.Equal(r.sizes.pages, r.wanted.pages) {
+		if err := r.storage.grow(ctx, r.layout, r.wanted); err != nil {
+			return outcome{err: err, lostStorage: true}
+		}
+		r.sizes = sizes{slices.Clone(r.wanted.pages), r.wanted.slots}
+	}
+	r.in.Storage = tenon.Donate(r.storage)
+	step, err := r.step.Call(ctx, r.in)
+	if err != nil {
+		return outcome{err: err}
+	}
+	r.storage, r.offCPU = step.Storage, step.States.Device() != tenon.DefaultDevice()
+	if r.allStates && r.answers > 0 {
+		return outcome{results: []tenon.Tensor{step.States}}
+	}
+	if r.answers > 0 {
+		out.results, out.err = r.last.Call(ctx, lastInput{step.Last, r.answers})
+	}
+	tenon.Release(step.States, step.Last)
+	return out
+}
