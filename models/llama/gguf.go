@@ -53,7 +53,7 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	if n.Words.Weight.DType() == tenon.BF16 {
 		opts.Compile = append([]tenon.Option{tenon.Precision(tenon.BF16)}, opts.Compile...) // as llama.cpp does
 	}
-	return lm.New(n, spec, opts.Compile...)
+	return pretrained.NewLanguageModel(n, spec, opts)
 }
 
 var architectures = []string{"llama", "qwen2", "qwen3"}

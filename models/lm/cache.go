@@ -189,6 +189,17 @@ func (c *cache) truncate(h *holding, n int) {
 	c.keepPages(h, pagesFor(h.cached))
 }
 
+// discardAfter keeps the pages past n tokens from outliving the holding, unless another shares them.
+func (c *cache) discardAfter(h *holding, n int) {
+	for i, table := range h.tables {
+		for _, page := range table[min(pagesFor(n), len(table)):] {
+			if c.pages[i].entries[page].holders == 1 {
+				c.pages[i].unpublish(page)
+			}
+		}
+	}
+}
+
 // rewind reports whether the holding has what it needs to go on from n tokens, or from the start of their last page.
 func (c *cache) rewind(h *holding, n int) bool {
 	if c.states != nil {

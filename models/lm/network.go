@@ -35,7 +35,7 @@ type Network interface {
 type Step struct {
 	IDs, Positions tenon.Tensor // each {seq}
 
-	layout *layout
+	layout  *layout
 	in      stepInput
 	storage storage
 }

@@ -127,6 +127,7 @@ func (c *scheduler) truncate(s *sequence, n int) {
 	defer c.mu.Unlock()
 	if n < len(s.ids) {
 		s.ticket = 0 // or one that never ends could keep others waiting for ever
+		c.cache.discardAfter(&s.holding, n)
 	}
 	c.shorten(s, n)
 }

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
@@ -33,5 +34,14 @@ func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options)
 	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tok, tokErr }
 	chat, chatErr := tokenizer.LoadChatTemplate(folder)
 	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
+	return NewLanguageModel(network, spec, opts)
+}
+
+// NewLanguageModel compiles a network that has its weights, with the cache that suits them and opts.
+func NewLanguageModel(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Model, error) {
+	spec.Cache = opts.Cache
+	for _, t := range Slots(network) {
+		spec.NarrowWeights = spec.NarrowWeights || t.DType() == tenon.F16 || t.DType() == tenon.BF16 || t.Quantized()
+	}
 	return lm.New(network, spec, opts.Compile...)
 }
