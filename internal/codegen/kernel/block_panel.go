@@ -15,9 +15,9 @@ import (
 //	the scales, then any min scales; then for each group of 32 values:
 //	any I8 scales of its sub-blocks, any I8 mins, and one word of each column for each bit of an integer.
 //
-// With 8 bits those words are the quads. With 4 to 6, word i has the low four bits of quads i and i+4; with fewer,
+// With 8 bits those words are the quads. With 4 or 5, word i has the low four bits of quads i and i+4; with fewer,
 // the low two bits of every second quad from i. In each byte of a further word, bit i is one higher bit of quad i.
-// Where a group has two scales and two mins, each min is the high half of its scale's byte.
+// For 6 bits see packSixBits. Where a group has two scales and two mins, each min is the high half of its scale's byte.
 type BlockPanel struct {
 	*quant.Layout
 	Format  quant.Format
@@ -77,7 +77,9 @@ func (p BlockPanel) Pack(to []byte, column int, b *quant.Block) {
 		words, quads := to[at+p.scaleBytes()+4*column:], b.Quads[group*quadsPerGroup:][:quadsPerGroup]
 		for i := range p.Bits {
 			var word uint32
-			if i < low {
+			if p.Bits == 6 {
+				word = packSixBits(quads[i/3*4:][:4], i%3)
+			} else if i < low {
 				for j := 0; j < quadsPerGroup; j += low {
 					word |= quads[i+j] & lowMask << j
 				}
@@ -89,6 +91,15 @@ func (p BlockPanel) Pack(to []byte, column int, b *quant.Block) {
 			binary.LittleEndian.PutUint32(words[4*i*p.Columns:], word)
 		}
 	}
+}
+
+const sixBits = 63 * quant.EveryByte
+
+// packSixBits returns one of the three words that hold four quads of 6-bit integers. Each has a quad in the low bits
+// of its bytes. The top bits are chosen so that the fourth quad is the low bits of w[0]>>6 ^ w[1]>>4 ^ w[2]>>2.
+func packSixBits(quads []uint32, number int) uint32 {
+	missing := quads[3] ^ quads[0]>>6 ^ quads[1]>>4 ^ quads[2]>>2
+	return quads[number] | missing<<(6-2*number)&^sixBits
 }
 
 func (p BlockPanel) packScales(to []byte, group int, b *quant.Block) {
@@ -192,12 +203,25 @@ func (r *panelReader) integers(number int) vm.Value {
 	if r.Bits == 8 {
 		return r.word(number)
 	}
+	if r.Bits == 6 {
+		return r.sixBitIntegers(number)
+	}
 	low := r.lowBits()
 	quad := moveBits(r.word(number%low), number/low*low, 0, low)
 	for bit := low; bit < r.Bits; bit++ {
 		quad = quad.Or(moveBits(r.word(bit), number, bit, 1))
 	}
 	return quad
+}
+
+// sixBitIntegers undoes packSixBits.
+func (r *panelReader) sixBitIntegers(number int) vm.Value {
+	first := number / 4 * 3
+	if number%4 < 3 {
+		return moveBits(r.word(first+number%4), 0, 0, 6)
+	}
+	mixed := r.word(first).ShiftRight(6).Xor(r.word(first + 1).ShiftRight(4)).Xor(r.word(first + 2).ShiftRight(2))
+	return moveBits(mixed, 0, 0, 6)
 }
 
 // moveBits takes so many bits of each byte from one place to another, and clears the rest.

@@ -35,9 +35,8 @@ func (p MultiplyProbe) Write(m *vm.Machine) *vm.Builder {
 		for chain := range ProbeChains {
 			switch sum := sums.Part(chain); {
 			case p.DType == dtype.I8 && !m.DotProducts.Has(vm.U8I8Quads):
-				sum.DotBytes([]vm.Digit{{Quads: []vm.Value{x}, Largest: 127, Factor: 1}}, func(int) vm.Value {
-					return x
-				})
+				digit := vm.Digit{Quad: func(int) vm.Value { return x }, Largest: 127, Factor: 1}
+				sum.Set(sum.DotBytes([]vm.Value{x}, 127, digit))
 			case p.DType == dtype.U8:
 				sum.Set(sum.AddBytePairs(x, x))
 			case p.DType != lane:

@@ -9,30 +9,39 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// A row of activations is rounded to groups of 32 signed bytes, each followed by these words.
+// A row of activations is rounded to groups of 32 signed bytes, each of which follows these words.
 const (
 	// F32: what one unit is worth.
-	groupScale = quant.GroupLength
-	// I32 for each span: its sum times minus the weights' Zero; with mins, each sub-block's sum as F32.
+	groupScale = 0
+	// I32 for each sub-block: its sum times minus the weights' Zero; with mins, its sum as F32.
 	groupCorrection = groupScale + 4
-	// RoundedGroupBytes is the size of a group with its words.
-	RoundedGroupBytes = 48
+	groupValues     = 16
+)
+
+// A value that is split is digitBase times its high digit plus its low one, and neither passes half the base.
+const (
+	digitBits = 4
+	digitBase = 1 << digitBits
 )
 
 // fillsBytes reports whether a format's weights need all eight bits.
 func fillsBytes(l *quant.Layout) bool { return l.LargestWeight() > math.MaxInt8 }
 
-// quadsPerSpan returns how many quads are summed as integers before they are scaled.
-func quadsPerSpan(m *vm.Machine, l *quant.Layout) int {
-	if fillsBytes(l) && !m.MultipliesQuads() {
-		return quadsPerGroup / 2 // each weight is split into two digits, which takes twice the registers
+// splitsValues reports whether activations are stored as two digits, because two products of whole bytes would
+// overflow a 16-bit sum. Splitting the weights would cost instructions in every tile, and twice the registers.
+func splitsValues(m *vm.Machine, l *quant.Layout) bool { return fillsBytes(l) && !m.MultipliesQuads() }
+
+// RoundedGroupBytes returns the size of a group with its words.
+func RoundedGroupBytes(m *vm.Machine, l *quant.Layout) int {
+	if splitsValues(m, l) {
+		return groupValues + 2*quant.GroupLength
 	}
-	return l.SubLength / 4
+	return groupValues + quant.GroupLength
 }
 
 // signBias returns what is taken off each weight so that it is a signed byte, on a machine that needs that.
 func signBias(m *vm.Machine, l *quant.Layout) int {
-	if fillsBytes(l) && m.DotProducts.Has(vm.I8Quads) {
+	if fillsBytes(l) && m.SignsWeights() {
 		return 128
 	}
 	return 0
@@ -65,12 +74,15 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 		scale := largest.Mul(x.Const(1.0 / math.MaxInt8))
 		inverse := x.Const(math.MaxInt8).Div(largest).Min(x.Const(math.MaxFloat32))
 		q := x.Mul(inverse).Apply(vm.Round).Convert(dtype.I32)
-		b.Store(dtype.I8, vm.At(to, 0), quant.GroupLength, q)
-		b.Store(dtype.F32, vm.At(to, groupScale), 1, scale)
-		perSpan := 4 * quadsPerSpan(m, l) / b.Lanes
-		if l.HasMins {
-			perSpan = l.SubLength / b.Lanes
+		low := q
+		if splitsValues(m, l) {
+			high := q.Add(q.Const(digitBase / 2)).ShiftRight(digitBits)
+			low = q.Sub(high.ShiftLeft(digitBits))
+			b.Store(dtype.I8, vm.At(to, groupValues+quant.GroupLength), quant.GroupLength, high)
 		}
+		b.Store(dtype.I8, vm.At(to, groupValues), quant.GroupLength, low)
+		b.Store(dtype.F32, vm.At(to, groupScale), 1, scale)
+		perSpan := l.SubLength / b.Lanes
 		for span := range q.Parts / perSpan {
 			sum := q.Slice(span*perSpan, (span+1)*perSpan).Fold(vm.Value.Add)
 			at := vm.At(to, groupCorrection+4*span)
@@ -81,7 +93,7 @@ func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
 			}
 		}
 		b.Advance(from, 4*quant.GroupLength)
-		b.Advance(to, RoundedGroupBytes)
+		b.Advance(to, RoundedGroupBytes(m, l))
 	})
 	return b
 }
@@ -98,8 +110,9 @@ type QuantizedGEMM struct {
 }
 
 const (
-	// QuantizedTileRows is the height of a full tile.
-	QuantizedTileRows = 4
+	// QuantizedTileRows is the height of a full tile. Some of its sums are spilled, which costs less than
+	// unpacking the weights more often.
+	QuantizedTileRows = 8
 	// QuantizedStreams is how many places in memory one row reads at once. A core reads one stream a third more slowly.
 	QuantizedStreams = 4
 )
@@ -121,7 +134,8 @@ func (p QuantizedGEMM) Write(m *vm.Machine) *vm.Builder {
 		b.AdvanceBy(at, b.Argument(BlockStreamBytes))
 		streams = append(streams, &panelReader{BlockPanel: p.Panel, b: b, at: at})
 	}
-	blockOfA := p.Panel.Length / quant.GroupLength * RoundedGroupBytes
+	groupOfA := RoundedGroupBytes(m, p.Panel.Layout)
+	blockOfA := p.Panel.Length / quant.GroupLength * groupOfA
 	b.Repeat(b.Argument(BlockCount), func() {
 		sums := make([]vm.Value, len(streams)*p.Rows)
 		for i := range sums {
@@ -134,7 +148,7 @@ func (p QuantizedGEMM) Write(m *vm.Machine) *vm.Builder {
 				}
 				weights.groups(func() {
 					p.addGroup(sums[i*p.Rows:][:p.Rows], weights, atA)
-					b.Advance(atA, RoundedGroupBytes)
+					b.Advance(atA, groupOfA)
 				})
 			}
 		})
@@ -153,61 +167,75 @@ func (p QuantizedGEMM) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
-// digits returns some quads as the machine can multiply them.
-func (r *panelReader) digits(firstQuad, count int) []vm.Digit {
-	whole := vm.Digit{Largest: r.LargestWeight(), Factor: 1}
-	low, high := vm.Digit{Largest: 15, Factor: 1}, vm.Digit{Largest: 15, Factor: 16}
-	splits := fillsBytes(r.Layout) && !r.b.Machine.MultipliesQuads()
-	if splits && r.Levels != nil {
-		for i := range count {
-			integers := r.integers(firstQuad + i)
-			low.Quads = append(low.Quads, r.lookUp(integers, func(weight byte) byte { return weight & 15 }))
-			high.Quads = append(high.Quads, r.lookUp(integers, func(weight byte) byte { return weight >> 4 }))
-		}
-		return []vm.Digit{low, high}
-	}
+// multipliable returns some quads as the machine can multiply them.
+func (r *panelReader) multipliable(firstQuad, count int) (quads []vm.Value) {
 	for i := range count {
 		quad := r.quad(firstQuad + i)
 		if bias := signBias(r.b.Machine, r.Layout); bias != 0 {
 			quad = quad.Xor(quad.Bits(uint64(bias) * quant.EveryByte))
 		}
-		whole.Quads = append(whole.Quads, quad)
+		quads = append(quads, quad)
 	}
-	if !splits {
-		return []vm.Digit{whole}
-	}
-	for _, quad := range whole.Quads {
-		low.Quads = append(low.Quads, moveBits(quad, 0, 0, 4))
-		high.Quads = append(high.Quads, moveBits(quad, 4, 0, 4))
-	}
-	return []vm.Digit{low, high}
+	return quads
 }
 
+// addGroup unpacks each sub-block of a group once, for all the rows.
 func (p QuantizedGEMM) addGroup(sums []vm.Value, weights *panelReader, atA vm.Scalar) {
-	b, perSpan := weights.b, quadsPerSpan(weights.b.Machine, p.Panel.Layout)
-	ofRow := func(t dtype.DType, row, offset int) vm.Value {
-		return b.Broadcast(t, vm.At(atA, row*p.ARowBytes+offset))
-	}
-	for first := 0; first < quadsPerGroup; first += perSpan {
-		digits, step := weights.digits(first, perSpan), weights.step(first)
-		for row, sum := range sums {
-			total := b.Const(dtype.I32, 0)
-			if !p.Panel.HasMins {
-				total = ofRow(dtype.I32, row, groupCorrection+4*first/perSpan)
+	b, count := weights.b, p.Panel.SubLength/4
+	for first := 0; first < quadsPerGroup; first += count {
+		quads, step := weights.multipliable(first, count), weights.step(first)
+		var offset vm.Value
+		if p.Panel.HasMins {
+			offset = weights.offset(first)
+			if bias := signBias(b.Machine, p.Panel.Layout); bias != 0 {
+				offset = step.MulAdd(offset.Const(float64(-bias)), offset)
 			}
-			total = total.Variable(sum.Parts)
-			total.DotBytes(digits, func(quad int) vm.Value { return ofRow(dtype.I32, row, 4*(first+quad)) })
-			sum.Update(vm.MulAdd, total.Convert(dtype.F32), step.Mul(ofRow(dtype.F32, row, groupScale)), sum)
+		}
+		totals := make([]vm.Value, len(sums))
+		// A row is scaled after the next row's products have begun, so that the processor need not queue both.
+		for next := range len(sums) + 1 {
+			if next < len(sums) {
+				totals[next] = p.integerSum(b, quads, vm.At(atA, next*p.ARowBytes), first)
+			}
+			if row := next - 1; row >= 0 {
+				group, sum := vm.At(atA, row*p.ARowBytes), sums[row]
+				if p.Panel.HasMins {
+					sum = offset.Apply(vm.NegMulAdd, b.Broadcast(dtype.F32, p.correction(group, first)), sum)
+				}
+				scale := step.Mul(b.Broadcast(dtype.F32, group.Plus(groupScale)))
+				sums[row].Update(vm.MulAdd, totals[row].Convert(dtype.F32), scale, sum)
+			}
 		}
 	}
-	for sub := 0; p.Panel.HasMins && sub < quant.GroupLength/p.Panel.SubLength; sub++ {
-		offset := weights.offset(sub * p.Panel.SubLength / 4)
-		if bias := signBias(b.Machine, p.Panel.Layout); bias != 0 {
-			offset = weights.step(0).MulAdd(offset.Const(float64(-bias)), offset)
-		}
-		for row, sum := range sums {
-			sum.Update(vm.NegMulAdd, offset, ofRow(dtype.F32, row, groupCorrection+4*sub), sum)
-		}
+}
+
+func (p QuantizedGEMM) correction(group vm.Address, firstQuad int) vm.Address {
+	return group.Plus(groupCorrection + 4*(4*firstQuad/p.Panel.SubLength))
+}
+
+// integerSum returns the products of a sub-block's quads with one row's group.
+func (p QuantizedGEMM) integerSum(b *vm.Builder, quads []vm.Value, group vm.Address, firstQuad int) vm.Value {
+	total := b.Const(dtype.I32, 0)
+	if !p.Panel.HasMins {
+		total = b.Broadcast(dtype.I32, p.correction(group, firstQuad))
+	}
+	for _, digit := range p.digits(b, group.Plus(groupValues+4*firstQuad)) {
+		total = total.DotBytes(quads, p.Panel.LargestWeight(), digit)
+	}
+	return total
+}
+
+// digits returns the rounded activations from an address on.
+func (p QuantizedGEMM) digits(b *vm.Builder, values vm.Address) []vm.Digit {
+	from := func(start vm.Address) func(int) vm.Value {
+		return func(quad int) vm.Value { return b.Broadcast(dtype.I32, start.Plus(4*quad)) }
+	}
+	if !splitsValues(b.Machine, p.Panel.Layout) {
+		return []vm.Digit{{Quad: from(values), Largest: math.MaxInt8, Factor: 1}}
+	}
+	return []vm.Digit{
+		{Quad: from(values), Largest: digitBase / 2, Factor: 1},
+		{Quad: from(values.Plus(quant.GroupLength)), Largest: digitBase / 2, Factor: digitBase},
 	}
 }
 

@@ -22,43 +22,54 @@ const (
 	ByteOpCount
 )
 
-// Digit is some bits of several quads of weights.
+// Digit is some bits of several quads of signed values.
 type Digit struct {
-	Quads   []Value
-	Largest int // of any byte: below 128, unless the machine multiplies quads
+	Quad    func(number int) Value
+	Largest int // magnitude of any byte
 	Factor  int // what it counts for: 1 if the machine multiplies quads
 }
 
 // MultipliesQuads reports whether one instruction multiplies four whole bytes.
 func (m *Machine) MultipliesQuads() bool { return m.DotProducts.Has(U8I8Quads | I8Quads) }
 
-// DotBytes adds to the I32 variable v the products of the weights' bytes with those of values, which are above -128.
-// A machine with I8Quads reads the weights as signed.
-func (v Value) DotBytes(digits []Digit, values func(quad int) Value) {
-	shorts := make([]Value, len(digits))
-	dotQuads := DotQuads
-	if v.b.Machine.DotProducts.Has(I8Quads) {
-		dotQuads = DotSignedQuads
+// SignsWeights reports whether DotBytes reads the weights as signed.
+func (m *Machine) SignsWeights() bool {
+	return m.DotProducts.Has(I8Quads) || !m.DotProducts.Has(U8I8Quads|U8I8Pairs)
+}
+
+// DotBytes returns the I32 v plus the products of the bytes of weights, which are at most largest, with those of
+// a digit. Unless the machine multiplies quads, two such products must fit in I16.
+func (v Value) DotBytes(weights []Value, largest int, digit Digit) Value {
+	if v.b.Machine.MultipliesQuads() {
+		dotQuads := DotQuads
+		if v.b.Machine.SignsWeights() {
+			dotQuads = DotSignedQuads
+		}
+		v = v.Variable(weights[0].Parts)
+		for i, quad := range weights {
+			v.applyToBytes(dotQuads, quad, digit.Quad(i))
+		}
+		return v
 	}
-	for i := range digits[0].Quads {
-		x := values(i)
-		for d, digit := range digits {
-			if v.b.Machine.MultipliesQuads() {
-				v.applyToBytes(dotQuads, digit.Quads[i], x)
-				continue
-			}
-			products := v.fresh().applyToBytes(DotBytePairs, digit.Quads[i], x)
-			fitting := math.MaxInt16 / (2 * digit.Largest * math.MaxInt8)
-			if i%fitting != 0 {
-				products = v.fresh().applyToBytes(AddShorts, shorts[d], products)
-			}
-			shorts[d] = products
-			if (i+1)%fitting == 0 || i == len(digit.Quads)-1 {
-				factors := v.Bits(uint64(digit.Factor<<16 | digit.Factor)).inRegisters()
-				v.Update(Add, v, v.fresh().applyToBytes(DotShortPairs, products, factors))
-			}
+	fitting := math.MaxInt16 / (2 * largest * digit.Largest)
+	factors := v.Bits(uint64(digit.Factor<<16 | digit.Factor)).inRegisters()
+	var shorts Value
+	for i, quad := range weights {
+		products := quad.fresh().applyToBytes(DotBytePairs, quad, digit.Quad(i))
+		if i%fitting != 0 {
+			products = quad.fresh().applyToBytes(AddShorts, shorts, products)
+		}
+		shorts = products
+		if (i+1)%fitting != 0 && i < len(weights)-1 {
+			continue
+		}
+		if isZero := v.first == 0 && v.bits == 0; isZero {
+			v = shorts.DotShorts(factors)
+		} else {
+			v = v.Add(shorts.DotShorts(factors))
 		}
 	}
+	return v
 }
 
 // DotWords adds to the variable v the products of the elements in each lane of x and y. Those

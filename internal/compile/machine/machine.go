@@ -40,7 +40,7 @@ type Tile struct{ Rows, Vectors int }
 type QuantizedTile struct {
 	Tile
 	Streams    int                    // the regions of the weights that a product of one row reads in step
-	GroupBytes int                    // of quant.GroupLength activations, once rounded
+	GroupBytes [quant.FormatCount]int // of quant.GroupLength activations, once rounded
 	BlockBytes [quant.FormatCount]int // of one packed block of all the tile's columns
 }
 

@@ -20,7 +20,7 @@ func chooseQuantizedGEMM(p *plan.Matmul, m *machine.Description, constantB bool)
 	panels := tiling.CeilDiv(p.ColumnCount(), panel)
 	q.Cycles = tiling.Estimate(batches, panels, quantizedCycles(p, m, rows))
 
-	fitting := operandCacheBytes(m) / (quantizedGroups(p) * m.Quantized.GroupBytes)
+	fitting := operandCacheBytes(m) / (quantizedGroups(p) * m.Quantized.GroupBytes[p.B.Blocks])
 	q.Rows = tiling.Evenly(rows, min(fitting, mostQuantizedRows), q.TileRows)
 	unit := panel
 	if rows == 1 || p.Grouped() {

@@ -104,7 +104,7 @@ func TestTypicalShapesGetTheirKernels(t *testing.T) {
 		{neon, bytes, "gemm 6x16 i16 by i16, B packed once, A packed per task"},
 		{vnni, bytes, "gemm 6x64 u8 by i8, B packed once, A packed per task"},
 		{avx2, quantizedLinear(1, 1024, 1024), "quantised gemm 1x8 q4_0, B packed once, A rounded to i8"},
-		{avx512, quantizedLinear(64, 1024, 1024), "quantised gemm 4x32 q4_0, B packed once, A rounded to i8"},
+		{avx512, quantizedLinear(64, 1024, 1024), "quantised gemm 8x32 q4_0, B packed once, A rounded to i8"},
 		{avx2, convolution(56, 1, 64, 3, 2), "implicit gemm 6x16 f32, B packed once, A in place"},
 		{avx2, convolution(56, 1, 64, 3, 1), "winograd F(4x4, 3x3) f32, B packed once"},
 		{avx2, convolution(56, 96, 1, 3, 1), "direct conv 8x8 f32"},

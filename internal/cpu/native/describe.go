@@ -39,8 +39,7 @@ func Describe(m *vm.Machine) *machine.Description {
 		Tile: machine.Tile{
 			Rows: kernel.QuantizedTileRows, Vectors: kernel.NewBlockPanel(m, quant.Q8_0).Columns / lanes,
 		},
-		Streams:    kernel.QuantizedStreams,
-		GroupBytes: kernel.RoundedGroupBytes,
+		Streams: kernel.QuantizedStreams,
 	}
 	d.Bytes = machine.ByteTile{
 		Tile:  machine.Tile{Rows: kernel.ByteTileRows, Vectors: kernel.NewBytePanel(m).Columns / lanes},
@@ -48,6 +47,7 @@ func Describe(m *vm.Machine) *machine.Description {
 	}
 	for format := quant.Q8_0; format < quant.FormatCount; format++ {
 		d.Quantized.BlockBytes[format] = kernel.NewBlockPanel(m, format).BlockBytes()
+		d.Quantized.GroupBytes[format] = kernel.RoundedGroupBytes(m, format.Layout())
 	}
 	return &d
 }

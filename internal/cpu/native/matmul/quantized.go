@@ -17,6 +17,7 @@ type quantized struct {
 	tasks
 	weights      *quantizedWeights
 	groups       int // in a row, which zeros fill up to whole blocks
+	rowBytes     int // once it is rounded
 	round        *run.Code
 	rounded      gen.Region
 	copier       *gen.Loop // to floats, for a row that cannot be rounded where it lies
@@ -34,15 +35,16 @@ func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Consta
 		tasks: newTasks(&p.MatmulTasks, weights.Columns), weights: weights,
 		groups: weights.blocks * weights.Length / quant.GroupLength,
 	}
+	m.rowBytes = m.groups * kernel.RoundedGroupBytes(g.VM, weights.Layout)
 	m.round = g.Code(kernel.RoundGroups{Format: weights.Format})
-	m.rounded = g.Reserve(m.Rows.Size * m.rowBytes())
+	m.rounded = g.Reserve(m.Rows.Size * m.rowBytes)
 	if padded := m.groups * quant.GroupLength; p.A.DType != dtype.F32 || p.A.LastStride() != 1 || p.Depth != padded {
 		m.copier = g.Copier(1, p.Depth, gen.Strided(p.A.DType, 0, p.A.LastStride()), gen.Strided(dtype.F32, 0, 1))
 		m.floats = g.Reserve(4 * padded)
 	}
 	m.placeC(g)
 	tile := kernel.QuantizedGEMM{
-		Panel: weights.BlockPanel, Blocks: weights.blocks, ARowBytes: m.rowBytes(), CRow: m.cRow,
+		Panel: weights.BlockPanel, Blocks: weights.blocks, ARowBytes: m.rowBytes, CRow: m.cRow,
 	}
 	panels := tiling.BySize(m.Columns.Total, weights.Columns)
 	heights := []int{min(m.Rows.Size, p.TileRows), m.Rows.Total % p.TileRows}
@@ -65,8 +67,6 @@ func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Consta
 	return gen.After(packShared, m.step(g, weights, m.run))
 }
 
-func (m *quantized) rowBytes() int { return m.groups * kernel.RoundedGroupBytes }
-
 func (m *quantized) run(w gen.Workspace, b part) {
 	if w.Holds != b.shared {
 		w.Holds = b.shared
@@ -88,7 +88,7 @@ func (m *quantized) roundRows(w *gen.Workspace, b *part) {
 			from = w.AddressOf(m.floats)
 		}
 		w.Args[kernel.BlockFrom] = from
-		w.Args[kernel.BlockTo] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes())
+		w.Args[kernel.BlockTo] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes)
 		w.Args[kernel.BlockCount] = uint64(m.groups)
 		m.round.Call(w.Args)
 	}
@@ -117,7 +117,7 @@ func (m *quantized) multiplyPanel(w *gen.Workspace, b *part, c uint64, column in
 	for row := 0; row < b.rows; {
 		height := min(b.rows-row, kernel.QuantizedTileRows)
 		tiles := (b.rows - row) / height
-		w.Args[kernel.BlockFrom] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes())
+		w.Args[kernel.BlockFrom] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes)
 		w.Args[kernel.BlockTo] = c + uint64(4*(row*m.cRow+column))
 		w.Args[kernel.BlockPanels] = panel
 		w.Args[kernel.BlockCount] = uint64(tiles)
