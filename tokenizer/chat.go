@@ -140,11 +140,15 @@ func ChatTemplateFromGGUF(metadata map[string]any) (*ChatTemplate, error) {
 // in a string, a special token that was typed in a message cannot be told from one that the template wrote.
 func (c *ChatTemplate) Render(messages []Message, opts ChatOptions) (text string, err error) {
 	pieces, err := c.render(messages, opts)
+	return joinPieces(pieces), err
+}
+
+func joinPieces(pieces []jinja.Piece) string {
 	var joined strings.Builder
 	for _, piece := range pieces {
 		joined.WriteString(piece.Text)
 	}
-	return joined.String(), err
+	return joined.String()
 }
 
 func (c *ChatTemplate) render(messages []Message, opts ChatOptions) ([]jinja.Piece, error) {
@@ -171,6 +175,12 @@ func (c *ChatTemplate) render(messages []Message, opts ChatOptions) ([]jinja.Pie
 			return nil, chatError(err)
 		}
 		variables["tools"] = tools
+		if strings.Contains(c.source, "message['tools']") {
+			turns, err = withToolsInSystem(turns, messages[0].Role, tools)
+		}
+		if err != nil {
+			return nil, chatError(err)
+		}
 	}
 	variables["messages"] = turns
 	variables["add_generation_prompt"] = opts.AddGenerationPrompt

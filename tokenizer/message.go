@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tenon-ml/tenon/tokenizer/internal/jinja"
 )
@@ -110,6 +111,26 @@ func toolList(tools []Tool) ([]jinja.Fields, error) {
 		list[i] = asFunction(function)
 	}
 	return list, nil
+}
+
+// toolsAsText writes the list as the model card of Phi-4-mini does.
+var toolsAsText = sync.OnceValues(func() (*jinja.Template, error) {
+	return jinja.Parse("{{ tools | map(attribute='function') | list | tojson }}")
+})
+
+// withToolsInSystem is for Phi-4-mini, whose template looks for the tools only in the system message, as text.
+func withToolsInSystem(turns []jinja.Fields, firstRole string, tools []jinja.Fields) ([]jinja.Fields, error) {
+	template, err := toolsAsText()
+	if err != nil {
+		return nil, err
+	}
+	pieces, err := template.Render(map[string]any{"tools": tools})
+	if firstRole != "system" {
+		system := jinja.Fields{{Name: "role", Value: jinja.Trusted("system")}, {Name: "content", Value: ""}}
+		turns = slices.Insert(turns, 0, system)
+	}
+	turns[0] = withText(turns[0], "tools", joinPieces(pieces))
+	return turns, err
 }
 
 func asFunction(function jinja.Fields) jinja.Fields {

@@ -1,9 +1,14 @@
 package lm
 
 import (
+	"cmp"
 	"context"
 	"iter"
+	"maps"
+	"regexp"
+	"slices"
 
+	"github.com/tenon-ml/tenon/models/internal/interrupt"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -36,20 +41,82 @@ const (
 // Answer is [Model.Chat] with the reasoning and the tool calls parsed out of the text.
 // A request that is at fault gives its error before any piece.
 func (m *Model) Answer(ctx context.Context, messages []tokenizer.Message, o AnswerOptions) iter.Seq2[Piece, error] {
-	return asPieces(m.Chat(ctx, messages, o.GenerateOptions))
+	return pieces(func(emit func(Piece) bool) error { return m.answer(ctx, messages, o, true, emit) })
 }
 
-// Continue is [Model.Complete] for the tokens of a prompt, in pieces that can have log-probabilities.
-func (m *Model) Continue(ctx context.Context, prompt []int32, o GenerateOptions) iter.Seq2[Piece, error] {
-	return asPieces(pieces(func(emit func(string) bool) error {
-		return m.write(ctx, false, o, emit, func(*tokenizer.Tokenizer) (tokenizer.Encoding, error) {
-			return tokenizer.Encoding{IDs: prompt}, nil
-		})
-	}))
-}
-
-func asPieces(texts iter.Seq2[string, error]) iter.Seq2[Piece, error] {
-	return func(yield func(Piece, error) bool) {
-		texts(func(text string, err error) bool { return yield(Piece{Text: text}, err) })
+// answer leaves markers in the text unless parse is set.
+func (m *Model) answer(
+	ctx context.Context, messages []tokenizer.Message, o AnswerOptions, parse bool, emit func(Piece) bool,
+) (err error) {
+	o.GenerateOptions, err = m.prepare(o.GenerateOptions)
+	if err := cmp.Or(err, o.checkTools()); err != nil {
+		return err
 	}
+	template, err := m.ChatTemplate()
+	if err != nil {
+		return err
+	}
+	t, err := interrupt.Call(ctx, m.Tokenizer)
+	if err != nil {
+		return err
+	}
+	// Encoding may outlast this call.
+	messages, o.Tools = slices.Clone(messages), slices.Clone(o.Tools)
+	chat := tokenizer.ChatOptions{AddGenerationPrompt: true, Tools: o.Tools, Variables: maps.Clone(o.Variables)}
+	prompt, err := interrupt.Call(ctx, func() (tokenizer.Encoding, error) { return t.EncodeChat(template, messages, chat) })
+	if err != nil {
+		return err
+	}
+	r := newReader(t, o)
+	if parse {
+		r.markers, err = m.findMarkers(t, template, len(o.Tools) > 0)
+		if err != nil {
+			return err
+		}
+		r.follow(prompt.IDs)
+	}
+	r.matcher, err = m.matcher(ctx, o.GenerateOptions, true)
+	// Beside a schema, a call that came out malformed would be text that breaks it.
+	if err == nil && (o.forced() || o.constrained() && r.mayCall()) {
+		r.forced, err = interrupt.Call(ctx, func() (*forcedCall, error) { return m.forceCall(o, r.markers) })
+	}
+	if err != nil {
+		return err
+	}
+	return m.write(ctx, prompt.IDs, r, emit)
+}
+
+func (o AnswerOptions) forced() bool { return o.ToolChoice == MustCallTool || o.ToolName != "" }
+
+// maxTools is OpenAI's limit. A forced call compiles a grammar for each.
+const maxTools = 128
+
+// toolName keeps a name from passing for the markup around it.
+var toolName = regexp.MustCompile(`^[\pL\pN_./:-]{1,128}$`)
+
+func (o AnswerOptions) checkTools() error {
+	if len(o.Tools) > maxTools {
+		return invalid("there are %d tools, and the limit is %d", len(o.Tools), maxTools)
+	}
+	named := map[string]bool{}
+	for _, tool := range o.Tools {
+		if !toolName.MatchString(tool.Name) {
+			return invalid("a tool's name must be 1 to 128 letters, digits and _./:-, unlike %.40q", tool.Name)
+		}
+		if named[tool.Name] {
+			return invalid("two tools are named %q", tool.Name)
+		}
+		named[tool.Name] = true
+	}
+	switch {
+	case o.ToolChoice < MayCallTools || o.ToolChoice > NoToolCalls:
+		return invalid("there is no tool choice %d", o.ToolChoice)
+	case o.ToolName != "" && !named[o.ToolName]:
+		return invalid("%.40q must be called, but is not among the tools", o.ToolName)
+	case o.forced() && o.ToolChoice == NoToolCalls:
+		return invalid("%q must be called, but tool calls are turned off", o.ToolName)
+	case o.forced() && len(o.Tools) == 0:
+		return invalid("a tool must be called, but there are none")
+	}
+	return nil
 }

@@ -26,11 +26,23 @@ type GenerateOptions struct {
 }
 
 func (o GenerateOptions) sampling() sample.Options {
-	return sample.Options{Temperature: o.Temperature, TopK: o.TopK, TopP: o.TopP, Seed: o.Seed, Seeded: o.Seeded}
+	return sample.Options{
+		Temperature: o.Temperature, TopK: o.TopK, TopP: o.TopP, MinP: o.MinP, Seed: o.Seed, Seeded: o.Seeded,
+	}
 }
 
-// Check reports an option that is out of range.
+// Check reports an option that is out of range, or that only package lm has.
 func (o GenerateOptions) Check() error {
+	for name, set := range map[string]bool{
+		"stop strings":                    len(o.Stop) > 0,
+		"schema or pattern":               len(o.Schema) > 0 || o.Pattern != "",
+		"presence or frequency penalty":   o.PresencePenalty != 0 || o.FrequencyPenalty != 0,
+		"bias or function for the logits": len(o.LogitBias) > 0 || o.AdjustLogits != nil,
+	} {
+		if set {
+			return fmt.Errorf("T5 and BART take no %s: %w", name, tenon.ErrValue)
+		}
+	}
 	if o.Beams > 1 && o.sampling().Draws() {
 		return fmt.Errorf("beam search takes no temperature, top-k or top-p: %w", tenon.ErrValue)
 	}
@@ -70,16 +82,22 @@ func (m *Model) generate(ctx context.Context, input []int32, o GenerateOptions, 
 		return err
 	}
 	stats.PromptTime = time.Since(began)
-	search, count := m.search(input, o), 0
+	search, count, more := m.search(input, o), 0, true
 	began = time.Now()
 	result, err := run.Search(ctx, search, func(id int32) bool {
 		stats.Steps = count
 		stats.StepTime += time.Since(began)
 		count++
-		more := emit(id)
+		more = emit(id)
 		began = time.Now()
 		return more
 	})
+	stats.Tokens = count
+	if result.Cut {
+		stats.Finish = lm.CutShort
+	} else if err == nil && more {
+		stats.Finish = lm.Ended
+	}
 	stats.ContextFull = result.Cut && search.Limit == m.contextLength
 	return err
 }
@@ -92,6 +110,7 @@ func (m *Model) search(input []int32, o GenerateOptions) decoding.Search {
 		s.Limit = min(most, m.contextLength) + len(c.Start)
 	}
 	s.Limit = min(s.Limit, m.contextLength)
+	s.RepetitionPenalty = cmp.Or(float32(o.RepetitionPenalty), s.RepetitionPenalty)
 	if o.StopTokens != nil {
 		s.Stop, s.ForcedLast = o.StopTokens, nil
 	}

@@ -28,6 +28,7 @@ func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options)
 	if err != nil {
 		return nil, err
 	}
+	spec.Defaults = configuredDefaults(paths["generation_config.json"])
 	folder := filepath.Dir(paths["config.json"])
 	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
 	tok, tokErr := f.Tokenizer(tokenizer.LoadOptions{})
