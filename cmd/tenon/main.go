@@ -69,7 +69,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	} {
 		root.AddCommand(withDevice(task))
 	}
-	root.AddCommand(explainCommand(), infoCommand(), inspectCommand())
+	root.AddCommand(withDevice(serveCommand()), explainCommand(), infoCommand(), inspectCommand())
 	root.Flags().Bool("version", false, "print the version")
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -66,7 +66,9 @@ func (x *exchange) readBody(defaultLimit int64) ([]byte, error) {
 	return body, nil
 }
 
-func (x *exchange) allowWrite() { _ = x.control.SetWriteDeadline(time.Now().Add(x.opts.TransferTimeout)) }
+func (x *exchange) allowWrite() {
+	_ = x.control.SetWriteDeadline(time.Now().Add(x.opts.TransferTimeout))
+}
 
 func (x *exchange) begin(status int, contentType string) {
 	x.status = status

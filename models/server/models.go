@@ -29,6 +29,9 @@ func newServed(name string, model *models.Model) (*served, error) {
 		if _, err := m.Language.Tokenizer(); err != nil {
 			return nil, err
 		}
+		if _, err := m.Language.Defaults(); err != nil {
+			return nil, err
+		}
 		m.Tasks = []string{"generate"}
 	case m.Text != nil:
 		m.Text = m.Text.WithSharedBatches()

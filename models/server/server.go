@@ -145,6 +145,8 @@ const (
 )
 
 var routes = map[string]route{
+	"/v1/chat/completions":     {http.MethodPost, (*Handler).chat},
+	"/v1/completions":          {http.MethodPost, (*Handler).complete},
 	"/v1/embeddings":           {http.MethodPost, (*Handler).embed},
 	"/v1/rerank":               {http.MethodPost, (*Handler).rerank},
 	"/v1/audio/transcriptions": {http.MethodPost, (*Handler).transcribe},
