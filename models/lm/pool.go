@@ -36,9 +36,11 @@ func newPool(size, most, headroom int) *pool {
 	}
 }
 
+func (p *pool) held() int { return len(p.entries) - 1 - len(p.free) - p.unheld.Len() }
+
 // makeRoom reports whether count more entries can be taken, and grows the pool if that helps.
 func (p *pool) makeRoom(count int) bool {
-	held := len(p.entries) - 1 - len(p.free) - p.unheld.Len() + count
+	held := p.held() + count
 	if held >= p.most {
 		return false
 	}
