@@ -54,8 +54,11 @@ type automaton struct {
 	out     []thread // where step leaves its results
 }
 
+// endID is the id of the node that follows the text. A root has 0, a schema's nodes more, and classes less.
+const endID = -1
+
 func (a *automaton) begin(root *node) *state {
-	end := a.intern([]thread{{frame{node: &node{kind: endNode, id: -1}}, dead}})
+	end := a.intern([]thread{{frame{node: &node{kind: endNode, id: endID}}, dead}})
 	return a.intern([]thread{{frame{node: root}, end}})
 }
 

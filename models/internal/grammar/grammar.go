@@ -36,6 +36,7 @@ type Grammar struct {
 	automaton automaton
 	start     *state
 	freshMask bitset
+	classes   map[string]*state // each reads any number of characters of one class
 }
 
 type source struct {
@@ -77,7 +78,7 @@ func (v *Vocabulary) grammar(s source, compile func(*Grammar) *node) (g *Grammar
 			panic(r)
 		}
 	}()
-	g = &Grammar{vocabulary: v, source: s}
+	g = &Grammar{vocabulary: v, source: s, classes: map[string]*state{}}
 	g.start = g.automaton.begin(compile(g))
 	return v.recall(s, g), nil
 }

@@ -141,9 +141,13 @@ func TestSampledAnswersValidate(t *testing.T) {
 // The trie, the shortcut for strings and the shared masks must agree with reading each token in turn.
 func TestMasksAgreeWithAccept(t *testing.T) {
 	v := testVocabulary()
-	for i, schema := range testSchemas() {
+	schemas := testSchemas()
+	for _, pattern := range []string{`^[a-z ]{5,30}$`, `^[a-c]{2}[a-z]{3}`, `^.{4,20}$`, `^[a-z]*$`, `^(...)*$`, `^[^b]*b`} {
+		schemas = append(schemas, fmt.Appendf(nil, `{"type":"string","pattern":%q,"minLength":7,"maxLength":14}`, pattern))
+	}
+	for i, schema := range schemas {
 		g := must(v.Schema(schema))
-		ids, _ := sample(t, g, false, rand.New(rand.NewPCG(uint64(i), 7)), 60)
+		ids, _ := sample(t, g, false, rand.New(rand.NewPCG(uint64(i), 7)), 100)
 		m := g.NewMatcher(false)
 		for n, next := range ids {
 			logits := make([]float32, len(v.later)+70) // padded, as models' are

@@ -117,39 +117,3 @@ func (g *Grammar) read(s *state, text string) *state {
 	}
 	return s
 }
-
-// mask returns the tokens that can follow s. The result is shared, and never changes.
-func (g *Grammar) mask(s *state, fresh bool) bitset {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	a, v := &g.automaton, g.vocabulary
-	if fresh {
-		if g.freshMask == nil {
-			g.freshMask = newBitset(len(v.later))
-			v.fresh.walk(a, s, g.freshMask)
-		}
-		return g.freshMask
-	}
-	if s.mask != nil {
-		return s.mask
-	}
-	s = a.forgetLengths(s, v.longest)
-	if s.mask != nil {
-		return s.mask
-	}
-	room := 0
-	var choosy []thread
-	for _, t := range s.threads {
-		if n, ok := t.plainRoom(); ok {
-			room = max(room, n)
-		} else {
-			choosy = append(choosy, t)
-		}
-	}
-	mask := slices.Clone(v.plainUpTo[min(room, len(v.plainUpTo)-1)])
-	v.plain.walk(a, a.intern(choosy), mask)
-	v.other.walk(a, s, mask)
-	a.charge(s, 8*len(mask))
-	s.mask = mask
-	return mask
-}

@@ -63,21 +63,6 @@ func (t thread) atEndOfText() bool {
 		t.node.text.distance[t.at] == 0 && t.count >= t.node.text.min
 }
 
-// plainRoom reports whether t takes just those plain tokens that have at most n characters.
-func (t thread) plainRoom() (n int, ok bool) {
-	text := t.node.text
-	if text == nil || t.phase != betweenCharacters {
-		return 0, false
-	}
-	for _, p := range plainRanges {
-		edges := text.overlapping(t.at, p[0], p[1])
-		if len(edges) != 1 || !edges[0].covers(p[0], p[1]) || edges[0].to != t.at {
-			return 0, false
-		}
-	}
-	return int(text.max - t.count - text.distance[t.at]), true
-}
-
 // canRead reports whether some character from lo to hi can come next.
 func (t thread) canRead(lo, hi rune) bool {
 	text := t.node.text

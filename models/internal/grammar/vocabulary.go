@@ -89,9 +89,12 @@ var plainRanges = [][2]rune{
 
 func isPlain(token string) bool {
 	const maxPlainBytes = 256 // bounds plainUpTo
-	return len(token) <= maxPlainBytes && utf8.ValidString(token) && !strings.ContainsFunc(token, func(r rune) bool {
-		return !slices.ContainsFunc(plainRanges, func(p [2]rune) bool { return p[0] <= r && r <= p[1] })
-	})
+	for _, r := range token {
+		if !slices.ContainsFunc(plainRanges, func(p [2]rune) bool { return p[0] <= r && r <= p[1] }) {
+			return false
+		}
+	}
+	return len(token) <= maxPlainBytes && utf8.ValidString(token)
 }
 
 type bitset []uint64
@@ -120,7 +123,7 @@ type trieNode struct {
 
 func newTrie(tokens []string, ids []int32) trie {
 	slices.SortFunc(ids, func(a, b int32) int { return strings.Compare(tokens[a], tokens[b]) })
-	var t trie
+	t := trie{nodes: make([]trieNode, 0, 2*len(ids))} // about what real vocabularies need
 	var path []int
 	closeFrom := func(depth int) {
 		for _, i := range path[depth:] {
