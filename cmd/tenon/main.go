@@ -65,7 +65,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		root.AddCommand(withDevice(computing))
 	}
 	for _, task := range []*cobra.Command{
-		answerCommand(), classifyCommand(), entitiesCommand(), rerankCommand(), transcribeCommand(),
+		answerCommand(), chatCommand(), classifyCommand(), entitiesCommand(), rerankCommand(), transcribeCommand(),
 	} {
 		root.AddCommand(withDevice(task))
 	}
