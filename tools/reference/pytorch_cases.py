@@ -1,6 +1,6 @@
 """Writes small files with torch.save, and the same tensors as safetensors.
 
-    python tools/reference/pytorch_cases.py pytorch/testdata
+python tools/reference/pytorch_cases.py pytorch/testdata
 """
 
 import json
