@@ -43,6 +43,7 @@ type holding struct {
 	digests []digest // of the first whole pages of ids
 	cached  int      // how many of ids the cache holds
 	holds   bool
+	long    byte // 1 if they are read as those of a sequence past [Spec.LongAfter]
 
 	tables      [][]int32 // the pages in each pool, with 0 for those that a window has left behind
 	state, next int32     // the slot of the state after the cached tokens, and the one for the coming step to write
@@ -56,6 +57,8 @@ func (h *holding) digest(page int) digest {
 		text, count := storage[:0], len(h.digests)
 		if count > 0 {
 			text = append(text, h.digests[count-1][:]...)
+		} else {
+			text = append(text, h.long)
 		}
 		for _, id := range h.ids[count*pageTokens:][:pageTokens] {
 			text = binary.LittleEndian.AppendUint32(text, uint32(id))

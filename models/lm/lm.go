@@ -45,6 +45,9 @@ type Spec struct {
 	Cache CacheOptions
 	// NarrowWeights says that the weights have 16 bits or fewer, so that the cache is F16 by default.
 	NarrowWeights bool
+	// LongAfter, if not 0, is for a network that treats all the tokens of a longer sequence
+	// differently, as LongRoPE does. A sequence that grows past it is read again. See [Step.Long].
+	LongAfter int
 
 	StopTokens []int32
 
@@ -86,7 +89,7 @@ func New(network Network, spec Spec, opts ...tenon.Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.ContextLength = l.contextLength
+	spec.ContextLength, l.longAfter = l.contextLength, spec.LongAfter
 	spec.StopTokens = slices.Clone(spec.StopTokens)
 	spec.Tokenizer = once(spec.Tokenizer, errors.New("the model has no tokenizer"))
 	spec.ChatTemplate = once(spec.ChatTemplate, tokenizer.ErrNoChatTemplate)

@@ -34,6 +34,8 @@ type Network interface {
 // so only the Step's methods may mix one token with another.
 type Step struct {
 	IDs, Positions tenon.Tensor // each {seq}
+	// Long is {seq}, and true for the tokens of a sequence of more than [Spec.LongAfter]. It is absent if that is 0.
+	Long tenon.Tensor
 
 	layout  *layout
 	in      stepInput
@@ -95,6 +97,7 @@ func (s *Step) store(all tenon.Tensor, at place, x tenon.Tensor) tenon.Tensor {
 type stepInput struct {
 	Members           int
 	IDs, Positions    tenon.Tensor // by token
+	Long              tenon.Tensor // by token, 0 or 1; may be absent
 	Lengths, LastRows tenon.Tensor // by member. One that is not in use has no tokens, and repeats the first's last row
 	Tables            []pageTable  // by pool
 	Routes            stateRoutes
@@ -118,6 +121,9 @@ func (in stepInput) through(network Network, l *layout) stepOutput {
 		slices.Clone(in.Storage.Histories), slices.Clone(in.Storage.Matrices),
 	}
 	s := &Step{IDs: in.IDs.Named(Seq), Positions: in.Positions.Named(Seq), layout: l, in: in, storage: own}
+	if l.longAfter > 0 {
+		s.Long = in.Long.Named(Seq).EqualScalar(1)
+	}
 	states := network.States(s)
 	return stepOutput{states, states.Take(Seq, in.LastRows.Named(member)).Rename(member, Seq), s.storage}
 }

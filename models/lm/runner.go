@@ -97,6 +97,9 @@ func (r *runner) pack(batch []piece, c *cache) {
 		IDs:       byToken(func(h *holding, position int) int32 { return h.ids[position] }),
 		Positions: byToken(func(_ *holding, position int) int32 { return int32(position) }),
 	}
+	if r.layout.longAfter > 0 {
+		r.in.Long = byToken(func(h *holding, _ int) int32 { return int32(h.long) })
+	}
 	r.wanted.pages = r.wanted.pages[:0]
 	for i, p := range c.pages {
 		table := r.pageTable(batch, members, i, p.size-1)

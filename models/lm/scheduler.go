@@ -36,6 +36,7 @@ type sequence struct {
 	request  *request
 	answered chan struct{}
 	reused   int
+	planned  int // the length that it will reach, if that is known
 
 	idleSince time.Time
 	grace     time.Duration // how soon it must be back after that to be waited for next time
@@ -100,6 +101,7 @@ func (c *scheduler) submit(r *request, ids []int32) {
 	}
 	s.slow = s.grace > 0 && time.Since(s.idleSince) > s.grace
 	s.ids, s.request, s.reused = append(s.ids, ids...), r, 0
+	c.matchLength(s)
 	c.queue = append(c.queue, r)
 	c.stopExpecting(s)
 	if !c.serving {
@@ -141,6 +143,18 @@ func (c *scheduler) release(s *sequence) {
 }
 
 // The methods from here on need the lock.
+
+// matchLength has a sequence read again if it has crossed [Spec.LongAfter], either way.
+func (c *scheduler) matchLength(s *sequence) {
+	var long byte
+	if limit := c.cache.longAfter; limit > 0 && max(len(s.ids), s.planned) > limit {
+		long = 1
+	}
+	if long != s.long {
+		c.evict(s)
+		s.long, s.digests = long, nil
+	}
+}
 
 func (c *scheduler) stopExpecting(s *sequence) {
 	c.expected = without(c.expected, s)

@@ -48,6 +48,7 @@ func (m *Model) eachLogits(ctx context.Context, ids []int32, use func(logits ten
 	}
 	s := m.NewSequence()
 	defer s.Release()
+	s.sequence.planned = len(ids)
 	for from := 0; from < len(ids); from = s.Len() {
 		states, err := m.scheduler.read(ctx, s.sequence, ids[from:min(from+longestStep, len(ids))], true)
 		if err != nil {

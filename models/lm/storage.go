@@ -35,6 +35,8 @@ var largestCached = map[tenon.DType]float64{tenon.F32: 0, tenon.BF16: 0, tenon.F
 
 // A layout says where each layer's keys and values lie.
 type layout struct {
+	longAfter int // as in [Spec]
+
 	CacheOptions
 	layers        []LayerCache
 	contextLength int
