@@ -5,7 +5,7 @@
 // It reads versions 2 and 3, little-endian. A file has at most 65,536 tensors of at most 4 axes, and
 // 65,536 metadata keys, whose arrays hold no arrays and at most 16,777,216 values in all.
 // Everything before the tensors' data takes at most 256 MiB. A file that is cut off, repeats a name,
-// or has tensors that overlap is refused. Each part of a split model is a file of its own.
+// or has tensors that overlap is refused. A tensor of a type that Tenon lacks is listed, but cannot be loaded.
 //
 // A tensor is read when it is needed (see [tenon.FromReaderAt]), and its file stays open until then. The file may be
 // renamed, replaced by renaming or deleted meanwhile. If it is overwritten or cut, what has been read stays as it
@@ -32,31 +32,33 @@ type File struct {
 	contents
 
 	mutex   sync.RWMutex
-	file    *modelfile.File // nil once closed
+	files   []*modelfile.File // one for each part; nil once closed
 	cleanup runtime.Cleanup
 }
 
 // An Entry describes a tensor in a file.
 type Entry struct {
 	Name  string
-	DType string // as the format spells it, such as "BF16" or "Q4_K"
+	DType string // as the format spells it, such as "BF16" or "Q4_K"; "TYPE_99" for a number that is unknown
 	Sizes []int  // outermost first, as in NumPy; the file lists them the other way round
-	Bytes int
+	Bytes int    // for an unknown type, those up to the next tensor
 }
 
-// Open opens a file and reads its metadata and its list of tensors.
+// Open opens a file and reads its metadata and its list of tensors. Given any part of a split model, such as
+// model-00002-of-00003.gguf, it opens all of them as one file, with the first part's metadata.
 func Open(path string) (*File, error) {
-	file, err := modelfile.Open(path)
+	given, err := openPart(path)
 	if err != nil {
 		return nil, err
 	}
-	c, err := parse(file, file.Size())
-	if err != nil {
-		file.Release()
-		return nil, fmt.Errorf("%s: %w", path, err)
+	f := &File{path: path, contents: given.contents, files: []*modelfile.File{given.file}}
+	if given.count() > 1 {
+		if err := f.gather(given); err != nil {
+			releaseAll(f.files)
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
 	}
-	f := &File{path: path, contents: c, file: file}
-	f.cleanup = runtime.AddCleanup(f, (*modelfile.File).Release, file)
+	f.cleanup = runtime.AddCleanup(f, releaseAll, f.files)
 	return f, nil
 }
 
@@ -65,10 +67,10 @@ func Open(path string) (*File, error) {
 func (f *File) Close() {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.file != nil {
+	if f.files != nil {
 		f.cleanup.Stop()
-		f.file.Release()
-		f.file = nil
+		releaseAll(f.files)
+		f.files = nil
 	}
 }
 
@@ -98,10 +100,10 @@ func (f *File) Tensor(name string) (tenon.Tensor, error) {
 	}
 	f.mutex.RLock()
 	defer f.mutex.RUnlock()
-	if f.file == nil {
+	if f.files == nil {
 		return tenon.Tensor{}, fmt.Errorf("%s: %w", f.path, fs.ErrClosed)
 	}
-	f.file.Retain()
-	t := s.load(io.NewSectionReader(f.file, s.start, int64(s.Bytes)), s.Sizes, f.file.Release)
+	s.file.Retain()
+	t := s.load(io.NewSectionReader(s.file, s.start, int64(s.Bytes)), s.Sizes, s.file.Release)
 	return t, t.Err()
 }

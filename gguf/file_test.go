@@ -126,7 +126,7 @@ func TestRefusedFiles(t *testing.T) {
 		"power of two":          header(0, 1, "general.alignment", u(4), u(0)),
 		"5 axes":                header(1, 0, "w", u(5)),
 		"too many values":       header(1, 0, "w", u(3), 0, 1<<30, -1),
-		"type number 99":        header(1, 0, "w", u(1), 1, u(99), 0),
+		`tensor "x" needs`:      header(1, 0, "x", u(1), 1, u(99), 512, data),
 		"not whole Q8_0 blocks": header(1, 0, "w", u(2), 16, 2, u(8), 0),
 		"not a multiple of 32":  header(1, 0, "w", u(1), 1, u(0), 4, data),
 		`cut off: tensor "w"`:   header(1, 0, "w", u(1), 16, u(0), -32, data),
@@ -138,6 +138,25 @@ func TestRefusedFiles(t *testing.T) {
 		if _, err := Open(path); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAnUnknownTypeIsListed(t *testing.T) {
+	type u = uint32
+	file := header(2, 0, "v", u(1), 7, u(99), 0, "w", u(1), 1, u(0), 64)
+	file = append(file, make([]byte, -len(file)&(defaultAlignment-1)+64)...)
+	path := filepath.Join(t.TempDir(), "model.gguf")
+	must(0, os.WriteFile(path, must(binary.Append(file, binary.LittleEndian, float32(1.5))), 0o600))
+	f := must(Open(path))
+	defer f.Close()
+	if got, want := f.Entries()[0], (Entry{"v", "TYPE_99", []int{7}, 64}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if _, err := f.Tensor("v"); !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "TYPE_99") {
+		t.Errorf("got %v", err)
+	}
+	if got := must(valuesOf(must(f.Tensor("w")))); got[0] != 1.5 {
+		t.Errorf("the tensor after it is %v", got)
 	}
 }
 

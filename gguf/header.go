@@ -11,6 +11,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/modelfile"
 )
 
 // The limits that the package's comment states.
@@ -38,9 +40,11 @@ type contents struct {
 // stored is a tensor and where its bytes are.
 type stored struct {
 	Entry
-	load   loader
-	offset uint64 // from the start of the tensors' data
-	start  int64  // from that of the file
+	load    loader
+	offset  uint64 // from the start of the tensors' data
+	start   int64  // from that of the file
+	file    *modelfile.File
+	unknown bool // its type, and so its size
 }
 
 func parse(file io.ReaderAt, size int64) (c contents, err error) {
@@ -129,8 +133,7 @@ func (r *reader) tensor(name string) *stored {
 	code, offset := read[uint32](r), read[uint64](r)
 	t, known := tensorTypes[code]
 	if !known {
-		r.fail("type number %d: %w", code, errors.ErrUnsupported)
-		return nil
+		return &stored{Entry: Entry{name, fmt.Sprint("TYPE_", code), sizes, 0}, offset: offset, unknown: true}
 	}
 	if rowLen%t.blockLen != 0 {
 		r.fail("rows of %d values are not whole %s blocks of %d", rowLen, t.name, t.blockLen)
@@ -153,7 +156,8 @@ func (c contents) locateTensors(fileLen, headerLen uint64) error {
 	dataLen := fileLen - dataStart
 	byPlace := func(a, b *stored) int { return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(a.Bytes, b.Bytes)) }
 	var end uint64
-	for _, s := range slices.SortedFunc(maps.Values(c.tensors), byPlace) {
+	inOrder := slices.SortedFunc(maps.Values(c.tensors), byPlace)
+	for i, s := range inOrder {
 		switch {
 		case s.offset%alignment != 0:
 			return fmt.Errorf("tensor %.200q: offset %d is not a multiple of %d", s.Name, s.offset, alignment)
@@ -162,6 +166,13 @@ func (c contents) locateTensors(fileLen, headerLen uint64) error {
 		case s.offset > dataLen || uint64(s.Bytes) > dataLen-s.offset:
 			return fmt.Errorf("cut off: tensor %.200q needs %d bytes at offset %d of the data, which has %d",
 				s.Name, s.Bytes, s.offset, dataLen)
+		}
+		if s.unknown {
+			next := dataLen
+			if i+1 < len(inOrder) {
+				next = min(inOrder[i+1].offset, dataLen)
+			}
+			s.Bytes = int(min(next-s.offset, math.MaxInt))
 		}
 		end = s.offset + uint64(s.Bytes)
 		s.start = int64(dataStart + s.offset)

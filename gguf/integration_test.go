@@ -13,5 +13,6 @@ func TestFreshFilesMatchPython(t *testing.T) {
 	pythontest.Run(t, "../tools/reference/gguf_cases.py", "tensors", folder)
 	pythontest.Run(t, "../tools/reference/gguf_cases.py", "tokenizers", folder, "2000")
 	checkTensors(t, folder)
+	checkParts(t, folder+"/parts")
 	checkTokenizers(t, folder)
 }

@@ -1,6 +1,6 @@
 """Write GGUF files with the gguf package, and what the Go reader must find in them.
 
-tensors FOLDER           every type of metadata and of tensor
+tensors FOLDER           every type of metadata and of tensor, and a model in parts
 tokenizers FOLDER COUNT  tokenizers, with the ids that tokenizers or sentencepiece gives for COUNT random texts
 """
 
@@ -77,6 +77,14 @@ def write_tensors(folder: Path) -> None:
         for t in sorted(gguf.GGUFReader(folder / "tensors.gguf").tensors, key=lambda t: t.name)
     ]
     (folder / "tensors.json").write_text(compact(entries), encoding="utf-8")
+
+
+def write_parts(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    writer = gguf.GGUFWriter(folder / "model.gguf", "test", split_max_tensors=2)
+    for i in range(5):
+        writer.add_tensor(f"w{i}", np.array([i, 0.5], np.float32))
+    finish(writer)
 
 
 def texts(special: list[str], count: int) -> list[str]:
@@ -156,6 +164,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.command == "tensors":
         write_tensors(arguments.folder)
+        write_parts(arguments.folder / "parts")
     else:
         write_tokenizers(arguments.folder, arguments.count)
 
