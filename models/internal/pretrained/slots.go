@@ -56,11 +56,11 @@ func Quantize(ctx context.Context, tree any, format tenon.BlockFormat, except ..
 	slots := Slots(tree)
 	for _, name := range slices.Sorted(maps.Keys(slots)) {
 		if t := slots[name]; format != 0 && t.Rank() == 2 && !slices.Contains(except, name) {
-			*t = t.Quantize(format, -1)
-			// One at a time, so that only one is ever expanded.
-			if err := tenon.Eval(ctx, *t); err != nil {
+			rounded, err := tenon.QuantizeWeight(ctx, *t, format)
+			if err != nil {
 				return err
 			}
+			*t = rounded
 		}
 	}
 	return nil
