@@ -6,9 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-
-	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
 // cache is one model's part of the folder shared with Python:
@@ -18,6 +17,7 @@ import (
 //	models--OWNER--MODEL/refs/REVISION           the commit of a branch or tag
 //	models--OWNER--MODEL/.no_exist/COMMIT/FILE   says that there is no such file
 //	models--OWNER--MODEL/trees/COMMIT.json       a list of all files, written only by Python
+//	models--OWNER--MODEL/.files/COMMIT.json      their names, written only by this package, for GGUF models
 //	.locks/models--OWNER--MODEL/ETAG.lock
 //	blobs/XX/HASH                                the store that models share, written only by Python
 type cache struct {
@@ -79,13 +79,8 @@ func (c cache) isAbsent(commit, file string) bool {
 	if isFile(c.path(".no_exist", commit, file)) {
 		return true
 	}
-	var tree struct {
-		Version int                 `json:"format_version"`
-		Files   map[string]struct{} `json:"files"`
-	}
-	err := textfile.ReadJSON(c.path("trees", commit+".json"), &tree)
-	_, listed := tree.Files[file]
-	return err == nil && tree.Version == 1 && len(tree.Files) > 0 && !listed
+	files := c.listed(commit)
+	return len(files) > 0 && !slices.Contains(files, file)
 }
 
 // recordAbsent is for good, since a commit never changes, and Python believes it too.
