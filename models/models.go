@@ -12,8 +12,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
-	"strings"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/bert"
@@ -58,6 +56,7 @@ type Options struct {
 }
 
 // Load reads a model from a file whose name ends in .gguf, from a folder, or from the Hugging Face Hub.
+// A quantisation after the name, as in "owner/repo:Q4_K_M", picks one of its GGUF files.
 // One that is not supported is refused, with an error that names the cause and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	kind, err := kindOf(ctx, name, opts.Progress)
@@ -111,13 +110,14 @@ func (opts Options) check(kind pretrained.Kind) error {
 }
 
 func kindOf(ctx context.Context, name string, progress io.Writer) (pretrained.Kind, error) {
-	if strings.EqualFold(filepath.Ext(name), ".gguf") {
-		return pretrained.Kind{Type: "llama"}, nil // that package names any architecture that it lacks
-	}
-	folder, err := pretrained.Open(ctx, name, progress)
+	source, err := pretrained.OpenSource(ctx, name, progress)
 	if err != nil {
 		return pretrained.Kind{}, err
 	}
+	if source.IsGGUF() {
+		return pretrained.Kind{Type: "llama"}, nil // that package names any architecture that it lacks
+	}
+	folder := source.Folder
 	kind, err := folder.Kind()
 	// Older sentence-transformers models keep the encoder in a folder of its own.
 	var modules []struct{ Path string }

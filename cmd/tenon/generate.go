@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models"
 	"github.com/tenon-ml/tenon/models/lm"
@@ -26,8 +25,6 @@ type generation struct {
 	toolsFile  string
 	toolChoice string
 }
-
-var blockFormats = map[string]tenon.BlockFormat{"": 0, "q8_0": tenon.Q8_0, "q5_0": tenon.Q5_0, "q4_0": tenon.Q4_0}
 
 func generateCommand() *cobra.Command {
 	var g generation

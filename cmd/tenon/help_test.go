@@ -31,7 +31,7 @@ func TestCompletion(t *testing.T) {
 		"inspect ":                           ":0\n",
 		"embed model ":                       ":4\n",
 		"run ":                               "onnx\n:8\n",
-		"generate model --quantize ":         "q4_0\nq5_0\nq8_0\n:4\n",
+		"generate model --quantize ":         "iq4_nl\niq4_xs\nmxfp4\nq2_k\nq3_k\nq4_0\nq4_1\nq4_k\nq5_0\nq5_1\nq5_k\nq6_k\nq8_0\n:4\n",
 		"run " + affineModel + " --input ":   "x=\nbias=\n:6\n",
 		"run " + affineModel + " --input x=": ":0\n",
 	} {

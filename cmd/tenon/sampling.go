@@ -44,14 +44,14 @@ func (f *languageFlags) add(cmd *cobra.Command, defaultTemperature string) {
 	flags.StringVar(&f.Pattern, "pattern", "", "hold the output to the regular expression `RE`")
 	flags.StringVar(&f.system, "system", "", "begin the conversation with the system prompt `TEXT`")
 	flags.BoolVar(&f.thinking, "thinking", false, "turn the model's reasoning on, or off with --thinking=false")
-	flags.StringVar(&f.quantize, "quantize", "", "round the weights to `FORMAT`: q8_0, q5_0 or q4_0")
+	flags.StringVar(&f.quantize, "quantize", "", "round the weights to `FORMAT`: "+blockFormatNames)
 	cmd.MarkFlagsMutuallyExclusive("schema", "pattern")
 }
 
 // settle checks the flags, and gives a temperature or a seed of 0 its meaning.
 func (f *languageFlags) settle(cmd *cobra.Command) error {
 	if _, known := blockFormats[strings.ToLower(f.quantize)]; !known {
-		return fmt.Errorf("--quantize takes q8_0, q5_0 or q4_0, not %q", f.quantize)
+		return fmt.Errorf("--quantize takes one of %s, not %q", blockFormatNames, f.quantize)
 	}
 	if !utf8.ValidString(f.system) {
 		return errors.New("the system prompt is not UTF-8")

@@ -39,7 +39,7 @@ func transcribeCommand() *cobra.Command {
 	flags.StringVar(&t.Language, "language", "", "take the speech to be in `LANGUAGE`, such as fr (default: detect it)")
 	flags.BoolVar(&t.Translate, "translate", false, "write the text in English")
 	flags.IntVar(&t.Beams, "beams", 0, "search with `N` beams; 1 is greedy (default: the model's)")
-	flags.StringVar(&t.quantize, "quantize", "", "round the weights to `FORMAT`: q8_0, q5_0 or q4_0")
+	flags.StringVar(&t.quantize, "quantize", "", "round the weights to `FORMAT`: "+blockFormatNames)
 	return cmd
 }
 
@@ -55,7 +55,7 @@ func (t *transcription) check(args []string) error {
 	case format.single && len(args) != 2:
 		return fmt.Errorf("--format %s takes one FILE", t.format)
 	case !knownBlocks:
-		return fmt.Errorf("--quantize takes q8_0, q5_0 or q4_0, not %q", t.quantize)
+		return fmt.Errorf("--quantize takes one of %s, not %q", blockFormatNames, t.quantize)
 	}
 	return t.Check()
 }

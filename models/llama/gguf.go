@@ -87,9 +87,6 @@ func (r *ggufReader) config(architecture string) *config {
 	if !slices.Contains(architectures, architecture) {
 		r.fail(pretrained.Unsupported("architecture", architecture))
 	}
-	if r.number("split.count", 1) > 1 {
-		r.fail(pretrained.Unsupported("setting", "split.count"))
-	}
 	prefix := architecture + "."
 	number := func(key string, otherwise float64) float64 { return r.number(prefix+key, otherwise) }
 	size := func(key string) int {

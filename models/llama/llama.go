@@ -8,24 +8,28 @@ package llama
 
 import (
 	"context"
-	"path/filepath"
-	"strings"
 
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 )
 
 // Load reads a model from a file whose name ends in .gguf, from a folder, or from the Hugging Face Hub.
+// A quantisation after the name, as in "owner/repo:Q4_K_M", picks one of its GGUF files.
 // A model that needs anything this package lacks is refused, with an error that names
 // what it is and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) {
-	if strings.EqualFold(filepath.Ext(name), ".gguf") {
-		return loadGGUF(ctx, name, opts)
-	}
-	folder, err := pretrained.Open(ctx, name, opts.Progress)
+	source, err := pretrained.OpenSource(ctx, name, opts.Progress)
 	if err != nil {
 		return nil, err
 	}
+	if source.IsGGUF() {
+		path, err := source.GGUFPath()
+		if err != nil {
+			return nil, err
+		}
+		return loadGGUF(ctx, path, opts)
+	}
+	folder := source.Folder
 	kind, err := folder.KindFor("llama")
 	if err != nil {
 		return nil, err
