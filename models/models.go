@@ -75,7 +75,8 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	case "seq2seq":
 		m.Seq2Seq, err = seq2seq.Load(ctx, name, language)
 	case "whisper":
-		m.Speech, err = whisper.Load(ctx, name, whisper.Options(language))
+		speech := whisper.Options{Quantize: opts.Quantize, Progress: opts.Progress, Compile: opts.Compile}
+		m.Speech, err = whisper.Load(ctx, name, speech)
 	case "gpt2":
 		m.Language, err = gpt2.Load(ctx, name, language)
 	case "llama":

@@ -49,14 +49,14 @@ func serveCommand() *cobra.Command {
 	flags.Int64Var(&s.MaxBody, "max-body", 0, "refuse a body over `BYTES` (default 4 MiB, or 25 MiB with a recording)")
 	flags.DurationVar(&s.Timeout, "timeout", 0, "end a request after `TIME` (default 10m)")
 	flags.DurationVar(&s.TransferTimeout, "transfer-timeout", 0, "give a client `TIME` to send or read (default 30s)")
-	flags.StringVar(&s.quantize, "quantize", "", "round the weights of decoders and Whisper to `FORMAT`: q8_0, q5_0 or q4_0")
+	flags.StringVar(&s.quantize, "quantize", "", "round the weights of decoders and Whisper to `FORMAT`: "+blockFormatNames)
 	cmd.MarkFlagsMutuallyExclusive("api-key-file", "no-api-key")
 	return cmd
 }
 
 func (s *serving) check(cmd *cobra.Command, args []string) error {
 	if _, known := blockFormats[strings.ToLower(s.quantize)]; !known {
-		return fmt.Errorf("--quantize takes q8_0, q5_0 or q4_0, not %q", s.quantize)
+		return fmt.Errorf("--quantize takes one of %s, not %q", blockFormatNames, s.quantize)
 	}
 	if _, _, err := net.SplitHostPort(s.listen); err != nil {
 		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8080, not %q", s.listen)
