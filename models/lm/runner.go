@@ -137,8 +137,8 @@ type outcome struct {
 	lostStorage bool
 }
 
-// run takes the packed step through the network. No caller's context can stop it, since that would lose everyone's cache.
-func (r *runner) run() (out outcome) {
+// run takes the packed step through the network.
+func (r *runner) run(ctx context.Context) (out outcome) {
 	defer func() {
 		out.panicked = recover()
 		if out.lostStorage || (out.err != nil || out.panicked != nil) && r.storage.ended() {
@@ -146,7 +146,6 @@ func (r *runner) run() (out outcome) {
 			r.storage, r.sizes, out.lostStorage = newStorage(r.layout), sizes{}, true
 		}
 	}()
-	ctx := context.Background()
 	if r.sizes.slots != r.wanted.slots || !slices.Equal(r.sizes.pages, r.wanted.pages) {
 		if err := r.storage.grow(ctx, r.layout, r.wanted); err != nil {
 			return outcome{err: err, lostStorage: true}

@@ -46,6 +46,7 @@ type sequence struct {
 // A request asks for a sequence's tokens to be read.
 type request struct {
 	*sequence
+	ctx       context.Context
 	from      int  // how many tokens it had before
 	allStates bool // it wants the states of one step's tokens, and not the logits after the last
 	suspect   bool // it was in a step that failed
@@ -77,7 +78,7 @@ func (c *scheduler) read(ctx context.Context, s *sequence, ids []int32, allState
 	if err := ctx.Err(); err != nil {
 		return tenon.Tensor{}, err
 	}
-	r := &request{sequence: s, from: len(s.ids), allStates: allStates}
+	r := &request{sequence: s, ctx: ctx, from: len(s.ids), allStates: allStates}
 	c.submit(r, ids)
 	select {
 	case <-s.answered:
@@ -232,9 +233,10 @@ func (c *scheduler) wait(most time.Duration) {
 // step runs the batch, without the lock. Callers may give up pages meanwhile, but only the next step can take them.
 func (c *scheduler) step() {
 	c.runner.pack(c.batch, &c.cache)
-	began := time.Now()
+	// The profiler's labels apply, but no caller can stop a step, since that would lose everyone's cache.
+	ctx, began := context.WithoutCancel(c.batch[0].request.ctx), time.Now()
 	c.mu.Unlock()
-	out := c.runner.run()
+	out := c.runner.run(ctx)
 	c.mu.Lock()
 	if out.err != nil || out.panicked != nil {
 		c.afterFailure(out)

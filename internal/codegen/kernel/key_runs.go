@@ -93,7 +93,43 @@ func (c runCursor) eachStrip(width int, body func(c runCursor, columns int)) {
 func (c runCursor) prefetch(columns int) { c.b.Prefetch(vm.At(c.ahead, 0), columns*c.DType.Size()) }
 
 func (c runCursor) load(column, count int) vm.Value {
-	return c.b.Load(c.DType, vm.At(c.row, column*c.DType.Size()), count).Convert(dtype.F32)
+	at := vm.At(c.row, column*c.DType.Size())
+	if c.DType == dtype.F8E4M3FN {
+		return widenE4M3(c.b.Load(dtype.I8, at, count).Convert(dtype.I32))
+	}
+	return c.b.Load(c.DType, at, count).Convert(dtype.F32)
+}
+
+// widenE4M3 turns sign-extended bytes into F32 without passing through its subnormals, which are slow.
+func widenE4M3(bytes vm.Value) vm.Value {
+	const magnitudeBits, rebias = 0x7F << 20, (127 - 7) << 23
+	bits := bytes.ShiftLeft(20)
+	magnitude := bits.And(bits.Bits(magnitudeBits))
+	normal := magnitude.Add(bits.Bits(rebias)).As(dtype.F32)
+	// With an exponent of 0 the leading 1 is not there, and only then is this the lesser.
+	subnormal := normal.MulAdd(normal.Const(2), normal.Const(-0x1p-6))
+	value := subnormal.Less(normal).Select(subnormal, normal).As(dtype.I32).Or(bits.And(bits.SignBit()))
+	return magnitude.Equal(bits.Bits(magnitudeBits)).Select(bits.Bits(0x7FC00000), value).As(dtype.F32)
+}
+
+// WidenRows describes the kernel that copies one KeyRun, as F32, to where RunsHeads points.
+type WidenRows struct{ KeyRuns }
+
+// AppendKey implements Description.
+func (r WidenRows) AppendKey(key []byte) []byte { return r.appendKey(append(key, 'K', 'w')) }
+
+// Write implements Description.
+func (r WidenRows) Write(m *vm.Machine) *vm.Builder {
+	b := vm.NewBuilder(m, 4, runsArguments)
+	r.eachRun(b, func(c runCursor, rows vm.Scalar) {
+		c.eachRow(rows, func(c runCursor) {
+			c.eachStrip(b.Lanes, func(c runCursor, columns int) {
+				b.Store(dtype.F32, c.ofHead(0, 0), columns, c.load(0, columns))
+			})
+			b.Advance(c.head, 4*r.Width)
+		})
+	})
+	return b
 }
 
 func (c runCursor) ofHead(head, column int) vm.Address {

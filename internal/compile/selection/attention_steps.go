@@ -26,9 +26,17 @@ const (
 // attentionAlgorithm returns nil for types and sizes that only portable takes.
 func attentionAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
 	a := call.Attention()
-	unheld := func(o plan.Operand) bool { return !vecmath.Holds(o.DType) }
+	// A cache may have 8-bit floats, which the kernels widen a row at a time.
+	isCache := func(o *plan.Operand) bool {
+		return (o == a.K || o == a.V) && o.DType == dtype.F8E4M3FN && o.LastStride() == 1
+	}
+	for i := range call.Args {
+		if o := &call.Args[i]; !vecmath.Holds(o.DType) && !isCache(o) {
+			return nil
+		}
+	}
 	if call.Def.DType != dtype.F32 || max(a.Features, a.Values) > machine.WidestHead ||
-		slices.ContainsFunc(call.Args, unheld) || a.KeyFrom != nil && a.Keys > math.MaxInt32 {
+		a.KeyFrom != nil && a.Keys > math.MaxInt32 {
 		return nil
 	}
 	suitsSingleQuery := a.Features >= fewestSingleQueryFeatures && a.K.LastStride() == 1 && a.V.LastStride() == 1

@@ -28,6 +28,7 @@ type Frame struct {
 	registered bool
 	_          [128]byte // helpers read the fields above for each chunk, while the caller writes its own
 	caller     Worker
+	jobs       [2]*job
 }
 
 // NewFrame returns a frame that uses at most threads threads, unless that is 0,

@@ -18,6 +18,8 @@ type job struct {
 	joined atomic.Int32 // helpers that have a place
 	left   atomic.Int64 // chunks not finished; each worker subtracts its total once
 	err    atomic.Pointer[error]
+
+	visitors atomic.Int32 // helpers that may be reading it; see visit
 }
 
 // chunkRange holds the chunks that one worker starts on. Others steal from it when they run out.
@@ -28,9 +30,22 @@ type chunkRange struct {
 	_    [112]byte
 }
 
+// idleJob returns a job that no helper is looking at. The last one's helpers may be just leaving, so two take turns.
+func (f *Frame) idleJob(threads int) *job {
+	f.jobs[0], f.jobs[1] = f.jobs[1], f.jobs[0]
+	if j := f.jobs[0]; j == nil || j.visitors.Load() != 0 || cap(j.ranges) < threads {
+		f.jobs[0] = &job{ranges: make([]chunkRange, threads)}
+	}
+	f.jobs[0].ranges = f.jobs[0].ranges[:threads]
+	return f.jobs[0]
+}
+
 func (f *Frame) share(chunks, threads int, body func(w *Worker, chunk int)) error {
 	f.register()
-	j := &job{frame: f, body: body, labels: f.labels, ranges: make([]chunkRange, threads)}
+	j := f.idleJob(threads)
+	j.frame, j.body, j.labels = f, body, f.labels
+	j.joined.Store(0)
+	j.err.Store(nil)
 	for i := range j.ranges {
 		j.ranges[i].next.Store(int64(chunks) * int64(i) / int64(threads))
 		j.ranges[i].end = int64(chunks) * int64(i+1) / int64(threads)

@@ -65,8 +65,7 @@ func (p *pool) help(id int) {
 	for {
 		seen, worked := p.posted.Load(), false
 		for i := range p.open {
-			j := p.open[(i+id)%mostOpenJobs].Load()
-			if j != nil && j.assist(&w, id) {
+			if visit(&p.open[(i+id)%mostOpenJobs], &w, id) {
 				worked = true
 			}
 		}
@@ -78,6 +77,17 @@ func (p *pool) help(id int) {
 			p.park(seen)
 		}
 	}
+}
+
+// visit assists the job in a slot, if there is one. Its caller reuses it once it has left the slot and has no visitors.
+func visit(slot *atomic.Pointer[job], w *Worker, home int) (worked bool) {
+	j := slot.Load()
+	if j == nil {
+		return false
+	}
+	j.visitors.Add(1)
+	defer j.visitors.Add(-1)
+	return slot.Load() == j && j.assist(w, home)
 }
 
 const mostScratchKept = 2 << 20

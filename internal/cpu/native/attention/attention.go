@@ -66,7 +66,10 @@ func PrepareTiled(g *gen.Generator, p *plan.TiledAttention) run.Step {
 		if single == nil {
 			return panels
 		}
-		return gen.After(panels, func(f *run.Frame) error { return single.attendEach(f, n, a.loneQueries(f, n)) })
+		return gen.After(panels, func(f *run.Frame) error {
+			var storage [64]int
+			return single.attendEach(f, n, a.loneQueries(f, n, storage[:0]))
+		})
 	})
 }
 

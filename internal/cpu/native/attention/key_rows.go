@@ -2,11 +2,17 @@ package attention
 
 import (
 	"iter"
+	"unsafe"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
+
+const keyRunBytes = int(unsafe.Sizeof(kernel.KeyRun{}))
 
 // keyStride returns the stride of K or V from one key to the next, within a page if there are pages.
 func keyStride(o *plan.Operand) int { return o.Strides[len(o.Strides)-2] }
@@ -44,7 +50,8 @@ type stagedRows struct {
 	operand                *plan.Operand
 	rowStride, innerStride int
 	copier                 *gen.Loop
-	to                     gen.Region
+	widener                *run.Code // in place of the copier, for a type that a loop cannot hold
+	to, table              gen.Region
 }
 
 func newStagedRows(g *gen.Generator, o *plan.Operand, paged bool) *stagedRows {
@@ -52,11 +59,14 @@ func newStagedRows(g *gen.Generator, o *plan.Operand, paged bool) *stagedRows {
 		return &stagedRows{operand: o, rowStride: keyStride(o), innerStride: o.LastStride()}
 	}
 	width := o.Dims[len(o.Dims)-1]
-	from := gen.Strided(o.DType, keyStride(o), o.LastStride())
-	return &stagedRows{
-		operand: o, rowStride: width, innerStride: 1, to: g.Reserve(keysPerTile * width * 4),
-		copier: g.Copier(1, width, from, gen.Strided(dtype.F32, width, 1)),
+	s := &stagedRows{operand: o, rowStride: width, innerStride: 1, to: g.Reserve(keysPerTile * width * 4)}
+	if o.DType == dtype.F8E4M3FN {
+		s.widener = g.Code(kernel.WidenRows{KeyRuns: kernel.KeyRuns{DType: o.DType, Width: width, RowStride: keyStride(o)}})
+		s.table = g.Reserve(keyRunBytes)
+		return s
 	}
+	s.copier = g.Copier(1, width, gen.Strided(o.DType, keyStride(o), o.LastStride()), gen.Strided(dtype.F32, width, 1))
+	return s
 }
 
 // bytes returns how far apart rows lie that are so many keys apart, once staged.
@@ -64,11 +74,18 @@ func (s *stagedRows) bytes(keys int) uint64 { return uint64(4 * keys * s.rowStri
 
 // stage returns the address at which the products read a tile.
 func (a *attention) stage(w *gen.Workspace, s *stagedRows, batch int, tile keySpan) uint64 {
-	if s.copier == nil {
+	if s.copier == nil && s.widener == nil {
 		return a.at(w, &s.operand.Access, batch, tile.from, 0)
 	}
 	for run := range a.runs(w, s.operand, batch, tile) {
-		s.copier.Call(w.Args, run.count(), run.address, w.AddressOf(s.to)+s.bytes(run.from-tile.from))
+		to := w.AddressOf(s.to) + s.bytes(run.from-tile.from)
+		if s.copier != nil {
+			s.copier.Call(w.Args, run.count(), run.address, to)
+			continue
+		}
+		table := memory.As[kernel.KeyRun](w.BytesOf(s.table))[:1]
+		table[0] = kernel.KeyRun{Address: run.address, Rows: uint64(run.count())}
+		a.callOnRuns(w, s.widener, table, to)
 	}
 	return w.AddressOf(s.to)
 }

@@ -46,7 +46,7 @@ func (r *keyRanges) isLone(query int) bool {
 	return own.count() > 0 && own.within(r.of(query-1)).count() == 0 && own.within(r.of(query+1)).count() == 0
 }
 
-func (a *attention) loneQueries(f *run.Frame, n *needed) (lone []int) {
+func (a *attention) loneQueries(f *run.Frame, n *needed, lone []int) []int {
 	ranges := a.rangesOf(f.Buffers, n, 0)
 	for query := range n.queries {
 		if ranges.isLone(query) {

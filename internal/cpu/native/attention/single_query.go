@@ -3,7 +3,7 @@ package attention
 import (
 	"cmp"
 	"math"
-	"unsafe"
+	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
@@ -26,12 +26,14 @@ type singleQuery struct {
 	softcap, mask   *gen.Loop // nil if there is nothing for them to do
 	score, softmax  *run.Code
 	weightedSum     *run.Code
+	merge           *run.Code
 	table           gen.Region // of kernel.KeyRun
 
 	keysAhead, runsAhead int
 
 	cyclesPerKey int
 	sized        gen.Generator // as it was once everything was generated and reserved
+	spare        atomic.Pointer[sweep]
 }
 
 const (
@@ -40,6 +42,8 @@ const (
 	// The kernels prefetch so far ahead, which covers the wait for memory, though by no more than a split.
 	bytesAhead = 4096
 	partState  = 2 // a part is the greatest score, the total weight, and the weighted values
+
+	cyclesPerResult = 4 // for join to write one
 )
 
 // PrepareSingleQuery returns the step for attention of one query.
@@ -58,7 +62,7 @@ func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery
 	a.keysAhead = min(tiling.CeilDiv(bytesAhead, a.Features*a.K.DType.Size()), keysPerSplit)
 	a.runsAhead = tiling.CeilDiv(a.keysAhead, min(cmp.Or(a.PageSize, keysPerRun), keysPerRun))
 	a.scores, a.queries = g.Reserve(4*a.heads*keysPerSplit), g.Reserve(4*a.heads*a.Features)
-	a.table = g.Reserve((2*keysPerSplit + a.keysAhead) * int(unsafe.Sizeof(kernel.KeyRun{})))
+	a.table = g.Reserve((2*keysPerSplit + a.keysAhead) * keyRunBytes)
 	a.scale, a.softmax = g.Loop(a.scaleLoop(), 0), g.Code(kernel.RowSoftmax{})
 	if a.Softcap != 0 {
 		a.softcap = g.Loop(a.capLoop(), 0)
@@ -68,6 +72,9 @@ func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery
 	}
 	a.score = g.Code(kernel.RunScores{KeyRuns: a.keyRuns(a.K, a.Features, a.Features)})
 	a.weightedSum = g.Code(kernel.RunValues{KeyRuns: a.keyRuns(a.V, a.Values, partState+a.Values)})
+	a.merge = g.Code(kernel.RunValues{KeyRuns: kernel.KeyRuns{
+		DType: dtype.F32, Width: a.Values, RowStride: a.heads * (partState + a.Values), Heads: 1,
+	}})
 	a.cyclesPerKey, a.sized = p.CyclesPerKey, *g
 	return a
 }
@@ -76,7 +83,10 @@ func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery
 type queryRow struct {
 	batch, query int // of the first head
 	visible      keySpan
+	firstTask    int
 }
+
+func (r queryRow) splits() int { return max(tiling.CeilDiv(r.visible.count(), keysPerSplit), 1) }
 
 // neededHeads returns how many of the heads that share their keys are not padding.
 func (a *singleQuery) neededHeads(n *needed) int {
@@ -93,26 +103,52 @@ func (a *singleQuery) rowAt(f *run.Frame, n *needed, queries []int, number int) 
 	return r
 }
 
+// A sweep is the working memory of one run of the step. It is kept, since decoding runs it for every layer and token.
+type sweep struct {
+	rows        []queryRow
+	tasks       []int32 // the row of each
+	heads       int
+	split, join func(w *run.Worker, task int)
+}
+
+func (a *singleQuery) newSweep() *sweep {
+	s := new(sweep)
+	s.split = a.sized.Task(func(w gen.Workspace, task int) {
+		r := s.rows[s.tasks[task]]
+		a.attendSplit(&w, r, task-r.firstTask, task)
+	})
+	s.join = a.sized.Task(func(w gen.Workspace, row int) { a.join(&w, s.rows[row], s.heads) })
+	return s
+}
+
 // attendEach computes the given queries of each needed batch entry.
 func (a *singleQuery) attendEach(f *run.Frame, n *needed, queries []int) error {
-	rows, longest := ir.Product(n.batches)/a.neededHeads(n)*len(queries), 0
-	if rows == 0 {
+	if len(queries) == 0 {
 		return nil
 	}
-	for row := range rows {
-		longest = max(longest, a.rowAt(f, n, queries, row).visible.count())
+	s := a.spare.Swap(nil)
+	if s == nil {
+		s = a.newSweep()
 	}
-	splits := max(tiling.CeilDiv(longest, keysPerSplit), 1)
-	if err := f.Share(tiling.Estimate(4, rows*splits, a.heads, partState+a.Values)); err != nil {
+	defer a.spare.Store(s)
+	s.rows, s.tasks, s.heads = s.rows[:0], s.tasks[:0], a.neededHeads(n)
+	keys := 0
+	for row := range ir.Product(n.batches) / max(s.heads, 1) * len(queries) {
+		r := a.rowAt(f, n, queries, row)
+		r.firstTask = len(s.tasks)
+		s.rows, keys = append(s.rows, r), keys+r.visible.count()
+		for range r.splits() {
+			s.tasks = append(s.tasks, int32(row))
+		}
+	}
+	partsSize := tiling.Estimate(len(s.tasks), a.heads, partState+a.Values)
+	if err := f.Share(tiling.Estimate(4, partsSize)); err != nil {
 		return err
 	}
-	err := a.sized.Step(rows*splits, tiling.Estimate(rows, longest, a.cyclesPerKey), func(w gen.Workspace, task int) {
-		a.attendSplit(&w, a.rowAt(f, n, queries, task/splits), task%splits, task)
-	})(f)
-	for row := 0; row < rows && err == nil; row++ {
-		a.join(f, a.rowAt(f, n, queries, row), a.neededHeads(n), row*splits)
+	if err := gen.RunTasks(f, len(s.tasks), tiling.Estimate(keys, a.cyclesPerKey), s.split); err != nil {
+		return err
 	}
-	return err
+	return gen.RunTasks(f, len(s.rows), partsSize+tiling.Estimate(len(s.rows), a.heads, a.Values, cyclesPerResult), s.join)
 }
 
 func (a *singleQuery) part(f *run.Frame, task, head int) []float32 {
@@ -146,7 +182,7 @@ func (a *singleQuery) fillTable(w *gen.Workspace, batch int, keys, visible keySp
 	return table[:runs], table[runs : 2*runs]
 }
 
-func (a *singleQuery) callOnRuns(w *gen.Workspace, code *run.Code, runs []kernel.KeyRun, heads uint64) {
+func (a *attention) callOnRuns(w *gen.Workspace, code *run.Code, runs []kernel.KeyRun, heads uint64) {
 	w.Args[kernel.RunsTable], w.Args[kernel.RunsCount] = gen.AddressOf(runs), uint64(len(runs))
 	w.Args[kernel.RunsScores], w.Args[kernel.RunsHeads] = w.AddressOf(a.scores), heads
 	code.Call(w.Args)
@@ -202,17 +238,11 @@ func (a *singleQuery) attendSplit(w *gen.Workspace, r queryRow, split, task int)
 }
 
 // join adds up the parts of each of a row's first heads, in the first of them, and writes the result.
-func (a *singleQuery) join(f *run.Frame, r queryRow, heads, firstTask int) {
-	out, used := &a.Call.Out, tiling.CeilDiv(r.visible.count(), keysPerSplit)
+func (a *singleQuery) join(w *gen.Workspace, r queryRow, heads int) {
+	f, out := w.Frame, &a.Call.Out
 	results, stride := memory.As[float32](f.Buffers[out.Buffer]), out.Strides[len(a.Batches)+1]
 	for head := range heads {
-		whole := a.part(f, firstTask, head)
-		if used == 0 {
-			clear(whole)
-		}
-		for i := 1; i < used; i++ {
-			mergeParts(whole, a.part(f, firstTask+i, head))
-		}
+		whole := a.mergeParts(w, r, head)
 		batch, share, isFinite := r.batch+head, 1/whole[1], true
 		at := out.Start(f.Buffers) + plan.OffsetOf(batch, a.Batches, out.Strides) + r.query*out.Strides[len(a.Batches)]
 		for i, v := range whole[partState:] {
@@ -229,15 +259,39 @@ func (a *singleQuery) join(f *run.Frame, r queryRow, heads, firstTask int) {
 	}
 }
 
-func mergeParts(whole, part []float32) {
-	keep, add := float32(1), float32(1)
-	switch {
-	case part[0] > whole[0]:
-		keep, whole[0] = float32(math.Exp(float64(whole[0]-part[0]))), part[0]
-	case part[0] < whole[0]:
-		add = float32(math.Exp(float64(part[0] - whole[0])))
+// mergeParts adds a head's later parts to its first, each scaled to the greatest score of all, and returns that.
+func (a *singleQuery) mergeParts(w *gen.Workspace, r queryRow, head int) []float32 {
+	part := func(split int) []float32 { return a.part(w.Frame, r.firstTask+split, head) }
+	whole, splits := part(0), r.splits()
+	if r.visible.count() == 0 {
+		clear(whole)
 	}
-	for i := 1; i < len(whole); i++ {
-		whole[i] = keep*whole[i] + add*part[i]
+	greatest := whole[0]
+	for split := 1; split < splits; split++ {
+		if score := part(split)[0]; score > greatest {
+			greatest = score
+		}
 	}
+	scale := func(score float32) float32 {
+		if score < greatest {
+			return float32(math.Exp(float64(score - greatest)))
+		}
+		return 1
+	}
+	if keep := scale(whole[0]); keep != 1 {
+		for i := 1; i < len(whole); i++ {
+			whole[i] *= keep
+		}
+	}
+	table, scales := memory.As[kernel.KeyRun](w.BytesOf(a.table))[:1], memory.As[float32](w.BytesOf(a.scores))
+	for first := 1; first < splits; first += keysPerSplit {
+		count := min(splits-first, keysPerSplit)
+		for i := range count {
+			scales[i] = scale(part(first + i)[0])
+			whole[1] += scales[i] * part(first + i)[1]
+		}
+		table[0] = kernel.KeyRun{Address: gen.AddressOf(part(first)[partState:]), Rows: uint64(count)}
+		a.callOnRuns(w, a.merge, table, gen.AddressOf(whole[partState:]))
+	}
+	return whole
 }
