@@ -225,7 +225,7 @@ func (n *node) keepPossible(possible map[*choice]bool) {
 		n.properties = slices.DeleteFunc(n.properties, func(p property) bool { return !possible[p.value] })
 		for i, p := range n.properties {
 			if p.required {
-				n.minItems = int32(i + 1)
+				n.mustPass = int32(i + 1)
 			}
 		}
 		if !possible[n.rest] {

@@ -19,8 +19,10 @@ const (
 	fullTime    = hourMinute + `:[0-5]\d(\.\d{1,9})?(Z|[+-]` + hourMinute + `)`
 
 	amount       = `\d{1,6}`
-	durationTime = `T(` + amount + `H(` + amount + `M(` + amount + `S)?)?|` + amount + `M(` + amount + `S)?|` + amount + `S)`
-	durationDate = `(` + amount + `Y(` + amount + `M(` + amount + `D)?)?|` + amount + `M(` + amount + `D)?|` + amount + `D)`
+	minutes      = amount + `M(` + amount + `S)?`
+	months       = amount + `M(` + amount + `D)?`
+	durationTime = `T(` + amount + `H(` + minutes + `)?|` + minutes + `|` + amount + `S)`
+	durationDate = `(` + amount + `Y(` + months + `)?|` + months + `|` + amount + `D)`
 
 	hex     = `[0-9a-fA-F]`
 	octet   = `(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)`

@@ -26,6 +26,7 @@ type node struct {
 	prefix             []*choice
 	minItems, maxItems int32
 	properties         []property
+	mustPass           int32   // the properties up to the last that is required
 	otherKey           *choice // the keys that are not in properties, or nil for none
 	rest               *choice // the items after prefix, or the values of the other keys
 }
@@ -177,8 +178,7 @@ func (a *automaton) stepArray(t thread, b byte) {
 	}
 }
 
-// In an object, count is the property being read or the first that may come next, and minItems
-// is one past the last that is required. Other keys come after all the properties.
+// In an object, count is the property being read or the first that may come next. Other keys come after them all.
 func (a *automaton) stepObject(t thread, b byte) {
 	n := t.node
 	listed := int(t.count) < len(n.properties)
@@ -211,7 +211,7 @@ func (a *automaton) stepObject(t thread, b byte) {
 			a.call(n.rest, b, t, afterValue)
 		}
 	default:
-		mayClose := t.phase != afterComma && t.count >= n.minItems
+		mayClose := t.phase != afterComma && t.count >= n.mustPass
 		if mayClose || t.phase != afterValue {
 			a.space(t, b)
 		}
