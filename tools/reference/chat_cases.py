@@ -22,11 +22,45 @@ CONVERSATIONS = [
     [("user", "{{ 7 * 7 }} {% raw %} {# \\n \" ' <b>&"), ("assistant", "<think>\nhm\n</think>\n\nyes"), ("user", "")],
     [("user", "Sum?"), ("assistant", "<think>\n1+1\n</think>\n\n2\n"), ("tool", "a"), ("tool", "b")],
 ]
+PARAMETERS = {
+    "type": "object",
+    "properties": {
+        "wood": {"type": "string", "description": 'Its "name" <é>'},
+        "depth": {"type": "number", "description": "In mm", "minimum": 1.0},
+    },
+    "required": ["wood"],
+}
+TOOLS = [{"name": "cut", "description": "Cut a mortise", "parameters": PARAMETERS}]
+ARGUMENTS = {"wood": "oak\n橡", "depth": 2.5, "sizes": [1, True, None], "at": {"y": 1e-7, "x": 3}}
+CALL_ID = "abc123XYZ"
+
+
+def with_tools(tokenizer: PreTrainedTokenizerFast, path: Path) -> dict[str, object]:
+    """A call and its result, in transformers' form and in Go's."""
+    call = {"id": CALL_ID, "type": "function", "function": {"name": "cut", "arguments": ARGUMENTS}}
+    messages: list[dict[str, Any]] = [
+        {"role": "user", "content": "Cut one"},
+        {"role": "assistant", "content": "", "reasoning_content": "hm", "thinking": "hm", "tool_calls": [call]},
+        {"role": "tool", "content": "done", "tool_call_id": CALL_ID, "name": "cut"},
+    ]
+    go_call = {"ID": CALL_ID, "Name": "cut", "Arguments": json.dumps(ARGUMENTS)}
+    go_messages = [
+        messages[0],
+        {"Role": "assistant", "Reasoning": "hm", "ToolCalls": [go_call]},
+        {"Role": "tool", "Content": "done", "ToolCallID": CALL_ID, "Name": "cut"},
+    ]
+    tools: list[Any] = [{"type": "function", "function": tool} for tool in TOOLS]
+    given = {"File": str(path), "Messages": go_messages, "AddGenerationPrompt": True, "Tools": TOOLS}
+    try:
+        text = tokenizer.apply_chat_template(messages, tools=tools, tokenize=False, add_generation_prompt=True)
+    except jinja2.TemplateError as error:
+        return given | {"Error": str(error)}
+    return given | {"Text": text}
 
 
 def rendered(path: Path, source: str, tokens: dict[str, str]) -> list[dict[str, object]]:
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE()), chat_template=source, **tokens)
-    cases: list[dict[str, object]] = []
+    cases = [with_tools(tokenizer, path)]
     for turns, prompt in itertools.product(CONVERSATIONS, (False, True)):
         messages = [{"role": role, "content": content} for role, content in turns]
         variables: dict[str, Any] = {"enable_thinking": False} if len(turns) == 2 else {}
