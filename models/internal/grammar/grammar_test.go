@@ -142,8 +142,10 @@ func TestSampledAnswersValidate(t *testing.T) {
 func TestMasksAgreeWithAccept(t *testing.T) {
 	v := testVocabulary()
 	schemas := testSchemas()
-	for _, pattern := range []string{`^[a-z ]{5,30}$`, `^[a-c]{2}[a-z]{3}`, `^.{4,20}$`, `^[a-z]*$`, `^(...)*$`, `^[^b]*b`} {
-		schemas = append(schemas, fmt.Appendf(nil, `{"type":"string","pattern":%q,"minLength":7,"maxLength":14}`, pattern))
+	patterns := []string{`^[a-z ]{5,30}$`, `^[a-c]{2}[a-z]{3}`, `^.{4,20}$`, `^[a-z]*$`, `^(...)*$`, `^[^b]*b`}
+	for _, pattern := range patterns {
+		const schema = `{"type":"string","pattern":%q,"minLength":7,"maxLength":14}`
+		schemas = append(schemas, fmt.Appendf(nil, schema, pattern))
 	}
 	for i, schema := range schemas {
 		g := must(v.Schema(schema))
@@ -170,11 +172,14 @@ func TestTexts(t *testing.T) {
 	v := testVocabulary()
 	for _, c := range []struct{ schema, good, bad string }{
 		{`{"type":"object"}`,
-			"{}|{\"a\": 1}| {\"a\":1,\"b\":{\"a\":[1, 2.5e-3]}}|{\n  \"a\": [\n    1\n  ]\n}|{\"a\":\"a\",\"b\":[\"a\",\"a\"]}",
-			`[]|{"a":1,}|{"a":01}|{"a":1,"a":2}|{"é":1,"\u00e9":2}|{"a":{},"a":1}|{  }|{} |{"a":[1,]}|{"a":1 ,"b":1}|` +
+			"{}|{\"a\": 1}| {\"a\":1,\"b\":{\"a\":[1, 2.5e-3]}}|" +
+				"{\n  \"a\": [\n    1\n  ]\n}|{\"a\":\"a\",\"b\":[\"a\",\"a\"]}",
+			`[]|{"a":1,}|{"a":01}|{"a":1,"a":2}|{"é":1,"\u00e9":2}|{"a":{},"a":1}|` +
+				`{  }|{} |{"a":[1,]}|{"a":1 ,"b":1}|` +
 				"{\n\n}|{\n" + strings.Repeat(" ", maxIndent+1) + "}"},
 		{`{"type":"string"}`, `""|"\u00e9\n\/"|"😀"|"\u001f"`,
-			`"\ud800"|"\x"|"\u12"|` + "\"\n\"|\"\xc0\x80\"|\"\xe0\x80\x80\"|\"\xed\xa0\x80\"|\"\xf4\x90\x80\x80\"|\"\x80\""},
+			`"\ud800"|"\x"|"\u12"|` +
+				"\"\n\"|\"\xc0\x80\"|\"\xe0\x80\x80\"|\"\xed\xa0\x80\"|\"\xf4\x90\x80\x80\"|\"\x80\""},
 		{`{"type":"string","minLength":2,"maxLength":2}`, `"😀é"|"\n\u00e9"`, `"é"|"abc"`},
 		{`{"properties":{"b":{},"a":{},"c":{}},"required":["a"],"type":"object"}`,
 			`{"a":1}|{"b":1,"a":1,"c":1}`, `{}|{"b":1}|{"a":1,"b":1}|{"a":1,"d":1}|{"b":1,"c":1}`},
@@ -223,7 +228,8 @@ func TestNumbersAgreeWithArithmetic(t *testing.T) {
 func TestRegexpAgreesWithPackageRegexp(t *testing.T) {
 	v := testVocabulary()
 	random := rand.New(rand.NewPCG(3, 4))
-	for _, pattern := range []string{``, `a|ab`, `(?i)a+É?`, `.{2,3}`, `(?s).*`, `\ba\B1 ?`, `(?m)a$\n^1*`, `[^a]日?"`} {
+	patterns := []string{``, `a|ab`, `(?i)a+É?`, `.{2,3}`, `(?s).*`, `\ba\B1 ?`, `(?m)a$\n^1*`, `[^a]日?"`}
+	for _, pattern := range patterns {
 		g, reference := must(v.Regexp(pattern)), regexp.MustCompile(`^(?:`+pattern+`)$`)
 		for range 20 {
 			ids, ended := sample(t, g, false, random, 500)
@@ -337,7 +343,8 @@ func TestTokenizersDecodeWhatWasMatched(t *testing.T) {
 			}
 		}
 		for id := range int32(len(v.later)) {
-			if v.later[id] != "" && must(tok.Decode([]int32{id, id}, tokenizer.DecodeOptions{SkipSpecial: true})) == "" {
+			skip := tokenizer.DecodeOptions{SkipSpecial: true}
+			if v.later[id] != "" && must(tok.Decode([]int32{id, id}, skip)) == "" {
 				t.Errorf("%s: special token %d has text", name, id)
 			}
 		}

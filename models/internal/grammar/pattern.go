@@ -123,7 +123,8 @@ func newNFA(work *budget, prog *syntax.Prog) *nfa {
 	seen := map[*rune]bool{} // the copies of a repeat share their characters
 	for i := range prog.Inst {
 		inst := &prog.Inst[i]
-		if inst.Op == syntax.InstEmptyWidth && syntax.EmptyOp(inst.Arg)&^(syntax.EmptyBeginText|syntax.EmptyEndText) != 0 {
+		const textAnchors = syntax.EmptyBeginText | syntax.EmptyEndText
+		if inst.Op == syntax.InstEmptyWidth && syntax.EmptyOp(inst.Arg)&^textAnchors != 0 {
 			n.looksAround = true
 			cut('\n', '\n', '0', '9', 'A', 'Z', '_', '_', 'a', 'z')
 		}

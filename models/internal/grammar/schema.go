@@ -87,7 +87,8 @@ func (r *reader) read(e *element) *schema {
 	s := r.blank(e)
 	r.schemas[e] = s
 	for _, keyword := range e.children {
-		known := r.readGeneral(s, keyword) || s.readScalar(keyword) || r.readArray(s, keyword) || r.readObject(s, keyword)
+		known := r.readGeneral(s, keyword) || s.readScalar(keyword) ||
+			r.readArray(s, keyword) || r.readObject(s, keyword)
 		if !known && !slices.Contains(annotations, keyword.name) && !strings.HasPrefix(keyword.name, "x-") {
 			unsupported("keyword %q at %q is not supported", keyword.name, e.path())
 		}

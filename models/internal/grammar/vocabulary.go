@@ -38,7 +38,8 @@ func NewVocabulary(t *tokenizer.Tokenizer) (*Vocabulary, error) {
 		}
 		twice, err := t.Decode([]int32{id, id}, tokenizer.DecodeOptions{})
 		if err != nil || twice != first[id]+later[id] {
-			return nil, unsupportedError{fmt.Errorf("cannot constrain output: the text of token %d depends on the next", id)}
+			err := fmt.Errorf("cannot constrain output: the text of token %d depends on the next", id)
+			return nil, unsupportedError{err}
 		}
 	}
 	return newVocabulary(first, later), nil
