@@ -23,6 +23,9 @@ type AnswerOptions struct {
 	ToolName string
 	// OneToolCall ends the answer at its first call.
 	OneToolCall bool
+	// StrictTools holds a call that the model chooses to make to its tool's schema, as a forced call is held.
+	// The answer then ends at that call. It is refused for a model whose calls have no token to open them.
+	StrictTools bool
 
 	// Variables are those of [tokenizer.ChatOptions], such as enable_thinking.
 	Variables map[string]any
@@ -75,9 +78,13 @@ func (m *Model) answer(
 		}
 		r.follow(prompt.IDs)
 	}
+	strict := o.StrictTools && r.mayCall() && !o.forced()
+	if strict && !r.opensByToken() {
+		return invalid("this model's tool calls can be strict only when a call is required")
+	}
 	r.matcher, err = m.matcher(ctx, o.GenerateOptions, true)
 	// Beside a schema, a call that came out malformed would be text that breaks it.
-	if err == nil && (o.forced() || o.constrained() && r.mayCall()) {
+	if err == nil && (o.forced() || strict || o.constrained() && r.mayCall()) {
 		r.forced, err = interrupt.Call(ctx, func() (*forcedCall, error) { return m.forceCall(o, r.markers) })
 	}
 	if err != nil {

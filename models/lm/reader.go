@@ -103,7 +103,7 @@ func (r *reader) mask(logits []float32) error {
 		ban(logits, r.callOpen)
 	}
 	switch {
-	case r.matcher == nil && r.forced == nil:
+	case r.matcher == nil && !r.options.forced():
 		return nil
 	case r.phase == reasoning:
 		ban(logits, stops...) // the answer is still owed
@@ -221,8 +221,7 @@ func (r *reader) readOpening(id int32) (used bool) {
 		r.startReasoning()
 		return true
 	case r.options.forced(), r.forced != nil && id == r.callOpen:
-		r.enter(naming)
-		r.matcher = r.forced.naming.NewMatcher(true)
+		r.startNaming()
 		return id == r.callOpen
 	case r.matcher != nil:
 		r.phase = writing
@@ -296,7 +295,16 @@ func (r *reader) endText() {
 
 func (r *reader) startCall() {
 	r.endText()
-	r.enter(calling)
+	if r.forced != nil {
+		r.startNaming()
+	} else {
+		r.enter(calling)
+	}
+}
+
+func (r *reader) startNaming() {
+	r.enter(naming)
+	r.matcher = r.forced.naming.NewMatcher(true)
 }
 
 func (r *reader) readCall(id int32) {

@@ -72,10 +72,7 @@ func (h *Handler) chat(x *exchange) error {
 	if err != nil {
 		return badField("model", "%q cannot chat, so use /v1/completions: %v", m.name, err)
 	}
-	answer, err := r.answerOptions(template)
-	if err != nil {
-		return err
-	}
+	answer := r.answerOptions()
 	if answer.Variables, err = r.templateVariables(template); err != nil {
 		return err
 	}
