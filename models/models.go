@@ -48,6 +48,9 @@ type Options struct {
 	// LongTexts says what an encoder of text does with one that is too long. By default it is an error.
 	LongTexts bert.LongTexts
 
+	// Cache adjusts a decoder's cache of keys and values.
+	Cache lm.CacheOptions
+
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
 
@@ -67,7 +70,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{Tasks: kind.Tasks()}
-	language := lm.Options{Quantize: opts.Quantize, Progress: opts.Progress, Compile: opts.Compile}
+	language := lm.Options{Quantize: opts.Quantize, Cache: opts.Cache, Progress: opts.Progress, Compile: opts.Compile}
 	switch kind.Package() {
 	case "bert":
 		text := bert.Options{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}

@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 	"github.com/tenon-ml/tenon/models"
+	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/models/server"
 )
 
@@ -22,8 +24,11 @@ const keyVariable = "TENON_API_KEY"
 // serving is one run of the subcommand.
 type serving struct {
 	server.Options
-	listen, keyFile, quantize string
+	cache                                lm.CacheOptions
+	listen, keyFile, quantize, cacheType string
 }
+
+var cacheTypes = map[string]tenon.DType{"f32": tenon.F32, "f16": tenon.F16, "bf16": tenon.BF16, "f8": tenon.F8E4M3FN}
 
 func serveCommand() *cobra.Command {
 	var s serving
@@ -50,6 +55,10 @@ func serveCommand() *cobra.Command {
 	flags.DurationVar(&s.Timeout, "timeout", 0, "end a request after `TIME` (default 10m)")
 	flags.DurationVar(&s.TransferTimeout, "transfer-timeout", 0, "give a client `TIME` to send or read (default 30s)")
 	flags.StringVar(&s.quantize, "quantize", "", "round the weights of decoders and Whisper to `FORMAT`: "+blockFormatNames)
+	flags.IntVar(&s.cache.Tokens, "cache-tokens", 0,
+		"let each decoder's cache hold `N` tokens (default: its context length, and at least 32,768)")
+	flags.StringVar(&s.cacheType, "cache-type", "", "keep that cache as `TYPE`: f32, f16, bf16 or f8")
+	flags.BoolVar(&s.cache.NoReuse, "no-prefix-cache", false, "read each prompt in full, even if it begins as another did")
 	cmd.MarkFlagsMutuallyExclusive("api-key-file", "no-api-key")
 	return cmd
 }
@@ -58,6 +67,11 @@ func (s *serving) check(cmd *cobra.Command, args []string) error {
 	if _, known := blockFormats[strings.ToLower(s.quantize)]; !known {
 		return fmt.Errorf("--quantize takes one of %s, not %q", blockFormatNames, s.quantize)
 	}
+	dtype, known := cacheTypes[strings.ToLower(s.cacheType)]
+	if !known && s.cacheType != "" {
+		return fmt.Errorf("--cache-type takes f32, f16, bf16 or f8, not %q", s.cacheType)
+	}
+	s.cache.DType = dtype
 	if _, _, err := net.SplitHostPort(s.listen); err != nil {
 		return fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8080, not %q", s.listen)
 	}
@@ -127,7 +141,7 @@ func (s *serving) load(cmd *cobra.Command, names []string) (map[string]*models.M
 		opts := models.Options{
 			Quantize:  blockFormats[strings.ToLower(s.quantize)],
 			LongTexts: longTexts[cmd.Flag(longTextsFlag).Value.String()],
-			Progress:  progressWriter(cmd), Compile: compile,
+			Progress:  progressWriter(cmd), Compile: compile, Cache: s.cache,
 		}
 		model, err := models.Load(cmd.Context(), name, opts)
 		if errors.Is(err, errors.ErrUnsupported) && opts.Quantize != 0 && len(names) > 1 {
