@@ -120,7 +120,7 @@ func (m *Model) generate(ctx context.Context, prompt []int32, o GenerateOptions,
 			return err
 		}
 		if stats.Tokens == 0 {
-			stats.PromptTime = time.Since(began)
+			stats.PromptTime, stats.CachedTokens = time.Since(began), s.Reused()
 		} else {
 			stats.Steps++
 			stats.StepTime += time.Since(began)
