@@ -1,6 +1,7 @@
 package llama
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
@@ -22,21 +23,26 @@ const sentencePieceEOS = 2
 
 // stopTokens returns, in order, the tokens that llama.cpp counts as the end of generation.
 // Converters often leave the end of a turn out of the metadata, so texts count too.
-func (r *ggufReader) stopTokens(vocabSize int) []int32 {
-	tokens, _ := r.settings["tokenizer.ggml.tokens"].([]string)
+func stopTokens(metadata map[string]any, vocabSize int) []int32 {
+	tokens, _ := metadata["tokenizer.ggml.tokens"].([]string)
 	has := func(text string) bool { return slices.Contains(tokens, text) }
 	var ids []int32
 	for _, text := range pretrained.Endings(has) {
 		ids = append(ids, int32(slices.Index(tokens, text)))
 	}
 	for role, texts := range stopRoles {
-		id := r.number("tokenizer.ggml."+role+"_token_id", -1)
+		id := -1.0
+		if stored := reflect.ValueOf(metadata["tokenizer.ggml."+role+"_token_id"]); stored.CanUint() {
+			id = float64(stored.Uint())
+		} else if stored.CanInt() {
+			id = float64(stored.Int())
+		}
 		switch found := slices.IndexFunc(texts, has); {
 		case id >= 0 && id < float64(vocabSize):
 			ids = append(ids, int32(id))
 		case found >= 0:
 			ids = append(ids, int32(slices.Index(tokens, texts[found])))
-		case role == "eos" && r.settings["tokenizer.ggml.model"] == "llama":
+		case role == "eos" && metadata["tokenizer.ggml.model"] == "llama":
 			ids = append(ids, sentencePieceEOS)
 		}
 	}

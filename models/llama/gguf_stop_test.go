@@ -28,12 +28,12 @@ func TestStopTokensOfAVocabulary(t *testing.T) {
 		{"a b c d", settings{"model": "llama", "eos_token_id": uint32(1<<32 - 1)}, []int32{2}},
 	} {
 		tokens := strings.Fields(test.tokens)
-		r := &ggufReader{settings: settings{"tokenizer.ggml.tokens": tokens}}
+		metadata := settings{"tokenizer.ggml.tokens": tokens}
 		for key, value := range test.settings {
-			r.settings["tokenizer.ggml."+key] = value
+			metadata["tokenizer.ggml."+key] = value
 		}
-		if got := r.stopTokens(len(tokens)); !slices.Equal(got, test.want) || r.err != nil {
-			t.Errorf("%s with %v: got %v, %v; want %v", test.tokens, test.settings, got, r.err, test.want)
+		if got := stopTokens(metadata, len(tokens)); !slices.Equal(got, test.want) {
+			t.Errorf("%s with %v: got %v, want %v", test.tokens, test.settings, got, test.want)
 		}
 	}
 }

@@ -1,14 +1,16 @@
-// Package llama loads Llama 2 and 3, SmolLM2, and Qwen 2 and 3, from safetensors, GGUF or PyTorch's files.
-// Package [lm] runs them.
+// Package llama loads Llama and its relatives from safetensors, GGUF or PyTorch's files: Llama 2 and 3, SmolLM2 and 3,
+// Mistral, Mixtral, Phi-3, Gemma 2, 3 and 4, Granite, Qwen 2, 3 and 3.5 with or without experts, and LFM2.
+// Of a multimodal checkpoint it reads the language model. Package [lm] runs them.
 //
 // The weights stay in their stored type, and the activations are F32. As in llama.cpp, products with a
 // GGUF file's BF16 or quantised weights round them, unless the options include [tenon.Precision] F32.
-// The network is in network.go.
+// The layers are in models/internal/decoder.
 package llama
 
 import (
 	"context"
 
+	"github.com/tenon-ml/tenon/models/internal/decoder"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
 )
@@ -34,7 +36,7 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 	if err != nil {
 		return nil, err
 	}
-	c, err := readConfig(folder, kind.Type)
+	c, err := decoder.ReadConfig(folder, kind.Type)
 	if err != nil {
 		return nil, err
 	}
@@ -43,16 +45,12 @@ func Load(ctx context.Context, name string, opts lm.Options) (*lm.Model, error) 
 		return nil, err
 	}
 	defer w.Close()
-	if c.Tied {
-		w.Tie("model.embed_tokens.weight", "lm_head.weight")
-	}
-	c.Tied = c.Tied && !w.Has("lm_head.weight")
-	n := newNetwork(c)
-	if err := w.Fill(n); err != nil {
+	n, err := c.Load(w)
+	if err != nil {
 		return nil, err
 	}
-	if err := pretrained.Quantize(ctx, n, opts.Quantize); err != nil {
+	if err := n.Quantize(ctx, opts.Quantize); err != nil {
 		return nil, err
 	}
-	return folder.LanguageModel(n, c.spec(), opts)
+	return folder.LanguageModel(n, n.Spec(), opts)
 }

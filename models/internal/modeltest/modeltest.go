@@ -28,6 +28,8 @@ type Case struct {
 	Logits    [][]float32
 	Quantized [][]float32 // with the matrices rounded to Q8_0
 
+	Prompt, Greedy []int32 // the likeliest tokens that follow a prompt
+
 	start string
 }
 
@@ -89,6 +91,8 @@ func (c Case) GGUF(t *testing.T) []byte {
 	for _, name := range c.Appended {
 		data, err = binary.Append(data, binary.LittleEndian, seeded(name, c.Tensors[name]))
 		check(t, err)
+		const alignment = 32
+		data = append(data, make([]byte, -len(data)&(alignment-1))...)
 	}
 	return data
 }

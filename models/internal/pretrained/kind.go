@@ -15,7 +15,10 @@ var packages = map[string]string{
 
 	"gpt2": "gpt2",
 
-	"llama": "llama", "qwen2": "llama", "qwen3": "llama",
+	"llama": "llama", "mistral": "llama", "mixtral": "llama", "phi3": "llama", "smollm3": "llama", "granite": "llama",
+	"qwen2": "llama", "qwen3": "llama", "qwen3_moe": "llama", "lfm2": "llama",
+	"qwen3_5": "llama", "qwen3_5_text": "llama", "qwen3_5_moe": "llama", "qwen3_5_moe_text": "llama",
+	"gemma2": "llama", "gemma3": "llama", "gemma3_text": "llama", "gemma4": "llama", "gemma4_text": "llama",
 
 	"t5": "seq2seq", "mt5": "seq2seq", "bart": "seq2seq",
 
@@ -24,6 +27,9 @@ var packages = map[string]string{
 	"vit": "vision", "dinov2": "vision", "dinov2_with_registers": "vision", "resnet": "vision", Timm: "vision",
 	"clip": "vision", "clip_vision_model": "vision", "siglip": "vision", "siglip_vision_model": "vision",
 }
+
+// publishedCode are classes that checkpoints still carry, though transformers has taken them in.
+var publishedCode = []string{"Phi3ForCausalLM"}
 
 // Timm is the type of every model from that library, whose configs have no model_type.
 const Timm = "timm_wrapper"
@@ -85,7 +91,8 @@ func (f Folder) KindFor(loader string) (Kind, error) {
 	case k.Package() != loader:
 		err = fmt.Errorf("config.json: %w for package %s; use package %s, or %s",
 			Unsupported("architecture", k.Type), loader, k.Package(), k.commands())
-	case k.customCode != "" && k.Type != "nomic_bert": // whose published code package bert follows
+	case k.customCode != "" && !slices.Contains(publishedCode, k.customCode[strings.LastIndex(k.customCode, ".")+1:]) &&
+		k.Type != "nomic_bert": // whose published code package bert follows
 		err = fmt.Errorf("config.json: %w", Unsupported("custom architecture", k.customCode))
 	case k.quantized:
 		err = fmt.Errorf("config.json: %w", Unsupported("setting", "quantization_config"))

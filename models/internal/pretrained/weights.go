@@ -29,6 +29,7 @@ type Weights struct {
 	tag    string            // by which a network's fields are named
 	stored map[string]string // the file's name for each name of the network
 	used   map[string]bool
+	stacks map[string][]string // the file's names for the parts of each table: see [Weights.Stack]
 }
 
 type weightFile interface {
@@ -37,7 +38,10 @@ type weightFile interface {
 }
 
 func newWeights(ctx context.Context, file weightFile, label, tag string) *Weights {
-	return &Weights{ctx: ctx, file: file, label: label, tag: tag, stored: map[string]string{}, used: map[string]bool{}}
+	return &Weights{
+		ctx: ctx, file: file, label: label, tag: tag,
+		stored: map[string]string{}, used: map[string]bool{}, stacks: map[string][]string{},
+	}
 }
 
 // Weights opens the folder's checkpoint: its safetensors, or else its PyTorch files.
@@ -194,7 +198,7 @@ func (w *Weights) tensor(name string) (tenon.Tensor, error) {
 	if err := w.ctx.Err(); err != nil {
 		return tenon.Tensor{}, err
 	}
-	t, err := w.file.Tensor(w.stored[name])
+	t, err := w.read(name)
 	if err != nil {
 		return t, err
 	}
