@@ -5,13 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
 // FromGGUF returns the tokenizer in the metadata of a GGUF file, as package gguf gives it.
 //
-// Its tokenizer.ggml.model must be "llama" (SentencePiece's BPE) or "gpt2" (byte-level BPE). For the
-// latter, tokenizer.ggml.pre must be gpt-2, llama-bpe, qwen2, smollm, or another name for one of their patterns.
+// Its tokenizer.ggml.model must be "llama" (SentencePiece's BPE), "gemma4" or "gpt2" (byte-level BPE). For the
+// last, tokenizer.ggml.pre must be gpt-2, gpt-4o, llama-bpe, qwen2, qwen35, smollm, tekken,
+// or another name for one of their patterns.
 // Anything else is refused with an error that names it and matches [errors.ErrUnsupported].
 func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	t, err := (&ggufReader{metadata: metadata}).tokenizer()
@@ -82,7 +84,7 @@ func (r *ggufReader) tokenizer() (*Tokenizer, error) {
 	switch {
 	case r.err != nil:
 		return nil, r.err
-	case kind != "" && kind != "gpt2" && kind != "llama":
+	case kind != "" && kind != "gpt2" && kind != "llama" && kind != "gemma4":
 		return nil, unsupportedError{ggufPrefix + "model", kind}
 	case kind == "" || len(tokens) == 0:
 		return nil, errors.New("the file has no tokenizer: it lacks tokenizer.ggml.model or tokenizer.ggml.tokens")
@@ -92,40 +94,31 @@ func (r *ggufReader) tokenizer() (*Tokenizer, error) {
 		return nil, err
 	}
 	t := &Tokenizer{}
-	if kind == "gpt2" {
+	switch kind {
+	case "gpt2":
 		err = r.readByteLevel(t, vocab)
-	} else {
-		r.readSentencePiece(t, vocab, types)
+	case "gemma4":
+		var merges mergeTable
+		merges, err = r.merges(vocab)
+		r.readSentencePiece(t, vocab, merges, types, false)
+	default:
+		merges := mergesOfScores(vocab, ggufPerToken[float32](r, "scores", vocab.size(), nil), types)
+		r.readSentencePiece(t, vocab, merges, types, true)
 	}
+	// Phi-3's markers swallow the space after them. The format cannot say so, and llama.cpp goes by the name.
+	name := strings.ToLower(ggufValue(r, "general.name", ""))
+	strips := strings.Contains(name, "phi-3") || strings.Contains(name, "phi3")
 	var added []addedToken
 	for id, token := range tokens {
 		if ggufUnknown <= types[id] && types[id] <= ggufUserDefined {
-			added = append(added, addedToken{Content: token, Special: types[id] != ggufUserDefined})
+			added = append(added, addedToken{
+				Content: token, Special: types[id] != ggufUserDefined,
+				RightStrip: strips && token != "<unk>" && token != "<s>" && token != "<|endoftext|>",
+			})
 		}
 	}
 	t.added = newAddedTokens(added, vocab, t.normalizer)
 	return t, cmp.Or(r.err, err)
-}
-
-// ggufFamily is what a value of tokenizer.ggml.pre implies about the tokenizer.json that it came from.
-type ggufFamily struct {
-	names                          []string
-	words                          preTokenizer
-	composes, ignoreMerges, addBOS bool
-}
-
-var ggufFamilies = []ggufFamily{
-	{names: []string{"gpt-2", "phi-2"}, words: isolate(scanner(scanGPT2).find)},
-	{
-		names: []string{"smollm", "starcoder", "refact", "command-r", "codeshell"},
-		words: chained{first: isolate(findDigit), second: isolate(scanner(scanGPT2).find)},
-	},
-	{
-		names: []string{"llama-bpe", "llama3", "llama-v3"},
-		words: isolate(scanner(scanLlama3).find), ignoreMerges: true, addBOS: true,
-	},
-	{names: []string{"dbrx", "smaug-bpe"}, words: isolate(scanner(scanLlama3).find)},
-	{names: []string{"qwen2", "deepseek-r1-qwen"}, words: isolate(scanner(scanQwen2).find), composes: true},
 }
 
 func (r *ggufReader) readByteLevel(t *Tokenizer, vocab *vocabulary) error {
@@ -137,33 +130,42 @@ func (r *ggufReader) readByteLevel(t *Tokenizer, vocab *vocabulary) error {
 	if i < 0 {
 		return unsupportedError{ggufPrefix + "pre", name}
 	}
-	family, lines := ggufFamilies[i], ggufValue[[]string](r, ggufPrefix+"merges", nil)
-	if lines == nil {
-		return errors.New("the file has no tokenizer.ggml.merges")
+	family := ggufFamilies[i]
+	merges, err := r.merges(vocab)
+	if err != nil {
+		return err
 	}
-	merges, err := mergesOfLines(lines, vocab)
+	words, err := family.splitter()
 	if err != nil {
 		return err
 	}
 	if family.composes {
 		t.normalizer.add(nfc.step())
 	}
-	t.preTokenizer = chained{first: family.words, second: &byteLevel{}}
+	t.preTokenizer = chained{first: words, second: &byteLevel{}}
 	t.model = newBPE(vocab, merges, bpeSettings{unknown: noToken, ignoreMerges: family.ignoreMerges})
 	t.processor = r.processor(family.addBOS)
 	t.decoder.steps = append(t.decoder.steps, startByteLevel)
 	return nil
 }
 
-func (r *ggufReader) readSentencePiece(t *Tokenizer, vocab *vocabulary, types []int32) {
-	merges := mergesOfScores(vocab, ggufPerToken[float32](r, "scores", vocab.size(), nil), types)
+func (r *ggufReader) merges(vocab *vocabulary) (mergeTable, error) {
+	lines := ggufValue[[]string](r, ggufPrefix+"merges", nil)
+	if lines == nil {
+		return nil, errors.New("the file has no tokenizer.ggml.merges")
+	}
+	return mergesOfLines(lines, vocab)
+}
+
+// readSentencePiece puts a space before each text if the file says so, or else if addsSpace does.
+func (r *ggufReader) readSentencePiece(t *Tokenizer, vocab *vocabulary, merges mergeTable, types []int32, addsSpace bool) {
 	unknown := int32(slices.Index(types, ggufUnknown))
 	t.model = newBPE(vocab, merges, bpeSettings{unknown: unknown, fuseUnknown: true, fallback: newByteTokens(vocab)})
 	t.preTokenizer = wholeText{}
 	t.processor = r.processor(true)
 	restoreSpaces := (&metaspace{Mark: spaceMark, Scheme: "never"}).startDecoding
 	t.decoder.steps = append(t.decoder.steps, restoreSpaces, startByteFallback)
-	if ggufValue(r, ggufPrefix+"add_space_prefix", true) {
+	if ggufValue(r, ggufPrefix+"add_space_prefix", addsSpace) {
 		t.normalizer.add(prepender(spaceMark))
 		t.decoder.steps = append(t.decoder.steps, (&stripDecoder{Content: " ", Start: 1, fused: true}).start)
 	}

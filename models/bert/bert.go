@@ -1,5 +1,6 @@
 // Package bert runs text encoders, and the sentence-transformers models built on them: BERT, RoBERTa, XLM-R,
-// CamemBERT, DistilBERT, MPNet, ELECTRA, DeBERTa-v2 and v3, ModernBERT and Nomic BERT.
+// CamemBERT, DistilBERT, MPNet, ELECTRA, DeBERTa-v2 and v3, ModernBERT and Nomic BERT. It also runs language models
+// that sentence-transformers has made into embedders, such as Qwen3-Embedding and EmbeddingGemma.
 //
 //	model, err := bert.Load(ctx, "sentence-transformers/all-MiniLM-L6-v2", bert.Options{})
 //	vectors, err := model.Embed(ctx, []string{"A fox.", "A dog."})

@@ -68,11 +68,16 @@ type config struct {
 	firstPosition int    // the row of the table of positions that a text starts at
 	needsRows     bool   // whether attention has a bias for each pair of tokens: see [pass.toRows]
 	headTakesMean bool   // whether a text's label comes from all its tokens, and not from the first
+
+	rename func(stored string) string // if not nil, in place of removing the prefix
 }
 
 type activation func(tenon.Tensor) tenon.Tensor
 
 func readConfig(from pretrained.Folder, kind pretrained.Kind) (architecture, error) {
+	if architectures[kind.Type] == nil {
+		return readDecoderConfig(from, kind)
+	}
 	a := architectures[kind.Type]()
 	if err := from.Config(a); err != nil {
 		return nil, err
@@ -146,6 +151,9 @@ var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "Layer
 
 // currentName serves checkpoints that have a task's head, or were converted from TensorFlow.
 func (c *config) currentName(name string) string {
+	if c.rename != nil {
+		return c.rename(name)
+	}
 	return oldNames.Replace(strings.TrimPrefix(name, c.prefix+"."))
 }
 

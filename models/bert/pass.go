@@ -84,6 +84,11 @@ func (p pass) positions() tenon.Tensor {
 	return countAlong(p.ids)
 }
 
+// checkedPositions refuses a text that is longer than the model's limit, as a table of positions does.
+func (p pass) checkedPositions() tenon.Tensor {
+	return tenon.Iota(tenon.NewShape(tenon.I32, p.Positions), 0).Take(0, p.positions())
+}
+
 // atPositions returns a table's row for each token's place in its text.
 func (p pass) atPositions(table nn.Embedding) tenon.Tensor {
 	if p.packed != nil {
@@ -101,8 +106,7 @@ func (p pass) splitHeads(x tenon.Tensor) tenon.Tensor {
 // attendRotated is [pass.attend] with rotary positions, for one product that holds the queries, keys and values.
 func (p pass) attendRotated(fused tenon.Tensor, rope tenon.RopeOptions, window int) tenon.Tensor {
 	part := func(i int) tenon.Tensor { return p.splitHeads(fused.Slice(D, i*p.Width, (i+1)*p.Width)) }
-	// The lookup refuses a text that is longer than the model's limit, as a table of positions does.
-	positions := tenon.Iota(tenon.NewShape(tenon.I32, p.Positions), 0).Take(0, p.positions())
+	positions := p.checkedPositions()
 	q, k := part(0).Rope(channel, positions, rope), part(1).Rope(channel, positions, rope)
 	return p.attend(p.needed(q), k, part(2), window)
 }
@@ -110,6 +114,10 @@ func (p pass) attendRotated(fused tenon.Tensor, rope tenon.RopeOptions, window i
 // attend lets each token see those of its own text. With a window, it sees only those that are nearer than that.
 // The queries are those that are [pass.needed]. The result has d in place of heads and channels.
 func (p pass) attend(q, k, v tenon.Tensor, window int) tenon.Tensor {
+	return attention(q, k, v, p.attentionOptions(window))
+}
+
+func (p pass) attentionOptions(window int) tenon.AttentionOptions {
 	o := tenon.AttentionOptions{Window: window, KeyLength: p.lengths}
 	switch {
 	case p.firstsOnly:
@@ -120,7 +128,7 @@ func (p pass) attend(q, k, v tenon.Tensor, window int) tenon.Tensor {
 	if window > 0 {
 		o.QueryStart = tenon.Scalar[int32](0)
 	}
-	return attention(q, k, v, o)
+	return o
 }
 
 func attention(q, k, v tenon.Tensor, o tenon.AttentionOptions) tenon.Tensor {

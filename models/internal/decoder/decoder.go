@@ -153,3 +153,11 @@ func (n *Network) Quantize(ctx context.Context, format tenon.BlockFormat) error 
 	}
 	return pretrained.Quantize(ctx, n, format, kept...)
 }
+
+// CheckEncodes refuses what [Body.Encode] cannot do.
+func (c *Config) CheckEncodes() error {
+	if c.rope.Type == "longrope" {
+		return pretrained.Unsupported("rope_type for embedding", c.rope.Type)
+	}
+	return nil
+}

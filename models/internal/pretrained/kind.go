@@ -78,7 +78,28 @@ func (f Folder) Kind() (Kind, error) {
 	default:
 		k.Type = k.Class
 	}
-	return k, nil
+	if !slices.Contains(embeddingDecoders, k.Type) {
+		return k, nil
+	}
+	pools, err := f.In("").pools()
+	if pools {
+		k.Task = "embed"
+	}
+	return k, err
+}
+
+// embeddingDecoders are the language models that package bert can run, if their files say how to pool.
+var embeddingDecoders = []string{"llama", "mistral", "qwen2", "qwen3", "gemma2", "gemma3_text"}
+
+// pools reports whether the folder has a Pooling module of sentence-transformers.
+func (f Folder) pools() (bool, error) {
+	var modules []struct{ Type string }
+	if err := f.JSON("modules.json", &modules); err != nil && !isAbsent(err) {
+		return false, err
+	}
+	return slices.ContainsFunc(modules, func(m struct{ Type string }) bool {
+		return strings.HasSuffix(m.Type, ".Pooling")
+	}), nil
 }
 
 // KindFor is Kind for a package's Load. It refuses a model that is not that package's, and says what to use instead.
@@ -88,7 +109,7 @@ func (f Folder) KindFor(loader string) (Kind, error) {
 	case err != nil:
 	case k.Package() == "":
 		err = fmt.Errorf("config.json: %w", Unsupported("architecture", k.Type))
-	case k.Package() != loader:
+	case k.Package() != loader && packages[k.Type] != loader:
 		err = fmt.Errorf("config.json: %w for package %s; use package %s, or %s",
 			Unsupported("architecture", k.Type), loader, k.Package(), k.commands())
 	case k.customCode != "" && !slices.Contains(publishedCode, k.customCode[strings.LastIndex(k.customCode, ".")+1:]) &&
@@ -101,7 +122,12 @@ func (f Folder) KindFor(loader string) (Kind, error) {
 }
 
 // Package returns the package that loads the model, or "" if none does.
-func (k Kind) Package() string { return packages[k.Type] }
+func (k Kind) Package() string {
+	if k.Task == "embed" && slices.Contains(embeddingDecoders, k.Type) {
+		return "bert"
+	}
+	return packages[k.Type]
+}
 
 // Tasks returns the subcommands that run the model, the most usual first.
 func (k Kind) Tasks() []string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon/internal/base/textfile"
+	"github.com/tenon-ml/tenon/tokenizer"
 )
 
 // endings are the tokens that llama.cpp takes, by their text alone, to end a turn or a document.
@@ -31,29 +32,19 @@ func Endings(has func(token string) bool) []string {
 
 // stopTokens returns the ids at which transformers stops, and then those that only the tokenizer's files name:
 // many chat models keep the eos_token_id of the base model that they were tuned from.
-// Paths has the place of each file that the folder holds.
-func stopTokens(paths map[string]string) ([]int32, error) {
+// Paths has the place of each file that the folder holds. The tokenizer may be nil.
+func stopTokens(paths map[string]string, tok *tokenizer.Tokenizer) ([]int32, error) {
 	ids, err := configuredStops(paths["generation_config.json"], paths["config.json"])
-	if err != nil || paths["tokenizer.json"] == "" {
+	if err != nil || tok == nil {
 		return ids, err
 	}
 	eos, turnEnds, err := namedStops(paths["tokenizer_config.json"], paths["chat_template.jinja"])
 	if err != nil || eos == "" && len(turnEnds) == 0 {
 		return ids, err
 	}
-	var file struct {
-		Added []struct {
-			ID      int32  `json:"id"`
-			Content string `json:"content"`
-		} `json:"added_tokens"`
-	}
-	if err := textfile.ReadJSON(paths["tokenizer.json"], &file); err != nil {
-		return nil, err
-	}
-	for _, token := range file.Added {
-		stops := token.Content == eos || slices.Contains(turnEnds, token.Content)
-		if stops && !slices.Contains(ids, token.ID) {
-			ids = append(ids, token.ID)
+	for _, text := range append([]string{eos}, turnEnds...) {
+		if id, known := tok.ID(text); known && !slices.Contains(ids, id) {
+			ids = append(ids, id)
 		}
 	}
 	return ids, nil
@@ -67,9 +58,15 @@ func configuredStops(paths ...string) ([]int32, error) {
 		}
 		var c struct {
 			Stop TokenList `json:"eos_token_id"`
+			Text struct {
+				Stop TokenList `json:"eos_token_id"`
+			} `json:"text_config"` // of a multimodal model
 		}
 		if err := textfile.ReadJSON(path, &c); err != nil || c.Stop != nil {
 			return c.Stop, err
+		}
+		if c.Text.Stop != nil {
+			return c.Text.Stop, nil
 		}
 	}
 	return nil, nil
