@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,8 +81,12 @@ func TestStopTokens(t *testing.T) {
 }
 
 func TestStopTokensThatOnlyTheTokenizerNames(t *testing.T) {
-	const added = `{"added_tokens": [{"id": 1, "content": "<|endoftext|>"}, {"id": 2, "content": "<|im_start|>"},
-		{"id": 3, "content": "<|im_end|>"}, {"id": 4, "content": "<done>"}, {"id": 7, "content": "</s>"}]}`
+	const vocabulary = `{"a": 0, "<|endoftext|>": 1, "<|im_start|>": 2, "<|im_end|>": 3, "<done>": 4,
+		"b": 5, "c": 6, "</s>": 7}`
+	layouts := []map[string]string{
+		{"tokenizer.json": `{"model": {"type": "BPE", "merges": [], "vocab": ` + vocabulary + `}}`},
+		{"vocab.json": vocabulary, "merges.txt": "#version: 0.2\n", "tokenizer_config.json": `{"tokenizer_class": "GPT2Tokenizer"}`},
+	}
 	c := modeltest.Read(t, "testdata")["llama2"]
 	for _, test := range []struct {
 		file, text string
@@ -95,14 +100,21 @@ func TestStopTokensThatOnlyTheTokenizerNames(t *testing.T) {
 		{"tokenizer_config.json", `{"chat_template": [{"name": "default", "template": "<|im_end|>"}]}`, []int32{7, 3}},
 		{"chat_template.jinja", "<|im_start|>{{ text }}<|im_end|>", []int32{7, 3}},
 	} {
-		folder := c.Folder(t, tenon.F32, `{"eos_token_id":7}`)
-		for file, text := range map[string]string{"tokenizer.json": added, test.file: test.text} {
-			if err := os.WriteFile(filepath.Join(folder, file), []byte(text), 0o600); err != nil {
-				t.Fatal(err)
+		for _, layout := range layouts {
+			folder, files := c.Folder(t, tenon.F32, `{"eos_token_id":7}`), maps.Clone(layout)
+			if given := files[test.file]; given != "" {
+				files[test.file] = strings.TrimSuffix(given, "}") + "," + test.text[1:]
+			} else {
+				files[test.file] = test.text
 			}
-		}
-		if got := load(t, folder, lm.Options{}).StopTokens(); !slices.Equal(got, test.want) {
-			t.Errorf("%s: got %v, want %v", test.text, got, test.want)
+			for file, text := range files {
+				if err := os.WriteFile(filepath.Join(folder, file), []byte(text), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if got := load(t, folder, lm.Options{}).StopTokens(); !slices.Equal(got, test.want) {
+				t.Errorf("%v: got %v, want %v", files, got, test.want)
+			}
 		}
 	}
 }

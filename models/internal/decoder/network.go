@@ -93,6 +93,9 @@ func (b *Body) states(p Pass) tenon.Tensor {
 func (n *Network) Spec() lm.Spec {
 	c := n.Body.config
 	spec := lm.Spec{VocabSize: c.Vocab, ContextLength: c.ContextLength()}
+	if c.rope.Type == "longrope" && c.rope.Original < float64(spec.ContextLength) {
+		spec.LongAfter = max(int(c.rope.Original), 1)
+	}
 	for _, l := range n.Body.Blocks {
 		spec.Caches = append(spec.Caches, l.cache())
 	}
@@ -103,7 +106,7 @@ func (n *Network) States(s *lm.Step) tenon.Tensor {
 	attend := func(layer, _ int, q, k, v tenon.Tensor, o lm.AttendOptions) tenon.Tensor {
 		return s.AttendWith(layer, q, k, v, o)
 	}
-	return n.Body.states(Pass{IDs: s.IDs, Positions: s.Positions, Attend: attend, step: s})
+	return n.Body.states(Pass{IDs: s.IDs, Positions: s.Positions, Attend: attend, step: s, long: s.Long})
 }
 
 func (n *Network) Logits(states tenon.Tensor) tenon.Tensor {

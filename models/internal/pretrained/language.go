@@ -23,15 +23,15 @@ func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options)
 			return nil, err
 		}
 	}
+	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
+	tok, tokErr := f.Tokenizer(tokenizer.LoadOptions{})
 	var err error
-	spec.StopTokens, err = stopTokens(paths)
+	spec.StopTokens, err = stopTokens(paths, tok)
 	if err != nil {
 		return nil, err
 	}
 	spec.Defaults = configuredDefaults(paths["generation_config.json"])
 	folder := filepath.Dir(paths["config.json"])
-	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
-	tok, tokErr := f.Tokenizer(tokenizer.LoadOptions{})
 	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tok, tokErr }
 	chat, chatErr := tokenizer.LoadChatTemplate(folder)
 	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
