@@ -152,10 +152,11 @@ def transformers_case(name: str, folder: Path) -> Json:
     model, sizes = save(CONFIGS[name], folder)
 
     def token_by_token(ids: list[int]) -> torch.Tensor:
-        cache, rows = None, []
+        cache: Any = None
+        rows = []
         for token in ids:
-            output = model(torch.tensor([[token]]), past_key_values=cache, use_cache=True)
-            cache = output.past_key_values
+            output = model(torch.tensor([[token]]), cache=cache, use_cache=True)
+            cache = output.cache
             rows.append(output.logits[0, 0])
         return torch.stack(rows)
 
@@ -212,6 +213,7 @@ def llama_cpp_case(name: str, case: Json, start: Path, folder: Path) -> Json:
         data += bytes(-len(data) % gguf.GGUF_DEFAULT_ALIGNMENT)
     (folder / "model.gguf").write_bytes(data)
     internals = llama_cpp._internals
+    llama_cpp._logger.set_verbose(False)
     model = internals.LlamaModel(
         path_model=str(folder / "model.gguf"), params=llama_cpp.llama_model_default_params(), verbose=False
     )
@@ -239,7 +241,10 @@ def main() -> None:
     parser.add_argument("command", choices=["transformers", "headers", "llama.cpp"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("other", type=Path, nargs="?")
+    parser.add_argument("--library", help="the folder that llama-cpp-python is installed in")
     arguments = parser.parse_args()
+    if arguments.library:
+        sys.path.append(arguments.library)
     torch.set_grad_enabled(False)
     torch.set_num_threads(1)
     target, cases = arguments.folder, {}
