@@ -130,6 +130,7 @@ func (desc Description) Load(w *pretrained.Weights) (*Network, error) {
 	}
 	desc.Tied, desc.has = desc.Tied && !w.Has("lm_head.weight"), w.Has
 	n := desc.newNetwork()
+	w.Adjust = flattenShare
 	return n, w.Fill(n)
 }
 
@@ -143,10 +144,11 @@ func (n *Network) Quantize(ctx context.Context, format tenon.BlockFormat) error 
 	for name, t := range pretrained.Slots(n) {
 		switch names := t.Shape().Names(); {
 		case t.Rank() == 3 && names[0] == expert:
-			*t = t.Quantize(format, -1)
-			if err := tenon.Eval(ctx, *t); err != nil {
+			rounded, err := tenon.QuantizeWeight(ctx, *t, format)
+			if err != nil {
 				return err
 			}
+			*t = rounded
 		case slices.Contains(names, expert) || slices.Contains(names, lm.Tap):
 			kept = append(kept, name)
 		}

@@ -92,8 +92,10 @@ func (n *deltaNet) apply(p Pass, x tenon.Tensor) tenon.Tensor {
 
 // unitHeads gives each head of queries or keys a length of 1, and repeats it for the heads of values that share it.
 func (n *deltaNet) unitHeads(x tenon.Tensor) tenon.Tensor {
-	const epsilon = 1e-6
-	c := n.config
+	c, epsilon := n.config, 1e-6
+	if c.gguf { // as in llama.cpp; published models have the same for both
+		epsilon = c.Epsilon
+	}
 	x = x.SplitAxis(wide, lm.Group.Of(c.KeyHeads), lm.Chan.Of(c.KeyWidth))
 	x = x.Mul(x.Mul(x).Sum(lm.Chan).AddScalar(epsilon).Rsqrt()).Expand(head.Of(c.ValueHeads / c.KeyHeads))
 	if c.gguf { // whose converter reorders the heads of values

@@ -40,6 +40,7 @@ func LoadGGUF(path string, metadata map[string]any, w *pretrained.Weights) (*Net
 	desc.AttentionBias = w.Has("blk.0.attn_q.bias") || w.Has("blk.0.attn_qkv.bias")
 	desc.mixBias = w.Has("blk.0.attn_output.bias")
 	n := desc.newNetwork()
+	w.Adjust = flattenShare
 	return n, cmp.Or(w.Fill(n), w.RefuseUnused())
 }
 

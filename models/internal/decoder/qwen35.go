@@ -3,6 +3,7 @@ package decoder
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
@@ -94,10 +95,7 @@ func (c *qwen35MoEConfig) complete() error {
 }
 
 func (c *qwen35MoEConfig) newBlock(i int) block {
-	share := layer.Weight(tenon.Unnamed.Of(1), d.Of(c.Width))
-	if c.stores(i, "ffn_gate_inp_shexp.weight") {
-		share = layer.Weight(d.Of(c.Width))
-	}
+	share := layer.Weight(d.Of(c.Width))
 	return c.blockOf(c.newMixer(i), &sharedMixture{
 		c.newMixture(i, c.expertFields, true), sharedExpert(*c.newMLP(c.Wide)), share,
 	})
@@ -107,6 +105,14 @@ type sharedMixture struct {
 	Routed *mixture
 	Shared sharedExpert
 	Share  tenon.Tensor `safetensors:"mlp.shared_expert_gate.weight" gguf:"ffn_gate_inp_shexp.weight"`
+}
+
+// flattenShare is for the weight of a [sharedMixture]'s share, which files keep as a vector or as one row.
+func flattenShare(name string, t tenon.Tensor) tenon.Tensor {
+	if strings.HasSuffix(name, ".shared_expert_gate.weight") || strings.HasSuffix(name, ".ffn_gate_inp_shexp.weight") {
+		return t.Flatten()
+	}
+	return t
 }
 
 // sharedExpert is an [mlp] under other names.
@@ -119,6 +125,6 @@ type sharedExpert struct {
 }
 
 func (m *sharedMixture) apply(x tenon.Tensor) tenon.Tensor {
-	share := x.Mul(m.Share.Cast(tenon.F32).Flatten().Named(d)).Sum(d).Sigmoid()
+	share := x.Mul(m.Share.Cast(tenon.F32)).Sum(d).Sigmoid()
 	return m.Routed.apply(x).Add((*mlp)(&m.Shared).apply(x).Mul(share))
 }
