@@ -40,18 +40,22 @@ GEMMA3 = GEMMA | {
     "rope_local_base_freq": 30.0,
     "rope_scaling": {"rope_type": "linear", "factor": 2.0},
 }
-GEMMA4 = BASE | WINDOW | {
-    "model_type": "gemma4_text",
-    "head_dim": 8,
-    "global_head_dim": 16,
-    "layer_types": [SLIDING, FULL],
-    "num_kv_shared_layers": 0,
-    "hidden_size_per_layer_input": 0,
-    "rope_parameters": {
-        SLIDING: {"rope_type": "default", "rope_theta": 30.0},
-        FULL: {"rope_type": "proportional", "rope_theta": 100.0, "partial_rotary_factor": 0.5},
-    },
-}
+GEMMA4 = (
+    BASE
+    | WINDOW
+    | {
+        "model_type": "gemma4_text",
+        "head_dim": 8,
+        "global_head_dim": 16,
+        "layer_types": [SLIDING, FULL],
+        "num_kv_shared_layers": 0,
+        "hidden_size_per_layer_input": 0,
+        "rope_parameters": {
+            SLIDING: {"rope_type": "default", "rope_theta": 30.0},
+            FULL: {"rope_type": "proportional", "rope_theta": 100.0, "partial_rotary_factor": 0.5},
+        },
+    }
+)
 GEMMA4_SMALL = GEMMA4 | {
     "num_hidden_layers": 4,
     "layer_types": [SLIDING, FULL] * 2,

@@ -28,7 +28,9 @@ CONFIGS: dict[str, Json] = {
 def later_modules(name: str) -> list[torch.nn.Module]:
     if name == "qwen3-embedding":
         return [modules.Pooling(12, "lasttoken"), modules.Normalize()]
-    dense = [modules.Dense(*sizes, bias=False, activation_function=torch.nn.Identity()) for sizes in [(12, 20), (20, 12)]]
+    dense = [
+        modules.Dense(*sizes, bias=False, activation_function=torch.nn.Identity()) for sizes in [(12, 20), (20, 12)]
+    ]
     return [modules.Pooling(12, "mean"), *dense, modules.Normalize()]
 
 
