@@ -61,7 +61,7 @@ func generateCommand() *cobra.Command {
 	g.add(cmd, "1 with --top-k, --top-p or --min-p, or else 0")
 	flags.IntVar(&g.beams, "beams", 0, "for T5 and BART, search with `N` beams; 1 is greedy (default: the model's)")
 	flags.BoolVar(&g.chat, "chat", false, "answer PROMPT as a user's message, through the model's chat template")
-	flags.StringVar(&g.toolsFile, "tools", "", "offer the tools in the JSON `FILE`, and print each call as a line of JSON")
+	flags.StringVar(&g.toolsFile, "tools", "", "offer the tools in the JSON `FILE`, and print calls as lines of JSON")
 	flags.StringVar(&g.toolChoice, "tool-choice", "auto", "`WHICH` tool to call: auto, required, none, or its name")
 	flags.IntVar(&g.Alternatives, "logprobs", 0,
 		"print each token as a line of JSON, with its log-probability and the `N` likeliest alternatives")

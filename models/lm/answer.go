@@ -66,7 +66,9 @@ func (m *Model) answer(
 	// Encoding may outlast this call.
 	messages, o.Tools = slices.Clone(messages), slices.Clone(o.Tools)
 	chat := tokenizer.ChatOptions{AddGenerationPrompt: true, Tools: o.Tools, Variables: maps.Clone(o.Variables)}
-	prompt, err := interrupt.Call(ctx, func() (tokenizer.Encoding, error) { return t.EncodeChat(template, messages, chat) })
+	prompt, err := interrupt.Call(ctx, func() (tokenizer.Encoding, error) {
+		return t.EncodeChat(template, messages, chat)
+	})
 	if err != nil {
 		return err
 	}

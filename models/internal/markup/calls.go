@@ -69,7 +69,8 @@ func (p *parser) tool(name string) *tokenizer.Tool {
 }
 
 func (p *parser) add(name string, arguments []byte) bool {
-	if p.tool(name) == nil || !bytes.HasPrefix(arguments, []byte("{")) || !json.Valid(arguments) || !utf8.Valid(arguments) {
+	isObject := bytes.HasPrefix(arguments, []byte("{")) && json.Valid(arguments) && utf8.Valid(arguments)
+	if p.tool(name) == nil || !isObject {
 		return false
 	}
 	p.calls = append(p.calls, tokenizer.ToolCall{Name: name, Arguments: string(arguments)})
