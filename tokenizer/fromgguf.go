@@ -158,7 +158,9 @@ func (r *ggufReader) merges(vocab *vocabulary) (mergeTable, error) {
 }
 
 // readSentencePiece puts a space before each text if the file says so, or else if addsSpace does.
-func (r *ggufReader) readSentencePiece(t *Tokenizer, vocab *vocabulary, merges mergeTable, types []int32, addsSpace bool) {
+func (r *ggufReader) readSentencePiece(
+	t *Tokenizer, vocab *vocabulary, merges mergeTable, types []int32, addsSpace bool,
+) {
 	unknown := int32(slices.Index(types, ggufUnknown))
 	t.model = newBPE(vocab, merges, bpeSettings{unknown: unknown, fuseUnknown: true, fallback: newByteTokens(vocab)})
 	t.preTokenizer = wholeText{}

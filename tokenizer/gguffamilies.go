@@ -33,7 +33,8 @@ var ggufFamilies = []ggufFamily{
 	{names: []string{"qwen2", "deepseek-r1-qwen"}, words: isolate(scanner(scanQwen2).find), composes: true},
 	{
 		names: []string{"qwen35"}, composes: true,
-		pattern: contraction + `|` + wordOpening + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+` + spaceTail,
+		pattern: contraction + `|` + wordOpening + `[\p{L}\p{M}]+|\p{N}|` +
+			` ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*|\s*[\r\n]+` + spaceTail,
 	},
 	{
 		names: []string{"tekken", "pixtral"}, ignoreMerges: true, addBOS: true,

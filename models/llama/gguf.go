@@ -31,6 +31,7 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	}
 	spec := n.Spec()
 	spec.StopTokens = stopTokens(metadata, spec.VocabSize)
+	spec.Defaults = pretrained.GGUFDefaults(metadata)
 	spec.Tokenizer = func() (*tokenizer.Tokenizer, error) { return tokenizer.FromGGUF(metadata) }
 	// Read now, or it would keep the metadata's megabytes of tokens for as long as nobody chats.
 	chat, chatErr := tokenizer.ChatTemplateFromGGUF(metadata)

@@ -1,8 +1,8 @@
 // Package decoder holds the layers and the configs of Llama and its relatives. Package llama generates with them,
 // and package bert embeds texts with them.
 //
-// An architecture is one file, with a row in [architectures]. It embeds [Config], fills in the settings that it implies,
-// and builds each layer from the shared parts.
+// An architecture is one file, with a row in [architectures]. It embeds [Config], fills in the settings that it
+// implies, and builds each layer from the shared parts.
 package decoder
 
 import (

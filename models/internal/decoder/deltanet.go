@@ -42,7 +42,8 @@ func (c *qwen35Config) newDeltaNet(i int) *deltaNet {
 	if c.stores(i, "attn_qkv_gate.weight") {
 		n.InputsGate = layer.Linear(width, wide.Of(c.channels()+values), false)
 	} else {
-		n.Inputs, n.Gate = layer.Linear(width, wide.Of(c.channels()), false), layer.Linear(width, wide.Of(values), false)
+		n.Inputs = layer.Linear(width, wide.Of(c.channels()), false)
+		n.Gate = layer.Linear(width, wide.Of(values), false)
 	}
 	if c.stores(i, "ssm_beta_alpha.weight") {
 		n.BetaStep = layer.Linear(width, lm.Group.Of(2*c.ValueHeads), false)

@@ -69,7 +69,8 @@ type gemmaMixture struct {
 
 func (m *gemmaMixture) apply(x tenon.Tensor) tenon.Tensor {
 	normal := nn.RMSNorm{Weight: m.RouterScale, Eps: m.InputNorm.Eps}.Apply(x)
-	chosen, weights := route(m.Router.Apply(normal.DivScalar(math.Sqrt(float64(m.RouterScale.Size(d))))), m.chosen, true)
+	scores := m.Router.Apply(normal.DivScalar(math.Sqrt(float64(m.RouterScale.Size(d)))))
+	chosen, weights := route(scores, m.chosen, true)
 	weights = weights.Mul(m.ExpertScales.Cast(tenon.F32).Take(expert, chosen))
 	return m.SparseNorm.apply(m.Experts.apply(m.InputNorm.apply(x), chosen, weights))
 }

@@ -57,7 +57,8 @@ func describeGGUF(metadata map[string]any, w *pretrained.Weights) (Description, 
 	a := architectures[modelType]()
 	c := a.common()
 	c.gguf, c.has, c.renames = true, w.Has, nil
-	if c.readSizes(m, w); m.err != nil {
+	c.readSizes(m, w)
+	if m.err != nil {
 		return Description{}, nil, m.err
 	}
 	c.readStoredRope(m, w)
@@ -66,7 +67,8 @@ func describeGGUF(metadata map[string]any, w *pretrained.Weights) (Description, 
 	m.expect("expert_used_count", 0)
 	m.ignore("vocab_size")
 	m.ignore("rope.scaling.finetuned")
-	if m.refuseRest(); m.err != nil {
+	m.refuseRest()
+	if m.err != nil {
 		return Description{}, nil, m.err
 	}
 	desc, err := describe(a)

@@ -127,6 +127,8 @@ func (r *ropeConfig) check(headWidth int) error {
 	switch {
 	case !(r.Turned > 0 && r.Turned <= 1) || r.width(headWidth) < 2 || r.width(headWidth)%2 != 0:
 		return fmt.Errorf("partial_rotary_factor %v does not leave pairs of %d channels", r.Turned, headWidth)
+	case r.interleaved && (r.Type == "dynamic" || r.Type == "longrope"): // see [rotation.turnEach]
+		return pretrained.Unsupported("rope scaling for this architecture's GGUF files", r.Type)
 	case !(r.Base > 1):
 		return fmt.Errorf("rope_theta is %v, and must be more than 1", r.Base)
 	case !(min(r.Factor, r.Original, r.LlamaSlow, r.YarnSlow) > 0),

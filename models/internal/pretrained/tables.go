@@ -23,7 +23,8 @@ func (w *Weights) Stack(name string, part func(i int) string) error {
 	case parts == nil:
 		return nil
 	case w.Has(name):
-		return fmt.Errorf("%s: tensors %.200q and %.200q both stand for %.200q", w.label, w.stored[name], parts[0], name)
+		return fmt.Errorf("%s: tensors %.200q and %.200q both stand for %.200q",
+			w.label, w.stored[name], parts[0], name)
 	}
 	w.stored[name], w.stacks[name] = name, parts
 	return nil
