@@ -182,12 +182,15 @@ func TestSoak(t *testing.T) {
 	if counts.answered.Load() == 0 || counts.cancelled.Load() == 0 || counts.dropped.Load() == 0 {
 		t.Error("some kind of client was never tried")
 	}
-	// Caches of plans and of prefixes fill in the first half. In a short run they still may, hence the constants.
-	middle, last := rests[soakRounds/2-1], rests[soakRounds-1]
-	grew := func(from, to, slack int) bool { return to > from+from/10+slack }
-	if grew(middle.heap, last.heap, 16) || grew(middle.tensors, last.tensors, 16) ||
-		last.goroutines > middle.goroutines+2*soakClients ||
-		length >= time.Minute && grew(middle.resident, last.resident, 16) {
+	// The caches of plans and prefixes fill in the first half of a long run. In a short one they are still filling.
+	middle, last, slack := rests[soakRounds/2-1], rests[soakRounds-1], 16
+	long := length >= time.Minute
+	if !long {
+		slack = 64
+	}
+	grew := func(from, to int) bool { return to > from+from/10+slack }
+	if grew(middle.heap, last.heap) || grew(middle.tensors, last.tensors) || long && grew(middle.resident, last.resident) ||
+		last.goroutines > middle.goroutines+soakClients {
 		t.Errorf("from the middle to the end, %+v grew to %+v", middle, last)
 	}
 }
