@@ -36,6 +36,7 @@ func loadGGUF(ctx context.Context, path string, opts lm.Options) (*lm.Model, err
 	// Read now, or it would keep the metadata's megabytes of tokens for as long as nobody chats.
 	chat, chatErr := tokenizer.ChatTemplateFromGGUF(metadata)
 	spec.ChatTemplate = func() (*tokenizer.ChatTemplate, error) { return chat, chatErr }
+	spec.Defaults = pretrained.GGUFDefaults(metadata)
 	if n.Body.Words.Weight.DType() == tenon.BF16 {
 		opts.Compile = append([]tenon.Option{tenon.Precision(tenon.BF16)}, opts.Compile...) // as llama.cpp does
 	}
