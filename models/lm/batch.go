@@ -12,11 +12,11 @@ const (
 	longestStep = 256
 	// sharedStep is the most tokens in a step for which a caller waits between two of its tokens.
 	sharedStep = 128
-	// A request of up to shortRequest tokens goes ahead of long prompts, but leaves them leastPiece tokens of each step.
+	// A request of up to shortRequest tokens goes ahead of long prompts, but leaves them leastPiece of each step.
 	shortRequest, leastPiece = 64, 32
 	// patience is how long a sequence may sit idle on pages that another needs.
 	patience = 100 * time.Millisecond
-	// answerOpening is the most tokens at the end of a chat's prompt that its template may leave out of the next turn's.
+	// answerOpening is the most tokens at the end of a chat's prompt that the next turn's may lack.
 	answerOpening = 8
 )
 

@@ -9,7 +9,7 @@ var slot, valueChan = tenon.Name("slot"), tenon.Name("value")
 
 // stateRoutes says where the sequences of a step find and leave their recurrent states.
 type stateRoutes struct {
-	// For each token: how many of its sequence precede it in the step, and the slots that the sequence reads and writes.
+	// For each token: how many of its sequence precede it in the step, and the slots to read and to write.
 	Offsets, From, To tenon.Tensor
 }
 

@@ -59,7 +59,7 @@ type request struct {
 }
 
 const (
-	// A step waits for the callers of the last for this share of its time, which is less than a step for them would take.
+	// A step waits for the callers of the last for this share of its time, which costs less than another step.
 	graceShare = 4
 	leastGrace = 200 * time.Microsecond
 	mostGrace  = 20 * time.Millisecond

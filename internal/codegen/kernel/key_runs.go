@@ -19,7 +19,11 @@ type KeyRuns struct {
 	Heads            int
 	ScoreStride      int // from one head's F32 scores to the next's
 	HeadStride       int // from one head's F32 query or result to the next's
-	Ahead            int // how many runs later the prefetched one is. The table has so many more
+	Ahead            int // how many runs later the first prefetched one is
+
+	// So many runs are prefetched in step, a different part of each, which keeps more memory requests in flight.
+	// The table has Ahead + Streams - 1 more entries. A part has RunRows / Streams rows.
+	Streams, RunRows int
 }
 
 // The arguments of RunScores and RunValues.
@@ -33,15 +37,16 @@ const (
 
 func (r KeyRuns) appendKey(key []byte) []byte {
 	return ir.AppendInts(append(key, byte(r.DType)),
-		[]int{r.Width, r.RowStride, r.Heads, r.ScoreStride, r.HeadStride, r.Ahead})
+		[]int{r.Width, r.RowStride, r.Heads, r.ScoreStride, r.HeadStride, r.Ahead, r.Streams, r.RunRows})
 }
 
-// runCursor points at a row, at its like in the run that is prefetched, at its first head's score,
+// runCursor points at a row, at what is prefetched next, at its first head's score,
 // and at that head's query or result.
 type runCursor struct {
 	KeyRuns
-	b                       *vm.Builder
-	row, ahead, score, head vm.Scalar
+	b                *vm.Builder
+	row, score, head vm.Scalar
+	ahead            []vm.Scalar
 }
 
 // eachRun writes body for each run. Its cursor is at the first row.
@@ -49,9 +54,14 @@ func (r KeyRuns) eachRun(b *vm.Builder, body func(c runCursor, rows vm.Scalar)) 
 	entry, score := b.Copy(b.Argument(RunsTable)), b.Copy(b.Argument(RunsScores))
 	b.Repeat(b.Argument(RunsCount), func() {
 		rows := b.LoadInteger(vm.At(entry, 8))
+		ahead := make([]vm.Scalar, r.Streams)
+		for i := range ahead {
+			ahead[i] = b.LoadInteger(vm.At(entry, (r.Ahead+r.Streams-1-i)*keyRunBytes))
+			b.Advance(ahead[i], i*r.RunRows*r.RowStride*r.DType.Size()/r.Streams)
+		}
 		body(runCursor{
 			KeyRuns: r, b: b, score: score, head: b.Copy(b.Argument(RunsHeads)),
-			row: b.LoadInteger(vm.At(entry, 0)), ahead: b.LoadInteger(vm.At(entry, r.Ahead*keyRunBytes)),
+			row: b.LoadInteger(vm.At(entry, 0)), ahead: ahead,
 		}, rows)
 		for range 4 { // the bytes of a score
 			b.AdvanceBy(score, rows)
@@ -62,11 +72,11 @@ func (r KeyRuns) eachRun(b *vm.Builder, body func(c runCursor, rows vm.Scalar)) 
 
 func (c runCursor) eachRow(rows vm.Scalar, body func(c runCursor)) {
 	b := c.b
-	c.row, c.ahead, c.score = b.Copy(c.row), b.Copy(c.ahead), b.Copy(c.score)
+	c.row, c.score, c.ahead = b.Copy(c.row), b.Copy(c.score), c.copyAhead()
 	b.Repeat(rows, func() {
 		body(c)
 		b.Advance(c.row, c.RowStride*c.DType.Size())
-		b.Advance(c.ahead, c.RowStride*c.DType.Size())
+		c.advanceAhead(c.RowStride)
 		b.Advance(c.score, 4)
 	})
 }
@@ -78,11 +88,11 @@ func (c runCursor) eachStrip(width int, body func(c runCursor, columns int)) {
 		body(c, c.Width)
 		return
 	}
-	c.row, c.ahead, c.head = b.Copy(c.row), b.Copy(c.ahead), b.Copy(c.head)
+	c.row, c.head, c.ahead = b.Copy(c.row), b.Copy(c.head), c.copyAhead()
 	b.Times(c.Width/width, func() {
 		body(c, width)
 		b.Advance(c.row, width*c.DType.Size())
-		b.Advance(c.ahead, width*c.DType.Size())
+		c.advanceAhead(width)
 		b.Advance(c.head, width*4)
 	})
 	if rest := c.Width % width; rest > 0 {
@@ -90,7 +100,32 @@ func (c runCursor) eachStrip(width int, body func(c runCursor, columns int)) {
 	}
 }
 
-func (c runCursor) prefetch(columns int) { c.b.Prefetch(vm.At(c.ahead, 0), columns*c.DType.Size()) }
+// follows reports whether there is one stream, which moves with the cursor because the rows have gaps between them.
+func (c runCursor) follows() bool { return c.Streams == 1 && c.RowStride != c.Width }
+
+func (c runCursor) copyAhead() []vm.Scalar {
+	if c.follows() {
+		return []vm.Scalar{c.b.Copy(c.ahead[0])}
+	}
+	return c.ahead
+}
+
+func (c runCursor) advanceAhead(elements int) {
+	if c.follows() {
+		c.b.Advance(c.ahead[0], elements*c.DType.Size())
+	}
+}
+
+// prefetch asks for as much as so many columns of a row take. Rows with no gaps are fetched in the order of memory.
+func (c runCursor) prefetch(columns int) {
+	for _, ahead := range c.ahead {
+		bytes := columns * c.DType.Size() / c.Streams
+		c.b.Prefetch(vm.At(ahead, 0), bytes)
+		if !c.follows() {
+			c.b.Advance(ahead, bytes)
+		}
+	}
+}
 
 func (c runCursor) load(column, count int) vm.Value {
 	at := vm.At(c.row, column*c.DType.Size())

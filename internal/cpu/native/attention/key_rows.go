@@ -61,7 +61,8 @@ func newStagedRows(g *gen.Generator, o *plan.Operand, paged bool) *stagedRows {
 	width := o.Dims[len(o.Dims)-1]
 	s := &stagedRows{operand: o, rowStride: width, innerStride: 1, to: g.Reserve(keysPerTile * width * 4)}
 	if o.DType == dtype.F8E4M3FN {
-		s.widener = g.Code(kernel.WidenRows{KeyRuns: kernel.KeyRuns{DType: o.DType, Width: width, RowStride: keyStride(o)}})
+		rows := kernel.KeyRuns{DType: o.DType, Width: width, RowStride: keyStride(o)}
+		s.widener = g.Code(kernel.WidenRows{KeyRuns: rows})
 		s.table = g.Reserve(keyRunBytes)
 		return s
 	}

@@ -40,8 +40,9 @@ const (
 	keysPerSplit = 128
 	keysPerRun   = 16 // the most in one entry of the kernels' table
 	// The kernels prefetch so far ahead, which covers the wait for memory, though by no more than a split.
-	bytesAhead = 4096
-	partState  = 2 // a part is the greatest score, the total weight, and the weighted values
+	bytesAhead  = 4096
+	mostStreams = 4 // see kernel.KeyRuns
+	partState   = 2 // a part is the greatest score, the total weight, and the weighted values
 
 	cyclesPerResult = 4 // for join to write one
 )
@@ -60,9 +61,10 @@ func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery
 		heads:     p.Heads, headAxis: p.HeadAxis,
 	}
 	a.keysAhead = min(tiling.CeilDiv(bytesAhead, a.Features*a.K.DType.Size()), keysPerSplit)
-	a.runsAhead = tiling.CeilDiv(a.keysAhead, min(cmp.Or(a.PageSize, keysPerRun), keysPerRun))
+	a.runsAhead = tiling.CeilDiv(a.keysAhead, a.runRows())
+	a.keysAhead += (mostStreams - 1) * a.runRows()
 	a.scores, a.queries = g.Reserve(4*a.heads*keysPerSplit), g.Reserve(4*a.heads*a.Features)
-	a.table = g.Reserve((2*keysPerSplit + a.keysAhead) * keyRunBytes)
+	a.table = g.Reserve((2*keysPerSplit + a.keysAhead + mostStreams) * keyRunBytes)
 	a.scale, a.softmax = g.Loop(a.scaleLoop(), 0), g.Code(kernel.RowSoftmax{})
 	if a.Softcap != 0 {
 		a.softcap = g.Loop(a.capLoop(), 0)
@@ -78,6 +80,8 @@ func newSingleQuery(g *gen.Generator, p *plan.SingleQueryAttention) *singleQuery
 	a.cyclesPerKey, a.sized = p.CyclesPerKey, *g
 	return a
 }
+
+func (a *singleQuery) runRows() int { return min(cmp.Or(a.PageSize, keysPerRun), keysPerRun) }
 
 // queryRow is one query of the heads that share their keys.
 type queryRow struct {
@@ -148,7 +152,8 @@ func (a *singleQuery) attendEach(f *run.Frame, n *needed, queries []int) error {
 	if err := gen.RunTasks(f, len(s.tasks), tiling.Estimate(keys, a.cyclesPerKey), s.split); err != nil {
 		return err
 	}
-	return gen.RunTasks(f, len(s.rows), partsSize+tiling.Estimate(len(s.rows), a.heads, a.Values, cyclesPerResult), s.join)
+	joinCycles := partsSize + tiling.Estimate(len(s.rows), a.heads, a.Values, cyclesPerResult)
+	return gen.RunTasks(f, len(s.rows), joinCycles, s.join)
 }
 
 func (a *singleQuery) part(f *run.Frame, task, head int) []float32 {
@@ -176,7 +181,7 @@ func (a *singleQuery) fillTable(w *gen.Workspace, batch int, keys, visible keySp
 	runs := len(table)
 	table = a.listRuns(w, table, a.V, batch, keys)
 	table = a.listRuns(w, table, a.K, batch, keySpan{keys.to, keys.to + a.keysAhead}.within(visible))
-	for len(table) < 2*runs+a.runsAhead {
+	for len(table) < 2*runs+a.runsAhead+mostStreams-1 {
 		table = append(table, table[len(table)-1])
 	}
 	return table[:runs], table[runs : 2*runs]

@@ -18,9 +18,14 @@ func (a *singleQuery) headStride(o *plan.Access) int {
 }
 
 func (a *singleQuery) keyRuns(o *plan.Operand, width, headStride int) kernel.KeyRuns {
+	streams := mostStreams
+	if keyStride(o) != width {
+		streams = 1
+	}
 	return kernel.KeyRuns{
 		DType: o.DType, Width: width, RowStride: keyStride(o),
 		Heads: a.heads, ScoreStride: keysPerSplit, HeadStride: headStride, Ahead: a.runsAhead,
+		Streams: streams, RunRows: a.runRows(),
 	}
 }
 

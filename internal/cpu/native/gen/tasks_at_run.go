@@ -6,7 +6,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// Task prepares body for RunTasks. The two are Step for a number of tasks that only a run knows, and allocate nothing then.
+// Task prepares body for RunTasks. Unlike Step, it leaves the number of tasks to each run, which then allocates nothing.
 func (g *Generator) Task(body func(w Workspace, task int)) func(worker *run.Worker, task int) {
 	regions, size := g.regions, g.regions+g.FrameBytes
 	return func(worker *run.Worker, task int) {
