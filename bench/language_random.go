@@ -16,8 +16,9 @@ import (
 
 // These follow the shapes in peers/random_gguf.py.
 const (
-	qwen3Weights    = 28 * 1024 * (2*2048 + 2*1024 + 3*3072) // in the layers' matrices
-	qwen3TokenBytes = 28 * 2 * 1024 * 2                      // of keys and values in 16 bits
+	qwen3Weights     = 28 * 1024 * (2*2048 + 2*1024 + 3*3072) // in the layers' matrices
+	qwen3HeadWeights = 151936 * 1024
+	qwen3TokenBytes  = 28 * 2 * 1024 * 2 // of keys and values in 16 bits
 
 	// idleExpertBytes is what a token leaves unread: 28 of 32 experts, where one matrix in six is Q6_K.
 	idleExpertBytes = 12 * 28 * 3 * 768 * 1024 / 256 * (5*144 + 210) / 6
@@ -51,7 +52,7 @@ func randomModelWorkloads() (all []workload) {
 	}
 	for _, mix := range []string{"q4_k_m", "q8_0"} {
 		add("decode", "qwen3", mix, reading{1, 128, 1, 1}).bytes = 128 * qwen3TokenBytes
-		add("users", "qwen3", mix, reading{8, 128, 8, 1})
+		add("users", "qwen3", mix, reading{8, 128, 8, 1}).flops = 2 * 8 * 8 * (qwen3Weights + qwen3HeadWeights)
 		add("prompt", "qwen3", mix, reading{1, 0, 1, 512}).flops = 2 * 512 * qwen3Weights
 		add("long", "qwen3", mix, reading{1, 4096, 1, 1}).bytes = 4096 * qwen3TokenBytes
 	}
