@@ -16,7 +16,7 @@ type cache struct {
 const (
 	// firstTokens keeps a model with a very long context from claiming more than the machine has.
 	firstTokens = 8192
-	// firstSequences is how many sequences a pool has room for at first, where that is less.
+	// firstSequences is how many sequences the pool of a window, or of states, has room for at first.
 	firstSequences = 4
 	// statesPerSequence are the present one, and the snapshots at the ends of the prompt and of the answer.
 	statesPerSequence = 3
@@ -25,7 +25,11 @@ const (
 func newCache(l *layout) cache {
 	c := cache{layout: l}
 	for _, window := range l.windows {
-		first := min(pagesFor(firstTokens), firstSequences*l.mostPages(window))
+		sequences := firstSequences
+		if window == 0 {
+			sequences = mostSequences
+		}
+		first := min(pagesFor(firstTokens), sequences*l.mostPages(window))
 		if window == 0 && l.Tokens > 0 {
 			first = l.boundPages
 		}

@@ -147,7 +147,7 @@ func (r *runner) run(ctx context.Context) (out outcome) {
 		}
 	}()
 	if r.sizes.slots != r.wanted.slots || !slices.Equal(r.sizes.pages, r.wanted.pages) {
-		if err := r.storage.grow(ctx, r.layout, r.wanted); err != nil {
+		if err := r.storage.grow(ctx, r.layout, r.wanted, r.step.Device()); err != nil {
 			return outcome{err: err, lostStorage: true}
 		}
 		r.sizes = sizes{slices.Clone(r.wanted.pages), r.wanted.slots}

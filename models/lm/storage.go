@@ -119,10 +119,10 @@ type sizes struct {
 }
 
 // grow gives the storage room for pools of these sizes.
-func (s *storage) grow(ctx context.Context, l *layout, to sizes) (err error) {
+func (s *storage) grow(ctx context.Context, l *layout, to sizes, device tenon.Device) (err error) {
 	grow := func(t *tenon.Tensor, dt tenon.DType, axes ...tenon.Dim) {
 		if err == nil {
-			err = growTensor(ctx, t, tenon.NewShape(dt).Insert(0, axes...))
+			err = growTensor(ctx, t, tenon.NewShape(dt).Insert(0, axes...), device)
 		}
 	}
 	for i, k := range l.stacks {
@@ -144,13 +144,15 @@ func (s *storage) grow(ctx context.Context, l *layout, to sizes) (err error) {
 }
 
 // growTensor evaluates its result alone, since equal tensors that are evaluated together could share their memory.
-func growTensor(ctx context.Context, t *tenon.Tensor, to tenon.Shape) error {
+func growTensor(ctx context.Context, t *tenon.Tensor, to tenon.Shape, device tenon.Device) error {
 	old, grown := *t, tenon.Full(to, 0)
 	if old != (tenon.Tensor{}) {
 		if old.Shape().Count() == to.Count() {
 			return nil
 		}
 		grown = grown.To(old.Device()).DynamicUpdate(old)
+	} else if device != tenon.DefaultDevice() {
+		grown = grown.To(device) // or the second step would be traced again
 	}
 	if err := tenon.Eval(ctx, grown); err != nil {
 		return err
