@@ -50,7 +50,8 @@ func contentInto(parts *[]string) reader {
 		}
 		return each(mostParts, func(name string, value json.RawMessage) error {
 			var text *string
-			if err := (fields{"type": only(`"text"`), "text": &text, "cache_control": ignored}).read(name, value); err != nil {
+			part := fields{"type": only(`"text"`), "text": &text, "cache_control": ignored}
+			if err := part.read(name, value); err != nil {
 				return err
 			}
 			if text == nil {

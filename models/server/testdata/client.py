@@ -32,9 +32,10 @@ def refusal(call: Callable[[], object]) -> list[object]:
 
 def chat(client: openai.OpenAI) -> dict[str, object]:
     asked = question(8, logprobs=True, top_logprobs=2, n=2)
-    whole = client.chat.completions.create(**asked)
+    whole: Any = client.chat.completions.create(**asked)
     choice = whole.choices[1]
-    chunks = list(client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True}))
+    stream: Any = client.chat.completions.create(**asked, stream=True, stream_options={"include_usage": True})
+    chunks = list(stream)
     parts = [part for chunk in chunks for part in chunk.choices if part.index == 1]
     parsed = client.chat.completions.parse(**question(100), response_format=Place).choices[0].message.parsed
     assert parsed is not None
