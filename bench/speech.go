@@ -42,7 +42,7 @@ func speechPath(*rand.Rand) wire.Array {
 // prepareSpeech records the news, and returns the folder of a model.
 func prepareSpeech(ctx context.Context, name string) (string, error) {
 	raw := speechFile() + ".raw.wav"
-	defer os.Remove(raw)
+	defer func() { _ = os.Remove(raw) }() // it is only in the cache
 	for _, step := range [][]string{
 		{"espeak-ng", "-v", "en-us", "-s", "130", "-w", raw, news},
 		{"sox", "-R", raw, "-r", "16000", speechFile(), "gain", "-3"},

@@ -35,11 +35,17 @@ func TestServe(t *testing.T) {
 		request := must(http.NewRequestWithContext(ctx, http.MethodPost, address+"/v1/embeddings", strings.NewReader(body)))
 		request.Host = c.host
 		request.Header.Set("Authorization", "Bearer "+c.key)
-		response := must(http.DefaultClient.Do(request))
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
 		var got struct {
 			Data []struct{ Embedding []float32 }
 		}
-		must(json.NewDecoder(response.Body).Decode(&got), response.Body.Close())
+		if err := json.NewDecoder(response.Body).Decode(&got); err != nil {
+			t.Fatal(err)
+		}
 		if response.StatusCode != c.want || c.want == 200 && !near(got.Data[0].Embedding, vectors[0]) {
 			t.Errorf("%+v: got %d and %v", c, response.StatusCode, got)
 		}

@@ -146,8 +146,12 @@ func TestBodiesAndTheQueueAreBounded(t *testing.T) {
 	}
 	large := shortBody + strings.Repeat(" ", 100)
 	for _, body := range []io.Reader{strings.NewReader(large), io.MultiReader(strings.NewReader(large))} { // and chunked
-		r := must(s.client.Post("http://"+s.address+embeddingsPath, "", body))
-		if must(0, r.Body.Close()); r.StatusCode != 413 {
+		r, err := s.client.Post("http://"+s.address+embeddingsPath, "", body)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer r.Body.Close()
+		if r.StatusCode != http.StatusRequestEntityTooLarge {
 			t.Errorf("a large body got %d", r.StatusCode)
 		}
 	}

@@ -60,7 +60,7 @@ func explore[S comparable](work *budget, start S, expand func(s S, add func(lo, 
 		join(edge{lo, min(hi, firstSurrogate-1), number})
 		join(edge{max(lo, lastSurrogate+1), hi, number})
 	}
-	for i := 0; i < len(states); i++ {
+	for i := 0; i < len(states); i++ { //nolint:intrange // the body adds states
 		if len(states) > maxDFAStates {
 			refuse("too complex: a pattern or multipleOf passes the limit of %d states", maxDFAStates)
 		}

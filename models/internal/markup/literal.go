@@ -52,7 +52,8 @@ func (p *parser) array(end string) (string, bool) {
 func (p *parser) object(separator, end string) (string, bool) {
 	var members []string
 	ok := p.each(end, func() bool {
-		name, ok := "", true
+		var name string
+		ok := true
 		if p.atString() {
 			name, ok = p.string()
 		} else {
