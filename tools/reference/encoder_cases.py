@@ -68,7 +68,7 @@ def span(text: str, start: int, end: int, score: float, label: str = "") -> Json
 def entities(model: str, texts: list[str]) -> list[list[Json]]:
     tokenizer = AutoTokenizer.from_pretrained(model)
     stride = min(128, (tokenizer.model_max_length - 2) // 2)
-    find = pipeline("token-classification", model, aggregation_strategy="first", stride=stride)
+    find: Any = pipeline("token-classification", model, aggregation_strategy="first", stride=stride)
     return [[span(text, e["start"], e["end"], e["score"], e["entity_group"]) for e in find(text)] for text in texts]
 
 

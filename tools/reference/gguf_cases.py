@@ -61,7 +61,7 @@ def write_tensors(folder: Path) -> None:
         array = (rng.normal(size=(2, 1, 3)) * 20).astype(dtype)
         writer.add_tensor(dtype, array)
         values[dtype] = array.ravel().tolist()
-    for kind in (Kind[name] for name in [*BLOCK_TYPES.split(), "TQ2_0"]):
+    for kind in (getattr(Kind, name) for name in [*BLOCK_TYPES.split(), "TQ2_0"]):
         blocks = random_blocks(rng, kind)
         writer.add_tensor(kind.name, blocks, raw_dtype=kind)
         values[kind.name] = gguf.dequantize(blocks, kind).ravel().tolist()

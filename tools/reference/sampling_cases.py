@@ -35,7 +35,7 @@ SETTINGS: list[dict[str, Any]] = [
 def processors(settings: dict[str, Any]) -> LogitsProcessorList:
     """They are in the order that generate gives them."""
     makers: dict[str, Any] = {
-        "Bias": lambda bias: SequenceBiasLogitsProcessor({(token,): x for token, x in bias.items()}),
+        "Bias": lambda bias: SequenceBiasLogitsProcessor([[[token], float(x)] for token, x in bias.items()]),
         "Repetition": RepetitionPenaltyLogitsProcessor,
         "Temperature": TemperatureLogitsWarper,
         "TopK": TopKLogitsWarper,

@@ -203,7 +203,8 @@ def heard(model: Any, extractor: Any, samples: NDArray[np.float32], options: Jso
 
 
 def speech_case(config: Json, search: Json, hearings: list[Json]) -> Json:
-    model = WhisperForConditionalGeneration(AutoConfig.for_model(**copy.deepcopy(config))).eval()
+    settings: Any = AutoConfig.for_model(**copy.deepcopy(config))
+    model = WhisperForConditionalGeneration(settings).eval()
     model.generation_config = GenerationConfig(**search)
     extractor = WhisperFeatureExtractor(feature_size=model.config.num_mel_bins, chunk_length=2)
     case = {"Config": config, "Tensors": seed(model, config), "Search": search}
@@ -215,7 +216,8 @@ def published_speech(name: str, folder: Path) -> list[Json]:
     extractor, cases = WhisperFeatureExtractor.from_pretrained(name), []
     for path in sorted(folder.glob("*.wav")):
         with wave.open(str(path)) as file:
-            samples = np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32) / 32768
+            samples = np.frombuffer(file.readframes(file.getnframes()), np.int16).astype(np.float32)
+        samples /= 32768
         hearings: list[Json] = [{}]
         if len(samples) <= extractor.n_samples:
             hearings.append({"Beams": 3, "Times": True, "Translate": "english" not in path.name})
