@@ -34,6 +34,8 @@ type Model struct {
 	Vision   *vision.Model  // an encoder of images, perhaps with a text side
 	Seq2Seq  *seq2seq.Model // an encoder-decoder, which writes one text from another
 	Speech   *whisper.Model // turns speech into text
+
+	Classifier *seq2seq.Classifier // an encoder-decoder that labels texts
 }
 
 // Options adjust [Load]. The zero value is ready to use.
@@ -45,7 +47,7 @@ type Options struct {
 	// Quantize, if not 0, rounds the weights of a model that generates or transcribes. Any other is then refused.
 	Quantize tenon.BlockFormat
 
-	// LongTexts says what an encoder of text does with one that is too long. By default it is an error.
+	// LongTexts says what a model that embeds or labels texts does with one that is too long. By default it is an error.
 	LongTexts bert.LongTexts
 
 	// Cache adjusts a decoder's cache of keys and values.
@@ -76,7 +78,12 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		text := bert.Options{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
 		m.Text, err = bert.Load(ctx, name, text)
 	case "seq2seq":
-		m.Seq2Seq, err = seq2seq.Load(ctx, name, language)
+		if kind.Require("classify") == nil {
+			labels := seq2seq.ClassifierOptions{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
+			m.Classifier, err = seq2seq.LoadClassifier(ctx, name, labels)
+		} else {
+			m.Seq2Seq, err = seq2seq.Load(ctx, name, language)
+		}
 	case "whisper":
 		speech := whisper.Options{Quantize: opts.Quantize, Progress: opts.Progress, Compile: opts.Compile}
 		m.Speech, err = whisper.Load(ctx, name, speech)

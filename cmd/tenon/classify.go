@@ -29,5 +29,8 @@ func classify(cmd *cobra.Command, name string, inputs []string) error {
 	if err := refuseFlags(cmd, "texts", topFlag, labelFlag, templateFlag); err != nil {
 		return err
 	}
+	if model.Classifier != nil {
+		return textJob(cmd, inputs, meter, model.Classifier.Classify).print(cmd.Context(), cmd.OutOrStdout())
+	}
 	return textJob(cmd, inputs, meter, model.Text.Classify).print(cmd.Context(), cmd.OutOrStdout())
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/tenon-ml/tenon"
@@ -54,9 +53,7 @@ type config struct {
 	Dropout     float64  `json:"hidden_dropout_prob"`
 	HeadDropout *float64 `json:"classifier_dropout"`
 
-	LabelNames map[int]any `json:"id2label"` // texts, or in some files numbers
-	Labels     int         `json:"num_labels"`
-	Problem    string      `json:"problem_type"`
+	pretrained.Classes
 
 	// Older releases of CrossEncoder keep their activation here.
 	CrossEncoder struct {
@@ -97,7 +94,7 @@ func (c *config) common() *config { return c }
 func (c *config) complete() error { return nil }
 
 func (c *config) check() error {
-	c.Labels = cmp.Or(len(c.LabelNames), c.Labels, 2)
+	c.CountLabels()
 	err := cmp.Or(
 		pretrained.CheckSizes(pretrained.MostLayers, map[string]int{
 			"num_hidden_layers": c.Layers, "num_attention_heads": c.Heads,
@@ -129,22 +126,6 @@ func checkActivation(setting, name string) error {
 		return pretrained.Unsupported(setting, name)
 	}
 	return nil
-}
-
-// labels returns the name of each of a head's outputs.
-func (c *config) labels() ([]string, error) {
-	names := make([]string, c.Labels)
-	for i := range names {
-		name, listed := c.LabelNames[i]
-		switch {
-		case len(c.LabelNames) == 0:
-			name = "LABEL_" + strconv.Itoa(i)
-		case !listed:
-			return nil, fmt.Errorf("config.json: id2label has no label %d", i)
-		}
-		names[i] = fmt.Sprint(name)
-	}
-	return names, nil
 }
 
 var oldNames = strings.NewReplacer("LayerNorm.gamma", "LayerNorm.weight", "LayerNorm.beta", "LayerNorm.bias")

@@ -83,7 +83,7 @@ func (m *Model) readSettings(root pretrained.Folder) (from pretrained.Folder, er
 		return from, errNoPooling
 	}
 	if m.can("classify") || m.can("entities") {
-		m.labels, err = m.config.labels()
+		m.labels, err = m.config.Names()
 	}
 	return from, err
 }

@@ -19,7 +19,7 @@ func (m *Model) result(f finishing) tenon.Tensor {
 	case "rerank":
 		return m.rankBy(logits)
 	case "classify":
-		return m.config.probabilities(logits)
+		return m.config.Scores(logits, Class)
 	case "entities":
 		return logits.Softmax(Class)
 	}
@@ -39,17 +39,6 @@ func (m *Model) logits(n network, p pass, s states) tenon.Tensor {
 		return n.Head.apply(p, s.mean())
 	}
 	return n.Head.apply(p, s.first())
-}
-
-// probabilities is what transformers' pipeline applies to a text's logits.
-func (c *config) probabilities(logits tenon.Tensor) tenon.Tensor {
-	switch {
-	case c.Problem == "regression":
-		return logits
-	case c.Problem == "multi_label_classification" || c.Labels == 1:
-		return logits.Sigmoid()
-	}
-	return logits.Softmax(Class)
 }
 
 // needsOnlyFirsts reports whether the model's results depend only on the last state of each text's first token.

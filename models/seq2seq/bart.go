@@ -36,31 +36,39 @@ type bartStack struct {
 }
 
 func readBART(folder pretrained.Folder, w *pretrained.Weights) (architecture, error) {
+	n, err := newBART(folder)
+	if err != nil {
+		return architecture{}, err
+	}
+	n.Bias = layer.WeightIf(w.Has("final_logits_bias"), tenon.Unnamed.Of(1), decoding.Vocab.Of(n.config.Vocab))
+	tables := []string{"encoder.embed_positions.weight", "decoder.embed_positions.weight", "final_logits_bias"}
+	return architecture{n, n.config.Spec(), n.config.Positions, tables}, nil
+}
+
+// newBART returns placeholders.
+func newBART(folder pretrained.Folder) (*bart, error) {
 	c := bartConfig{Positions: 1024, BlockConfig: decoding.BlockConfig{
 		Vocab: 50265, Width: 1024, Activation: "gelu", Tied: true, KeyBias: true,
 		EncoderLayers: 12, EncoderHeads: 16, EncoderWide: 4096,
 		DecoderLayers: 12, DecoderHeads: 16, DecoderWide: 4096,
 	}}
 	if err := folder.Config(&c); err != nil {
-		return architecture{}, err
+		return nil, err
 	}
 	err := pretrained.CheckSizes(pretrained.LargestSize, map[string]int{"max_position_embeddings": c.Positions})
 	if err := cmp.Or(err, c.Check()); err != nil {
-		return architecture{}, err
+		return nil, err
 	}
 	width, vocab := decoding.Width.Of(c.Width), decoding.Vocab.Of(c.Vocab)
 	positions := layer.Embedding(tenon.Name("position").Of(c.Positions+bartOffset), width)
 	own := nn.Embedding{Weight: layer.WeightIf(!c.Tied, vocab, width)}
-	n := &bart{
+	return &bart{
 		Words:   nn.Embedding{Weight: layer.WeightIf(c.Tied, vocab, width)},
 		Encoder: bartStack{own, positions, c.Norm(), c.Encoder()},
 		Decoder: bartStack{own, positions, c.Norm(), c.Decoder()},
 		Head:    nn.Linear{Weight: own.Weight},
-		Bias:    layer.WeightIf(w.Has("final_logits_bias"), tenon.Unnamed.Of(1), vocab),
 		config:  c,
-	}
-	tables := []string{"encoder.embed_positions.weight", "decoder.embed_positions.weight", "final_logits_bias"}
-	return architecture{n, c.Spec(), c.Positions, tables}, nil
+	}, nil
 }
 
 func (n *bart) embed(s bartStack, ids, positions tenon.Tensor) tenon.Tensor {

@@ -3,12 +3,15 @@
 //	model, err := seq2seq.Load(ctx, "google/flan-t5-small", lm.Options{})
 //	for text, err := range model.Complete(ctx, "Translate to German: Good morning", seq2seq.GenerateOptions{}) {
 //
+// [LoadClassifier] reads a BART that labels texts instead.
+//
 // The weights stay in their stored type, and the activations are F32.
 package seq2seq
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -48,17 +51,13 @@ type architecture struct {
 // Load reads a model from a folder or from the Hugging Face Hub. A model that needs anything this
 // package lacks is refused, with an error that names what it is and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts lm.Options) (*Model, error) {
-	folder, err := pretrained.Open(ctx, name, opts.Progress)
-	if err != nil {
-		return nil, err
-	}
-	kind, err := folder.KindFor("seq2seq")
+	folder, kind, err := open(ctx, name, "generate", opts.Progress)
 	if err != nil {
 		return nil, err
 	}
 	if kind.Class != "" && !strings.HasSuffix(kind.Class, "ForConditionalGeneration") &&
 		!slices.Contains([]string{"BartModel", "T5Model", "MT5Model", "T5WithLMHeadModel"}, kind.Class) {
-		return nil, fmt.Errorf("config.json: %w; of this family, only models that generate text are run",
+		return nil, fmt.Errorf("config.json: %w; of this family, only text generators and BART classifiers are run",
 			pretrained.Unsupported("architecture", kind.Class))
 	}
 	a, err := readArchitecture(folder, kind.Type)
@@ -84,15 +83,37 @@ func Load(ctx context.Context, name string, opts lm.Options) (*Model, error) {
 	return m, ctx.Err()
 }
 
-func readArchitecture(folder pretrained.Folder, kind string) (a architecture, err error) {
+// open refuses a model that is not this package's, or not for the task.
+func open(ctx context.Context, name, task string, progress io.Writer) (pretrained.Folder, pretrained.Kind, error) {
+	folder, err := pretrained.Open(ctx, name, progress)
+	if err != nil {
+		return folder, pretrained.Kind{}, err
+	}
+	kind, err := folder.KindFor("seq2seq")
+	if err != nil {
+		return folder, kind, err
+	}
+	return folder, kind, kind.Require(task)
+}
+
+func openWeights(folder pretrained.Folder) (*pretrained.Weights, error) {
 	w, err := folder.Weights()
+	if err != nil {
+		return nil, err
+	}
+	if err := w.Rename(func(name string) string { return strings.TrimPrefix(name, "model.") }); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func readArchitecture(folder pretrained.Folder, kind string) (a architecture, err error) {
+	w, err := openWeights(folder)
 	if err != nil {
 		return a, err
 	}
 	defer w.Close()
-	if err := w.Rename(func(name string) string { return strings.TrimPrefix(name, "model.") }); err != nil {
-		return a, err
-	}
 	if kind == "bart" {
 		a, err = readBART(folder, w)
 	} else {
@@ -101,11 +122,15 @@ func readArchitecture(folder pretrained.Folder, kind string) (a architecture, er
 	if err != nil {
 		return a, err
 	}
-	// A file keeps any one of the names of a tied table.
+	return a, fillTied(w, a.network)
+}
+
+// fillTied fills a network from a file that may keep any one of the names of a tied table.
+func fillTied(w *pretrained.Weights, n network) error {
 	for _, alias := range []string{"encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight"} {
 		w.Alias("shared.weight", alias)
 	}
-	return a, w.Fill(a.network)
+	return w.Fill(n)
 }
 
 // ContextLength returns the most tokens that the input may have, and likewise the output.
@@ -134,6 +159,14 @@ func (in encoderInput) through(n network) decoding.Memory {
 // leastRoom is the first of the powers of two to which the memory is padded, so that few decoders are compiled.
 const leastRoom = 64
 
+func roomFor(tokens int) int {
+	room := leastRoom
+	for room < tokens {
+		room *= 2
+	}
+	return room
+}
+
 func (m *Model) checkTokens(ids []int32) error {
 	if len(ids) == 0 {
 		return fmt.Errorf("there are no tokens to read: %w", tenon.ErrValue)
@@ -149,10 +182,7 @@ func (m *Model) encode(ctx context.Context, run *decoding.Run, input []int32) er
 	if err := m.checkTokens(input); err != nil {
 		return err
 	}
-	room := leastRoom
-	for room < len(input) {
-		room *= 2
-	}
+	room := roomFor(len(input))
 	ids := make([]int32, room)
 	size := copy(ids, input)
 	if m.encoder.Device() != tenon.DefaultDevice() {

@@ -9,6 +9,7 @@ import argparse
 import copy
 import json
 import wave
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,13 @@ from numpy.typing import NDArray
 from transformers import (
     AutoConfig,
     AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
     AutoTokenizer,
+    BartTokenizer,
     GenerationConfig,
     WhisperFeatureExtractor,
     WhisperForConditionalGeneration,
+    pipeline,
 )
 
 Json = dict[str, Any]
@@ -78,6 +82,13 @@ SEARCHES: list[Json] = [
     # This one outgrows the first cache.
     {"num_beams": 12, "no_repeat_ngram_size": 2, "min_length": 50, "max_length": 50},
 ]
+
+CLASSIFIER: Json = BART | {
+    "architectures": ["BartForSequenceClassification"],
+    "max_position_embeddings": 20,
+    "id2label": {0: "contradiction", 1: "neutral", 2: "entailment"},
+}
+CLASSIFIER_TOKENS = ["<s>", "<pad>", "</s>", "<unk>", *"abcdefghijklmnopqrs", "<mask>"]
 
 WHISPER: Json = BLOCKS | {
     "model_type": "whisper",
@@ -147,6 +158,23 @@ def text_case(config: Json) -> Json:
         tokens = written(model, INPUT)
         case["Searches"].append({"Config": SEARCH | search, "Tokens": tokens})
     return case
+
+
+def classifier_case() -> Json:
+    model = AutoModelForSequenceClassification.from_config(AutoConfig.for_model(**copy.deepcopy(CLASSIFIER))).eval()
+    vocab = {token: i for i, token in enumerate(CLASSIFIER_TOKENS)}
+    case: Json = {"Config": CLASSIFIER, "Tensors": seed(model, CLASSIFIER), "Vocab": vocab}
+    tokenizer = BartTokenizer(vocab=vocab, merges=[], model_max_length=CLASSIFIER["max_position_embeddings"])
+    classify: Any = pipeline("text-classification", model, tokenizer=tokenizer, top_k=None, truncation=True)
+    windows = ["abcdefghijklmnopqr", "sponge"]  # the first is as long as a text may be
+    case["Texts"] = ["", "garden", "rain</s></s>pond", windows[0], "".join(windows)]
+    case["Labels"] = classify(case["Texts"])
+    means: dict[str, float] = defaultdict(float)
+    for window, labels in zip(windows, classify(windows), strict=True):
+        for label in labels:
+            means[label["label"]] += label["score"] * len(window) / len(case["Texts"][-1])
+    ranked = sorted(means, key=lambda name: -means[name])
+    return case | {"Average": [{"label": name, "score": means[name]} for name in ranked]}
 
 
 def written(model: Any, ids: list[int], **options: Any) -> list[int]:
@@ -243,6 +271,7 @@ def main() -> None:
         write(args.folder / "speech.json", {name: published_speech(name, args.folder) for name in args.models})
     else:
         write(args.folder / "seq2seq/testdata/cases.json", {n: text_case(c) for n, c in TEXT_MODELS.items()})
+        write(args.folder / "seq2seq/testdata/classifier.json", classifier_case())
         write(args.folder / "whisper/testdata/cases.json", {n: speech_case(*c) for n, c in SPEECH_MODELS.items()})
 
 

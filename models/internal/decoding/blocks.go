@@ -151,3 +151,17 @@ func (blocks Blocks) Decode(s *Step, x tenon.Tensor) tenon.Tensor {
 	}
 	return x
 }
+
+// DecodeAll takes the embeddings of a whole sequence through a decoder, without a cache.
+func (blocks Blocks) DecodeAll(x tenon.Tensor, memory Memory) tenon.Tensor {
+	for i, b := range blocks {
+		x = b.residual(x, b.SelfNorm, func(x tenon.Tensor) tenon.Tensor {
+			return b.Self.Attend(x, b.Self.Project(x), tenon.AttentionOptions{Causal: true})
+		})
+		x = b.residual(x, b.CrossNorm, func(x tenon.Tensor) tenon.Tensor {
+			return b.Cross.Attend(x, memory.Layers[i], tenon.AttentionOptions{KeyLength: memory.Length})
+		})
+		x = b.residual(x, b.MLPNorm, b.mlp)
+	}
+	return x
+}

@@ -134,7 +134,12 @@ func (k Kind) Tasks() []string {
 	switch k.Package() {
 	case "vision":
 		return k.imageTasks()
-	case "gpt2", "llama", "seq2seq":
+	case "seq2seq":
+		if k.Type == "bart" && k.Class == "BartForSequenceClassification" {
+			return []string{"classify"}
+		}
+		return []string{"generate"}
+	case "gpt2", "llama":
 		return []string{"generate"}
 	case "whisper":
 		return []string{"transcribe"}
