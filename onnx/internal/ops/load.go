@@ -15,7 +15,7 @@ import (
 // The opsets of the default domain that can be loaded, and the limits on what functions expand to.
 const (
 	OldestOpset = 7
-	NewestOpset = 26
+	NewestOpset = 29
 	MostNodes   = 1 << 19
 	MostDepth   = 64 // functions and subgraphs within each other
 )
