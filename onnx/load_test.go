@@ -62,7 +62,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		"the attribute to is missing":                                 modelOf(x, node("Cast x > y"), y),
 		"float4e2m1 is not supported":                                 modelOf(x, node("Cast x > y", intAttribute("to", 23)), y),
 		"it has 1 inputs, but takes from 2":                           modelOf(x, node("Add x > y"), y),
-		"opset 27 is not supported":                                   modelAt(27, x, node("Relu x > y"), y),
+		"opset 30 is not supported":                                   modelAt(30, x, node("Relu x > y"), y),
 		"opset 6 is not supported":                                    modelAt(6, x, node("PRelu x x > y"), y),
 		"axes is an attribute":                                        modelAt(11, x, node("Squeeze x x > y"), y),
 		`"ghost" is used before`:                                      modelOf(node("Relu ghost > y"), y),
