@@ -41,6 +41,9 @@ var packageFunctions = map[string]any{
 	"BlocksFromReaderAt": func(data []byte, s tenon.Shape, f tenon.BlockFormat) tenon.Tensor {
 		return tenon.BlocksFromReaderAt(bytes.NewReader(data), s, f, nil)
 	},
+	"NewOperation": func(name string, args []tenon.Tensor, result tenon.Shape) []tenon.Tensor {
+		return tenon.NewOperation(name, func(*tenon.Invocation) error { return nil }).Apply(args, result)
+	},
 	"Compile": func(ctx context.Context, f func(any) any, in any, options ...tenon.Option) (any, error) {
 		return tenon.Compile(f, options...).Call(ctx, in)
 	},

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -133,7 +134,7 @@ func (p *sizedProgram) bind(b *binding) (padded []byte, err error) {
 		b.inputs[i] = b.held[i].Bytes
 		if param := p.params[i]; lengths != nil {
 			b.inputs[i], free = free[:param.Bytes()], free[memory.Align(param.Bytes()):]
-			eachRow(param, p.realDims(param.Dims, lengths), func(inPadded, inReal, bytes int) {
+			plan.EachRow(param, p.realDims(param.Dims, lengths), func(inPadded, inReal, bytes int) {
 				copy(b.inputs[i][inPadded:], b.held[i].Bytes[inReal:][:bytes])
 			})
 		}

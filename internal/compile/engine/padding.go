@@ -18,20 +18,6 @@ func isPaddedAtEnd(bounds []int, lengths []ir.Length) bool {
 	return true
 }
 
-// eachRow visits the runs of real elements in an array with padding. It gives where each
-// starts there and in the array without padding, and its length, all in bytes.
-func eachRow(padded ir.Type, dims []int, visit func(inPadded, inReal, bytes int)) {
-	first := len(dims) - 1
-	for first > 0 && dims[first] == padded.Dims[first] {
-		first--
-	}
-	size, strides := padded.DType.Size(), ir.Strides(padded.Dims)
-	bytes := ir.Product(dims[first:]) * size
-	for row := range ir.Product(dims[:first]) {
-		visit(plan.OffsetOf(row, dims[:first], strides)*size, row*bytes, bytes)
-	}
-}
-
 // leastKeptWhole is the size of a result past which copying it costs more than keeping the padding after it.
 const leastKeptWhole = 256 << 10
 
@@ -50,7 +36,9 @@ func withoutPadding(result *memory.Buffer, padded ir.Type, dims []int) (*memory.
 	if err != nil {
 		return result, err
 	}
-	eachRow(padded, dims, func(inPadded, inReal, bytes int) { copy(exact.Bytes[inReal:], result.Bytes[inPadded:][:bytes]) })
+	plan.EachRow(padded, dims, func(inPadded, inReal, bytes int) {
+		copy(exact.Bytes[inReal:], result.Bytes[inPadded:][:bytes])
+	})
 	result.Release()
 	return exact, nil
 }

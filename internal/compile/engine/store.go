@@ -25,7 +25,7 @@ func largestStored(s *ir.Snapshot) int {
 
 // repeatedWork returns the latest nodes that an earlier evaluation also computed. Storing
 // them keeps a loop that reads only a summary of its state from redoing every earlier step.
-// It also returns all the results of a branch or a loop, of which each would otherwise run it again.
+// It also returns all the results of a branch, a loop or a callback, of which each would otherwise run it again.
 func repeatedWork(s *ir.Snapshot) (positions []int) {
 	largest := largestStored(s)
 	wanted := make([]bool, len(s.Entries))
@@ -37,7 +37,7 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 	for i, entry := range slices.Backward(s.Entries) {
 		switch {
 		case !wanted[i] || len(entry.Inputs) == 0:
-		case entry.Op.IsControl():
+		case isStoredWhole(entry.Op):
 			tuples = append(tuples, i)
 		case !isOutput[i] && entry.Cell().ComputedBefore() && worthStoring(s, &entry, largest):
 			positions = append(positions, i)
@@ -55,9 +55,11 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 	return positions
 }
 
+func isStoredWhole(op ir.Op) bool { return op.IsControl() || op == ir.Callback }
+
 func worthStoring(s *ir.Snapshot, entry *ir.Entry, largest int) bool {
 	cheap := entry.Op.Class() == ir.View || slices.Contains([]ir.Op{ir.Cast, ir.CheckIndex, ir.Dequantize}, entry.Op)
-	withItsTuple := entry.Op == ir.Result && s.Entries[entry.Inputs[0]].Op.IsControl()
+	withItsTuple := entry.Op == ir.Result && isStoredWhole(s.Entries[entry.Inputs[0]].Op)
 	return !cheap && !withItsTuple && !entry.IsTuple() && entry.Bytes() <= largest
 }
 

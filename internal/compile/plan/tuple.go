@@ -31,9 +31,14 @@ func (p *planner) tuple(n *ir.Node) {
 		}
 		call.Results = append(call.Results, Operand{Access: rowMajor(buffer, result), Dims: result.Dims})
 	}
-	if n.Op.IsControl() {
+	switch {
+	case n.Op.IsControl():
 		p.controlArgs(n, call)
-	} else {
+	case n.Op == ir.Callback:
+		for _, arg := range n.Args() {
+			call.Args = append(call.Args, Operand{Access: rowMajor(p.wholeOperand(arg).Buffer, arg), Dims: arg.Dims})
+		}
+	default:
 		for _, arg := range n.Args() {
 			call.Args = append(call.Args, Operand{Access: p.operand(arg), Dims: arg.Dims})
 		}

@@ -95,7 +95,7 @@ func iterationOf(def *ir.Def, m *machine.Description) *ir.Graph {
 // bothBranches returns a Cond as a choice among the results of both branches, or nil if one might fail.
 func bothBranches(cond *ir.Node) *ir.Node {
 	unsafe := func(n *ir.Node) bool {
-		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky || len(n.Bodies) > 0 || n.NeedsCheck()
+		return n.Op.Checks() || len(n.Bodies) > 0 || n.NeedsCheck()
 	}
 	if slices.ContainsFunc(slices.Concat(cond.Bodies[0].Nodes, cond.Bodies[1].Nodes), unsafe) {
 		return nil

@@ -89,8 +89,12 @@ func fillLines() {
 	lines[ir.Div], lines[ir.Rem], lines[ir.Pow] = (*writer).divide, (*writer).remainder, (*writer).power
 	lines[ir.Sqrt] = (*writer).sqrt
 	tuples = [ir.OpCount]func(*writer, *ir.Node, []value) []value{
-		ir.Cond: (*writer).cond, ir.While: (*writer).while, ir.Scan: (*writer).scan,
+		ir.Cond: (*writer).cond, ir.While: (*writer).while, ir.Scan: (*writer).scan, ir.Callback: refuseCallback,
 	}
+}
+
+func refuseCallback(_ *writer, n *ir.Node, _ []value) []value {
+	panic(fault.Blame(fault.New(fault.ErrBackend, "it is a Go function, which only the CPU can run"), n.Source))
 }
 
 // graph writes g's nodes and returns its outputs.

@@ -57,10 +57,13 @@ func kernelFor(op ir.Op) kernel {
 }
 
 // HasKernel reports whether a Call of op can run here.
-func HasKernel(op ir.Op) bool { return kernelFor(op) != nil }
+func HasKernel(op ir.Op) bool { return kernelFor(op) != nil || op == ir.Callback }
 
 // Prepare returns the step that runs call.
 func Prepare(call *plan.Call) (run.Step, error) {
+	if call.Def.Op == ir.Callback {
+		return func(f *run.Frame) error { return callback(f, call) }, nil
+	}
 	compute := kernelFor(call.Def.Op)
 	if compute == nil {
 		return nil, fault.New(fault.ErrBackend, "no kernel for %v", call.Def.Op)

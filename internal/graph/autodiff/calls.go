@@ -41,6 +41,11 @@ func pullCustom(s *step, cotangents []*ir.Node) []*ir.Node {
 	return append(pulled, make([]*ir.Node, len(s.args)-len(pulled))...)
 }
 
+func pullCallback(s *step, _ []*ir.Node) []*ir.Node {
+	refuse(s.Node, "has no gradient; give it one with CustomGradient, or use StopGradient")
+	return nil
+}
+
 // batchCustom sums the cotangents of an argument that the batch shares.
 func batchCustom(b *batching) []*ir.Node {
 	count := len(b.Bodies[0].Outputs)

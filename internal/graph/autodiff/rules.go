@@ -114,6 +114,7 @@ func init() {
 		ir.Scan:           {pull: pullScan, push: pushScan, batch: batchScan},
 		ir.Checkpoint:     {pull: pullCheckpoint, push: pushCheckpoint, batch: batchCheckpoint},
 		ir.CustomGradient: {pull: pullCustom, batch: batchCustom},
+		ir.Callback:       {pull: pullCallback, batch: batchAll},
 		ir.Result:         {picks: true},
 	}
 }

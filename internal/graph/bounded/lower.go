@@ -101,6 +101,8 @@ func ruleFor(n *ir.Node) func(*lowering, *ir.Node) *ir.Node {
 		return (*lowering).sort
 	case ir.FFT:
 		return (*lowering).fft
+	case ir.Callback:
+		return (*lowering).callback
 	}
 	if n.MayFail() {
 		return (*lowering).division

@@ -35,7 +35,7 @@ func mayFail(n *Node) bool {
 	case Div, Rem, FloorDiv, Mod, Pow:
 		return n.DType.Is(dtype.Integer)
 	}
-	return n.Op == CheckIndex || n.Op == Cholesky || len(n.Bodies) > 0
+	return n.Op.Checks() || len(n.Bodies) > 0
 }
 
 // costsNothing reports whether n is cheaper to work out where it is used than to load.

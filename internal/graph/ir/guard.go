@@ -2,6 +2,9 @@ package ir
 
 import "github.com/tenon-ml/tenon/internal/base/dtype"
 
+// Checks reports whether op is not elementwise, and fails at run time for some values of its arguments.
+func (op Op) Checks() bool { return op == CheckIndex || op == Cholesky || op == Callback }
+
 // MayFail reports whether n is an elementwise operation that refuses some values of its second argument.
 func (n *Node) MayFail() bool {
 	switch n.Op {

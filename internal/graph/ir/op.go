@@ -119,6 +119,7 @@ const (
 	Dequantize // see NewDequantize
 
 	Transfer // see NewTransfer
+	Callback // see NewCallback
 
 	// OpCount is one more than the last Op.
 	OpCount
@@ -222,6 +223,7 @@ var ops = [OpCount]opInfo{
 	Dequantize: {name: "dequantize", class: Other},
 
 	Transfer: {name: "transfer", class: Other},
+	Callback: {name: "callback", class: Other},
 
 	Cumulative: {name: "cumulative", class: Other},
 	ArgSort:    {name: "argsort", class: Other},

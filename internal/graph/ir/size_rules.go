@@ -73,6 +73,8 @@ func (s *solver) relate(n *Node) {
 		s.fix(args[0], last)
 	case Cond, While, Scan, Checkpoint, CustomGradient:
 		s.relateOperands(n)
+	case Callback:
+		s.relateCallback(n)
 	case Result:
 		s.relateResult(n, args[0])
 	default:
@@ -251,6 +253,8 @@ func (s *solver) relateResult(n, tuple *Node) {
 	switch {
 	case tuple.Op == AttentionGrad:
 		s.sameAll(own, s.sizes(tuple.Arg(number)))
+	case tuple.Op == Callback:
+		s.relateCallbackResult(n, tuple)
 	case tuple.Op == While:
 		s.sameAll(own, SizesOf(tuple.LoopBody().Outputs[number]))
 	case tuple.Op == Scan && number >= tuple.Carried():

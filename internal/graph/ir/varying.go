@@ -17,7 +17,7 @@ type Varying struct {
 	Table *symbolic.Table
 	Sizes []symbolic.Size // nil until they are known
 
-	// Numbers is the value of an Extent, or the IndexRange of a CheckIndex.
+	// Numbers is the value of an Extent, the IndexRange of a CheckIndex, or the sizes of a Callback's results.
 	Numbers []symbolic.Size
 
 	inRange bool // of a Slice: its range has been guarded

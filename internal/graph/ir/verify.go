@@ -69,6 +69,8 @@ func rebuild(n *Node, args []*Node) []*Node {
 		return NewAttentionGrad(&attention.Def, args[:own], args[own], args[own+1])
 	case Checkpoint, CustomGradient:
 		return NewCall(n.Op, n.Bodies, args...)
+	case Callback:
+		return NewResults(n.Def, args...) // its types are whatever was declared
 	}
 	return []*Node{rebuildOne(n, args)}
 }

@@ -101,6 +101,9 @@ func (f *Frame) Close() {
 	}
 }
 
+// Context returns the context of the run.
+func (f *Frame) Context() context.Context { return f.ctx }
+
 // Cancelled reports whether the frame's context has ended.
 func (f *Frame) Cancelled() bool {
 	if f.done == nil {

@@ -1,0 +1,97 @@
+package portable
+
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
+	"github.com/tenon-ml/tenon/internal/runtime/run"
+)
+
+// callbackOperand is an argument or a result of a Callback in one run.
+type callbackOperand struct {
+	bytes []byte
+	entry ir.Type // of one index of the batch, with its padding
+	dims  []int   // the real ones, with the batch's
+}
+
+// callback runs a routine on copies. It could otherwise change a tensor, or keep memory that is given back.
+func callback(f *run.Frame, call *plan.Call) error {
+	attrs := call.Def.Callback()
+	args, results := callbackOperands(f, call)
+	parallel := func(count int, body func(int)) error {
+		return f.Parallel(count, func(_ *run.Worker, i int) { body(i) })
+	}
+	batch := args[0].dims[:attrs.Batch]
+	strides := ir.Strides(call.Results[0].Dims[:attrs.Batch])
+	for index := range ir.Product(batch) {
+		f.Poll()
+		entry := plan.OffsetOf(index, batch, strides)
+		invocation := ir.Invocation{
+			Context: f.Context(), Parallel: parallel,
+			Args: newArrays(args, attrs.Batch), Results: newArrays(results, attrs.Batch),
+		}
+		for i, arg := range args {
+			arg.eachRow(entry, invocation.Args[i], func(stored, own []byte) { copy(own, stored) })
+		}
+		if err := attrs.Routine.Run(invocation); err != nil {
+			return err
+		}
+		for i, result := range results {
+			result.eachRow(entry, invocation.Results[i], func(stored, own []byte) { copy(stored, own) })
+		}
+	}
+	return nil
+}
+
+func callbackOperands(f *run.Frame, call *plan.Call) (args, results []callbackOperand) {
+	attrs, count := call.Def.Callback(), len(call.Args)
+	if attrs.RealSizes != nil {
+		count = len(attrs.RealSizes) - len(call.Results)
+	}
+	all := make([]callbackOperand, count+len(call.Results))
+	for i := range all {
+		var operand *plan.Operand
+		if i < count {
+			operand = &call.Args[i]
+		} else {
+			operand = &call.Results[i-count]
+		}
+		all[i] = callbackOperand{
+			bytes: f.Buffers[operand.Buffer],
+			entry: ir.Type{DType: operand.DType, Dims: operand.Dims[attrs.Batch:]},
+			dims:  slices.Clone(operand.Dims),
+		}
+		for axis := 0; attrs.RealSizes != nil && axis < len(operand.Dims); axis++ {
+			if given := attrs.RealSizes[i][axis]; given != 0 {
+				all[i].dims[axis] = int(call.Args[given].Integer(f.Buffers, 0))
+			}
+		}
+	}
+	return all[:count], all[count:]
+}
+
+func newArrays(operands []callbackOperand, batch int) []ir.Array {
+	arrays := make([]ir.Array, len(operands))
+	for i, operand := range operands {
+		arrays[i].Type = ir.Type{DType: operand.entry.DType, Dims: operand.dims[batch:]}
+		size := arrays[i].Type.Bytes()
+		if err := memory.CheckUncounted(size); err != nil {
+			panic(err)
+		}
+		arrays[i].Bytes = memory.BytesOf(make([]uint64, (size+7)/8))[:size] // aligned for every type
+	}
+	return arrays
+}
+
+// eachRow visits the same runs of elements in one entry of the batch and in the routine's array.
+func (o *callbackOperand) eachRow(entry int, own ir.Array, visit func(stored, own []byte)) {
+	if len(own.Bytes) == 0 {
+		return
+	}
+	stored := o.bytes[entry*o.entry.Bytes():]
+	plan.EachRow(o.entry, own.Dims, func(inPadded, inReal, bytes int) {
+		visit(stored[inPadded:][:bytes], own.Bytes[inReal:][:bytes])
+	})
+}
