@@ -85,6 +85,31 @@ func biasGelu(c *call) tensor { return plus(c.in(0), c.optional(1)).Gelu() }
 
 func fastGelu(c *call) tensor { return plus(c.in(0), c.optional(1)).GeluTanh() }
 
+func geGLU(a *attributes) function {
+	activate := tensor.Gelu
+	if a.choice("approximate", "none", "tanh") == "tanh" {
+		activate = tensor.GeluTanh
+	}
+	return func(c *call) tensor { return activate(c.in(0)).Mul(c.in(1)) }
+}
+
+func swiGLU(a *attributes) function {
+	alpha := a.float("alpha", 1)
+	if alpha == 1 {
+		return func(c *call) tensor { return c.in(0).SwiGLU(c.in(1)) }
+	}
+	return func(c *call) tensor { return gatedBySigmoid(c.in(0), alpha).Mul(c.in(1)) }
+}
+
+// logSoftmax keeps the logarithm of a probability near 1, and so a small loss, from rounding to 0.
+// It sums the exponentials without the 1 that the greatest gives.
+func logSoftmax(x tensor, a axis) tensor {
+	shifted := x.Sub(tenon.StopGradient(greatest(x, a, tenon.Keep)))
+	ones := shifted.EqualScalar(0).Cast(x.DType())
+	others := shifted.Exp().Sub(ones).Sum(a, tenon.Keep).Add(ones.Sum(a, tenon.Keep).SubScalar(1))
+	return shifted.Sub(others.Log1p())
+}
+
 // rowwise is Softmax or its kin, which before opset 13 treat all the axes from one on as a single axis.
 func rowwise(f func(x tensor, a axis) tensor) builder {
 	return func(a *attributes) function {

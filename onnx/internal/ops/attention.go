@@ -64,7 +64,7 @@ const (
 	afterSoftmax
 )
 
-// spelledOut stores the scores, and returns each step. It has no Window.
+// spelledOut stores the scores, and returns each step. A Window counts only with Causal.
 func (a attender) spelledOut(q, k tensor) (steps [afterSoftmax + 1]tensor) {
 	scale, repeats := a.Scale, q.Size(1)/max(k.Size(1), 1)
 	if scale == 0 {
@@ -104,9 +104,58 @@ func (a attender) visible(queries, keys tenon.Size) tensor {
 		visible = visible.And(indicesTo(keys).Less(perBatch(a.KeyLength)))
 	}
 	if a.Causal {
-		visible = visible.And(indicesTo(keys).LessEqual(indicesTo(queries).Unsqueeze(1).Add(perBatch(a.QueryStart))))
+		back := distances(a.QueryStart, queries, keys)
+		visible = visible.And(back.GreaterEqualScalar(0))
+		if a.Window > 0 {
+			visible = visible.And(back.LessScalar(float64(a.Window)))
+		}
 	}
 	return visible
+}
+
+// distances returns how far each key lies before each query, when the first query is at start.
+func distances(start tensor, queries, keys tenon.Size) tensor {
+	return indicesTo(queries).Unsqueeze(1).Add(perBatch(start)).Sub(indicesTo(keys))
+}
+
+// band is how many keys a query sees before and after its own position.
+type band struct{ left, right int }
+
+// unbounded is a side of a band that hides nothing.
+const unbounded = -1
+
+// widestBand is past any sequence that fits in memory, and keeps sums of positions within 32 bits.
+const widestBand = 1 << 29
+
+func readBand(a *attributes) band {
+	side := func(name string) int {
+		size := a.int(name, unbounded)
+		if size < unbounded {
+			fail("the attribute %s is %d, but must be -1 or more", name, size)
+		}
+		if size > widestBand {
+			return unbounded
+		}
+		return size
+	}
+	b := band{side("left_window_size"), side("right_window_size")}
+	if a.flag("is_causal") {
+		b.right = 0
+	}
+	return b
+}
+
+// hideOutside makes a band with a right side a causal window that ends there, so that hidden keys are skipped.
+func (a *attender) hideOutside(b band, start tensor, queries, keys tenon.Size) {
+	switch {
+	case b.right != unbounded:
+		a.hideFuture(start.AddScalar(float64(b.right)))
+		if b.left != unbounded {
+			a.Window = b.left + b.right + 1
+		}
+	case b.left != unbounded:
+		a.Mask = distances(start, queries, keys).LessEqualScalar(float64(b.left)).And(a.visible(queries, keys))
+	}
 }
 
 // biasFor hides the keys that a bias does not reach.
@@ -120,14 +169,12 @@ func (a *attender) hideFuture(start tensor) { a.Causal, a.QueryStart = true, sta
 
 func attention(a *attributes) function {
 	declared := declaredAttender(a)
-	causal, heads, keyHeads := a.flag("is_causal"), a.int("q_num_heads", 0), a.int("kv_num_heads", 0)
+	seen, heads, keyHeads := readBand(a), a.int("q_num_heads", 0), a.int("kv_num_heads", 0)
 	step := a.int("qk_matmul_output_mode", afterScale)
 	if step < afterScale || step > afterSoftmax {
 		fail("qk_matmul_output_mode is %d", step)
 	}
-	if a.dtype("softmax_precision", tenon.F32) == tenon.F64 {
-		fail("a softmax_precision of f64 is not supported")
-	}
+	inF64 := a.dtype("softmax_precision", tenon.F32) == tenon.F64 // any other is computed in F32 or wider
 	return func(c *call) tensor {
 		q, sizes := c.ofRank(0, 3, 4), c.sizes(0)
 		k, v, o := c.in(1), c.in(2), declared
@@ -138,25 +185,59 @@ func attention(a *attributes) function {
 		k, v = afterPast(c.optional(4), k), afterPast(c.optional(5), v)
 		c.set(1, k)
 		c.set(2, v)
+		dt := q.DType()
+		if inF64 {
+			q, k = q.Cast(tenon.F64), k.Cast(tenon.F64)
+		}
+		v = v.Cast(q.DType())
 		if mask := c.optional(3); mask.DType() == tenon.Bool {
 			o.Mask = fitted(mask, -1, k.SymbolicSize(2))
 		} else if present(mask) {
 			o.Bias = biasFor(mask.Cast(q.DType()), k)
 		}
 		o.KeyLength = c.optional(6)
-		switch {
-		case causal && c.has(6) && !c.has(4):
+		start := sizeTensor(k.SymbolicSize(2).Sub(fresh))
+		if c.has(6) && !c.has(4) {
 			// In a cache that the caller keeps, the queries are the last of each entry's keys.
-			o.hideFuture(o.KeyLength.Cast(tenon.I64).Sub(sizeTensor(q.SymbolicSize(2))))
-		case causal:
-			o.hideFuture(sizeTensor(k.SymbolicSize(2).Sub(fresh)))
+			start = o.KeyLength.Cast(tenon.I64).Sub(sizeTensor(q.SymbolicSize(2)))
 		}
+		o.hideOutside(seen, start, q.SymbolicSize(2), k.SymbolicSize(2))
 		if c.wants(3) {
-			c.set(3, o.spelledOut(q, k)[step])
+			c.set(3, o.spelledOut(q, k)[step].Cast(dt))
 		}
 		if len(sizes) == 3 {
-			return mergeHeads(o.attend(q, k, v))
+			return mergeHeads(o.attend(q, k, v)).Cast(dt)
 		}
-		return o.attend(q, k, v)
+		return o.attend(q, k, v).Cast(dt)
+	}
+}
+
+// flexAttention lets subgraphs change the scores and the weights, which are then stored.
+func flexAttention(a *attributes) function {
+	o := attender{tenon.AttentionOptions{Scale: a.float("scale", 0)}}
+	precision, modifies := a.dtype("softmax_precision", 0), a.has("score_mod") || a.has("prob_mod")
+	modifier := func(name string) func(c *call, x tensor) tensor {
+		if !a.has(name) {
+			return func(_ *call, x tensor) tensor { return x }
+		}
+		g := a.graph(name)
+		if len(g.outputs) != 1 {
+			fail("%s has %d outputs, not 1", name, len(g.outputs))
+		}
+		return func(c *call, x tensor) tensor { return c.evaluate(g, &value{tensor: x})[0].asTensor() }
+	}
+	modifyScores, modifyWeights := modifier("score_mod"), modifier("prob_mod")
+	return func(c *call) tensor {
+		q, k, v := c.ofRank(0, 4, 4), c.ofRank(1, 4, 4), c.ofRank(2, 4, 4)
+		dt := q.DType()
+		if precision == tenon.F64 {
+			q, k, v = q.Cast(precision), k.Cast(precision), v.Cast(precision)
+		}
+		if !modifies {
+			return o.attend(q, k, v).Cast(dt)
+		}
+		q, v = widened(q), widened(v).RepeatEach(1, q.Size(1)/max(v.Size(1), 1))
+		scores := modifyScores(c, o.spelledOut(q, k)[afterScale].Cast(orTypeOf(precision, q)))
+		return modifyWeights(c, scores.Softmax(-1)).Cast(v.DType()).MatMul(v).Cast(dt)
 	}
 }

@@ -48,9 +48,13 @@ func (c *call) broadcast(v *value, sizes []tenon.Size) tensor {
 
 func expand(c *call) tensor { return c.broadcast(c.value(0), c.sizeList(1)) }
 
-func rangeOf(c *call) tensor {
-	steps := tenon.Iota(sizedShape(c.value(0).shape().DType(), greater(c.rangeLength(), sizeZero)), 0)
-	return steps.Mul(c.in(2).Reshape()).Add(c.in(0).Reshape())
+func rangeOf(a *attributes) function {
+	readStashType(a)
+	return func(c *call) tensor {
+		start, step := widened(c.in(0).Reshape()), widened(c.in(2).Reshape())
+		steps := tenon.Iota(sizedShape(start.DType(), greater(c.rangeLength(), sizeZero)), 0)
+		return steps.Mul(step).Add(start).Cast(c.in(0).DType())
+	}
 }
 
 // rangeLength is negative if the steps lead away from the limit.
@@ -106,65 +110,5 @@ func oneHot(a *attributes) function {
 		indices = tenon.Where(indices.LessScalar(0), indices.AddScalar(float64(depth)), indices)
 		values := c.in(2).Reshape(2)
 		return tenon.Where(indices.Equal(along(iota64(depth), classes, rank)), values.Index(0, 1), values.Index(0, 0))
-	}
-}
-
-type distribution func(r tenon.RNG, s tenon.Shape) tensor
-
-func normal(a *attributes) distribution {
-	mean, scale := a.float("mean", 0), a.float("scale", 1)
-	return func(r tenon.RNG, s tenon.Shape) tensor {
-		t, _ := r.Normal(s, mean, scale)
-		return t
-	}
-}
-
-func uniform(a *attributes) distribution {
-	low, high := a.float("low", 0), a.float("high", 1)
-	return func(r tenon.RNG, s tenon.Shape) tensor {
-		t, _ := r.Uniform(s, low, high)
-		return t
-	}
-}
-
-// random draws in the shape of its input, or else of an attribute. With a seed, every run draws the same.
-func random(read func(a *attributes) distribution) builder {
-	return func(a *attributes) function {
-		draw, dt, seeded := read(a), a.dtype("dtype", 0), a.has("seed")
-		seed := math.Float64bits(a.float("seed", 0))
-		var sizes []int
-		if len(a.node.inputs) == 0 {
-			sizes = a.require("shape").ints("shape")
-		}
-		if !seeded {
-			a.node.neverConstant, a.scope.loader.program.random = true, true
-		}
-		return func(c *call) tensor {
-			like := tenon.Zeros(tenon.F32, sizes...)
-			if c.has(0) {
-				like = c.in(0)
-			}
-			s := like.SymbolicShape().WithDType(orTypeOf(dt, like))
-			if seeded {
-				return draw(tenon.NewRNG(seed), s)
-			}
-			return draw(c.draw(), s)
-		}
-	}
-}
-
-func dropout(a *attributes) function {
-	a.ignore("ratio", "seed") // which matter only in training
-	maskIsBool := a.opset >= 10
-	return func(c *call) tensor {
-		if c.intOr(2, 0) != 0 && (!c.has(1) || c.float(1) != 0) {
-			fail("training mode is not supported")
-		}
-		mask := tenon.Full(c.in(0).SymbolicShape(), 1)
-		if maskIsBool {
-			mask = mask.Cast(tenon.Bool)
-		}
-		c.set(1, mask)
-		return identity(c)
 	}
 }

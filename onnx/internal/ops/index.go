@@ -48,22 +48,71 @@ var combiners = map[string]tenon.Combine{
 	"none": tenon.Overwrite, "add": tensor.Add, "mul": tensor.Mul, "max": tensor.Maximum, "min": tensor.Minimum,
 }
 
-func combiner(a *attributes) tenon.Combine {
-	return combiners[a.choice("reduction", "none", "add", "mul", "max", "min")]
+// places are the elements that some indices address.
+type places struct {
+	gather  func(x tensor) tensor
+	scatter func(x, updates tensor, combine tenon.Combine) tensor
+}
+
+// scatterer reads how updates combine with what they meet.
+func scatterer(a *attributes) func(p places, x, updates tensor) tensor {
+	reduction := a.choice("reduction", "none", "add", "mul", "max", "min", "mean")
+	if reduction == "mean" {
+		return places.mean
+	}
+	return func(p places, x, updates tensor) tensor { return p.scatter(x, updates, combiners[reduction]) }
+}
+
+// mean averages each element with its updates. It rounds integers down, and no sum overflows.
+func (p places) mean(x, updates tensor) tensor {
+	dt, wide := x.DType(), tenon.I64
+	switch {
+	case dt.IsFloat():
+		wide = tenon.F64
+	case dt == tenon.U64:
+		wide = dt
+	case dt == tenon.Bool || dt == tenon.C64 || dt == tenon.C128:
+		fail("%w: there is no mean of %v", tenon.ErrDType, dt)
+	}
+	x, updates = x.Cast(wide), updates.Cast(wide)
+	counts := p.scatter(tenon.Full(x.SymbolicShape(), 1), tenon.Full(updates.SymbolicShape(), 1), tensor.Add)
+	sumOfShares := func(share func(t, count tensor) tensor) tensor {
+		return p.scatter(share(x, counts), share(updates, p.gather(counts)), tensor.Add)
+	}
+	if !dt.IsFloat() {
+		return sumOfShares(tensor.FloorDiv).Add(sumOfShares(tensor.Mod).FloorDiv(counts)).Cast(dt)
+	}
+	means := p.scatter(x, updates, tensor.Add).Div(counts)
+	if dt == tenon.F64 {
+		return tenon.Where(means.IsFinite(), means, sumOfShares(tensor.Div))
+	}
+	return means.Cast(dt)
 }
 
 func scatterElements(a *attributes) function {
-	at, combine := a.int("axis", 0), combiner(a)
+	at, update := a.int("axis", 0), scatterer(a)
 	return func(c *call) tensor {
 		x := c.in(0)
-		indices := c.ofRank(1, x.Rank(), x.Rank())
-		return x.Scatter(axisOf(x, at), indices, c.in(2), combine)
+		over, indices := axisOf(x, at), c.ofRank(1, x.Rank(), x.Rank())
+		return update(places{
+			func(x tensor) tensor { return x.TakeAlong(over, indices) },
+			func(x, updates tensor, combine tenon.Combine) tensor {
+				return x.Scatter(over, indices, updates, combine)
+			},
+		}, x, c.in(2))
 	}
 }
 
 func scatterND(a *attributes) function {
-	combine := combiner(a)
-	return func(c *call) tensor { return c.in(0).ScatterND(0, c.in(1), c.in(2), combine) }
+	update := scatterer(a)
+	return func(c *call) tensor {
+		return update(places{
+			func(x tensor) tensor { return x.GatherND(0, c.in(1)) },
+			func(x, updates tensor, combine tenon.Combine) tensor {
+				return x.ScatterND(0, c.in(1), updates, combine)
+			},
+		}, c.in(0), c.in(2))
+	}
 }
 
 func tensorScatter(a *attributes) function {

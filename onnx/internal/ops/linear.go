@@ -27,7 +27,7 @@ func scaledProduct(a *attributes) function {
 func gemm(a *attributes) function {
 	multiply, beta := scaledProduct(a), a.float("beta", 1)
 	return func(c *call) tensor {
-		c.ofRank(0, 2, 2)
+		c.ofRank(0, 1, tenon.MaxRank)
 		c.ofRank(1, 2, 2)
 		y := multiply(c)
 		if c.has(2) && beta != 0 {
@@ -41,6 +41,18 @@ func fusedMatMul(a *attributes) function {
 	a.fixed("transBatchA", 0)
 	a.fixed("transBatchB", 0)
 	return scaledProduct(a)
+}
+
+func groupedMatMul(a *attributes) function {
+	transposed := a.flag("transB")
+	return func(c *call) tensor {
+		x, table, groups := c.ofRank(0, 2, 2), c.ofRank(1, 3, 3), c.ofRank(2, 2, 2)
+		y := x.GroupedMatMul(transposedIf(transposed, table), groups)
+		if c.has(3) {
+			return y.Add(c.ofRank(3, 2, 2).Take(0, groups))
+		}
+		return y
+	}
 }
 
 func einsum(a *attributes) function {

@@ -172,14 +172,18 @@ func embedLayerNormalization(a *attributes) function {
 }
 
 func meanVarianceNormalization(a *attributes) function {
-	list := a.ints("axes")
+	list, epsilon := a.ints("axes"), a.float("epsilon", 1e-9)
 	if list == nil {
 		list = []int{0, 2, 3}
 	}
 	return func(c *call) tensor {
 		x := c.in(0)
-		axes := append(axesOf(list, x.Rank()), tenon.Keep)
-		return x.Sub(x.Mean(axes...)).Div(variance(x, axes...).Sqrt().AddScalar(1e-9))
+		axes := axesOf(list, x.Rank())
+		if len(axes) == 0 {
+			axes = span(0, x.Rank())
+		}
+		axes = append(axes, tenon.Keep)
+		return x.Sub(x.Mean(axes...)).Div(variance(x, axes...).Sqrt().AddScalar(epsilon))
 	}
 }
 

@@ -9,13 +9,14 @@ var computedInF32 = []string{
 	"Sum", "Tanh", "Where",
 
 	"Celu", "Elu", "HardSigmoid", "HardSwish", "LogSoftmax", "Mish", "Selu", "Shrink", "Softmax", "Softsign", "Swish",
-	"ThresholdedRelu",
+	"ThresholdedRelu", "GeGLU", "SwiGLU",
 
 	"CumProd", "CumSum", "ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceProd",
 	"ReduceSum", "ReduceSumSquare", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss",
 
 	"AffineGrid", "AveragePool", "Col2Im", "Conv", "ConvTranspose", "DeformConv", "GlobalAveragePool", "RoiAlign",
 	"Einsum", "Gemm", "MatMul", "com.microsoft.FusedMatMul", "GRU", "LSTM", "RNN",
+	"CausalConvWithState", "GroupedMatMul",
 
 	"GroupNormalization", "InstanceNormalization", "LRN", "LpNormalization", "MeanVarianceNormalization",
 	"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization",

@@ -129,6 +129,20 @@ func argExtreme(find func(x tensor, a axis) tensor) builder {
 	}
 }
 
+// logCumSumExp keeps a running logarithm, since no one shift suits every prefix.
+func logCumSumExp(a *attributes) function {
+	at := a.int("axis", 0)
+	return func(c *call) tensor {
+		x := moved(c.in(0), at, 0).Cast(tenon.F64)
+		_, totals := tenon.Scan(func(total, term tensor) (tensor, tensor) {
+			high, low := total.Maximum(term), total.Minimum(term)
+			total = tenon.Where(high.IsInf(), high, high.Add(low.Sub(high).Exp().Log1p()))
+			return total, total
+		}, tenon.Full(x.SymbolicShape().Remove(0), math.Inf(-1)), x, 0)
+		return moved(totals, 0, at).Cast(c.in(0).DType())
+	}
+}
+
 // cumulative is a running total, which starts from initial if it leaves each element out of its own.
 func cumulative(scan func(x tensor, a axis) tensor, initial float64) builder {
 	return func(a *attributes) function {

@@ -169,11 +169,16 @@ func depthToSpace(a *attributes) function {
 }
 
 func spaceToDepth(a *attributes) function {
-	block := tenon.FixedSize(a.count("blocksize", 0))
+	block, channelsFirst := tenon.FixedSize(a.count("blocksize", 0)), a.choice("mode", "DCR", "CRD") == "CRD"
 	return func(c *call) tensor {
 		x, s := c.ofRank(0, 4, 4), c.sizes(0)
 		height, width := s[2].Div(block), s[3].Div(block)
-		x = reshapedTo(x, s[0], s[1], height, block, width, block).Permute(0, 3, 5, 1, 2, 4)
+		x = reshapedTo(x, s[0], s[1], height, block, width, block)
+		if channelsFirst {
+			x = x.Permute(0, 1, 3, 5, 2, 4)
+		} else {
+			x = x.Permute(0, 3, 5, 1, 2, 4)
+		}
 		return reshapedTo(x, s[0], s[1].Mul(block).Mul(block), height, width)
 	}
 }

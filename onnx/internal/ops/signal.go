@@ -95,6 +95,13 @@ func cosineWindow(terms ...float64) builder {
 	}
 }
 
+func hammingWindow(a *attributes) function {
+	if a.opset < 29 {
+		return cosineWindow(25.0/46, -21.0/46)(a)
+	}
+	return cosineWindow(a.float("alpha", 0.54), -a.float("beta", 0.46))(a)
+}
+
 func melWeightMatrix(a *attributes) function {
 	dt := a.dtype("output_datatype", tenon.F32)
 	toMel := func(hertz float64) float64 { return 2595 * math.Log10(1+hertz/700) }
