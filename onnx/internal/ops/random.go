@@ -6,10 +6,15 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// generator reads a node's seed. With one, every run draws the same.
+// generator reads a node's seed, which only Dropout has as an integer. With one, every run draws the same.
 func generator(a *attributes) func(c *call) tenon.RNG {
 	if a.has("seed") {
-		seed := math.Float64bits(a.float("seed", 0))
+		var seed uint64
+		if a.node.op == "Dropout" {
+			seed = uint64(last(a.takeInt64s("seed", true)))
+		} else {
+			seed = math.Float64bits(a.float("seed", 0))
+		}
 		return func(*call) tenon.RNG { return tenon.NewRNG(seed) }
 	}
 	a.node.neverConstant, a.scope.loader.program.random = true, true
