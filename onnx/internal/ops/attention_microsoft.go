@@ -1,12 +1,17 @@
 package ops
 
-import "github.com/tenon-ml/tenon"
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/onnx/internal/wire"
+)
 
 // maskedAttention reads what ONNX Runtime's Attention and MultiHeadAttention have in common.
-// The result attends to keys of which the first few are past ones, and merges the heads.
-func maskedAttention(a *attributes) func(q, k, v, mask, bias tensor, past tenon.Size) tensor {
+// The result is for keys of which the first few are past ones.
+func maskedAttention(a *attributes) func(q, k, mask, bias tensor, past tenon.Size) attender {
 	scale, causal, penalty := a.float("scale", 0), a.flag("unidirectional"), a.float("mask_filter_value", -10000)
-	return func(q, k, v, mask, bias tensor, past tenon.Size) tensor {
+	return func(q, k, mask, bias tensor, past tenon.Size) attender {
 		o := attender{AttentionOptions: tenon.AttentionOptions{Scale: scale, Bias: bias}}
 		if present(mask) {
 			kept := keysKept(mask, q.SymbolicSize(0), k.SymbolicSize(2))
@@ -15,7 +20,7 @@ func maskedAttention(a *attributes) func(q, k, v, mask, bias tensor, past tenon.
 		if causal {
 			o.hideFuture(sizeTensor(past))
 		}
-		return mergeHeads(o.attend(q, k, v))
+		return o
 	}
 }
 
@@ -35,32 +40,50 @@ func keysKept(mask tensor, batch, keys tenon.Size) tensor {
 	return mask.GreaterScalar(0).Unsqueeze(1)
 }
 
-func projectedAttention(a *attributes) function {
-	heads, widths, attend := a.count("num_heads", 0), a.ints("qkv_hidden_sizes"), maskedAttention(a)
+// selfAttention reads what Attention and QAttention have in common. The result takes the projected input.
+func selfAttention(a *attributes) func(c *call, projected, mask, past, bias tensor) tensor {
+	heads, widths, masked := a.count("num_heads", 0), a.ints("qkv_hidden_sizes"), maskedAttention(a)
 	a.fixed("past_present_share_buffer", 0)
 	a.fixed("do_rotary", 0)
 	a.fixed("rotary_embedding_dim", 0)
-	return func(c *call) tensor {
-		projected := plus(c.in(0).MatMul(c.in(1)), c.optional(2))
+	return func(c *call, projected, mask, past, bias tensor) tensor {
+		check(projected.Err())
 		parts := projected.Split(-1, perAxis("qkv_hidden_sizes", widths, 3, projected.Size(-1)/3)...)
 		q, k, v := splitHeads(parts[0], heads), splitHeads(parts[1], heads), splitHeads(parts[2], heads)
-		if past := c.optional(4); present(past) {
+		if present(past) {
 			k, v = afterPast(past.Index(0, 0), k), afterPast(past.Index(0, 1), v)
 		}
 		if c.wants(1) {
 			c.set(1, tenon.Stack(0, k, v))
 		}
-		return attend(q, k, v, c.optional(3), c.optional(5), k.SymbolicSize(2).Sub(q.SymbolicSize(2)))
+		return mergeHeads(masked(q, k, mask, bias, k.SymbolicSize(2).Sub(q.SymbolicSize(2))).attend(q, k, v))
+	}
+}
+
+func projectedAttention(a *attributes) function {
+	attend := selfAttention(a)
+	return func(c *call) tensor {
+		c.refuse(6, "past_sequence_length")
+		return attend(c, plus(c.in(0).MatMul(c.in(1)), c.optional(2)), c.optional(3), c.optional(4), c.optional(5))
+	}
+}
+
+func quantizedAttention(a *attributes) function {
+	attend := selfAttention(a)
+	return func(c *call) tensor {
+		sums := integerProduct(c.in(0), c.optional(6), c.in(1), c.columnZero(7, c.in(1)))
+		projected := sums.Cast(tenon.F32).Mul(widened(c.single(3)).Mul(widened(c.in(4)))).Cast(c.in(2).DType())
+		return attend(c, projected.Add(c.in(2)), c.optional(5), c.optional(8), tensor{})
 	}
 }
 
 func multiHeadAttention(a *attributes) function {
-	heads, attend := a.count("num_heads", 0), maskedAttention(a)
+	heads, masked := a.count("num_heads", 0), maskedAttention(a)
 	return func(c *call) tensor {
 		c.refuse(8, "past_sequence_length")
 		c.refuse(9, "cache_indirection")
-		q, k := c.ofRank(0, 3, 3), c.ofRank(1, 3, 4)
-		v, biases := c.in(2), make([]tensor, 3)
+		q, k, v := c.separateProjections()
+		biases := make([]tensor, 3)
 		if c.has(3) {
 			biases = c.in(3).Split(0, q.Size(2), q.Size(2), tenon.Auto)
 		}
@@ -73,75 +96,55 @@ func multiHeadAttention(a *attributes) function {
 		k, v = afterPast(c.optional(6), k), afterPast(c.optional(7), v)
 		c.set(1, k)
 		c.set(2, v)
-		return attend(q, k, v, c.optional(4), c.optional(5), k.SymbolicSize(2).Sub(fresh))
-	}
-}
-
-func groupQueryAttention(a *attributes) function {
-	heads, keyHeads, local := a.count("num_heads", 0), a.count("kv_num_heads", 0), a.int("local_window_size", -1)
-	declared := declaredAttender(a)
-	rotates, interleaved := a.flag("do_rotary"), a.flag("rotary_interleaved")
-	if a.int("smooth_softmax", 0) == 1 {
-		fail("smooth_softmax is not supported")
-	}
-	a.fixed("qk_output", 0)
-	return func(c *call) tensor {
-		c.refuse(11, "head_sink")
-		var q, k, v tensor
-		if c.has(1) {
-			q, k, v = splitHeads(c.in(0), heads), splitHeads(c.in(1), keyHeads), splitHeads(c.in(2), keyHeads)
-		} else {
-			parts := splitHeads(c.in(0), heads+2*keyHeads).Split(1, heads, keyHeads, keyHeads)
-			q, k, v = parts[0], parts[1], parts[2]
-		}
-		o, total, fresh := declared, c.size(6), q.SymbolicSize(2)
-		o.KeyLength = c.in(5).Cast(tenon.I64).Flatten().AddScalar(1)
-		// A first prompt may be padded on the right; anything later ends each entry's keys.
-		starts := o.KeyLength.Sub(sizeTensor(fresh))
-		if fresh.Equal(total) {
-			starts = tenon.Full(starts.SymbolicShape(), 0)
-		}
-		positions := starts.Unsqueeze(1).Add(indicesTo(fresh))
-		if rotates {
-			at := positions
-			if c.has(9) {
-				at = givenPositions(c.in(9), q.SymbolicSize(0), fresh, fresh.Equal(total))
-			}
-			cos, sin := c.in(7).Take(0, at), c.in(8).Take(0, at)
-			q, k = rotated(q, cos, sin, interleaved), rotated(k, cos, sin, interleaved)
-		}
-		k, v = cached(c.optional(3), k, starts, total), cached(c.optional(4), v, starts, total)
-		c.set(1, k)
-		c.set(2, v)
-		o.hideFuture(starts)
-		o.Window = max(local, 0)
-		if local == 0 {
-			o.Mask = tenon.Scalar(false) // a window of no keys
-		}
-		if bias := c.optional(10); present(bias) {
-			o.Bias = biasFor(bias, k)
+		o := masked(q, k, c.optional(4), c.optional(5), k.SymbolicSize(2).Sub(fresh))
+		if c.wants(3) {
+			c.set(3, o.spelledOut(q, k)[afterMask])
 		}
 		return mergeHeads(o.attend(q, k, v))
 	}
 }
 
-// givenPositions reads position_ids. The operator defines a first prompt to count on from their first element.
-func givenPositions(ids tensor, batch, count tenon.Size, firstPrompt bool) tensor {
-	sizes := symbolicSizes(ids)
-	if len(sizes) != 2 || !sizes[0].Equal(batch) || sizes[1].Less(count) {
-		fail("position_ids is %v, for a batch of %d with %d positions", ids.Shape(), batch.Int(), count.Int())
+// separateProjections returns MultiHeadAttention's queries, keys and values. All of them, or the last two,
+// may come packed in one input, as {batch, position, head, which, feature}.
+func (c *call) separateProjections() (q, k, v tensor) {
+	part := func(packed tensor, i int) tensor { return packed.Index(3, i).Merge(tenon.Unnamed, 2, 3) }
+	switch {
+	case !c.has(1):
+		packed := c.ofRank(0, 5, 5)
+		return part(packed, 0), part(packed, 1), part(packed, 2)
+	case !c.has(2):
+		packed := c.ofRank(1, 5, 5)
+		return c.ofRank(0, 3, 3), part(packed, 0), part(packed, 1)
 	}
-	if firstPrompt {
-		return ids.Slice(0, 0, 1).Slice(1, 0, 1).Add(indicesTo(count))
-	}
-	return ids.SliceSized(1, sizeZero, count, 1)
+	return c.ofRank(0, 3, 3), c.ofRank(1, 3, 4), c.in(2)
 }
 
-// cached writes x into a cache, which grows if it has fewer than total positions.
-func cached(past, x, starts tensor, total tenon.Size) tensor {
-	if !present(past) {
-		past = x.Slice(2, 0, 0)
+func microsoftCausalConv(a *attributes) function {
+	a.fixed("ndim", 1)
+	a.fixed("state_channels_last", -1)
+	for _, name := range []string{
+		"channels_last", "state_window", "state_length", "state_update_capacity", "input_channels", "input_channel_offset",
+	} {
+		a.fixed(name, 0)
 	}
-	cache := fitted(past, 2, greater(total, past.SymbolicSize(2)))
-	return cache.ScatterSequence(2, 0, starts, x, tenon.SequenceOptions{})
+	return causalConvWithState(a)
+}
+
+// microsoftLinearAttention repeats the queries and the keys where they have fewer heads than the values.
+func microsoftLinearAttention(a *attributes) function {
+	a.fixed("state_window", 0)
+	queryHeads, valueHeads := a.count("q_num_heads", 0), a.count("kv_num_heads", 0)
+	for name, heads := range map[string]int{"q_num_heads": max(queryHeads, valueHeads), "kv_num_heads": valueHeads} {
+		a.unread[name] = &wire.Attribute{Kind: wire.KindInt, Ints: []int64{int64(heads)}}
+	}
+	attend := linearAttention(a)
+	return func(c *call) tensor {
+		features, inputs := c.ofRank(0, 3, 3).Size(2)/queryHeads, slices.Clone(c.inputs)
+		for i := range 2 {
+			if heads := c.ofRank(i, 3, 3).Size(2) / max(features, 1); heads < valueHeads {
+				inputs[i] = valueOf(mergeHeads(splitHeads(c.in(i), heads).RepeatEach(1, valueHeads/heads)))
+			}
+		}
+		return c.applied(attend, inputs...)
+	}
 }

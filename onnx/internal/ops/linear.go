@@ -37,12 +37,6 @@ func gemm(a *attributes) function {
 	}
 }
 
-func fusedMatMul(a *attributes) function {
-	a.fixed("transBatchA", 0)
-	a.fixed("transBatchB", 0)
-	return scaledProduct(a)
-}
-
 func groupedMatMul(a *attributes) function {
 	transposed := a.flag("transB")
 	return func(c *call) tensor {

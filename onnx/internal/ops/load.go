@@ -27,6 +27,7 @@ type loader struct {
 	folding      *evaluation // of the nodes whose inputs are constants
 	functions    map[[3]string]*wire.Function
 	unsupported  map[string]bool
+	blocks       *channelBlocks
 	firstProblem error
 	nodes, depth int
 }
@@ -46,10 +47,12 @@ func (l *loader) load(m *wire.Model) (*scope, error) {
 	for _, f := range m.Functions {
 		l.functions[[3]string{f.Domain, f.Name, f.Overload}] = f
 	}
+	l.blocks = newChannelBlocks()
 	var main *scope
 	l.note(attempt(func() {
 		l.expandedCount(m.Graph.Nodes, 0, map[*wire.Function]int{})
 		main = (&scope{loader: l, opsets: m.Opsets}).newGraph(m.Graph)
+		l.blocks.find()
 	}))
 	if len(l.unsupported) > 0 {
 		names := strings.Join(slices.Sorted(maps.Keys(l.unsupported)), ", ")

@@ -48,7 +48,7 @@ func (s *scope) addNode(source *wire.Node) {
 	}
 	if row, ok := operators[op]; !ok {
 		l.unsupported[strings.Trim(fmt.Sprintf("%q", op), `"`)] = true
-	} else if err := attempt(func() { s.build(n, row, source) }); err != nil {
+	} else if err := attempt(func() { s.build(n, s.blockedOperator(n, source, row), source) }); err != nil {
 		l.note(fmt.Errorf("%v: %w", n, err))
 	}
 	for i, name := range source.Outputs {
@@ -73,6 +73,10 @@ func oldMeaningHolds(op string, opset int64) bool {
 }
 
 func (s *scope) build(n *node, row operator, source *wire.Node) {
+	// A writer may list, as empty, optional inputs that are newer than the operator's row.
+	for len(n.inputs) > row.mostInputs && last(n.inputs) == absent {
+		n.inputs = n.inputs[:len(n.inputs)-1]
+	}
 	opset, imported := s.opsets[source.Domain]
 	switch {
 	case source.Domain == "" && !imported:

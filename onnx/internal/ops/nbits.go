@@ -1,99 +1,65 @@
 package ops
 
-import (
-	"slices"
-	"sync"
-
-	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/internal/base/quant"
-)
-
-// nBits is a MatMulNBits node: rows of small integers, in blocks that each have a scale and a zero point.
-type nBits struct {
-	depth, columns, bits, block, blocks int
-	exact                               bool // what the weights multiply must not be rounded
-
-	converting sync.Mutex
-	converted  tensor // the model's own weights, as Tenon's blocks
-}
+import "github.com/tenon-ml/tenon"
 
 func matMulNBits(a *attributes) function {
-	n := &nBits{
-		depth:   a.count("K", 0),
-		columns: a.count("N", 0),
-		bits:    a.int("bits", 4),
-		block:   a.count("block_size", 0),
-	}
-	if !slices.Contains([]int{2, 4, 8}, n.bits) {
-		fail("weights of %d bits are not supported", n.bits)
-	}
-	const allowsBytes = 4
-	n.exact = a.int("accuracy_level", 0) != allowsBytes
-	if n.exact {
-		a.scope.loader.program.exact = true
-	}
-	n.blocks = ceilDiv(n.depth, n.block)
+	depth, columns, block := a.count("K", 0), a.count("N", 0), a.count("block_size", 0)
+	bits, blocks, sizes := readBits(a, "bits", 4), ceilDiv(depth, block), []int{columns, depth}
+	p := newPacker(a, bits, allowsBytes(a))
+	a.fixed("weight_prepacked", 0)
 	return func(c *call) tensor {
-		c.refuse(4, "g_idx")
-		x, weights := c.in(0), n.asBlocks(c)
-		if !present(weights) {
-			levels, scale, zero := n.parts(c, x.DType())
-			weights = levels.Cast(x.DType()).Sub(zero).Mul(scale).Reshape(n.columns, tenon.Auto).Slice(1, 0, n.depth)
-			return plus(x.MatMul(weights.Permute()), c.optional(5))
+		x := c.in(0)
+		parts := func() blockWeights {
+			return packedWeights(c.in(1), c.in(2), c.optional(3), columns, blocks, block, bits)
 		}
-		return plus(x.Cast(tenon.F32).MatMul(weights.Permute()).Cast(x.DType()), c.optional(5))
+		var weights tensor
+		switch {
+		case c.in(1).Shape().Count() == 0: // an adapter that is left out
+			return plus(tenon.Full(resizedShape(x, -1, tenon.FixedSize(columns)), 0), c.optional(5))
+		case c.has(4):
+			weights = parts().regrouped(c.in(4), depth).expanded(x.DType(), sizes)
+		default:
+			weights = p.weights(c, []int{1, 2, 3}, x.DType(), sizes, block, parts)
+		}
+		return plus(x.Cast(weights.DType()).MatMul(weights.Permute()).Cast(x.DType()), c.optional(5))
 	}
 }
 
-// parts returns the integers as [column, block, value], and the scales and zero points as [column, block, 1].
-func (n *nBits) parts(c *call, dt tenon.DType) (levels, scale, zero tensor) {
-	zero = tenon.Full(tenon.NewShape(dt, n.columns, n.blocks), float64(int(1)<<(n.bits-1)))
-	if c.has(3) {
-		zero = c.in(3)
-		if zero.DType() == tenon.U8 {
-			zero = unpacked(zero, n.columns, n.bits, n.blocks)
-		}
-	}
-	levels = unpacked(c.in(1), n.columns, n.bits, n.blocks*n.block).Reshape(n.columns, n.blocks, n.block)
-	return levels, c.in(2).Cast(dt).Reshape(n.columns, n.blocks, 1), zero.Cast(dt).Reshape(n.columns, n.blocks, 1)
+// regrouped gives each of a row's first values the scale and the zero point of the block that g_idx names.
+func (w blockWeights) regrouped(groups tensor, depth int) blockWeights {
+	groups = groups.Slice(0, 0, depth)
+	levels := w.levels.Merge(tenon.Unnamed, 1, 2).Slice(1, 0, depth).Unsqueeze(2)
+	return blockWeights{levels, w.scale.Take(1, groups), w.zero.Take(1, groups)}
 }
 
-// asBlocks returns the weights in a form that products read directly, or the zero Tensor if they have none.
-func (n *nBits) asBlocks(c *call) tensor {
-	format := tenon.BlockFormat(quant.Q4_F32)
-	if n.bits == 8 {
-		format = tenon.BlockFormat(quant.Q8_F32)
-	}
-	length, _ := format.Block()
-	isConstant := c.value(1).shared && c.value(2).shared && (!c.has(3) || c.value(3).shared)
-	wouldRound := n.exact && c.mode != tracing // only the model's own stages are compiled with the option against it
-	if !isConstant || wouldRound || n.block%length != 0 || n.depth%length != 0 || c.in(0).DType() == tenon.F64 {
-		return tensor{}
-	}
-	n.converting.Lock()
-	defer n.converting.Unlock()
-	if !present(n.converted) {
-		levels, scale, zero := n.parts(c, tenon.F32)
-		levels = levels.Cast(tenon.U8).Reshape(n.columns, tenon.Auto, length)
-		if n.bits < 8 {
-			levels = levels.Slice(2, 0, length/2).Add(levels.Slice(2, length/2, length).MulScalar(16))
-		}
-		header := tenon.Concat(2, scale, scale.Mul(zero)).RepeatEach(1, n.block/length).BitCast(tenon.U8)
-		header = header.Reshape(n.columns, levels.Size(1), tenon.Auto)
-		data := tenon.Concat(2, header, levels).Slice(1, 0, n.depth/length)
-		blocks := read[uint8](c.evaluation, data)
-		n.converted = tenon.FromBlocks(blocks, tenon.NewShape(tenon.F32, n.columns, n.depth), format, nil)
-		tenon.Release(data)
-	}
-	return n.converted
+// bnb4Levels holds what the codes of bitsandbytes' FP4 and NF4 stand for, as fractions of a block's greatest value.
+var bnb4Levels = [][]float32{
+	{
+		0, 1.0 / 192, 2.0 / 3, 1, 1.0 / 3, 0.5, 1.0 / 6, 0.25,
+		0, -1.0 / 192, -2.0 / 3, -1, -1.0 / 3, -0.5, -1.0 / 6, -0.25,
+	},
+	{
+		-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0,
+		0.0795803, 0.1609302, 0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
+	},
 }
 
-// unpacked cuts rows of bytes into numbers of so many bits, the lowest first, and keeps count of each row.
-func unpacked(packed tensor, rows, bits, count int) tensor {
-	x := packed.Reshape(rows, tenon.Auto)
-	if bits < 8 {
-		shifts := tenon.Arange(tenon.U8, 0, 8, float64(bits))
-		x = x.Unsqueeze(-1).ShiftRightLogical(shifts).And(x.Const(float64(int(1)<<bits - 1)))
+// matMulBnb4 has blocks that run on from one row to the next, and the first of two codes in a byte's high half.
+func matMulBnb4(a *attributes) function {
+	depth, columns, block := a.count("K", 0), a.count("N", 0), a.count("block_size", 0)
+	kind, transposed := a.require("quant_type").int("quant_type", 0), a.int("transB", 1) != 0
+	if kind < 0 || kind >= len(bnb4Levels) {
+		fail("quant_type is %d, not 0 for FP4 or 1 for NF4", kind)
 	}
-	return x.Reshape(rows, tenon.Auto).Slice(1, 0, count)
+	a.ignore("training_mode")
+	return func(c *call) tensor {
+		data, scales, count := c.in(1).Flatten(), widened(c.in(2)).Flatten(), times(depth, columns)
+		if data.Size(0) != ceilDiv(count, 2) || scales.Size(0) != ceilDiv(count, block) {
+			fail("%v and %v do not hold %d by %d weights", data.Shape(), scales.Shape(), columns, depth)
+		}
+		codes := tenon.Stack(-1, data.ShiftRightLogical(data.Const(4)), data.And(data.Const(15))).Flatten()
+		levels := tenon.Wrap(bnb4Levels[kind]).Take(0, codes.Slice(0, 0, count).Cast(tenon.I32))
+		weights := levels.Mul(scales.RepeatEach(0, min(block, count)).Slice(0, 0, count)).Reshape(columns, depth)
+		return c.in(0).MatMul(transposedIf(transposed, weights.Cast(c.in(0).DType())))
+	}
 }

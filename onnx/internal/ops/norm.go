@@ -153,7 +153,7 @@ func embedLayerNormalization(a *attributes) function {
 	a.ignore("mask_index_type") // which says only whether the second output is used
 	return func(c *call) tensor {
 		ids, sizes := c.ofRank(0, 2, 2), c.sizes(0)
-		positions, lengths := c.optional(8), tenon.Full(sizedShape(tenon.I32, sizes[0]), 0)
+		positions := c.optional(8)
 		if !present(positions) {
 			positions = indicesTo(sizes[1])
 		}
@@ -162,10 +162,7 @@ func embedLayerNormalization(a *attributes) function {
 		if c.has(1) {
 			sum = sum.Add(widened(c.in(4).Take(0, c.in(1))))
 		}
-		if c.has(7) {
-			lengths = c.in(7).EqualScalar(1).Sum(1).Cast(tenon.I32)
-		}
-		c.set(1, lengths)
+		c.set(1, c.maskLengths(7, sizes[0]))
 		c.set(2, sum.Cast(dt))
 		return sum.LayerNorm(-1, epsilon).Cast(dt).Mul(c.in(5)).Add(c.in(6))
 	}

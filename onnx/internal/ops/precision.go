@@ -19,6 +19,7 @@ var computedInF32 = []string{
 	"CausalConvWithState", "GroupedMatMul",
 
 	"GroupNormalization", "InstanceNormalization", "LRN", "LpNormalization", "MeanVarianceNormalization",
+	"com.microsoft.CausalConvWithState", "com.microsoft.FusedConv", "com.microsoft.FusedGemm", "com.microsoft.NhwcConv",
 	"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization",
 }
 

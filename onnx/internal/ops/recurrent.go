@@ -42,12 +42,28 @@ func readActivations(a *attributes, defaults []string) []func(tensor) tensor {
 	})
 }
 
+// projection gives all the gates from the input or from the hidden state.
+type projection struct {
+	weights  tensor // {in, gates × hidden}
+	multiply func(x, weights tensor) tensor
+}
+
+func (p projection) apply(x tensor) tensor { return p.multiply(x, p.weights) }
+
+// projector reads one direction of an input of weights.
+type projector func(c *call, input, direction int) projection
+
+func floatProjection(c *call, input, direction int) projection {
+	return projection{c.ofRank(input, 3, 3).Index(0, direction).Permute(), tensor.MatMul}
+}
+
 // cell is one direction of a recurrent operator.
 type cell struct {
-	weights, bias tensor // for the hidden state, as {hidden, gates × hidden} and {gates × hidden}
-	peepholes     tensor // may be absent
-	activations   []func(tensor) tensor
-	limit         float64 // of what an activation is given; 0 for none
+	projection         // of the hidden state
+	bias        tensor // that goes with it
+	peepholes   tensor // may be absent
+	activations []func(tensor) tensor
+	limit       float64 // of what an activation is given; 0 for none
 }
 
 func (c cell) activate(i int, x tensor) tensor {
@@ -57,20 +73,21 @@ func (c cell) activate(i int, x tensor) tensor {
 	return c.activations[i](x)
 }
 
-func (c cell) project(hidden tensor) tensor { return hidden.MatMul(c.weights).Add(c.bias) }
+func (c cell) project(hidden tensor) tensor { return c.apply(hidden).Add(c.bias) }
 
 // stepper gives the next state, the hidden one first, from an input that has been projected.
 type stepper func(c cell, x tensor, state []tensor) []tensor
 
 func rnn(a *attributes) function {
-	return recurrent(a, 1, []string{"tanh"}, func(c cell, x tensor, state []tensor) []tensor {
+	return recurrent(a, floatProjection, 1, []string{"tanh"}, func(c cell, x tensor, state []tensor) []tensor {
 		return []tensor{c.activate(0, x.Add(c.project(state[0])))}
 	})
 }
 
 func gru(a *attributes) function {
 	resetLast := a.flag("linear_before_reset")
-	return recurrent(a, 1, []string{"sigmoid", "tanh"}, func(c cell, x tensor, state []tensor) []tensor {
+	defaults := []string{"sigmoid", "tanh"}
+	return recurrent(a, floatProjection, 1, defaults, func(c cell, x tensor, state []tensor) []tensor {
 		old := state[0]
 		in, own := x.Chunk(-1, 3), c.project(old).Chunk(-1, 3)
 		update, reset := c.activate(0, in[0].Add(own[0])), c.activate(0, in[1].Add(own[1]))
@@ -83,9 +100,11 @@ func gru(a *attributes) function {
 	})
 }
 
-func lstm(a *attributes) function {
-	coupled := a.flag("input_forget")
-	return recurrent(a, 2, []string{"sigmoid", "tanh", "tanh"}, func(c cell, x tensor, state []tensor) []tensor {
+func lstm(a *attributes) function { return projectedLSTM(a, floatProjection) }
+
+func projectedLSTM(a *attributes, project projector) function {
+	coupled, defaults := a.flag("input_forget"), []string{"sigmoid", "tanh", "tanh"}
+	return recurrent(a, project, 2, defaults, func(c cell, x tensor, state []tensor) []tensor {
 		gates := x.Add(c.project(state[0])).Chunk(-1, 4)
 		gate := func(i int, memory tensor) tensor {
 			if present(c.peepholes) {
@@ -114,7 +133,7 @@ const (
 
 var runsBackwards = map[string][]bool{"forward": {false}, "reverse": {true}, "bidirectional": {false, true}}
 
-func recurrent(a *attributes, states int, defaults []string, step stepper) function {
+func recurrent(a *attributes, project projector, states int, defaults []string, step stepper) function {
 	backwards := runsBackwards[a.choice("direction", "forward", "reverse", "bidirectional")]
 	activations := readActivations(a, slices.Repeat(defaults, len(backwards)))
 	limit := a.float("clip", 0)
@@ -128,19 +147,20 @@ func recurrent(a *attributes, states int, defaults []string, step stepper) funct
 	}
 	return func(c *call) tensor {
 		x := c.ofRank(0, 3, 3)
-		own, r := c.ranked(hiddenWeights, 3, 3)
-		if r[0] != len(backwards) || declared != 0 && declared != r[2] {
+		own, r := c.ofRank(hiddenWeights, 3, 3), sizesOf(project(c, hiddenWeights, 0).weights)
+		hidden, gates := r[0], r[1]
+		if own.Size(0) != len(backwards) || declared != 0 && declared != hidden {
 			fail("R is %v, for %d directions and a hidden size of %d", own.Shape(), len(backwards), declared)
 		}
 		x = timeFirst(x)
 		outputs := make([][]tensor, 1+states) // for each, one from each direction
 		for d, backward := range backwards {
-			biases := tenon.Zeros(x.DType(), 2, r[1])
+			biases := tenon.Zeros(x.DType(), 2, gates)
 			if c.has(gateBiases) {
-				biases = c.in(gateBiases).Index(0, d).Reshape(2, r[1])
+				biases = c.in(gateBiases).Index(0, d).Reshape(2, gates)
 			}
 			unit := cell{
-				weights:     own.Index(0, d).Permute(),
+				projection:  project(c, hiddenWeights, d),
 				bias:        biases.Index(0, 1),
 				activations: activations[d*len(defaults):],
 				limit:       limit,
@@ -148,14 +168,14 @@ func recurrent(a *attributes, states int, defaults []string, step stepper) funct
 			if c.has(peepholes) {
 				unit.peepholes = c.in(peepholes).Index(0, d)
 			}
-			zeros := tenon.Full(sizedShape(x.DType(), x.SymbolicSize(1), tenon.FixedSize(r[2])), 0)
+			zeros := tenon.Full(sizedShape(x.DType(), x.SymbolicSize(1), tenon.FixedSize(hidden)), 0)
 			initial := slices.Repeat([]tensor{zeros}, states)
 			for i := range initial {
 				if c.has(initialStates + i) {
 					initial[i] = timeFirst(c.in(initialStates+i)).Index(0, d)
 				}
 			}
-			projected := x.MatMul(c.in(inputWeights).Index(0, d).Permute()).Add(biases.Index(0, 0))
+			projected := project(c, inputWeights, d).apply(x).Add(biases.Index(0, 0))
 			for i, t := range unit.run(step, projected, initial, c.optional(sequenceLengths), backward) {
 				outputs[i] = append(outputs[i], t)
 			}

@@ -44,18 +44,48 @@ func rotaryEmbedding(a *attributes) function {
 	}
 }
 
-// offsetRotaryEmbedding is ONNX Runtime's, whose positions may be given by the first alone.
-func offsetRotaryEmbedding(a *attributes) function {
-	rotate := rotator(a)
+func microsoftRotator(a *attributes) func(x, cos, sin tensor) tensor {
 	a.fixed("is_packed_batching", 0)
 	if a.float("scale", 1) != 1 {
 		fail("a scale is not supported")
 	}
+	return rotator(a)
+}
+
+// offsetRotaryEmbedding is ONNX Runtime's, whose positions may be given by the first alone.
+func offsetRotaryEmbedding(a *attributes) function {
+	rotate := microsoftRotator(a)
 	return func(c *call) tensor {
 		x, positions := c.in(0), c.in(1)
 		if positions.Rank() < 2 {
 			positions = positions.Reshape(1, 1).Add(indicesTo(x.SymbolicSize(-2)))
 		}
 		return rotate(x, c.in(2).Take(0, positions), c.in(3).Take(0, positions))
+	}
+}
+
+// The axes by which MRotaryEmbedding gives each token a position: time, height and width.
+const positionAxes = 3
+
+// multimodalRotaryEmbedding turns each pair of features by the position along one of three axes.
+func multimodalRotaryEmbedding(a *attributes) function {
+	rotate, alternates := microsoftRotator(a), a.flag("mrope_layout")
+	sections := perAxis("mrope_section", a.require("mrope_section").ints("mrope_section"), positionAxes, 0)
+	return func(c *call) tensor {
+		positions, pair := c.ofRank(1, 3, 3), iota64(c.ofRank(2, 2, 2).Size(1))
+		lookUp := func(table tensor) tensor {
+			rows, start := table.Take(0, positions.Index(0, 0)), 0
+			for i := 1; i < positionAxes; i++ {
+				start += sections[i-1]
+				uses := pair.GreaterEqualScalar(float64(start))
+				if alternates {
+					uses = pair.ModScalar(positionAxes).EqualScalar(float64(i))
+					uses = uses.And(pair.LessScalar(float64(sections[i]) * positionAxes))
+				}
+				rows = tenon.Where(uses, table.Take(0, positions.Index(0, i)), rows)
+			}
+			return rows
+		}
+		return rotate(c.in(0), lookUp(c.in(2)), lookUp(c.in(3)))
 	}
 }

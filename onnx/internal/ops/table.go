@@ -248,34 +248,6 @@ func init() {
 		"ai.onnx.preview.training.Adagrad":  {5, many, adagrad, ""},
 		"ai.onnx.preview.training.Adam":     {6, many, adam, ""},
 		"ai.onnx.preview.training.Momentum": {5, many, momentum, ""},
-
-		"com.microsoft.Attention": {2, 6, projectedAttention,
-			"No rotation, shared buffer or mask of four axes"},
-		"com.microsoft.BiasGelu":                {2, 2, plain(biasGelu), ""},
-		"com.microsoft.DequantizeLinear":        {2, 3, dequantizeLinear, ""},
-		"com.microsoft.DynamicQuantizeMatMul":   {3, 5, plain(dynamicQuantizeMatMul), ""},
-		"com.microsoft.EmbedLayerNormalization": {7, 9, embedLayerNormalization, ""},
-		"com.microsoft.FastGelu":                {1, 2, plain(fastGelu), ""},
-		"com.microsoft.FusedMatMul":             {2, 2, fusedMatMul, "No `transBatchA` or `transBatchB`"},
-		"com.microsoft.Gelu":                    {1, 1, plain(biasGelu), ""},
-		"com.microsoft.GroupQueryAttention": {7, 12, groupQueryAttention,
-			"A first prompt counts on from the first of `position_ids`; " +
-				"no `head_sink`, `smooth_softmax` or `qk_output`"},
-		"com.microsoft.MatMulIntegerToFloat": {4, 7, plain(matMulIntegerToFloat), ""},
-		"com.microsoft.MatMulNBits": {3, 6, matMulNBits,
-			"2, 4 or 8 bits, kept quantised where blocks are multiples of 32; " +
-				"`Run` rounds activations only at `accuracy_level` 4; no `g_idx`"},
-		"com.microsoft.MultiHeadAttention": {3, 10, multiHeadAttention,
-			"No packed inputs, shared buffer or `qk` output"},
-		"com.microsoft.QGemm":                    {6, 9, qGemm, ""},
-		"com.microsoft.QLinearAdd":               {7, 8, plain(qLinearAdd), ""},
-		"com.microsoft.QLinearGlobalAveragePool": {5, 5, qLinearGlobalAveragePool, ""},
-		"com.microsoft.QuantizeLinear":           {2, 3, quantizeLinear, ""},
-		"com.microsoft.QuickGelu":                {1, 1, quickGelu.build, ""},
-		"com.microsoft.RotaryEmbedding": {4, 4, offsetRotaryEmbedding,
-			"No `scale` or `is_packed_batching`"},
-		"com.microsoft.SkipLayerNormalization": {3, 5, skipNormalization(tensor.LayerNorm, true), onlyOutputs},
-
-		"com.microsoft.SkipSimplifiedLayerNormalization": {3, 4, skipNormalization(tensor.RMSNorm, false), onlyOutputs},
 	}
+	maps.Copy(operators, microsoftOperators())
 }
