@@ -60,7 +60,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		`Relu node "first": the attributes ["odd"] are not supported`: modelOf(x, node("Relu x > y", text(3, "first"), intAttribute("odd", 1)), y),
 		"alpha is an integer, not a float":                            modelOf(x, node("Elu x > y", intAttribute("alpha", 1)), y),
 		"the attribute to is missing":                                 modelOf(x, node("Cast x > y"), y),
-		"float4e2m1 is not supported":                                 modelOf(x, node("Cast x > y", intAttribute("to", 23)), y),
+		"float4e2m1 is not supported":                                 modelOf(x, node("BitCast x > y", intAttribute("to", 23)), y),
 		"it has 1 inputs, but takes from 2":                           modelOf(x, node("Add x > y"), y),
 		"opset 30 is not supported":                                   modelAt(30, x, node("Relu x > y"), y),
 		"opset 6 is not supported":                                    modelAt(6, x, node("PRelu x x > y"), y),

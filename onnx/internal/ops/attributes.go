@@ -127,16 +127,23 @@ func (a *attributes) fixed(name string, supported int) {
 
 func (a *attributes) dtype(name string, otherwise tenon.DType) tenon.DType {
 	if number := a.int(name, 0); number != 0 {
+		if narrow := weights.NarrowType(int64(number)); narrow != nil {
+			fail("the element type %s is not supported for the attribute %s", narrow.Name, name)
+		}
 		return must(weights.DType(int64(number)))
 	}
 	return otherwise
 }
 
-func (a *attributes) tensor(name string) tensor {
-	found := a.require(name).take(name, wire.KindTensor)
+func (a *attributes) tensor(name string) tensor { return a.tensorOfKind(name, wire.KindTensor) }
+
+// tensorOfKind also gives the node's outputs the tensor's type, if that is narrow.
+func (a *attributes) tensorOfKind(name string, kind wire.Kind) tensor {
+	found := a.require(name).take(name, kind)
 	if found.Tensor == nil {
 		fail("the attribute %s holds no tensor", name)
 	}
+	a.node.narrow = weights.NarrowType(found.Tensor.Type)
 	return must(a.scope.loader.store.Tensor(found.Tensor))
 }
 
@@ -149,6 +156,7 @@ func (a *attributes) graph(name string) *graph {
 	for _, captured := range g.captures {
 		a.node.captured = append(a.node.captured, captured.outer)
 	}
+	a.followNarrowOutOf(g)
 	a.node.neverConstant = true
 	return g
 }

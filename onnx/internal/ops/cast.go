@@ -1,6 +1,9 @@
 package ops
 
-import "github.com/tenon-ml/tenon"
+import (
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/onnx/internal/weights"
+)
 
 var largestF8 = map[tenon.DType]float64{
 	tenon.F8E4M3FN: 448, tenon.F8E4M3FNUZ: 240, tenon.F8E5M2: 57344, tenon.F8E5M2FNUZ: 57344,
@@ -21,10 +24,17 @@ func convert(x tensor, to tenon.DType, saturate bool) tensor {
 	return x.Cast(to)
 }
 
-func caster(a *attributes) func(c *call, to tenon.DType) tensor {
-	saturate := a.int("saturate", 1) != 0
-	a.ignore("round_mode") // which is for float8e8m0 alone
+func caster(a *attributes, narrow *weights.Narrow) func(c *call, to tenon.DType) tensor {
+	saturate, mode := a.int("saturate", 1) != 0, a.choice("round_mode", "up", "down", "nearest")
 	return func(c *call, to tenon.DType) tensor {
+		switch {
+		case narrow == weights.PowersOfTwo:
+			return powerOfTwo(c.in(0), mode, saturate)
+		case narrow != nil && to.IsFloat():
+			return roundedTo(c.in(0), narrow)
+		case narrow != nil:
+			return wrappedTo(c.in(0), narrow)
+		}
 		if in := c.hosts(1); in != nil && isHostType(to) {
 			return c.setHost(to, in[0].scalar, mapped(in[0].ints, func(n integer) integer { return n.narrowed(to) }))
 		}
@@ -43,17 +53,22 @@ func caster(a *attributes) func(c *call, to tenon.DType) tensor {
 }
 
 func cast(a *attributes) function {
-	to, castTo := a.require("to").dtype("to", 0), caster(a)
+	to, narrow := a.require("to").target("to", 1)
+	castTo := caster(a, narrow)
 	return func(c *call) tensor { return castTo(c, to) }
 }
 
 func castLike(a *attributes) function {
-	castTo := caster(a)
+	a.node.narrow = a.narrowInput(1)
+	castTo := caster(a, a.node.narrow)
 	return func(c *call) tensor { return castTo(c, c.value(1).shape().DType()) }
 }
 
 func bitCast(a *attributes) function {
 	to := a.require("to").dtype("to", 0)
+	if narrow := a.narrowInput(0); narrow != nil {
+		fail("the element type %s is not supported", narrow.Name)
+	}
 	return func(c *call) tensor {
 		x := c.in(0)
 		if x.DType() == tenon.Bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
 func constant(a *attributes) function {
@@ -18,8 +19,10 @@ func constant(a *attributes) function {
 		t = tenon.Scalar(float32(a.float("value_float", 0)))
 	case a.has("value_floats"):
 		t = tenon.FromSlice(mapped(a.floats("value_floats"), func(v float64) float32 { return float32(v) }))
+	case a.has("sparse_value"):
+		t = a.tensorOfKind("sparse_value", wire.KindSparseTensor)
 	case len(a.unread) > 0 && !a.has("value"):
-		return nil // strings or a sparse tensor, which are refused as unread
+		return nil // strings, which are refused as unread
 	default:
 		t = a.tensor("value")
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/onnx/internal/weights"
 )
 
 // graph is nodes in order, over numbered slots that each hold one value.
@@ -18,6 +19,8 @@ type graph struct {
 	captures        []capture
 	constants       []*value // for each slot, its value if that is known at load
 	lastUse         []int    // for each slot, the last node that needs it, or len(nodes) for an output
+
+	narrow map[int]*weights.Narrow // the types of the slots that are held in wider ones
 }
 
 // capture is a slot that takes its value from the enclosing graph.
@@ -32,6 +35,8 @@ type node struct {
 	captured        []int // the slots that its subgraphs use
 	apply           function
 	fold            folder // may be nil
+
+	narrow *weights.Narrow // the type of its outputs, if that is held in a wider one
 
 	neverConstant bool // it is random, or might run for long
 	constant      bool // its outputs are among the graph's constants

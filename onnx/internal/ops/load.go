@@ -79,11 +79,13 @@ func (s *scope) newGraph(source *wire.Graph) *scope {
 		var constant *value
 		l.note(attempt(func() { constant = constantValue(must(l.store.Tensor(t))) }))
 		inner.slots[t.Name] = g.newSlot(constant)
+		g.noteNarrow(inner.slots[t.Name], weights.NarrowType(t.Type))
 	}
 	for _, input := range source.Inputs {
 		if _, hasDefault := inner.slots[input.Name]; !hasDefault {
 			inner.slots[input.Name] = g.newSlot(nil)
 			g.inputs = append(g.inputs, inner.slots[input.Name])
+			g.noteNarrow(inner.slots[input.Name], weights.NarrowType(input.Type))
 		}
 	}
 	inner.addNodes(source.Nodes)
@@ -114,6 +116,7 @@ func (s *scope) lookup(name string) (int, bool) {
 		return absent, ok
 	}
 	s.slots[name] = s.graph.newSlot(s.outer.graph.constants[outer])
+	s.graph.noteNarrow(s.slots[name], s.outer.graph.narrow[outer])
 	s.graph.captures = append(s.graph.captures, capture{outer, s.slots[name]})
 	return s.slots[name], true
 }

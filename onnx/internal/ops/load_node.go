@@ -88,6 +88,7 @@ func (s *scope) build(n *node, row operator, source *wire.Node) {
 	}
 	a := &attributes{opset: opset, node: n, scope: s, unread: s.attributesOf(source)}
 	apply := row.build(a)
+	a.followNarrow()
 	if len(a.unread) > 0 {
 		fail("the attributes %q are not supported at opset %d", slices.Sorted(maps.Keys(a.unread)), opset)
 	}

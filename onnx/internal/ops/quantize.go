@@ -1,6 +1,10 @@
 package ops
 
-import "github.com/tenon-ml/tenon"
+import (
+	"cmp"
+
+	"github.com/tenon-ml/tenon"
+)
 
 // The operators on quantised values are compositions of operations on I32 and floats.
 
@@ -30,14 +34,19 @@ func quantized(x, zero tensor, saturate bool) tensor {
 
 func quantizeLinear(a *attributes) function {
 	spread, saturate := spreader(a), a.int("saturate", 1) != 0
-	to, precision := a.dtype("output_dtype", tenon.U8), a.dtype("precision", 0)
+	to, narrow := a.target("output_dtype", 2)
+	precision := a.dtype("precision", 0)
 	return func(c *call) tensor {
-		x, scale, zero := c.in(0), c.in(1), tenon.Zeros(to)
+		x, scale, zero := c.in(0), c.in(1), tenon.Zeros(cmp.Or(to, tenon.U8))
 		if c.has(2) {
 			zero = spread(c.in(2), x)
 		}
 		dt := orTypeOf(precision, scale)
-		return quantized(x.Cast(dt).Div(spread(scale, x).Cast(dt)), zero, saturate)
+		x = x.Cast(dt).Div(spread(scale, x).Cast(dt))
+		if narrow != nil {
+			return quantizedToNarrow(x, zero, narrow)
+		}
+		return quantized(x, zero, saturate)
 	}
 }
 

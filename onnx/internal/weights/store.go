@@ -57,6 +57,17 @@ func (s *Store) tensor(t *wire.Tensor) (tenon.Tensor, error) {
 	if err != nil {
 		return tenon.Tensor{}, err
 	}
+	if t.Sparse != nil {
+		return s.dense(t.Sparse, shape)
+	}
+	if narrow := NarrowType(t.Type); narrow != nil {
+		return s.widened(t, narrow, shape)
+	}
+	return s.stored(t, shape)
+}
+
+// stored returns a tensor's data as it lies in the file.
+func (s *Store) stored(t *wire.Tensor, shape tenon.Shape) (tenon.Tensor, error) {
 	switch {
 	case t.External != nil:
 		file, span, err := s.externalData(t.External, shape.Bytes())

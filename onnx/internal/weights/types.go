@@ -13,12 +13,15 @@ var dtypes = map[int64]tenon.DType{
 	21: tenon.U4, 22: tenon.I4,
 }
 
-var missingTypes = map[int64]string{8: "string", 23: "float4e2m1", 24: "float8e8m0", 25: "uint2", 26: "int2"}
+var missingTypes = map[int64]string{8: "string"}
 
-// DType returns the element type that ONNX gives a number.
+// DType returns the element type that ONNX gives a number, or for a [Narrow] one that which holds it.
 func DType(number int64) (tenon.DType, error) {
 	if dt, ok := dtypes[number]; ok {
 		return dt, nil
+	}
+	if narrow := NarrowType(number); narrow != nil {
+		return narrow.Holder, nil
 	}
 	if name, ok := missingTypes[number]; ok {
 		return 0, fmt.Errorf("the element type %s is not supported", name)

@@ -27,13 +27,14 @@ const (
 	KindFloats
 	KindInts
 	KindStrings
-	KindType Kind = 13
+	KindSparseTensor Kind = 11
+	KindType         Kind = 13
 )
 
 var kindNames = map[Kind]string{
 	KindFloat: "a float", KindInt: "an integer", KindString: "a string", KindTensor: "a tensor", KindGraph: "a graph",
 	KindFloats: "a list of floats", KindInts: "a list of integers", KindStrings: "a list of strings",
-	KindType: "a type",
+	KindSparseTensor: "a sparse tensor", KindType: "a type",
 }
 
 func (k Kind) String() string {
@@ -63,6 +64,8 @@ func (r *reader) attribute(data []byte) *Attribute {
 			a.Kind = Kind(f.int())
 		case 21:
 			a.Reference = f.text()
+		case 22:
+			a.Tensor = r.sparseTensor(f.bytes())
 		}
 	}
 	return a

@@ -141,7 +141,7 @@ func (r *reader) graph(data []byte) *Graph {
 		case 12:
 			g.Outputs = append(g.Outputs, r.valueInfo(f.bytes()))
 		case 15:
-			fail("sparse initializers are not supported")
+			g.Initializers = append(g.Initializers, r.sparseTensor(f.bytes()))
 		}
 	}
 	r.nesting--

@@ -13,6 +13,11 @@ type Tensor struct {
 	// LeftOut says where the data is in the model's own file, if Outline left it there.
 	LeftOut *Span
 
+	// InIntegers says that the data is a list of 32-bit integers, and not plain bytes.
+	InIntegers bool
+	// Sparse has the data, if the tensor is a SparseTensorProto.
+	Sparse *Sparse
+
 	message []byte
 }
 
@@ -32,6 +37,8 @@ func (r *reader) tensor(data []byte) *Tensor {
 			t.Type = f.int()
 		case 3:
 			fail("tensors in segments are not supported")
+		case 5:
+			t.InIntegers = true
 		case 8:
 			t.Name = f.text()
 		case 13:
