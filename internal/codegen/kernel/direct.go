@@ -185,9 +185,24 @@ func (d *directTile) addRow(x, w vm.Scalar, in int) {
 				if weights[m.tap].Parts == 0 {
 					weights[m.tap] = d.weight(w, m.tap, in)
 				}
-				d.sums[m.pixel].Update(vm.MulAdd, input, weights[m.tap], d.sums[m.pixel])
+				d.accumulate(d.sums[m.pixel], input, weights[m.tap])
 			}
 		}
+	}
+}
+
+func (d *directTile) accumulate(sums, input, weights vm.Value) {
+	fitsI16 := d.WType == dtype.I16 || d.WType.WidensTo(dtype.I16)
+	switch {
+	case d.DType.Is(dtype.Float):
+		sums.Update(vm.MulAdd, input, weights, sums)
+	case d.XType == dtype.U8 && fitsI16 && d.b.Machine.DotProducts.Has(vm.U8I8Pairs):
+		// The upper half of each input is 0, and x86 multiplies halves quicker than whole lanes.
+		for part := range sums.Parts {
+			sums.Part(part).DotWords(dtype.I16, input, weights.Part(part))
+		}
+	default:
+		sums.Update(vm.Add, sums, input.Mul(weights))
 	}
 }
 

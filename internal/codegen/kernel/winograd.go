@@ -25,7 +25,10 @@ const (
 )
 
 // Winograd describes the kernel that transforms a run of tiles, a vector of channels at a time.
-// It writes F32, in whole vectors. Strides count elements.
+// It writes whole vectors. Strides count the source's elements, and the result's 32-bit words.
+//
+// Floats give F32. Integers, whose tiles are at most 2 long, are exact: inputs and weights give points of I16, and the
+// weights' are doubled along each axis, which the results take back. Each weight fills half of a word.
 type Winograd struct {
 	Stage         Stage
 	Type          dtype.DType // of the source
@@ -42,7 +45,7 @@ const (
 	WinogradFrom = iota
 	WinogradTo
 	WinogradTiles
-	WinogradChecks // for OfResults, the address of an F32 for each tile: 0 if it is all finite, or else NaN
+	WinogradChecks // for OfResults of floats, the address of an F32 for each tile: 0 if it is all finite, or else NaN
 	winogradArguments
 )
 
@@ -61,29 +64,35 @@ func (w Winograd) Write(m *vm.Machine) *vm.Builder {
 	tileFrom := b.Copy(b.Argument(WinogradFrom))
 	tileTo := b.Copy(b.Argument(WinogradTo))
 	checks := b.Copy(b.Argument(WinogradChecks))
+	isChecked := w.Stage == OfResults && !w.isInteger()
+	stored, step := w.destination()
 	b.Repeat(b.Argument(WinogradTiles), func() {
 		from, to, check := b.Copy(tileFrom), b.Copy(tileTo), b.Const(dtype.F32, 0).Variable(1)
 		vector := func(channels int) {
 			w.transform(b, from, channels, func(column int, values []vm.Value) {
 				total := values[0]
 				for row, v := range values {
-					b.Store(dtype.F32, vm.At(to, (row*w.ToRow+column*w.ToColumn)*size), b.Lanes, v)
-					if w.Stage == OfResults && row > 0 {
+					if w.Stage == OfResults && w.isInteger() {
+						v = v.ShiftRight(w.Height/2 + w.Width/2)
+					}
+					run := vm.Run{Start: vm.At(to, (row*w.ToRow+column*w.ToColumn)*size), Stride: step, Count: b.Lanes}
+					b.StoreRuns(stored, 1, func(int) vm.Run { return run }, v)
+					if isChecked && row > 0 {
 						total = total.Add(v)
 					}
 				}
-				if w.Stage == OfResults {
+				if isChecked {
 					check.Update(vm.MulAdd, total, total.Const(0), check)
 				}
 			})
 			b.Advance(from, b.Lanes*w.FromChannel*w.Type.Size())
-			b.Advance(to, b.Lanes*size)
+			b.Advance(to, b.Lanes*step)
 		}
 		b.Times(w.Channels/b.Lanes, func() { vector(b.Lanes) })
 		if rest := w.Channels % b.Lanes; rest > 0 {
 			vector(rest)
 		}
-		if w.Stage == OfResults {
+		if isChecked {
 			b.Store(dtype.F32, vm.At(checks, 0), 1, check.Fold(vm.Value.Add))
 			b.Advance(checks, size)
 		}
@@ -93,13 +102,28 @@ func (w Winograd) Write(m *vm.Machine) *vm.Builder {
 	return b
 }
 
+func (w Winograd) isInteger() bool { return w.Type.Is(dtype.Integer) }
+
+// destination returns the type that is written, and the bytes from one channel to the next.
+func (w Winograd) destination() (stored dtype.DType, step int) {
+	switch {
+	case !w.isInteger():
+		return dtype.F32, 4
+	case w.Stage == OfInputs:
+		return dtype.I16, 2
+	case w.Stage == OfWeights:
+		return dtype.I16, 4
+	}
+	return dtype.I32, 4
+}
+
 // transform goes along each row of one tile and then down each column, which it hands to store.
 func (w Winograd) transform(b *vm.Builder, from vm.Scalar, channels int, store func(column int, values []vm.Value)) {
 	rows := make([][]vm.Value, w.sourceLength(w.Height))
 	for row := range rows {
 		line := make([]vm.Value, w.sourceLength(w.Width))
 		for column := range line {
-			line[column] = b.Const(dtype.F32, 0)
+			line[column] = b.Const(vm.LaneType(w.Type), 0)
 			if w.Rows.Has(row) && w.Columns.Has(column) {
 				at := vm.At(from, (row*w.FromRow+column*w.FromColumn)*w.Type.Size())
 				line[column] = loadStrided(b, w.Type, at, channels, w.FromChannel)
@@ -130,6 +154,9 @@ func (w Winograd) line(v []vm.Value, tile int) []vm.Value {
 		return v
 	case w.Stage == OfInputs:
 		return inputsToPoints(v, pairs)
+	case w.Stage == OfWeights && w.isInteger():
+		even := v[0].Add(v[2])
+		return []vm.Value{v[0].Const(0).Sub(v[0].Add(v[0])), even.Add(v[1]), even.Sub(v[1]), v[2].Add(v[2])}
 	case w.Stage == OfWeights:
 		return tapsToPoints(v, pairs)
 	default:

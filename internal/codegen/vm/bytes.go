@@ -73,13 +73,17 @@ func (v Value) DotBytes(weights []Value, largest int, digit Digit) Value {
 }
 
 // DotWords adds to the variable v the products of the elements in each lane of x and y. Those
-// of y have the given type: BF16, I16, or I8, for which those of x are U8.
+// of y have the given type: BF16, I16, or I8, for which those of x are U8, or I8 with I8Quads.
 func (v Value) DotWords(element dtype.DType, x, y Value) {
 	switch element {
 	case dtype.BF16:
 		v.applyToBytes(DotBF16Pairs, x, y)
 	case dtype.I8:
-		v.applyToBytes(DotQuads, x, y)
+		if v.b.Machine.DotProducts.Has(I8Quads) {
+			v.applyToBytes(DotSignedQuads, x, y)
+		} else {
+			v.applyToBytes(DotQuads, x, y)
+		}
 	default:
 		v.Update(Add, v, v.fresh().applyToBytes(DotShortPairs, x, y))
 	}

@@ -20,7 +20,7 @@ func (d *Description) Fuses(n *ir.Node) bool {
 		combine, _ := n.Reduction()
 		return vecmath.Has(combine, n.DType, n.DType)
 	case n.Op == ir.Dot || n.Op == ir.Conv:
-		return n.DType == dtype.F32 || n.DType == dtype.F64 || n.DType == dtype.I32 && n.Op == ir.Dot
+		return n.DType == dtype.F32 || n.DType == dtype.F64 || n.DType == dtype.I32
 	}
 	moves := n.Op == ir.Concat || n.Op == ir.Copy || n.Op == ir.Scatter
 	return (moves || n.Op.Class() != ir.Other) && vecmath.Holds(n.DType)

@@ -1,6 +1,9 @@
 package plan
 
-import "github.com/tenon-ml/tenon/internal/compile/tiling"
+import (
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
+)
 
 // Algorithm is how generated code computes a step, with every choice made. Package selection
 // picks one of the types in this file, and a back end only carries it out.
@@ -75,9 +78,20 @@ type Winograd struct {
 // Points returns the number of points in a tile's transform.
 func (w *Winograd) Points() int { return WinogradPoints(w.Down.Tile) * WinogradPoints(w.Along.Tile) }
 
+// PointType returns the type of the transformed inputs and weights.
+func (w *Winograd) PointType() dtype.DType {
+	if w.DType == dtype.I32 {
+		return dtype.I16
+	}
+	return w.DType
+}
+
+// Words returns the depth of each point's product, in the 32-bit words that its input channels fill.
+func (w *Winograd) Words() int { return w.In * w.PointType().Size() / w.DType.Size() }
+
 // PanelBytes returns the size of one panel of the transformed weights, whose rows are whole cache lines.
 func (w *Winograd) PanelBytes(cacheLine int) int {
-	return w.Points() * w.In * tiling.RoundUp(w.Panels.Size*w.DType.Size(), cacheLine)
+	return w.Points() * w.Words() * tiling.RoundUp(w.Panels.Size*w.DType.Size(), cacheLine)
 }
 
 // TiledAttention takes panels of queries through the keys with an online softmax, as FlashAttention does.

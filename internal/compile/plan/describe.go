@@ -72,7 +72,7 @@ func (c *DirectConv) describe() (kernel, division string) {
 
 func (w *Winograd) describe() (kernel, division string) {
 	kernel = fmt.Sprintf("winograd F(%dx%d, %dx%d) %s, B %v",
-		w.Down.Tile, w.Along.Tile, w.Down.Taps, w.Along.Taps, typeName(w.DType), w.B.Packing.When)
+		w.Down.Tile, w.Along.Tile, w.Down.Taps, w.Along.Taps, typeName(w.PointType()), w.B.Packing.When)
 	return kernel, "tiles " + ranges(w.Batches) + ", channels " + ranges(w.Panels)
 }
 

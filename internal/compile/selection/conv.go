@@ -31,7 +31,14 @@ func (s *selector) conv(n *ir.Node) *ir.Node {
 		return tiled
 	}
 	if padded {
-		return ir.NewConv(takePadding(x, axes), w, axes)
+		x = narrowly(x, func(x *ir.Node) *ir.Node { return takePadding(x, axes) })
+		return ir.NewConv(x, w, axes)
+	}
+	if whole := s.inWholeWords(n); whole != nil {
+		return whole
+	}
+	if signed := s.withSignedBytes(n); signed != nil {
+		return signed
 	}
 	return s.implicitGEMM(n)
 }
@@ -61,7 +68,7 @@ func (s *selector) implicitGEMM(n *ir.Node) *ir.Node {
 	case isRearranged(x) && isPointwise && groups == 1 && out < s.wideChannels() && x.Op != ir.Slice:
 		return ir.NewDot(x, ir.SwapLast(ir.NewReshape(w, []int{in, out})), 0) // whose vectors may run along the pixels
 	case isRearranged(x) && (!isPointwise || groups > 1):
-		return ir.NewConv(ir.NewCopy(x), w, n.ConvAxes())
+		return ir.NewConv(narrowly(x, ir.NewCopy), w, n.ConvAxes())
 	case in == 1 && groups >= fewestLanes*out || out == 1 && in >= fewestLanes:
 		return s.convAsLoop(n)
 	case !isPointwise && isRearranged(w):

@@ -14,12 +14,14 @@ func (s *selector) tileConv(n *ir.Node) *ir.Node {
 		return nil
 	}
 	last, wide := w.Rank()-1, s.wideChannels()
-	tile := winogradTile(n, s.isConstant(w))
-	if tile == nil && !suitsDirect(w.Dims, wide) {
+	tile := s.winogradTile(n)
+	// A GEMM multiplies several narrow integers in each lane, so it wins wherever its vectors are full.
+	prefersGEMM := storedType(x).Size() < 4 && n.DType == dtype.I32 && w.Dims[last] >= wide
+	if tile == nil && (prefersGEMM || !suitsDirect(w.Dims, wide)) {
 		return nil
 	}
 	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < wide; readsVectors && isRearranged(x) {
-		x = ir.NewCopy(x)
+		x = narrowly(x, ir.NewCopy)
 	}
 	if tile != nil {
 		return ir.NewTiledConv(x, w, axes, tile)
@@ -51,16 +53,22 @@ func suitsDirect(dims []int, wide int) bool {
 }
 
 // winogradTile returns the size of tile with which Winograd's method clearly beats plain sums, or nil.
-func winogradTile(n *ir.Node, isConstant bool) (best []int) {
+func (s *selector) winogradTile(n *ir.Node) (best []int) {
 	const fewestChannels, mostChannels, worthwhile = 16, 1024, 0.75
 	w, last := n.Arg(1), n.Rank()-1
 	in, out := w.Dims[last-1], w.Dims[last]
-	if n.DType != dtype.F32 || w.Dims[0] > 1 || min(in, out) < fewestChannels || in > mostChannels {
+	if n.DType != dtype.F32 && !s.suitsIntegerWinograd(n) {
+		return nil
+	}
+	if w.Dims[0] > 1 || min(in, out) < fewestChannels || in > mostChannels {
 		return nil
 	}
 	tiles := [][]int{nil}
 	for i, a := range n.ConvAxes() {
 		sizes := []int{2, 4}
+		if n.DType == dtype.I32 {
+			sizes = []int{2}
+		}
 		if taps := w.Dims[i+1]; taps == 1 {
 			sizes = []int{1}
 		} else if taps != 3 || a.Stride != 1 || a.Dilation != 1 {
@@ -80,7 +88,7 @@ func winogradTile(n *ir.Node, isConstant bool) (best []int) {
 		return nil
 	}
 	for _, tile := range tiles {
-		if cost := winogradCost(n, tile, isConstant); cost < least {
+		if cost := winogradCost(n, tile, s.isConstant(w)); cost < least {
 			best, least = tile, cost
 		}
 	}

@@ -31,6 +31,9 @@ func (s *selector) dot(n *ir.Node) *ir.Node {
 	if thin := s.thinDot(n); thin != nil || isPicked {
 		return thin
 	}
+	if signed := s.withSignedBytes(n); signed != nil {
+		return signed
+	}
 	return s.reshapeDot(n)
 }
 

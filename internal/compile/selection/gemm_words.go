@@ -25,6 +25,8 @@ func wordTypes(p *plan.Matmul, m *machine.Description) (ofA, ofB dtype.DType) {
 		return 0, 0
 	case m.DotProducts.Has(vm.U8I8Quads) && p.SegmentDepth()%4 == 0 && a == dtype.U8 && b == dtype.I8:
 		return dtype.U8, dtype.I8
+	case m.DotProducts.Has(vm.I8Quads) && p.SegmentDepth()%4 == 0 && a == dtype.I8 && b == dtype.I8:
+		return dtype.I8, dtype.I8
 	}
 	return dtype.I16, dtype.I16
 }

@@ -88,8 +88,10 @@ func (p Params) knows(index int) bool {
 
 // inRowMajor returns n stored in row-major order: once if it is constant, or else in each run.
 func (s *selector) inRowMajor(n *ir.Node) *ir.Node {
-	if derived := s.derive(n); derived != nil {
-		return derived
-	}
-	return ir.NewCopy(n)
+	return narrowly(n, func(n *ir.Node) *ir.Node {
+		if derived := s.derive(n); derived != nil {
+			return derived
+		}
+		return ir.NewCopy(n)
+	})
 }

@@ -29,7 +29,7 @@ func outputTiles(axis plan.SpatialAxis) tiling.Axis {
 // winogradBatches weighs the cache against fetching all the weights again for each batch. It has no effect on rounding.
 func winogradBatches(w *plan.Winograd, m *machine.Description) tiling.Axis {
 	cacheBytes := m.L2Cache * 5 / 8 // the rest is for the image and the result, which pass through
-	fitting := cacheBytes / (w.Points() * (w.In + w.Panels.Size) * w.DType.Size())
+	fitting := cacheBytes / (w.Points() * (w.Words() + w.Panels.Size) * w.DType.Size())
 	if weights := w.Panels.Count * w.PanelBytes(m.CacheLine); weights < cacheBytes/2 {
 		fitting = fitting * (cacheBytes - weights) / cacheBytes // so that they stay too
 	}
@@ -40,5 +40,5 @@ func winogradBatches(w *plan.Winograd, m *machine.Description) tiling.Axis {
 // winogradCycles counts, for each vector of each point, a cycle an input channel and the transforms.
 func winogradCycles(w *plan.Winograd, m *machine.Description) int {
 	const transformCycles = 16
-	return tiling.Estimate(w.Batches.Total, w.Points(), tiling.CeilDiv(w.Out, m.Lanes(w.DType)), w.In+transformCycles)
+	return tiling.Estimate(w.Batches.Total, w.Points(), tiling.CeilDiv(w.Out, m.Lanes(w.DType)), w.Words()+transformCycles)
 }

@@ -91,8 +91,11 @@ func (l *lowering) zeroPadding(n *ir.Node, axis int) {
 }
 
 // sourceAxis returns the axis of a view's argument that becomes one of its own unchanged, or -1.
+// Integers that are widened count as a view, so that a kernel can still read them narrow.
 func (l *lowering) sourceAxis(n *ir.Node, axis int) int {
 	switch {
+	case n.Widens() && n.DType.Is(dtype.Integer):
+		return axis
 	case n.Op == ir.Broadcast && n.IsPermutation():
 		return slices.Index(n.BroadcastTo(), axis)
 	case n.Op == ir.Reshape:

@@ -40,7 +40,7 @@ type pointMatrices struct {
 	point, tile int // strides
 }
 
-const f32Bytes = 4
+const wordBytes = 4
 
 // Rows no longer than this spread over enough of a cache's sets without padding.
 const mostAliasedChannels = 128
@@ -51,7 +51,7 @@ func newPointMatrices(g *gen.Generator, points, tiles, channels int) pointMatric
 		m.tile = g.Machine.Unaliased(channels)
 	}
 	m.point = g.Machine.Unaliased(tiles * m.tile)
-	m.Region = g.Reserve(points * m.point * f32Bytes)
+	m.Region = g.Reserve(points * m.point * wordBytes)
 	return m
 }
 
@@ -61,11 +61,11 @@ func PrepareWinograd(g *gen.Generator, p *plan.Winograd, known *gen.Constants) r
 		Winograd: p, rowPoints: plan.WinogradPoints(p.Along.Tile), points: p.Points(),
 		panelBytes: p.PanelBytes(g.Machine.CacheLine),
 	}
-	c.inputs = newPointMatrices(g, c.points, c.Batches.Size, p.In)
+	c.inputs = newPointMatrices(g, c.points, c.Batches.Size, p.Words())
 	c.products = newPointMatrices(g, c.points, c.Batches.Size, c.Panels.Size)
 	c.sumsRow = g.Machine.Unaliased(min(longestRun, c.Pixels.Count) * c.Pixels.Size * c.products.tile)
-	c.sums = g.Reserve(c.Rows.Size * c.sumsRow * f32Bytes)
-	c.checks = g.Reserve(longestRun * f32Bytes)
+	c.sums = g.Reserve(c.Rows.Size * c.sumsRow * wordBytes)
+	c.checks = g.Reserve(longestRun * wordBytes)
 	transformWeights := c.placeWeights(g, known)
 	c.generate(g)
 	return gen.After(transformWeights, forNeeded(&p.Conv, func(written, summed place) run.Step {
@@ -152,14 +152,18 @@ func (c *winograd) generate(g *gen.Generator) {
 	}
 	width := c.products.tile
 	c.multiply = tiling.ForLengths(c.Panels, func(channels int) *gen.Microkernel {
-		return g.Microkernel(kernel.GEMM{
-			DType: dtype.F32, BType: dtype.F32, Columns: channels, ARow: c.inputs.tile, ADepth: 1,
+		product := kernel.GEMM{
+			DType: c.DType, BType: c.DType, Columns: channels, ARow: c.inputs.tile, ADepth: 1,
 			BDepth: width, BPadded: true, CRow: width,
-		}, tileCounts...)
+		}
+		if c.isInteger() {
+			product.Words = c.PointType()
+		}
+		return g.Microkernel(product, tileCounts...)
 	})
 	c.ofResults = tiling.ForLengths(c.Panels, func(channels int) *run.Code {
 		return g.Code(kernel.Winograd{
-			Stage: kernel.OfResults, Type: dtype.F32, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
+			Stage: kernel.OfResults, Type: c.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
 			Rows: kernel.Range{End: c.points / c.rowPoints}, Columns: kernel.Range{End: c.rowPoints},
 			FromTile: width, FromRow: c.rowPoints * c.products.point, FromColumn: c.products.point, FromChannel: 1,
 			ToTile: c.Pixels.Size * width, ToRow: c.sumsRow, ToColumn: width,
@@ -168,7 +172,9 @@ func (c *winograd) generate(g *gen.Generator) {
 	c.epilogues = tiling.ForLengths(c.Panels, func(channels int) rowEpilogue {
 		return newRowEpilogue(g, &c.Conv, []int{channels}, width)
 	})
-	c.fallback = newDirect(g, &c.Conv, c.Pixels, c.Fallback, width)
+	if !c.isInteger() {
+		c.fallback = newDirect(g, &c.Conv, c.Pixels, c.Fallback, width)
+	}
 }
 
 // runAt returns the first pixel of a tile, and how many of at most count tiles from it on are in one row.
@@ -203,7 +209,7 @@ func (c *winograd) transformInputs(w *gen.Workspace, t *tileGrid, first, tiles i
 				corner := at.source(&c.Conv).offsetIn(&c.A.Access)
 				w.Args[kernel.WinogradFrom] = gen.Locate(w.Frame.Buffers, &c.A.Access, corner)
 				tile := done + start - along
-				w.Args[kernel.WinogradTo] = w.AddressOf(c.inputs.Region) + uint64(tile*c.inputs.tile*f32Bytes)
+				w.Args[kernel.WinogradTo] = w.AddressOf(c.inputs.Region) + uint64(tile*c.inputs.tile*wordBytes)
 				w.Args[kernel.WinogradTiles] = uint64(alike)
 				stretches[i].kernels.Call(w.Args)
 			}
@@ -216,14 +222,14 @@ func (c *winograd) multiplyPoints(w *gen.Workspace, panel, tiles int) {
 	_, channels := c.Panels.At(panel)
 	args := gen.MicrokernelArgs{
 		A: w.AddressOf(c.inputs.Region), B: uint64(memory.Address(c.weights(w.Frame))) + uint64(panel*c.panelBytes),
-		C: w.AddressOf(c.products.Region), Rows: tiles, Depth: c.In, AheadBytes: c.panelBytes / c.points,
+		C: w.AddressOf(c.products.Region), Rows: tiles, Depth: c.Words(), AheadBytes: c.panelBytes / c.points,
 	}
 	for range c.points {
 		args.Ahead = args.B + uint64(args.AheadBytes)
 		c.multiply.Of(channels).Call(w.Args, &args)
-		args.A += uint64(c.inputs.point * f32Bytes)
+		args.A += uint64(c.inputs.point * wordBytes)
 		args.B = args.Ahead
-		args.C += uint64(c.products.point * f32Bytes)
+		args.C += uint64(c.products.point * wordBytes)
 	}
 }
 
@@ -231,14 +237,31 @@ func (c *winograd) multiplyPoints(w *gen.Workspace, panel, tiles int) {
 func (c *winograd) finish(w *gen.Workspace, t *tileGrid, at place, tile, tiles, panel int) {
 	channel, channels := c.Panels.At(panel)
 	sums, rows := w.AddressOf(c.sums), min(c.Rows.Size, t.end.row-at.row)
-	w.Args[kernel.WinogradFrom] = w.AddressOf(c.products.Region) + uint64(tile*c.products.tile*f32Bytes)
+	w.Args[kernel.WinogradFrom] = w.AddressOf(c.products.Region) + uint64(tile*c.products.tile*wordBytes)
 	w.Args[kernel.WinogradTo] = sums
 	w.Args[kernel.WinogradChecks] = w.AddressOf(c.checks)
 	w.Args[kernel.WinogradTiles] = uint64(tiles)
 	c.ofResults.Of(channels).Call(w.Args)
 
-	// The transforms spread a NaN or an infinity over a whole tile, and can overflow.
-	// So direct sums replace such a tile.
+	if !c.isInteger() {
+		c.replaceNotFinite(w, at, rows, tiles, panel)
+	}
+	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, t.end.pixel-at.pixel)
+	for row := range rows {
+		epilogue.run(w, sums+uint64(row*c.sumsRow*wordBytes), place{at.image, at.row + row, at.pixel}, pixels, channel)
+		if at.pixel+pixels == t.end.pixel {
+			c.writeMargin(w, place{at.image, at.row + row, t.end.pixel}, t.written.pixel, panel)
+		}
+	}
+}
+
+func (c *winograd) isInteger() bool { return c.DType == dtype.I32 }
+
+// replaceNotFinite puts direct sums in place of each tile of a run that is not finite.
+// The transforms spread a NaN or an infinity over a whole tile, and can overflow.
+func (c *winograd) replaceNotFinite(w *gen.Workspace, at place, rows, tiles, panel int) {
+	channel, channels := c.Panels.At(panel)
+	sums := w.AddressOf(c.sums)
 	for i, check := range memory.As[float32](w.BytesOf(c.checks))[:tiles] {
 		if check == 0 {
 			continue
@@ -246,15 +269,8 @@ func (c *winograd) finish(w *gen.Workspace, t *tileGrid, at place, tile, tiles, 
 		pixel, partSize := i*c.Pixels.Size, c.fallback.parts[0].Outs
 		parts := kernel.Range{First: channel / partSize, End: tiling.CeilDiv(channel+channels, partSize)}
 		for row := range rows {
-			to := sums + uint64((row*c.sumsRow+pixel*c.products.tile-channel)*f32Bytes)
+			to := sums + uint64((row*c.sumsRow+pixel*c.products.tile-channel)*wordBytes)
 			c.fallback.sum(w, place{at.image, at.row + row, at.pixel + pixel}, c.Pixels.Size, parts, to)
-		}
-	}
-	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, t.end.pixel-at.pixel)
-	for row := range rows {
-		epilogue.run(w, sums+uint64(row*c.sumsRow*f32Bytes), place{at.image, at.row + row, at.pixel}, pixels, channel)
-		if at.pixel+pixels == t.end.pixel {
-			c.writeMargin(w, place{at.image, at.row + row, t.end.pixel}, t.written.pixel, panel)
 		}
 	}
 }

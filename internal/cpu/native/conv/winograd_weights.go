@@ -44,17 +44,19 @@ func (c *winograd) placeWeights(g *gen.Generator, known *gen.Constants) (first r
 	return nil
 }
 
-// transformWeights returns the step that fills c.weights. Its kernels take each input channel as a tile.
+// transformWeights returns the step that fills c.weights. Its kernels take each input channel as a tile,
+// and where several share a word, one place in the words at a time.
 func (c *winograd) transformWeights(g *gen.Generator, buffers func(f *run.Frame) [][]byte) run.Step {
 	const insPerTask, cyclesPerByte = 32, 2
 	own, s, strides, width := g.Fork(), &c.Conv, c.B.Strides, c.products.tile
+	perWord := s.In / c.Words()
 	kernels := tiling.ForLengths(c.Panels, func(channels int) *run.Code {
 		return own.Code(kernel.Winograd{
 			Stage: kernel.OfWeights, Type: c.B.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
 			Rows: kernel.Range{End: s.Down.Taps}, Columns: kernel.Range{End: s.Along.Taps},
-			FromTile: strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis],
+			FromTile: perWord * strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis],
 			FromChannel: strides[weightOutAxis],
-			ToTile:      width, ToRow: c.rowPoints * s.In * width, ToColumn: s.In * width,
+			ToTile:      width, ToRow: c.rowPoints * c.Words() * width, ToColumn: c.Words() * width,
 		})
 	})
 	g.Fail(own.Err)
@@ -64,10 +66,13 @@ func (c *winograd) transformWeights(g *gen.Generator, buffers func(f *run.Frame)
 		panel := task / ins.Count
 		channel, channels := c.Panels.At(panel)
 		in, count := ins.At(task % ins.Count)
-		first := in*strides[weightInAxis] + channel*strides[weightOutAxis]
-		w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, first)
-		w.Args[kernel.WinogradTo] = gen.AddressOf(c.weights(w.Frame)) + uint64(panel*c.panelBytes+in*width*f32Bytes)
-		w.Args[kernel.WinogradTiles] = uint64(count)
-		kernels.Of(channels).Call(w.Args)
+		to := gen.AddressOf(c.weights(w.Frame)) + uint64(panel*c.panelBytes+in/perWord*width*wordBytes)
+		for within := range perWord {
+			first := (in+within)*strides[weightInAxis] + channel*strides[weightOutAxis]
+			w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, first)
+			w.Args[kernel.WinogradTo] = to + uint64(within*c.PointType().Size())
+			w.Args[kernel.WinogradTiles] = uint64(count / perWord)
+			kernels.Of(channels).Call(w.Args)
+		}
 	})
 }
