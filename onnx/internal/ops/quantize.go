@@ -169,19 +169,3 @@ func qLinearMatMul(c *call) tensor {
 	}
 	return c.requantized(integerProduct(c.in(0), c.in(2), c.in(3), c.columnZero(5, c.in(3))), c.in(4))
 }
-
-func convInteger(a *attributes) function {
-	convolve := convolver(a)
-	return func(c *call) tensor {
-		return convolve(centred(c.in(0), c.optional(2)), centred(c.in(1), leading(c.optional(3), c.in(1).Rank())))
-	}
-}
-
-func qLinearConv(a *attributes) function {
-	convolve := convolver(a)
-	return func(c *call) tensor {
-		rank := c.in(3).Rank()
-		sums := convolve(centred(c.in(0), c.in(2)), centred(c.in(3), leading(c.in(5), rank)))
-		return c.requantized(c.biased(sums, 8), leading(c.in(4), rank-1))
-	}
-}

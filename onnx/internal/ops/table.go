@@ -250,4 +250,5 @@ func init() {
 		"ai.onnx.preview.training.Momentum": {5, many, momentum, ""},
 	}
 	maps.Copy(operators, microsoftOperators())
+	addIntegerForms(operators)
 }

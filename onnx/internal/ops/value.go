@@ -26,6 +26,9 @@ type value struct {
 	unreshaped tensor // what one whose sizes vary is a Reshape of
 	matrix     *matrix
 	fractions  []fraction
+
+	dequantized  *dequantization
+	concatenated *concatenation
 }
 
 type valueKind uint8
