@@ -62,6 +62,9 @@ func clampedLine(x tensor, slope, offset float64) tensor {
 }
 
 func shrunk(x tensor, bias, limit float64) tensor {
+	if !x.DType().IsFloat() {
+		return shrunk(x.Cast(tenon.F64), bias, limit).Cast(x.DType())
+	}
 	above := tenon.Where(x.GreaterScalar(limit), x.SubScalar(bias), x.Const(0))
 	return tenon.Where(x.LessScalar(-limit), x.AddScalar(bias), above)
 }
@@ -132,5 +135,8 @@ func overTrailing(x tensor, first int, f func(x tensor, a axis) tensor) tensor {
 }
 
 func hardmax(x tensor, a axis) tensor {
+	if x.SymbolicSize(a).Equal(sizeZero) {
+		return x
+	}
 	return tenon.Iota(x.SymbolicShape().WithDType(tenon.I64), a).Equal(x.ArgMax(a).Unsqueeze(a)).Cast(x.DType())
 }

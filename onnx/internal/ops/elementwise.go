@@ -35,10 +35,18 @@ func where(c *call) tensor { return tenon.Where(c.in(0), c.in(1), c.in(2)) }
 
 func reciprocal(x tensor) tensor { return x.Const(1).Div(x) }
 
+var signedTypes = []tenon.DType{tenon.I8, tenon.I16, tenon.I32, tenon.I64}
+
 // power allows an exponent of another type than the base's.
 func power(x, y tensor) tensor {
 	if !x.DType().IsFloat() && y.DType().IsFloat() {
 		return x.Cast(tenon.F64).Pow(y.Cast(tenon.F64)).Cast(x.DType())
+	}
+	if !x.DType().IsFloat() && slices.Contains(signedTypes, y.DType()) {
+		// A negative power rounds towards 0, unless the base is 1 or -1.
+		isNegative := y.LessScalar(0)
+		result := x.Pow(tenon.Where(isNegative, y.And(y.Const(1)), y).Cast(x.DType()))
+		return tenon.Where(isNegative.And(x.Abs().NotEqualScalar(1)), x.Const(0), result)
 	}
 	if x.DType() != y.DType() {
 		return widened(x).Pow(y.Cast(widened(x).DType())).Cast(x.DType())
@@ -59,7 +67,7 @@ func bitShift(a *attributes) function {
 		return func(c *call) tensor { return c.in(0).ShiftLeft(c.in(1)) }
 	}
 	return func(c *call) tensor {
-		if slices.Contains([]tenon.DType{tenon.I8, tenon.I16, tenon.I32, tenon.I64}, c.in(0).DType()) {
+		if slices.Contains(signedTypes, c.in(0).DType()) {
 			return c.in(0).ShiftRightArithmetic(c.in(1))
 		}
 		return c.in(0).ShiftRightLogical(c.in(1))

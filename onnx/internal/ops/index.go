@@ -48,6 +48,10 @@ var combiners = map[string]tenon.Combine{
 	"none": tenon.Overwrite, "add": tensor.Add, "mul": tensor.Mul, "max": tensor.Maximum, "min": tensor.Minimum,
 }
 
+var boolCombiners = map[string]tenon.Combine{
+	"none": tenon.Overwrite, "add": tensor.Or, "mul": tensor.And, "max": tensor.Or, "min": tensor.And,
+}
+
 // places are the elements that some indices address.
 type places struct {
 	gather  func(x tensor) tensor
@@ -60,7 +64,12 @@ func scatterer(a *attributes) func(p places, x, updates tensor) tensor {
 	if reduction == "mean" {
 		return places.mean
 	}
-	return func(p places, x, updates tensor) tensor { return p.scatter(x, updates, combiners[reduction]) }
+	return func(p places, x, updates tensor) tensor {
+		if x.DType() == tenon.Bool {
+			return p.scatter(x, updates, boolCombiners[reduction])
+		}
+		return p.scatter(x, updates, combiners[reduction])
+	}
 }
 
 // mean averages each element with its updates. It rounds integers down, and no sum overflows.

@@ -26,10 +26,17 @@ func scaledProduct(a *attributes) function {
 
 func gemm(a *attributes) function {
 	multiply, beta := scaledProduct(a), a.float("beta", 1)
+	givesMatrix, mostAxes := a.opset < 29, tenon.MaxRank
+	if givesMatrix {
+		mostAxes = 2
+	}
 	return func(c *call) tensor {
-		c.ofRank(0, 1, tenon.MaxRank)
+		c.ofRank(0, 1, mostAxes)
 		c.ofRank(1, 2, 2)
 		y := multiply(c)
+		if givesMatrix && rankOf(y) == 1 {
+			y = y.Unsqueeze(0)
+		}
 		if c.has(2) && beta != 0 {
 			y = y.Add(scaled(c.in(2), beta).BroadcastTo(y.SymbolicShape()))
 		}

@@ -13,10 +13,17 @@ func variance(x tensor, axes ...axis) tensor { return x.Var(tenon.VarOptions{}, 
 
 func batchNormalization(a *attributes) function {
 	epsilon, momentum, training := a.float("epsilon", 1e-5), a.float("momentum", 0.9), a.flag("training_mode")
-	a.fixed("spatial", 1)
+	perElement := a.int("spatial", 1) == 0
+	if a.opset < 14 {
+		// Until then, asking for the statistics was what chose training.
+		training = len(a.node.outputs) > 1 && slices.Max(a.node.outputs[1:]) != absent
+	}
 	return func(c *call) tensor {
-		input := c.ofRank(0, 2, tenon.MaxRank)
+		input := c.ofRank(0, 1, tenon.MaxRank)
 		x := widened(input)
+		if perElement || x.Rank() == 1 {
+			x = reshapedTo(x, x.SymbolicSize(0), countOf(c.sizes(0)[1:]))
+		}
 		mean, spread := c.perChannel(3, x), c.perChannel(4, x)
 		if training {
 			others := append(span(2, x.Rank()), 0, tenon.Keep)
@@ -26,9 +33,11 @@ func batchNormalization(a *attributes) function {
 				return current
 			}
 			mean, spread = update(3, mean, x.Mean(others...)), update(4, spread, variance(x, others...))
+			c.set(3, mean.Flatten().Cast(input.DType()))
+			c.set(4, spread.AddScalar(epsilon).Rsqrt().Flatten().Cast(input.DType())) // as ONNX Runtime saves it
 		}
 		scale := c.perChannel(1, x).Div(spread.AddScalar(epsilon).Sqrt())
-		return x.Sub(mean).Mul(scale).Add(c.perChannel(2, x)).Cast(input.DType())
+		return x.Sub(mean).Mul(scale).Add(c.perChannel(2, x)).Cast(input.DType()).ReshapeTo(input.SymbolicShape())
 	}
 }
 
@@ -173,6 +182,13 @@ func meanVarianceNormalization(a *attributes) function {
 	if list == nil {
 		list = []int{0, 2, 3}
 	}
+	divides := true
+	if a.opset < 9 {
+		divides = a.int("normalize_variance", 1) != 0
+		if a.flag("across_channels") {
+			list = []int{}
+		}
+	}
 	return func(c *call) tensor {
 		x := c.in(0)
 		axes := axesOf(list, x.Rank())
@@ -180,6 +196,9 @@ func meanVarianceNormalization(a *attributes) function {
 			axes = span(0, x.Rank())
 		}
 		axes = append(axes, tenon.Keep)
+		if !divides {
+			return x.Sub(x.Mean(axes...))
+		}
 		return x.Sub(x.Mean(axes...)).Div(variance(x, axes...).Sqrt().AddScalar(epsilon))
 	}
 }

@@ -9,12 +9,46 @@ import (
 // pooler reads what the pools have in common.
 func pooler(a *attributes) func(x tensor) ([]int, tenon.PoolOptions) {
 	declared, ceil := readWindow(a.require("kernel_shape")), a.flag("ceil_mode")
+	padsShortAxes := a.opset < 19 // since then, what sticks out does not count in a mean
 	return func(x tensor) ([]int, tenon.PoolOptions) {
 		w := declared.overPool(spatialSizes(x))
+		for i, size := range spatialSizes(x) {
+			// ONNX Runtime's count of places rounds towards 0, so a window may stick out by less than a stride.
+			switch missing := w.shortfall(i, size); {
+			case ceil || missing == 0 || missing >= w.strides[i]:
+			case padsShortAxes:
+				w.after[i] += missing
+			default:
+				w.sizes = slices.Clone(w.sizes)
+				w.sizes[i] = max(w.sizes[i]-ceilDiv(missing, w.dilations[i]), 1)
+				w.strides[i] = max(w.strides[i], w.dilations[i])
+			}
+		}
 		return w.sizes, tenon.PoolOptions{
 			Stride: w.strides, Dilation: w.dilations, Padding: w.before, PaddingAfter: w.after, Ceil: ceil,
 		}
 	}
+}
+
+// shortfall is how many elements an axis lacks, with its padding, to hold the kernel.
+func (w window) shortfall(i int, size tenon.Size) int {
+	needed := tenon.FixedSize(w.reach(i) - w.before[i] - w.after[i])
+	if !size.Less(needed) {
+		return 0
+	}
+	return needed.Sub(size).Int()
+}
+
+// emptiedIfShort removes the elements of each axis on which ONNX's formula gives a pool no places.
+// Where it gives fewer still, the pool fails.
+func emptiedIfShort(x tensor, sizes []int, o tenon.PoolOptions) tensor {
+	w := window{sizes: sizes, dilations: o.Dilation, before: o.Padding, after: o.PaddingAfter}
+	for i, size := range spatialSizes(x) {
+		if w.shortfall(i, size)/o.Stride[i] == 1 {
+			x = x.Slice(axis(2+i), 0, 0)
+		}
+	}
+	return x
 }
 
 func averagePool(a *attributes) function {
@@ -22,7 +56,7 @@ func averagePool(a *attributes) function {
 	return func(c *call) tensor {
 		sizes, o := place(c.in(0))
 		o.ExcludePadding = !countPadding
-		return c.in(0).AvgPool(sizes, o)
+		return emptiedIfShort(c.in(0), sizes, o).AvgPool(sizes, o)
 	}
 }
 
@@ -31,6 +65,7 @@ func maxPool(a *attributes) function {
 	return func(c *call) tensor {
 		x := c.in(0)
 		sizes, o := place(x)
+		x = emptiedIfShort(x, sizes, o)
 		if c.wants(1) {
 			found, spatial := x.ArgMaxPool(sizes, o), fixedSpatialSizes(x)
 			if columnMajor {
@@ -55,7 +90,8 @@ func lpPool(a *attributes) function {
 	place, p := pooler(a), a.count("p", 2)
 	return func(c *call) tensor {
 		sizes, o := place(c.in(0))
-		return byPowers(c.in(0), p, func(x tensor) tensor { return x.ReduceWindow(sizes, tensor.Add, o) })
+		x := emptiedIfShort(c.in(0), sizes, o)
+		return byPowers(x, p, func(x tensor) tensor { return x.ReduceWindow(sizes, tensor.Add, o) })
 	}
 }
 

@@ -11,10 +11,7 @@ var gateActivations = map[string]activation{
 	"relu": withNothing(tensor.Relu), "tanh": withNothing(tensor.Tanh), "sigmoid": withNothing(tensor.Sigmoid),
 	"softsign": withNothing(softsign), "softplus": withNothing(tensor.Softplus),
 	"leakyrelu": leakyRelu, "thresholdedrelu": thresholdedRelu, "elu": elu, "hardsigmoid": hardSigmoid,
-	"affine": {[]parameter{{"alpha", 1}, {"beta", 0}}, line},
-	"scaledtanh": {[]parameter{{"alpha", 1}, {"beta", 1}}, func(x tensor, alpha, beta float64) tensor {
-		return x.MulScalar(beta).Tanh().MulScalar(alpha)
-	}},
+	"affine": affine, "scaledtanh": scaledTanh,
 }
 
 // readActivations gives each one that takes a parameter the next in that parameter's list.
@@ -205,5 +202,10 @@ func (c cell) run(step stepper, xs tensor, initial []tensor, lengths tensor, bac
 		}
 		return next, tenon.Where(active, next[0], next[0].Const(0))
 	}, initial, inputs, 0)
+	if present(lengths) {
+		// As in ONNX Runtime, an entry of no length ends with zeros, not with its initial state.
+		hasRun := lengths.GreaterScalar(0).Unsqueeze(-1)
+		final = mapped(final, func(t tensor) tensor { return tenon.Where(hasRun, t, t.Const(0)) })
+	}
 	return append([]tensor{reversedIf(backward, ys)}, final...)
 }

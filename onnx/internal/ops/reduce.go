@@ -23,9 +23,9 @@ func readReduction(a *attributes, axesAreInputSince int64) reducing {
 
 func (r reducing) apply(c *call, f reducer) tensor {
 	x := c.in(0)
-	axes := axesOf(r.readAxes(c), x.Rank())
+	axes := distinctAxes(r.readAxes(c), max(x.Rank(), 1)) // a single number counts as a vector
 	switch {
-	case len(axes) == 0 && r.noneIsNone:
+	case len(axes) == 0 && r.noneIsNone, x.Rank() == 0:
 		// Each element is reduced alone, which still squares it or takes its logarithm.
 		return f(x.Flatten().Unsqueeze(-1), -1).Cast(x.DType()).ReshapeTo(x.SymbolicShape())
 	case len(axes) == 0:
@@ -35,6 +35,13 @@ func (r reducing) apply(c *call, f reducer) tensor {
 		axes = append(axes, tenon.Keep)
 	}
 	return f(x, axes...).Cast(x.DType()) // ONNX does not widen a total of small integers
+}
+
+// distinctAxes is axesOf for a list that may name an axis twice.
+func distinctAxes(list []int, rank int) []axis {
+	axes := mapped(list, func(a int) axis { return axis(position(a, rank)) })
+	slices.Sort(axes)
+	return slices.Compact(axes)
 }
 
 // reduction is an operator whose axes became an input when those of all but ReduceSum did.
@@ -55,7 +62,7 @@ func reductionOfSizes(axesAreInputSince int64, f reducer, combine func(a, b inte
 			if h == nil || h.scalar || len(h.ints) == 0 || h.dtype == tenon.Bool || r.noneIsNone {
 				return r.apply(c, f)
 			}
-			axesOf(r.readAxes(c), 1)
+			distinctAxes(r.readAxes(c), 1)
 			total := h.ints[0]
 			for _, n := range h.ints[1:] {
 				total = combine(total, n)
@@ -75,23 +82,24 @@ func inFloats(f reducer) reducer {
 	}
 }
 
-// orIfEmpty gives a reducer a result for no elements: an infinity, or the nearest that the type has.
-func orIfEmpty(f reducer, infinity float64) reducer {
+// orIfEmpty gives a reducer a result for no elements, or the nearest to it that the type has.
+func orIfEmpty(f reducer, result float64) reducer {
 	return func(x tensor, axes ...axis) tensor {
 		isEmpty := func(a axis) bool { return a != tenon.Keep && x.SymbolicSize(a).Equal(sizeZero) }
 		switch {
 		case !slices.ContainsFunc(axes, isEmpty):
 			return f(x, axes...)
 		case x.DType() == tenon.Bool:
-			return tenon.Scalar(infinity > 0).BroadcastTo(x.Sum(axes...).SymbolicShape())
+			return tenon.Scalar(result > 0).BroadcastTo(x.Sum(axes...).SymbolicShape())
 		}
-		return tenon.Scalar(infinity).Cast(x.DType()).BroadcastTo(x.Sum(axes...).SymbolicShape())
+		return tenon.Scalar(result).Cast(x.DType()).BroadcastTo(x.Sum(axes...).SymbolicShape())
 	}
 }
 
 var (
 	greatest  = orIfEmpty(tensor.Max, math.Inf(-1))
 	least     = orIfEmpty(tensor.Min, math.Inf(1))
+	average   = orIfEmpty(inFloats(tensor.Mean), 0)
 	logSumExp = orIfEmpty(inFloats(tensor.LogSumExp), math.Inf(-1))
 )
 
@@ -116,6 +124,9 @@ func argExtreme(find func(x tensor, a axis) tensor) builder {
 		at, keep, lastTie := a.int("axis", 0), a.int("keepdims", 1) != 0, a.flag("select_last_index")
 		return func(c *call) tensor {
 			x := c.in(0)
+			if x.Rank() == 0 {
+				return find(x.Flatten(), axis(position(at, 1)))
+			}
 			over := axisOf(x, at)
 			found := find(x, over)
 			if lastTie {

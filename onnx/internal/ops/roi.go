@@ -57,3 +57,31 @@ func roiAlign(a *attributes) function {
 		return regions.joined()
 	}
 }
+
+// maxRoiPool gives 0 for a bin that lies outside the image.
+func maxRoiPool(a *attributes) function {
+	bins, scale := perAxis("pooled_shape", a.require("pooled_shape").ints("pooled_shape"), 2, 0), a.float("spatial_scale", 1)
+	if min(bins[0], bins[1]) < 1 {
+		fail("pooled_shape is %v, but must be positive", bins)
+	}
+	return func(c *call) tensor {
+		x, regions := c.ofRank(0, 4, 4), c.ofRank(1, 2, 2).Cast(tenon.F32)
+		lowest := x.Const(math.Inf(-1))
+		_, pooled := tenon.Scan(func(_ struct{}, region tensor) (struct{}, tensor) {
+			y, corners := x.Take(0, region.Index(0, 0).Cast(tenon.I64)), region.Slice(0, 1, 5).MulScalar(scale).RoundAway()
+			rows := inBins(corners.Index(0, 1), corners.Index(0, 3), bins[0], x.SymbolicSize(2))
+			columns := inBins(corners.Index(0, 0), corners.Index(0, 2), bins[1], x.SymbolicSize(3))
+			y = tenon.Where(rows.Unsqueeze(-1), y.Unsqueeze(1), lowest).Max(2)
+			y = tenon.Where(columns, y.Unsqueeze(2), lowest).Max(3)
+			return struct{}{}, tenon.Where(rows.Any(1, tenon.Keep).And(columns.Any(1)), y, y.Const(0))
+		}, struct{}{}, regions, 0)
+		return pooled
+	}
+}
+
+// inBins reports, as {bin, element}, which elements of an axis each bin of the stretch from first to final holds.
+func inBins(first, final tensor, bins int, size tenon.Size) tensor {
+	width := final.Sub(first).AddScalar(1).MaximumScalar(1).Div(first.Const(float64(bins)))
+	bin, at := iota64(bins).Cast(tenon.F32).Unsqueeze(1), indicesTo(size).Cast(tenon.F32).Sub(first)
+	return at.GreaterEqual(bin.Mul(width).Floor()).And(at.Less(bin.AddScalar(1).Mul(width).Ceil()))
+}

@@ -39,7 +39,8 @@ func compress(a *attributes) function {
 	choose := axisOrFlat(a)
 	return func(c *call) tensor {
 		x, at := choose(c.in(0))
-		return x.Compress(at, c.evaluated(c.in(1)))
+		mask := c.evaluated(c.in(1)).Flatten()
+		return x.Compress(at, c.evaluated(mask.Slice(0, 0, min(mask.Size(0), x.Size(at)))))
 	}
 }
 

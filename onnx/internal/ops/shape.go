@@ -47,7 +47,7 @@ func squeeze(a *attributes) function {
 	readAxes := a.intsOrInput("axes", 1, 13)
 	return func(c *call) tensor {
 		old := c.sizes(0)
-		axes := axesOf(readAxes(c), len(old))
+		axes := distinctAxes(readAxes(c), len(old))
 		var sizes []tenon.Size
 		for i, size := range old {
 			switch listed := slices.Contains(axes, axis(i)); {
@@ -96,12 +96,30 @@ func concat(a *attributes) function {
 			return c.setHost(in[0].dtype, false, slices.Concat(parts...))
 		}
 		c.runIfMany(len(c.inputs))
-		j := joiner{evaluation: c.evaluation, axis: axisOf(c.in(0), at)}
-		for _, t := range c.all() {
+		parts := withoutEmpty(c.all(), at)
+		j := joiner{evaluation: c.evaluation, axis: axisOf(parts[0], at)}
+		for _, t := range parts {
 			j.add(t)
 		}
 		return j.joined()
 	}
+}
+
+// withoutEmpty drops the parts that add nothing to an axis, whatever their shapes: a cache that PyTorch starts as
+// torch.tensor([]) has one axis. If all are empty, it keeps those of the highest rank.
+func withoutEmpty(parts []tensor, at int) []tensor {
+	isEmpty := func(t tensor) bool {
+		over := axis(0)
+		if rankOf(t) != 1 {
+			over = axisOf(t, at)
+		}
+		return !t.SymbolicSize(over).Varies() && t.Size(over) == 0
+	}
+	if kept := slices.DeleteFunc(slices.Clone(parts), isEmpty); len(kept) > 0 {
+		return kept
+	}
+	rank := slices.Max(mapped(parts, tensor.Rank))
+	return slices.DeleteFunc(parts, func(t tensor) bool { return t.Rank() < rank })
 }
 
 func split(a *attributes) function {

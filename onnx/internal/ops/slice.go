@@ -12,6 +12,10 @@ func sliceBounds(size, start, end tenon.Size, step int) (first, count tenon.Size
 	lowest, highest := sizeZero, size
 	if step < 0 {
 		lowest, highest = tenon.FixedSize(-1), size.Sub(sizeOne)
+		// ONNX Runtime reads the largest integer as "to the end" in either direction.
+		if !end.Varies() && (end.Int() == math.MaxInt32 || end.Int() == math.MaxInt) {
+			end = tenon.FixedSize(math.MinInt)
+		}
 	}
 	// Each bound is compared before it meets a size in a sum, which one that means "to the end" would fix.
 	clamped := func(bound, lowest tenon.Size) tenon.Size {
