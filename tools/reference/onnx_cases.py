@@ -5,6 +5,7 @@ published FOLDER  published models, at several shapes
 """
 
 import argparse
+import copy
 import re
 import zipfile
 from collections.abc import Iterator
@@ -39,6 +40,12 @@ def data_sets(model: bytes | Path, feeds: list[Feed]) -> Iterator[tuple[str, byt
                 yield f"test_data_set_{number}/{kind}_{i}.pb", tensor.SerializeToString()
 
 
+def write_data_sets(model: Path, feeds: list[Feed]) -> None:
+    for file, data in data_sets(model, feeds):
+        (model.parent / file).parent.mkdir(exist_ok=True)
+        (model.parent / file).write_bytes(data)
+
+
 def random_feed(graph: onnx.GraphProto, rng: np.random.Generator, free_size: int) -> Feed:
     """Floats are normal, bytes take any value, and other integers are 0, 1 or 2."""
     feed = {}
@@ -63,19 +70,24 @@ def store_weights(graph: onnx.GraphProto, rng: np.random.Generator) -> None:
 
 
 def small_cases() -> Iterator[tuple[str, bytes]]:
-    """A case starts with "== NAME OPSET". One with a named axis runs at three sizes, or in varying.txt at many."""
+    """A case starts with "== NAME OPSET". One with a named axis runs at three sizes, or in varying.txt at many.
+
+    If ONNX Runtime cannot run it on a CPU, a graph with the same meaning follows, after "-- computed as".
+    """
     for path in sorted(GRAPHS.glob("*.txt")):
         parts = re.split(r"^== (\w+) (\d+)\n", path.read_text(), flags=re.MULTILINE)[1:]
         for name, opset, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             try:
-                model = onnx.parser.parse_model(HEADER.format(opset) + text)
+                graphs = text.split("-- computed as\n")
+                model, reference = (onnx.parser.parse_model(HEADER.format(opset) + graphs[i]) for i in (0, -1))
                 varies = any(dim.dim_param for port in model.graph.input for dim in port.type.tensor_type.shape.dim)
                 rng = np.random.default_rng(list(name.encode()))
+                store_weights(reference.graph, copy.deepcopy(rng))
                 store_weights(model.graph, rng)
                 sizes = MANY_SIZES if path.stem == "varying" else [3, 1, 6] if varies else [0]
                 feeds = [random_feed(model.graph, rng, size) for size in sizes]
                 data = model.SerializeToString()
-                for file, contents in [("model.onnx", data), *data_sets(data, feeds)]:
+                for file, contents in [("model.onnx", data), *data_sets(reference.SerializeToString(), feeds)]:
                     yield f"{name}/{file}", contents
             except Exception as error:
                 error.add_note(f"in case {name} of {path.name}")

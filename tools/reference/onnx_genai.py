@@ -1,4 +1,4 @@
-"""Write small decoders with random weights as onnxruntime-genai's builder does, with what ONNX Runtime computes of each.
+"""Write small random decoders as onnxruntime-genai's builder does, with what ONNX Runtime computes of each.
 
 Each goes to FOLDER/MODEL-PRECISION, in the layout of ONNX's own tests. Its data are a prompt, and then steps of
 decoding with the cache that the step before gave.
@@ -17,13 +17,13 @@ import onnxruntime_genai
 import tokenizers
 import torch
 import transformers
-from onnx_cases import Feed, data_sets
+from onnx_cases import Feed, write_data_sets
 
 # The builder imports its neighbours as a script does.
 sys.path.insert(0, str(Path(onnxruntime_genai.__file__).with_name("models")))
 import builder
 
-VOCABULARY, PROMPT, STEPS = 256, 9, 3
+VOCABULARY, PROMPT, STEPS, WINDOW = 256, 9, 3, 4
 SIZES = {
     "vocab_size": VOCABULARY,
     "hidden_size": 64,
@@ -37,24 +37,27 @@ SIZES = {
     "eos_token_id": 2,
     "pad_token_id": 0,
 }
-WINDOWED = {"head_dim": 16, "sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]}
-LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [2.0] * 8, "rope_theta": 1e4}
+WINDOWED = {"head_dim": 16, "sliding_window": WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+LONG_ROPE = {"type": "longrope", "short_factor": [1.0] * 8, "long_factor": [2.0] * 8, "rope_theta": 1e4}
 MODELS: dict[str, dict[str, Any]] = {
     "llama": {"tie_word_embeddings": True},
-    "mistral": {"sliding_window": 4},
+    "mistral": {"sliding_window": WINDOW},
     "qwen2": {},
     "qwen3": {"head_dim": 32},
     "gemma2": WINDOWED,
-    "gemma3_text": WINDOWED,
     "phi": {"num_key_value_heads": 4, "hidden_size": 128},
     "phi3": {"original_max_position_embeddings": PROMPT + 1, "rope_parameters": LONG_ROPE},
     "gpt_oss": WINDOWED | {"num_local_experts": 4, "num_experts_per_tok": 2},
-    "lfm2": {"layer_types": ["conv", "full_attention"], "block_auto_adjust_ff_dim": False},
+    "lfm2_moe": {"layer_types": ["conv", "full_attention"], "num_dense_layers": 1, "num_experts": 8, "moe_intermediate_size": 64},
 }
 PRECISIONS = {
     "fp32": ("fp32", []),
     "int4": ("int4", []),
     "int4_exact": ("int4", ["accuracy_level=0"]),
+    "int4_asymmetric": ("int4", ["accuracy_level=0", "is_symmetric=false", "op_types_to_quantize=MatMul/Gather"]),
+    "int4_qdq": ("int4", ["use_qdq=true"]),
+    "int4_k": ("int4", ["accuracy_level=0", "algo_config=k_quant_mixed"]),
+    "int8": ("int8", ["accuracy_level=0"]),
 }
 
 
@@ -78,7 +81,7 @@ def build(kind: str, precision: str, folder: Path) -> None:
 def empty_cache(session: onnxruntime.InferenceSession, kind: str) -> Feed:
     sizes = SIZES | MODELS[kind]
     head = sizes.get("head_dim", sizes["hidden_size"] // sizes["num_attention_heads"])
-    named = {"batch_size": 1, "past_sequence_length": 0, "kv_cache_dim": head}
+    named = {"batch_size": 1, "past_sequence_length": 0, "past_sliding_length": WINDOW, "kv_cache_dim": head}
     ports = [port for port in session.get_inputs() if port.name.startswith("past")]
     return {port.name: np.zeros([named.get(size, size) for size in port.shape], np.float32) for port in ports}
 
@@ -99,10 +102,10 @@ def decoding(path: Path, kind: str) -> Iterator[Feed]:
 def write_case(folder: Path) -> None:
     kind, precision = folder.name.split("-")
     build(kind, precision, folder)
+    for unused in folder.glob("*.json"):
+        unused.unlink()
     path = folder / "model.onnx"
-    for file, data in data_sets(path, list(decoding(path, kind))):
-        (folder / file).parent.mkdir(exist_ok=True)
-        (folder / file).write_bytes(data)
+    write_data_sets(path, list(decoding(path, kind)))
 
 
 def main() -> None:

@@ -18,11 +18,12 @@ import onnxruntime
 import torch
 import torchvision
 from huggingface_hub import hf_hub_download
-from onnx_cases import Feed, data_sets, minilm_feed
+from onnx_cases import Feed, minilm_feed, write_data_sets
 from onnxruntime import GraphOptimizationLevel, quantization
 from onnxruntime.quantization import QuantFormat, QuantType, matmul_nbits_quantizer
 from onnxruntime.quantization.matmul_bnb4_quantizer import MatMulBnb4Quantizer
 from onnxruntime.transformers.optimizer import optimize_model
+from torch.nn import functional
 
 
 @dataclass
@@ -32,31 +33,61 @@ class Source:
 
 
 Method = Callable[[Source, Path], None]
+OPSET = 21
 
 
 def exported(module: torch.nn.Module, shapes: list[tuple[int, ...]], path: Path) -> Source:
-    """Export a module of one input, whose first axis varies."""
+    """Export a module of one input, which varies along the axes where the shapes differ."""
     rng = np.random.default_rng(0)
     feeds: list[Feed] = [{"x": rng.standard_normal(shape, np.float32)} for shape in shapes]
     example = (torch.from_numpy(feeds[0]["x"]),)
-    torch.onnx.export(module.eval(), example, path, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False)
+    varying = {axis: f"size_{axis}" for axis, sizes in enumerate(zip(*shapes, strict=True)) if len(set(sizes)) > 1}
+    torch.onnx.export(module.eval(), example, path, input_names=["x"], dynamic_axes={"x": varying}, dynamo=False)
     return Source(path, feeds)
 
 
-def image_model(name: str, path: Path) -> Source:
+def image_model(architecture: str, path: Path) -> Source:
     """The weights are random. The batch norms are fitted to them, or the activations would die away."""
-    model = torchvision.models.get_model(name)
+    model = torchvision.models.get_model(architecture)
+    for name, parameter in model.named_parameters():
+        if name.endswith("bias"):  # the exporter would share those that are equal, which the quantiser cannot take
+            torch.nn.init.normal_(parameter, std=0.1)
     torch.optim.swa_utils.update_bn([torch.randn(8, 3, 64, 64)], model)
     return exported(model, [(1, 3, 64, 64), (3, 3, 64, 64)], path)
 
 
+class SmallNetwork(torch.nn.Module):
+    """Has most of what the optimiser fuses or puts in blocks of channels."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first, self.second = torch.nn.Conv2d(3, 16, 3, padding=1), torch.nn.Conv2d(16, 16, 1)
+        self.depthwise, self.grouped = torch.nn.Conv2d(16, 16, 3, padding=1, groups=16), torch.nn.Conv2d(32, 16, 1, groups=2)
+        self.last, self.classes = torch.nn.Conv2d(16, 5, 1), torch.nn.Linear(16, 4)
+
+    def forward(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        x = self.first(x).relu()
+        x = (self.second(functional.relu6(self.depthwise(x))) + x).relu()
+        nearest = functional.interpolate(functional.max_pool2d(x, 2), scale_factor=2)
+        linear = functional.interpolate(functional.avg_pool2d(x, 2), scale_factor=2, mode="bilinear")
+        means = functional.adaptive_avg_pool2d(x, 1)
+        x = self.grouped(torch.cat([nearest, linear], 1)).sigmoid() + means
+        return self.last(x).permute(0, 2, 3, 1), self.classes(means.flatten(1)).relu()
+
+
+def small_network(path: Path) -> Source:
+    return exported(SmallNetwork(), [(1, 3, 4, 6), (2, 3, 6, 4), (3, 3, 8, 4)], path)
+
+
 def lstm(path: Path) -> Source:
-    return exported(torch.nn.LSTM(24, 32, num_layers=2, bidirectional=True), [(7, 2, 24), (12, 2, 24)], path)
+    return exported(torch.nn.LSTM(6, 8, num_layers=2, bidirectional=True), [(7, 2, 6), (12, 2, 6)], path)
 
 
-def minilm(_: Path) -> Source:
+def minilm(path: Path) -> Source:
+    """The published file is of opset 11, which has no scales for channels and no 4-bit integers."""
     rng = np.random.default_rng(0)
-    path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    published = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    onnx.save(onnx.version_converter.convert_version(published, OPSET), path)
     return Source(path, [minilm_feed(rng, 1, 16), minilm_feed(rng, 3, 21)])
 
 
@@ -106,6 +137,7 @@ MODELS: dict[str, Callable[[Path], Source]] = {
     "mobilenet2": partial(image_model, "mobilenet_v2"),
     "mobilenet3": partial(image_model, "mobilenet_v3_small"),
     "squeezenet": partial(image_model, "squeezenet1_1"),
+    "small": small_network,
     "lstm": lstm,
     "minilm": minilm,
 }
@@ -144,9 +176,7 @@ def write_case(source: Source, methods: list[str], folder: Path) -> None:
         rewritten = folder / "rewritten.onnx"
         METHODS[method](source, rewritten)
         source = Source(rewritten.replace(path), source.feeds)
-    for file, data in data_sets(path, source.feeds):
-        (folder / file).parent.mkdir(exist_ok=True)
-        (folder / file).write_bytes(data)
+    write_data_sets(path, source.feeds)
 
 
 def main() -> None:

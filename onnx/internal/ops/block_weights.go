@@ -19,13 +19,16 @@ type blockWeights struct {
 func packedWeights(data, scale, zero tensor, rows, blocks, block, bits int) blockWeights {
 	switch {
 	case !present(zero):
-		zero = tenon.Full(tenon.NewShape(tenon.F32, rows, blocks), float64(int(1)<<(bits-1)))
+		zero = tenon.Full(tenon.NewShape(tenon.F32, rows, blocks), middle(bits))
 	case zero.DType() == tenon.U8:
 		zero = unpacked(zero.Reshape(rows, tenon.Auto), bits).Slice(1, 0, blocks)
 	}
 	levels := unpacked(data.Reshape(rows, tenon.Auto), bits).Slice(1, 0, blocks*block).Reshape(rows, blocks, block)
 	return blockWeights{levels, scale.Reshape(rows, blocks, 1), zero.Reshape(rows, blocks, 1)}
 }
+
+// middle is the zero point of symmetric weights.
+func middle(bits int) float64 { return float64(int(1) << (bits - 1)) }
 
 // unpacked cuts the bytes along the last axis into numbers of so many bits, the lowest first.
 func unpacked(x tensor, bits int) tensor {
@@ -92,7 +95,9 @@ func allowsBytes(a *attributes) bool {
 }
 
 // weights returns what the given inputs hold. They are packed as F32 if they can be, and otherwise expanded to dt.
-func (p *packer) weights(c *call, inputs []int, dt tenon.DType, sizes []int, block int, parts func() blockWeights) tensor {
+func (p *packer) weights(
+	c *call, inputs []int, dt tenon.DType, sizes []int, block int, parts func() blockWeights,
+) tensor {
 	varies := func(i int) bool { return c.has(i) && !c.inputs[i].shared }
 	wouldRound := p.exact && c.mode != tracing // only the model's own stages are compiled with the option against it
 	fits := block%quant.GroupLength == 0 && last(sizes)%quant.GroupLength == 0 && dt != tenon.F64

@@ -45,7 +45,7 @@ func gatherBlockQuantized(a *attributes) function {
 		if c.has(3) {
 			y = y.Sub(spread(c.ofRank(3, data.Rank(), data.Rank())).SliceSized(-1, sizeZero, y.SymbolicSize(-1), 1))
 		} else if isPacked {
-			y = y.SubScalar(float64(int(1) << (bits - 1)))
+			y = y.SubScalar(middle(bits))
 		}
 		y = y.Mul(spread(c.ofRank(2, data.Rank(), data.Rank())))
 		for range data.Rank() - 1 - int(from) {
