@@ -13,13 +13,13 @@ func (c *call) zeroPoint(i int, like tensor) tensor {
 // single returns an input that has one element, with no axes.
 func (c *call) single(i int) tensor { return c.in(i).Reshape() }
 
+// qLinearAdd sums in ONNX Runtime's order, since one step that is rounded the other way spreads through later layers.
 func qLinearAdd(c *call) tensor {
-	term := func(first int) tensor {
-		x := c.in(first)
-		steps := x.Cast(tenon.F32).Sub(c.zeroPoint(first+2, x).Reshape().Cast(tenon.F32))
-		return steps.Mul(c.single(first + 1).Div(c.single(6)))
-	}
-	return quantized(term(0).Add(term(3)), c.zeroPoint(7, c.in(0)).Reshape(), true)
+	zero := func(i int) tensor { return c.zeroPoint(i, c.in(0)).Reshape().Cast(tenon.F32) }
+	ratio := func(first int) tensor { return c.single(first + 1).Div(c.single(6)) }
+	term := func(first int) tensor { return c.in(first).Cast(tenon.F32).Mul(ratio(first)) }
+	offset := zero(7).Sub(zero(2).Mul(ratio(0)).Add(zero(5).Mul(ratio(3))))
+	return term(0).Add(term(3).Add(offset)).Round().Cast(c.in(0).DType())
 }
 
 func qGemm(a *attributes) function {
