@@ -48,7 +48,12 @@ MODELS: dict[str, dict[str, Any]] = {
     "phi": {"num_key_value_heads": 4, "hidden_size": 128},
     "phi3": {"original_max_position_embeddings": PROMPT + 1, "rope_parameters": LONG_ROPE},
     "gpt_oss": WINDOWED | {"num_local_experts": 4, "num_experts_per_tok": 2},
-    "lfm2_moe": {"layer_types": ["conv", "full_attention"], "num_dense_layers": 1, "num_experts": 8, "moe_intermediate_size": 64},
+    "lfm2_moe": {
+        "layer_types": ["conv", "full_attention"],
+        "num_dense_layers": 1,
+        "num_experts": 8,
+        "moe_intermediate_size": 64,
+    },
 }
 PRECISIONS = {
     "fp32": ("fp32", []),

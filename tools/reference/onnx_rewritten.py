@@ -62,7 +62,10 @@ class SmallNetwork(torch.nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.first, self.second = torch.nn.Conv2d(3, 16, 3, padding=1), torch.nn.Conv2d(16, 16, 1)
-        self.depthwise, self.grouped = torch.nn.Conv2d(16, 16, 3, padding=1, groups=16), torch.nn.Conv2d(32, 16, 1, groups=2)
+        self.depthwise, self.grouped = (
+            torch.nn.Conv2d(16, 16, 3, padding=1, groups=16),
+            torch.nn.Conv2d(32, 16, 1, groups=2),
+        )
         self.last, self.classes = torch.nn.Conv2d(16, 5, 1), torch.nn.Linear(16, 4)
 
     def forward(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -108,7 +111,7 @@ def dynamic(source: Source, path: Path, **options: Any) -> None:
     quantization.quantize_dynamic(onnx.load(source.path), path, extra_options=extra, **options)
 
 
-class Calibration(quantization.CalibrationDataReader):
+class Calibration:
     def __init__(self, feeds: list[Feed]) -> None:
         self.feeds = iter(feeds)
 
