@@ -83,7 +83,7 @@ func init() {
 		"DFT":                       {1, 3, dft, ""},
 		"DeformConv":                {3, 5, deformConv, "Two spatial axes"},
 		"DepthToSpace":              {1, 1, depthToSpace, ""},
-		"DequantizeLinear":          {2, 3, dequantizeLinear, ""},
+		"DequantizeLinear":          {2, 3, keepingBlocks(dequantizeLinear), ""},
 		"DequantizePacked":          {1, 1, dequantizePacked, "No IQ1, IQ2 or IQ3 formats"},
 		"Det":                       {1, 1, plain(determinant), "Up to 256 by 256"},
 		"Div":                       {2, 2, chained(tensor.Div), ""},
