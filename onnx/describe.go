@@ -29,7 +29,8 @@ func Describe(path string) (Description, error) {
 		return Description{}, fmt.Errorf("onnx: %s: %w", path, err)
 	}
 	d, isWeight := Description{Metadata: file.Metadata}, map[string]bool{}
-	_, d.Problem = newModel(data, store, Options{})
+	model, problem := newModel(data, store, Options{})
+	d.Problem = problem
 	// What is wrong with a declaration is in Problem, and so the errors below add nothing.
 	for _, t := range file.Graph.Initializers {
 		port := Port{Name: t.Name, Sizes: []int{}, Names: make([]string, len(t.Dims))}
@@ -41,12 +42,15 @@ func Describe(path string) (Description, error) {
 	}
 	for _, info := range file.Graph.Inputs {
 		if port, _ := declaredPort(info); !isWeight[port.Name] {
-			d.Inputs = append(d.Inputs, port)
+			d.Inputs = append(d.Inputs, port.Port)
 		}
 	}
 	for _, info := range file.Graph.Outputs {
 		port, _ := declaredPort(info)
-		d.Outputs = append(d.Outputs, port)
+		d.Outputs = append(d.Outputs, port.Port)
+	}
+	if problem == nil {
+		d.Outputs = model.Outputs() // which have their keys
 	}
 	return d, nil
 }

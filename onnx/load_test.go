@@ -72,7 +72,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		`tensor "y": {3,f32} takes 12 bytes, but it has 4`:            modelOf(message(5, integer(1, 3), integer(2, f32), text(8, "y"), text(9, "four")), y),
 		"an axis of size -1":                                          modelOf(message(5, integer(1, -1), integer(2, f32), text(8, "y")), y),
 		"9 axes, and the limit is 8":                                  modelOf(input("y", 1, 1, 1, 1, 1, 1, 1, 1, 1), y),
-		`input "y": a sequence`:                                       modelOf(message(11, text(1, "y"), message(2, message(4))), y),
+		`input "y": a sparse tensor`:                                  modelOf(message(11, text(1, "y"), message(2, message(8))), y),
 		"use Load":                                                    modelOf(externalWeight("y", 1, "location", "w"), y),
 	} {
 		expectError(t, parseError(data), want)

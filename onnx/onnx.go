@@ -32,8 +32,8 @@ type Options struct {
 // Model is a loaded model. It never changes, and is safe to use from many goroutines.
 type Model struct {
 	program         *ops.Program
-	inputs, outputs []Port
-	accepted        map[string]Port // the inputs and the weights
+	inputs, outputs []*port
+	accepted        map[string]*port // the inputs and the weights
 	metadata        map[string]string
 	named           bool
 }
@@ -70,29 +70,32 @@ func newModel(data []byte, store *weights.Store, o Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{accepted: map[string]Port{}, metadata: file.Metadata, named: o.Named}
+	m := &Model{accepted: map[string]*port{}, metadata: file.Metadata, named: o.Named}
 	m.program, err = ops.Load(file, store, o.Compile)
 	if err != nil {
 		return nil, err
 	}
 	for _, t := range file.Graph.Initializers {
-		m.accepted[t.Name] = portFor(t.Name, m.program.Weight(t.Name).Shape())
+		if weight := m.program.Weight(t.Name); weight != (tenon.Tensor{}) {
+			m.accepted[t.Name] = portFor(t.Name, weight.Shape())
+		}
 	}
 	for _, info := range file.Graph.Inputs {
 		port, err := declaredPort(info)
 		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", info.Name, err)
 		}
-		if _, hasDefault := m.accepted[info.Name]; !hasDefault {
+		if !m.program.HasDefault(info.Name) {
 			m.inputs = append(m.inputs, port)
 		}
 		m.accepted[info.Name] = port
 	}
-	for _, info := range file.Graph.Outputs {
+	for i, info := range file.Graph.Outputs {
 		port, err := declaredPort(info)
 		if err != nil {
 			return nil, fmt.Errorf("output %q: %w", info.Name, err)
 		}
+		port.setKeys(m.program.Keys(i))
 		m.outputs = append(m.outputs, port)
 	}
 	return m, nil
@@ -107,7 +110,7 @@ func (m *Model) Outputs() []Port { return clonePorts(m.outputs) }
 // Metadata returns the file's metadata_props, where exporters put such things as class names.
 func (m *Model) Metadata() map[string]string { return maps.Clone(m.metadata) }
 
-// Weights returns the main graph's initializers. A tensor of the same shape,
+// Weights returns the main graph's initializers of numbers. A tensor of the same shape,
 // passed among the inputs under one's name, takes its place.
 func (m *Model) Weights() map[string]tenon.Tensor {
 	found := map[string]tenon.Tensor{}
@@ -124,18 +127,14 @@ func (m *Model) Weights() map[string]tenon.Tensor {
 //
 // An input's axes go by position, except that one whose names are those that the file declares,
 // in another order, goes by name.
+//
+// Run gives every output that can be a tensor. A classifier's sequence of maps comes as one with a row for each map,
+// and a column for each of [Port.Keys]. Strings and other sequences are left out; [Model.RunValues] gives those too.
 func (m *Model) Run(ctx context.Context, inputs map[string]tenon.Tensor) (map[string]tenon.Tensor, error) {
 	if ctx == nil {
 		return nil, errNilContext
 	}
-	outputs, err := m.call(inputs, func(in byName) ([]tenon.Tensor, error) { return m.program.Run(ctx, in) })
-	if err == nil {
-		err = tenon.Eval(ctx, outputs)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return outputs, nil
+	return m.tensors(call(m, inputs, func(in []ops.Input) ([]any, error) { return m.program.Run(ctx, in) }))
 }
 
 // Measure returns the kernels that [Model.Run] runs for inputs, timed as by [tenon.Explanation.Measure], with the
@@ -144,7 +143,7 @@ func (m *Model) Measure(ctx context.Context, inputs map[string]tenon.Tensor) (e 
 	if ctx == nil {
 		return e, errNilContext
 	}
-	_, err = m.call(inputs, func(in byName) (_ []tenon.Tensor, err error) {
+	_, err = call(m, inputs, func(in []ops.Input) (_ []any, err error) {
 		e, err = m.program.Measure(ctx, in)
 		return nil, err
 	})
@@ -157,16 +156,15 @@ var errNilContext = errors.New("onnx: the context is nil")
 // inside [tenon.Compile] and the other transforms. There, a shape that depends on the data is
 // a [tenon.ErrTraced]. So that no draw is repeated, a random operator without a seed is a [tenon.ErrValue] there.
 func (m *Model) Apply(inputs map[string]tenon.Tensor) (map[string]tenon.Tensor, error) {
-	return m.call(inputs, m.program.Apply)
+	return m.tensors(call(m, inputs, func(in []ops.Input) ([]any, error) { return m.program.Apply(in) }))
 }
 
-type byName = map[string]tenon.Tensor
-
-func (m *Model) call(inputs byName, f func(byName) ([]tenon.Tensor, error)) (byName, error) {
+// call checks the inputs, and gives them to f.
+func call[V comparable](m *Model, inputs map[string]V, f func([]ops.Input) ([]any, error)) ([]any, error) {
 	if m == nil || m.program == nil {
 		return nil, errors.New("onnx: the Model was not made by Load or Parse")
 	}
-	checked, err := m.check(inputs)
+	checked, err := check(m, inputs)
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
@@ -174,36 +172,70 @@ func (m *Model) call(inputs byName, f func(byName) ([]tenon.Tensor, error)) (byN
 	if err != nil {
 		return nil, fmt.Errorf("onnx: %w", err)
 	}
+	return results, nil
+}
+
+// tensors names those of a call's results that can be tensors.
+func (m *Model) tensors(results []any, err error) (map[string]tenon.Tensor, error) {
+	if err != nil {
+		return nil, err
+	}
 	outputs := make(map[string]tenon.Tensor, len(results))
-	for i, t := range results {
-		if m.named {
+	for i, result := range results {
+		t, ok := result.(tenon.Tensor)
+		if rows, areRows := result.(ops.Rows); areRows {
+			t, ok = rows.Values, true
+		}
+		if ok && m.named {
 			t = m.outputs[i].named(t)
 		}
-		outputs[m.outputs[i].Name] = t
+		if ok {
+			outputs[m.outputs[i].Name] = t
+		}
+	}
+	if len(outputs) == 0 && slices.ContainsFunc(m.outputs, func(p *port) bool { return !p.isOptional() }) {
+		return nil, fmt.Errorf("onnx: %w: none of the outputs %v is a tensor of numbers; use RunValues",
+			tenon.ErrDType, m.outputs)
 	}
 	return outputs, nil
 }
 
-// check returns the inputs in the file's order of axes, without names.
-func (m *Model) check(inputs byName) (byName, error) {
-	checked := make(map[string]tenon.Tensor, len(inputs))
-	for _, name := range slices.Sorted(maps.Keys(inputs)) {
-		port, ok := m.accepted[name]
-		if !ok {
-			return nil, fmt.Errorf("%w: the model has no input %q; it takes %v", tenon.ErrValue, name, m.inputs)
-		}
-		if inputs[name] == (tenon.Tensor{}) {
-			continue
-		}
+// check returns the inputs in the file's order of axes, without names. Of several problems, it gives that of the
+// first name in the alphabet.
+func check[V comparable](m *Model, inputs map[string]V) ([]ops.Input, error) {
+	checked := make([]ops.Input, 0, len(inputs))
+	var absent V
+	var problem error
+	var culprit string
+	for name, given := range inputs {
+		var accepted any
 		var err error
-		checked[name], err = port.accept(inputs[name])
-		if err != nil {
-			return nil, fmt.Errorf("input %q: %w", name, err)
+		switch port, ok := m.accepted[name]; {
+		case !ok:
+			err = fmt.Errorf("%w: the model has no input %q; it takes %v", tenon.ErrValue, name, m.inputs)
+		case given == absent:
+			continue
+		default:
+			accepted, err = port.acceptValue(given, port.declared.Containers)
+			if err != nil {
+				err = fmt.Errorf("input %q: %w", name, err)
+			}
 		}
+		if err != nil && (problem == nil || name < culprit) {
+			problem, culprit = err, name
+		}
+		checked = append(checked, ops.Input{Name: name, Value: accepted})
 	}
-	var missing []Port
+	if problem != nil {
+		return nil, problem
+	}
+	var missing []*port
 	for _, port := range m.inputs {
-		if _, ok := checked[port.Name]; !ok {
+		switch {
+		case inputs[port.Name] != absent:
+		case port.isOptional():
+			checked = append(checked, ops.Input{Name: port.Name})
+		default:
 			missing = append(missing, port)
 		}
 	}

@@ -22,10 +22,32 @@ type Port struct {
 	Sizes []int
 	// Names has the file's name for each axis, or "". [tenon.Name] makes an axis of it.
 	Names []string
+	// Type is "" for a tensor of numbers, and otherwise as ONNX spells it: "tensor(string)", "seq(map(int64,float))".
+	// The fields above then describe the tensors or the numbers within. See [Model.RunValues].
+	Type string
+	// Keys has the classes of a classifier's sequence of maps, with integers in decimal. Sizes is then that of
+	// the tensor that [Model.Run] gives for it.
+	Keys []string
+}
+
+// port also has the declaration that values are checked against.
+type port struct {
+	Port
+	declared wire.ValueInfo
 }
 
 // String gives `"input_ids" {batch,?,384,i64}`.
-func (p Port) String() string { return strconv.Quote(p.Name) + " " + p.shape() }
+func (p Port) String() string { return strconv.Quote(p.Name) + " " + p.expected() }
+
+func (p Port) expected() string {
+	switch {
+	case p.Type == "":
+		return p.shape()
+	case len(p.Sizes) == 0:
+		return p.Type
+	}
+	return p.Type + " " + p.shape()
+}
 
 func (p Port) shape() string {
 	var parts []string
@@ -48,16 +70,20 @@ func (p Port) shape() string {
 	return "{" + strings.Join(parts, ",") + "}"
 }
 
-func portFor(name string, s tenon.Shape) Port {
-	return Port{name, s.DType(), append([]int{}, s.Sizes()...), make([]string, s.Rank())}
+func portFor(name string, s tenon.Shape) *port {
+	sizes := append([]int{}, s.Sizes()...)
+	return &port{Port: Port{Name: name, DType: s.DType(), Sizes: sizes, Names: make([]string, s.Rank())}}
 }
 
-func declaredPort(info wire.ValueInfo) (p Port, err error) {
-	p.Name = info.Name
-	if info.NotTensor {
-		return p, errors.New("a sequence, a map or an optional value is not supported here, only a tensor")
+func declaredPort(info wire.ValueInfo) (p *port, err error) {
+	p = &port{Port{Name: info.Name}, info}
+	if info.IsOpaque {
+		return p, errors.New("a sparse tensor or an opaque value is not supported here")
 	}
-	if info.Type != 0 {
+	if len(info.Containers) > 0 || info.Type == wire.StringType {
+		p.Type = info.TypeName()
+	}
+	if info.Type != 0 && info.Type != wire.StringType {
 		p.DType, err = weights.DType(info.Type)
 		if err != nil {
 			return p, err
@@ -75,10 +101,30 @@ func declaredPort(info wire.ValueInfo) (p Port, err error) {
 	return p, nil
 }
 
-func clonePorts(ports []Port) []Port {
-	cloned := slices.Clone(ports)
-	for i, p := range cloned {
-		cloned[i].Sizes, cloned[i].Names = slices.Clone(p.Sizes), slices.Clone(p.Names)
+// setKeys takes those of a ZipMap, or nil.
+func (p *port) setKeys(keys any) {
+	switch keys := keys.(type) {
+	case []string:
+		p.Keys = keys
+	case []int64:
+		for _, key := range keys {
+			p.Keys = append(p.Keys, strconv.FormatInt(key, 10))
+		}
+	default:
+		return
+	}
+	p.DType, p.Sizes, p.Names = tenon.F32, []int{tenon.Auto, len(p.Keys)}, []string{"", ""}
+}
+
+func (p *port) isOptional() bool {
+	return len(p.declared.Containers) > 0 && p.declared.Containers[0].Kind == wire.Optional
+}
+
+func clonePorts(ports []*port) (cloned []Port) {
+	for _, original := range ports {
+		p := original.Port
+		p.Sizes, p.Names, p.Keys = slices.Clone(p.Sizes), slices.Clone(p.Names), slices.Clone(p.Keys)
+		cloned = append(cloned, p)
 	}
 	return cloned
 }

@@ -35,6 +35,7 @@ type node struct {
 	captured        []int // the slots that its subgraphs use
 	apply           function
 	fold            folder // may be nil
+	keys            int    // of a ZipMap, as a value has them
 
 	narrow *weights.Narrow // the type of its outputs, if that is held in a wider one
 
@@ -126,6 +127,9 @@ func (v *value) label(name string) {
 }
 
 func (c *call) run() {
+	if c.moveStrings() {
+		return
+	}
 	if h := c.folded(); h != nil {
 		c.setValue(0, &value{host: h})
 	} else if t := c.node.apply(c); present(t) {

@@ -77,7 +77,7 @@ func (s *scope) newGraph(source *wire.Graph) *scope {
 	l.spend(len(source.Initializers) + len(source.Inputs) + len(source.Outputs))
 	for _, t := range source.Initializers {
 		var constant *value
-		l.note(attempt(func() { constant = constantValue(must(l.store.Tensor(t))) }))
+		l.note(attempt(func() { constant = l.constant(t) }))
 		inner.slots[t.Name] = g.newSlot(constant)
 		g.noteNarrow(inner.slots[t.Name], weights.NarrowType(t.Type))
 	}

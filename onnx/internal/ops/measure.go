@@ -13,7 +13,7 @@ type measurement struct {
 }
 
 // Measure is Run for the times of the kernels.
-func (p *Program) Measure(ctx context.Context, inputs map[string]tenon.Tensor) (tenon.Explanation, error) {
+func (p *Program) Measure(ctx context.Context, inputs []Input) (tenon.Explanation, error) {
 	m := &measurement{seen: map[[2]int]bool{}}
 	if _, err := p.outputs(&evaluation{mode: running, program: p, ctx: ctx, measured: m}, inputs); err != nil {
 		return tenon.Explanation{}, err

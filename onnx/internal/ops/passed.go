@@ -11,6 +11,7 @@ import (
 type passed struct {
 	Slot   int
 	Kind   valueKind
+	Keys   int
 	Tensor tensor
 	Host   passedHost
 	Items  []passed
@@ -26,7 +27,7 @@ type passedHost struct {
 }
 
 func pass(slot int, v *value) passed {
-	p := passed{Slot: slot, Kind: v.kind, Tensor: v.tensor}
+	p := passed{Slot: slot, Kind: v.kind, Keys: v.keys, Tensor: v.tensor}
 	for _, item := range v.items {
 		p.Items = append(p.Items, pass(absent, item))
 	}
@@ -67,7 +68,7 @@ func (f *frame) receive(live []passed) {
 }
 
 func (p passed) value() *value {
-	v := &value{kind: p.Kind, tensor: p.Tensor, items: mapped(p.Items, passed.value)}
+	v := &value{kind: p.Kind, keys: p.Keys, ready: true, tensor: p.Tensor, items: mapped(p.Items, passed.value)}
 	if p.Host.DType != 0 {
 		v.host = p.Host.host()
 	}

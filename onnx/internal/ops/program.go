@@ -25,6 +25,9 @@ type Program struct {
 	exact  bool           // some node has quantised weights, and forbids rounding what they multiply
 	stage  *tenon.Func[stageInput, stageOutput]
 
+	strings stringTable // those in the file
+	keys    []any       // of each ZipMap
+
 	contexts sync.Map                  // of the runs in progress, by *runID
 	nextRNG  atomic.Pointer[tenon.RNG] // for the next Apply
 }
@@ -37,10 +40,11 @@ const mostEvaluatingAtLoad = time.Second
 func Load(m *wire.Model, store *weights.Store, options []tenon.Option) (*Program, error) {
 	p := &Program{slots: map[string]int{}}
 	p.nextRNG.Store(new(tenon.NewRNG(rand.Uint64())))
+	p.strings.id("") // so that zeros are empty strings
 	l := &loader{program: p, store: store, functions: map[[3]string]*wire.Function{}, unsupported: map[string]bool{}}
 	ctx, cancel := context.WithTimeout(context.Background(), mostEvaluatingAtLoad)
 	defer cancel()
-	l.folding = &evaluation{mode: loading, ctx: ctx}
+	l.folding = &evaluation{mode: loading, ctx: ctx, strings: &p.strings}
 	main, err := l.load(m)
 	if err != nil {
 		return nil, err
@@ -58,10 +62,16 @@ func Load(m *wire.Model, store *weights.Store, options []tenon.Option) (*Program
 	return p, nil
 }
 
-// Weight returns the initializer of that name, or the zero Tensor.
+// HasDefault reports whether there is an initializer of that name.
+func (p *Program) HasDefault(name string) bool {
+	slot, ok := p.slots[name]
+	return ok && p.graphs[0].constants[slot] != nil
+}
+
+// Weight returns the initializer of that name if it holds numbers, or else the zero Tensor.
 func (p *Program) Weight(name string) tenon.Tensor {
-	if slot, ok := p.slots[name]; ok && p.graphs[0].constants[slot] != nil {
-		return p.graphs[0].constants[slot].forCaller()
+	if v := p.graphs[0].constants[p.slots[name]]; p.HasDefault(name) && !v.isStrings() {
+		return v.forCaller()
 	}
 	return tensor{}
 }
@@ -84,6 +94,10 @@ type evaluation struct {
 	rng     tenon.RNG // absent until it is needed
 	repeats bool      // this is the one trace of a body that runs many times
 
+	strings     *stringTable // nil until it is needed
+	onlyTensors bool         // the caller takes no other outputs
+	pending     []tensor     // among the outputs, and not yet evaluated
+
 	steps    int      // of work in Go, since the last look at ctx
 	recorded int      // tensors that subgraphs and sequences have added to the trace
 	limit    int      // of memory, or 0 until it is needed
@@ -101,29 +115,41 @@ const (
 	loading               // as recording, but a node may be left until the model is used
 )
 
-// Run computes all but perhaps the last node of the outputs.
+// Run computes the outputs that are tensors or Rows, and gives nil for the others.
 // The inputs are the graph's, and any initializers to replace.
-func (p *Program) Run(ctx context.Context, inputs map[string]tenon.Tensor) ([]tenon.Tensor, error) {
+func (p *Program) Run(ctx context.Context, inputs []Input) ([]any, error) {
+	return p.outputs(&evaluation{mode: running, program: p, ctx: ctx, onlyTensors: true}, inputs)
+}
+
+// RunValues computes all the outputs.
+func (p *Program) RunValues(ctx context.Context, inputs []Input) ([]any, error) {
 	return p.outputs(&evaluation{mode: running, program: p, ctx: ctx}, inputs)
 }
 
-// Apply records the operations that give the outputs.
-func (p *Program) Apply(inputs map[string]tenon.Tensor) ([]tenon.Tensor, error) {
-	return p.outputs(&evaluation{mode: recording, program: p, ctx: context.Background()}, inputs)
+// Apply records the operations that give Run's outputs.
+func (p *Program) Apply(inputs []Input) ([]any, error) {
+	return p.outputs(&evaluation{mode: recording, program: p, ctx: context.Background(), onlyTensors: true}, inputs)
 }
 
-func (p *Program) outputs(e *evaluation, inputs map[string]tenon.Tensor) (outputs []tenon.Tensor, err error) {
+func (p *Program) outputs(e *evaluation, inputs []Input) (outputs []any, err error) {
 	if e.mode == running {
 		e.id = new(runID)
 		p.contexts.Store(e.id, e.ctx)
 		defer p.contexts.Delete(e.id)
 	}
 	f := e.newFrame(p.graphs[0])
-	for name, t := range inputs {
-		f.slots[p.slots[name]] = &value{tensor: t}
-		t.Label(name) // or the caller's own operations would count as the first node's
-	}
-	err = attempt(func() { outputs = mapped(f.results(), (*value).forCaller) })
+	err = attempt(func() {
+		for _, input := range inputs {
+			v := e.imported(input.Value)
+			v.label(input.Name) // or the caller's own operations would count as the first node's
+			f.slots[p.slots[input.Name]] = v
+		}
+		outputs = mapped(f.results(), e.exported)
+		if e.mode == running && e.pending != nil {
+			check(tenon.Eval(e.ctx, e.pending))
+		}
+	})
+	e.releaseSlices()
 	return outputs, err
 }
 

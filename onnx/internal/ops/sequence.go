@@ -17,8 +17,8 @@ func (c *call) sequence() []*value {
 func (c *call) setSequence(i int, items []*value) tensor {
 	bytes := 0
 	for _, item := range items {
-		if item.kind != tensorKind {
-			fail("a sequence holds only tensors")
+		if item.kind != tensorKind && item.kind != stringKind && item.kind != mapKind {
+			fail("a sequence holds only tensors and maps")
 		}
 		bytes += item.footprint()
 		c.checkMemory(bytes)

@@ -71,7 +71,7 @@ func init() {
 		"Compress":                  {2, 2, compress, endsStage},
 		"Concat":                    {1, many, concat, ""},
 		"ConcatFromSequence":        {1, 1, concatFromSequence, ""},
-		"Constant":                  {0, 0, constant, "No strings or sparse tensors"},
+		"Constant":                  {0, 0, constant, ""},
 		"ConstantOfShape":           {1, 1, constantOfShape, ""},
 		"Conv":                      {2, 3, conv, "One to three spatial axes"},
 		"ConvInteger":               {2, 4, convInteger, ""},
@@ -250,5 +250,6 @@ func init() {
 		"ai.onnx.preview.training.Momentum": {5, many, momentum, ""},
 	}
 	maps.Copy(operators, microsoftOperators())
+	addClassical(operators)
 	addIntegerForms(operators)
 }

@@ -17,7 +17,9 @@ type value struct {
 	kind   valueKind
 	tensor tensor   // absent if only host has been needed
 	host   *host    // the elements, if they are known without evaluating
-	items  []*value // of a sequence
+	items  []*value // of a sequence, or the keys and the values of a map
+	keys   int      // of rows: their place in Program.keys, counted from 1
+	ready  bool     // a stage gave the tensor, which is therefore evaluated
 	shared bool     // it is a constant of the model
 	zeros  bool     // it is a constant of I8 zeros, as the zero points of symmetric weights are
 
@@ -38,6 +40,9 @@ const (
 	sequenceKind
 	emptyKind   // an optional value that holds nothing; any other is the value that it holds
 	outsideKind // stands, within a stage, for a sequence that was not passed in
+	stringKind  // a tensor of strings, by their ids
+	mapKind
+	rowsKind // a sequence of maps with the same keys, whose values are the rows of a tensor
 )
 
 // host is a few integers or Bools, such as a shape, that are worked out while tracing. It never changes.
@@ -94,8 +99,10 @@ func (h *host) sizes() []int {
 
 func (v *value) asTensor() tensor {
 	switch {
+	case v.kind == stringKind:
+		fail("%w: needs numbers, not strings", tenon.ErrDType)
 	case v.kind != tensorKind:
-		fail("needs a tensor, not a sequence or an empty optional value")
+		fail("needs a tensor, not a sequence, a map or an empty optional value")
 	case present(v.tensor):
 		return v.tensor
 	case len(v.host.ints) == 1:

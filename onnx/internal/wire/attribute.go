@@ -45,6 +45,9 @@ func (k Kind) String() string {
 }
 
 func (r *reader) attribute(data []byte) *Attribute {
+	if a := r.table(data); a != nil {
+		return a
+	}
 	a := &Attribute{}
 	for f := range r.fields(data) {
 		switch f.number {
@@ -73,11 +76,13 @@ func (r *reader) attribute(data []byte) *Attribute {
 
 // ValueInfo is a ValueInfoProto: what a graph declares of an input or an output.
 type ValueInfo struct {
-	Name      string
-	NotTensor bool // a sequence, a map or an optional value
-	Type      int64
-	HasShape  bool
-	Dims      []Dim
+	Name       string
+	NotTensor  bool        // a sequence, a map or an optional value
+	IsOpaque   bool        // a sparse tensor, or a type that is unknown
+	Containers []Container // outermost first; the fields below are of the tensor within them
+	Type       int64
+	HasShape   bool
+	Dims       []Dim
 }
 
 // Dim is a declared axis. Its size is -1 unless it is fixed.
@@ -92,13 +97,7 @@ func (r *reader) valueInfo(data []byte) (v ValueInfo) {
 		case 1:
 			v.Name = f.text()
 		case 2:
-			for choice := range r.fields(f.bytes()) {
-				if choice.number == 1 {
-					r.tensorType(&v, choice.bytes())
-				} else if choice.number != 6 { // a comment
-					v.NotTensor = true
-				}
-			}
+			r.valueType(&v, f.bytes())
 		}
 	}
 	return v

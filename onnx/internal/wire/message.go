@@ -124,7 +124,7 @@ func (f field) varints() iter.Seq[uint64] {
 }
 
 // reader counts what one file has used of the limits.
-type reader struct{ nesting, messages, numbers int }
+type reader struct{ nesting, messages, numbers, inTables int }
 
 // fields is the function of that name, with each field counted.
 func (r *reader) fields(message []byte) iter.Seq[field] {
@@ -159,11 +159,15 @@ func (r *reader) appendInts(list []int64, f field) []int64 {
 }
 
 func (r *reader) appendFloats(list []float32, f field) []float32 {
+	r.countNumbers(len(f.data) / 4)
+	return appendFloats(list, f)
+}
+
+func appendFloats(list []float32, f field) []float32 {
 	f.require(protowire.Fixed32Type, protowire.BytesType)
 	if len(f.data)%4 != 0 {
 		fail("a list of floats takes %d bytes", len(f.data))
 	}
-	r.countNumbers(len(f.data) / 4)
 	for i := 0; i < len(f.data); i += 4 {
 		list = append(list, math.Float32frombits(binary.LittleEndian.Uint32(f.data[i:])))
 	}
