@@ -3,7 +3,6 @@
 package onnx_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,13 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/testing/enginetest"
 	"github.com/tenon-ml/tenon/internal/testing/pythontest"
-	"github.com/tenon-ml/tenon/onnx"
-	"github.com/tenon-ml/tenon/onnx/internal/ops"
 	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
@@ -26,8 +21,7 @@ const nodeTestsScript = "../tools/reference/onnx_node_tests.py"
 // These follow the version of onnx in tools/reference/requirements.txt.
 const (
 	numericNodeTests = 2173
-	leastPassing     = 1478
-	leastRelabelled  = 333
+	leastPassing     = 2115
 )
 
 // leftOut is a line of testdata/node_tests_left_out.tsv.
@@ -90,58 +84,18 @@ func TestNodeTests(t *testing.T) {
 		for _, folder := range folders {
 			name := filepath.Base(folder)
 			if !isNumeric(folder) {
-				if _, err := loadFolder(folder); err == nil {
-					t.Errorf("%s loads, though it has no tensors of numbers", name)
-				}
 				continue
 			}
 			numeric++
 			outcomes[checkNodeTest(t, folder, findLeftOut(list, name), filepath.Join(runtimeOutputs, name))]++
 		}
 		t.Log(outcomes)
-		if outcomes[relabelled] < leastRelabelled {
-			t.Errorf("%d pass when relabelled; want at least %d", outcomes[relabelled], leastRelabelled)
-		}
 		if outcomes["passed"] < leastPassing || numeric != numericNodeTests {
 			t.Errorf("%d of %d pass; want at least %d of %d",
 				outcomes["passed"], numeric, leastPassing, numericNodeTests)
 		}
 	})
 }
-
-// Most operators are unchanged in the opsets that are refused, so their cases still test the supported meaning.
-func checkAtNewestOpset(t *testing.T, folder string) (outcome string) {
-	data := must(os.ReadFile(filepath.Join(folder, "model.onnx")))
-	model, err := onnx.Parse(withOpset(data, ops.NewestOpset), onnx.Options{})
-	if err != nil || newerAnswers.MatchString(filepath.Base(folder)) {
-		return "refused for its opset"
-	}
-	got, want, err := replay(folder, model, func(in tensors) (tensors, error) { return model.Run(t.Context(), in) })
-	if err != nil {
-		return "refused for its opset"
-	}
-	relative, absolute := tolerance(folder, want[0].DType())
-	agree(t, filepath.Base(folder)+", relabelled", got, want, relative, absolute)
-	return relabelled
-}
-
-// withOpset replaces a model's imports.
-func withOpset(model []byte, opset int) (changed []byte) {
-	const imports = 8
-	for len(model) > 0 {
-		number, _, length := protowire.ConsumeField(model)
-		if number != imports {
-			changed = append(changed, model[:length]...)
-		}
-		model = model[length:]
-	}
-	return append(changed, opsetImport(imports, "", opset)...)
-}
-
-const relabelled = "refused for its opset, and passed when relabelled"
-
-// newerAnswers matches HammingWindow, whose coefficients changed, and the casts that are listed as castlike's are.
-var newerAnswers = regexp.MustCompile(`^test_(hammingwindow.*|cast_FLOAT(16)?_to_U?INT4)$`)
 
 func findLeftOut(list []*leftOut, name string) *leftOut {
 	for _, entry := range list {
@@ -151,10 +105,6 @@ func findLeftOut(list []*leftOut, name string) *leftOut {
 		}
 	}
 	return nil
-}
-
-func needsNewerOpset(folder string) bool {
-	return must(wire.ReadModel(must(os.ReadFile(filepath.Join(folder, "model.onnx"))))).Opsets[""] > ops.NewestOpset
 }
 
 // tolerance is that of ONNX's own runner: the case's, but no less than two steps of BF16.
@@ -170,11 +120,6 @@ func checkNodeTest(t *testing.T, folder string, left *leftOut, runtimeOutputs st
 	name := filepath.Base(folder)
 	got, want, err := runFolder(t.Context(), folder)
 	switch {
-	case err != nil && needsNewerOpset(folder):
-		if !errors.Is(err, errors.ErrUnsupported) {
-			expectError(t, fmt.Errorf("%s: %w", name, err), "is not supported")
-		}
-		return checkAtNewestOpset(t, folder)
 	case err != nil && left == nil:
 		t.Errorf("%s: %v", name, err)
 		return "failed"

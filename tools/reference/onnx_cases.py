@@ -18,6 +18,7 @@ import onnx.parser
 import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
+from onnx.reference import ReferenceEvaluator
 
 Feed = dict[str, NDArray[Any]]
 
@@ -25,6 +26,14 @@ GRAPHS = Path(__file__).with_name("onnx_graphs")
 HEADER = '<ir_version: 10, opset_import: ["": {}, "com.microsoft": 1, "local": 1]>\n'
 # All of these are within one power of two, and between them they leave every remainder by 4.
 MANY_SIZES = [18, 19, 17, 32, 25, 28, 22]
+NEWEST_IN_RUNTIME = 28  # opset
+
+
+def data_set(number: int, inputs: Any, outputs: Any) -> Iterator[tuple[str, bytes]]:
+    for kind, arrays in {"input": inputs, "output": outputs}.items():
+        for i, array in enumerate(arrays):
+            tensor = onnx.numpy_helper.from_array(np.asarray(array))
+            yield f"test_data_set_{number}/{kind}_{i}.pb", tensor.SerializeToString()
 
 
 def data_sets(model: bytes | Path, feeds: list[Feed]) -> Iterator[tuple[str, bytes]]:
@@ -33,17 +42,20 @@ def data_sets(model: bytes | Path, feeds: list[Feed]) -> Iterator[tuple[str, byt
     options.log_severity_level, options.intra_op_num_threads = 3, 1
     session = onnxruntime.InferenceSession(model, options)
     for number, feed in enumerate(feeds):
-        inputs = [feed[port.name] for port in session.get_inputs()]
-        for kind, arrays in {"input": inputs, "output": session.run(None, feed)}.items():
-            for i, array in enumerate(arrays):
-                tensor = onnx.numpy_helper.from_array(np.asarray(array))
-                yield f"test_data_set_{number}/{kind}_{i}.pb", tensor.SerializeToString()
+        yield from data_set(number, [feed[port.name] for port in session.get_inputs()], session.run(None, feed))
 
 
 def write_data_sets(model: Path, feeds: list[Feed]) -> None:
     for file, data in data_sets(model, feeds):
         (model.parent / file).parent.mkdir(exist_ok=True)
         (model.parent / file).write_bytes(data)
+
+
+def reference_data_sets(model: onnx.ModelProto, feeds: list[Feed]) -> Iterator[tuple[str, bytes]]:
+    """data_sets by ONNX's reference evaluator, for an opset that ONNX Runtime does not have yet."""
+    evaluator = ReferenceEvaluator(model)
+    for number, feed in enumerate(feeds):
+        yield from data_set(number, [feed[port.name] for port in model.graph.input], evaluator.run(None, feed))
 
 
 def random_feed(graph: onnx.GraphProto, rng: np.random.Generator, free_size: int) -> Feed:
@@ -86,8 +98,11 @@ def small_cases() -> Iterator[tuple[str, bytes]]:
                 store_weights(model.graph, rng)
                 sizes = MANY_SIZES if path.stem == "varying" else [3, 1, 6] if varies else [0]
                 feeds = [random_feed(model.graph, rng, size) for size in sizes]
-                data = model.SerializeToString()
-                for file, contents in [("model.onnx", data), *data_sets(reference.SerializeToString(), feeds)]:
+                if int(opset) > NEWEST_IN_RUNTIME:
+                    sets = reference_data_sets(reference, feeds)
+                else:
+                    sets = data_sets(reference.SerializeToString(), feeds)
+                for file, contents in [("model.onnx", model.SerializeToString()), *sets]:
                     yield f"{name}/{file}", contents
             except Exception as error:
                 error.add_note(f"in case {name} of {path.name}")

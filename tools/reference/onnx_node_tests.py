@@ -17,6 +17,8 @@ import onnxruntime
 from onnx.backend.test.case import node
 from onnx.backend.test.case.test_case import TestCase
 
+SUB_BYTE_INTEGERS = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4, onnx.TensorProto.INT2, onnx.TensorProto.UINT2)
+
 
 def serialized(value: Any) -> bytes:
     tensor = value if isinstance(value, onnx.TensorProto) else onnx.numpy_helper.from_array(np.asarray(value))
@@ -51,7 +53,7 @@ def write_cases(folder: Path) -> None:
 
 
 def runtime_outputs(case: Path) -> list[Any]:
-    """Inputs become initializers, and 4-bit outputs bytes, since ONNX Runtime's Python API has no 4-bit arrays."""
+    """Inputs become initializers, and outputs of under 8 bits bytes, as ONNX Runtime's Python API needs."""
     model = onnx.load(case / "model.onnx")
     graph = model.graph
     for i, port in enumerate(graph.input):
@@ -60,7 +62,7 @@ def runtime_outputs(case: Path) -> list[Any]:
     del graph.input[:]
     dtypes = [onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type) for port in graph.output]
     for port in graph.output:
-        if port.type.tensor_type.elem_type in (onnx.TensorProto.INT4, onnx.TensorProto.UINT4):
+        if port.type.tensor_type.elem_type in SUB_BYTE_INTEGERS:
             graph.node.append(onnx.helper.make_node("Cast", [port.name], [port.name + "_8"], to=onnx.TensorProto.INT8))
             port.name += "_8"
             port.type.tensor_type.elem_type = onnx.TensorProto.INT8

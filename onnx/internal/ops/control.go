@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/onnx/internal/wire"
 )
 
 // tryInt reads a value's one element, unless the caller of Apply is tracing it.
@@ -39,6 +40,7 @@ func ifElse(a *attributes) function {
 const mostUnrolled = 1 << 16
 
 func loop(a *attributes) function {
+	tripSizes := declaredTripSizes(a.unread["body"])
 	body, carried := a.graph("body"), max(len(a.node.inputs)-2, 0)
 	if len(body.outputs) < 1+carried {
 		fail("the body has %d outputs for %d carried values", len(body.outputs), carried)
@@ -64,7 +66,7 @@ func loop(a *attributes) function {
 		for trip := int64(0); !counted || trip < trips; trip++ {
 			goesOn, known := c.tryInt(state[0])
 			if !known || !counted {
-				return c.setValues(c.tracedLoop(body, trip, limit.asTensor(), state))
+				return c.setValues(c.tracedLoop(body, tenon.Scalar(trip).Reshape(tripSizes...), limit.asTensor(), state))
 			}
 			if goesOn == 0 {
 				break
@@ -72,7 +74,11 @@ func loop(a *attributes) function {
 			if c.mode != running && trip >= mostUnrolled {
 				fail("it goes round more than the limit of %d times; use Run", mostUnrolled)
 			}
-			results := c.evaluate(body, append([]*value{valueOf(tenon.Scalar(trip))}, state...)...)
+			counter := valueOf(tenon.Scalar(trip))
+			if tripSizes != nil {
+				counter = valueOf(tenon.FromSlice([]int64{trip}))
+			}
+			results := c.evaluate(body, append([]*value{counter}, state...)...)
 			state = results[:len(state)]
 			for i, result := range results[len(state):] {
 				collected[i].add(result.asTensor().Unsqueeze(0))
@@ -83,6 +89,14 @@ func loop(a *attributes) function {
 		}
 		return c.setValues(state[1:])
 	}
+}
+
+// declaredTripSizes are those of a body's first input, which some converters make a vector of one element.
+func declaredTripSizes(body *wire.Attribute) []int {
+	if body != nil && body.Graph != nil && len(body.Graph.Inputs) > 0 && len(body.Graph.Inputs[0].Dims) == 1 {
+		return []int{1}
+	}
+	return nil
 }
 
 // stackedOrEmpty falls back on what the body declares of its output, if the loop never ran.
@@ -102,12 +116,12 @@ func (c *call) traceBody(body *graph, arguments []tensor) []tensor {
 }
 
 // tracedLoop is the rest of a Loop whose end depends on the input of the caller's trace.
-func (c *call) tracedLoop(body *graph, trip int64, limit tensor, state []*value) []*value {
+func (c *call) tracedLoop(body *graph, trip, limit tensor, state []*value) []*value {
 	if len(body.outputs) > len(state) {
 		fail("the length of its outputs depends on the data; use Run: %w", tenon.ErrTraced)
 	}
-	initial := append([]tensor{tenon.Scalar(trip), state[0].asTensor().Reshape()}, tensorsOf(state[1:])...)
-	goesOn := func(s []tensor) tensor { return s[0].Less(limit.Reshape()).And(s[1]) }
+	initial := append([]tensor{trip, state[0].asTensor().Reshape()}, tensorsOf(state[1:])...)
+	goesOn := func(s []tensor) tensor { return s[0].Reshape().Less(limit.Reshape()).And(s[1]) }
 	step := func(s []tensor) []tensor {
 		next := c.traceBody(body, s)
 		return append([]tensor{s[0].AddScalar(1), next[0].Reshape()}, next[1:]...)

@@ -1,6 +1,10 @@
 package ops
 
-import "github.com/tenon-ml/tenon/onnx/internal/wire"
+import (
+	"strings"
+
+	"github.com/tenon-ml/tenon/onnx/internal/wire"
+)
 
 // function returns the model's definition of a node's operator, unless it is built in.
 func (l *loader) function(n *wire.Node) *wire.Function {
@@ -49,6 +53,9 @@ func checkDepth(depth int) {
 func (s *scope) attributesOf(source *wire.Node) map[string]*wire.Attribute {
 	found := make(map[string]*wire.Attribute, len(source.Attributes))
 	for _, a := range source.Attributes {
+		if strings.HasPrefix(a.Name, "__") {
+			continue // ONNX leaves such names to tools, for their notes
+		}
 		if a.Reference == "" {
 			found[a.Name] = a
 		} else if passed := s.passed[a.Reference]; passed != nil {

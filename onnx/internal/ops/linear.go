@@ -1,6 +1,10 @@
 package ops
 
-import "github.com/tenon-ml/tenon"
+import (
+	"math"
+
+	"github.com/tenon-ml/tenon"
+)
 
 func transposedIf(transposed bool, x tensor) tensor {
 	if transposed && x.Rank() > 1 {
@@ -12,6 +16,9 @@ func transposedIf(transposed bool, x tensor) tensor {
 func scaled(x tensor, by float64) tensor {
 	if by == 1 {
 		return x
+	}
+	if !x.DType().IsFloat() && by != math.Trunc(by) {
+		x = x.Cast(tenon.F64)
 	}
 	return x.MulScalar(by)
 }
@@ -38,9 +45,13 @@ func gemm(a *attributes) function {
 			y = y.Unsqueeze(0)
 		}
 		if c.has(2) && beta != 0 {
-			y = y.Add(scaled(c.in(2), beta).BroadcastTo(y.SymbolicShape()))
+			bias := scaled(c.in(2), beta)
+			if !c.in(0).DType().IsFloat() && bias.DType() != y.DType() {
+				y, bias = y.Cast(tenon.F64), bias.Cast(tenon.F64)
+			}
+			y = y.Add(bias.BroadcastTo(y.SymbolicShape()))
 		}
-		return y
+		return y.Cast(c.in(0).DType())
 	}
 }
 

@@ -177,6 +177,9 @@ func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []s
 	if crops {
 		x = tenon.Where(inside, x, tenon.Scalar(r.outside).Cast(x.DType()))
 	}
+	if r.mode == "cubic" && !input.DType().IsFloat() {
+		x = x.Round()
+	}
 	return x.Cast(input.DType())
 }
 

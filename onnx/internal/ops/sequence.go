@@ -120,7 +120,8 @@ func splitToSequence(a *attributes) function {
 			}
 			part := x.Slice(cut, start, start+size)
 			start += size
-			if !keep && !c.has(1) {
+			// ONNX ignores keepdims beside a split, but PyTorch writes unbind with a split of 1.
+			if !keep && size == 1 && (!c.has(1) || len(c.sizes(1)) == 0 && sizes[0] == 1) {
 				part = part.Squeeze(cut)
 			}
 			return valueOf(part)
