@@ -45,6 +45,12 @@ func Release(trees ...any) {
 			release(t)
 			continue
 		}
+		if byName, ok := root.(map[string]Tensor); ok { // as a model's outputs are; the walk would sort them
+			for _, t := range byName {
+				release(t)
+			}
+			continue
+		}
 		// Tensors that the walk cannot reach are left to the collector.
 		leaves, _ := tensorTrees.Flatten(root)
 		for _, t := range leaves {

@@ -161,7 +161,6 @@ def tree_ensembles(rng: np.random.Generator) -> Case:
             leaf_weights=numpy_helper.from_array(rng.standard_normal(2 * count).astype(dtype)),
             n_targets=2,
             aggregate_function=aggregate,
-            post_transform=aggregate % 3,
         )
     return g.case("tree_ensembles")
 

@@ -7,6 +7,7 @@ package forest
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // Mode is the test of a split, numbered as by ONNX's TreeEnsemble.
@@ -34,8 +35,8 @@ type Node struct {
 
 // Vote is what a leaf gives to one target.
 type Vote struct {
-	Target int
-	Weight float64
+	Leaf, Target int
+	Weight       float64
 }
 
 // Aggregate is how the votes for a target combine. A target that gets none is 0.
@@ -48,28 +49,51 @@ const (
 	Max
 )
 
+func (a Aggregate) adds() bool { return a == Average || a == Sum }
+
 // Ensemble is trees as a file describes them. Branches may share a subtree.
 type Ensemble struct {
 	Nodes     []Node
 	Roots     []int
-	Votes     [][]Vote          // for each node
+	Votes     []Vote
 	Members   map[int][]float64 // for each node whose mode is Member
 	Targets   int
 	Aggregate Aggregate
 	Base      []float64 // nil, or what is added to each target
+
+	starts []int // of each node's votes, and then their end
 }
+
+// sortVotes puts those of each leaf together.
+func (e *Ensemble) sortVotes() {
+	byLeaf := func(a, b Vote) int { return a.Leaf - b.Leaf }
+	if !slices.IsSortedFunc(e.Votes, byLeaf) {
+		slices.SortStableFunc(e.Votes, byLeaf)
+	}
+	e.starts = make([]int, len(e.Nodes)+1)
+	for _, vote := range e.Votes {
+		e.starts[vote.Leaf+1]++
+	}
+	for i := range e.Nodes {
+		e.starts[i+1] += e.starts[i]
+	}
+}
+
+func (e *Ensemble) votesOf(leaf int) []Vote { return e.Votes[e.starts[leaf]:e.starts[leaf+1]] }
 
 // mostFeatures keeps the offset of a key within 32 bits, however many features the splits use.
 const mostFeatures = 1 << 25
 
-// Check finds what would make a walk go astray. It returns the number of features that a row needs.
+// Check finds what would make a walk go astray, and must come after any change.
+// It returns the number of features that a row needs.
 func (e *Ensemble) Check() (features int, err error) {
-	for i, n := range e.Nodes {
-		for _, vote := range e.Votes[i] {
-			if vote.Target < 0 || vote.Target >= e.Targets {
-				return 0, fmt.Errorf("a leaf votes for target or class %d, but there are %d", vote.Target, e.Targets)
-			}
+	for _, vote := range e.Votes {
+		if vote.Target < 0 || vote.Target >= e.Targets {
+			return 0, fmt.Errorf("a leaf votes for target or class %d, but there are %d", vote.Target, e.Targets)
 		}
+	}
+	e.sortVotes()
+	for i, n := range e.Nodes {
 		if n.Mode == Leaf {
 			continue
 		}
@@ -136,7 +160,7 @@ func (e *Ensemble) AlwaysVoted() []bool {
 				pending = append(pending, e.Nodes[i].True, e.Nodes[i].False)
 			default:
 				leaves++
-				for _, vote := range e.Votes[i] {
+				for _, vote := range e.votesOf(i) {
 					counts[vote.Target]++
 				}
 			}

@@ -9,14 +9,14 @@ import (
 
 type (
 	float interface{ float32 | float64 }
-	key   interface{ int32 | int64 }
+	key   interface{ uint32 | uint64 }
 )
 
-// lanes is the number of walks that go in step. It hides the latency of their loads, and still fits in registers.
+// lanes is the number of walks that go in step. That many hide the latency of their loads.
 const lanes = 8
 
 // slot is a node as it is walked. The walk goes on to next, or to the slot after that if the key is greater.
-// A leaf is its own next: it reads column 0, whose key is never greater, and its limit is where its votes are.
+// A leaf is its own next: it reads column 0, whose key is never greater, and its limit is its number.
 type slot[K key] struct {
 	limit  K
 	column uint32
@@ -30,21 +30,32 @@ type column[K key] struct {
 }
 
 type tree struct {
-	root   uint32
-	depth  int
-	target int // of all its votes, if each leaf has at most one; or else anyTarget
+	root  uint32
+	depth int
 }
 
-const anyTarget = -1
+// group is trees that one row goes through in step. Any spare lanes follow the first tree of all.
+type group struct {
+	roots        [lanes]uint32
+	count, depth int
+}
+
+type vote struct {
+	weight float64
+	target int
+}
 
 // Forest is an ensemble that is laid out for features of type T. K is the integer of T's size.
 type Forest[T float, K key] struct {
 	slots   []slot[K]
 	columns []column[K]
 	trees   []tree
-	weights []float64 // of the leaves of trees that have one target
-	votes   []Vote    // of the other leaves
-	starts  []uint32  // of each of those leaves' votes, and then the end
+	groups  []group
+	votes   []vote
+	starts  []uint32 // of each leaf's votes, and then the end
+
+	// addsOneVote holds for boosted trees, and for a random forest whose leaves are pure once their zeros are dropped.
+	addsOneVote bool
 
 	targets   int
 	aggregate Aggregate
@@ -53,18 +64,13 @@ type Forest[T float, K key] struct {
 	scratch   sync.Pool // of *scratch[K]
 }
 
-// extremes returns the least and greatest keys, which no number has.
-func extremes[K key]() (least, greatest K) {
-	least = K(-1) << (8*unsafe.Sizeof(least) - 1)
-	return least, ^least
-}
-
 // keyOf keeps the order of numbers. Both zeros get the same key, and neighbours get neighbouring ones.
+// No number gets the least key or the greatest.
 func keyOf[T float, K key](x T) K {
 	bits := *(*K)(unsafe.Pointer(&x))
-	_, magnitude := extremes[K]()
-	sign := bits >> (8*unsafe.Sizeof(bits) - 1)
-	return (bits&magnitude ^ sign) - sign
+	top := 8*unsafe.Sizeof(bits) - 1
+	zero, negative := K(1)<<top, -(bits >> top)
+	return zero + (bits&^zero ^ negative) - negative
 }
 
 // Compile lays out an ensemble that has passed Check, and whose thresholds T holds exactly.
@@ -73,51 +79,21 @@ func Compile[T float, K key](e *Ensemble) *Forest[T, K] {
 		columns: make([]column[K], 1), starts: []uint32{0}, targets: e.Targets, aggregate: e.Aggregate, base: e.Base,
 	}
 	l := layout[T, K]{Forest: f, source: e, columnOf: map[column[K]]uint32{}, done: make([]subtree[K], len(e.Nodes))}
-	targets := soleTargets(e)
-	for i, root := range e.Roots {
-		l.target = targets[i]
+	for _, root := range e.Roots {
 		at, top := l.reserve(1), l.subtree(root)
 		l.place(at, top)
-		f.trees = append(f.trees, tree{at, top.depth, l.target})
+		f.trees = append(f.trees, tree{at, top.depth})
 		f.steps += 1 + top.depth
 	}
+	for trees := range slices.Chunk(f.trees, lanes) {
+		g := group{count: len(trees)}
+		for lane, t := range trees {
+			g.roots[lane], g.depth = t.root, max(g.depth, t.depth)
+		}
+		f.groups = append(f.groups, g)
+	}
+	f.addsOneVote = f.aggregate.adds() && len(f.votes) == len(f.starts)-1
 	return f
-}
-
-// soleTargets gives each tree's target. Trees that share a node must store their votes alike, so then none has one.
-func soleTargets(e *Ensemble) []int {
-	general := slices.Repeat([]int{anyTarget}, len(e.Roots))
-	if e.Aggregate == Min || e.Aggregate == Max {
-		return general
-	}
-	targets, seenIn := make([]int, len(e.Roots)), make([]int, len(e.Nodes))
-	for t, root := range e.Roots {
-		target, isSole := anyTarget, true
-		for pending := []int{root}; len(pending) > 0; {
-			i := pending[len(pending)-1]
-			pending = pending[:len(pending)-1]
-			if seenIn[i] == t+1 {
-				continue
-			}
-			if seenIn[i] != 0 {
-				return general
-			}
-			seenIn[i] = t + 1
-			if e.Nodes[i].Mode != Leaf {
-				pending = append(pending, e.Nodes[i].True, e.Nodes[i].False)
-				continue
-			}
-			for _, vote := range e.Votes[i] {
-				isSole = isSole && (target == anyTarget || target == vote.Target)
-				target = vote.Target
-			}
-		}
-		targets[t] = anyTarget
-		if isSole {
-			targets[t] = target
-		}
-	}
-	return targets
 }
 
 // subtree is the slot that starts one. It can be put in any number of places.
@@ -132,7 +108,6 @@ type layout[T float, K key] struct {
 	source   *Ensemble
 	columnOf map[column[K]]uint32
 	done     []subtree[K] // for each node
-	target   int          // of the tree that is being laid out
 }
 
 func (l *layout[T, K]) reserve(count int) uint32 {
@@ -152,7 +127,7 @@ func (l *layout[T, K]) subtree(i int) subtree[K] {
 		return l.done[i]
 	}
 	if n := l.source.Nodes[i]; n.Mode == Leaf {
-		l.done[i] = l.leaf(l.source.Votes[i])
+		l.done[i] = l.leaf(l.source.votesOf(i))
 	} else {
 		l.done[i] = l.split(n, l.source.Members[i], l.subtree(n.True), l.subtree(n.False))
 	}
@@ -160,19 +135,14 @@ func (l *layout[T, K]) subtree(i int) subtree[K] {
 }
 
 func (l *layout[T, K]) leaf(votes []Vote) subtree[K] {
-	if l.target != anyTarget {
-		sum := 0.0
-		for _, vote := range votes {
-			sum += vote.Weight
+	first := len(l.votes)
+	for _, v := range votes {
+		if v.Weight != 0 || !l.aggregate.adds() {
+			l.votes = append(l.votes, vote{v.Weight, v.Target})
 		}
-		l.weights = append(l.weights, sum)
-		return subtree[K]{slot: slot[K]{limit: K(len(l.weights) - 1)}, isMade: true}
 	}
-	for _, vote := range votes {
-		// Most of the leaves of a random forest give nothing to all classes but one.
-		if vote.Weight != 0 || l.aggregate == Min || l.aggregate == Max {
-			l.votes = append(l.votes, vote)
-		}
+	if l.aggregate.adds() && len(l.votes) == first {
+		l.votes = append(l.votes, vote{})
 	}
 	l.starts = append(l.starts, uint32(len(l.votes)))
 	return subtree[K]{slot: slot[K]{limit: K(len(l.starts) - 2)}, isMade: true}
@@ -201,10 +171,9 @@ func (l *layout[T, K]) split(n Node, members []float64, yes, no subtree[K]) subt
 }
 
 func (l *layout[T, K]) column(feature int, missingIsLow bool) uint32 {
-	least, greatest := extremes[K]()
-	c := column[K]{feature, greatest}
+	c := column[K]{feature, ^K(0)}
 	if missingIsLow {
-		c.missing = least
+		c.missing = 0
 	}
 	if l.columnOf[c] == 0 {
 		l.columnOf[c] = uint32(len(l.columns) * lanes)
@@ -232,8 +201,8 @@ func (l *layout[T, K]) membership(feature int, members []float64, hasMissing boo
 	for _, k := range slices.Compact(keys) {
 		edges = append(edges, k-1, k)
 	}
-	if _, greatest := extremes[K](); hasMissing {
-		edges = append(edges, greatest-1)
+	if hasMissing {
+		edges = append(edges, ^K(0)-1)
 	}
 	var search func(first, end int) subtree[K]
 	search = func(first, end int) subtree[K] {

@@ -2,6 +2,7 @@ package forest
 
 import (
 	"math"
+	"math/bits"
 	"unsafe"
 )
 
@@ -64,7 +65,7 @@ func resized[E any](list *[]E, count int) []E {
 
 func (f *Forest[T, K]) setLane(keys [][lanes]K, lane int, row []T) {
 	keys, lane = keys[:len(f.columns)], lane&(lanes-1)
-	keys[0][lane], _ = extremes[K]()
+	keys[0][lane] = 0
 	for i := 1; i < len(keys); i++ {
 		c := f.columns[i]
 		x := row[c.feature]
@@ -78,18 +79,19 @@ func (f *Forest[T, K]) setLane(keys [][lanes]K, lane int, row []T) {
 
 // addForRows takes groups of rows through one tree.
 func (f *Forest[T, K]) addForRows(sums []float64, t tree, keys [][lanes]K) {
-	slots, weights, targets := f.slots, f.weights, f.targets
+	slots, votes, targets := f.slots, f.votes, f.targets
 	for ; len(sums) > 0; sums, keys = sums[lanes*targets:], keys[len(f.columns):] {
 		at := [lanes]uint32{t.root, t.root, t.root, t.root, t.root, t.root, t.root, t.root}
 		walk(&at, &slots[0], &keys[0][0], t.depth)
-		if t.target == anyTarget {
+		if !f.addsOneVote {
 			for lane, i := range &at {
 				f.addVotes(sums[lane*targets:], slots[i].limit)
 			}
 			continue
 		}
 		for lane, i := range &at {
-			sums[lane*targets+t.target] += weights[slots[i].limit]
+			v := votes[slots[i].limit]
+			sums[lane*targets+v.target] += v.weight
 		}
 	}
 }
@@ -100,66 +102,60 @@ func (f *Forest[T, K]) addForRow(sums []float64, keys [][lanes]K) {
 		k := keys[i][0]
 		keys[i] = [lanes]K{k, k, k, k, k, k, k, k}
 	}
-	for first := 0; first < len(f.trees); first += lanes {
-		group := f.trees[first:min(first+lanes, len(f.trees))]
-		var at [lanes]uint32
-		depth := 0
-		for lane, t := range group {
-			at[lane], depth = t.root, max(depth, t.depth)
-		}
-		walk(&at, &f.slots[0], &keys[0][0], depth)
-		for lane, t := range group {
-			if leaf := f.slots[at[lane]].limit; t.target == anyTarget {
-				f.addVotes(sums, leaf)
-			} else {
-				sums[t.target] += f.weights[leaf]
+	slots, votes := f.slots, f.votes
+	for i := range f.groups {
+		g := &f.groups[i]
+		at := g.roots
+		walk(&at, &slots[0], &keys[0][0], g.depth)
+		if !f.addsOneVote {
+			for _, i := range at[:g.count] {
+				f.addVotes(sums, slots[i].limit)
 			}
+			continue
+		}
+		for _, i := range at[:g.count] {
+			v := votes[slots[i].limit]
+			sums[v.target] += v.weight
 		}
 	}
 }
 
 // walk moves each lane to its leaf. It checks no bounds, since the layout holds only slots and columns that exist.
+// The lanes stay in memory: in variables, the compiler would gather all their loads first, and spill them.
 func walk[K key](at *[lanes]uint32, slots *slot[K], keys *K, depth int) {
-	a, b, c, d, e, f, g, h := at[0], at[1], at[2], at[3], at[4], at[5], at[6], at[7]
 	for ; depth > 0; depth-- {
-		var columns uint32
-		a, columns = step(slots, keys, 0, a, columns)
-		b, columns = step(slots, keys, 1, b, columns)
-		c, columns = step(slots, keys, 2, c, columns)
-		d, columns = step(slots, keys, 3, d, columns)
-		e, columns = step(slots, keys, 4, e, columns)
-		f, columns = step(slots, keys, 5, f, columns)
-		g, columns = step(slots, keys, 6, g, columns)
-		h, columns = step(slots, keys, 7, h, columns)
+		columns := step(at, slots, keys, 0) | step(at, slots, keys, 1) | step(at, slots, keys, 2)
+		columns |= step(at, slots, keys, 3) | step(at, slots, keys, 4) | step(at, slots, keys, 5)
+		columns |= step(at, slots, keys, 6) | step(at, slots, keys, 7)
 		if columns == 0 {
-			break
+			return
 		}
 	}
-	*at = [lanes]uint32{a, b, c, d, e, f, g, h}
 }
 
-// step also joins the column that it read to columns, which stays 0 if all the lanes were at leaves.
-func step[K key](slots *slot[K], keys *K, lane uintptr, at, columns uint32) (uint32, uint32) {
-	s := (*slot[K])(unsafe.Add(unsafe.Pointer(slots), uintptr(at)*unsafe.Sizeof(*slots)))
-	var greater uint32
-	if *(*K)(unsafe.Add(unsafe.Pointer(keys), (uintptr(s.column)+lane)*unsafe.Sizeof(*keys))) > s.limit {
-		greater = 1
-	}
-	return s.next + greater, columns | s.column
+// step returns the column that it read, which is 0 at a leaf.
+func step[K key](at *[lanes]uint32, slots *slot[K], keys *K, lane uintptr) uint32 {
+	s := *(*slot[K])(unsafe.Add(unsafe.Pointer(slots), uintptr(at[lane])*unsafe.Sizeof(*slots)))
+	key := *(*K)(unsafe.Add(unsafe.Pointer(keys), (uintptr(s.column)+lane)*unsafe.Sizeof(*keys)))
+	// These compile to a subtraction and an addition with its carry.
+	_, isGreater := bits.Sub64(uint64(s.limit), uint64(key), 0)
+	next, _ := bits.Add64(uint64(s.next), 0, isGreater)
+	at[lane] = uint32(next)
+	return s.column
 }
 
 func (f *Forest[T, K]) addVotes(sums []float64, leaf K) {
 	votes := f.votes[f.starts[leaf]:f.starts[leaf+1]]
-	if f.aggregate == Sum || f.aggregate == Average {
-		for _, vote := range votes {
-			sums[vote.Target] += vote.Weight
+	if f.aggregate.adds() {
+		for _, v := range votes {
+			sums[v.target] += v.weight
 		}
 		return
 	}
-	for _, vote := range votes {
-		sum := &sums[vote.Target]
-		if math.IsNaN(*sum) || (vote.Weight < *sum) == (f.aggregate == Min) {
-			*sum = vote.Weight
+	for _, v := range votes {
+		sum := &sums[v.target]
+		if math.IsNaN(*sum) || (v.weight < *sum) == (f.aggregate == Min) {
+			*sum = v.weight
 		}
 	}
 }
@@ -167,7 +163,7 @@ func (f *Forest[T, K]) addVotes(sums []float64, leaf K) {
 // start marks with NaN a least or greatest that has had no vote.
 func (f *Forest[T, K]) start(sums []float64) {
 	clear(sums)
-	if f.aggregate == Min || f.aggregate == Max {
+	if !f.aggregate.adds() {
 		for i := range sums {
 			sums[i] = math.NaN()
 		}

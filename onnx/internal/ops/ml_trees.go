@@ -80,8 +80,7 @@ func (a *attributes) ensembleByIDs(prefix string, targets int) *forest.Ensemble 
 	modes, missing := sized(a.strings("nodes_modes"), "nodes_modes", count), a.missingTracksTrue(count)
 	thresholds := sized(a.numbers("nodes_values"), "nodes_values", count)
 
-	e := &forest.Ensemble{Nodes: make([]forest.Node, count), Votes: make([][]forest.Vote, count), Targets: targets}
-	e.Aggregate = forest.Sum
+	e := &forest.Ensemble{Nodes: make([]forest.Node, count), Targets: targets, Aggregate: forest.Sum}
 	places := map[int]map[int]int{}
 	for i, tree := range trees {
 		if places[tree] == nil {
@@ -109,11 +108,13 @@ func (a *attributes) ensembleByIDs(prefix string, targets int) *forest.Ensemble 
 
 	voters := a.ints(prefix + "treeids")
 	leaves, votedFor := a.intsFor(prefix+"nodeids", len(voters)), a.intsFor(prefix+"ids", len(voters))
+	hasVote := make([]bool, count)
 	for i, weight := range sized(a.numbers(prefix+"weights"), prefix+"weights", len(voters)) {
 		// Converters rely on ONNX Runtime to ignore the weights of splits, and a leaf's later ones for a single target.
 		leaf := find(voters[i], leaves[i])
-		if e.Nodes[leaf].Mode == forest.Leaf && (targets > 1 || e.Votes[leaf] == nil) {
-			e.Votes[leaf] = append(e.Votes[leaf], forest.Vote{Target: votedFor[i], Weight: weight})
+		if e.Nodes[leaf].Mode == forest.Leaf && (targets > 1 || !hasVote[leaf]) {
+			e.Votes = append(e.Votes, forest.Vote{Leaf: leaf, Target: votedFor[i], Weight: weight})
+			hasVote[leaf] = true
 		}
 	}
 	return e
@@ -127,8 +128,8 @@ func predictor(name string, e *forest.Ensemble) func(rows tensor) tensor {
 	for _, members := range e.Members {
 		isWide = isWide || slices.ContainsFunc(members, needsF64)
 	}
-	narrow := sync.OnceValue(func() *tenon.Operation { return treeOperation[float32, int32](name, e) })
-	wide := sync.OnceValue(func() *tenon.Operation { return treeOperation[float64, int64](name, e) })
+	narrow := sync.OnceValue(func() *tenon.Operation { return treeOperation[float32, uint32](name, e) })
+	wide := sync.OnceValue(func() *tenon.Operation { return treeOperation[float64, uint64](name, e) })
 	return func(rows tensor) tensor {
 		if rows.Size(1) < features {
 			fail("%w: the trees use %d features, and the input is %v", tenon.ErrShape, features, rows.Shape())
@@ -141,7 +142,7 @@ func predictor(name string, e *forest.Ensemble) func(rows tensor) tensor {
 	}
 }
 
-func treeOperation[T float32 | float64, K int32 | int64](name string, e *forest.Ensemble) *tenon.Operation {
+func treeOperation[T float32 | float64, K uint32 | uint64](name string, e *forest.Ensemble) *tenon.Operation {
 	f, targets := forest.Compile[T, K](e), e.Targets
 	return tenon.NewOperation(name, func(call *tenon.Invocation) error {
 		features, scores := call.Args[0].Data.([]T), call.Results[0].Data.([]T)
@@ -185,10 +186,8 @@ func treeEnsembleClassifier(a *attributes) function {
 	isCounted := slices.Contains(e.AlwaysVoted()[len(base):], false)
 	if isCounted {
 		e.Targets *= 2
-		for leaf, votes := range e.Votes {
-			for _, vote := range votes {
-				e.Votes[leaf] = append(e.Votes[leaf], forest.Vote{Target: classes + vote.Target, Weight: 1})
-			}
+		for _, vote := range e.Votes {
+			e.Votes = append(e.Votes, forest.Vote{Leaf: vote.Leaf, Target: classes + vote.Target, Weight: 1})
 		}
 	}
 	e.Base = make([]float64, e.Targets)
@@ -216,10 +215,8 @@ func treeEnsembleClassifier(a *attributes) function {
 func binaryTrees(a *attributes, e *forest.Ensemble, base []float64, labels list) function {
 	var isVoted [2]bool
 	arePositive := true
-	for _, votes := range e.Votes {
-		for _, vote := range votes {
-			isVoted[vote.Target], arePositive = true, arePositive && vote.Weight >= 0
-		}
+	for _, vote := range e.Votes {
+		isVoted[vote.Target], arePositive = true, arePositive && vote.Weight >= 0
 	}
 	if len(base) > 2 {
 		fail("the attribute base_values has %d elements for %d classes", len(base), labels.count)
@@ -308,11 +305,11 @@ func treeEnsemble(a *attributes) function {
 			}
 			e.Members[i], members = members[:end], members[end+1:]
 		}
-		e.Nodes, e.Votes = append(e.Nodes, n), append(e.Votes, nil)
+		e.Nodes = append(e.Nodes, n)
 	}
 	for i, weight := range sized(a.tensorOfFloats("leaf_weights"), "leaf_weights", len(targets)) {
 		e.Nodes = append(e.Nodes, forest.Node{Mode: forest.Leaf})
-		e.Votes = append(e.Votes, []forest.Vote{{Target: targets[i], Weight: weight}})
+		e.Votes = append(e.Votes, forest.Vote{Leaf: splits + i, Target: targets[i], Weight: weight})
 	}
 	e.Targets = a.targets("n_targets", 0)
 	e.Aggregate = forest.Aggregate(a.numbered("aggregate_function", int(forest.Sum), int(forest.Max)))

@@ -61,8 +61,46 @@ func emptyRows(count tenon.Size) tensor {
 	return tenon.FromSlice([]uint8{}, count.Int(), 0) // which, unlike Full, needs no plan of its own
 }
 
-func (f *frame) receive(live []passed) {
-	for _, p := range live {
+// liveValues is all that goes into or out of a stage. A call walks it by reflection, which would take most
+// of a small model's time if the usual value, a bare tensor, were not spared the fields of a passed.
+type liveValues struct {
+	Tensors []tensor
+	Heads   string // for each of those, its slot, kind and keys as varints
+	Others  []passed
+}
+
+// passing builds a liveValues.
+type passing struct {
+	tensors []tensor
+	heads   []byte
+	others  []passed
+}
+
+func (p *passing) add(slot int, v *value) {
+	if v.host != nil || !present(v.tensor) {
+		p.others = append(p.others, pass(slot, v))
+		return
+	}
+	p.tensors = append(p.tensors, v.tensor)
+	for _, n := range []int{slot, int(v.kind), v.keys} {
+		p.heads = binary.AppendUvarint(p.heads, uint64(n))
+	}
+}
+
+func (p *passing) values() liveValues { return liveValues{p.tensors, string(p.heads), p.others} }
+
+func (f *frame) receive(live liveValues) {
+	heads := []byte(live.Heads)
+	next := func() int {
+		n, length := binary.Uvarint(heads)
+		heads = heads[length:]
+		return int(n)
+	}
+	for _, t := range live.Tensors {
+		slot, kind, keys := next(), next(), next()
+		f.slots[slot] = &value{kind: valueKind(kind), keys: keys, ready: true, tensor: t}
+	}
+	for _, p := range live.Others {
 		f.slots[p.Slot] = p.value()
 	}
 }

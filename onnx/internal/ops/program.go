@@ -8,7 +8,6 @@ package ops
 import (
 	"context"
 	"math/rand/v2"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +27,8 @@ type Program struct {
 	strings stringTable // those in the file
 	keys    []any       // of each ZipMap
 
-	contexts sync.Map                  // of the runs in progress, by *runID
-	nextRNG  atomic.Pointer[tenon.RNG] // for the next Apply
+	runs    runs
+	nextRNG atomic.Pointer[tenon.RNG] // for the next Apply
 }
 
 // mostEvaluatingAtLoad is how long constant nodes may evaluate their inputs, since Load has no context.
@@ -134,14 +133,16 @@ func (p *Program) Apply(inputs []Input) ([]any, error) {
 func (p *Program) outputs(e *evaluation, inputs []Input) (outputs []any, err error) {
 	if e.mode == running {
 		e.id = new(runID)
-		p.contexts.Store(e.id, e.ctx)
-		defer p.contexts.Delete(e.id)
+		p.runs.add(e.ctx, e.id)
+		defer p.runs.remove(e.id)
 	}
 	f := e.newFrame(p.graphs[0])
 	err = attempt(func() {
 		for _, input := range inputs {
 			v := e.imported(input.Value)
-			v.label(input.Name) // or the caller's own operations would count as the first node's
+			if e.mode != running {
+				v.label(input.Name) // or the caller's own operations would count as the first node's
+			}
 			f.slots[p.slots[input.Name]] = v
 		}
 		outputs = mapped(f.results(), e.exported)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/tenon-ml/tenon"
 )
@@ -18,7 +19,7 @@ import (
 // stageInput says where a stage starts, and holds the values that are live there.
 type stageInput struct {
 	Graph, First int
-	Live         []passed
+	Live         liveValues
 	RNG          tenon.RNG
 	Run          *runID
 }
@@ -27,18 +28,41 @@ type stageInput struct {
 // pointer leads to, so all runs share them, as they would not if the input held the context.
 type runID byte
 
-func (p *Program) contextOf(run *runID) context.Context {
-	ctx, ok := p.contexts.Load(run)
+// runs holds the contexts of the runs in progress.
+type runs struct {
+	lock     sync.Mutex
+	contexts map[*runID]context.Context
+}
+
+func (r *runs) add(ctx context.Context, run *runID) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	if r.contexts == nil {
+		r.contexts = map[*runID]context.Context{}
+	}
+	r.contexts[run] = ctx
+}
+
+func (r *runs) remove(run *runID) {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	delete(r.contexts, run)
+}
+
+func (r *runs) contextOf(run *runID) context.Context {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	ctx, ok := r.contexts[run]
 	if !ok {
 		fail("a stage was traced outside any run")
 	}
-	return ctx.(context.Context)
+	return ctx
 }
 
 // stageOutput says which node ended a stage, and holds the stage's values that are live there.
 type stageOutput struct {
 	End  int
-	Live []passed
+	Live liveValues
 }
 
 // mostNodesInStage keeps short the parts of planning that cannot be interrupted. Published models have fewer.
@@ -51,6 +75,7 @@ func (f *frame) runStages() {
 	g := f.graph
 	for next := 0; next < len(g.nodes); {
 		in := stageInput{Graph: g.id, First: next, Run: f.id}
+		var live passing
 		for slot, v := range f.slots {
 			switch {
 			case !f.varies(slot):
@@ -58,11 +83,12 @@ func (f *frame) runStages() {
 				f.slots[slot] = g.constants[slot]
 			case v.kind == sequenceKind:
 				// Passing a sequence that grows in a loop would take a new trace each time round.
-				in.Live = append(in.Live, passed{Slot: slot, Kind: outsideKind})
+				live.others = append(live.others, passed{Slot: slot, Kind: outsideKind})
 			default:
-				in.Live = append(in.Live, pass(slot, v))
+				live.add(slot, v)
 			}
 		}
+		in.Live = live.values()
 		if f.program.random {
 			in.RNG = f.draw()
 		}
@@ -104,7 +130,7 @@ func (f *frame) readSizes(n *node) (found bool) {
 // traceStage fails by a panic, which passes through Call to the caller of runStages.
 func (p *Program) traceStage(in stageInput) stageOutput {
 	g := p.graphs[in.Graph]
-	ctx := p.contextOf(in.Run)
+	ctx := p.runs.contextOf(in.Run)
 	f := (&evaluation{mode: tracing, program: p, ctx: ctx, rng: in.RNG}).newFrame(g)
 	f.receive(in.Live)
 	before := slices.Clone(f.slots)
@@ -123,10 +149,12 @@ func (p *Program) traceStage(in stageInput) stageOutput {
 		}
 		check(err)
 	}
+	var live passing
 	for slot, v := range f.slots {
 		if v != before[slot] && g.lastUse[slot] >= out.End {
-			out.Live = append(out.Live, pass(slot, v))
+			live.add(slot, v)
 		}
 	}
+	out.Live = live.values()
 	return out
 }
