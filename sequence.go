@@ -46,13 +46,14 @@ func (t Tensor) ScatterSequence(sequence, batch Axis, starts, update Tensor, o S
 		along, across, starts := t.perEntry(sequence, batch, starts)
 		byName(t.shape, update.shape)
 		s := t.whole()
-		size, length := t.shape.sizeAt(along).Int(), s.sizesAlong([]int{along}, update)[0]
+		length := s.sizesAlong([]int{along}, update)[0]
 		t.requireFit(along, length)
 		s.shape.setSize(along, length)
 		if !o.Circular {
 			s.index(along, t.checkedIndices("ScatterSequence", along, starts, length), []int{across})
 			return t.scattered(s, update, Overwrite)
 		}
+		size := t.shape.sizeAt(along).Int()
 		if size == 0 {
 			fault.Raise(ErrShape, "a ring cannot be empty, as %v is", indexedAxis{t.shape, along})
 		}

@@ -2,8 +2,11 @@ package onnx_test
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tenon-ml/tenon"
 )
 
 // tools/reference/README.md says how this is written.
@@ -13,6 +16,22 @@ func TestSmallRewrittenModelsMatchONNXRuntime(t *testing.T) {
 	folder := t.TempDir()
 	unpack(rewrittenCases, folder)
 	checkSmallModels(t, folder)
+}
+
+func TestOneTraceServesEveryStepOfDecoding(t *testing.T) {
+	folder := t.TempDir()
+	unpack(rewrittenCases, folder)
+	folder = filepath.Join(folder, "llama-int4_exact")
+	model := must(loadFolder(folder))
+	var counts []int64
+	_, _, err := replay(folder, model, func(inputs tensors) (tensors, error) {
+		before := tenon.ReadStats().Compilations
+		defer func() { counts = append(counts, tenon.ReadStats().Compilations-before) }()
+		return model.Run(t.Context(), inputs)
+	})
+	if err != nil || counts[1] == 0 || slices.Max(counts[2:]) > 0 {
+		t.Errorf("the runs compiled %v times, with the error %v; only the prompt and the first step should", counts, err)
+	}
 }
 
 func TestQuantisedWeightsStayInBlocks(t *testing.T) {
