@@ -72,16 +72,29 @@ func (w blockWeights) packed(e *evaluation, bits int, sizes []int) tensor {
 	return tenon.FromBlocks(read[uint8](e, data), tenon.NewShape(tenon.F32, sizes...), tenon.BlockFormat(format), nil)
 }
 
-// packer converts one node's weights to Tenon's blocks, once.
-type packer struct {
-	bits  int
-	exact bool // what the weights multiply must not be rounded
-
-	converting sync.Mutex
-	converted  tensor
+// derivedWeight is made from a model's constants by the first trace that needs it, and shared by all later ones.
+type derivedWeight struct {
+	deriving sync.Mutex
+	weight   tensor
 }
 
-// newPacker reads whether a product may round its activations to bytes.
+func (d *derivedWeight) get(derive func() tensor) tensor {
+	d.deriving.Lock()
+	defer d.deriving.Unlock()
+	if !present(d.weight) {
+		d.weight = derive()
+	}
+	return d.weight
+}
+
+// packer converts one node's weights to Tenon's blocks.
+type packer struct {
+	bits      int
+	exact     bool // what the weights multiply must not be rounded
+	converted derivedWeight
+}
+
+// newPacker keeps the whole model from rounding activations to bytes, unless this node allows that.
 func newPacker(a *attributes, bits int, mayRound bool) *packer {
 	if !mayRound {
 		a.scope.loader.program.exact = true
@@ -104,10 +117,5 @@ func (p *packer) weights(
 	if !fits || wouldRound || slices.ContainsFunc(inputs, varies) {
 		return parts().expanded(dt, sizes)
 	}
-	p.converting.Lock()
-	defer p.converting.Unlock()
-	if !present(p.converted) {
-		p.converted = parts().packed(c.evaluation, p.bits, sizes)
-	}
-	return p.converted
+	return p.converted.get(func() tensor { return parts().packed(c.evaluation, p.bits, sizes) })
 }

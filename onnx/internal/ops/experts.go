@@ -10,10 +10,18 @@ import (
 type expertLayer struct {
 	weights tensor // {expert, out, in}
 	bias    tensor // {expert, out}; may be absent
+	exact   bool   // its weights are in blocks, and yet what they multiply must not be rounded
 }
 
-func (l expertLayer) apply(x, chosen tensor) tensor {
-	y := x.GroupedMatMul(widened(l.weights).SwapAxes(1, 2), chosen)
+func (l expertLayer) apply(c *call, x, chosen tensor) tensor {
+	multiply := func(x tensor) tensor { return x.GroupedMatMul(widened(l.weights).SwapAxes(1, 2), chosen) }
+	var y tensor
+	if l.exact {
+		// The builder lets every product but these round, so the option must not be the whole model's.
+		y = must(tenon.Compile(multiply, tenon.Precision(tenon.F32)).Call(c.ctx, x))
+	} else {
+		y = multiply(x)
+	}
 	if present(l.bias) {
 		return y.Add(widened(l.bias.Take(0, chosen)))
 	}
@@ -53,14 +61,15 @@ func readSwiGLU(a *attributes) func(x tensor) tensor {
 	}
 }
 
-// apply sends each token of x to the experts with its greatest logits. Their results are mixed
+// apply sends each token to the experts with its greatest logits. Their results are mixed
 // by shares if those are present, and otherwise by the softmax of the logits.
-func (m mixture) apply(x, logits, shares tensor, up, down expertLayer) tensor {
+func (m mixture) apply(c *call, shares tensor, up, down expertLayer) tensor {
+	x := c.ofRank(0, 2, 3)
 	perToken := func(t tensor) tensor {
 		sizes := symbolicSizes(x)
 		return reshapedTo(widened(t), append(sizes[:len(sizes)-1], t.SymbolicSize(-1))...)
 	}
-	logits = perToken(logits)
+	logits := perToken(c.in(1))
 	_, chosen := logits.TopK(-1, m.count, tenon.Descending)
 	if present(shares) {
 		shares = perToken(shares).TakeAlong(-1, chosen)
@@ -71,7 +80,7 @@ func (m mixture) apply(x, logits, shares tensor, up, down expertLayer) tensor {
 		total := shares.Sum(-1, tenon.Keep)
 		shares = tenon.Where(total.EqualScalar(0), total.Const(0), shares.Div(total))
 	}
-	results := down.apply(m.activate(up.apply(widened(x), chosen)), chosen)
+	results := down.apply(c, m.activate(up.apply(c, widened(x), chosen)), chosen)
 	return results.Mul(shares.Unsqueeze(-1)).Sum(-2).Cast(x.DType())
 }
 
@@ -79,16 +88,17 @@ func mixtureOfExperts(a *attributes) function {
 	m := readMixture(a)
 	return func(c *call) tensor {
 		c.refuse(6, "fc3_experts_weights")
-		up, down := expertLayer{c.ofRank(2, 3, 3), c.optional(3)}, expertLayer{c.ofRank(4, 3, 3), c.optional(5)}
-		return m.apply(c.ofRank(0, 2, 3), c.in(1), tensor{}, up, down)
+		up := expertLayer{weights: c.ofRank(2, 3, 3), bias: c.optional(3)}
+		down := expertLayer{weights: c.ofRank(4, 3, 3), bias: c.optional(5)}
+		return m.apply(c, tensor{}, up, down)
 	}
 }
 
 func quantizedMixtureOfExperts(a *attributes) function {
 	const upWeights, downWeights, upZeros, downZeros, routerWeights = 2, 5, 11, 12, 14
 	m, bits, mayRound := readMixture(a), readBits(a, "expert_weight_bits", 4), allowsBytes(a)
-	up := newPacker(a, readBits(a, "fc1_expert_weight_bits", bits), mayRound)
-	down := newPacker(a, readBits(a, "fc2_expert_weight_bits", bits), mayRound)
+	up := &packer{bits: readBits(a, "fc1_expert_weight_bits", bits), exact: !mayRound}
+	down := &packer{bits: readBits(a, "fc2_expert_weight_bits", bits), exact: !mayRound}
 	a.choice("quant_type", "int")
 	a.ignore("fc3_expert_weight_bits", "block_size") // the scales' shape gives the blocks
 	if a.int("weights_prepacked", -1) > 0 {
@@ -100,7 +110,7 @@ func quantizedMixtureOfExperts(a *attributes) function {
 		// ONNX Runtime takes the softmax of only the chosen logits here, whatever the attribute says.
 		m.normalized = m.normalized || !c.has(routerWeights)
 		first, second := c.quantizedLayer(up, upWeights, upZeros), c.quantizedLayer(down, downWeights, downZeros)
-		return m.apply(c.ofRank(0, 2, 3), c.in(1), c.optional(routerWeights), first, second)
+		return m.apply(c, c.optional(routerWeights), first, second)
 	}
 }
 
@@ -123,5 +133,6 @@ func (c *call) quantizedLayer(p *packer, input, zeros int) expertLayer {
 		}
 		return packedWeights(data, scale, zero, sizes[0]*sizes[1], blocks, block, p.bits)
 	}
-	return expertLayer{p.weights(c, []int{input, input + 1, zeros}, tenon.F32, sizes, block, parts), c.optional(input + 2)}
+	weights := p.weights(c, []int{input, input + 1, zeros}, tenon.F32, sizes, block, parts)
+	return expertLayer{weights, c.optional(input + 2), p.exact && weights.Quantized()}
 }

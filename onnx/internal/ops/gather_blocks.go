@@ -14,7 +14,8 @@ func gatherBlockQuantized(a *attributes) function {
 		from, blocked := axisOf(data, gatherAxis), axisOf(data, quantizeAxis)
 		size, isPacked := float64(data.Size(from)), data.DType() == tenon.U8
 		inRange := indices.GreaterEqualScalar(-size).And(indices.LessScalar(size))
-		indices = tenon.Where(inRange, indices, indices.Const(0)).ModScalar(size)
+		indices = tenon.Where(inRange, indices, indices.Const(0))
+		indices = tenon.Where(indices.LessScalar(0), indices.AddScalar(size), indices)
 		if isPacked && bits < 8 && (from == blocked || int(from) == data.Rank()-1) {
 			fail("cannot gather along axis %d of packed bytes", from)
 		}

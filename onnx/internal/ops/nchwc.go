@@ -86,9 +86,13 @@ func blockedConv(a *attributes) function {
 	isGrouped := a.has("group") && last(a.unread["group"].Ints) > 1
 	b.addKernel(kernel.asTensor(), b.images[valueID{a.scope.graph, a.node.inputs[0]}], isGrouped)
 	convolve := fusedConv(a)
+	var restored derivedWeight
 	return func(c *call) tensor {
-		inputs := slices.Clone(c.inputs)
-		inputs[1] = valueOf(unblocked(c.in(1), b.size))
+		inputs, usual := slices.Clone(c.inputs), unblocked(c.in(1), b.size)
+		if c.value(1) == kernel {
+			usual = restored.get(func() tensor { return c.evaluated(usual) })
+		}
+		inputs[1] = valueOf(usual)
 		return c.applied(convolve, inputs...)
 	}
 }
