@@ -66,7 +66,8 @@ func loop(a *attributes) function {
 		for trip := int64(0); !counted || trip < trips; trip++ {
 			goesOn, known := c.tryInt(state[0])
 			if !known || !counted {
-				return c.setValues(c.tracedLoop(body, tenon.Scalar(trip).Reshape(tripSizes...), limit.asTensor(), state))
+				counter := tenon.Scalar(trip).Reshape(tripSizes...)
+				return c.setValues(c.tracedLoop(body, counter, limit.asTensor(), state))
 			}
 			if goesOn == 0 {
 				break

@@ -42,7 +42,8 @@ var blockDecoders = map[string]blockDecoder{
 		return bitPlanes(b.Slice(1, 0, 64), 2, 32).SubScalar(1).Mul(halfAt(b, 64))
 	}),
 	"gguf:tq1_0": expanded(256, 54, func(b tensor) tensor {
-		digits := tenon.Concat(1, trits(b.Slice(1, 0, 32), 5), trits(b.Slice(1, 32, 48), 5), trits(b.Slice(1, 48, 52), 4))
+		runs := b.Split(1, 32, 16, 4, tenon.Auto)
+		digits := tenon.Concat(1, trits(runs[0], 5), trits(runs[1], 5), trits(runs[2], 4))
 		return digits.SubScalar(1).Mul(halfAt(b, 52))
 	}),
 	"gguf:nvfp4": expanded(64, 36, func(b tensor) tensor {

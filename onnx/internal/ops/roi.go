@@ -60,7 +60,8 @@ func roiAlign(a *attributes) function {
 
 // maxRoiPool gives 0 for a bin that lies outside the image.
 func maxRoiPool(a *attributes) function {
-	bins, scale := perAxis("pooled_shape", a.require("pooled_shape").ints("pooled_shape"), 2, 0), a.float("spatial_scale", 1)
+	bins := perAxis("pooled_shape", a.require("pooled_shape").ints("pooled_shape"), 2, 0)
+	scale := a.float("spatial_scale", 1)
 	if min(bins[0], bins[1]) < 1 {
 		fail("pooled_shape is %v, but must be positive", bins)
 	}
@@ -68,7 +69,8 @@ func maxRoiPool(a *attributes) function {
 		x, regions := c.ofRank(0, 4, 4), c.ofRank(1, 2, 2).Cast(tenon.F32)
 		lowest := x.Const(math.Inf(-1))
 		_, pooled := tenon.Scan(func(_ struct{}, region tensor) (struct{}, tensor) {
-			y, corners := x.Take(0, region.Index(0, 0).Cast(tenon.I64)), region.Slice(0, 1, 5).MulScalar(scale).RoundAway()
+			y := x.Take(0, region.Index(0, 0).Cast(tenon.I64))
+			corners := region.Slice(0, 1, 5).MulScalar(scale).RoundAway()
 			rows := inBins(corners.Index(0, 1), corners.Index(0, 3), bins[0], x.SymbolicSize(2))
 			columns := inBins(corners.Index(0, 0), corners.Index(0, 2), bins[1], x.SymbolicSize(3))
 			y = tenon.Where(rows.Unsqueeze(-1), y.Unsqueeze(1), lowest).Max(2)
