@@ -27,8 +27,7 @@ const (
 // Winograd describes the kernel that transforms a run of tiles, a vector of channels at a time.
 // It writes whole vectors. Strides count the source's elements, and the result's 32-bit words.
 //
-// Floats give F32. Integers, whose tiles are at most 2 long, are exact: inputs and weights give points of I16, and the
-// weights' are doubled along each axis, which the results take back. Each weight fills half of a word.
+// Floats give F32. Bytes give points of I16, of which a weight's fills half of a word, and their results are exact.
 type Winograd struct {
 	Stage         Stage
 	Type          dtype.DType // of the source
@@ -73,7 +72,7 @@ func (w Winograd) Write(m *vm.Machine) *vm.Builder {
 				total := values[0]
 				for row, v := range values {
 					if w.Stage == OfResults && w.isInteger() {
-						v = v.ShiftRight(w.Height/2 + w.Width/2)
+						v = w.unscaled(v)
 					}
 					run := vm.Run{Start: vm.At(to, (row*w.ToRow+column*w.ToColumn)*size), Stride: step, Count: b.Lanes}
 					b.StoreRuns(stored, 1, func(int) vm.Run { return run }, v)
@@ -152,11 +151,10 @@ func (w Winograd) line(v []vm.Value, tile int) []vm.Value {
 	switch pairs := pointPairs[tile]; {
 	case tile == 1:
 		return v
+	case w.isInteger():
+		return w.integerLine(v, tile)
 	case w.Stage == OfInputs:
 		return inputsToPoints(v, pairs)
-	case w.Stage == OfWeights && w.isInteger():
-		even := v[0].Add(v[2])
-		return []vm.Value{v[0].Const(0).Sub(v[0].Add(v[0])), even.Add(v[1]), even.Sub(v[1]), v[2].Add(v[2])}
 	case w.Stage == OfWeights:
 		return tapsToPoints(v, pairs)
 	default:

@@ -164,3 +164,6 @@ func WinogradPoints(tile int) int {
 	}
 	return tile + 2
 }
+
+// WinogradScale returns the powers of 2 and of 3 by which a tile of so many outputs scales sums of integers.
+func WinogradScale(tile int) (twos, threes int) { return tile - 1, tile / 4 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -65,14 +66,23 @@ func (s *selector) inWholeWords(n *ir.Node) *ir.Node {
 	return ir.NewConv(padded(x, last, channels-in), weights(last-1, channels-in), axes)
 }
 
-// suitsIntegerWinograd reports whether F(2,3) is exact for a convolution, and could be its quickest method. It has
-// points of 16 bits, two channels to a word, and gives four times each sum.
+// suitsIntegerWinograd reports whether Winograd's method could be the quickest for a convolution of bytes.
+// Its points have 16 bits, with two channels to a word.
 func (s *selector) suitsIntegerWinograd(n *ir.Node) bool {
-	const largestProduct, scale = math.MaxUint8 * -math.MinInt8, 4
 	x, w := n.Arg(0), n.Arg(1)
-	depth := ir.Product(w.Dims[1 : w.Rank()-1])
 	return n.DType == dtype.I32 && storedType(x).Bits() == 8 && storedType(w) == dtype.I8 && s.isConstant(w) &&
-		!s.machine.MultipliesBytes() && x.Dims[x.Rank()-1]%2 == 0 && depth <= math.MaxInt32/largestProduct/scale
+		!s.machine.MultipliesBytes() && x.Dims[x.Rank()-1]%2 == 0
+}
+
+// isExactWithTile reports whether any sums of a convolution of bytes fit in I32 while Winograd's method scales them.
+func isExactWithTile(n *ir.Node, tile []int) bool {
+	const largestProduct = math.MaxUint8 * -math.MinInt8
+	w, mostDepth := n.Arg(1), math.MaxInt32/largestProduct
+	for _, size := range tile {
+		twos, _ := plan.WinogradScale(size)
+		mostDepth >>= twos
+	}
+	return ir.Product(w.Dims[1:w.Rank()-1]) <= mostDepth
 }
 
 // withSignedBytes takes 128 from the U8 operand of a product with constant I8, for a machine that
