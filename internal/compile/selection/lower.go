@@ -46,6 +46,10 @@ func (s *selector) rule(n *ir.Node) *ir.Node {
 		return splitLongReduction(n)
 	case ir.Cholesky, ir.TriangularSolve:
 		return halveTriangle(n)
+	case ir.Cast, ir.Xor:
+		if flipped := flipBeforeView(n); flipped != nil {
+			return flipped
+		}
 	}
 	return s.guard(n)
 }

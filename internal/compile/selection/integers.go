@@ -105,6 +105,30 @@ func (s *selector) withSignedBytes(n *ir.Node) *ir.Node {
 		taken = derived
 	}
 	args := slices.Clone(n.Args())
-	args[0] = ir.NewCast(ir.NewCast(ir.ApplyConst(ir.Sub, x, half), dtype.I8), n.DType)
+	flipped := ir.ApplyConst(ir.Xor, ir.NewCast(x, dtype.U8), half)
+	args[0] = ir.NewCast(ir.NewCast(flipped, dtype.I8), n.DType)
 	return ir.Apply(ir.Add, ir.New(n.Def, args...), ir.NewBroadcast(taken, n.Dims, to))
+}
+
+// flipBeforeView changes the sign of bytes before they are rearranged, not after. The step that computes them then
+// writes them in its own order, and the product that reads them follows the view. It returns nil for any other node.
+func flipBeforeView(n *ir.Node) *ir.Node {
+	x := n.Arg(0)
+	if n.DType.Bits() != 8 || !x.DType.Is(dtype.Integer) || x.DType.Bits() != 8 ||
+		x.Op != ir.Reshape && !x.IsPermutation() {
+		return nil
+	}
+	source := x.Arg(0)
+	switch {
+	case n.Op == ir.Cast:
+		source = ir.NewCast(source, n.DType)
+	case n.Arg(1).Op == ir.Const:
+		source = ir.Apply(n.Op, source, ir.NewConst(n.DType, source.Dims, n.Arg(1).Value))
+	default:
+		return nil
+	}
+	if x.Op == ir.Reshape {
+		return ir.NewReshape(source, n.Dims)
+	}
+	return ir.NewBroadcast(source, n.Dims, x.BroadcastTo())
 }
