@@ -10,6 +10,7 @@ import (
 // U8I8Pairs. The weights of one span stay in registers while the rows pass, and the sums are in the first-level cache.
 type ByteGEMM struct {
 	Columns    int // that are stored
+	Depth      int
 	ARow, CRow int // in elements
 }
 
@@ -17,9 +18,8 @@ type ByteGEMM struct {
 const (
 	ByteInA = iota
 	BytePanelAt
-	ByteSpans
-	ByteStarts // the address of the panel's starts
-	ByteSums   // that of scratch memory, with a panel's width of I32 for each row
+	ByteSums  // the address of scratch memory, with a panel's width of I32 for each row
+	ByteFresh // the rows, or 0 if a ByteExcess has started their sums
 	ByteOut
 	ByteRows
 	ByteTurns // the rows over ByteUnroll
@@ -38,27 +38,26 @@ const bytesAhead = 2048
 
 // AppendKey implements Description.
 func (p ByteGEMM) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, "bytes"...), []int{p.Columns, p.ARow, p.CRow})
+	return ir.AppendInts(append(key, "bytes"...), []int{p.Columns, p.Depth, p.ARow, p.CRow})
 }
 
 // Write implements Description.
 func (p ByteGEMM) Write(m *vm.Machine) *vm.Builder {
-	b, panel := vm.NewBuilder(m, 4, byteArguments), NewBytePanel(m)
+	b, panel := vm.NewBuilder(m, 4, byteArguments), NewBytePanel(m, p.Depth)
 	line := panel.LineBytes()
 	load := func(at vm.Scalar, offset int) vm.Value { return b.Load(dtype.I32, vm.At(at, offset), panel.Columns) }
-	atB, starts := b.Copy(b.Argument(BytePanelAt)), b.Copy(b.Argument(ByteStarts))
+	atB, spanOfA := b.Copy(b.Argument(BytePanelAt)), b.Copy(b.Argument(ByteInA))
 
 	first, sums := load(atB, 0), b.Copy(b.Argument(ByteSums))
 	b.Advance(atB, line)
-	b.Repeat(b.Argument(ByteRows), func() {
+	b.Repeat(b.Argument(ByteFresh), func() {
 		b.Store(dtype.I32, vm.At(sums, 0), panel.Columns, first)
 		b.Advance(sums, line)
 	})
 
 	ones := b.Bits(dtype.I32, 1<<16|1).Variable(1)
-	b.Repeat(b.Argument(ByteSpans), func() {
-		atA := b.Locate(vm.Address{Base: b.Argument(ByteInA), Index: b.LoadInteger(vm.At(starts, 0)), Scale: 1})
-		sums := b.Copy(b.Argument(ByteSums))
+	panel.eachSpan(b, spanOfA, func() {
+		atA, sums := b.Copy(spanOfA), b.Copy(b.Argument(ByteSums))
 		biases := load(atB, 0)
 		var weights [spanQuads]vm.Value
 		for quad := range weights {
@@ -82,7 +81,6 @@ func (p ByteGEMM) Write(m *vm.Machine) *vm.Builder {
 		b.Repeat(b.Argument(ByteTurns), func() { multiply(ByteUnroll) })
 		b.Repeat(b.Argument(ByteRest), func() { multiply(1) })
 		b.Advance(atB, panel.spanBytes())
-		b.Advance(starts, startBytes)
 	})
 
 	from, to := b.Copy(b.Argument(ByteSums)), b.Copy(b.Argument(ByteOut))

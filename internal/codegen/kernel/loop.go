@@ -63,6 +63,8 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	}
 	k.lanes = m.VectorBytes / k.laneBytes
 	switch cost := l.Cost(); {
+	case k.roundings() >= manyRoundings:
+		k.unroll = 6
 	case cost > 100:
 		k.unroll = 2
 	case l.Across && cost <= 8:
@@ -73,6 +75,19 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	}
 	k.analyse()
 	return k
+}
+
+// manyRoundings marks the loops of a quantised model, which round after each operation. They are one long chain of
+// dependent instructions with few live values, and wait less with more vectors in flight.
+const manyRoundings = 3
+
+func (k *Loop) roundings() (count int) {
+	for _, e := range k.Exprs {
+		if e.Op == ir.Round {
+			count++
+		}
+	}
+	return count
 }
 
 // operandType returns the type of an expression's last argument, or else its own.

@@ -43,8 +43,8 @@ type ImplicitGEMM struct{ GEMM }
 // QuantizedGEMM rounds the rows of A to bytes, and multiplies them by quantised weights in integers.
 type QuantizedGEMM struct{ MatmulTasks }
 
-// ByteGEMM multiplies U8 by constant I8 as they are, and sums a few products at a time in 16 bits. Large weights
-// must be split for that to be exact. If packing finds too many of them, Fallback runs instead.
+// ByteGEMM multiplies U8 by constant I8 as they are, and sums a few products at a time in 16 bits. For that to be
+// exact, large weights have their excess multiplied apart. If packing finds too much of it, Fallback runs instead.
 type ByteGEMM struct {
 	MatmulTasks // whose depth counts bytes
 	Fallback    *GEMM

@@ -5,6 +5,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -33,5 +34,8 @@ func chooseByteGEMM(p *plan.Matmul, m *machine.Description) *plan.ByteGEMM {
 	g.Matmul = *p
 	g.B.Packing = plan.Packing{When: plan.PackedOnce, Panel: m.Bytes.Vectors * m.Lanes(p.DType), Word: dtype.I8}
 	g.TileRows = m.Bytes.Rows
+	if g.Rows.Count > 1 { // the excess of large weights takes half a tile of rows at a time
+		g.Rows = tiling.BySize(g.Rows.Total, tiling.RoundUp(tiling.CeilDiv(g.Rows.Total, g.Rows.Count), g.TileRows/2))
+	}
 	return g
 }

@@ -42,7 +42,7 @@ func Describe(m *vm.Machine) *machine.Description {
 		Streams: kernel.QuantizedStreams,
 	}
 	d.Bytes = machine.ByteTile{
-		Tile:  machine.Tile{Rows: kernel.ByteTileRows, Vectors: kernel.NewBytePanel(m).Columns / lanes},
+		Tile:  machine.Tile{Rows: kernel.ByteTileRows, Vectors: kernel.NewBytePanel(m, kernel.SpanDepth).Columns / lanes},
 		Depth: kernel.SpanDepth,
 	}
 	for format := quant.Q8_0; format < quant.FormatCount; format++ {

@@ -1,6 +1,8 @@
 package matmul
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -9,8 +11,8 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// mostSpans is how many spans weights may take for each that small ones would. At 1.6, 16-bit words are as good.
-const mostSpans = 1.4
+// weightsPerBundle is the fewest weights for each bundle of their excess. With fewer, 16-bit words are as good.
+const weightsPerBundle = 36
 
 // byteGEMM takes a few rows of a task's part at a time through the whole depth, a panel after another.
 type byteGEMM struct {
@@ -19,16 +21,22 @@ type byteGEMM struct {
 	weights *memory.Block // a panelPlace for each panel, and then the panels
 	kernels tiling.ByLength[*run.Code]
 	sums    gen.Region
+
+	// These are for weights that have an excess.
+	groupRows           int
+	transpose           *run.Code
+	excesses            []*run.Code // for one group of rows, for two, and so on
+	transposed, columns gen.Region
 }
 
-// panelPlace says where a panel is among the packed weights, and how long.
-type panelPlace struct{ offset, spans int64 }
+// panelPlace says where a panel is among the packed weights, and how many bundles its excess takes.
+type panelPlace struct{ offset, bundles int64 }
 
 const panelPlaceBytes = 16
 
 // PrepareBytes returns the step for a product of bytes, or for its fallback if the weights are too large.
 func PrepareBytes(g *gen.Generator, p *plan.ByteGEMM, known *gen.Constants) run.Step {
-	m := &byteGEMM{tasks: newTasks(&p.MatmulTasks, p.Fallback.Strip), panel: kernel.NewBytePanel(g.VM)}
+	m := &byteGEMM{tasks: newTasks(&p.MatmulTasks, p.Fallback.Strip), panel: kernel.NewBytePanel(g.VM, p.Depth)}
 	m.rowUnit = kernel.ByteUnroll
 	if !g.OnlyLists() {
 		m.weights = m.packedWeights(g, p, known)
@@ -38,13 +46,32 @@ func PrepareBytes(g *gen.Generator, p *plan.ByteGEMM, known *gen.Constants) run.
 	}
 	m.placeC(g)
 	m.kernels = tiling.ForLengths(m.panels(), func(columns int) *run.Code {
-		return g.Code(kernel.ByteGEMM{Columns: columns, ARow: m.A.Strides[m.rowAxis], CRow: m.cRow})
+		return g.Code(kernel.ByteGEMM{Columns: columns, Depth: m.Depth, ARow: m.A.Strides[m.rowAxis], CRow: m.cRow})
 	})
-	m.sums = g.Reserve(tiling.RoundUp(m.TileRows, kernel.ByteUnroll) * m.panel.LineBytes())
+	m.sums = g.Reserve(kernel.ByteTileRows * m.panel.LineBytes())
+	if g.OnlyLists() || slices.ContainsFunc(m.places(), panelPlace.hasExcess) {
+		m.prepareExcess(g)
+	}
 	return m.step(g, nil, m.run)
 }
 
+func (m *byteGEMM) prepareExcess(g *gen.Generator) {
+	m.groupRows = kernel.ByteGroupRows(g.VM)
+	m.transpose = g.Code(kernel.ByteTranspose{Depth: m.Depth, ARow: m.A.Strides[m.rowAxis]})
+	for groups := 1; groups*m.groupRows <= kernel.ByteTileRows; groups++ {
+		m.excesses = append(m.excesses, g.Code(kernel.ByteExcess{Depth: m.Depth, Groups: groups}))
+	}
+	m.transposed = g.Reserve(tiling.CeilDiv(m.Rows.Size, kernel.ByteTileRows) * m.panel.TransposedBytes())
+	m.columns = g.Reserve(m.sums.Bytes)
+}
+
+func (p panelPlace) hasExcess() bool { return p.bundles > 0 }
+
 func (m *byteGEMM) panels() tiling.Axis { return tiling.BySize(m.Columns.Total, m.panel.Columns) }
+
+func (m *byteGEMM) places() []panelPlace {
+	return memory.As[panelPlace](m.weights.Bytes)[:m.panels().Count]
+}
 
 // packedWeights returns nil if the fallback is to run.
 func (m *byteGEMM) packedWeights(g *gen.Generator, p *plan.ByteGEMM, known *gen.Constants) (packed *memory.Block) {
@@ -66,31 +93,30 @@ func (m *byteGEMM) packedWeights(g *gen.Generator, p *plan.ByteGEMM, known *gen.
 	return packed
 }
 
-// pack returns nil if the weights take too many spans.
+// pack returns nil if the weights have too much excess.
 func (m *byteGEMM) pack(f *run.Frame, packs *gen.Packs, buffers [][]byte) (*memory.Block, error) {
 	panels := m.panels()
-	source := func(panel int) *kernel.ByteWeights {
+	contents, places := make([][]byte, panels.Count), make([]panelPlace, panels.Count)
+	err := f.Parallel(panels.Count, func(_ *run.Worker, panel int) {
 		first, columns := panels.At(panel)
 		stride := m.B.Strides[m.columnAxis]
-		return &kernel.ByteWeights{
+		content, bundles := m.panel.Pack(&kernel.ByteWeights{
 			Data: buffers[m.B.Buffer], Start: m.B.Offset + first*stride,
-			Depth: m.Depth, Columns: columns, DepthStride: m.B.LastStride(), ColumnStride: stride,
-		}
-	}
-	spans := make([]int, panels.Count)
-	err := f.Parallel(panels.Count, func(_ *run.Worker, panel int) { spans[panel] = m.panel.Spans(source(panel)) })
+			Columns: columns, DepthStride: m.B.LastStride(), ColumnStride: stride,
+		})
+		contents[panel], places[panel].bundles = content, int64(bundles)
+	})
 	if err != nil {
 		return nil, err
 	}
 
-	places := make([]panelPlace, panels.Count)
-	bytes, allSpans := memory.Align(panels.Count*panelPlaceBytes), 0
-	for panel, count := range spans {
-		places[panel] = panelPlace{int64(bytes), int64(count)}
-		bytes += m.panel.Bytes(count)
-		allSpans += count
+	bytes, bundles := memory.Align(panels.Count*panelPlaceBytes), 0
+	for panel, content := range contents {
+		places[panel].offset = int64(bytes)
+		bytes += memory.Align(len(content))
+		bundles += int(places[panel].bundles)
 	}
-	if float64(allSpans) > mostSpans*float64(panels.Count*tiling.CeilDiv(m.Depth, kernel.SpanDepth)) {
+	if bundles > panels.Count*m.panel.Columns*m.Depth/weightsPerBundle {
 		return nil, nil
 	}
 	packed, err := packs.Allocate(bytes)
@@ -98,27 +124,34 @@ func (m *byteGEMM) pack(f *run.Frame, packs *gen.Packs, buffers [][]byte) (*memo
 		return nil, err
 	}
 	copy(memory.As[panelPlace](packed.Bytes), places)
-	return packed, f.Parallel(panels.Count, func(_ *run.Worker, panel int) {
-		to := packed.Bytes[places[panel].offset:][:m.panel.Bytes(spans[panel])]
-		m.panel.Pack(to, source(panel), spans[panel])
-	})
+	for panel, content := range contents {
+		copy(packed.Bytes[places[panel].offset:], content)
+	}
+	return packed, nil
 }
 
 func (m *byteGEMM) run(w gen.Workspace, b part) {
 	a, c := m.corner(&w, &m.A.Access, &b, 0), m.sumsOf(&w, &b)
-	places := memory.As[panelPlace](m.weights.Bytes)
-	tiles := tiling.Evenly(b.rows, m.TileRows, kernel.ByteUnroll)
+	places, tiles := m.places(), tiling.BySize(b.rows, kernel.ByteTileRows)
 	for first := 0; first < b.columns; first += m.panel.Columns {
 		place := places[(b.column+first)/m.panel.Columns]
 		panel := gen.AddressOf(m.weights.Bytes) + uint64(place.offset)
 		code := m.kernels.Of(min(b.columns-first, m.panel.Columns))
+		if place.hasExcess() && w.Holds != b.shared {
+			w.Holds = b.shared
+			m.transposeRows(&w, a, b.rows)
+		}
 		for tile := range tiles.Count {
 			row, rows := tiles.At(tile)
+			fresh := rows
+			if place.hasExcess() {
+				m.startWithExcess(&w, place, tile, rows)
+				fresh = 0
+			}
 			w.Args[kernel.ByteInA] = a + uint64(row*m.A.Strides[m.rowAxis])
 			w.Args[kernel.BytePanelAt] = panel
-			w.Args[kernel.ByteSpans] = uint64(place.spans)
-			w.Args[kernel.ByteStarts] = panel + uint64(m.panel.StartsAt(int(place.spans)))
 			w.Args[kernel.ByteSums] = w.AddressOf(m.sums)
+			w.Args[kernel.ByteFresh] = uint64(fresh)
 			w.Args[kernel.ByteOut] = c + uint64((row*m.cRow+first)*m.DType.Size())
 			w.Args[kernel.ByteRows] = uint64(rows)
 			w.Args[kernel.ByteTurns] = uint64(rows / kernel.ByteUnroll)
@@ -127,4 +160,31 @@ func (m *byteGEMM) run(w gen.Workspace, b part) {
 		}
 	}
 	m.finish(&w, &b, c)
+}
+
+// transposeRows transposes so many rows of A from an address on. The kernel takes only whole groups.
+func (m *byteGEMM) transposeRows(w *gen.Workspace, a uint64, rows int) {
+	buffer, stride := w.Frame.Buffers[m.A.Buffer], m.A.Strides[m.rowAxis]
+	start := int(a - gen.AddressOf(buffer))
+	for first := 0; first < rows; first += m.groupRows {
+		tile, within := first/kernel.ByteTileRows, first%kernel.ByteTileRows
+		group := w.BytesOf(m.transposed)[tile*m.panel.TransposedBytes()+2*within:]
+		if first+m.groupRows <= rows {
+			gen.CallWith(m.transpose, w.Args, a+uint64(first*stride), gen.AddressOf(group))
+			continue
+		}
+		for row := first; row < rows; row++ {
+			m.panel.TransposeRow(group, buffer[start+row*stride:], row-first)
+		}
+	}
+}
+
+// startWithExcess starts the sums of a tile with its product by a panel's excess.
+func (m *byteGEMM) startWithExcess(w *gen.Workspace, place panelPlace, tile, rows int) {
+	w.Args[kernel.ExcessTile] = w.AddressOf(m.transposed) + uint64(tile*m.panel.TransposedBytes())
+	w.Args[kernel.ExcessPanel] = gen.AddressOf(m.weights.Bytes) + uint64(place.offset)
+	w.Args[kernel.ExcessBundles] = uint64(place.bundles)
+	w.Args[kernel.ExcessColumns] = w.AddressOf(m.columns)
+	w.Args[kernel.ExcessSums] = w.AddressOf(m.sums)
+	m.excesses[(rows-1)/m.groupRows].Call(w.Args)
 }
