@@ -133,16 +133,16 @@ func (m *byteGEMM) pack(f *run.Frame, packs *gen.Packs, buffers [][]byte) (*memo
 func (m *byteGEMM) run(w gen.Workspace, b part) {
 	a, c := m.corner(&w, &m.A.Access, &b, 0), m.sumsOf(&w, &b)
 	places, tiles := m.places(), tiling.BySize(b.rows, kernel.ByteTileRows)
-	for first := 0; first < b.columns; first += m.panel.Columns {
-		place := places[(b.column+first)/m.panel.Columns]
-		panel := gen.AddressOf(m.weights.Bytes) + uint64(place.offset)
-		code := m.kernels.Of(min(b.columns-first, m.panel.Columns))
-		if place.hasExcess() && w.Holds != b.shared {
-			w.Holds = b.shared
-			m.transposeRows(&w, a, b.rows)
-		}
-		for tile := range tiles.Count {
-			row, rows := tiles.At(tile)
+	if m.transpose != nil && w.Holds != b.shared {
+		w.Holds = b.shared
+		m.transposeRows(&w, a, b.rows)
+	}
+	for tile := range tiles.Count {
+		row, rows := tiles.At(tile)
+		for first := 0; first < b.columns; first += m.panel.Columns {
+			place := places[(b.column+first)/m.panel.Columns]
+			panel := gen.AddressOf(m.weights.Bytes) + uint64(place.offset)
+			code := m.kernels.Of(min(b.columns-first, m.panel.Columns))
 			fresh := rows
 			if place.hasExcess() {
 				m.startWithExcess(&w, place, tile, rows)
