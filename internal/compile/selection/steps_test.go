@@ -67,6 +67,12 @@ func convolution(side, groups, channels, taps, stride int) *ir.Node {
 	return ir.NewConv(x, w, []ir.ConvAxis{axis, axis})
 }
 
+// ofBytes is a convolution of U8 by I8, with the shapes of one of floats.
+func ofBytes(n *ir.Node) *ir.Node {
+	x, w := ir.NewParam(dtype.U8, n.Arg(0).Dims, 0), ir.NewParam(dtype.I8, n.Arg(1).Dims, firstConstant)
+	return ir.NewConv(ir.NewCast(x, dtype.I32), ir.NewCast(w, dtype.I32), n.ConvAxes())
+}
+
 // attention has four heads that share their keys and values.
 func attention(t dtype.DType, queries int) *ir.Node {
 	const heads, keys, features = 4, 512, 64
@@ -84,6 +90,7 @@ func TestTypicalShapesGetTheirKernels(t *testing.T) {
 	neon := native.Describe(arm64.NEON(arm64.Extensions{}))
 	vnni := native.Describe(amd64.AVX512)
 	vnni.DotProducts = vm.U8I8Quads
+	sdot := native.Describe(arm64.NEON(arm64.Extensions{DotProd: true}))
 	bytes := ir.NewDot(
 		ir.NewCast(ir.NewParam(dtype.U8, []int{128, 256}, 0), dtype.I32),
 		ir.NewCast(ir.NewParam(dtype.I8, []int{256, 256}, firstConstant), dtype.I32), 0)
@@ -103,6 +110,13 @@ func TestTypicalShapesGetTheirKernels(t *testing.T) {
 		{avx2, bytes, "byte gemm 32x16 u8 by i8, or i16 if the weights are large, B packed once"},
 		{neon, bytes, "gemm 6x16 i16 by i16, B packed once, A packed per task"},
 		{vnni, bytes, "gemm 6x64 u8 by i8, B packed once, A packed per task"},
+		{sdot, bytes, "gemm 6x16 i8 by i8, B packed once, A packed per task"},
+		{avx2, ofBytes(convolution(56, 1, 64, 3, 1)), "winograd F(4x4, 3x3) i16, B packed once"},
+		{avx2, ofBytes(convolution(28, 1, 128, 3, 1)), "winograd F(2x4, 3x3) i16, B packed once"},
+		{avx2, ofBytes(convolution(7, 1, 512, 3, 1)), "winograd F(2x2, 3x3) i16, B packed once"},
+		{avx2, ofBytes(convolution(56, 96, 1, 3, 1)), "direct conv 8x8 i32"},
+		{vnni, ofBytes(convolution(56, 1, 67, 3, 1)), "implicit gemm 6x64 u8 by i8, B packed once, A packed per task"},
+		{sdot, ofBytes(convolution(56, 1, 64, 3, 1)), "implicit gemm 6x16 i8 by i8, B packed once, A packed per task"},
 		{avx2, quantizedLinear(1, 1024, 1024), "quantised gemm 1x8 q4_0, B packed once, A rounded to i8"},
 		{avx512, quantizedLinear(64, 1024, 1024), "quantised gemm 8x32 q4_0, B packed once, A rounded to i8"},
 		{avx2, convolution(56, 1, 64, 3, 2), "implicit gemm 6x16 f32, B packed once, A in place"},

@@ -13,7 +13,7 @@ import (
 )
 
 // byteWeights are kinds of weights, by their place along the depth. The first few never overflow a 16-bit sum, though
-// they come as near as can be. The next are split here and there, and the last are too large to stay bytes.
+// they come as near as can be. The next have an excess here and there, and the last are too large to stay bytes.
 var byteWeights = []struct {
 	name string
 	at   func(r *rand.Rand, k int) int8
@@ -33,6 +33,7 @@ var byteWeights = []struct {
 		}
 		return 1
 	}},
+	{"a scale for each column", func(r *rand.Rand, _ int) int8 { return int8(min(max(38*r.NormFloat64(), -128), 127)) }},
 	{"large", func(r *rand.Rand, _ int) int8 { return int8(r.Uint32()) }},
 }
 
@@ -75,7 +76,7 @@ func checkBytes(t *testing.T, r *rand.Rand, weights []int8, depth int, transpose
 		}
 		return x.Cast(tenon.I32).MatMul(b.Cast(tenon.I32)).AddScalar(7)
 	})
-	for _, rows := range []int{1, 4, 7, 69} {
+	for _, rows := range []int{1, 4, 23, 69} {
 		x, want := make([]uint8, rows*depth), slices.Repeat([]int32{7}, rows*columns)
 		for i := range x {
 			row, k := i/depth, i%depth
