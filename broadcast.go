@@ -66,10 +66,12 @@ func sizeMismatch(a *Shape, ofA int, b *Shape, ofB int) {
 
 // meet merges d into the axis that it lines up with, and reports whether their sizes allow it.
 func (into *Dim) meet(d Dim) bool {
-	switch one := symbolic.Of(1); {
-	case into.symbolic().Equal(one):
+	// That a size is not 1 needs no guard: it then meets only its equal or a 1, as it would if it were 1.
+	isOne := func(d Dim) bool { return d.size == 1 && d.symbolic().Equal(symbolic.Of(1)) }
+	switch {
+	case isOne(*into):
 		*into = into.withSize(d.symbolic())
-	case !d.symbolic().Equal(one) && !d.symbolic().Equal(into.symbolic()):
+	case !isOne(d) && !d.symbolic().Equal(into.symbolic()):
 		return false
 	}
 	if d.named() {

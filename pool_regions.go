@@ -40,6 +40,9 @@ func (p *pooling) stretches(i int) (all []stretch) {
 
 // byRegions joins what f makes of each region's windows, or returns nil if the input must be padded instead.
 func (p *pooling) byRegions(x *ir.Node, f func(windows *ir.Node, held, counted int) *ir.Node) *ir.Node {
+	if x.Varying != nil && x.Varying.Table.Exports() {
+		return nil // other runtimes have pools that pad
+	}
 	stretches, regions := make([][]stretch, len(p.axes)), 1
 	for i := range stretches {
 		if ir.SizeOf(x, p.axes[i]).Varies() {

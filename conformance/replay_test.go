@@ -30,6 +30,9 @@ func replay(t *testing.T, family string, fs functions) {
 		replayElsewhere(t, fs, cases)
 		return
 	}
+	if t.Run("onnx", func(t *testing.T) { replayExported(t, fs, cases) }); *onnxRuntime {
+		return
+	}
 	var ops []string
 	byOp := map[string][]*testCase{}
 	for i, c := range cases {
@@ -118,22 +121,25 @@ func replayCase(t testing.TB, fs functions, c *testCase, turn int) {
 		if v.layout != 0 && !v.mixed && !slices.ContainsFunc(views, func(v view) bool { return v != nil }) {
 			continue
 		}
-		got, err := v.run(t, stored, func(stored []tenon.Tensor) []tenon.Tensor {
-			inputs := slices.Clone(stored)
-			for i, view := range views {
-				if view != nil {
-					inputs[i] = view(inputs[i])
-				}
-				if len(c.Inputs[i].Names) > 0 {
-					inputs[i] = inputs[i].Named(c.Inputs[i].shape().Names()...)
-				}
-			}
-			return fs.call(c, inputs)
-		})
+		got, err := v.run(t, stored, func(stored []tenon.Tensor) []tenon.Tensor { return c.callOn(fs, stored, views) })
 		if !c.verify(labelled{t, v.String()}, got, err) {
 			return
 		}
 	}
+}
+
+// callOn applies the case's operation to views of the stored tensors.
+func (c *testCase) callOn(fs functions, stored []tenon.Tensor, views []view) []tenon.Tensor {
+	inputs := slices.Clone(stored)
+	for i, view := range views {
+		if view != nil {
+			inputs[i] = view(inputs[i])
+		}
+		if len(c.Inputs[i].Names) > 0 {
+			inputs[i] = inputs[i].Named(c.Inputs[i].shape().Names()...)
+		}
+	}
+	return fs.call(c, inputs)
 }
 
 func (v variant) arrange(arrays []array) (stored []tenon.Tensor, views []view) {

@@ -33,6 +33,7 @@ const mostEpochs = 1000
 type options struct {
 	Settings
 	data, out string
+	onnx      string
 	saveEvery int
 }
 
@@ -49,6 +50,7 @@ func main() {
 	o := defaults()
 	flag.StringVar(&o.data, "data", o.data, "the `folder` of the four IDX files, gzipped or not")
 	flag.StringVar(&o.out, "out", o.out, "the `folder` for the checkpoint and the plot")
+	flag.StringVar(&o.onnx, "onnx", "", "export the trained model to this ONNX `file`")
 	flag.IntVar(&o.Epochs, "epochs", o.Epochs, "passes over the training images")
 	flag.IntVar(&o.Batch, "batch", o.Batch, "images in a step")
 	flag.Float64Var(&o.Rate, "rate", o.Rate, "the highest learning rate")
@@ -107,6 +109,11 @@ func run(ctx context.Context, world *mpi.World, o options, progress io.Writer) (
 	}
 	if err := plotLosses(filepath.Join(o.out, "loss.png"), losses); err != nil {
 		return 0, err
+	}
+	if o.onnx != "" {
+		if err := state.Model.export(ctx, o.onnx, test.Images); err != nil {
+			return 0, err
+		}
 	}
 	return accuracy(ctx, state.Model, test)
 }

@@ -21,6 +21,7 @@ import (
 type options struct {
 	Size
 	file, save, load, prompt string
+	onnx                     string
 	steps, batch, length     int
 	rate, temperature        float64
 	seed                     uint64
@@ -38,6 +39,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 1, "the seed of the weights, the batches and the sample")
 	flag.StringVar(&o.save, "save", "", "write the trained model to this `file`")
 	flag.StringVar(&o.load, "load", "", "sample from the model in this `file`, without training")
+	flag.StringVar(&o.onnx, "onnx", "", "export the model to this ONNX `file`")
 	flag.StringVar(&o.prompt, "prompt", "", "the `text` to continue")
 	flag.IntVar(&o.length, "length", 500, "characters to write")
 	flag.Float64Var(&o.temperature, "temperature", 0.8, "0 always picks the likeliest character")
@@ -63,6 +65,9 @@ func run(ctx context.Context, o options, out, progress io.Writer) (err error) {
 		err = checkpoint.Load(o.load, &model)
 	} else {
 		model, err = learn(ctx, o, rngs[0], progress)
+	}
+	if err == nil && o.onnx != "" {
+		err = model.export(ctx, o.onnx)
 	}
 	if err != nil {
 		return err

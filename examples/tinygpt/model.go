@@ -52,7 +52,8 @@ func newModel(rng *tenon.RNG, alphabet []rune, size Size) Model {
 
 // Logits takes tokens {seq} to {seq, token}, with or without a batch.
 func (m Model) Logits(tokens tenon.Tensor) tenon.Tensor {
-	x := m.Tokens.Apply(tokens).Add(m.Places.Weight.Slice(Seq, 0, tokens.Size(Seq)))
+	places := m.Places.Weight.SliceSized(Seq, tenon.FixedSize(0), tokens.SymbolicSize(Seq), 1)
+	x := m.Tokens.Apply(tokens).Add(places)
 	for _, b := range m.Blocks {
 		h := b.Norms[0].Apply(x)
 		x = x.Add(b.Attention.Apply(h, h, Seq, Seq, tenon.AttentionOptions{Causal: true}))

@@ -1,21 +1,10 @@
 package stablehlo
 
 import (
-	"math"
-	"math/bits"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/lowering"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
-
-func isNegative(x *ir.Node) *ir.Node { return ir.ApplyConst(ir.Less, x, 0) }
-
-func isZero(x *ir.Node) *ir.Node { return ir.ApplyConst(ir.Equal, x, 0) }
-
-func lowerTrunc(n *ir.Node) *ir.Node {
-	x := n.Arg(0)
-	return ir.NewSelect(isNegative(x), ir.Apply(ir.Ceil, x), ir.Apply(ir.Floor, x))
-}
 
 func lowerUnsigned(n *ir.Node) *ir.Node {
 	switch {
@@ -43,97 +32,10 @@ func (w *writer) sqrt(_ *ir.Node, args []value) value {
 	return w.op("complex", x.tensor, "", re, im)
 }
 
-// truncated returns the remainder of a truncating division, and where that division rounded up.
-func truncated(a, b *ir.Node) (rest, roundedUp *ir.Node) {
-	rest = ir.Apply(ir.Rem, a, b)
-	return rest, ir.Apply(ir.And, ir.Apply(ir.Not, isZero(rest)), ir.Apply(ir.Xor, isNegative(rest), isNegative(b)))
-}
-
-func lowerMod(n *ir.Node) *ir.Node {
-	b := n.Arg(1)
-	rest, roundedUp := truncated(n.Arg(0), b)
-	mod := ir.NewSelect(roundedUp, ir.Apply(ir.Add, rest, b), rest)
-	if n.DType.Is(dtype.Integer) {
-		return mod
-	}
-	return ir.NewSelect(isZero(rest), ir.ApplyConst(ir.Mul, ir.Apply(ir.Sign, b), 0), mod)
-}
-
-// lowerFloorDiv works from the exact remainder of floats, since their quotient may round up to a whole number.
-func lowerFloorDiv(n *ir.Node) *ir.Node {
-	a, b := n.Arg(0), n.Arg(1)
-	if n.DType == dtype.F32 { // which cannot tell a large quotient from the next
-		return ir.NewCast(ir.Apply(n.Op, ir.NewCast(a, dtype.F64), ir.NewCast(b, dtype.F64)), n.DType)
-	}
-	rest, roundedUp := truncated(a, b)
-	quotient, excess := ir.Apply(ir.Div, a, b), ir.NewCast(roundedUp, n.DType)
-	if n.DType.Is(dtype.Integer) {
-		return ir.Apply(ir.Sub, quotient, excess)
-	}
-	floor := ir.Apply(ir.Sub, ir.Apply(ir.Round, ir.Apply(ir.Div, ir.Apply(ir.Sub, a, rest), b)), excess)
-	floor = ir.NewSelect(isZero(floor), ir.ApplyConst(ir.Mul, quotient, 0), floor)
-	return ir.NewSelect(isZero(b), quotient, floor)
-}
-
+// lowerIntegerPower is needed because XLA reads only the lowest bits of an exponent.
 func lowerIntegerPower(n *ir.Node) *ir.Node {
 	if !n.DType.Is(dtype.Integer) || refuses(n) {
 		return nil
 	}
-	return integerPower(n.Arg(0), n.Arg(1))
-}
-
-// integerPower squares once for each bit of the exponent. XLA reads only its lowest bits.
-func integerPower(base, exponent *ir.Node) *ir.Node {
-	power, used := ir.Like(base, 1), base.DType.Highest()
-	if exponent.Op == ir.Const {
-		used &= exponent.Value.Bits
-	}
-	for bit := range bits.Len64(used) {
-		power = ir.NewSelect(isZero(ir.ApplyBits(ir.And, exponent, 1<<bit)), power, ir.Apply(ir.Mul, power, base))
-		base = ir.Apply(ir.Mul, base, base)
-	}
-	return power
-}
-
-// lowerErf is x P(x²) below 1, and 1 - exp(-x²) Q(1/x) from there to where erf rounds to 1.
-func lowerErf(n *ir.Node) *ir.Node {
-	nearTerms, farTerms, end := 7, 8, 4.0
-	if n.DType == dtype.F64 {
-		nearTerms, farTerms, end = 12, 22, 6.0
-	}
-	x := n.Arg(0)
-	size := ir.ApplyConst(ir.Min, ir.Apply(ir.Abs, x), end)
-	square := ir.Apply(ir.Mul, size, size)
-	near := interpolate(square, 0, 1, nearTerms, func(s float64) float64 {
-		return math.Erf(math.Sqrt(s)) / math.Sqrt(s)
-	})
-	far := interpolate(ir.Apply(ir.Div, ir.Like(x, 1), size), 1/end, 1, farTerms, func(r float64) float64 {
-		return math.Erfc(1/r) * math.Exp(1/(r*r))
-	})
-	far = ir.Apply(ir.Sub, ir.Like(x, 1), ir.Apply(ir.Mul, far, ir.Apply(ir.Exp, ir.Apply(ir.Neg, square))))
-	isNear := ir.ApplyConst(ir.Less, size, 1)
-	return ir.NewSelect(isNear, ir.Apply(ir.Mul, x, near), ir.Apply(ir.Mul, ir.Apply(ir.Sign, x), far))
-}
-
-// interpolate returns, at x, the polynomial that equals f at so many Chebyshev points between low and high.
-func interpolate(x *ir.Node, low, high float64, terms int, f func(float64) float64) *ir.Node {
-	middle, radius := (low+high)/2, (high-low)/2
-	atMiddle := f(middle) // taking it out keeps the sums below small, and so their errors
-	coefficient := func(degree int) (sum float64) {
-		for i := range terms {
-			step := math.Pi / float64(2*terms)
-			point := middle + radius*math.Cos(step*float64(2*i+1))
-			sum += (f(point) - atMiddle) * math.Cos(step*float64(degree*(2*i+1)%(4*terms)))
-		}
-		return sum * 2 / float64(terms)
-	}
-	// Clenshaw's recurrence.
-	t := ir.ApplyConst(ir.Mul, ir.ApplyConst(ir.Sub, x, middle), 1/radius)
-	twice := ir.Apply(ir.Add, t, t)
-	next, afterNext := ir.Like(x, coefficient(terms-1)), ir.Like(x, 0)
-	for degree := terms - 2; degree > 0; degree-- {
-		carried := ir.Apply(ir.Sub, ir.Apply(ir.Mul, twice, next), afterNext)
-		next, afterNext = ir.ApplyConst(ir.Add, carried, coefficient(degree)), next
-	}
-	return ir.ApplyConst(ir.Add, ir.Apply(ir.Sub, ir.Apply(ir.Mul, t, next), afterNext), coefficient(0)/2+atMiddle)
+	return lowering.IntegerPower(n.Arg(0), n.Arg(1))
 }

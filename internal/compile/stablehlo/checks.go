@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/lowering"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -117,11 +118,11 @@ func (w *writer) checkIndex(n *ir.Node, args []value) value {
 			x = ir.ApplyBits(ir.Min, x, math.MaxInt64)
 		}
 		x = ir.NewCast(x, dtype.I64)
-		return ir.NewSelect(isNegative(x), ir.Apply(ir.Add, x, ir.IndexLike(x, size)), x)
+		return ir.NewSelect(lowering.IsNegative(x), ir.Apply(ir.Add, x, ir.IndexLike(x, size)), x)
 	}
 	w.check(n, args[0], func(x *ir.Node) *ir.Node {
 		x = wrapped(x)
-		return ir.Apply(ir.Or, isNegative(x), ir.Apply(ir.LessEqual, ir.IndexLike(x, starts), x))
+		return ir.Apply(ir.Or, lowering.IsNegative(x), ir.Apply(ir.LessEqual, ir.IndexLike(x, starts), x))
 	})
 	return w.formula(func(args []*ir.Node) []*ir.Node {
 		x := wrapped(args[0])
@@ -130,12 +131,12 @@ func (w *writer) checkIndex(n *ir.Node, args []value) value {
 }
 
 func (w *writer) divide(n *ir.Node, args []value) value {
-	w.check(n, args[1], isZero)
+	w.check(n, args[1], lowering.IsZero)
 	return w.exactly(n, args)
 }
 
 func (w *writer) remainder(n *ir.Node, args []value) value {
-	w.check(n, args[1], isZero)
+	w.check(n, args[1], lowering.IsZero)
 	return w.like(n, counterparts[n.Op], "", args...)
 }
 
@@ -144,8 +145,8 @@ func (w *writer) power(n *ir.Node, args []value) value {
 	if !n.DType.Is(dtype.Integer) {
 		return w.like(n, counterparts[n.Op], "", args...)
 	}
-	w.check(n, args[1], isNegative)
-	return w.formula(func(args []*ir.Node) []*ir.Node { return []*ir.Node{integerPower(args[0], args[1])} }, args...)[0]
+	w.check(n, args[1], lowering.IsNegative)
+	return w.formula(func(args []*ir.Node) []*ir.Node { return []*ir.Node{lowering.IntegerPower(args[0], args[1])} }, args...)[0]
 }
 
 // hasNoPivot marks the elements on the diagonal of a Cholesky factor that are not positive, or are NaN.

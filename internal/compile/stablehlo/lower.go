@@ -5,25 +5,26 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/lowering"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// A lowering returns a node's value built of other operations, or nil if its line will do.
-type lowering func(n *ir.Node) *ir.Node
+// A rule returns a node's value built of other operations, or nil if its line will do.
+type rule func(n *ir.Node) *ir.Node
 
 // replacements has the primitives that have no line.
-var replacements = [ir.OpCount]lowering{
-	ir.Trunc:      lowerTrunc,
-	ir.Erf:        lowerErf,
-	ir.FloorDiv:   lowerFloorDiv,
-	ir.Mod:        lowerMod,
+var replacements = [ir.OpCount]rule{
+	ir.Trunc:      lowering.Trunc,
+	ir.Erf:        lowering.Erf,
+	ir.FloorDiv:   lowering.FloorDiv,
+	ir.Mod:        lowering.Mod,
 	ir.Window:     lowerWindow,
-	ir.Quantize:   lowerQuantize,
-	ir.Dequantize: lowerDequantize,
+	ir.Quantize:   lowering.Quantize,
+	ir.Dequantize: lowering.Dequantize,
 }
 
 // adjustments has those whose line does not take every type or shape.
-var adjustments = [ir.OpCount]lowering{
+var adjustments = [ir.OpCount]rule{
 	ir.Abs:     lowerUnsigned,
 	ir.Sign:    lowerUnsigned,
 	ir.Pow:     lowerIntegerPower,

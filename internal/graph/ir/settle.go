@@ -107,7 +107,7 @@ func (s *solver) close(n *Node) {
 		if size.Value < symbolic.Least {
 			size.Int()
 		} else {
-			symbolic.Of(symbolic.Least).AtMost(size)
+			symbolic.Of(s.table.Least()).AtMost(size)
 		}
 	}
 	varying := Varying{Table: s.table}

@@ -276,6 +276,9 @@ func dilated(size symbolic.Size, dilation int) symbolic.Size {
 	if size.Formula == nil || size.Value == 0 {
 		return symbolic.Of(Dilated(size.Int(), dilation))
 	}
+	if dilation > 1 {
+		symbolic.Of(0).Less(size) // which matters only to an export
+	}
 	return size.Plus(-1).Times(dilation).Plus(1)
 }
 

@@ -160,6 +160,9 @@ func ParamLike(n *Node, index int) *Node {
 	if n.Varying == nil {
 		return NewParam(n.DType, n.Dims, index)
 	}
+	if table := n.Varying.Table; table.Exports() {
+		return NewExportedParam(n.DType, table, SizesOf(n), index)
+	}
 	return NewSizedParam(n.DType, SizesOf(n), index)
 }
 

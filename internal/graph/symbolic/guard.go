@@ -25,7 +25,8 @@ const (
 
 // String gives text such as "seq <= 512".
 func (g Guard) String() string {
-	return g.left.String() + [...]string{" == ", " != ", " < ", " <= "}[g.relation] + g.right.String()
+	left, right, relation := g.Sides()
+	return left.String() + " " + relation + " " + right.String()
 }
 
 func (r relation) holds(left, right int) bool {
@@ -60,7 +61,7 @@ func (t *Table) guard(left, right Size, r relation) {
 	if r == unequal && left.Value > right.Value {
 		excess = excess.times(constant(-1))
 	}
-	least := slices.Repeat([]int{Least}, len(t.variables))
+	least := slices.Repeat([]int{t.Least()}, len(t.variables))
 	if excess.isConstant() || r != equal && excess.rises() && r.holds(0, excess.at(least)) && excess.at(least) >= 0 {
 		return
 	}

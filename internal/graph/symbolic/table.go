@@ -14,6 +14,7 @@ const Least = 2
 type Table struct {
 	variables []*atom
 	values    []int // in the call that is being traced
+	exports   bool  // see NewExportTable
 
 	// ties has, for each variable, nil or what a guard has made it equal to. It is replaced, and never written.
 	ties atomic.Pointer[[]polynomial]

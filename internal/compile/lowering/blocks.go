@@ -1,4 +1,4 @@
-package stablehlo
+package lowering
 
 import (
 	"math"
@@ -44,9 +44,16 @@ func stepsOf(half, integers *ir.Node) *ir.Node {
 	return ir.Apply(ir.Mul, spread(ir.NewCast(half, dtype.F32), integers), ir.NewCast(integers, dtype.F32))
 }
 
-func lowerDequantize(n *ir.Node) *ir.Node {
+// Unpacked is quantised data as F32. Each value is its level times the step of its sub-block, plus the offset.
+type Unpacked struct {
+	Levels         *ir.Node // [block, sub-block, value], whole numbers
+	Steps, Offsets *ir.Node // [block, sub-block]; Offsets may be nil
+}
+
+// Unpack takes apart the blocks of a Dequantize.
+func Unpack(n *ir.Node) (u Unpacked) {
 	data, l, m := n.Arg(0), n.BlockFormat().Layout(), n.BlockFormat().Map()
-	count, subs, last := data.Count()/l.Bytes, l.Length/l.SubLength, n.Rank()-1
+	count, subs := data.Count()/l.Bytes, l.Length/l.SubLength
 	blocks := ir.NewReshape(data, []int{count, l.Bytes})
 	half := func(at int) *ir.Node { return ir.NewBitCast(moveBits(blocks, halfAt(at), 2), l.ScaleType) }
 	steps := func(scale *ir.Node, pieces []quant.Piece, zero int) *ir.Node {
@@ -61,14 +68,23 @@ func lowerDequantize(n *ir.Node) *ir.Node {
 		scale = scaleOfExponent(ir.NewReshape(ir.SliceAt(blocks, 1, m.Scale, 1, 1), []int{count}))
 	}
 	values := levelsOf(ir.ApplyBits(ir.Xor, moveBits(blocks, m.Integers, l.Length), uint64(m.Flip)), l)
-	values = ir.NewReshape(values, []int{count, subs, l.SubLength})
-	values = ir.Apply(ir.Mul, spread(steps(scale, m.Scales, m.ScaleZero), values), values)
+	u.Levels = ir.NewReshape(values, []int{count, subs, l.SubLength})
+	u.Steps = steps(scale, m.Scales, m.ScaleZero)
 	if l.HasMins {
-		combine := ir.Sub
-		if m.AddsMin {
-			combine = ir.Add
+		u.Offsets = steps(half(m.MinScale), m.Mins, 0)
+		if !m.AddsMin {
+			u.Offsets = ir.Apply(ir.Neg, u.Offsets)
 		}
-		values = ir.Apply(combine, values, spread(steps(half(m.MinScale), m.Mins, 0), values))
+	}
+	return u
+}
+
+func Dequantize(n *ir.Node) *ir.Node {
+	data, l, last := n.Arg(0), n.BlockFormat().Layout(), n.Rank()-1
+	u := Unpack(n)
+	values := ir.Apply(ir.Mul, spread(u.Steps, u.Levels), u.Levels)
+	if u.Offsets != nil {
+		values = ir.Apply(ir.Add, values, spread(u.Offsets, values))
 	}
 	values = ir.NewReshape(values, ir.Resized(n.Dims, last, data.Dims[last]/l.Bytes*l.Length))
 	return ir.SliceAt(values, last, 0, n.Dims[last], 1)
@@ -105,7 +121,7 @@ func bestExponent(x *ir.Node) *ir.Node {
 	return ir.NewCast(ir.NewSelect(ir.ApplyConst(ir.Equal, e, allOnes), e, lowered), dtype.U8)
 }
 
-func lowerQuantize(n *ir.Node) *ir.Node {
+func Quantize(n *ir.Node) *ir.Node {
 	x, l, m := n.Arg(0), n.BlockFormat().Layout(), n.BlockFormat().Map()
 	count, last := n.Count()/l.Bytes, n.Rank()-1
 	x = ir.Pad(x, ir.NewConst(x.DType, nil, dtype.Literal{}), last, 0, l.Count(x.Dims[last])*l.Length-x.Dims[last], 0)
@@ -187,5 +203,5 @@ func nearest(values, steps *ir.Node, lowest, highest int) *ir.Node {
 	steps = spread(steps, values)
 	q := ir.NewCast(ir.Apply(ir.Round, ir.Apply(ir.Div, values, steps)), dtype.I32)
 	q = ir.ApplyConst(ir.Min, ir.ApplyConst(ir.Max, q, float64(lowest)), float64(highest))
-	return ir.NewSelect(isZero(steps), ir.Like(q, 0), q)
+	return ir.NewSelect(IsZero(steps), ir.Like(q, 0), q)
 }
