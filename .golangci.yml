@@ -52,7 +52,7 @@ linters:
     depguard:
       rules:
         core:
-          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/graphtest/**", "!**/{audio,bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
+          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/{graphtest,onnxtest}/**", "!**/{audio,bench,models,onnx}/**", "!**/pjrt*/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/tenon-ml/tenon/internal]
         foundations:
@@ -91,13 +91,14 @@ linters:
             - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
         # What comes before selection knows no machine.
         passes:
-          files: ["**/internal/compile/{dump,passes,rewrite,stablehlo}/**", "!$test"]
+          files: ["**/internal/compile/{dump,lowering,passes,rewrite,stablehlo,traced}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/base
             - github.com/tenon-ml/tenon/internal/runtime/device
             - github.com/tenon-ml/tenon/internal/runtime/memory
             - github.com/tenon-ml/tenon/internal/compile/dump
+            - github.com/tenon-ml/tenon/internal/compile/lowering
             - github.com/tenon-ml/tenon/internal/compile/passes
             - github.com/tenon-ml/tenon/internal/compile/rewrite
             - github.com/tenon-ml/tenon/internal/compile/tiling
@@ -195,8 +196,19 @@ linters:
             - { pkg: github.com/tenon-ml/tenon/models, desc: models are built on these }
             - { pkg: github.com/tenon-ml/tenon/onnx, desc: models are built on these }
             - { pkg: github.com/tenon-ml/tenon/internal/compile/engine, desc: only package tenon evaluates }
+        # The exporter reads traces, and has package tenon evaluate.
+        export:
+          files: ["**/onnx/internal/export/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/tenon-ml/tenon/internal/base
+            - github.com/tenon-ml/tenon/internal/compile/lowering
+            - github.com/tenon-ml/tenon/internal/compile/traced
+            - github.com/tenon-ml/tenon/internal/graph
+          deny:
+            - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
         public-api-only:
-          files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!$test"]
+          files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!**/onnx/internal/export/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/base/atomicfile

@@ -26,8 +26,12 @@ func init() {
 	})
 }
 
-// TestThroughXLA runs each test that replays a family again with -xla, in a process of its own.
-func TestThroughXLA(t *testing.T) {
+func TestThroughXLA(t *testing.T) { replayAgain(t, "-xla", "-xla-stride", strconv.Itoa(*xlaStride)) }
+
+func TestSlowThroughONNXRuntime(t *testing.T) { replayAgain(t, "-onnx-runtime", "-onnx-stride", "1") }
+
+// replayAgain runs each test that replays a family again with some flags, in a process of its own.
+func replayAgain(t *testing.T, flags ...string) {
 	replaying := regexp.MustCompile(`^(Test\w+)\(t \*testing.T\) \{(?s:.*)\breplay\(t, "(\w+)"`)
 	var replayed []string
 	for _, path := range must(filepath.Glob("*_test.go")) {
@@ -39,7 +43,7 @@ func TestThroughXLA(t *testing.T) {
 			replayed = append(replayed, match[2])
 			t.Run(match[2], func(t *testing.T) {
 				t.Parallel()
-				args := []string{"-test.run", "^" + match[1] + "$", "-test.v", "-xla", "-xla-stride", strconv.Itoa(*xlaStride)}
+				args := append([]string{"-test.run", "^" + match[1] + "$", "-test.v"}, flags...)
 				output, err := exec.CommandContext(t.Context(), os.Args[0], args...).CombinedOutput()
 				if t.Logf("%s", output); err != nil {
 					t.Error(err)

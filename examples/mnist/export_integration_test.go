@@ -13,27 +13,19 @@ import (
 )
 
 func TestONNXRuntimeAgreesWithTheExport(t *testing.T) {
-	o := defaults()
-	o.out, o.Epochs = t.TempDir(), 1
-	data, err := readDataset(o.data, "t10k")
-	if err != nil {
-		t.Fatal(err)
-	}
-	state, err := train(t.Context(), alone(t), o, data, io.Discard)
-	path := filepath.Join(o.out, "model.onnx")
-	if err == nil {
-		err = state.Model.export(t.Context(), path, data.Images)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	o := small(stripes(t), t.TempDir())
+	o.onnx, o.saveEvery = filepath.Join(o.out, "model.onnx"), 1000
+	_, err := run(t.Context(), alone(t), o, io.Discard)
+	mustSucceed(t, err)
+	data, err := readDataset(o.data, "train")
+	mustSucceed(t, err)
+	state, err := startOrResume(filepath.Join(o.out, "checkpoint.safetensors"), o.Settings, data)
+	mustSucceed(t, err)
 	runtime := onnxtest.ONNXRuntime(t)
 	for _, batch := range []int{1, 37} {
 		images := data.Images.Slice(Batch, 0, batch)
-		got, err := runtime(t.Context(), path, map[string]tenon.Tensor{"images": images})
-		if err != nil {
-			t.Fatal(err)
-		}
+		got, err := runtime(t.Context(), o.onnx, map[string]tenon.Tensor{"images": images})
+		mustSucceed(t, err)
 		want, _ := state.Model.Logits(images, nil)
 		tenontest.Within(t, got["logits"].Named(Batch, Class), want, tenontest.Tolerance{Abs: 1e-4})
 	}

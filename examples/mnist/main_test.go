@@ -19,7 +19,7 @@ import (
 )
 
 func small(data, out string) options {
-	return options{Settings{Epochs: 3, Batch: 8, Rate: 3e-3, Seed: 1}, data, out, 1}
+	return options{Settings: Settings{Epochs: 3, Batch: 8, Rate: 3e-3, Seed: 1}, data: data, out: out, saveEvery: 1}
 }
 
 // alone is the world of a test that mpirun did not start.

@@ -26,7 +26,7 @@ func (m *Model) Export(ctx context.Context, path string) error {
 }
 
 func (m *Model) exported(in map[string]tenon.Tensor) map[string]tenon.Tensor {
-	out := m.Apply(nil, Input{in["input_ids"], in["token_type_ids"], lengthsOf(in["attention_mask"])}, nil)
+	out := m.Apply(nil, Input{in["input_ids"], in["token_type_ids"], maskedLengths(in["attention_mask"])}, nil)
 	switch {
 	case absent(out.Logits):
 		return map[string]tenon.Tensor{"last_hidden_state": out.States, "sentence_embedding": out.Vectors}
@@ -36,8 +36,8 @@ func (m *Model) exported(in map[string]tenon.Tensor) map[string]tenon.Tensor {
 	return map[string]tenon.Tensor{"logits": out.Logits}
 }
 
-// lengthsOf counts each row's tokens. A row whose padding is not all at its end gets a length that is out of range.
-func lengthsOf(mask tenon.Tensor) tenon.Tensor {
+// maskedLengths counts each row's tokens. A row whose padding is not all at its end gets a length that is out of range.
+func maskedLengths(mask tenon.Tensor) tenon.Tensor {
 	isToken := mask.Cast(tenon.Bool)
 	lengths := isToken.Cast(tenon.I64).Sum(Seq)
 	expected := tenon.Iota(mask.SymbolicShape(), Seq).Less(lengths)

@@ -12,7 +12,6 @@ type pool struct {
 	input   *ir.Node
 	windows []ir.WindowAttrs
 	sliding
-	keepsPadding bool // in its input, since the attributes cannot say it
 }
 
 // mostPooledAxes is what runtimes take.
@@ -52,7 +51,8 @@ func poolOf(n *ir.Node) (p pool, ok bool) {
 	for identity := ir.Identity(combine, n.DType); p.takePadding(identity); {
 	}
 	// MaxPool in ONNX Runtime gives neither NaN nor -Inf, which positions and windows of padding depend on.
-	return p, combine == ir.Add || !p.keepsPadding && (n.Source == nil || n.Source.Op != "ArgMaxPool")
+	keepsPadding := p.input.Source == n.Source && p.input.Op != ir.Cast
+	return p, combine == ir.Add || !keepsPadding && n.Source != nil && n.Source.Op != "ArgMaxPool"
 }
 
 func (p *pool) slides(axis int) int {
@@ -82,7 +82,6 @@ func (p *pool) takePadding(identity dtype.Literal) bool {
 	}
 	// Runtimes want each window to hold some of the input.
 	if max(before, after) >= p.windows[i].Size || p.windows[i].Dilation > 1 || parts[0].Count() == 0 {
-		p.keepsPadding = true
 		return false
 	}
 	p.input, p.before[i], p.after[i] = parts[0], before, after

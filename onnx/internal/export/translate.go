@@ -159,6 +159,10 @@ func (b *builder) operation(n *ir.Node, args []*value, sizes []size) *value {
 		return b.norm(n.Op, args[0], n.Axis(), args[1])
 	case ir.Attention:
 		return b.attention(n, args)
+	case ir.Cholesky:
+		return b.cholesky(args[0])
+	case ir.TriangularSolve:
+		return b.triangularSolve(n.Triangle(), args[0], args[1])
 	case ir.Repack:
 		return b.repack(args[0], n.DType, sizes)
 	case ir.Quantize:

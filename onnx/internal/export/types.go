@@ -98,8 +98,8 @@ func (b *builder) rounded(x *tensor, dt dtype.DType) *tensor {
 	if dt == dtype.F8E5M2 { // ONNX Runtime gives NaN for the least numbers that overflow
 		const overflows = 61440
 		x = b.convert(x, dtype.F32)
-		infinite := b.apply("Mul", x, b.number(x.dt, math.Inf(1)))
-		x = b.apply("Where", b.apply("Less", b.apply("Abs", x), b.number(x.dt, overflows)), x, infinite)
+		fits := b.apply("Less", b.apply("Abs", x), b.number(x.dt, overflows))
+		x = b.apply("Mul", x, b.apply("Where", fits, b.number(x.dt, 1), b.number(x.dt, math.Inf(1))))
 	}
 	if dt.Bits() != 4 {
 		return b.convert(b.convert(x, dt), carrier(dt))
