@@ -34,7 +34,9 @@ func inverse(pieces []quant.Piece) (back []quant.Piece) {
 	return back
 }
 
-func halfAt(at int) []quant.Piece { return []quant.Piece{{Count: 2, Bits: 8, At: at}} }
+func scaleAt(at int, l *quant.Layout) []quant.Piece {
+	return []quant.Piece{{Count: l.ScaleType.Size(), Bits: 8, At: at}}
+}
 
 // spread repeats x along the last axis of like.
 func spread(x, like *ir.Node) *ir.Node { return ir.Restore(x, like.Dims, like.Rank()-1) }
@@ -55,7 +57,9 @@ func Unpack(n *ir.Node) (u Unpacked) {
 	data, l, m := n.Arg(0), n.BlockFormat().Layout(), n.BlockFormat().Map()
 	count, subs := data.Count()/l.Bytes, l.Length/l.SubLength
 	blocks := ir.NewReshape(data, []int{count, l.Bytes})
-	half := func(at int) *ir.Node { return ir.NewBitCast(moveBits(blocks, halfAt(at), 2), l.ScaleType) }
+	half := func(at int) *ir.Node {
+		return ir.NewBitCast(moveBits(blocks, scaleAt(at, l), l.ScaleType.Size()), l.ScaleType)
+	}
 	steps := func(scale *ir.Node, pieces []quant.Piece, zero int) *ir.Node {
 		integers := ir.NewConst(dtype.I8, []int{count, subs}, dtype.Int(1))
 		if l.HasScales() {
@@ -143,7 +147,7 @@ func Quantize(n *ir.Node) *ir.Node {
 		if m.AddsMin {
 			minScale = ir.Apply(ir.Neg, minScale)
 		}
-		store(ir.NewBitCast(minScale, dtype.U8), halfAt(m.MinScale))
+		store(ir.NewBitCast(minScale, dtype.U8), scaleAt(m.MinScale, l))
 	}
 	if n.BlockFormat() == quant.MXFP4 {
 		exponent := bestExponent(x)
@@ -152,7 +156,7 @@ func Quantize(n *ir.Node) *ir.Node {
 	} else {
 		finite := ir.ApplyConst(ir.Less, ir.Apply(ir.Abs, total), math.Inf(1))
 		scale = ir.NewSelect(finite, scale, ir.Like(scale, math.NaN()))
-		store(ir.NewBitCast(scale, dtype.U8), halfAt(m.Scale))
+		store(ir.NewBitCast(scale, dtype.U8), scaleAt(m.Scale, l))
 	}
 	integers := nearestIntegers(x, stepsOf(scale, scales), l)
 	store(ir.NewReshape(ir.ApplyBits(ir.Xor, integers, uint64(m.Flip)), []int{count, l.Length}), m.Integers)

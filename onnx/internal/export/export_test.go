@@ -36,7 +36,7 @@ func operatorsOf(t *testing.T, f func(tensor) tensor, example tensor) string {
 	}
 	checkAt(t, onnxtest.Importer, path, f, example)
 	var operators []string
-	for _, n := range must(wire.Parse(must(os.ReadFile(path)))).Graph.Nodes {
+	for _, n := range must(wire.ReadModel(must(os.ReadFile(path)))).Graph.Nodes {
 		operators = append(operators, n.Op)
 	}
 	return strings.Join(operators, " ")
