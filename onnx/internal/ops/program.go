@@ -23,6 +23,7 @@ type Program struct {
 	random bool           // some node needs fresh random numbers
 	exact  bool           // some node has quantised weights, and forbids rounding what they multiply
 	stage  *tenon.Func[stageInput, stageOutput]
+	whole  *whole // may be nil
 
 	strings stringTable // those in the file
 	keys    []any       // of each ZipMap
@@ -58,6 +59,7 @@ func Load(m *wire.Model, store *weights.Store, options []tenon.Option) (*Program
 		options = append([]tenon.Option{tenon.Precision(tenon.F32)}, options...)
 	}
 	p.stage = tenon.Compile(p.traceStage, options...)
+	p.whole = newWhole(p, m, options)
 	return p, nil
 }
 
@@ -131,6 +133,13 @@ func (p *Program) Apply(inputs []Input) ([]any, error) {
 }
 
 func (p *Program) outputs(e *evaluation, inputs []Input) (outputs []any, err error) {
+	if e.mode == running && e.measured == nil {
+		err = attempt(func() { outputs = p.whole.run(e, inputs) })
+		e.releaseSlices()
+		if outputs != nil || err != nil {
+			return outputs, err
+		}
+	}
 	if e.mode == running {
 		e.id = new(runID)
 		p.runs.add(e.ctx, e.id)
