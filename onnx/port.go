@@ -134,18 +134,18 @@ func (p Port) accept(t tenon.Tensor) (tenon.Tensor, error) {
 	if err := t.Err(); err != nil {
 		return t, err
 	}
-	given := t.SymbolicShape()
-	if slices.ContainsFunc(given.Names(), func(a tenon.Axis) bool { return a != tenon.Unnamed }) {
-		if order := p.orderIn(given); order != nil {
+	given := t
+	if slices.ContainsFunc(t.SymbolicShape().Names(), func(a tenon.Axis) bool { return a != tenon.Unnamed }) {
+		if order := p.orderIn(t.SymbolicShape()); order != nil {
 			t = t.Permute(order...)
 		}
 		t = t.Named(slices.Repeat([]tenon.Axis{tenon.Unnamed}, t.Rank())...)
 	}
 	switch {
 	case p.DType != 0 && p.DType != t.DType():
-		return t, fmt.Errorf("%w: got %v, expected %s", tenon.ErrDType, given, p.shape())
+		return t, fmt.Errorf("%w: got %v, expected %s", tenon.ErrDType, given.SymbolicShape(), p.shape())
 	case p.Sizes != nil && !p.fits(t):
-		return t, fmt.Errorf("%w: got %v, expected %s", tenon.ErrShape, given, p.shape())
+		return t, fmt.Errorf("%w: got %v, expected %s", tenon.ErrShape, given.SymbolicShape(), p.shape())
 	}
 	return t, nil
 }

@@ -1,12 +1,19 @@
 package tree
 
-import "reflect"
+import (
+	"reflect"
+	"slices"
+)
 
 // Replace puts leaves, in order, in place of those that Flatten finds in *root. It
 // copies whatever leads to them, so trees that shared parts with *root do not change.
 func (w *Walker[L]) Replace(root any, leaves []L) {
 	if leaf, ok := root.(*L); ok && len(leaves) == 1 {
 		*leaf = leaves[0]
+		return
+	}
+	if list, ok := root.(*[]L); ok && len(leaves) > 0 && len(*list) == len(leaves) {
+		*list = slices.Clone(leaves)
 		return
 	}
 	w.replace(reflect.ValueOf(root).Elem(), &leaves)

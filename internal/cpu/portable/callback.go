@@ -19,7 +19,10 @@ type callbackOperand struct {
 // callback runs a routine on copies. It could otherwise change a tensor, or keep memory that is given back.
 func callback(f *run.Frame, call *plan.Call) error {
 	attrs := call.Def.Callback()
-	args, results := callbackOperands(f, call)
+	var few [4]callbackOperand // each allocation shows in the time of a small call
+	operands := appendOperands(few[:0], f, call)
+	count := len(operands) - len(call.Results)
+	args, results := operands[:count], operands[count:]
 	parallel := func(count int, body func(int)) error {
 		return f.Parallel(count, func(_ *run.Worker, i int) { body(i) })
 	}
@@ -28,9 +31,9 @@ func callback(f *run.Frame, call *plan.Call) error {
 	for index := range ir.Product(batch) {
 		f.Poll()
 		entry := plan.OffsetOf(index, batch, strides)
+		arrays := newArrays(operands, attrs.Batch)
 		invocation := ir.Invocation{
-			Context: f.Context(), Parallel: parallel,
-			Args: newArrays(args, attrs.Batch), Results: newArrays(results, attrs.Batch),
+			Context: f.Context(), Parallel: parallel, Args: arrays[:count:count], Results: arrays[count:],
 		}
 		for i, arg := range args {
 			arg.eachRow(entry, invocation.Args[i], func(stored, own []byte) { copy(own, stored) })
@@ -45,31 +48,35 @@ func callback(f *run.Frame, call *plan.Call) error {
 	return nil
 }
 
-func callbackOperands(f *run.Frame, call *plan.Call) (args, results []callbackOperand) {
+// appendOperands adds the arguments and then the results to an empty list.
+func appendOperands(all []callbackOperand, f *run.Frame, call *plan.Call) []callbackOperand {
 	attrs, count := call.Def.Callback(), len(call.Args)
 	if attrs.RealSizes != nil {
 		count = len(attrs.RealSizes) - len(call.Results)
 	}
-	all := make([]callbackOperand, count+len(call.Results))
-	for i := range all {
+	for i := range count + len(call.Results) {
 		var operand *plan.Operand
 		if i < count {
 			operand = &call.Args[i]
 		} else {
 			operand = &call.Results[i-count]
 		}
-		all[i] = callbackOperand{
+		all = append(all, callbackOperand{
 			bytes: f.Buffers[operand.Buffer],
 			entry: ir.Type{DType: operand.DType, Dims: operand.Dims[attrs.Batch:]},
-			dims:  slices.Clone(operand.Dims),
+			dims:  operand.Dims,
+		})
+		if attrs.RealSizes == nil {
+			continue
 		}
-		for axis := 0; attrs.RealSizes != nil && axis < len(operand.Dims); axis++ {
+		all[i].dims = slices.Clone(operand.Dims)
+		for axis := range operand.Dims {
 			if given := attrs.RealSizes[i][axis]; given != 0 {
 				all[i].dims[axis] = int(call.Args[given].Integer(f.Buffers, 0))
 			}
 		}
 	}
-	return all[:count], all[count:]
+	return all
 }
 
 func newArrays(operands []callbackOperand, batch int) []ir.Array {
