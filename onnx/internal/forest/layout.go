@@ -23,6 +23,14 @@ type slot[K key] struct {
 	next   uint32
 }
 
+// Slots are stored in pairs, field by field, so that a slot's number is the offset of its limit and its sibling's is
+// one more. These are the offsets of the other fields.
+const (
+	columnField = 2
+	nextField   = 4
+	pairSize    = 6
+)
+
 // column is a feature as keys. One whose NaN goes left at some splits and right at others has two.
 type column[K key] struct {
 	feature int
@@ -47,7 +55,7 @@ type vote struct {
 
 // Forest is an ensemble that is laid out for features of type T. K is the integer of T's size.
 type Forest[T float, K key] struct {
-	slots   []slot[K]
+	slots   []K
 	columns []column[K]
 	trees   []tree
 	groups  []group
@@ -80,11 +88,12 @@ func Compile[T float, K key](e *Ensemble) *Forest[T, K] {
 	}
 	l := layout[T, K]{Forest: f, source: e, columnOf: map[column[K]]uint32{}, done: make([]subtree[K], len(e.Nodes))}
 	for _, root := range e.Roots {
-		at, top := l.reserve(1), l.subtree(root)
+		at, top := l.newPair(), l.subtree(root)
 		l.place(at, top)
 		f.trees = append(f.trees, tree{at, top.depth})
 		f.steps += 1 + top.depth
 	}
+	slices.SortStableFunc(f.trees, func(a, b tree) int { return a.depth - b.depth }) // so that a group ends together
 	for trees := range slices.Chunk(f.trees, lanes) {
 		g := group{count: len(trees)}
 		for lane, t := range trees {
@@ -110,16 +119,16 @@ type layout[T float, K key] struct {
 	done     []subtree[K] // for each node
 }
 
-func (l *layout[T, K]) reserve(count int) uint32 {
-	l.slots = append(l.slots, make([]slot[K], count)...)
-	return uint32(len(l.slots) - count)
+func (l *layout[T, K]) newPair() uint32 {
+	l.slots = append(l.slots, make([]K, pairSize)...)
+	return uint32(len(l.slots) - pairSize)
 }
 
 func (l *layout[T, K]) place(at uint32, s subtree[K]) {
 	if s.column == 0 {
 		s.next = at
 	}
-	l.slots[at] = s.slot
+	l.slots[at], l.slots[at+columnField], l.slots[at+nextField] = s.limit, K(s.column), K(s.next)
 }
 
 func (l *layout[T, K]) subtree(i int) subtree[K] {
@@ -183,7 +192,7 @@ func (l *layout[T, K]) column(feature int, missingIsLow bool) uint32 {
 }
 
 func (l *layout[T, K]) compare(column uint32, limit K, low, high subtree[K]) subtree[K] {
-	at := l.reserve(2)
+	at := l.newPair()
 	l.place(at, low)
 	l.place(at+1, high)
 	return subtree[K]{slot[K]{limit, column, at}, 1 + max(low.depth, high.depth), true}

@@ -85,12 +85,12 @@ func (f *Forest[T, K]) addForRows(sums []float64, t tree, keys [][lanes]K) {
 		walk(&at, &slots[0], &keys[0][0], t.depth)
 		if !f.addsOneVote {
 			for lane, i := range &at {
-				f.addVotes(sums[lane*targets:], slots[i].limit)
+				f.addVotes(sums[lane*targets:], slots[i])
 			}
 			continue
 		}
 		for lane, i := range &at {
-			v := votes[slots[i].limit]
+			v := votes[slots[i]]
 			sums[lane*targets+v.target] += v.weight
 		}
 	}
@@ -109,20 +109,28 @@ func (f *Forest[T, K]) addForRow(sums []float64, keys [][lanes]K) {
 		walk(&at, &slots[0], &keys[0][0], g.depth)
 		if !f.addsOneVote {
 			for _, i := range at[:g.count] {
-				f.addVotes(sums, slots[i].limit)
+				f.addVotes(sums, slots[i])
 			}
 			continue
 		}
 		for _, i := range at[:g.count] {
-			v := votes[slots[i].limit]
+			v := votes[slots[i]]
 			sums[v.target] += v.weight
 		}
 	}
 }
 
 // walk moves each lane to its leaf. It checks no bounds, since the layout holds only slots and columns that exist.
-// The lanes stay in memory: in variables, the compiler would gather all their loads first, and spill them.
-func walk[K key](at *[lanes]uint32, slots *slot[K], keys *K, depth int) {
+func walk[K key](at *[lanes]uint32, slots, keys *K, depth int) {
+	if unsafe.Sizeof(*keys) == 4 {
+		walk32(at, (*uint32)(unsafe.Pointer(slots)), (*uint32)(unsafe.Pointer(keys)), depth)
+	} else {
+		walkInGo(at, slots, keys, depth)
+	}
+}
+
+// walkInGo keeps the lanes in memory. In variables, the compiler would gather all their loads first, and spill them.
+func walkInGo[K key](at *[lanes]uint32, slots, keys *K, depth int) {
 	for ; depth > 0; depth-- {
 		columns := step(at, slots, keys, 0) | step(at, slots, keys, 1) | step(at, slots, keys, 2)
 		columns |= step(at, slots, keys, 3) | step(at, slots, keys, 4) | step(at, slots, keys, 5)
@@ -134,14 +142,15 @@ func walk[K key](at *[lanes]uint32, slots *slot[K], keys *K, depth int) {
 }
 
 // step returns the column that it read, which is 0 at a leaf.
-func step[K key](at *[lanes]uint32, slots *slot[K], keys *K, lane uintptr) uint32 {
-	s := *(*slot[K])(unsafe.Add(unsafe.Pointer(slots), uintptr(at[lane])*unsafe.Sizeof(*slots)))
-	key := *(*K)(unsafe.Add(unsafe.Pointer(keys), (uintptr(s.column)+lane)*unsafe.Sizeof(*keys)))
+func step[K key](at *[lanes]uint32, slots, keys *K, lane uintptr) K {
+	s := (*[nextField + 1]K)(unsafe.Add(unsafe.Pointer(slots), uintptr(at[lane])*unsafe.Sizeof(*slots)))
+	column := s[columnField]
+	key := *(*K)(unsafe.Add(unsafe.Pointer(keys), (uintptr(column)+lane)*unsafe.Sizeof(*keys)))
 	// These compile to a subtraction and an addition with its carry.
-	_, isGreater := bits.Sub64(uint64(s.limit), uint64(key), 0)
-	next, _ := bits.Add64(uint64(s.next), 0, isGreater)
+	_, isGreater := bits.Sub64(uint64(s[0]), uint64(key), 0)
+	next, _ := bits.Add64(uint64(s[nextField]), 0, isGreater)
 	at[lane] = uint32(next)
-	return s.column
+	return column
 }
 
 func (f *Forest[T, K]) addVotes(sums []float64, leaf K) {

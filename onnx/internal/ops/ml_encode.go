@@ -102,7 +102,7 @@ func categoryMapper(a *attributes) function {
 func labelEncoder(a *attributes) function {
 	if a.has("classes_strings") {
 		texts := a.listAmong("classes_strings")
-		return bothWays(a, texts, list{tensorKind, iota64(texts.count), texts.count})
+		return bothWays(a, texts, list{elements: iota64(texts.count), count: texts.count})
 	}
 	keys := a.listAmong("keys_strings", "keys_int64s", "keys_floats", "keys_tensor")
 	values := a.listAmong("values_strings", "values_int64s", "values_floats", "values_tensor")

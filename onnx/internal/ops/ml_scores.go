@@ -97,10 +97,12 @@ type list struct {
 	kind     valueKind
 	elements tensor
 	count    int
+
+	areIndices bool // the elements are the I64s from 0 on, as classes often are
 }
 
 func listOf[T tenon.Element](elements []T) list {
-	return list{tensorKind, tenon.FromSlice(elements), len(elements)}
+	return list{elements: tenon.FromSlice(elements), count: len(elements)}
 }
 
 func (a *attributes) listOfStrings(texts []string) list {
@@ -136,7 +138,7 @@ func (a *attributes) list(name string) list {
 	case found.Tensor != nil:
 		v := a.scope.loader.constant(found.Tensor)
 		elements := v.plain().asTensor().Flatten()
-		return list{v.kind, elements, elements.Size(0)}
+		return list{kind: v.kind, elements: elements, count: elements.Size(0)}
 	case found.Strings != nil:
 		return a.listOfStrings(found.Strings)
 	case found.Floats != nil:
@@ -145,14 +147,29 @@ func (a *attributes) list(name string) list {
 	return listOf(found.Ints)
 }
 
-func (a *attributes) classLabels(ints string) list { return a.listAmong(ints, "classlabels_strings") }
+func (a *attributes) classLabels(ints string) list {
+	labels := a.listAmong(ints, "classlabels_strings")
+	if labels.elements.DType() != tenon.I64 {
+		fail("its labels are neither integers nor strings")
+	}
+	labels.areIndices = true
+	for i, label := range readInts(labels.elements) {
+		labels.areIndices = labels.areIndices && label == int64(i)
+	}
+	return labels
+}
 
 func (l list) valueOf(t tensor) *value {
 	check(t.Err())
 	return &value{kind: l.kind, tensor: t}
 }
 
-func (l list) at(indices tensor) *value { return l.valueOf(l.elements.Take(0, indices)) }
+func (l list) at(indices tensor) *value {
+	if l.areIndices {
+		return l.valueOf(indices)
+	}
+	return l.valueOf(l.elements.Take(0, indices))
+}
 
 // either picks the last element where isLast holds, and the first elsewhere.
 func (l list) either(isLast tensor) *value {
