@@ -23,7 +23,7 @@ func init() {
 // exportable is any *Func.
 type exportable interface {
 	// recordWith traces the function for the tree that in points to, with other tensors in it.
-	recordWith(ctx context.Context, in any, replace func(leaves []Tensor)) (out any, params, outputs []*ir.Node, err error)
+	recordWith(ctx context.Context, in any, replace func([]Tensor)) (out any, params, outputs []*ir.Node, err error)
 }
 
 func (f *Func[In, Out]) recordWith(

@@ -84,7 +84,8 @@ func (a VaryingAxis) addTo(r *export.Request, leaves []tenon.Leaf) error {
 		}
 		input := r.Inputs[i]
 		if other := input.Variables[position]; other >= 0 && other != variable {
-			return export.Error("axis %v of input %q is both %q and %q", a.Axis, leaf.Path, r.Variables[other].Name, v.Name)
+			return export.Error("axis %v of input %q is both %q and %q",
+				a.Axis, leaf.Path, r.Variables[other].Name, v.Name)
 		}
 		if v.Example >= 0 && v.Example != input.Sizes[position] {
 			return export.Error("axis %q has the size %d in input %q, and %d in another; use Inputs to tell them apart",
@@ -122,7 +123,7 @@ func (a VaryingAxis) variableIn(r *export.Request) (int, error) {
 	v.Min = max(v.Min, a.Min)
 	v.Max = min(cmp.Or(v.Max, a.Max), cmp.Or(a.Max, v.Max))
 	if a.MultipleOf > 0 && v.MultipleOf > 1 && a.MultipleOf != v.MultipleOf {
-		return 0, export.Error("axis %q is a multiple of both %d and %d; give one number", name, v.MultipleOf, a.MultipleOf)
+		return 0, export.Error("axis %q has both %d and %d for MultipleOf; give one", name, v.MultipleOf, a.MultipleOf)
 	}
 	v.MultipleOf = max(v.MultipleOf, a.MultipleOf)
 	return variable, nil

@@ -31,7 +31,8 @@ func (m *Model) exported(in map[string]tenon.Tensor) map[string]tenon.Tensor {
 	case absent(out.Logits):
 		return map[string]tenon.Tensor{"last_hidden_state": out.States, "sentence_embedding": out.Vectors}
 	case slices.Contains(m.Tasks(), "answer"):
-		return map[string]tenon.Tensor{"start_logits": out.Logits.Index(Class, 0), "end_logits": out.Logits.Index(Class, 1)}
+		start, end := out.Logits.Index(Class, 0), out.Logits.Index(Class, 1)
+		return map[string]tenon.Tensor{"start_logits": start, "end_logits": end}
 	}
 	return map[string]tenon.Tensor{"logits": out.Logits}
 }

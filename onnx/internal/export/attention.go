@@ -26,8 +26,11 @@ func (b *builder) attend(n *ir.Node, args []*value) *attention {
 	sizes := resized(a.Q.sizes, key, a.K.sizes[a.batch])
 	b.findVisible(a, sizes)
 
-	// The queries are fewer than the scores, so they take the scale.
-	scores := b.dot(b.binary(ir.Mul, a.Q, a.Scale.spread(a.Q.sizes)), a.K, a.batch)
+	keys := a.K
+	if a.hidesFromAll() {
+		keys = b.onlySeen(a, keys)
+	}
+	scores := b.binary(ir.Mul, b.dot(a.Q, keys, a.batch), a.Scale.spread(sizes))
 	if a.Softcap != 0 {
 		a.capped = b.compute(func(x ...*ir.Node) *ir.Node {
 			return ir.Apply(ir.Tanh, ir.ApplyConst(ir.Mul, x[0], 1/a.Softcap))
@@ -36,6 +39,14 @@ func (b *builder) attend(n *ir.Node, args []*value) *attention {
 	}
 	if a.Bias != nil {
 		scores = b.binary(ir.Add, scores, a.Bias)
+	}
+	if a.hidesFromAll() && a.Bias == nil {
+		// A sum is quicker than a choice. Where no key is seen, any weights will do for the values, which are cleared.
+		seesAny := b.reduce(ir.Max, a.visible, key).spread(sizes, ir.Span(0, key)...)
+		kept := b.binary(ir.Or, a.visible, b.not(seesAny))
+		scores = b.binary(ir.Add, scores, b.orElse(kept, b.filled(scores.dt, sizes, 0), math.Inf(-1)))
+		a.weights = b.softmax("Softmax", scores, key)
+		return a
 	}
 	if a.visible != nil {
 		scores = b.orElse(a.visible, scores, math.Inf(-1))
@@ -48,6 +59,14 @@ func (b *builder) attend(n *ir.Node, args []*value) *attention {
 		a.isBlind = b.not(b.reduce(ir.Max, a.visible, key))
 	}
 	return a
+}
+
+// hidesFromAll reports whether some keys are hidden, and the same ones from every query, as padding is.
+func (a *attention) hidesFromAll() bool { return a.visible != nil && !a.visible.moves(a.batch) }
+
+// onlySeen clears the keys or values that hidesFromAll hides.
+func (b *builder) onlySeen(a *attention, x *value) *value {
+	return b.orElse(a.visible.spread(x.sizes, append(ir.Span(0, a.batch), none, a.batch)...), x, 0)
 }
 
 func (b *builder) not(x *value) *value {
@@ -111,14 +130,13 @@ func (b *builder) weigh(a *attention) *value {
 	switch {
 	case a.visible == nil:
 		return product(a.weights, a.V)
-	case !a.visible.moves(query):
-		seen := a.visible.spread(a.V.sizes, append(ir.Span(0, query), none, query)...)
-		return product(a.weights, b.orElse(seen, a.V, 0))
+	case a.hidesFromAll():
+		return product(a.weights, b.onlySeen(a, a.V))
 	}
 	finite := b.finitePart(a.V)
 	result, rest := product(a.weights, finite), b.binary(ir.Sub, a.V, finite)
 	if a.seesFirstKey() && a.QueryStart.base.is(0) && a.Q.sizes[query] == a.K.sizes[query] {
-		return b.binary(ir.Add, result, b.cumulate(ir.Add, rest, query, false))
+		return b.binary(ir.Add, b.cumulate(ir.Add, rest, query, false), result) // in the layout of the values
 	}
 	total := b.reduce(ir.Add, whole(rest.base), ir.Span(0, rest.base.rank())...)
 	allFinite := b.binary(ir.Equal, total, b.filled(total.dt, nil, 0))

@@ -83,7 +83,8 @@ func (b *builder) pad(x *tensor, moves []ir.ConvAxis) *tensor {
 	}
 	v := whole(x)
 	for i, m := range moves {
-		v = b.sliceAt(v, first+i, symbolic.Of(max(-m.Before, 0)), sizes[first+i].Plus(min(m.Before, 0)+min(m.After, 0)), 1)
+		kept := sizes[first+i].Plus(min(m.Before, 0) + min(m.After, 0))
+		v = b.sliceAt(v, first+i, symbolic.Of(max(-m.Before, 0)), kept, 1)
 	}
 	return b.dense(v)
 }
@@ -96,7 +97,7 @@ func (b *builder) convTranspose(moves []ir.ConvAxis, x, w *tensor, sizes []size,
 	for i, m := range moves {
 		reach := ir.Dilated(w.sizes[i+2].Value, m.Dilation) - 1
 		before, after := min(max(reach-m.Before, 0), reach), min(max(reach-m.After, 0), reach)
-		if before+after > reach && !varies(x.sizes[i+2]) && before+after > reach+(x.sizes[i+2].Value-1)*m.InputDilation {
+		if length := x.sizes[i+2]; !varies(length) && before+after > reach+(length.Value-1)*m.InputDilation {
 			before, after = 0, 0 // they would leave nothing
 		}
 		s.add(m.InputDilation, m.Dilation, before, after)
@@ -128,7 +129,8 @@ func (b *builder) convByProduct(moves []ir.ConvAxis, x, w *value, sizes []size) 
 			return ir.Apply(ir.Min, ir.ApplyConst(ir.Max, nearest, 0), n[1])
 		}, at, b.sized(patches, x.sizes[i+1].Plus(-1)))
 		inside = b.compute(func(n ...*ir.Node) *ir.Node {
-			return ir.Apply(ir.And, n[0], ir.Apply(ir.Equal, n[1], ir.ApplyConst(ir.Mul, n[2], float64(m.InputDilation))))
+			place := ir.ApplyConst(ir.Mul, n[2], float64(m.InputDilation))
+			return ir.Apply(ir.And, n[0], ir.Apply(ir.Equal, n[1], place))
 		}, inside, at, index)
 		indices = append(indices, index)
 	}

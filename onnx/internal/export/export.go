@@ -21,7 +21,7 @@ type Request struct {
 	Function, Argument any // as for [traced.Record]
 	Inputs             []Input
 	Variables          []Variable
-	// Names replaces the names that inputs and outputs get from their paths.
+	// These replace the names that inputs and outputs get from their paths.
 	InputNames, OutputNames map[string]string
 	ExternalData            bool
 }
@@ -101,7 +101,8 @@ func (r *Request) build(t *trace) (m *model, err error) {
 func (r *Request) readVariable(b *builder, inputs []*tensor, variable int) *tensor {
 	i := slices.IndexFunc(r.Inputs, func(input Input) bool { return slices.Contains(input.Variables, variable) })
 	axis := slices.Index(r.Inputs[i].Variables, variable)
-	return b.emit("Shape", dtype.I64, []size{one}, list(inputs[i]), attribute{"start", axis}, attribute{"end", axis + 1})
+	attributes := []attribute{{"start", axis}, {"end", axis + 1}}
+	return b.emit("Shape", dtype.I64, []size{one}, list(inputs[i]), attributes...)
 }
 
 // guarded returns x by way of a node that fails, unless the sizes pass the guards.

@@ -156,9 +156,8 @@ func (b *builder) gather(s selection) *value {
 		refuse("it reads from an empty tensor")
 	}
 	if axis := s.indexed[0]; s.isAlong(axis) {
-		all := ir.Span(0, len(sizes))
 		inputs := list(b.dense(s.x), b.dense(s.indices[0]))
-		return viewOf(b.emit("GatherElements", inputs[0].dt, sizes, inputs, attribute{"axis", axis}), all, sizes).as(s.x.dt)
+		return whole(b.emit("GatherElements", inputs[0].dt, sizes, inputs, attribute{"axis", axis})).as(s.x.dt)
 	}
 	a := b.address(s)
 	if a.index.unchecked != nil && len(s.indices) == 1 && len(a.addressed) == 1 {

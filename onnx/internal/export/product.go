@@ -28,15 +28,16 @@ func (b *builder) dot(x, y *value, batch int) *value {
 	depth := []int{x.rank() - 1}
 	if !slices.ContainsFunc(shared, y.moves) {
 		// One matrix serves all of x's axes, as they lie.
-		first := slices.DeleteFunc(x.layoutWith(), func(axis int) bool { return axis == depth[0] })
-		if len(first) == 0 {
-			first = layout{none}
+		first := slices.DeleteFunc(x.moving(), func(axis int) bool { return axis == depth[0] })
+		if len(first) == 0 || x.layoutWith()[0] == none {
+			first = slices.Insert(first, 0, none)
 		}
 		product := b.matMul(b.groupedAfter(x, first, depth), b.grouped(y, []int{y.rank() - 1}, columns), x.dt)
 		return b.ungrouped(product, sizes, first, ofResult).as(x.dt)
 	}
 	rows = x.inOrder(rows)
-	product := b.matMul(b.groupedAfter(x, shared, rows, depth), b.groupedAfter(y, shared, []int{y.rank() - 1}, columns), x.dt)
+	left, right := b.groupedAfter(x, shared, rows, depth), b.groupedAfter(y, shared, []int{y.rank() - 1}, columns)
+	product := b.matMul(left, right, x.dt)
 	return b.ungrouped(product, sizes, shared, rows, ofResult).as(x.dt)
 }
 

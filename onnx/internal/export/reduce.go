@@ -159,7 +159,8 @@ func (b *builder) norm(op ir.Op, x *value, axis int, epsilon *value) *value {
 	if op == ir.LayerNorm && x.dt == dtype.F32 && epsilon.base.numbers != nil {
 		l := append(slices.DeleteFunc(x.layoutWith(axis), func(other int) bool { return other == axis }), axis)
 		t := b.laid(x, l, axis)
-		ones := b.literals(t.dt, t.sizes[len(l)-1:], slices.Repeat([]dtype.Literal{t.dt.Literal(1)}, x.sizes[axis].Value))
+		features := x.sizes[axis]
+		ones := b.literals(t.dt, []size{features}, slices.Repeat([]dtype.Literal{t.dt.Literal(1)}, features.Value))
 		attributes := []attribute{{"axis", -1}, {"epsilon", float32(epsilon.base.numbers[0].Float())}}
 		return viewOf(b.like("LayerNormalization", list(t, ones), attributes...), l, x.sizes)
 	}

@@ -79,6 +79,7 @@ func (b *builder) combineInTurn(combine *ir.Func, x, indices, rows *tensor) *ten
 			combine.Params[0]: old,
 			combine.Params[1]: b.take(rows, 0, turn),
 		})
-		return list(b.like("ScatterND", list(state[0], b.reshape(index, []size{one, one}), b.expand(row, old.sizes)))), nil
+		inputs := list(state[0], b.reshape(index, []size{one, one}), b.expand(row, old.sizes))
+		return list(b.like("ScatterND", inputs)), nil
 	})[0]
 }

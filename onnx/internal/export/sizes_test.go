@@ -54,6 +54,13 @@ func positions(x tensor) tensor {
 	return tenon.Iota(tenon.NewShape(tenon.I64).Insert(0, seq.Sized(x.SymbolicSize(seq))), seq)
 }
 
+func takeBackwards(x tensor) tensor { return x.Rename(seq, key).Take(key, positions(x).Neg()) }
+
+// attendToFirst lets some rows see their first key, and the others none.
+func attendToFirst(x tensor) tensor {
+	return attend(tenon.AttentionOptions{KeyLength: x.Sum(seq, d).LessScalar(0).Cast(tenon.I64)})(x)
+}
+
 var overlapping = tenon.PoolOptions{Axes: []tenon.Axis{seq}, Stride: []int{2}, Padding: []int{1}}
 
 // anySize has functions of {batch, seq, d=4} that must export for all sizes.
@@ -78,7 +85,8 @@ var anySize = map[string]func(x tensor) tensor{
 	"count":     func(x tensor) tensor { return x.Cast(tenon.I32).Sum(seq).Add(x.Cast(tenon.I32).Prod(seq)) },
 	"sort":      func(x tensor) tensor { return x.Sort(seq, tenon.Descending) },
 	"argmax":    func(x tensor) tensor { return x.ArgMax(seq) },
-	"take":      func(x tensor) tensor { return x.Rename(seq, key).Take(key, positions(x).Neg()) },
+	"take":      takeBackwards,
+	"padding":   attendToFirst,
 	"rope":      func(x tensor) tensor { return x.Rope(d, positions(x), tenon.RopeOptions{}) },
 	"triangle":  func(x tensor) tensor { return x.Tril(0) },
 	"fft":       func(x tensor) tensor { return x.RFFT(d).IRFFT(4, d) },
@@ -107,7 +115,8 @@ var anySize = map[string]func(x tensor) tensor{
 
 	"gradient of attention": gradientOf(attend(tenon.AttentionOptions{Causal: true})),
 	"gradient of conv":      gradientOf(convolve(tenon.F32, tenon.ConvOptions{})),
-	"gradient of take":      gradientOf(func(x tensor) tensor { return x.Rename(seq, key).Take(key, positions(x).Neg()) }),
+	"gradient of take":      gradientOf(takeBackwards),
+	"gradient of padding":   gradientOf(attendToFirst),
 	"gradient of a kernel": func(x tensor) tensor {
 		o := tenon.ConvOptions{Input: []tenon.Axis{d, seq}, Padding: []int{1}}
 		return gradientOf(func(w tensor) tensor { return x.Conv(w, o) })(noise(2, 4, 3))
@@ -126,7 +135,8 @@ func checkAt(t *testing.T, run onnxtest.Runtime, path string, f func(tensor) ten
 		t.Fatalf("at %v: %v", x.Shape(), err)
 	}
 	want := f(x)
-	tenontest.Within(t, outputs["output"].Named(want.Shape().Names()...), want, tenontest.Tolerance{Abs: 1e-4, Rel: 1e-4})
+	got := outputs["output"].Named(want.Shape().Names()...)
+	tenontest.Within(t, got, want, tenontest.Tolerance{Abs: 1e-4, Rel: 1e-4})
 }
 
 func checkAnySize(t *testing.T, run onnxtest.Runtime, sizes ...[2]int) {
@@ -188,7 +198,8 @@ func TestWhatDependsOnASizeIsNamed(t *testing.T) {
 		c.serves.Axis = seq
 		path := must(exported(t, c.f, onnx.ExportOptions{Varying: []onnx.VaryingAxis{c.serves}}))
 		checkAt(t, onnxtest.Importer, path, c.f, sample(1, c.in))
-		if _, err := onnxtest.Importer(t.Context(), path, onnxtest.Tensors{"input": sample(1, c.out)}); c.out > 0 && err == nil {
+		_, err = onnxtest.Importer(t.Context(), path, onnxtest.Tensors{"input": sample(1, c.out)})
+		if c.out > 0 && err == nil {
 			t.Errorf("the file for %+v ran at a length of %d", c.serves, c.out)
 		}
 	}

@@ -107,6 +107,8 @@ func (u uses) absorb(n *node) {
 	case n.op == "Div" && before.op == "Mul" && before.inputs[1] == constant && before.inputs[0].madeBy("AveragePool"):
 		before = before.inputs[0].node
 		become(before.op, before.inputs...)
+	case n.op == "Div" && before.op == "ReduceSum" && isCount(constant, before.inputs[0], x):
+		become("ReduceMean", before.inputs...)
 	case features == nil:
 	case n.op == "Add" && before.op == "MatMul" && x.rank() == 2 && x.dt.Is(dtype.Float):
 		become("Gemm", before.inputs[0], before.inputs[1], features)
@@ -116,6 +118,17 @@ func (u uses) absorb(n *node) {
 	case n.op == "Add":
 		become(before.op, before.inputs[0], before.inputs[1], features)
 	}
+}
+
+// isCount reports whether a constant is the number of terms in each of sums.
+func isCount(constant, terms, sums *tensor) bool {
+	count := one
+	for axis, s := range terms.sizes {
+		if s != sums.sizes[axis] {
+			count = count.Mul(s)
+		}
+	}
+	return terms.dt.Is(dtype.Float) && !varies(count) && constant.is(float64(count.Value))
 }
 
 // vectorAlong returns a weight with one axis, if it has one element for each along that axis of x, and no others.

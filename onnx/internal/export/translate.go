@@ -68,6 +68,8 @@ func (b *builder) tuple(n *ir.Node, args []*value) []*value {
 		return b.call(n.Bodies[0], args)
 	case ir.AttentionGrad:
 		return b.attentionGrad(n, args)
+	case ir.Callback:
+		refuse("its kernel is Go code")
 	}
 	refuse("ONNX has no operator for %v", n.Op)
 	return nil

@@ -61,11 +61,13 @@ func (b *builder) weight(n *ir.Node) *value {
 func (b *builder) quantizedWeight(n *ir.Node) *value {
 	blocks, layout := lowering.Unpack(n), n.BlockFormat().Layout()
 	levels := dtype.I8
-	if lowest := layout.LowestLevel(); layout.Levels == nil && layout.Bits <= 4 {
+	switch isNarrow := layout.Levels == nil && layout.Bits <= 4; {
+	case isNarrow && layout.LowestLevel() == 0:
+		levels = dtype.U4
+	case isNarrow:
 		levels = dtype.I4
-		if lowest == 0 {
-			levels = dtype.U4
-		}
+	case layout.LowestLevel() == 0:
+		levels = dtype.U8
 	}
 	values := b.converted(b.weight(ir.NewCast(blocks.Levels, levels)), dtype.F32)
 	perBlock := func(n *ir.Node) *value { return b.weight(n).spread(values.sizes, 0, 1) }
