@@ -27,6 +27,7 @@ type groupQuery struct {
 	causal, smooth, evicts   bool
 	rotates, interleaved     bool
 	queryEpsilon, keyEpsilon float64
+	keyCoding, valueCoding   func(c *call, x tensor) cacheCoding
 }
 
 func groupQueryAttention(a *attributes) function {
@@ -48,9 +49,9 @@ func groupQueryAttention(a *attributes) function {
 		fail("a local_window_size of %d does not fit its other attributes", g.window)
 	}
 	a.fixed("qk_output", 0)
-	a.choice("k_quant_type", "NONE")
-	a.choice("v_quant_type", "NONE")
-	a.ignore("kv_cache_bit_width")
+	bits := a.int("kv_cache_bit_width", 0)
+	g.keyCoding = readCacheCoding(a, "k_quant_type", keyScales, bits)
+	g.valueCoding = readCacheCoding(a, "v_quant_type", valueScales, bits)
 	return g.apply
 }
 
@@ -72,6 +73,8 @@ func (g groupQuery) apply(c *call) tensor {
 		cos, sin := c.in(cosines).Take(0, at), c.in(sines).Take(0, at)
 		q, k = rotated(q, cos, sin, g.interleaved), rotated(k, cos, sin, g.interleaved)
 	}
+	keys, values := g.keyCoding(c, k), g.valueCoding(c, v)
+	k, v = keys.encoded(k), values.encoded(v)
 	if g.evicts {
 		c.refuse(attentionBias, "attention_bias")
 		cache := slidingCache{c.ofRank(pastKeys, 4, 4).Size(2), g.window}
@@ -89,6 +92,7 @@ func (g groupQuery) apply(c *call) tensor {
 		c.set(1, k)
 		c.set(2, v)
 	}
+	k, v = keys.decoded(k, q.DType()), values.decoded(v, q.DType())
 	o.KeyLength = ends
 	if g.causal {
 		o.hideFuture(starts)
@@ -146,32 +150,4 @@ func givenPositions(ids tensor, batch, count tenon.Size, firstPrompt bool) tenso
 		return ids.Slice(0, 0, 1).Slice(1, 0, 1).Add(indicesTo(count))
 	}
 	return ids.SliceSized(1, sizeZero, count, 1)
-}
-
-// cached writes x into a cache, which grows if it has fewer than total positions.
-func cached(past, x, starts tensor, total tenon.Size) tensor {
-	if !present(past) {
-		past = x.Slice(2, 0, 0)
-	}
-	cache := fitted(past, 2, greater(total, past.SymbolicSize(2)))
-	return cache.ScatterSequence(2, 0, starts, x, tenon.SequenceOptions{})
-}
-
-// slidingCache holds the latest positions from its first row on. When it is full,
-// it evicts as many as it can spare and still hold a window.
-type slidingCache struct{ capacity, window int }
-
-// evicted returns how many positions are gone once so many have been written.
-func (s slidingCache) evicted(written tensor) tensor {
-	step := float64(s.capacity - s.window + 1)
-	excess := written.SubScalar(float64(s.capacity)).MaximumScalar(0)
-	return excess.AddScalar(step - 1).FloorDivScalar(step).MulScalar(step)
-}
-
-// kept returns the cache that holds each batch entry's rows of x from start to end, and then zeros.
-func (s slidingCache) kept(x, start, end tensor) tensor {
-	rows := start.Unsqueeze(1).Add(iota64(s.capacity))
-	held := rows.Less(end.Unsqueeze(1))
-	picked := x.SwapAxes(1, 2).GatherND(1, tenon.Where(held, rows, rows.Const(0)).Unsqueeze(2)).SwapAxes(1, 2)
-	return tenon.Where(held.Unsqueeze(1).Unsqueeze(3), picked, x.Const(0))
 }
