@@ -30,7 +30,7 @@ func TestOneTraceServesEveryStepOfDecoding(t *testing.T) {
 		return model.Run(t.Context(), inputs)
 	})
 	if err != nil || counts[1] == 0 || slices.Max(counts[2:]) > 0 {
-		t.Errorf("the runs compiled %v times, with the error %v; only the prompt and the first step should", counts, err)
+		t.Errorf("the runs compiled %v times, with the error %v; only the first two should", counts, err)
 	}
 }
 

@@ -90,7 +90,10 @@ def minilm(path: Path) -> Source:
     """The published file is of opset 11, which has no scales for channels and no 4-bit integers."""
     rng = np.random.default_rng(0)
     published = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    onnx.save(onnx.version_converter.convert_version(published, OPSET), path)
+    model = onnx.version_converter.convert_version(published, OPSET)
+    for node in model.graph.node:  # RTN needs names, and the converter gives its nodes none
+        node.name = node.name or node.output[0]
+    onnx.save(model, path)
     return Source(path, [minilm_feed(rng, 1, 16), minilm_feed(rng, 3, 21)])
 
 

@@ -123,7 +123,8 @@ func microsoftCausalConv(a *attributes) function {
 	a.fixed("ndim", 1)
 	a.fixed("state_channels_last", -1)
 	for _, name := range []string{
-		"channels_last", "state_window", "state_length", "state_update_capacity", "input_channels", "input_channel_offset",
+		"channels_last", "input_channels", "input_channel_offset",
+		"state_window", "state_length", "state_update_capacity",
 	} {
 		a.fixed(name, 0)
 	}
