@@ -33,6 +33,8 @@ type header struct {
 	fortran   bool
 	bigEndian bool
 	length    int // of all that comes before the data
+
+	characters int // in each element, if they are strings; the shape's type is then that of a character
 }
 
 func readHeader(r io.Reader) (header, error) {
@@ -80,6 +82,7 @@ const headerValue = `(?:['"]([^'"]*)['"]|(True|False)|(\([\d\sL,]*\)))`
 var (
 	dictionary = regexp.MustCompile(`(?s)^\s*\{(.*)\}\s*$`)
 	item       = regexp.MustCompile(`^\s*['"](\w+)['"]\s*:\s*` + headerValue + `\s*(?:,|$)\s*`)
+	stringType = regexp.MustCompile(`^[<>]U([1-9]\d{0,8})$`)
 	structured = regexp.MustCompile(`descr['"]\s*:\s*[\[(]`)
 )
 
@@ -114,6 +117,11 @@ func parseHeader(text string) (h header, err error) {
 		return h, malformed
 	}
 	dtype, known := storedTypes[strings.TrimLeft(descr[:1], "<>|=")+descr[1:]]
+	characters := 0
+	if match := stringType.FindStringSubmatch(descr); match != nil {
+		characters, _ = strconv.Atoi(match[1]) // which has at most nine digits
+		dtype, known = tenon.I32, true
+	}
 	switch {
 	case !known:
 		return h, fmt.Errorf("an array of type %.40q: %w", descr, errors.ErrUnsupported)
@@ -122,6 +130,7 @@ func parseHeader(text string) (h header, err error) {
 			len(sizes), tenon.MaxRank, errors.ErrUnsupported)
 	}
 	h = header{shape: tenon.NewShape(dtype, sizes...), fortran: order == "True", bigEndian: descr[0] == '>'}
+	h.characters = characters
 	if h.shape.Err() != nil {
 		return h, fmt.Errorf("the size of shape %v overflows", sizes)
 	}
@@ -158,11 +167,15 @@ func formatHeader(s tenon.Shape) ([]byte, error) {
 	case descr[2:] == "1":
 		descr = "|" + descr[1:]
 	}
-	tuple := strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Sizes()), "[]"), " ", ", ")
-	if s.Rank() == 1 {
+	return headerOf(descr, s.Sizes()), nil
+}
+
+func headerOf(descr string, sizes []int) []byte {
+	tuple := strings.ReplaceAll(strings.Trim(fmt.Sprint(sizes), "[]"), " ", ", ")
+	if len(sizes) == 1 {
 		tuple += ","
 	}
 	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }", descr, tuple)
 	text += strings.Repeat(" ", -(len(magic)+4+len(text)+1)&(dataAlignment-1)) + "\n"
-	return append(binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text))), text...), nil
+	return append(binary.LittleEndian.AppendUint16([]byte(magic+"\x01\x00"), uint16(len(text))), text...)
 }

@@ -5,12 +5,13 @@
 // other (objects, strings, dates, records), and more than [tenon.MaxRank] axes, is an error that
 // matches [errors.ErrUnsupported]; nothing is ever unpickled. A header takes at most 64 KiB, and an
 // archive has at most 524,288 members. A file whose arrays would not fit in memory is a
-// [tenon.ErrMemory] before any is read.
+// [tenon.ErrMemory] before any is read. Strings, which no tensor holds, have [LoadStrings] and [WriteStrings].
 package npy
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -61,10 +62,20 @@ func fromFile[T any](path string, read reader[T]) (result T, err error) {
 
 func readCheckedHeader(r io.Reader, size int64) (header, error) {
 	h, err := readHeader(r)
-	if there := size - int64(h.length); err == nil && size != unknownSize && there < int64(h.shape.Bytes()) {
-		err = fmt.Errorf("cut off: %v takes %d bytes, and only %d are there", h.shape, h.shape.Bytes(), there)
+	if err != nil {
+		return h, err
 	}
-	return h, err
+	if h.characters > 0 {
+		return h, fmt.Errorf("an array of type \"<U%d\", which is strings: %w", h.characters, errors.ErrUnsupported)
+	}
+	return h, h.checkFits(size)
+}
+
+func (h header) checkFits(size int64) error {
+	if there := size - int64(h.length); size != unknownSize && there < int64(h.shape.Bytes()) {
+		return fmt.Errorf("cut off: %v takes %d bytes, and only %d are there", h.shape, h.shape.Bytes(), there)
+	}
+	return nil
 }
 
 func readShape(r io.Reader, size int64) (tenon.Shape, error) {
@@ -77,6 +88,10 @@ func readArray(r io.Reader, size int64) (tenon.Tensor, error) {
 	if err != nil {
 		return tenon.Tensor{}, err
 	}
+	return readData(r, h)
+}
+
+func readData(r io.Reader, h header) (tenon.Tensor, error) {
 	data, err := memory.Allocate(h.shape.Bytes())
 	if err != nil {
 		return tenon.Tensor{}, err

@@ -65,13 +65,13 @@ func timeModel(ctx context.Context, path string, files inputFiles, options []ten
 	if err != nil {
 		return t, err
 	}
-	inputs, err := files.load()
+	inputs, err := files.values(model)
 	if err != nil {
 		return t, err
 	}
 	timeRun := func() (int64, error) {
 		start := time.Now()
-		outputs, err := model.Run(ctx, inputs)
+		outputs, err := model.RunValues(ctx, inputs)
 		defer tenon.Release(outputs)
 		return microsecondsSince(start), err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/npy"
+	"github.com/tenon-ml/tenon/onnx"
 )
 
 // inputFiles is the flag --input: the file for each of a model's inputs, by name.
@@ -42,6 +43,23 @@ func (files inputFiles) load() (map[string]tenon.Tensor, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		var err error
 		inputs[name], err = npy.Load(files[name])
+		if err != nil {
+			return nil, fmt.Errorf("input %q: %w", name, err)
+		}
+	}
+	return inputs, nil
+}
+
+// values is load for a model whose inputs need not be tensors of numbers.
+func (files inputFiles) values(model *onnx.Model) (map[string]any, error) {
+	ports := map[string]onnx.Port{}
+	for _, port := range model.Inputs() {
+		ports[port.Name] = port
+	}
+	inputs := map[string]any{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		var err error
+		inputs[name], err = readValue(ports[name], files[name])
 		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", name, err)
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon-ml/tenon/internal/base/atomicfile"
-	"github.com/tenon-ml/tenon/npy"
 	"github.com/tenon-ml/tenon/onnx"
 )
 
@@ -22,6 +21,7 @@ func runCommand() *cobra.Command {
 		Use:   "run M.onnx",
 		Short: "Run an ONNX model on arrays in files",
 		Long: "Run an ONNX model, list the names and shapes of its outputs, and write output number i to DIR/i.npy.\n" +
+			"Strings are .npy files too, a sequence is an .npz, and a map is JSON.\n" +
 			"\"tenon inspect M.onnx\" lists the inputs that it takes.",
 		Example: "  tenon run model.onnx --input input_ids=ids.npy --input attention_mask=mask.npy --out results",
 		Args: cobra.MatchAll(cobra.ExactArgs(1), func(cmd *cobra.Command, _ []string) error {
@@ -46,7 +46,7 @@ func runModel(cmd *cobra.Command, path string, files inputFiles, out string) err
 	if err != nil {
 		return err
 	}
-	inputs, err := files.load()
+	inputs, err := files.values(model)
 	if err != nil {
 		return err
 	}
@@ -57,22 +57,33 @@ func runModel(cmd *cobra.Command, path string, files inputFiles, out string) err
 		if out == "" {
 			continue
 		}
-		places[i] = filepath.Join(out, places[i]+".npy")
+		places[i] = filepath.Join(out, places[i]+extensionFor(ports[i]))
 		if err := checkNotAnInput(places[i], append(files.paths(), path)); err != nil {
 			return err
 		}
 	}
-	outputs, err := model.Run(cmd.Context(), inputs)
+	outputs, err := model.RunValues(cmd.Context(), inputs)
 	if err != nil {
 		return err
+	}
+	var paths []string
+	var written []onnx.Port
+	values := map[string]any{}
+	for i, port := range ports {
+		values[port.Name] = tabulated(port, outputs[port.Name])
+		if values[port.Name] == nil {
+			places[i] = "-" // an empty optional value has no file
+			continue
+		}
+		paths, written = append(paths, places[i]), append(written, port)
 	}
 	if out != "" {
 		if err := os.MkdirAll(out, 0o777); err != nil {
 			return err
 		}
-		err := atomicfile.WriteAll(places, func(i int, w io.Writer) error {
-			if err := npy.Write(cmd.Context(), w, outputs[ports[i].Name]); err != nil {
-				return fmt.Errorf("output %q: %w", ports[i].Name, err)
+		err := atomicfile.WriteAll(paths, func(i int, w io.Writer) error {
+			if err := writeValue(cmd.Context(), w, values[written[i].Name]); err != nil {
+				return fmt.Errorf("output %q: %w", written[i].Name, err)
 			}
 			return nil
 		})
@@ -82,8 +93,7 @@ func runModel(cmd *cobra.Command, path string, files inputFiles, out string) err
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	for i, port := range ports {
-		t := outputs[port.Name]
-		fmt.Fprintf(table, "%s\t%s\t%v\t%v\n", printable(places[i]), printable(port.Name), t.DType(), t.Shape().Sizes())
+		fmt.Fprintf(table, "%s\t%s\t%s\n", printable(places[i]), printable(port.Name), describeValue(port, values[port.Name]))
 	}
 	return table.Flush()
 }

@@ -42,6 +42,9 @@ func withSampleInputs(
 func (g guess) inputs(model *onnx.Model, given map[string]tenon.Tensor) (map[string]tenon.Tensor, error) {
 	inputs, rng := maps.Clone(given), tenon.NewRNG(1)
 	for _, port := range model.Inputs() {
+		if port.Type != "" {
+			return nil, fmt.Errorf("the input %v is not a tensor of numbers, and only those can be explained", port)
+		}
 		if _, ok := given[port.Name]; ok {
 			continue
 		}

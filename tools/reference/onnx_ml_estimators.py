@@ -27,21 +27,23 @@ TWO, THREE, NAMES, NUMBER, NUMBERS = "two", "three", "names", "number", "numbers
 CLASSIFIERS = """AdaBoostClassifier BaggingClassifier BernoulliNB CalibratedClassifierCV DecisionTreeClassifier
     ExtraTreesClassifier GaussianNB GradientBoostingClassifier KNeighborsClassifier LinearDiscriminantAnalysis
     LinearSVC LogisticRegression MLPClassifier NuSVC Perceptron QuadraticDiscriminantAnalysis RandomForestClassifier
-    RidgeClassifier SGDClassifier SVC HistGradientBoostingClassifier""".split()
+    RidgeClassifier SGDClassifier SVC HistGradientBoostingClassifier"""
 REGRESSORS = """AdaBoostRegressor BaggingRegressor BayesianRidge DecisionTreeRegressor ElasticNet ExtraTreesRegressor
     GradientBoostingRegressor HuberRegressor KNeighborsRegressor LinearRegression LinearSVR MLPRegressor NuSVR
-    PLSRegression RandomForestRegressor SVR TweedieRegressor HistGradientBoostingRegressor""".split()
+    PLSRegression RandomForestRegressor SVR TweedieRegressor HistGradientBoostingRegressor"""
 OTHERS = """Binarizer GaussianMixture GaussianRandomProjection IsolationForest KBinsDiscretizer KMeans KNNImputer
     KernelPCA LocalOutlierFactor MaxAbsScaler MinMaxScaler Normalizer OneClassSVM PCA PolynomialFeatures
     PowerTransformer RobustScaler SelectKBest SimpleImputer StandardScaler TruncatedSVD VarianceThreshold
-    RandomTreesEmbedding QuantileTransformer""".split()
+    RandomTreesEmbedding QuantileTransformer"""
 SMALL = {"n_estimators": 4, "max_iter": 8, "n_components": 2, "random_state": 0, "k": 2, "novelty": True}
 
 
 def make(name: str, **settings: Any) -> Any:
     estimator = ESTIMATORS[name]()
     small = {key: value for key, value in SMALL.items() if key in estimator.get_params()}
-    small |= {"KBinsDiscretizer": {"encode": "onehot-dense"}, "RandomTreesEmbedding": {"sparse_output": False}}.get(name, {})
+    small |= {"KBinsDiscretizer": {"encode": "onehot-dense"}, "RandomTreesEmbedding": {"sparse_output": False}}.get(
+        name, {}
+    )
     if "SV" in name or name == "LinearDiscriminantAnalysis":
         small = {key: value for key, value in small.items() if key == "random_state"}
     return estimator.set_params(**small | settings)
@@ -73,7 +75,9 @@ def with_own_answers(case: Case, estimator: Any) -> Case:
     return case
 
 
-def converted(name: str, estimator: Any, target: str, gaps: bool = False, dtype: Any = np.float32, **options: Any) -> Case:
+def converted(
+    name: str, estimator: Any, target: str, gaps: bool = False, dtype: Any = np.float32, **options: Any
+) -> Case:
     x, y = data(target, gaps)
     x = x.astype(dtype)
     estimator.fit(x[TESTED:], y[TESTED:])
@@ -140,11 +144,11 @@ def stored() -> Iterator[Case]:
 
 
 def others() -> Iterator[Case]:
-    for name in CLASSIFIERS:
+    for name in CLASSIFIERS.split():
         for target in [TWO, NAMES]:
             yield converted(name, make(name), target)
-    for name in REGRESSORS + OTHERS:
-        yield converted(name, make(name), NUMBER if name in REGRESSORS else THREE, gaps="Imputer" in name)
+    for name in REGRESSORS.split() + OTHERS.split():
+        yield converted(name, make(name), NUMBER if name in REGRESSORS.split() else THREE, gaps="Imputer" in name)
     for name in ["LinearRegression", "RandomForestRegressor", "KNeighborsRegressor"]:
         yield converted(name, make(name), NUMBERS)
     for name in ["LogisticRegression", "GaussianNB", "MLPClassifier"]:
@@ -154,7 +158,9 @@ def others() -> Iterator[Case]:
     yield converted("raw", make("GradientBoostingClassifier"), TWO, raw_scores=True)
     yield converted("columns", make("LogisticRegression"), NAMES, zipmap="columns")
     yield converted("class_labels", make("LogisticRegression"), NAMES, zipmap=False, output_class_labels=True)
-    yield converted("paths", make("DecisionTreeClassifier"), THREE, decision_path=True, decision_leaf=True, zipmap=False)
+    yield converted(
+        "paths", make("DecisionTreeClassifier"), THREE, decision_path=True, decision_leaf=True, zipmap=False
+    )
     yield converted("forest_paths", make("RandomForestRegressor"), NUMBER, decision_path=True)
     yield converted("forest_gaps", make("RandomForestClassifier"), THREE, gaps=True)
     yield converted("svc", make("SVC", probability=True, kernel="poly"), TWO)

@@ -31,7 +31,7 @@ def type_of(value: Any) -> onnx.TypeProto:
     if isinstance(value, list):
         return helper.make_sequence_type_proto(type_of(value[0]))
     if isinstance(value, dict):
-        key, item = next(iter(value.items()))
+        key = next(iter(value))
         key_type = TensorProto.STRING if isinstance(key, str) else TensorProto.INT64
         return helper.make_map_type_proto(key_type, helper.make_tensor_type_proto(TensorProto.FLOAT, []))
     dtype = np.dtype(object) if value.dtype.kind == "U" else value.dtype
@@ -100,7 +100,9 @@ def tree_regressors(rng: np.random.Generator) -> Case:
     for aggregate, targets in product(["SUM", "AVERAGE", "MIN", "MAX"], [1, 4]):
         trees = random_trees(rng, "target_", list(range(targets)), [-2, -0.5, 0, 0.25, 3], 9 // targets)
         base = [0.5] if targets == 1 else None  # ONNX Runtime drops that of a target without a vote
-        g.add("ml.TreeEnsembleRegressor", "x", n_targets=targets, aggregate_function=aggregate, base_values=base, **trees)
+        g.add(
+            "ml.TreeEnsembleRegressor", "x", n_targets=targets, aggregate_function=aggregate, base_values=base, **trees
+        )
     for transform, targets in product(TRANSFORMS, [1, 2]):
         trees = random_trees(rng, "target_", list(range(targets)), [0.125, 0.25], 2, targets)
         g.add("ml.TreeEnsembleRegressor", "x", n_targets=targets, post_transform=transform, **trees)
@@ -129,7 +131,14 @@ def tree_classifiers(rng: np.random.Generator) -> Iterator[Case]:
     for transform in TRANSFORMS[:4]:
         attributes = random_trees(rng, "class_", [0, 1, 2, 3], margins, 2) | {"post_transform": transform}
         g.add("ml.TreeEnsembleClassifier", "x", outputs=2, classlabels_int64s=[7, 5, 3, 1], **attributes)
-        g.add("ml.TreeEnsembleClassifier", "x", outputs=2, classlabels_strings="a b c d".split(), base_values=margins, **attributes)
+        g.add(
+            "ml.TreeEnsembleClassifier",
+            "x",
+            outputs=2,
+            classlabels_strings=list("abcd"),
+            base_values=margins,
+            **attributes,
+        )
     yield g.case("tree_classifiers")
 
 

@@ -39,7 +39,9 @@ func (e *evaluation) imported(given any) *value {
 	case Map:
 		return &value{kind: mapKind, items: []*value{e.imported(given.Keys), e.imported(given.Values)}}
 	case []any:
-		return &value{kind: sequenceKind, items: mapped(given, e.imported)}
+		items := mapped(given, e.imported)
+		markShared(items) // so that releasing an output spares the caller's own
+		return &value{kind: sequenceKind, items: items}
 	}
 	return &value{kind: emptyKind}
 }
