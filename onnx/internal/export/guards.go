@@ -131,8 +131,9 @@ func (r *Request) judge(ctx context.Context, t *trace, values []int) error {
 			if _, found := v.near(values[i], fails); !found {
 				continue
 			}
-			// Where the function fails too, the file is right to.
-			if _, err := r.record(ctx, other, true); err == nil || !t.variables[i].Varies() {
+			// Where the function fails too, the file is right to, unless that leaves the axis only one size.
+			_, _, relation := guard.Sides()
+			if _, err := r.record(ctx, other, true); err == nil || relation == "==" && !t.variables[i].Varies() {
 				return guardError(guard, v, other[i])
 			}
 		}
