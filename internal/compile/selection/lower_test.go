@@ -64,7 +64,7 @@ func TestRewrites(t *testing.T) {
 		{"an empty part goes", ir.NewConcat(0, param(1, 0, 8), x), ""},
 		{"an empty sum is constant", ir.NewReduce(ir.Add, ir.Apply(ir.Exp, param(0, 3, 0)), 1), ""},
 		{"repeats have one maximum", ir.NewReduce(ir.Max, repeated, 1), ""},
-		{"a composite decomposes", ir.AlongAxis(ir.LogSoftmax, x, 1), "reduce sub exp-nonpositive reduce log sub"},
+		{"a composite decomposes", ir.AlongAxis(ir.Softmax, x, 1), "reduce sub exp-nonpositive reduce div mul"},
 		{"a matrix read once is not packed", ir.NewDot(param(1, 8), x, 0), "mul reduce"},
 		{"a constant matrix is", ir.NewDot(param(1, 8), param(10, 4, 8), 0), "dot"},
 		{"an index check outlives its user", ir.NewGather(ir.Like(x, 1), []int{-1, 1}, []int{0},

@@ -93,11 +93,16 @@ func decomposeSoftmax(n *Node) *Node {
 	return Apply(Mul, weights, Restore(reciprocal(NewReduce(Add, weights, axis)), n.Dims, axis))
 }
 
+// decomposeLogSoftmax leaves out of the sum the 1 that the greatest element gives.
+// With it, the logarithm of a probability near 1, and so a small loss, would round to 0.
 func decomposeLogSoftmax(n *Node) *Node {
 	axis := n.Axis()
 	shifted := shiftByMax(n.Arg(0), axis)
-	total := NewReduce(Add, Apply(ExpNonPositive, shifted), axis)
-	return Apply(Sub, shifted, Restore(Apply(Log, total), n.Dims, axis))
+	zero := Like(shifted, 0)
+	isGreatest := Apply(Equal, shifted, zero)
+	others := NewReduce(Add, NewSelect(isGreatest, zero, Apply(ExpNonPositive, shifted)), axis)
+	ties := ApplyConst(Sub, NewReduce(Add, NewSelect(isGreatest, Like(shifted, 1), zero), axis), 1)
+	return Apply(Sub, shifted, Restore(Apply(Log1p, Apply(Add, others, ties)), n.Dims, axis))
 }
 
 func divideByRMS(x, epsilon *Node, axis int) *Node {

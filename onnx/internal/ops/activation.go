@@ -104,15 +104,6 @@ func swiGLU(a *attributes) function {
 	return func(c *call) tensor { return gatedBySigmoid(c.in(0), alpha).Mul(c.in(1)) }
 }
 
-// logSoftmax keeps the logarithm of a probability near 1, and so a small loss, from rounding to 0.
-// It sums the exponentials without the 1 that the greatest gives.
-func logSoftmax(x tensor, a axis) tensor {
-	shifted := x.Sub(tenon.StopGradient(greatest(x, a, tenon.Keep)))
-	ones := shifted.EqualScalar(0).Cast(x.DType())
-	others := shifted.Exp().Sub(ones).Sum(a, tenon.Keep).Add(ones.Sum(a, tenon.Keep).SubScalar(1))
-	return shifted.Sub(others.Log1p())
-}
-
 // rowwise is Softmax or its kin, which before opset 13 treat all the axes from one on as a single axis.
 func rowwise(f func(x tensor, a axis) tensor) builder {
 	return func(a *attributes) function {

@@ -34,7 +34,7 @@ func negativeLogLikelihoodLoss(a *attributes) function {
 func softmaxCrossEntropyLoss(a *attributes) function {
 	loss := likelihoodLoss(a)
 	return func(c *call) tensor {
-		logs := logSoftmax(c.in(0), 1)
+		logs := c.in(0).LogSoftmax(1)
 		c.set(1, logs)
 		return loss(c, logs)
 	}

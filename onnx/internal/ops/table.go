@@ -139,7 +139,7 @@ func init() {
 		"Log":                       {1, 1, unary(tensor.Log), ""},
 		"Log1p":                     {1, 1, unary(tensor.Log1p), ""},
 		"LogCumSumExp":              {1, 1, logCumSumExp, ""},
-		"LogSoftmax":                {1, 1, rowwise(logSoftmax), ""},
+		"LogSoftmax":                {1, 1, rowwise(tensor.LogSoftmax), ""},
 		"Loop":                      {0, many, loop, ""},
 		"LpNormalization":           {1, 1, lpNormalization, ""},
 		"LpPool":                    {1, 1, lpPool, ""},
