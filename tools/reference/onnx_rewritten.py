@@ -86,15 +86,21 @@ def lstm(path: Path) -> Source:
     return exported(torch.nn.LSTM(6, 8, num_layers=2, bidirectional=True), [(7, 2, 6), (12, 2, 6)], path)
 
 
-def minilm(path: Path) -> Source:
-    """The published file is of opset 11, which has no scales for channels and no 4-bit integers."""
+def published_minilm(_: Path) -> Source:
+    """Its opset is 11. Only in this form does the optimiser recognise its attention."""
     rng = np.random.default_rng(0)
-    published = onnx.load(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
-    model = onnx.version_converter.convert_version(published, OPSET)
+    path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+    return Source(path, [minilm_feed(rng, 1, 16), minilm_feed(rng, 3, 21)])
+
+
+def minilm(path: Path) -> Source:
+    """Scales for channels and 4-bit integers need a later opset."""
+    published = published_minilm(path)
+    model = onnx.version_converter.convert_version(onnx.load(published.path), OPSET)
     for node in model.graph.node:  # RTN needs names, and the converter gives its nodes none
         node.name = node.name or node.output[0]
     onnx.save(model, path)
-    return Source(path, [minilm_feed(rng, 1, 16), minilm_feed(rng, 3, 21)])
+    return Source(path, published.feeds)
 
 
 def optimized(level: GraphOptimizationLevel, source: Source, path: Path) -> None:
@@ -146,6 +152,7 @@ MODELS: dict[str, Callable[[Path], Source]] = {
     "small": small_network,
     "lstm": lstm,
     "minilm": minilm,
+    "minilm11": published_minilm,
 }
 
 U8, S8 = QuantType.QUInt8, QuantType.QInt8
