@@ -71,9 +71,10 @@ func exportFile(ctx context.Context, model string) (string, error) {
 	if model == ocrExport {
 		return ocrFile(ctx, python, filepath.Join(cache, "tenon", "bench"))
 	}
-	exports := filepath.Join(cache, "tenon", "onnx")
-	script := filepath.Join("..", "tools", "reference", "onnx_exports.py")
-	return filepath.Join(exports, model, "model.onnx"), complete(command(ctx, nil, python, script, exports, model))
+	script, name, folder := exporter(model)
+	exports := filepath.Join(cache, "tenon", "onnx", folder)
+	script = filepath.Join("..", "tools", "reference", script)
+	return filepath.Join(exports, name, "model.onnx"), complete(command(ctx, nil, python, script, exports, name))
 }
 
 func loadONNX(task wire.Task, inputs, _ []tenon.Tensor) (wire.Variant, error) {

@@ -200,7 +200,7 @@ func (r *report) writePeaks(text *strings.Builder) {
 				row.name, float64(row.fileBytes)/1e6, strings.Join(peaks, ", "))
 		}
 		if row.cosine != 0 {
-			fmt.Fprintf(text, "%s: the least cosine of a token's state to a peer's is %.5f\n", row.name, row.cosine)
+			fmt.Fprintf(text, "%s: the least cosine of a result's vector to a peer's is %.5f\n", row.name, row.cosine)
 		}
 		if (row.trains || row.sizes.varies()) && peaks != nil {
 			fmt.Fprintf(text, "Peak memory up to the end of %s: %s\n", row.name, strings.Join(peaks, ", "))

@@ -67,7 +67,7 @@ var workloads = slices.Concat([]workload{
 	miniLM("minilm-padded", 32, 128, 8),
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
-}, importedWorkloads, variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
+}, importedWorkloads, int8Workloads(), variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
 	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads, randomModelWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
@@ -114,6 +114,7 @@ var programs = map[string]loader{
 	"minilm":            loadBERT,
 	"resnet50":          loadONNX,
 	"onnx":              loadONNX,
+	"onnx-int8":         loadONNX,
 	"photos":            loadPhotos,
 	"append":            loadAppend,
 	"users":             loadUsers,

@@ -4,12 +4,13 @@ import os
 from functools import cache, partial
 from pathlib import Path
 
+import exact_bytes
 import numpy as np
 import onnx
 import onnxruntime
 import texts
 from onnx import numpy_helper, parser
-from protocol import Array, Task, Variants
+from protocol import Approximate, Array, Task, Variants
 
 VERSION = str(onnxruntime.__version__)
 MINILM_EXPORT = "Xenova/all-MiniLM-L6-v2"
@@ -130,6 +131,9 @@ def load(task: Task) -> Variants:
         return texts.in_onnxruntime(task, open_session, minilm_forms)
     if task.varies:
         return at_any_size(Path(task.model), task.inputs)
+    if task.program == "onnx-int8":
+        exact = exact_bytes.results(Path(task.model), task.inputs)
+        return {way: Approximate(call, exact) for way, call in ways_to_call(Path(task.model), task.inputs).items()}
     if task.program in ("onnx", "resnet50"):
         return ways_to_call(Path(task.model), task.inputs)
     if task.onnx:

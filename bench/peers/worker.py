@@ -14,7 +14,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from protocol import Array, Task, Variants
+from protocol import Approximate, Array, Task, Variants
 
 Json = dict[str, Any]
 SAMPLE_SECONDS = 1e-3
@@ -61,7 +61,7 @@ def read_array(file: Json) -> Array:
 
 def write_results(prefix: Path, call: Callable[[], Any]) -> list[Json]:
     call()  # the results to check are a later call's, which reuses memory as the timed ones do
-    results = call()
+    results = call.exact if isinstance(call, Approximate) else call()
     files = []
     for i, result in enumerate(results if isinstance(results, list | tuple) else [results]):
         array = np.asarray(result)

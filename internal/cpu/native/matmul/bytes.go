@@ -11,8 +11,12 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
-// weightsPerBundle is the fewest weights for each bundle of their excess. With fewer, 16-bit words are as good.
-const weightsPerBundle = 36
+const (
+	// weightsPerBundle is the fewest weights for each bundle of their excess. With fewer, 16-bit words are as good.
+	weightsPerBundle = 36
+	// bundlesPerPanel is what it costs a panel to have any excess, whose sums it must transpose.
+	bundlesPerPanel = 14
+)
 
 // byteGEMM takes a few rows of a task's part at a time through the whole depth, a panel after another.
 type byteGEMM struct {
@@ -114,7 +118,9 @@ func (m *byteGEMM) pack(f *run.Frame, packs *gen.Packs, buffers [][]byte) (*memo
 	for panel, content := range contents {
 		places[panel].offset = int64(bytes)
 		bytes += memory.Align(len(content))
-		bundles += int(places[panel].bundles)
+		if places[panel].hasExcess() {
+			bundles += int(places[panel].bundles) + bundlesPerPanel
+		}
 	}
 	if bundles > panels.Count*m.panel.Columns*m.Depth/weightsPerBundle {
 		return nil, nil
