@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	onnxStride  = flag.Int("onnx-stride", 401, "one in so many cases is also exported to ONNX, and run from the file")
+	onnxStride  = flag.Int("onnx-stride", 41, "one in so many cases is also exported to ONNX, and run from the file")
 	onnxRuntime = flag.Bool("onnx-runtime", false, "run only the exported cases, and those in ONNX Runtime")
 )
 
@@ -32,7 +32,6 @@ var differences = regexp.MustCompile(strings.Join([]string{
 	`^CastAndBack\(\{\d+,[fiu](32|64)\}, "(b?f16|f8)`, // a cast to a narrow float may round twice
 	`^Conv\(\{1,\d+,3,5,f32\}.*"Padding":\[2\]`,       // padding may not meet an infinite weight
 	`^CumProd\(\{4,f64\}`,                             // the order of a product decides whether it overflows
-	`^Sampled\w+FFT\(\{3,\d+,c64\}`,                   // a transform of an infinity may have infinities besides NaN
 }, "|"))
 
 // replayExported compares with the stored values, though less closely than replayCase: a file has no say
@@ -43,7 +42,11 @@ func replayExported(t *testing.T, fs functions, cases []testCase) {
 		run = onnxtest.ONNXRuntime(t)
 	}
 	passed, refused, leftOut := 0, 0, 0
-	for i := 0; i < len(cases); i += *onnxStride {
+	stride := *onnxStride
+	if testing.Short() {
+		stride *= shortStride
+	}
+	for i := 0; i < len(cases); i += stride {
 		c := &cases[i]
 		if c.Error != "" || len(c.Inputs) == 0 || slices.Contains(sizedByData, c.Op) {
 			continue
@@ -56,7 +59,7 @@ func replayExported(t *testing.T, fs functions, cases []testCase) {
 		for j, input := range c.Inputs {
 			arrays[j] = must(input.array())
 		}
-		turn := i / *onnxStride
+		turn := i / stride
 		stored, views := variant{layout: turn % len(layouts), mixed: true}.arrange(arrays)
 		f := func(stored []tenon.Tensor) []tenon.Tensor { return c.callOn(fs, stored, views) }
 		passes := len(stored)

@@ -165,6 +165,9 @@ func (b *builder) fft(f ir.Fourier, x *value, sizes []size) *value {
 	if f.Inverse {
 		spectrum = b.apply("Div", spectrum, b.number(spectrum.dt, float64(f.Length)))
 	}
+	// A line whose first term is not finite is NaN throughout.
+	first := b.take(spectrum, 1, b.ints(0))
+	spectrum = b.apply("Add", spectrum, b.reduceTensor(ir.Add, b.apply("Sub", first, first), []int{2}))
 	part := func(number int) *value {
 		taken := b.take(b.convert(spectrum, x.dt), 2, b.number(dtype.I64, float64(number)))
 		return b.ungrouped(taken, sizes, nil, lines, []int{last})
