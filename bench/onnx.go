@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/bench/internal/wire"
@@ -72,6 +73,9 @@ func exportFile(ctx context.Context, model string) (string, error) {
 		return ocrFile(ctx, python, filepath.Join(cache, "tenon", "bench"))
 	}
 	script, name, folder := exporter(model)
+	if slices.Contains(classicalModels, model) {
+		script = "onnx_ml_models.py"
+	}
 	exports := filepath.Join(cache, "tenon", "onnx", folder)
 	script = filepath.Join("..", "tools", "reference", script)
 	return filepath.Join(exports, name, "model.onnx"), complete(command(ctx, nil, python, script, exports, name))

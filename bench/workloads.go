@@ -68,7 +68,8 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-bf16", 32, 128, 128), tenon.BF16),
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, int8Workloads(), variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
-	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads, randomModelWorkloads())
+	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads, randomModelWorkloads(),
+	classicalWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
