@@ -93,7 +93,8 @@ func runModel(cmd *cobra.Command, path string, files inputFiles, out string) err
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	for i, port := range ports {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", printable(places[i]), printable(port.Name), describeValue(port, values[port.Name]))
+		described := describeValue(port, values[port.Name])
+		fmt.Fprintf(table, "%s\t%s\t%s\n", printable(places[i]), printable(port.Name), described)
 	}
 	return table.Flush()
 }

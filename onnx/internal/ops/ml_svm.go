@@ -101,7 +101,8 @@ func svmClassifier(a *attributes) function {
 		kernels := kernel(c)
 		parts := make([]tensor, m.classes)
 		for i := range parts {
-			parts[i] = kernels.Slice(1, starts[i], starts[i+1]).MatMul(weights.Slice(1, starts[i], starts[i+1]).Permute())
+			first, end := starts[i], starts[i+1]
+			parts[i] = kernels.Slice(1, first, end).MatMul(weights.Slice(1, first, end).Permute())
 		}
 		winners := sizedShape(tenon.I64, kernels.SymbolicSize(0))
 		results := decide.Apply([]tensor{tenon.Concat(1, parts...)}, winners, rowsLike(kernels, tenon.F32, m.width()))
@@ -213,7 +214,8 @@ func (m *oneVersusOne) probabilities(decisions []float64) []float64 {
 			gradient[i] = dot(q[i*n:][:n], p)
 		}
 		objective := dot(p, gradient)
-		if !slices.ContainsFunc(gradient, func(g float64) bool { return math.Abs(g-objective) >= tolerance/float64(n) }) {
+		isFar := func(g float64) bool { return math.Abs(g-objective) >= tolerance/float64(n) }
+		if !slices.ContainsFunc(gradient, isFar) {
 			break
 		}
 		for i := range n {

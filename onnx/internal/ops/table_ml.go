@@ -42,7 +42,8 @@ func addClassical(table map[string]operator) {
 		row.build = atKnownMLOpset(row.build)
 		table["ai.onnx.ml."+name] = row
 	}
-	for name, extend := range map[string]func(builder) builder{"Cast": castWithStrings, "Constant": constantWithStrings} {
+	extensions := map[string]func(builder) builder{"Cast": castWithStrings, "Constant": constantWithStrings}
+	for name, extend := range extensions {
 		row := table[name]
 		row.build = extend(row.build)
 		table[name] = row
