@@ -69,6 +69,8 @@ var storages = [FormatCount]storage{
 }
 
 // nibbles keeps the low four bits of alternate runs in the low and the high halves of the same bytes.
+//
+//go:noinline
 func nibbles(quads, run, at int) (fields []field) {
 	for i := range quads / run {
 		fields = append(fields, field{i * run, run, 0, 4, at + i/2*run*4, i % 2 * 4})

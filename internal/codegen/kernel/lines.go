@@ -30,6 +30,7 @@ type cursor struct {
 
 func (l Lines) cursor(b *vm.Builder, start vm.Scalar) cursor { return cursor{l, b, b.Copy(start)} }
 
+//go:noinline
 func (c cursor) fork() cursor { return c.cursor(c.b, c.at) }
 
 func (c cursor) advance(elements, lines int) {

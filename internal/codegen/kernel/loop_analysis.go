@@ -70,6 +70,8 @@ func (k *Loop) reductionsOf(pass int) (reductions []int) {
 }
 
 // rootsOf returns what a pass computes at each index. The last pass is the one that stores.
+//
+//go:noinline
 func (k *Loop) rootsOf(pass int) (roots []int) {
 	for _, reduction := range k.reductionsOf(pass) {
 		roots = append(roots, k.Exprs[reduction].Args[0])

@@ -26,6 +26,7 @@ type scope struct {
 	row      vm.Scalar // the place in the row's scratch memory
 }
 
+//go:noinline
 func (s *scope) clone() *scope {
 	inner := *s
 	inner.pointers = slices.Clone(s.pointers)

@@ -10,6 +10,8 @@ type Builder struct {
 }
 
 // NewBuilder starts a kernel whose widest lanes have so many bytes.
+//
+//go:noinline
 func NewBuilder(m *Machine, laneBytes, arguments int) *Builder {
 	lanes := m.VectorBytes / laneBytes
 	return &Builder{Machine: m, Lanes: lanes, target: m.NewTarget(lanes, arguments)}
@@ -40,6 +42,8 @@ func (a Address) Plus(offset int) Address {
 }
 
 // Argument returns one of the kernel's arguments. Copy it before changing it.
+//
+//go:noinline
 func (b *Builder) Argument(number int) Scalar { return b.target.Argument(number) }
 
 // Copy returns a new variable that starts as s.
@@ -57,6 +61,8 @@ func (b *Builder) Locate(a Address) Scalar {
 }
 
 // Advance adds a constant to a variable.
+//
+//go:noinline
 func (b *Builder) Advance(s Scalar, by int) {
 	if by != 0 {
 		b.target.Locate(s, At(s, by))

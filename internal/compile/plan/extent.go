@@ -66,6 +66,7 @@ func (e *extents) add(rule extentRule) Extent {
 	return e.known[rule]
 }
 
+//go:noinline
 func (e *extents) given(length ir.Length) Extent {
 	if length == 0 {
 		return 0

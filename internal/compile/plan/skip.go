@@ -114,6 +114,8 @@ func extentAlong(regions []region, axis int) Extent {
 }
 
 // withExtent adds the first so many indices of an axis to regions, unless extent is 0.
+//
+//go:noinline
 func withExtent(regions []region, rank, axis int, extent Extent) []region {
 	if extent == 0 {
 		return regions

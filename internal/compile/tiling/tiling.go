@@ -19,11 +19,14 @@ func Estimate(factors ...int) int {
 // Axis is an axis divided into ranges of one size, of which the last may be shorter.
 type Axis struct{ Total, Size, Count int }
 
+//go:noinline
 func BySize(total, size int) Axis {
 	return Axis{total, min(size, total), CeilDiv(total, size)}
 }
 
 // Evenly makes the ranges about equal, no longer than about most, and a multiple of unit.
+//
+//go:noinline
 func Evenly(total, most, unit int) Axis {
 	return BySize(total, RoundUp(CeilDiv(total, CeilDiv(total, max(most, unit))), unit))
 }
@@ -36,6 +39,7 @@ type ByLength[T any] struct {
 	Full, Last T
 }
 
+//go:noinline
 func ForLengths[T any](a Axis, prepare func(length int) T) ByLength[T] {
 	v := ByLength[T]{Size: a.Size, Full: prepare(a.Size)}
 	if rest := a.Total % a.Size; rest != 0 {

@@ -41,6 +41,8 @@ func arrayOf(buffers [][]byte, o *plan.Operand) array {
 }
 
 // offset returns where the element with a given row-major number lies.
+//
+//go:noinline
 func (a *array) offset(number int) int {
 	offset := a.start
 	for axis := len(a.dims) - 1; axis >= 0; axis-- {
@@ -75,6 +77,8 @@ func coalesce(arrays ...*array) {
 const runLength = 256
 
 // runs calls body for stretches of the elements from start to end that lie along the last axis.
+//
+//go:noinline
 func (a *array) runs(start, end int, body func(number, count int)) {
 	row := a.dims[len(a.dims)-1]
 	for start < end {

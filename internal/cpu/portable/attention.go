@@ -65,11 +65,14 @@ func newAttender(def *ir.Def, args []array, out array) *attender {
 }
 
 // batchStart returns where x's part for one batch entry starts.
+//
+//go:noinline
 func (a *attender) batchStart(x *array, batch int) int {
 	batches := array{dims: x.dims[:a.batchRank], strides: x.strides, start: x.start}
 	return batches.offset(batch)
 }
 
+//go:noinline
 func (a *attender) rowStart(x *array, batch, row int) int {
 	return a.batchStart(x, batch) + row*x.strides[a.batchRank]
 }

@@ -107,4 +107,5 @@ func closed(f function, like []*ir.Node) *ir.Func {
 	return ir.NewFunc(params, f(params))
 }
 
+//go:noinline
 func every(count int) []bool { return slices.Repeat([]bool{true}, count) }

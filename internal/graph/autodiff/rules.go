@@ -168,6 +168,8 @@ func pointwise(pull pullOne) rule {
 }
 
 // smooth is the rule of a function of one argument, where chain gives g times its derivative.
+//
+//go:noinline
 func smooth(chain func(g, x, y *ir.Node) *ir.Node) rule {
 	return pointwise(func(s *step, g *ir.Node, _ int) *ir.Node {
 		return conj(chain(conj(g), s.args[0], ir.Widen(s.Node)))

@@ -22,6 +22,8 @@ func (n *Node) Operands() []*Node {
 }
 
 // FirstCapture returns how many Params of the bodies change from one iteration to the next.
+//
+//go:noinline
 func (d *Def) FirstCapture() int {
 	switch d.Op {
 	case While:

@@ -21,6 +21,8 @@ func (a ParamAttrs) appendKey(key []byte) []byte {
 }
 
 // NewParam returns input number index of a graph.
+//
+//go:noinline
 func NewParam(dt dtype.DType, dims []int, index int) *Node {
 	return sized(Def{Op: Param, DType: dt, Dims: dims, Attrs: ParamAttrs{Index: index}})
 }

@@ -9,6 +9,8 @@ func NewStopGradient(x *Node) *Node {
 
 // NewBarrier returns x as a value that the rewriter does not know for x. Work on it is
 // done afresh rather than shared with work on x, and no sooner than the nodes in after.
+//
+//go:noinline
 func NewBarrier(x *Node, after ...*Node) *Node {
 	return New(Def{Op: Barrier, DType: x.DType, Dims: x.Dims}, append(after[:len(after):len(after)], x)...)
 }

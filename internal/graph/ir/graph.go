@@ -12,6 +12,8 @@ type Graph struct {
 }
 
 // Add appends a new node, whose arguments are already in the graph.
+//
+//go:noinline
 func (g *Graph) Add(n *Node) *Node {
 	if n.cell != nil {
 		n.args, n.cell = n.Args(), nil

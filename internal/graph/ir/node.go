@@ -126,6 +126,8 @@ func Product(sizes []int) int {
 }
 
 // Strides returns the row-major strides of dims, in elements.
+//
+//go:noinline
 func Strides(dims []int) []int {
 	strides := make([]int, len(dims))
 	for axis, stride := len(dims)-1, 1; axis >= 0; axis-- {
@@ -142,6 +144,8 @@ func (d *Def) Rank() int { return len(d.Dims) }
 func (d *Def) Count() int { return Product(d.Dims) }
 
 // Bytes returns the storage that the result needs.
+//
+//go:noinline
 func (d *Def) Bytes() int { return d.DType.Bytes(d.Count()) }
 
 // AppendKey appends bytes that are equal exactly when two definitions are.
@@ -176,6 +180,8 @@ func (n *Node) Args() []*Node {
 }
 
 // Arg returns one argument of a node that nobody else can evaluate.
+//
+//go:noinline
 func (n *Node) Arg(i int) *Node { return n.Args()[i] }
 
 // Traced reports whether the node depends on a Param or belongs to a Graph, and so has no values.

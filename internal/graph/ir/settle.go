@@ -134,6 +134,7 @@ func (s *solver) same(a, b *symbolic.Size) {
 	}
 }
 
+//go:noinline
 func (s *solver) sameAll(a, b []symbolic.Size) {
 	for axis := range a {
 		s.same(&a[axis], &b[axis])

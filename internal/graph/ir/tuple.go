@@ -38,6 +38,8 @@ func (d *Def) ResultTypes() []Type {
 }
 
 // TypesOf returns the type of each node.
+//
+//go:noinline
 func TypesOf(nodes ...*Node) []Type {
 	types := make([]Type, len(nodes))
 	for i, n := range nodes {
