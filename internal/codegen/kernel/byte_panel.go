@@ -145,7 +145,8 @@ func appendBundle(packed []byte, column int, excesses []excess) (longer []byte, 
 		sum[taken] = e.pair
 		room -= e.magnitude()
 		binary.LittleEndian.PutUint64(bundle[8*taken:], uint64(e.number*transposedPairBytes))
-		copy(bundle[bundleWeightsAt+4*taken:], []byte{byte(e.pair[0]), byte(e.pair[1]), byte(e.pair[0]), byte(e.pair[1])})
+		first, second := byte(e.pair[0]), byte(e.pair[1])
+		copy(bundle[bundleWeightsAt+4*taken:], []byte{first, second, first, second})
 	}
 	binary.LittleEndian.PutUint64(bundle[bundleColumnAt:], uint64(column*excessColumnBytes))
 	binary.LittleEndian.PutUint32(bundle[bundleBiasAt:], uint32(sum.bias(packed, column))*inBothHalves)

@@ -37,8 +37,9 @@ func winogradBatches(w *plan.Winograd, m *machine.Description) tiling.Axis {
 	return w.BatchesOf(tiles, min(max(fitting, smallestWinogradBatch*tileRows), largestWinogradBatch*tileRows), m)
 }
 
-// winogradCycles counts, for each vector of each point, a cycle an input channel and the transforms.
+// winogradCycles counts, for each vector of each point, a cycle a word of input channels and the transforms.
 func winogradCycles(w *plan.Winograd, m *machine.Description) int {
 	const transformCycles = 16
-	return tiling.Estimate(w.Batches.Total, w.Points(), tiling.CeilDiv(w.Out, m.Lanes(w.DType)), w.Words()+transformCycles)
+	vectors := tiling.CeilDiv(w.Out, m.Lanes(w.DType))
+	return tiling.Estimate(w.Batches.Total, w.Points(), vectors, w.Words()+transformCycles)
 }

@@ -49,6 +49,8 @@ func multipliedType(s *plan.Step) dtype.DType {
 		return dtype.I8
 	case *plan.ByteGEMM:
 		return dtype.U8
+	case *plan.Winograd:
+		return a.PointType()
 	case *plan.GEMM:
 		word = a.B.Packing.Word
 	case *plan.ImplicitGEMM:

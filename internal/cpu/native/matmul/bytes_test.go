@@ -33,7 +33,7 @@ var byteWeights = []struct {
 		}
 		return 1
 	}},
-	{"a scale for each column", func(r *rand.Rand, _ int) int8 { return int8(min(max(38*r.NormFloat64(), -128), 127)) }},
+	{"scaled by column", func(r *rand.Rand, _ int) int8 { return int8(min(max(38*r.NormFloat64(), -128), 127)) }},
 	{"large", func(r *rand.Rand, _ int) int8 { return int8(r.Uint32()) }},
 }
 
