@@ -94,10 +94,11 @@ func (s *selector) withSignedBytes(n *ir.Node) *ir.Node {
 		storedType(x) != dtype.U8 || storedType(w) != dtype.I8 {
 		return nil
 	}
-	summed, to := []int{w.Rank() - 1}, []int(nil)
+	var summed, to []int
 	if n.Op == ir.Conv {
 		summed, to = ir.Span(1, w.Rank()-1), ir.Span(n.Rank()-2, n.Rank())
 	} else {
+		summed = []int{w.Rank() - 1}
 		_, to = n.DotAxes()
 	}
 	taken := ir.ApplyConst(ir.Mul, ir.NewReduce(ir.Add, w, summed...), half)
