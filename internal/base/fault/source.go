@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -119,5 +120,5 @@ func isLibraryFrame(frame runtime.Frame) bool {
 		return false
 	}
 	folder, _, nested := strings.Cut(file, "/")
-	return !nested || folder == "internal" || folder == "nn" || folder == "optim" || folder == "onnx"
+	return !nested || slices.Contains([]string{"internal", "linalg", "nn", "onnx", "optim"}, folder)
 }

@@ -21,6 +21,7 @@ type Check struct {
 	Op       ir.Op
 	Unsigned bool // the value at fault
 	Length   int  // of the window that an index starts
+	Refusal  string
 	Source   *fault.Source
 }
 
@@ -28,6 +29,8 @@ type Check struct {
 func (c Check) Fault(value int64) error {
 	var f *fault.Fault
 	switch {
+	case c.Refusal != "":
+		f = fault.New(fault.ErrValue, "%s", c.Refusal)
 	case c.Op == ir.CheckIndex && c.Unsigned && value < 0:
 		f = fault.New(fault.ErrIndex, "index %d is out of range", uint64(value))
 	case c.Op == ir.CheckIndex && c.Length > 1:
@@ -55,7 +58,7 @@ func bodiesMayFail(n *ir.Node) bool {
 
 func refuses(n *ir.Node) bool {
 	if !n.MayFail() {
-		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky
+		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky || n.Decomposes()
 	}
 	operand := n.Arg(1)
 	switch {
@@ -90,6 +93,7 @@ func (w *writer) check(n *ir.Node, x value, bad func(x *ir.Node) *ir.Node) {
 	check := Check{Op: n.Op, Unsigned: x.dt.Is(dtype.Unsigned), Source: n.Source}
 	if n.Op == ir.CheckIndex {
 		check.Length = n.IndexRange().Size - n.IndexRange().Starts + 1
+		check.Refusal = n.IndexRange().Refusal
 	}
 	w.checks = append(w.checks, check)
 	w.keepFirst(w.formula(func(args []*ir.Node) []*ir.Node {

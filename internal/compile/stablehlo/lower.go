@@ -37,6 +37,8 @@ var adjustments = [ir.OpCount]rule{
 
 func lower(n *ir.Node) *ir.Node {
 	switch {
+	case n.Decomposes():
+		return ir.NewBundle(ir.DecomposeCallback(n)...)
 	case computesNarrow(n):
 		return widened(n)
 	case replacements[n.Op] != nil:

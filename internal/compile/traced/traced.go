@@ -1,4 +1,4 @@
-// Package traced shows a compiled function's graph to package onnx, without a public API for graphs.
+// Package traced shows graphs to packages onnx and linalg, without a public API for them.
 // Package tenon sets the variables.
 package traced
 
@@ -24,6 +24,14 @@ var (
 	// WriteValues writes the elements of a node that depends on no input, in little-endian order.
 	// It leaves nothing in memory that was not there.
 	WriteValues func(ctx context.Context, w io.Writer, n *ir.Node) error
+
+	// Apply records an operation on args, a []tenon.Tensor. It returns the nodes that build
+	// gives as another such slice, with the shapes in results, a []tenon.Shape.
+	Apply func(op string, args, results any, build func(args []*ir.Node, results []ir.SizedType) []*ir.Node) any
+
+	// Formula calls f, a func([]tenon.Tensor) []tenon.Tensor that uses no stored data, on tensors with no names.
+	// It returns the results as new nodes with no source. Nil stands for an absent tensor, in and out.
+	Formula func(f any, args []*ir.Node) []*ir.Node
 
 	// PublicError turns a fault into a *tenon.Error, and blames op if the fault has no source.
 	PublicError func(op string, err error) error

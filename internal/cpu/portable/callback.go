@@ -22,6 +22,9 @@ func callback(f *run.Frame, call *plan.Call) error {
 	var few [4]callbackOperand // each allocation shows in the time of a small call
 	operands := appendOperands(few[:0], f, call)
 	count := len(operands) - len(call.Results)
+	if attrs.Routine.RunBatch != nil {
+		return callbackInPlace(f, call, operands, count)
+	}
 	args, results := operands[:count], operands[count:]
 	parallel := func(count int, body func(int)) error {
 		return f.Parallel(count, func(_ *run.Worker, i int) { body(i) })
@@ -43,6 +46,34 @@ func callback(f *run.Frame, call *plan.Call) error {
 		}
 		for i, result := range results {
 			result.eachRow(entry, invocation.Results[i], func(stored, own []byte) { copy(stored, own) })
+		}
+	}
+	return nil
+}
+
+// callbackInPlace gives a routine each run of real entries of the batch, which is all of it if it has no padding.
+func callbackInPlace(f *run.Frame, call *plan.Call, operands []callbackOperand, args int) error {
+	attrs := call.Def.Callback()
+	batch, padded := operands[0].dims[:attrs.Batch], call.Results[0].Dims[:attrs.Batch]
+	outer := 0
+	for axis := range batch {
+		if batch[axis] != padded[axis] {
+			outer = axis
+		}
+	}
+	count, strides := ir.Product(batch[outer:]), ir.Strides(padded)
+	if count == 0 {
+		return nil
+	}
+	arrays := make([]ir.Array, len(operands))
+	for index := range ir.Product(batch[:outer]) {
+		first := plan.OffsetOf(index, batch[:outer], strides)
+		for i, operand := range operands {
+			size := operand.entry.Bytes()
+			arrays[i] = ir.Array{Type: operand.entry, Bytes: operand.bytes[first*size:][:count*size]}
+		}
+		if err := attrs.Routine.RunBatch(f, count, arrays[:args], arrays[args:]); err != nil {
+			return err
 		}
 	}
 	return nil

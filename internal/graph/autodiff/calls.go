@@ -41,7 +41,10 @@ func pullCustom(s *step, cotangents []*ir.Node) []*ir.Node {
 	return append(pulled, make([]*ir.Node, len(s.args)-len(pulled))...)
 }
 
-func pullCallback(s *step, _ []*ir.Node) []*ir.Node {
+func pullCallback(s *step, cotangents []*ir.Node) []*ir.Node {
+	if pull := s.Callback().Routine.Pull; pull != nil {
+		return pull(s.args, ir.NewResults(s.Def, s.args...), cotangents)
+	}
 	refuse(s.Node, "has no gradient; give it one with CustomGradient, or use StopGradient")
 	return nil
 }

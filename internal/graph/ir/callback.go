@@ -7,12 +7,23 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
 // Routine is a Go function that a Callback runs.
 type Routine struct {
 	Run func(Invocation) error
+
+	// The rest is for the library's own routines, which are trusted with a plan's buffers.
+
+	// RunBatch replaces Run. It is given a *run.Frame, and count neighbouring entries of the batch where they lie.
+	// Each array has the type of one entry. It must leave the arguments alone, and write all of the results.
+	RunBatch func(frame any, count int, args, results []Array) error
+	// Pull returns the cotangent of each argument, for a whole batch. Nil stands for zero, in and out.
+	Pull func(args, results, cotangents []*Node) []*Node
+	// Decompose returns the results of a whole batch as other operations, for what cannot run Go.
+	Decompose func(args []*Node) []*Node
 
 	id uint64
 }
@@ -69,11 +80,16 @@ type SizedType struct {
 
 // NewCallback returns the results of a routine, which has at least one argument and one result.
 func NewCallback(routine *Routine, results []SizedType, args ...*Node) []*Node {
-	def := Def{Op: Callback, Attrs: CallbackAttrs{Routine: routine}}
+	return NewBatchCallback(routine, 0, results, args...)
+}
+
+// NewBatchCallback is NewCallback where so many first axes of all the arguments and results are a batch.
+func NewBatchCallback(routine *Routine, batch int, results []SizedType, args ...*Node) []*Node {
+	def := Def{Op: Callback, Attrs: CallbackAttrs{Routine: routine, Batch: batch}}
 	var sizes []symbolic.Size
 	for _, result := range results {
 		def.Results = append(def.Results, Type{result.DType, symbolic.Values(result.Sizes)})
-		sizes = append(sizes, result.Sizes...)
+		sizes = append(sizes, result.Sizes[batch:]...)
 	}
 	if table := tableOf(sizes); table != nil {
 		def.Varying = &Varying{Table: table, Numbers: sizes}
@@ -83,6 +99,20 @@ func NewCallback(routine *Routine, results []SizedType, args ...*Node) []*Node {
 
 // Callback returns the attributes of a Callback.
 func (d *Def) Callback() CallbackAttrs { return d.Attrs.(CallbackAttrs) }
+
+// Decomposes reports whether the operation is a Callback that other operations can stand in for.
+func (d *Def) Decomposes() bool { return d.Op == Callback && d.Callback().Routine.Decompose != nil }
+
+// DecomposeCallback returns the results of such a Callback as other operations, which all have its source.
+func DecomposeCallback(n *Node) []*Node {
+	params := ParamsLike(n.Args()...)
+	body := NewFunc(params, InlineCalls(n.Callback().Routine.Decompose(params)))
+	return body.Rebuild(n.Args(), func(part *Node, args []*Node) *Node {
+		built := New(part.Relabel(func(*fault.Source) *fault.Source { return n.Source }), args...)
+		built.Source = n.Source
+		return built
+	})
+}
 
 // CallbackSizes returns the sizes of one result of a Callback.
 func CallbackSizes(n *Node, number int) []symbolic.Size {

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -146,9 +147,22 @@ func (d *Def) GatherAxes() (walks, indexed []int) {
 type IndexRange struct {
 	Size   int // of the axis, which is added to a negative index
 	Starts int // the number of valid indices
+
+	Refusal string // see NewRefusal
 }
 
-func (r IndexRange) appendKey(key []byte) []byte { return appendNumbers(key, r.Size, r.Starts) }
+func (r IndexRange) appendKey(key []byte) []byte {
+	return append(appendNumbers(key, r.Size, r.Starts, len(r.Refusal)), r.Refusal...)
+}
+
+func (r IndexRange) String() string { return fmt.Sprintf("{Size:%d Starts:%d}", r.Size, r.Starts) }
+
+// NewRefusal returns I64 zeros, and fails at run time if any of bad is true. It is
+// for a Routine's decomposition: StableHLO and ONNX report the message, as an ErrValue.
+func NewRefusal(bad *Node, message string) *Node {
+	valid := IndexRange{Size: 1, Starts: 1, Refusal: message}
+	return New(Def{Op: CheckIndex, DType: dtype.I64, Dims: bad.Dims, Attrs: valid}, NewCast(bad, dtype.I64))
+}
 
 // IndexRange returns the attributes of a CheckIndex.
 func (d *Def) IndexRange() IndexRange { return d.Attrs.(IndexRange) }

@@ -1,6 +1,7 @@
 package export
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -90,7 +91,7 @@ func (b *builder) checkIndex(n *ir.Node, indices *value) *value {
 			x = b.apply("Where", b.apply("Less", x, zero), b.apply("Add", x, b.count(length)), x)
 		}
 		bad := b.apply("Or", b.apply("Less", x, zero), b.apply("GreaterOrEqual", x, b.count(starts)))
-		return b.apply("Add", x, b.zeroUnless(bad, "index out of range"))
+		return b.apply("Add", x, b.zeroUnless(bad, cmp.Or(n.IndexRange().Refusal, "index out of range")))
 	})
 	if length == starts {
 		checked.unchecked = indices

@@ -69,6 +69,9 @@ func (b *builder) tuple(n *ir.Node, args []*value) []*value {
 	case ir.AttentionGrad:
 		return b.attentionGrad(n, args)
 	case ir.Callback:
+		if n.Decomposes() {
+			return b.translate(n.Args(), args, ir.DecomposeCallback(n))
+		}
 		refuse("its kernel is Go code")
 	}
 	refuse("ONNX has no operator for %v", n.Op)
