@@ -13,6 +13,8 @@ func (w workload) tolerance() float64 {
 	switch {
 	case w.program == "perplexity":
 		return 0.005 // which for a single number is 1%
+	case w.doubles:
+		return 1e-10
 	case w.gguf != "":
 		return 0.15 // each contender rounds the activations in its own way; perplexity is the close check
 	case w.model != "":
@@ -71,7 +73,7 @@ func agree(got, want []wire.Array, tolerance float64) error {
 }
 
 func agreeOn(got, want wire.Array, tolerance float64) error {
-	if !slices.Equal(got.Sizes, want.Sizes) || len(got.Ints) != len(want.Ints) {
+	if !slices.Equal(got.Sizes, want.Sizes) || len(got.Ints) != len(want.Ints) || len(got.Floats) != len(want.Floats) {
 		return fmt.Errorf("%T of sizes %v against %T of %v", got.Values(), got.Sizes, want.Values(), want.Sizes)
 	}
 	for i, w := range want.Ints {
@@ -81,20 +83,21 @@ func agreeOn(got, want wire.Array, tolerance float64) error {
 	}
 	// A sum that cancels to nearly zero keeps the rounding error of a typical element.
 	var squares float64
-	for _, w := range want.Floats {
-		squares += float64(w) * float64(w)
+	ofGot, ofWant := got.Widened(), want.Widened()
+	for _, w := range ofWant {
+		squares += w * w
 	}
-	typical := math.Sqrt(squares / float64(len(want.Floats)))
+	typical := math.Sqrt(squares / float64(len(ofWant)))
 	worst, at := 0.0, 0
-	for i, w := range want.Floats {
-		g, w := float64(got.Floats[i]), float64(w)
+	for i, w := range ofWant {
+		g := ofGot[i]
 		if relative := math.Abs(g-w) / (typical + math.Abs(w)); g != w && (relative > worst || math.IsNaN(relative)) {
 			worst, at = relative, i
 		}
 	}
 	if worst > tolerance || math.IsNaN(worst) {
 		return fmt.Errorf("element %d is %.7g against %.7g, a relative error of %.2g",
-			at, got.Floats[at], want.Floats[at], worst)
+			at, ofGot[at], ofWant[at], worst)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func peersOf(w workload) []string {
 		return []string{"torch"}
 	case strings.HasPrefix(w.name, "loop-"):
 		return []string{"jax"}
-	case w.program == "experts":
+	case w.program == "experts", linalgPrograms[w.program] != nil:
 		return []string{"torch", "numpy"}
 	case strings.HasPrefix(w.program, "experts-"):
 		return nil // these set Tenon against itself
@@ -36,7 +36,9 @@ func TestPeersAgreeWithTenon(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.workloads = slices.DeleteFunc(s.workloads, func(w workload) bool { return w.model != "" })
+	s.workloads = slices.DeleteFunc(s.workloads, func(w workload) bool {
+		return w.model != "" || linalgPrograms[w.program] != nil && !strings.HasSuffix(w.name, "-256")
+	})
 	s.workloads = append(s.workloads, miniLM("minilm-padded", 3, 12, 2))
 	s.cold = []workload{importedMiniLM("onnx-minilm", 2, 5)}
 	s.workloads = append(s.workloads, s.cold...)

@@ -27,6 +27,7 @@ var peers = []peer{
 	{"numpy", pythonPeer},
 	{"numpy.avx2", narrowNumPyPeer},
 	{"gomlx", gomlxPeer},
+	{"gonum", gonumPeer},
 	{"llama.cpp", llamaCppPeer},
 	{"ctranslate2", pythonPeer},
 }
@@ -123,6 +124,11 @@ func gomlxPeer(ctx context.Context, name, cache string) (*exec.Cmd, error) {
 	env := []string{"GOTOOLCHAIN=go1.27.3", "GOEXPERIMENT=simd", "CGO_ENABLED=0"}
 	build := command(ctx, env, "go", "build", "-o", program, "./peers/gomlx")
 	return command(ctx, nil, program), complete(build)
+}
+
+func gonumPeer(ctx context.Context, name, cache string) (*exec.Cmd, error) {
+	program := filepath.Join(cache, name+".exe")
+	return command(ctx, nil, program), complete(command(ctx, nil, "go", "build", "-o", program, "./peers/gonum"))
 }
 
 func command(ctx context.Context, variables []string, program string, args ...string) *exec.Cmd {

@@ -53,9 +53,12 @@ func arraysOf(tree any) ([]wire.Array, error) {
 	for i := 0; i < len(leaves) && err == nil; i++ {
 		t := leaves[i].Tensor
 		arrays[i].Sizes = t.Shape().Sizes()
-		if t.DType() == tenon.F32 {
+		switch t.DType() {
+		case tenon.F32:
 			arrays[i].Floats, err = tenon.Data[float32](t)
-		} else {
+		case tenon.F64:
+			arrays[i].Doubles, err = tenon.Data[float64](t)
+		default:
 			arrays[i].Ints, err = tenon.Data[int64](t)
 		}
 	}
@@ -64,9 +67,12 @@ func arraysOf(tree any) ([]wire.Array, error) {
 
 func tensorsOf(arrays []wire.Array) (tensors []tenon.Tensor) {
 	for _, a := range arrays {
-		if a.Ints != nil {
+		switch {
+		case a.Ints != nil:
 			tensors = append(tensors, tenon.FromSlice(a.Ints, a.Sizes...))
-		} else {
+		case a.Doubles != nil:
+			tensors = append(tensors, tenon.FromSlice(a.Doubles, a.Sizes...))
+		default:
 			tensors = append(tensors, tenon.FromSlice(a.Floats, a.Sizes...))
 		}
 	}
@@ -77,6 +83,9 @@ const tenonVariant = "compiled"
 
 func loadTenon(task wire.Task, inputs, constants []wire.Array) (map[string]wire.Variant, error) {
 	load, ok := programs[task.Program]
+	if !ok {
+		load, ok = linalgPrograms[task.Program]
+	}
 	if task.ONNX != "" {
 		load, ok = sweepProgram(task.Program)
 	}

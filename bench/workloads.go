@@ -22,6 +22,7 @@ type workload struct {
 	flops     float64 // the arithmetic that it cannot avoid, if that matters
 	bytes     int     // the memory that it must touch, beyond its arrays and results
 	apart     bool    // it is listed below the others, and left out of their mean
+	doubles   bool    // its floats are F64
 	trains    bool    // it is a step of training, for which memory is reported too
 
 	sizes       sizeRange // if each call has a new one
@@ -69,7 +70,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, int8Workloads(), variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
 	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads, randomModelWorkloads(),
-	classicalWorkloads())
+	linalgWorkloads(), classicalWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -152,6 +153,9 @@ func (w workload) arrays() (inputs, constants []wire.Array) {
 	}
 	for _, fill := range w.constants {
 		constants = append(constants, fill(random))
+	}
+	for i := 0; i < len(inputs) && w.doubles; i++ {
+		inputs[i] = wire.Array{Sizes: inputs[i].Sizes, Doubles: inputs[i].Widened()}
 	}
 	return inputs, constants
 }

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import linear_algebra
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from protocol import Array, Task, Variants, in_turn
@@ -84,6 +85,7 @@ PROGRAMS: dict[str, Callable[..., Any]] = {
     "layernorm": layer_norm,
     "attention": attention,
     "conv": conv,
+    **linear_algebra.programs(np.linalg),
     "sort": np.sort,
     "topk": top_k,
     "cumsum": lambda x: np.cumsum(x, -1),

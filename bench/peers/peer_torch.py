@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+import linear_algebra
 import texts
 import torch
 import torch_photos
@@ -125,6 +126,8 @@ def load(task: Task, compiled: bool) -> Variants:
         return torch_photos.load(task)
     if task.program == "experts" and not compiled:
         return {"plain": in_turn(partial(experts, inputs[0], constants[0]), list(inputs[1]))}
+    if (factorise := linear_algebra.programs(torch.linalg).get(task.program)) and not compiled:
+        return {"plain": partial(factorise, *inputs)}
     module: torch.nn.Module
     if task.program in ("minilm", "minilm-mixed"):
         module = encoder(task.model).eval()

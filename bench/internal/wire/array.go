@@ -6,17 +6,18 @@ import (
 	"os"
 )
 
-// Array is a row-major array in memory. One of its slices of values is nil.
+// Array is a row-major array in memory. It has only one of its slices of values.
 type Array struct {
-	Sizes  []int
-	Floats []float32
-	Ints   []int64
+	Sizes   []int
+	Floats  []float32
+	Doubles []float64
+	Ints    []int64
 }
 
 // File is an array on disk, as bare little-endian values.
 type File struct {
 	Path  string `json:"path"`
-	DType string `json:"dtype"` // "float32" or "int64"
+	DType string `json:"dtype"` // "float32", "float64" or "int64"
 	Sizes []int  `json:"sizes"`
 }
 
@@ -34,7 +35,22 @@ func (a Array) Values() any {
 	if a.Ints != nil {
 		return a.Ints
 	}
+	if a.Doubles != nil {
+		return a.Doubles
+	}
 	return a.Floats
+}
+
+// Widened returns the floats of either type as float64.
+func (a Array) Widened() []float64 {
+	if a.Doubles != nil {
+		return a.Doubles
+	}
+	wide := make([]float64, len(a.Floats))
+	for i, v := range a.Floats {
+		wide[i] = float64(v)
+	}
+	return wide
 }
 
 // Write stores the array at path.
@@ -42,6 +58,8 @@ func (a Array) Write(path string) (File, error) {
 	file := File{path, "float32", a.Sizes}
 	if a.Ints != nil {
 		file.DType = "int64"
+	} else if a.Doubles != nil {
+		file.DType = "float64"
 	}
 	data, err := binary.Append(nil, binary.LittleEndian, a.Values())
 	if err != nil {
@@ -52,7 +70,7 @@ func (a Array) Write(path string) (File, error) {
 
 // Bytes returns the file's length.
 func (f File) Bytes() int {
-	if f.DType == "int64" {
+	if f.DType != "float32" {
 		return 8 * Count(f.Sizes)
 	}
 	return 4 * Count(f.Sizes)
@@ -64,10 +82,12 @@ func (f File) Read() (Array, error) {
 	switch f.DType {
 	case "float32":
 		a.Floats = make([]float32, Count(f.Sizes))
+	case "float64":
+		a.Doubles = make([]float64, Count(f.Sizes))
 	case "int64":
 		a.Ints = make([]int64, Count(f.Sizes))
 	default:
-		return a, fmt.Errorf("%s holds %s, not float32 or int64", f.Path, f.DType)
+		return a, fmt.Errorf("%s holds %s, not float32, float64 or int64", f.Path, f.DType)
 	}
 	data, err := os.ReadFile(f.Path)
 	if err != nil {
