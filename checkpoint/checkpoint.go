@@ -8,7 +8,8 @@
 // Static values may be numbers, strings and booleans, a [tenon.Axis], [tenon.Dim] or [tenon.Shape], types
 // that marshal to and from text, such as time.Time, and the containers of a tree. Anything else
 // that is not zero, such as a function or an unexported field, is an error rather than lost.
-// The tag checkpoint:"-" leaves a field out.
+// The tag checkpoint:"-" leaves a field out. One tagged checkpoint:"omitzero" is left out while it is zero,
+// and is zero after loading a file that lacks it, so a type can gain a field and still open its old files.
 package checkpoint
 
 import (

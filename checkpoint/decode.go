@@ -110,6 +110,10 @@ func (d decoder) fillFields(fields map[string]any, v reflect.Value, path string)
 			continue
 		}
 		stored, ok := fields[field.Name]
+		if !ok && omitsZero(field) && value.CanSet() && !holdsTensors(value) {
+			value.SetZero()
+			continue
+		}
 		if !ok {
 			return treeError(child(path, field.Name), "the file has no such field")
 		}

@@ -115,7 +115,7 @@ func (e *encoder) fields(v reflect.Value, path string) (_ any, err error) {
 	fields := map[string]any{}
 	for field, value := range v.Fields() {
 		switch {
-		case isLeftOut(field):
+		case isLeftOut(field) || omitsZero(field) && value.IsZero():
 		case isReachable(field):
 			fields[field.Name], err = e.encode(value, child(path, field.Name))
 			if err != nil {

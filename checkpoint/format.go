@@ -20,7 +20,7 @@ import (
 //	an Axis                   its name, or else its number
 //	a Shape, a Dim            {"dtype": "f32", "sizes": [2, 3], "axes": ["seq", ""]}
 //	a Tensor                  its shape, and "tensor": its name in the file
-//	a struct                  an object
+//	a struct                  an object, without the zero fields that are tagged "omitzero"
 //	a slice, an array         an array
 //	a map                     an array of [key, value]
 //	a pointer                 [value]
@@ -56,6 +56,8 @@ func isText(t reflect.Type) bool {
 }
 
 func isLeftOut(field reflect.StructField) bool { return field.Tag.Get("checkpoint") == "-" }
+
+func omitsZero(field reflect.StructField) bool { return field.Tag.Get("checkpoint") == "omitzero" }
 
 // isReachable includes an embedded struct of an unexported type, whose exported fields are promoted.
 func isReachable(field reflect.StructField) bool {
