@@ -11,21 +11,46 @@ import (
 
 // RNG is a generator of random numbers, and a value: each draw returns the next RNG, and drawing twice from
 // one gives the same numbers. They depend on the seed alone, not on the CPU back end or the thread count.
-// The algorithm is Threefry-2x32-20, which is not fit for cryptography. A draw that fails returns its RNG unchanged.
+// No algorithm here is fit for cryptography. A draw that fails returns its RNG unchanged.
 //
 // A function given to [Compile], [Scan], [While] or [Vmap] takes its RNG as an argument and returns the next.
 // Advancing one that it captured is an [ErrValue], since every run would repeat the same numbers.
 type RNG struct {
-	// State is a U64 of rank 0. As a leaf of a tree it is saved with a model, and a new one causes no new trace.
+	// State is a U64 of rank 0 from [NewRNG], or else U32 with the sizes {4} for [Threefry] and {2, 2} for [Philox].
+	// As a leaf of a tree it is saved with a model, and a new one causes no new trace.
 	State Tensor
 }
 
-// NewRNG returns the generator for a seed.
+// NewRNG returns the generator for a seed. Its algorithm is Threefry-2x32-20, which is the quickest here.
 func NewRNG(seed uint64) RNG { return RNG{Scalar(seed)} }
 
+// RNGAlgorithm is a choice of [NewRNG128].
+type RNGAlgorithm int
+
+const (
+	// Threefry is Threefry-4x32-20. Its bits are those of JAX's "threefry4x32" with the same key.
+	Threefry RNGAlgorithm = iota
+	// Philox is Philox-4x32-10. The key's low half keys the cipher, and its high half is the upper half of the
+	// counter. If that is 0, the bits are those of JAX's "philox4x32".
+	Philox
+)
+
+// NewRNG128 returns a generator with a key of 128 bits. Those that follow from it have its algorithm.
+func NewRNG128(algorithm RNGAlgorithm, high, low uint64) RNG {
+	words := func(a, b uint64) []uint32 { return []uint32{uint32(a >> 32), uint32(a), uint32(b >> 32), uint32(b)} }
+	switch algorithm {
+	case Threefry:
+		return RNG{FromSlice(words(high, low), random.ThreefrySizes...)}
+	case Philox:
+		return RNG{FromSlice(words(low, high), random.PhiloxSizes...)}
+	}
+	return RNG{failed(newError("NewRNG128", fault.New(ErrValue, "%d is no RNGAlgorithm", algorithm)))}
+}
+
 func (r RNG) stream(dims []int) random.Stream {
-	if r.State.DType() != U64 || r.State.Rank() != 0 {
-		fault.Raise(ErrValue, "the state of an RNG is a u64 of rank 0, not %v", *r.State.shape)
+	if !random.IsState(r.State.node) {
+		fault.Raise(ErrValue, "the state of an RNG is a u64 of rank 0, or u32 of sizes [4] or [2 2], not %v",
+			*r.State.shape)
 	}
 	draws.Add(1)
 	r.State.node.MarkDrawn()
@@ -159,13 +184,15 @@ func (r RNG) Permutation(n int) (Tensor, RNG) {
 const mostSplits = 1 << 16
 
 // Split returns n independent generators, up to 65,536, to use in r's place. For any other n it returns one that
-// carries the error. The states are the values of [RNG.Bits] for U64, which gives any number of them as one tensor.
+// carries the error. [RNG.Bits] gives any number of states as one tensor; after [NewRNG], the same ones.
 func (r RNG) Split(n int) []RNG {
 	if n < 0 || n > mostSplits {
 		refusal := fault.New(ErrValue, "cannot split into %d generators; the most is %d", n, mostSplits)
 		return []RNG{{failed(newError("Split", refusal))}}
 	}
-	states, _ := r.fill("Split", NewShape(U64, n), dtype.Integer, random.Stream.Bits)
+	states, _ := r.draw("Split", func() Tensor {
+		return newTensor(r.stream([]int{n}).States(r.State.node.Dims), r.State.shape.spliced(0, 0, Unnamed.Of(n)))
+	})
 	generators := make([]RNG, n)
 	for i := range generators {
 		generators[i].State = states.Index(0, i)

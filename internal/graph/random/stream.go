@@ -11,23 +11,35 @@ import (
 )
 
 // Stream is a key, and a counter for each element of a draw.
-type Stream struct{ key, counter [2]*ir.Node }
+type Stream struct {
+	key, counter [2]*ir.Node
+	wide         *wideState // in place of key, for a state of 128 bits
+}
 
 // halves returns the high and low words of a 64-bit integer.
 func halves(x *ir.Node) [2]*ir.Node {
 	return [2]*ir.Node{ir.NewCast(ir.ApplyBits(ir.ShiftRightLogical, x, 32), dtype.I32), ir.NewCast(x, dtype.I32)}
 }
 
-// New numbers the elements of dims in row-major order. The state is a U64 of rank 0.
-func New(state *ir.Node, dims []int) (s Stream) {
-	for i, word := range halves(state) {
-		s.key[i] = ir.NewBroadcast(word, dims, nil)
-	}
+// New numbers the elements of dims in row-major order. The state is one that IsState accepts.
+func New(state *ir.Node, dims []int) Stream {
+	s := keyed(state, dims)
 	numbers := func(dt dtype.DType) *ir.Node { return ir.NewReshape(ir.NewIota(dt, []int{ir.Product(dims)}, 0), dims) }
 	if ir.Product(dims) < math.MaxInt32 {
-		s.counter = [2]*ir.Node{ir.Like(s.key[0], 0), numbers(dtype.I32)}
+		s.counter = [2]*ir.Node{ir.NewConst(dtype.I32, dims, dtype.Int(0)), numbers(dtype.I32)}
 	} else {
 		s.counter = halves(numbers(dtype.I64))
+	}
+	return s
+}
+
+// keyed returns a Stream that has no counter yet.
+func keyed(state *ir.Node, dims []int) (s Stream) {
+	if state.Rank() > 0 {
+		return Stream{wide: newWideState(state, dims)}
+	}
+	for i, word := range halves(state) {
+		s.key[i] = ir.NewBroadcast(word, dims, nil)
 	}
 	return s
 }
@@ -35,7 +47,17 @@ func New(state *ir.Node, dims []int) (s Stream) {
 // Next returns the state that follows: the output for the last counter, which no draw reaches.
 func Next(state *ir.Node) *ir.Node {
 	last := ir.NewConst(dtype.I32, nil, dtype.Int(-1))
-	return Stream{halves(state), [2]*ir.Node{last, last}}.Bits(dtype.U64)
+	s := keyed(state, nil)
+	s.counter = [2]*ir.Node{last, last}
+	return s.States(state.Dims)
+}
+
+// States returns a new state for each counter. Their sizes, which are those of the stream's own, come last.
+func (s Stream) States(sizes []int) *ir.Node {
+	if s.wide != nil {
+		return s.wide.states(s.counter, sizes)
+	}
+	return s.Bits(dtype.U64)
 }
 
 // second returns an independent stream, for a draw that needs two numbers for each element.
@@ -51,6 +73,9 @@ func (s Stream) second() Stream {
 // Bits returns integers whose every bit is random.
 func (s Stream) Bits(dt dtype.DType) *ir.Node {
 	word := dtype.UnsignedOf(max(dt.Bits(), 32))
+	if s.wide != nil {
+		return ir.NewCast(s.wide.bits(s.counter, word), dt)
+	}
 	return ir.NewCast(ir.NewThreefry(word, s.key[0], s.key[1], s.counter[0], s.counter[1]), dt)
 }
 

@@ -4,6 +4,8 @@ import math
 
 import jax
 import numpy as np
+from jax._src.random.philox4x32 import philox4x32_p
+from jax._src.random.threefry4x32 import threefry4x32_p
 from jax.extend.random import threefry_2x32
 from suite.cases import Close, Shape, Suite
 from suite.dtypes import ALL, BOOL, F32, F64, FLOATS, I8, I32, I64, INTEGERS, U32, U64, Array, DType, narrow
@@ -64,6 +66,35 @@ def split(state: Array, count: int) -> list[Array]:
     return [np.array(int(high) << 32 | int(low), U64) for high, low in jax.random.split(key_words(state), count)]
 
 
+def wide_bits(state: Array, shape: Shape) -> Array:
+    """A state of rank 1 is a key of Threefry-4x32. One of rank 2 is a key of Philox, and then zeros."""
+    words, name = (state, "threefry4x32") if state.ndim == 1 else (state[0], "philox4x32")
+    with jax.enable_x64(True):
+        key = jax.random.wrap_key_data(words, impl=name)
+        drawn = jax.random.bits(key, tuple(shape.sizes), U64 if shape.dtype.itemsize == 8 else U32)
+    return np.asarray(drawn).astype(shape.dtype)
+
+
+def wide_state(state: Array, high: int, low: int) -> Array:
+    """Return the block for one counter."""
+    words, counter = list(state.flatten()), [np.uint32(high), np.uint32(low)]
+    if state.ndim == 1:
+        block = threefry4x32_p.bind(*words, *counter, np.uint32(0), np.uint32(0))
+    else:
+        block = philox4x32_p.bind(*words[:2], *counter, *words[2:])
+    return np.array(block, U32).reshape(state.shape)
+
+
+def wide_keys(s: Suite) -> None:
+    threefry, philox = values(U32, [1, 2**32 - 2, 3, 2**31]), values(U32, [[2**32 - 5, 6], [0, 0]])
+    for state in (threefry, philox):
+        for shape in (Shape(U32, (3, 23)), Shape(U64, (9,)), Shape(I8, (0,))):
+            s.check("Bits", lambda x, to: [wide_bits(x, to), wide_state(x, 2**32 - 1, 2**32 - 1)], state, shape)
+    for state in (threefry, values(U32, [[5, 6], [2**32 - 7, 8]])):
+        s.check("Split", lambda x, n: [wide_state(x, 0, i) for i in range(n)], state, 2)
+    s.fails("Bits", "ErrValue", values(U32, [1, 2, 3]), Shape(U32, (2,)))
+
+
 def build(s: Suite) -> None:
     state = s.any_bits(U64, ())
     for dt, sizes in types_and_sizes(INTEGERS):
@@ -96,3 +127,4 @@ def build(s: Suite) -> None:
     s.fails("Permutation", "ErrShape", state, -1)
     for dt, start, end in ((F32, 1, 0), (F32, 0, math.inf), (I32, 3, 3), (I32, 0.5, 3), (I8, 0, 129)):
         s.fails("Uniform", "ErrValue", state, Shape(dt, (2,)), start, end)
+    wide_keys(s)
