@@ -48,6 +48,12 @@ type AttentionOptions struct {
 	Pages Tensor
 	// PageAxis is the axis of k and v that numbers the pages. By default it is the first.
 	PageAxis Axis
+
+	// Dropout is the probability that a weight, after the softmax, is set to 0. The others are scaled to keep
+	// the expected result. The scores are then stored, and hidden keys cost as much as others.
+	Dropout float64 `checkpoint:"omitzero"`
+	// RNG is what Dropout draws from, and is left at the next RNG. If it is nil, as for inference, nothing is dropped.
+	RNG *RNG `checkpoint:"omitzero"`
 }
 
 // A Softcap and its reciprocal must both be ordinary F32 numbers.
@@ -60,6 +66,8 @@ func (o AttentionOptions) validate() {
 		}
 	}
 	switch {
+	case !(o.Dropout >= 0 && o.Dropout <= 1):
+		fault.Raise(ErrValue, "Dropout must be from 0 to 1, not %v", o.Dropout)
 	case o.Window < 0:
 		fault.Raise(ErrValue, "Window must be 0 or positive, not %d", o.Window)
 	case o.Softcap != 0 && (o.Softcap < leastSoftcap || o.Softcap > mostSoftcap || math.IsNaN(o.Softcap)):
@@ -93,6 +101,9 @@ func Attention(q, k, v Tensor, query, key, feature Axis, o AttentionOptions) Ten
 		l := newAttentionLayout(q, k, v, query, key, feature, o)
 		args := ir.AttentionArgs[*ir.Node]{Q: l.canonical(l.q), K: l.canonical(l.k), V: l.canonical(l.v)}
 		l.addOptions(&args, o)
+		if o.Dropout > 0 && o.RNG != nil {
+			return l.result(ir.NewCast(ir.AttentionWithDropout(args, l.drawKept(o), o.Dropout), q.node.DType))
+		}
 		return l.result(ir.NewCast(ir.NewAttention(args, ir.SelectingMasks), q.node.DType))
 	}, append([]Tensor{q, k, v}, optional...)...)
 }
@@ -226,6 +237,16 @@ func (l *attentionLayout) addOptions(args *ir.AttentionArgs[*ir.Node], o Attenti
 	default:
 		l.addLimits(args, o)
 	}
+}
+
+// drawKept draws which weights dropout keeps, as {batch..., query, key}.
+func (l *attentionLayout) drawKept(o AttentionOptions) *ir.Node {
+	query := Unnamed.Of(0).withSize(l.queries)
+	scores := shapeOf(Bool, append(slices.Clone(l.batch), query, query.withSize(l.keys)))
+	kept, next := o.RNG.Bernoulli(scores, 1-o.Dropout)
+	usable(kept)
+	*o.RNG = next
+	return kept.node
 }
 
 // addRanges gives each query a range of keys, which stands for all the options that hide by position.

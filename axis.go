@@ -1,6 +1,7 @@
 package tenon
 
 import (
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -22,6 +23,9 @@ const (
 
 // Auto stands for one size that Reshape, SplitAxis or Split works out.
 const Auto = -1
+
+// End, as the end of a slice, stands for the size of the axis.
+const End = math.MaxInt
 
 // MaxRank is the most axes that a tensor can have.
 const MaxRank = 8

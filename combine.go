@@ -9,19 +9,19 @@ import (
 )
 
 // Combine merges an update into the old value: [Overwrite], Tensor.Add, Tensor.Maximum, or
-// any elementwise function. It is traced on tensors of rank 0, keeps their type, and may use
-// numbers but no other tensor.
+// any elementwise function. It is traced on tensors of rank 0, and keeps their type. It may use
+// numbers, and capture other tensors of rank 0, such as a learned temperature; gradients reach those too.
 type Combine func(old, update Tensor) Tensor
 
 // Overwrite is the [Combine] that gives the update.
 func Overwrite(old, update Tensor) Tensor { return update }
 
 // traced returns c for values of type dt. The result's Overwrites and Known methods say what it is.
-func (c Combine) traced(dt dtype.DType) *ir.Func {
+func (c Combine) traced(dt dtype.DType) ir.Combiner {
 	if c == nil {
 		fault.Raise(ErrValue, "the Combine is nil")
 	}
-	return ir.NewCombine(dt, func(old, update *ir.Node) *ir.Node {
+	return ir.NewCombiner(dt, func(old, update *ir.Node) *ir.Node {
 		source := &fault.Source{Op: "Combine"}
 		old.Source, update.Source = source, source
 		var result Tensor
@@ -41,6 +41,22 @@ func (c Combine) traced(dt dtype.DType) *ir.Func {
 	})
 }
 
+// tracedWide returns c for the type in which dt accumulates. One that uses a tensor of type dt itself
+// can only be traced in that type, and is widened afterwards.
+func (c Combine) tracedWide(dt dtype.DType) (body ir.Combiner) {
+	wide := dt.Accumulator()
+	if wide == dt || !dt.Is(dtype.Float) {
+		return c.traced(dt)
+	}
+	if attempt("Combine", func() { body = c.traced(wide) }) == nil {
+		return body
+	}
+	if body = c.traced(dt); body.Rounds() {
+		return body.Widened()
+	}
+	return c.traced(wide)
+}
+
 // Reduce combines the elements along axes, or along all of them if none is given, and drops
 // those axes unless [Keep] is among them. c must be associative, but need not be commutative:
 // its old value always comes earlier in row-major order than its update. F16, BF16 and F8 combine
@@ -48,12 +64,12 @@ func (c Combine) traced(dt dtype.DType) *ir.Func {
 // An empty axis is an error, unless c is Tensor.Add, Mul, And, Or or Xor.
 func (t Tensor) Reduce(c Combine, axes ...Axis) Tensor {
 	return t.reduce("Reduce", dtype.Any, axes, func(x *ir.Node, axes []int) *ir.Node {
-		return t.combined(c.traced(x.DType), x, axes)
+		return t.combined(c.tracedWide(t.node.DType), x, axes)
 	})
 }
 
 // combined reduces x, which comes from t, along axes.
-func (t Tensor) combined(body *ir.Func, x *ir.Node, axes []int) *ir.Node {
+func (t Tensor) combined(body ir.Combiner, x *ir.Node, axes []int) *ir.Node {
 	switch op, _ := body.Known(); {
 	case op == ir.Add || op == ir.Mul:
 		return ir.NewReduce(op, counted(x), axes...)
@@ -74,7 +90,7 @@ func (t Tensor) combined(body *ir.Func, x *ir.Node, axes []int) *ir.Node {
 	return ir.NewReshape(reduceInPairs(body, ir.NewReshape(rows, []int{count, ir.Product(dims)})), dims)
 }
 
-func (t Tensor) emptyReduction(body *ir.Func, dims []int) *ir.Node {
+func (t Tensor) emptyReduction(body ir.Combiner, dims []int) *ir.Node {
 	zeros := ir.NewConst(body.Params[0].DType, dims, dtype.Int(0))
 	op, _ := body.Known()
 	if op == ir.And {
@@ -87,7 +103,7 @@ func (t Tensor) emptyReduction(body *ir.Func, dims []int) *ir.Node {
 }
 
 // reduceInPairs combines neighbouring rows until one is left. Odd rows wait in tail, so that the order stays.
-func reduceInPairs(body *ir.Func, x *ir.Node) *ir.Node {
+func reduceInPairs(body ir.Combiner, x *ir.Node) *ir.Node {
 	var tail *ir.Node
 	for {
 		count := x.Dims[0]

@@ -19,6 +19,9 @@ type ConvOptions struct {
 	// Kernel lists the kernel's output channel axis, its input channel axis and then
 	// its spatial axes. By default that is their order.
 	Kernel []Axis
+	// Output lists the positions in the result of the channel axis and then of the spatial axes.
+	// The batch axes fill the others, in order. By default the result has the input's layout.
+	Output []Axis `checkpoint:"omitzero"`
 
 	// Stride is the distance between the kernel's positions.
 	Stride []int
@@ -45,8 +48,8 @@ type ConvOptions struct {
 }
 
 // Conv slides a kernel along one to three spatial axes of t, and sums the products over the
-// window and the input channels. The result has t's axes in t's order, where the channel
-// axis has the size of the kernel's output channels, and their name if they have one.
+// window and the input channels. The result has t's axes, in t's order unless o has an Output.
+// Its channel axis has the size of the kernel's output channels, and their name if they have one.
 func (t Tensor) Conv(kernel Tensor, o ConvOptions) Tensor {
 	return recordSymbolic("Conv", func() Tensor {
 		requireSameDType(t, kernel)
@@ -60,7 +63,7 @@ func (t Tensor) Conv(kernel Tensor, o ConvOptions) Tensor {
 			requireWindowFits(t.shape, axis, sizes[i], moves[i])
 		}
 		weights := c.weights(perAxis("Reverse", o.Reverse, len(sizes), false))
-		return c.result(ir.NewCast(ir.NewConv(c.input(), weights, moves), t.node.DType))
+		return c.laidOut(c.result(ir.NewCast(ir.NewConv(c.input(), weights, moves), t.node.DType)), o.Output)
 	}, t, kernel)
 }
 
@@ -157,6 +160,24 @@ func (c *convLayout) weights(reverse []bool) *ir.Node {
 	}
 	w = ir.NewReshape(w, slices.Concat([]int{groups, w.Dims[0] / groups}, w.Dims[1:]))
 	return ir.Permute(w, slices.Concat([]int{0}, ir.Span(3, w.Rank()), []int{2, 1}))
+}
+
+// laidOut moves the channel and spatial axes of a result to the positions in output, if there are any.
+func (c *convLayout) laidOut(y Tensor, output []Axis) Tensor {
+	if len(output) == 0 {
+		return y
+	}
+	if len(output) != len(c.spatial)+1 || slices.Max(output) >= Unnamed {
+		fault.Raise(ErrShape, "Output must list the positions of the channel axis and the %d spatial axes, not %v",
+			len(c.spatial), output)
+	}
+	to := y.shape.positions(nil, output)
+	to = append(to, ir.OtherAxes(y.Rank(), to...)...)
+	order := make([]int, y.Rank())
+	for i, axis := range slices.Concat([]int{c.channel}, c.spatial, c.batch) {
+		order[to[i]] = axis
+	}
+	return newTensor(ir.Permute(y.node, order), shapeOf(y.DType(), ir.Pick(y.shape.dims(), order)))
 }
 
 // result puts y back in the caller's layout.

@@ -64,6 +64,11 @@ var releases lru.Memo[fault.Source]
 
 // read evaluates t and lends use its bytes as type dt, which must hold t's values exactly.
 func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
+	return t.readUnder(context.Background(), op, dt, use)
+}
+
+// readUnder is read with a context.
+func (t Tensor) readUnder(ctx context.Context, op string, dt DType, use func(data []byte)) error {
 	if err := attempt(op, func() { usable(t); requireReadable(t, dt) }); err != nil {
 		return err
 	}
@@ -80,7 +85,7 @@ func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
 	} else if dt != t.DType() {
 		nodes = append(nodes, ir.NewCast(t.node, dtype.DType(dt)))
 	}
-	buffers, err := engine.Values(context.Background(), nodes, engine.Options{})
+	buffers, err := engine.Values(ctx, nodes, engine.Options{})
 	if err != nil {
 		return publicError(op, err)
 	}
@@ -103,9 +108,9 @@ func requireReadable(t Tensor, dt DType) {
 }
 
 // readInto is read into the slice that allocate returns, which it asks for only after evaluating.
-func readInto[T Element](op string, t Tensor, allocate func() []T) (dst []T, err error) {
+func readInto[T Element](ctx context.Context, op string, t Tensor, allocate func() []T) (dst []T, err error) {
 	var overflow error
-	err = t.read(op, dtypeOf[T](), func(data []byte) {
+	err = t.readUnder(ctx, op, dtypeOf[T](), func(data []byte) {
 		dst = allocate()
 		ints, ok := any(dst).([]int)
 		if !ok || strconv.IntSize == 64 {
@@ -128,7 +133,15 @@ func readInto[T Element](op string, t Tensor, allocate func() []T) (dst []T, err
 // Data evaluates t and returns a row-major copy of its values. T may be wider than
 // t's type if it is of the same sort: BF16 reads as float32, and U8 as int.
 func Data[T Element](t Tensor) ([]T, error) {
-	return readInto("Data", t, func() []T { return make([]T, t.node.Count()) })
+	return readInto(context.Background(), "Data", t, func() []T { return make([]T, t.node.Count()) })
+}
+
+// DataContext is [Data], but stops evaluating when ctx ends, as [Eval] does.
+func DataContext[T Element](ctx context.Context, t Tensor) ([]T, error) {
+	if ctx == nil {
+		return nil, newError("DataContext", errNilContext)
+	}
+	return readInto(ctx, "DataContext", t, func() []T { return make([]T, t.node.Count()) })
 }
 
 // DataInto is [Data] into a slice of exactly t's number of elements.
@@ -137,7 +150,7 @@ func DataInto[T Element](dst []T, t Tensor) error {
 		mismatch := fault.New(ErrShape, "%v has %d elements, but the slice has %d", *t.shape, t.node.Count(), len(dst))
 		return newError("DataInto", mismatch)
 	}
-	_, err := readInto("DataInto", t, func() []T { return dst })
+	_, err := readInto(context.Background(), "DataInto", t, func() []T { return dst })
 	return err
 }
 
@@ -147,7 +160,7 @@ func Item[T Element](t Tensor) (T, error) {
 	if t.node != nil && t.node.Count() != 1 {
 		return item[0], newError("Item", fault.New(ErrShape, "%v has %d elements, not 1", *t.shape, t.node.Count()))
 	}
-	_, err := readInto("Item", t, func() []T { return item[:] })
+	_, err := readInto(context.Background(), "Item", t, func() []T { return item[:] })
 	return item[0], err
 }
 

@@ -39,12 +39,12 @@ func ExampleTensor_OneHot() {
 	//  [1 0 0]]
 }
 
-func ExampleTensor_Scatter() {
+func ExampleTensor_Put() {
 	x, at, updates := tenon.FromSlice([]int{1, 1, 1}), tenon.FromSlice([]int{2, 0, 2}), tenon.FromSlice([]int{3, 4, 5})
 	appendDigit := func(old, update tenon.Tensor) tenon.Tensor { return old.MulScalar(10).Add(update) }
-	fmt.Println(x.Scatter(0, at, updates, tenon.Overwrite))
-	fmt.Println(x.Scatter(0, at, updates, tenon.Tensor.Add))
-	fmt.Println(x.Scatter(0, at, updates, appendDigit))
+	fmt.Println(x.Put(0, at, updates, tenon.Overwrite))
+	fmt.Println(x.Put(0, at, updates, tenon.Tensor.Add))
+	fmt.Println(x.Put(0, at, updates, appendDigit))
 	// Output:
 	// [4 1 5]
 	// [5 1 9]

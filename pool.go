@@ -105,7 +105,7 @@ func (t Tensor) AvgPool(window []int, o PoolOptions) Tensor {
 // and Xor. For any other c, call [Tensor.Pad] first.
 func (t Tensor) ReduceWindow(window []int, c Combine, o PoolOptions) Tensor {
 	return t.pool("ReduceWindow", dtype.Any, window, o, func(p *pooling, x *ir.Node) *ir.Node {
-		body := c.traced(x.DType)
+		body := c.tracedWide(t.node.DType)
 		op, _ := body.Known()
 		if p.pads() && !slices.Contains([]ir.Op{ir.Add, ir.Mul, ir.Max, ir.Min, ir.And, ir.Or, ir.Xor}, op) {
 			fault.Raise(ErrValue, "the Combine has no known identity to pad with; use Pad")

@@ -170,20 +170,33 @@ func (t Tensor) LogSumExp(axes ...Axis) Tensor {
 }
 
 // ArgMax returns the position of the greatest value along an axis, as I64: the first NaN, or else the first tie.
-func (t Tensor) ArgMax(a Axis) Tensor { return t.argExtreme("ArgMax", ir.Max, a) }
+// It takes [Keep] as other reductions do. Over several axes, or all of them if none is given, a position
+// counts through those in t's row-major order.
+func (t Tensor) ArgMax(axes ...Axis) Tensor { return t.argExtreme("ArgMax", ir.Max, axes) }
 
-// ArgMin returns the position of the least value along an axis, as I64: the first NaN, or else the first tie.
-func (t Tensor) ArgMin(a Axis) Tensor { return t.argExtreme("ArgMin", ir.Min, a) }
+// ArgMin is [Tensor.ArgMax] for the least value.
+func (t Tensor) ArgMin(axes ...Axis) Tensor { return t.argExtreme("ArgMin", ir.Min, axes) }
 
-func (t Tensor) argExtreme(name string, combine ir.Op, a Axis) Tensor {
-	return recordSymbolic(name, func() Tensor {
-		t.requireKind(dtype.Ordered)
-		x, axis := ir.Widen(t.node), t.shape.axis(a)
-		found := isExtreme(x, t.extreme(combine, x, []int{axis}), []int{axis})
-		positions := positionsAlong(x.Dims, axis)
-		candidates := ir.NewSelect(found, positions, ir.SizeLike(positions, t.shape.sizeAt(axis).Plus(-1)))
-		return newTensor(ir.NewCast(ir.NewReduce(ir.Min, candidates, axis), dtype.I64), t.shape.without(axis))
-	}, t)
+func (t Tensor) argExtreme(name string, combine ir.Op, axes []Axis) Tensor {
+	return t.reduce(name, dtype.Ordered, axes, func(x *ir.Node, axes []int) *ir.Node {
+		found := isExtreme(x, t.extreme(combine, x, axes), axes)
+		positions := positionsWithin(x, axes)
+		candidates := ir.NewSelect(found, positions, ir.SizeLike(positions, ir.CountAlong(x, axes...).Plus(-1)))
+		return ir.NewCast(ir.NewReduce(ir.Min, candidates, axes...), dtype.I64)
+	})
+}
+
+// positionsWithin returns the row-major position of each element of x within the given axes.
+func positionsWithin(x *ir.Node, axes []int) *ir.Node {
+	if len(axes) == 1 {
+		return positionsAlong(x.Dims, axes[0])
+	}
+	positions := ir.IndexLike(x, 0)
+	for _, axis := range slices.Sorted(slices.Values(axes)) {
+		outer := ir.Apply(ir.Mul, positions, ir.SizeLike(positions, ir.SizeOf(x, axis)))
+		positions = ir.Apply(ir.Add, outer, ir.NewIota(dtype.I64, x.Dims, axis))
+	}
+	return positions
 }
 
 // isExtreme marks the elements of x that are NaN or equal to extreme, its maximum or minimum along axes.

@@ -13,7 +13,17 @@ import (
 // scattered combines updates, which broadcast to the selection's shape, into t.
 func (t Tensor) scattered(s selection, updates Tensor, c Combine) Tensor {
 	requireSameDType(t, updates)
-	return t.with(s.write(t.node, updates.spread(&s.shape), c.traced(t.node.DType)))
+	return t.with(s.combine(t.node, updates.spread(&s.shape), c.traced(t.node.DType)))
+}
+
+// combine is write for a function that may have captures.
+func (s selection) combine(x, updates *ir.Node, c ir.Combiner) *ir.Node {
+	if len(c.Captures) == 0 {
+		return s.write(x, updates, c.Func)
+	}
+	ir.FixAll(x)
+	target := s.anchor(x)
+	return ir.NewReshape(c.ScatterInTurn(target, updates, s.walks, s.indexed, s.indices...), x.Dims)
 }
 
 // spread is stretched for a target whose names come from several tensors, so that it
@@ -25,16 +35,28 @@ func (t Tensor) spread(target *Shape) *ir.Node {
 	return t.stretched(target)
 }
 
-// Scatter returns t with updates combined into it by c, at indices along an axis.
-//
-// With indices of t's rank it is the mirror of [Tensor.TakeAlong], as torch.scatter is: there is
-// one update for each index, and more updates than that are an [ErrShape]. With other indices,
-// or updates of a higher rank, it is the mirror of [Tensor.Take]: each index names a whole slice.
-// Either way the updates broadcast to the shape which that operation would give.
+// Put is the mirror of [Tensor.Take], as torch.index_add and index_copy are: it returns t with updates combined
+// by c into the whole slices that indices name along an axis. The updates broadcast to the shape that Take would give.
 //
 // Updates that meet apply in order, so with [Overwrite] the last wins. A negative index
 // wraps once, and any other out of range is an [ErrIndex] at evaluation. In all the scatters,
 // F16, BF16 and F8 combine in F32, and each element is rounded once.
+func (t Tensor) Put(a Axis, indices, updates Tensor, c Combine) Tensor {
+	return recordSymbolic("Put", func() Tensor {
+		return t.scattered(t.slicesAt("Put", t.shape.axis(a), indices), updates, c)
+	}, t, indices, updates)
+}
+
+// PutAlong is the mirror of [Tensor.TakeAlong], as torch.scatter is: the indices have t's rank, and each
+// names one element. The updates broadcast to their shape, and combine as in [Tensor.Put].
+func (t Tensor) PutAlong(a Axis, indices, updates Tensor, c Combine) Tensor {
+	return recordSymbolic("PutAlong", func() Tensor {
+		return t.scattered(t.updatedElements("PutAlong", t.shape.axis(a), indices, updates), updates, c)
+	}, t, indices, updates)
+}
+
+// Scatter is [Tensor.PutAlong] if the indices have t's rank, and [Tensor.Put] with other indices or with
+// updates of a higher rank. Code that meets tensors of several ranks should call the one that it means.
 func (t Tensor) Scatter(a Axis, indices, updates Tensor, c Combine) Tensor {
 	return recordSymbolic("Scatter", func() Tensor {
 		return t.scattered(t.atIndices("Scatter", t.shape.axis(a), indices, updates), updates, c)
@@ -52,6 +74,11 @@ func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) selectio
 	if !elementwise {
 		return t.slicesAt(op, axis, indices)
 	}
+	return t.updatedElements(op, axis, indices, updates)
+}
+
+// updatedElements is elementsAt, with a check that each update has an index.
+func (t Tensor) updatedElements(op string, axis int, indices, updates Tensor) selection {
 	s := t.elementsAt(op, axis, indices)
 	if updates.Rank() == t.Rank() {
 		for i, target := range placement(updates.shape, &s.shape, updates.shape.FullyNamed() && s.shape.FullyNamed()) {
@@ -65,23 +92,40 @@ func (t Tensor) atIndices(op string, axis int, indices, updates Tensor) selectio
 	return s
 }
 
-// ScatterFresh is [Tensor.Scatter], except that wherever updates land the old value is
+// PutFresh is [Tensor.Put], except that wherever updates land the old value is
 // left out: the first update takes its place, as with include_self=False in PyTorch.
+func (t Tensor) PutFresh(a Axis, indices, updates Tensor, c Combine) Tensor {
+	return record("PutFresh", func() Tensor {
+		return t.scatteredFresh(t.slicesAt("PutFresh", t.shape.axis(a), indices), updates, c)
+	}, t, indices, updates)
+}
+
+// PutAlongFresh is [Tensor.PutAlong], but leaves old values out as [Tensor.PutFresh] does.
+func (t Tensor) PutAlongFresh(a Axis, indices, updates Tensor, c Combine) Tensor {
+	return record("PutAlongFresh", func() Tensor {
+		return t.scatteredFresh(t.updatedElements("PutAlongFresh", t.shape.axis(a), indices, updates), updates, c)
+	}, t, indices, updates)
+}
+
+// ScatterFresh is [Tensor.PutAlongFresh] or [Tensor.PutFresh], chosen as in [Tensor.Scatter].
 func (t Tensor) ScatterFresh(a Axis, indices, updates Tensor, c Combine) Tensor {
 	return record("ScatterFresh", func() Tensor {
-		requireSameDType(t, updates)
-		s := t.atIndices("ScatterFresh", t.shape.axis(a), indices, updates)
-		dt, values := t.node.DType, updates.spread(&s.shape)
-		combine := c.traced(dt)
-		if combine.Overwrites() {
-			return t.with(s.write(t.node, values, combine))
-		}
-		if identity, ok := exactIdentity(combine, dt); ok {
-			cleared := s.write(t.node, ir.NewConst(dt, values.Dims, identity), ir.Overwriting(dt))
-			return t.with(s.write(cleared, values, combine))
-		}
-		return t.with(s.writeFresh(t.node, values, combine))
+		return t.scatteredFresh(t.atIndices("ScatterFresh", t.shape.axis(a), indices, updates), updates, c)
 	}, t, indices, updates)
+}
+
+func (t Tensor) scatteredFresh(s selection, updates Tensor, c Combine) Tensor {
+	requireSameDType(t, updates)
+	dt, values := t.node.DType, updates.spread(&s.shape)
+	combine := c.traced(dt)
+	if combine.Overwrites() {
+		return t.with(s.combine(t.node, values, combine))
+	}
+	if identity, ok := exactIdentity(combine.Func, dt); ok {
+		cleared := s.write(t.node, ir.NewConst(dt, values.Dims, identity), ir.Overwriting(dt))
+		return t.with(s.combine(cleared, values, combine))
+	}
+	return t.with(s.writeFresh(t.node, values, combine))
 }
 
 // exactIdentity returns an old value from which combine gives any update unchanged.
@@ -98,7 +142,7 @@ func exactIdentity(combine *ir.Func, dt dtype.DType) (dtype.Literal, bool) {
 
 // writeFresh overwrites with each element's first update and then combines the others.
 // The updates that a pass leaves out go to a spare position at the end of the indexed axis.
-func (s selection) writeFresh(x, updates *ir.Node, combine *ir.Func) *ir.Node {
+func (s selection) writeFresh(x, updates *ir.Node, combine ir.Combiner) *ir.Node {
 	numbers := ir.Numbering(updates.Dims)
 	earliest := s.write(ir.IndexLike(x, updates.Count()), numbers, ir.CombineBy(ir.Min, dtype.I64))
 	isFirst := ir.Apply(ir.Equal, s.read(earliest), numbers)
@@ -110,7 +154,7 @@ func (s selection) writeFresh(x, updates *ir.Node, combine *ir.Func) *ir.Node {
 	s.indices = []*ir.Node{ir.NewSelect(isFirst, index, spare)}
 	padded = s.write(padded, ir.NewSelect(isFirst, updates, ones), ir.Overwriting(x.DType))
 	s.indices = []*ir.Node{ir.NewSelect(isFirst, spare, index)}
-	padded = s.write(padded, ir.NewSelect(isFirst, ones, updates), combine)
+	padded = s.combine(padded, ir.NewSelect(isFirst, ones, updates), combine)
 	return ir.SliceAt(padded, axis, 0, x.Dims[axis], 1)
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
-// Slice takes the elements from start up to but not including end. A negative
+// Slice takes the elements from start up to but not including end, which may be [End]. A negative
 // bound counts from the end, and one out of range is an [ErrIndex].
 func (t Tensor) Slice(a Axis, start, end int) Tensor {
 	return t.slice("Slice", a, symbolic.Of(start), symbolic.Of(end), 1)
@@ -29,6 +29,9 @@ func (t Tensor) slice(name string, a Axis, start, end symbolic.Size, step int) T
 		axis := t.shape.axis(a)
 		if step <= 0 {
 			fault.Raise(ErrValue, "the step must be positive, not %d; see Reverse", step)
+		}
+		if !end.Varies() && end.Value == End {
+			end = t.shape.sizeAt(axis)
 		}
 		start, end, length := t.wrapped(axis, start, 0), t.wrapped(axis, end, 0), symbolic.Of(0)
 		if start.Less(end) {

@@ -33,7 +33,8 @@ var packageFunctions = map[string]any{
 	"Stack": tenon.Stack, "Meshgrid": tenon.Meshgrid, "Einsum": tenon.Einsum, "FromImage": tenon.FromImage, "ToImage": tenon.ToImage,
 	"Eval": tenon.Eval, "Release": tenon.Release, "Explain": tenon.Explain,
 	"Data": tenon.Data[float64], "DataInto": tenon.DataInto[int], "Item": tenon.Item[float32], "Bytes": tenon.Bytes,
-	"Complex": tenon.Complex, "NewRNG": tenon.NewRNG, "Overwrite": tenon.Overwrite,
+	"DataContext": tenon.DataContext[float64],
+	"Complex":     tenon.Complex, "NewRNG": tenon.NewRNG, "NewRNG128": tenon.NewRNG128, "Overwrite": tenon.Overwrite,
 	"Leaves": tenon.Leaves, "Map": tenon.Map[any], "NewMesh": tenon.NewMesh,
 	"FromReaderAt": func(data []byte, s tenon.Shape) tenon.Tensor {
 		return tenon.FromReaderAt(bytes.NewReader(data), s, nil)

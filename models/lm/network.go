@@ -89,7 +89,7 @@ func (s *Step) store(all tenon.Tensor, at place, x tenon.Tensor) tenon.Tensor {
 		MulScalar(pageTokens).
 		Add(s.Positions.Cast(tenon.I64).And(tenon.Scalar(int64(pageTokens - 1))))
 	rows, x = rows.Permute(Seq, Group), x.Cast(all.DType()).Permute(Seq, Group, Chan)
-	return all.Merge(row, stacked, page, Group, key).Scatter(row, rows, x, tenon.Overwrite).ReshapeTo(all.Shape())
+	return all.Merge(row, stacked, page, Group, key).Put(row, rows, x, tenon.Overwrite).ReshapeTo(all.Shape())
 }
 
 // stepInput has some sequences' tokens end to end. It has room for a fixed number

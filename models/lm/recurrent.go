@@ -31,7 +31,7 @@ func (s *Step) Convolve(layer int, x, weights tenon.Tensor) tenon.Tensor {
 		history.Merge(row, slot, Tap).Take(row, inHistory), x.Rename(Seq, row).Take(row, inStep))
 
 	latest := window.Slice(Tap, 0, taps-1).Take(Seq, lastRows).Permute(member, Tap, Chan)
-	*history = history.Scatter(slot, routes.To.Take(Seq, lastRows), latest, tenon.Overwrite)
+	*history = history.Put(slot, routes.To.Take(Seq, lastRows), latest, tenon.Overwrite)
 	return window.Mul(weights.Reverse(Tap)).Sum(Tap).Permute(Seq, Chan)
 }
 

@@ -21,7 +21,7 @@ func widenScatter(n *ir.Node) *ir.Node {
 	}
 	x, updates, indices, combine := n.Arg(0), n.Arg(1), n.Args()[2:], n.Bodies[0].Widened()
 	walks, indexed := n.ScatterAxes()
-	rowAxes := axesOfRows(n)
+	rowAxes := ir.AxesOfRows(n)
 	order := slices.Concat(ir.OtherAxes(updates.Rank(), rowAxes...), rowAxes)
 	width := ir.Product(ir.Pick(updates.Dims, rowAxes))
 	rows := []int{updates.Count() / width, width}
@@ -32,50 +32,11 @@ func widenScatter(n *ir.Node) *ir.Node {
 	// All the rows that land on one place add up in the first of them, and then each writes that total.
 	asRows := func(a *ir.Node) *ir.Node { return ir.Widen(ir.NewReshape(ir.Permute(a, order), rows)) }
 	old := ir.NewGather(x, walks, indexed, indices...)
-	first := ir.NewBroadcast(firstEqual(placesOfRows(n, rowAxes)), rows, []int{0})
+	first := ir.NewBroadcast(firstEqual(ir.PlacesOfRows(n, rowAxes)), rows, []int{0})
 	totals := ir.NewScatter(combine, asRows(old), asRows(updates), []int{-1, 1}, []int{0}, first)
 	totals = ir.NewCast(ir.NewGather(totals, []int{-1, 1}, []int{0}, first), n.DType)
 	totals = ir.NewBroadcast(ir.NewReshape(totals, ir.Pick(updates.Dims, order)), updates.Dims, order)
 	return ir.NewScatter(ir.Overwriting(n.DType), x, totals, walks, indexed, indices...)
-}
-
-// axesOfRows returns the axes of a scatter's updates that no index has a say in. Two rows along them
-// land on the same elements, or share none.
-func axesOfRows(n *ir.Node) (axes []int) {
-	walks, indexed := n.ScatterAxes()
-	for axis, walked := range walks {
-		varies := slices.ContainsFunc(n.Args()[2:], func(index *ir.Node) bool { return index.VariesAlong(axis) })
-		shared := slices.Contains(walks[:axis], walked) || slices.Contains(walks[axis+1:], walked)
-		if walked >= 0 && !varies && !shared && !slices.Contains(indexed, walked) {
-			axes = append(axes, axis)
-		}
-	}
-	return axes
-}
-
-// placesOfRows returns a vector with the row-major position in the target at which each row of updates starts.
-func placesOfRows(n *ir.Node, rowAxes []int) *ir.Node {
-	walks, indexed := n.ScatterAxes()
-	dims, strides := slices.Clone(n.Arg(1).Dims), ir.Strides(n.Dims)
-	for _, axis := range rowAxes {
-		dims[axis] = 1
-	}
-	places := ir.NewConst(dtype.I64, dims, dtype.Int(0))
-	advance := func(coordinate *ir.Node, axis int) {
-		places = ir.Apply(ir.Add, places, ir.Apply(ir.Mul, coordinate, ir.IndexLike(places, strides[axis])))
-	}
-	for i, index := range n.Args()[2:] {
-		for _, axis := range rowAxes {
-			index = ir.SliceAt(index, axis, 0, 1, 1)
-		}
-		advance(index, indexed[i])
-	}
-	for axis, walked := range walks {
-		if walked >= 0 && dims[axis] > 1 {
-			advance(ir.NewIota(dtype.I64, dims, axis), walked)
-		}
-	}
-	return ir.NewReshape(places, []int{places.Count()})
 }
 
 // firstEqual returns, for each of a vector of places, the position of the first one that equals it.

@@ -49,7 +49,9 @@ func pullScatter(s *step, cotangents []*ir.Node) []*ir.Node {
 	case (op == ir.Max || op == ir.Min) && s.Bodies[0].Outputs[0].Attrs == nil:
 		ofOld, ofUpdates = t.pullExtreme(g, s.args[0], s.args[1], s.Node)
 	default:
-		inTurn := func(args []*ir.Node) []*ir.Node { return one(t.combineInTurn(s.Bodies[0], args[0], args[1])) }
+		inTurn := func(args []*ir.Node) []*ir.Node {
+			return one(ir.Combiner{Func: s.Bodies[0]}.ScatterInTurn(args[0], args[1], t.walks, t.indexed, t.indices...))
+		}
 		return pullThrough(inTurn, s.args, s.active, cotangents)
 	}
 	return append([]*ir.Node{ofOld, ofUpdates}, make([]*ir.Node, len(t.indices))...)
@@ -83,26 +85,4 @@ func (t targets) pullExtreme(g, old, updates, result *ir.Node) (ofOld, ofUpdates
 	winners := t.write(ir.CombineBy(ir.Add, wide), ir.NewCast(oldWins, wide), ir.NewCast(updateWins, wide))
 	share := ir.NewCast(div(ir.Widen(g), winners), g.DType)
 	return where(oldWins, share), where(updateWins, t.read(share))
-}
-
-// combineInTurn is a Scatter with any combining function, written as a Scan over the
-// updates in the order of their targets.
-func (t targets) combineInTurn(combine *ir.Func, old, updates *ir.Node) *ir.Node {
-	if combine.Rounds() {
-		return ir.NewCast(t.combineInTurn(combine.Widened(), ir.Widen(old), ir.Widen(updates)), old.DType)
-	}
-	flat := func(x *ir.Node) *ir.Node { return ir.NewReshape(x, []int{x.Count()}) }
-	count := updates.Count()
-	places := flat(t.read(ir.Numbering(old.Dims)))
-	order := ir.NewArgSort(places, 0, count, false)
-	places = ir.AtPositions(places, 0, order)
-	continues := equal(places, ir.Pad(places, index(-1), 0, 1, -1, 0))
-	inputs := []*ir.Node{continues, ir.AtPositions(flat(old), 0, places), ir.AtPositions(flat(updates), 0, order)}
-	initial := one(zeros(old, nil))
-	_, running := ir.NewScan(count, false, initial, inputs, func(carry, x []*ir.Node) (next, y []*ir.Node) {
-		next = one(combine.Combine(ir.NewSelect(x[0], carry[0], x[1]), x[2]))
-		return next, next
-	})
-	combined := ir.NewScatter(ir.Overwriting(old.DType), flat(old), running[0], []int{-1}, []int{0}, places)
-	return ir.NewReshape(combined, old.Dims)
 }

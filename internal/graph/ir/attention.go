@@ -147,6 +147,21 @@ func decomposeAttention(n *Node) *Node {
 	return NewSelect(Restore(empty, n.Dims, key), Like(result, n.EmptyRowValue()), result)
 }
 
+// AttentionWithDropout is NewAttention with SelectingMasks, written out, in which only the weights marked in kept count.
+// Those are divided by 1 - rate.
+func AttentionWithDropout(a AttentionArgs[*Node], kept *Node, rate float64) *Node {
+	a = GatherPages(a)
+	key := kept.Rank() - 1
+	scores, visible := attentionScores(a)
+	// The softmax of a query that sees no key would be NaN, and so would its gradient.
+	sees := Restore(ApplyConst(NotEqual, NewReduce(Max, scores, key), math.Inf(-1)), scores.Dims, key)
+	weights := AlongAxis(Softmax, NewSelect(sees, scores, Like(scores, 0)), key)
+	if rate < 1 {
+		weights = ApplyConst(Mul, weights, 1/(1-rate))
+	}
+	return weighVisible(NewSelect(Apply(And, kept, sees), weights, Like(weights, 0)), visible, SwapLast(a.V))
+}
+
 func scaledProducts(a AttentionArgs[*Node]) *Node {
 	products := NewDot(a.Q, a.K, a.Q.Rank()-2)
 	return Apply(Mul, products, NewBroadcast(a.Scale, products.Dims, nil))

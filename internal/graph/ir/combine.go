@@ -10,28 +10,71 @@ import (
 // A combining function is a Func from an old value and an update to a new value, all of one
 // type and of rank 0. Its other nodes are constants and elementwise operations.
 
-// NewCombine returns the combining function that build describes.
-func NewCombine(dt dtype.DType, build func(old, update *Node) *Node) *Func {
+// Combiner is a combining function that may have further params, of rank 0, which stand for Captures.
+// Only one without them can be the body of a Scatter.
+type Combiner struct {
+	*Func
+	Captures []*Node
+}
+
+// NewCombiner returns the combining function that build describes. It captures whatever build uses that
+// is neither a constant nor made from the two arguments.
+func NewCombiner(dt dtype.DType, build func(old, update *Node) *Node) Combiner {
+	start := Now()
 	params := []*Node{NewParam(dt, nil, 0), NewParam(dt, nil, 1)}
-	traced, captures := Close(params, []*Node{build(params[0], params[1])}, func(*Node) bool { return true })
-	if len(captures) > 0 {
-		fault.Raise(fault.ErrValue, "a Combine may use its two arguments and numbers, but no other tensor")
+	results := []*Node{build(params[0], params[1])}
+	traced, captures := Close(params, results, insideCombine(start, params, results))
+	for i, capture := range captures {
+		if capture.Count() != 1 {
+			fault.Raise(fault.ErrValue,
+				"a Combine must be elementwise, but this one uses a tensor of sizes %v", capture.Dims)
+		}
+		captures[i] = NewReshape(capture, nil)
+		params = append(params, NewParam(capture.DType, nil, len(params)))
 	}
-	return NewFunc(params, traced.Rebuild(params, func(n *Node, args []*Node) *Node {
+	return Combiner{NewFunc(params, traced.Rebuild(params, func(n *Node, args []*Node) *Node {
 		switch {
-		case n.Count() == 1 && (n.Op == Reshape || n.Op == Broadcast):
-			return args[0]
-		case n.Count() != 1 || n.Op != Const && n.Op.Class() != Elementwise:
+		case !isScalarStep(n):
 			fault.Raise(fault.ErrValue,
 				"a Combine must be elementwise, but this one has a %v of sizes %v", n.Op, n.Dims)
+		case n.Op == Reshape || n.Op == Broadcast:
+			return args[0]
 		}
 		return resized(n, nil, args)
-	}))
+	})), captures}
+}
+
+// isScalarStep reports whether n can be part of a combining function.
+func isScalarStep(n *Node) bool {
+	allowed := n.Op == Const || n.Op == Scalar || n.Op == Reshape || n.Op == Broadcast || n.Op.Class() == Elementwise
+	return allowed && n.Count() == 1
+}
+
+// insideCombine picks the nodes that depend on params, which were made after start, and those made of numbers alone.
+func insideCombine(start Moment, params, results []*Node) func(*Node) bool {
+	dependent, constant := map[*Node]bool{params[0]: true, params[1]: true}, map[*Node]bool{}
+	Walk(results, func(n *Node, _ []*Node) bool {
+		// An earlier Alias of a number may be what a gradient is taken by.
+		return !dependent[n] && (n.Since(start) || isScalarStep(n) && n.Op != Reshape)
+	}, func(n *Node, args []*Node) {
+		dependent[n] = slices.ContainsFunc(args, func(arg *Node) bool { return dependent[arg] })
+		isNumber := n.Op == Const || n.Op == Scalar
+		ofConstants := len(args) > 0 && !slices.ContainsFunc(args, func(arg *Node) bool { return !constant[arg] })
+		constant[n] = isScalarStep(n) && (isNumber || ofConstants)
+	})
+	return func(n *Node) bool { return dependent[n] || constant[n] }
+}
+
+// NewCombine is NewCombiner for a function that captures nothing.
+func NewCombine(dt dtype.DType, build func(old, update *Node) *Node) *Func {
+	c := NewCombiner(dt, build)
+	require(len(c.Captures) == 0, Scatter, "a combining function captures")
+	return c.Func
 }
 
 func resized(n *Node, dims []int, args []*Node) *Node {
 	def := n.Def
-	def.Dims = dims
+	def.Dims, def.Varying = dims, nil
 	return New(def, args...)
 }
 
@@ -59,9 +102,13 @@ func (f *Func) Known() (op Op, ok bool) {
 }
 
 // Combine applies a combining function to each pair of elements of two nodes of one shape.
-func (f *Func) Combine(old, update *Node) *Node {
+func (c Combiner) Combine(old, update *Node) *Node {
 	require(slices.Equal(old.Dims, update.Dims), Param, "arguments differ")
-	return f.Rebuild([]*Node{old, update}, func(n *Node, args []*Node) *Node { return resized(n, old.Dims, args) })[0]
+	args := []*Node{old, update}
+	for _, capture := range c.Captures {
+		args = append(args, NewBroadcast(capture, old.Dims, nil))
+	}
+	return c.Rebuild(args, func(n *Node, args []*Node) *Node { return resized(n, old.Dims, args) })[0]
 }
 
 // Rounds reports whether a combining function does arithmetic on floats narrower than F32.
@@ -76,10 +123,19 @@ func (f *Func) Rounds() bool {
 }
 
 // Widened returns a combining function that Rounds, with F32 in place of its type.
-func (f *Func) Widened() *Func {
-	narrow := f.Params[0].DType
-	return NewCombine(dtype.F32, func(old, update *Node) *Node {
+func (f *Func) Widened() *Func { return Combiner{Func: f}.Widened().Func }
+
+// Widened is [Func.Widened], and widens the captures of the same type.
+func (c Combiner) Widened() Combiner {
+	f, narrow := c.Func, c.Params[0].DType
+	return NewCombiner(dtype.F32, func(old, update *Node) *Node {
 		widened := map[*Node]*Node{f.Params[0]: old, f.Params[1]: update}
+		for i, capture := range c.Captures {
+			if capture.DType == narrow {
+				capture = Widen(capture)
+			}
+			widened[f.Params[2+i]] = capture
+		}
 		for _, n := range f.Nodes {
 			def, args := n.Def, slices.Clone(n.Args())
 			if def.DType == narrow {

@@ -87,7 +87,7 @@ func col2Im(a *attributes) function {
 		count, channels := product(image), s[1]/max(product(w.sizes), 1)
 		targets := tenon.Where(inside, flat, flat.Const(float64(count))).Flatten()
 		updates := columns.Reshape(s[0], channels, targets.Size(0))
-		sums := tenon.Zeros(columns.DType(), s[0], channels, count+1).Scatter(2, targets, updates, tensor.Add)
+		sums := tenon.Zeros(columns.DType(), s[0], channels, count+1).Put(2, targets, updates, tensor.Add)
 		return sums.Slice(2, 0, count).Reshape(slices.Concat([]int{s[0], channels}, image)...)
 	}
 }

@@ -106,7 +106,7 @@ func scatterElements(a *attributes) function {
 		return update(places{
 			func(x tensor) tensor { return x.TakeAlong(over, indices) },
 			func(x, updates tensor, combine tenon.Combine) tensor {
-				return x.Scatter(over, indices, updates, combine)
+				return x.PutAlong(over, indices, updates, combine)
 			},
 		}, x, c.in(2))
 	}

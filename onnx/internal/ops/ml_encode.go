@@ -129,7 +129,7 @@ func (c *call) entries() (keys, values *value) {
 // spread gives a row of width elements, which are zeros but for the values. One at position width is left out.
 func spread(values *value, positions tensor, width int) *value {
 	elements := values.plain().asTensor()
-	row := tenon.Zeros(elements.DType(), width+1).Scatter(0, positions, elements, tenon.Overwrite)
+	row := tenon.Zeros(elements.DType(), width+1).Put(0, positions, elements, tenon.Overwrite)
 	return list{kind: values.kind}.valueOf(row.Slice(0, 0, width).Unsqueeze(0)) // the id of "" is 0
 }
 

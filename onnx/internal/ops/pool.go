@@ -116,6 +116,6 @@ func maxUnpool(a *attributes) function {
 			sizes = perAxis("output_shape", c.ints(2), len(sizes), 0)
 		}
 		zeros := tenon.Full(sizedShape(x.DType(), fixedSizes(sizes)...), 0).Flatten()
-		return zeros.Scatter(0, c.in(1).Flatten(), x.Flatten(), tenon.Overwrite).Reshape(sizes...)
+		return zeros.Put(0, c.in(1).Flatten(), x.Flatten(), tenon.Overwrite).Reshape(sizes...)
 	}
 }

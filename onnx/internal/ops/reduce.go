@@ -119,7 +119,7 @@ func normFrom(sum tensor, root func(tensor) tensor) tensor {
 
 func logSum(x tensor, axes ...axis) tensor { return x.Sum(axes...).Log() }
 
-func argExtreme(find func(x tensor, a axis) tensor) builder {
+func argExtreme(find func(x tensor, axes ...axis) tensor) builder {
 	return func(a *attributes) function {
 		at, keep, lastTie := a.int("axis", 0), a.int("keepdims", 1) != 0, a.flag("select_last_index")
 		return func(c *call) tensor {

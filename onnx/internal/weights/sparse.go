@@ -26,7 +26,7 @@ func (s *Store) dense(t *wire.Sparse, shape tenon.Shape) (tenon.Tensor, error) {
 	case values.Rank() != 1 || indices.Rank() == 0 || indices.Size(0) != values.Size(0):
 		return tenon.Tensor{}, fmt.Errorf("it has the values %v for the indices %v", values.Shape(), indices.Shape())
 	case indices.Rank() == 1:
-		result = zeros.Flatten().Scatter(0, indices, values, tenon.Overwrite).ReshapeTo(shape)
+		result = zeros.Flatten().Put(0, indices, values, tenon.Overwrite).ReshapeTo(shape)
 	case indices.Rank() == 2 && indices.Size(1) == shape.Rank():
 		result = zeros.ScatterND(0, indices, values, tenon.Overwrite)
 	default:
