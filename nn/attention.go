@@ -1,6 +1,10 @@
 package nn
 
-import "github.com/tenon-ml/tenon"
+import (
+	"cmp"
+
+	"github.com/tenon-ml/tenon"
+)
 
 var headAxis, headFeature = tenon.Name("head"), tenon.Name("head.feature")
 
@@ -11,12 +15,18 @@ type Attention struct {
 	Value Linear `safetensors:"v_proj"`
 	Out   Linear `safetensors:"out_proj"`
 	Heads int
+
+	// Dropout is the rate for the attention weights. It applies when the options have an RNG and no rate of their own.
+	Dropout float64 `checkpoint:"omitzero"`
+	// Packed has package safetensors save the layer as torch.nn.MultiheadAttention does, with in_proj_weight.
+	// Loading sets it if the file has those names.
+	Packed bool `checkpoint:"omitzero"`
 }
 
 // NewAttention returns a layer of four [NewLinear] maps from width to width, which heads must divide.
 func NewAttention(rng *tenon.RNG, width tenon.Dim, heads int) Attention {
 	linear := func() Linear { return NewLinear(rng, width, width) }
-	a := Attention{linear(), linear(), linear(), linear(), heads}
+	a := Attention{Query: linear(), Key: linear(), Value: linear(), Out: linear(), Heads: heads}
 	a.Query.Weight = attempt("NewAttention", func() tenon.Tensor {
 		a.requireHeadsDivide(a.Query.Weight.Size(0))
 		return a.Query.Weight
@@ -30,10 +40,19 @@ func NewAttention(rng *tenon.RNG, width tenon.Dim, heads int) Attention {
 // The scores that o's Mask and Bias apply to are {others..., head, query, key}. If x is fully named,
 // so are they: the heads are tenon.Name("head"), and memory's steps need a name of their own.
 func (a Attention) Apply(x, memory tenon.Tensor, query, key tenon.Axis, o tenon.AttentionOptions) tenon.Tensor {
+	return a.Attend(x, memory, memory, query, key, o)
+}
+
+// Attend is [Attention.Apply] with keys and values from two tensors. They differ at most in their features.
+func (a Attention) Attend(x, keys, values tenon.Tensor, query, key tenon.Axis, o tenon.AttentionOptions) tenon.Tensor {
 	return attempt("Attention", func() tenon.Tensor {
 		q, query := a.split(a.Query, x, query)
-		k, keyAt := a.split(a.Key, memory, key)
-		v, _ := a.split(a.Value, memory, key)
+		k, keyAt := a.split(a.Key, keys, key)
+		v, valueAt := a.split(a.Value, values, key)
+		if valueAt != keyAt {
+			refuse(tenon.ErrShape, "the keys %v and values %v must order their axes alike", keys.Shape(), values.Shape())
+		}
+		o.Dropout = cmp.Or(o.Dropout, a.Dropout)
 		if present(o.Bias) {
 			o.Bias = castLike(o.Bias, x)
 		}
@@ -49,10 +68,8 @@ func (a Attention) Apply(x, memory tenon.Tensor, query, key tenon.Axis, o tenon.
 // split projects x to {others..., head, feature}, and says where its steps are then.
 func (a Attention) split(l Linear, x tenon.Tensor, steps tenon.Axis) (tenon.Tensor, tenon.Axis) {
 	in, steps := l.input(x), locate(x, steps)
-	switch {
-	case steps == in:
-		refuse(tenon.ErrShape, "axis %v of %v cannot be both the steps and the features", steps, x.Shape())
-	case steps > in:
+	requireApart(x, steps, in)
+	if steps > in {
 		steps--
 	}
 	head, feature := tenon.Unnamed, tenon.Unnamed

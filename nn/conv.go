@@ -27,7 +27,11 @@ func NewConv(rng *tenon.RNG, in, out tenon.Dim, window []int, o tenon.ConvOption
 func (c Conv) Apply(x tenon.Tensor) tenon.Tensor {
 	return attempt("Conv", func() tenon.Tensor {
 		o := withInputAxes(c.Options, x, c.Weight, 1)
-		return affine(x.Conv(castLike(c.Weight, x), o), tenon.Tensor{}, c.Bias, locate(x, o.Input[0]))
+		y, channel := x.Conv(castLike(c.Weight, x), o), o.Input[0]
+		if len(o.Output) > 0 {
+			channel = locate(y, o.Output[0])
+		}
+		return affine(y, tenon.Tensor{}, c.Bias, channel)
 	})
 }
 
@@ -50,8 +54,8 @@ func NewConvTranspose(rng *tenon.RNG, in, out tenon.Dim, window []int, o tenon.C
 func (c ConvTranspose) Apply(x tenon.Tensor) tenon.Tensor {
 	return attempt("ConvTranspose", func() tenon.Tensor {
 		o := withInputAxes(c.Options, x, c.Weight, 0)
-		if len(o.InputDilation) > 0 || o.BatchGroups > 1 {
-			refuse(tenon.ErrValue, "InputDilation and BatchGroups do not apply")
+		if len(o.InputDilation) > 0 || o.BatchGroups > 1 || len(o.Output) > 0 {
+			refuse(tenon.ErrValue, "InputDilation, BatchGroups and Output do not apply")
 		}
 		channel := o.Input[0]
 		if x.Size(channel) != c.Weight.Size(0) {

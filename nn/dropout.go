@@ -11,9 +11,7 @@ type Dropout struct {
 func (d Dropout) Apply(x tenon.Tensor, rng *tenon.RNG) tenon.Tensor {
 	return attempt("Dropout", func() tenon.Tensor {
 		requireFloat(x)
-		if !(d.Rate >= 0 && d.Rate <= 1) {
-			refuse(tenon.ErrValue, "the rate must be from 0 to 1, not %v", d.Rate)
-		}
+		requireRate(d.Rate)
 		if rng == nil || d.Rate == 0 {
 			return x
 		}
@@ -24,4 +22,10 @@ func (d Dropout) Apply(x tenon.Tensor, rng *tenon.RNG) tenon.Tensor {
 		}
 		return tenon.Where(kept, x, x.Const(0))
 	})
+}
+
+func requireRate(rate float64) {
+	if !(rate >= 0 && rate <= 1) {
+		refuse(tenon.ErrValue, "the rate must be from 0 to 1, not %v", rate)
+	}
 }

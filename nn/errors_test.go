@@ -32,6 +32,9 @@ func TestMistakesAreErrorsAtTheCallersLine(t *testing.T) {
 		"from 0 to 1, not 2":                        {nn.Dropout{Rate: 2}.Apply(x, nil), tenon.ErrValue},
 		"the target is {3,f32}, but must be {3,1":   {nn.MSE(tenon.Zeros(tenon.F32, 3, 1), tenon.Zeros(tenon.F32, 3), nn.Mean), tenon.ErrShape},
 		"the target is {batch=2,i64}":               {nn.CrossEntropy(x, tenon.Zeros(tenon.I64, 2).Named(Batch), D, nn.CrossEntropyOptions{}), tenon.ErrShape},
+		"4 channels into 3 groups":                  {nn.NewGroupNorm(D.Of(4), 3).Apply(x), tenon.ErrShape},
+		"layers, not -1":                            {first(nn.NewStackedGRU(rng, D.Of(4), D.Of(4), nn.StackOptions{Layers: -1}).Apply(x, Seq, nil, nn.RecurrentOptions{})), tenon.ErrValue},
+		"needs 2 states":                            {first(nn.NewStackedGRU(rng, D.Of(4), D.Of(4), nn.StackOptions{Layers: 2}).Apply(x, Seq, tensors{x}, nn.RecurrentOptions{})), tenon.ErrValue},
 		"7 is no Reduction":                         {nn.L1(x, x, 7), tenon.ErrValue},
 	} {
 		err := c.result.Err()
@@ -55,6 +58,9 @@ func TestOddTensorsNeverPanic(t *testing.T) {
 				first(nn.BatchNorm{Weight: w, Mean: w, Variance: w}.Train(x)), nn.Dropout{Rate: 0.5}.Apply(x, &tenon.RNG{State: w}),
 				nn.Attention{Query: linear, Key: linear, Value: linear, Out: linear, Heads: 2}.Apply(x, x, 0, 0, tenon.AttentionOptions{}),
 				first(nn.GRU{Input: linear, Hidden: linear}.Apply(x, 0, tenon.Tensor{})),
+				first(nn.StackedLSTM{Forward: []nn.LSTM{{Input: linear, Hidden: linear, Projection: w}}}.Apply(x, 0, nil, nn.RecurrentOptions{Lengths: w})),
+				first(nn.NewStackedGRU(new(tenon.NewRNG(1)), sized(4), sized(1), nn.StackOptions{}).Apply(x, 0, nil, nn.RecurrentOptions{Lengths: w})),
+				nn.GroupNorm{Weight: w, Groups: 2}.Apply(x),
 				nn.KL(x, w, nn.Sum), nn.CrossEntropy(x, w, -1, nn.CrossEntropyOptions{}), nn.XavierUniform(new(tenon.NewRNG(1)), w.Shape()),
 			}
 			for i, result := range results {

@@ -1,6 +1,10 @@
 package nn
 
-import "github.com/tenon-ml/tenon"
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon"
+)
 
 const usualEps = 1e-5
 
@@ -45,6 +49,56 @@ func normalized(op string, norm normalization, x tenon.Tensor, n LayerNorm) teno
 		axis := meeting(x, n.Weight, 0, -1)
 		return affine(norm(widened(x), axis, n.Eps), n.Weight, n.Bias, axis).Cast(x.DType())
 	})
+}
+
+// GroupNorm cuts the channels into groups, normalises each group of each example over all the other axes,
+// and then scales and shifts each channel. By position the channels are axis 1.
+type GroupNorm struct {
+	Weight tenon.Tensor `safetensors:"weight"`        // {channels}
+	Bias   tenon.Tensor `safetensors:"bias,optional"` // {channels}, or absent
+	Groups int
+	Batch  tenon.Axis // the axis of the examples: by default the first
+	Eps    float64    // added to the variance
+}
+
+// NewGroupNorm returns a layer with a weight of 1, a bias of 0 and an Eps of 1e-5. groups must divide the channels.
+func NewGroupNorm(channels tenon.Dim, groups int) GroupNorm {
+	n := GroupNorm{Bias: tenon.Full(shapeOf(channels), 0), Groups: groups, Eps: usualEps}
+	n.Weight = attempt("NewGroupNorm", func() tenon.Tensor {
+		n.groupSize(shapeOf(channels).Size(0))
+		return tenon.Full(shapeOf(channels), 1)
+	})
+	return n
+}
+
+// Apply normalises x.
+func (n GroupNorm) Apply(x tenon.Tensor) tenon.Tensor {
+	return attempt("GroupNorm", func() tenon.Tensor {
+		requireRank("weight", n.Weight, 1)
+		channel, batch := meeting(x, n.Weight, 0, 1), locate(x, n.Batch)
+		if channel == batch {
+			refuse(tenon.ErrShape, "axis %v of %v cannot be both the batch and the channels", batch, x.Shape())
+		}
+		if batch > channel {
+			batch++
+		}
+		size := n.groupSize(x.Size(channel))
+		grouped := widened(x).SplitAxis(channel, tenon.Unnamed.Of(n.Groups), tenon.Unnamed.Of(size))
+		require(grouped)
+		within := slices.DeleteFunc(otherAxes(grouped, channel), func(a tenon.Axis) bool { return a == batch })
+		within = append(within, tenon.Keep)
+		centred := grouped.Sub(grouped.Mean(within...))
+		scale := centred.Mul(centred).Mean(within...).AddScalar(n.Eps).Rsqrt()
+		y := centred.Mul(scale).Merge(x.SymbolicShape().Name(channel), channel, channel+1)
+		return affine(y, n.Weight, n.Bias, channel).Cast(x.DType())
+	})
+}
+
+func (n GroupNorm) groupSize(channels int) int {
+	if n.Groups < 1 || channels%n.Groups != 0 {
+		refuse(tenon.ErrShape, "cannot cut %d channels into %d groups", channels, n.Groups)
+	}
+	return channels / n.Groups
 }
 
 // BatchNorm normalises each channel over all the other axes. By position the channels are axis 1.

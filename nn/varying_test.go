@@ -46,6 +46,7 @@ func TestLayersAndLossesLeaveSizesFree(t *testing.T) {
 	table, window := nn.NewEmbedding(&rng, width, width), []int{3}
 	conv := nn.NewConv(&rng, width, width, window, tenon.ConvOptions{Padding: []int{1}})
 	spread := nn.NewConvTranspose(&rng, width, width, window, tenon.ConvOptions{Stride: []int{2}})
+	stacked := nn.NewStackedLSTM(&rng, width, width, nn.StackOptions{Layers: 2, Bidirectional: true, Dropout: 0.2})
 	type tensor = tenon.Tensor
 	for name, f := range map[string]func(x tensor) tensor{
 		"Linear":        linear.Apply,
@@ -67,6 +68,15 @@ func TestLayersAndLossesLeaveSizesFree(t *testing.T) {
 			}, tenon.Ones(tenon.F32, 70, 8))
 			return g
 		},
+		"GroupNorm": func(x tensor) tensor { return nn.NewGroupNorm(width, 2).Apply(x.MoveLast(1)) },
+		"StackedLSTM": func(x tensor) tensor {
+			o := nn.RecurrentOptions{Lengths: x.Index(2, 0).ArgMax(1), RNG: new(tenon.NewRNG(4))}
+			return first(stacked.Apply(x, 1, nil, o))
+		},
+		"AttentionDropout": func(x tensor) tensor {
+			return attention.Apply(x, x, 1, 1, tenon.AttentionOptions{Causal: true, Dropout: 0.3, RNG: new(tenon.NewRNG(4))})
+		},
+		"Philox": func(x tensor) tensor { return nn.Dropout{Rate: 0.3}.Apply(x, new(tenon.NewRNG128(tenon.Philox, 1, 2))) },
 		"BatchNorm": func(x tensor) tensor {
 			y, trained := nn.NewBatchNorm(width).Train(x.MoveLast(1))
 			return trained.Apply(y)

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/base/atomicfile"
+	"github.com/tenon-ml/tenon/internal/statedict"
 )
 
 // SaveOptions adjust [Save]. The zero value is ready to use.
@@ -38,7 +38,7 @@ func save(ctx context.Context, path string, tree any, metadata map[string]string
 		return err
 	}
 	var leaves savedLeaves
-	if err := leaves.collect(reflect.ValueOf(tree), place{}); err != nil {
+	if err := statedict.Each(tree, leaves.add); err != nil {
 		return err
 	}
 	// With the widest elements first, every tensor is aligned and none needs padding.
@@ -80,40 +80,15 @@ func (leaf savedLeaf) write(ctx context.Context, w io.Writer) error {
 
 type savedLeaves []savedLeaf
 
-func (s *savedLeaves) collect(v reflect.Value, p place) error {
-	if !v.IsValid() || !holdsTensors(v.Type(), nil) {
-		return nil
-	}
-	switch v.Kind() {
-	case reflect.Struct:
-		if t, ok := v.Interface().(tenon.Tensor); ok {
-			return s.add(t, p)
-		}
-		return p.eachField(v, s.collect)
-	case reflect.Pointer, reflect.Interface:
-		return s.collect(v.Elem(), p)
-	}
-	for key, element := range v.Seq2() {
-		if err := s.collect(element, p.child(fmt.Sprint(key))); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *savedLeaves) add(t tenon.Tensor, p place) error {
-	if t == (tenon.Tensor{}) {
-		return nil
-	}
-	t = p.storedForm(t)
+func (s *savedLeaves) add(name string, t tenon.Tensor) error {
 	if t.Err() != nil {
-		return fmt.Errorf("tensor %q: %w", p.name, t.Err())
+		return fmt.Errorf("tensor %q: %w", name, t.Err())
 	}
 	dtype := storedName(t.DType())
 	if dtype == "" {
-		return fmt.Errorf("tensor %q: the format has no type %v: %w", p.name, t.DType(), errors.ErrUnsupported)
+		return fmt.Errorf("tensor %q: the format has no type %v: %w", name, t.DType(), errors.ErrUnsupported)
 	}
-	*s = append(*s, savedLeaf{p.name, dtype, t})
+	*s = append(*s, savedLeaf{name, dtype, t})
 	return nil
 }
 

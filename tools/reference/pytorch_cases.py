@@ -34,8 +34,18 @@ def tensors() -> dict[str, torch.Tensor]:
     }
 
 
+def save_layers(path: Path) -> None:
+    torch.manual_seed(0)
+    memory, attention = torch.nn.LSTM(3, 2, 2, bidirectional=True), torch.nn.MultiheadAttention(4, 2)
+    state = torch.nn.ModuleDict({"memory": memory, "attention": attention}).state_dict()
+    x = torch.randn(5, 3)
+    h, _ = memory(x)
+    torch.save({"state_dict": state, "input": x, "output": attention(h, h, h)[0].detach()}, path)
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
+    save_layers(folder / "layers.bin")
     torch.manual_seed(0)
     state = torch.nn.Sequential(torch.nn.Linear(2, 2)).state_dict()
     state.update(tensors())

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn, optim
 from torch.nn import functional
+from torch.nn.utils import rnn
 from torch.optim import lr_scheduler
 
 Tensors = dict[str, Tensor]
@@ -23,28 +24,13 @@ def decayed(params: list[Tensor], decay: float) -> dict[str, Any]:
     return {"params": params, "weight_decay": decay}
 
 
-def in_go(tensors: Tensors) -> Tensors:
-    """Name a module's tensors as the Go structs' tags do."""
-    renamed: Tensors = {}
-    for name, tensor in tensors.items():
-        start, packed, kind = name.partition("in_proj_")
-        if packed:
-            renamed |= {f"{start}{role}_proj.{kind}": part for role, part in zip("qkv", tensor.chunk(3), strict=True)}
-        elif name.endswith("h_l0"):
-            kind, source, _ = name.split("_")
-            renamed[f"{'Input' if source == 'ih' else 'Hidden'}.{kind}"] = tensor
-        else:
-            renamed[name] = tensor
-    return renamed
-
-
 def layer_case(name: str, layer: nn.Module, inputs: Sequence[Tensor], apply: Callable[..., Any]) -> Tensors:
     """The gradients are those of the sum of each output's elements times cos(0), cos(1), ..."""
     for tensor in layer.state_dict().values():
         if tensor.is_floating_point():
             tensor.add_(0.2 * torch.rand_like(tensor))
     inputs = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
-    case = under(f"{name}.at.Layer", in_go(layer.state_dict()).items()) | under(f"{name}.at.In", enumerate(inputs))
+    case = under(f"{name}.at.Layer", layer.state_dict().items()) | under(f"{name}.at.In", enumerate(inputs))
     outputs = apply(layer, *inputs)
     outputs = [outputs] if isinstance(outputs, Tensor) else outputs
     torch.stack([(y.flatten() * torch.arange(y.numel()).cos()).sum() for y in outputs]).sum().backward()
@@ -53,7 +39,7 @@ def layer_case(name: str, layer: nn.Module, inputs: Sequence[Tensor], apply: Cal
     return (
         case
         | under(f"{name}.out", enumerate(outputs))
-        | under(f"{name}.grad.Layer", in_go(grads).items())
+        | under(f"{name}.grad.Layer", grads.items())
         | under(f"{name}.grad.In", [(i, x.grad) for i, x in enumerate(inputs) if x.grad is not None])
     )
 
@@ -66,6 +52,42 @@ def lstm(layer: nn.Module, x: Tensor, *state: Tensor) -> list[Tensor]:
 def gru(layer: nn.Module, x: Tensor, state: Tensor) -> list[Tensor]:
     y, last = layer(x, state[None])
     return [y, last[0]]
+
+
+def stacked_lstm(layer: nn.Module, x: Tensor, *state: Tensor) -> list[Tensor]:
+    y, (hidden, cell) = layer(x, state or None)
+    return [y, hidden, cell]
+
+
+def padded(layer: nn.Module, x: Tensor, lengths: Tensor, *state: Tensor) -> list[Tensor]:
+    """Run a batch, whose entries come first, as packed sequences."""
+    packed = rnn.pack_padded_sequence(x, lengths, batch_first=True, enforce_sorted=False)
+    y, last = layer(packed, state if len(state) == 2 else next(iter(state), None))
+    y, _ = rnn.pad_packed_sequence(y, batch_first=True, total_length=x.shape[1])
+    return [y, last] if isinstance(last, Tensor) else [y, *last]
+
+
+def variants() -> Tensors:
+    random, call, lengths = torch.randn, nn.Module.__call__, torch.tensor([2, 5, 1])
+    cases: dict[str, tuple[nn.Module, Sequence[Tensor], Callable[..., Any]]] = {
+        "groupnorm": (nn.GroupNorm(2, 6), [5 + random(2, 6, 3, 2)], call),
+        "deep_lstm": (nn.LSTM(3, 4, 3, bias=False), [random(5, 2, 3)], stacked_lstm),
+        "projected_lstm": (
+            nn.LSTM(3, 4, 2, bidirectional=True, proj_size=2),
+            [random(3, 6, 3), lengths, random(4, 3, 2), random(4, 3, 4)],
+            padded,
+        ),
+        "padded_gru": (nn.GRU(3, 2, 2, bidirectional=True), [random(3, 5, 3), lengths, random(4, 3, 2)], padded),
+        "cell": (nn.GRUCell(3, 2), [random(2, 3)], call),
+        "unbiased": (nn.MultiheadAttention(4, 2, bias=False), [random(3, 2, 4)], lambda m, x: m(x, x, x)[0]),
+        "unequal": (
+            nn.MultiheadAttention(4, 2, kdim=3, vdim=5),
+            [random(3, 2, 4), random(4, 2, 3), random(4, 2, 5)],
+            lambda m, *inputs: m(*inputs)[0],
+        ),
+        "extra_key": (nn.MultiheadAttention(2, 1, add_bias_kv=True), [random(1, 2)], lambda m, x: m(x, x, x)[0]),
+    }
+    return {key: value for name, case in cases.items() for key, value in layer_case(name, *case).items()}
 
 
 def layers() -> Tensors:
@@ -163,7 +185,7 @@ class CNN(nn.Module):
 
 
 def training_run(name: str, model: nn.Module, inputs: Tensor, labels: Tensor) -> Tensors:
-    run = under(f"{name}.Model", in_go(model.state_dict()).items())
+    run = under(f"{name}.Model", model.state_dict().items())
     adam, history = optim.AdamW(model.parameters(), 3e-3, weight_decay=0.1), []
     for x, y in zip(inputs, labels, strict=True):
         adam.zero_grad()
@@ -239,7 +261,7 @@ if __name__ == "__main__":
     parser.add_argument("root", type=Path)
     root = parser.parse_args().root
     torch.set_num_threads(1)
-    for package, writers in {"nn": [layers, losses, training], "optim": [updates, schedules]}.items():
+    for package, writers in {"nn": [layers, variants, losses, training], "optim": [updates, schedules]}.items():
         (root / package / "testdata").mkdir(parents=True, exist_ok=True)
         for write in writers:
             torch.manual_seed(0)

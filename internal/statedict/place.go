@@ -1,4 +1,4 @@
-package safetensors
+package statedict
 
 import (
 	"fmt"
