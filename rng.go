@@ -37,12 +37,15 @@ const (
 
 // NewRNG128 returns a generator with a key of 128 bits. Those that follow from it have its algorithm.
 func NewRNG128(algorithm RNGAlgorithm, high, low uint64) RNG {
-	words := func(a, b uint64) []uint32 { return []uint32{uint32(a >> 32), uint32(a), uint32(b >> 32), uint32(b)} }
+	// Made of numbers and not of data, the state goes to whichever device needs it.
+	words := func(a, b uint64) Tensor {
+		return Stack(0, Scalar(uint32(a>>32)), Scalar(uint32(a)), Scalar(uint32(b>>32)), Scalar(uint32(b)))
+	}
 	switch algorithm {
 	case Threefry:
-		return RNG{FromSlice(words(high, low), random.ThreefrySizes...)}
+		return RNG{words(high, low)}
 	case Philox:
-		return RNG{FromSlice(words(low, high), random.PhiloxSizes...)}
+		return RNG{words(low, high).Reshape(random.PhiloxSizes...)}
 	}
 	return RNG{failed(newError("NewRNG128", fault.New(ErrValue, "%d is no RNGAlgorithm", algorithm)))}
 }

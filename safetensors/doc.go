@@ -24,6 +24,9 @@
 // two in the tensor. An item such as in=d says what an axis is called throughout that field,
 // so one type can serve in several places.
 //
+// The recurrent layers of package nn, and an Attention that is Packed, have the names of PyTorch's
+// LSTM, GRU and MultiheadAttention instead.
+//
 // # Limits
 //
 // A header takes at most 100 MB, and has at most 524,288 tensors of at most 64 axes, among

@@ -108,3 +108,30 @@ func TestFineTuning(t *testing.T) {
 		t.Error("training changed nothing")
 	}
 }
+
+func inBatches(ctx context.Context, examples tenon.Tensor, use func(tenon.Tensor)) error {
+	batcher := nn.Batcher{Size: 64, Seed: 1}
+	for batcher.Epoch < 3 {
+		for batch, err := range nn.Batches(ctx, &batcher, examples, Batch) {
+			if err != nil {
+				return err
+			}
+			use(batch)
+		}
+	}
+	return nil
+}
+
+func TestBatches(t *testing.T) {
+	total := tenon.Zeros(tenon.F32)
+	check(inBatches(t.Context(), tenon.Ones(tenon.F32, 100).Named(Batch), func(x tenon.Tensor) { total = total.Add(x.Sum()) }))
+	tenontest.Equal(t, total, tenon.Scalar[float32](300))
+}
+
+func TestRecurrentLayers(t *testing.T) {
+	rng, x := tenon.NewRNG(1), tenon.Ones(tenon.F32, 2, 3, 32).Named(Batch, Seq, D)
+	lengths := tenon.FromSlice([]int{3, 2}).Named(Batch)
+	lstm := nn.NewStackedLSTM(&rng, D.Of(32), Hidden.Of(64), nn.StackOptions{Layers: 2, Bidirectional: true, Dropout: 0.1})
+	y, last := lstm.Apply(x, Seq, nil, nn.RecurrentOptions{Lengths: lengths, RNG: &rng})
+	tenontest.Equal(t, y.Index(Seq, 0).Slice(Hidden, 64, 128), last[3].Hidden)
+}
