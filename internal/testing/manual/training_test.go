@@ -128,6 +128,8 @@ func TestBatches(t *testing.T) {
 	tenontest.Equal(t, total, tenon.Scalar[float32](300))
 }
 
+var Seq = tenon.Name("seq")
+
 func TestRecurrentLayers(t *testing.T) {
 	rng, x := tenon.NewRNG(1), tenon.Ones(tenon.F32, 2, 3, 32).Named(Batch, Seq, D)
 	lengths := tenon.FromSlice([]int{3, 2}).Named(Batch)
