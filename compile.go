@@ -91,6 +91,7 @@ type arguments[In any] struct {
 	leaves []Tensor
 	nodes  []*ir.Node
 	key    []byte
+	check  *finiteChecker // if CheckFinite is on
 
 	treeKeyLength int // the part of key before that of the leaves
 }
@@ -119,17 +120,21 @@ func (f *Func[In, Out]) run(ctx context.Context, c *call[In, Out]) error {
 		return err
 	}
 	c.results, err = traced.program.Call(ctx, c.nodes, c.results, f.options)
-	if err != nil && traced.bounded != nil && ctx.Err() == nil && !slices.ContainsFunc(c.nodes, hasEnded) {
+	if err != nil && traced.bounded != nil && mayRetry(ctx, err, c.nodes) {
 		// An exact trace names the real sizes in its error, and may need less memory.
+		again := ctx
+		if !errors.Is(err, ErrMemory) {
+			again = muted(ctx)
+		}
 		if traced, err = f.traceOnce(ctx, &c.arguments); err == nil {
-			c.results, err = traced.program.Call(ctx, c.nodes, emptied(c.results), f.options)
+			c.results, err = traced.program.Call(again, c.nodes, emptied(c.results), f.options)
 		}
 	}
 	if err != nil {
 		return err
 	}
 	c.leaves = emptied(c.leaves)
-	for i, node := range c.results {
+	for i, node := range c.results[:len(traced.shapes)] {
 		node.Source = traced.sources[i]
 		node = ir.Replay(node, traced.views[i], node.Source)
 		c.leaves = append(c.leaves, Tensor{node, traced.shapes[i].withDims(node.Dims)})
@@ -137,6 +142,11 @@ func (f *Func[In, Out]) run(ctx context.Context, c *call[In, Out]) error {
 	c.out = traced.out
 	tensorTrees.Replace(&c.out, c.leaves)
 	return nil
+}
+
+func mayRetry(ctx context.Context, err error, args []*ir.Node) bool {
+	f, isFault := errors.AsType[*fault.Fault](err)
+	return (!isFault || !f.Final) && ctx.Err() == nil && !slices.ContainsFunc(args, hasEnded)
 }
 
 func hasEnded(n *ir.Node) bool { return n.Cell().Ended() != nil }
@@ -173,7 +183,13 @@ func (f *Func[In, Out]) traceFor(ctx context.Context, in *arguments[In]) (*trace
 		return nil, err
 	}
 	in.key = engine.AppendSettings(in.key)
+	if in.check = finiteCheck.Load(); in.check != nil {
+		in.key = append(in.key, " checked"...)
+	}
 	traced, ok := f.traces.Get(in.key)
+	if !ok && in.check != nil {
+		return f.traceOnce(ctx, in) // padding may hold anything
+	}
 	if !ok {
 		if shared, err := f.sharedTrace(ctx, in); shared != nil || err != nil {
 			return shared, err

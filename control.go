@@ -14,14 +14,20 @@ func Cond[T any](pred Tensor, ifTrue, ifFalse func() T) (result T) {
 	var want *traceTree[T]
 	traceControl("Cond", func(source *fault.Source) {
 		requireFunction(ifTrue != nil && ifFalse != nil)
+		var second []*ir.Node
 		nodes := ir.NewCond(predicate(pred), func() []*ir.Node {
-			result = ifTrue()
+			var other T
+			ofFirst := whileTracing(func() { result = ifTrue() })
 			want = takeApart(result)
-			return want.nodes()
-		}, func() []*ir.Node {
-			return want.match(ifFalse(), "the first branch", "the second")
-		})
-		result = want.with(nodes, source)
+			ofSecond := whileTracing(func() { other = ifFalse() })
+			second = want.match(other, "the first branch", "the second")
+			if len(ofFirst)+len(ofSecond) == 0 {
+				return want.nodes()
+			}
+			second = append(second, ofSecond.token(source))
+			return append(want.nodes(), ofFirst.token(source))
+		}, func() []*ir.Node { return second })
+		result = want.with(withoutToken(nodes, len(want.leaves), source), source)
 	}, func(err *Error) { result = spoilt(result, err) })
 	return result
 }
@@ -34,16 +40,25 @@ func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 	traceControl("While", func(source *fault.Source) {
 		requireFunction(test != nil && step != nil)
 		state := takeApart(initial)
+		var ofTest effects
 		nodes := ir.NewWhile(state.nodes(), func(params []*ir.Node) *ir.Node {
 			return traceRepeated(params, func() []*ir.Node {
-				return []*ir.Node{predicate(test(state.with(params, source)))}
+				var goesOn Tensor
+				ofTest = whileTracing(func() { goesOn = test(state.with(params, source)) })
+				return []*ir.Node{ofTest.before(predicate(goesOn), source)}
 			})[0]
 		}, func(params []*ir.Node) []*ir.Node {
 			return traceRepeated(params, func() []*ir.Node {
-				return state.match(step(state.with(params, source)), "the initial state", "the next")
+				var next S
+				ofStep := whileTracing(func() { next = step(state.with(params, source)) })
+				nodes := state.match(next, "the initial state", "the next")
+				if len(ofTest)+len(ofStep) == 0 {
+					return nodes
+				}
+				return append(nodes, ofStep.token(source))
 			})
 		})
-		last = state.with(nodes, source)
+		last = state.with(withoutToken(nodes, len(state.leaves), source), source)
 	}, func(err *Error) { last = spoilt(initial, err) })
 	return last
 }
@@ -63,14 +78,15 @@ func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axi
 		var outputs *traceTree[Y]
 		body := func(params, x []*ir.Node) (_, _ []*ir.Node) {
 			results := traceRepeated(slices.Concat(params, x), func() []*ir.Node {
-				last, ys = step(carry.with(params, source), inputs.with(x, source))
+				ofStep := whileTracing(func() { last, ys = step(carry.with(params, source), inputs.with(x, source)) })
 				next := carry.match(last, "the initial carry", "the next")
 				outputs = takeApart(ys)
-				return append(next, outputs.nodes()...)
+				return ofStep.after(append(next, outputs.nodes()...), source)
 			})
 			return results[:len(params)], results[len(params):]
 		}
 		lastNodes, stacked := ir.NewScan(along.size, false, carry.nodes(), sliced, body)
+		stacked = withoutToken(stacked, len(outputs.leaves), source)
 		for i, y := range outputs.leaves {
 			outputs.leaves[i] = newTensor(stacked[i], y.shape.spliced(0, 0, along))
 		}
@@ -104,7 +120,7 @@ func (t *traceTree[T]) sliceAlong(over Axis) (along Dim, sliced []*ir.Node) {
 // traceControl is the frame of an operation that traces the caller's functions.
 func traceControl(op string, build func(source *fault.Source), fail func(err *Error)) {
 	source := here(op)
-	if err := attempt(op, func() { whileTracing(func() { build(source) }) }); err != nil {
+	if err := attempt(op, func() { whileTracing(func() { build(source) }).happen(op) }); err != nil {
 		fail(err)
 	}
 }

@@ -1,6 +1,8 @@
 package tenon
 
 import (
+	"cmp"
+
 	"github.com/tenon-ml/tenon/internal/graph/autodiff"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -10,7 +12,7 @@ import (
 // f is traced at each call, so it cannot read the values of its argument.
 func Checkpoint[In, Out any](f func(In) Out) func(In) Out {
 	return wrapped("Checkpoint", f, func(c *tracedCall[In, Out]) []*ir.Node {
-		return autodiff.NewCheckpoint(c.start, c.params, c.args, nodesOf(c.results))
+		return autodiff.NewCheckpoint(c.start, c.params, c.args, c.outputs)
 	})
 }
 
@@ -25,10 +27,14 @@ func CustomGradient[In, Out any](f func(In) Out, backward func(in In, out, cotan
 		requireFunction(backward != nil)
 		pull := func(results, cotangents []*ir.Node) []*ir.Node {
 			var pulled In
-			whileTracing(func() { pulled = backward(c.in, c.outWith(results), c.outWith(cotangents)) })
-			return derivativesIn("gradient", pulled, c.in)
+			ofBackward := whileTracing(func() { pulled = backward(c.in, c.outWith(results), c.outWith(cotangents)) })
+			nodes := derivativesIn("gradient", pulled, c.in)
+			for i := 0; i < len(nodes) && len(ofBackward) > 0; i++ {
+				nodes[i] = ofBackward.before(cmp.Or(nodes[i], ir.Like(c.params[i], 0)), here(c.op))
+			}
+			return nodes
 		}
-		return autodiff.NewCustom(c.start, c.params, c.args, nodesOf(c.results), pull)
+		return autodiff.NewCustom(c.start, c.params, c.args, c.outputs, pull)
 	})
 }
 
@@ -39,11 +45,12 @@ type tracedCall[In, Out any] struct {
 	in           In
 	out          Out
 	results      []Tensor
+	outputs      []*ir.Node // those of results, and perhaps a token
 	params, args []*ir.Node // the placeholders, and what they stand for
 }
 
 func (c *tracedCall[In, Out]) outWith(nodes []*ir.Node) Out {
-	leaves, source := make([]Tensor, len(nodes)), here(c.op)
+	leaves, source := make([]Tensor, len(c.results)), here(c.op)
 	for i, t := range c.results {
 		leaves[i] = t.with(nodes[i]).stamped(source)
 	}
@@ -59,9 +66,10 @@ func wrapped[In, Out any](op string, f func(In) Out, wrap func(*tracedCall[In, O
 			leaves := usableLeaves(in)
 			params, placeholders := placeholdersFor(op, leaves)
 			c.in, c.params, c.args = withLeaves(in, placeholders), params, nodesOf(leaves)
-			whileTracing(func() { c.out = f(c.in) })
+			ofCall, source := whileTracing(func() { c.out = f(c.in) }), here(op)
 			c.results = usableLeaves(c.out)
-			c.out = c.outWith(wrap(&c))
+			c.outputs = ofCall.after(nodesOf(c.results), source)
+			c.out = c.outWith(withoutToken(wrap(&c), len(c.results), source))
 		})
 		if err != nil {
 			return spoilt(c.out, err)

@@ -25,6 +25,9 @@ func Eval(ctx context.Context, trees ...any) error {
 	if err != nil {
 		return err
 	}
+	if err := evalChecked(ctx, engine.Options{}, nodes...); err != nil {
+		return publicError("Eval", err)
+	}
 	return publicError("Eval", engine.Eval(ctx, nodes, engine.Options{}))
 }
 
@@ -73,6 +76,11 @@ func (t Tensor) readUnder(ctx context.Context, op string, dt DType, use func(dat
 		return err
 	}
 	t.node = bounded.Fixed(t.node)
+	if op != "String" { // which must be able to show a NaN
+		if err := evalChecked(ctx, engine.Options{}, storedNode(t.node)); err != nil {
+			return publicError(op, err)
+		}
+	}
 	if t.node.Place().Remote() {
 		t = t.movedTo(device.Host).stamped(here(op))
 		defer storedNode(t.node).Cell().End(&fault.Source{})

@@ -77,7 +77,7 @@ func (f *Func[In, Out]) Explain(ctx context.Context, in In) (Explanation, error)
 		return Explanation{}, publicError("Explain", err)
 	}
 	e := explanationOf(traced.program.Summary(), func(ctx context.Context) (engine.Summary, error) {
-		return traced.program.Measure(ctx, args.nodes, f.options)
+		return traced.program.Measure(muted(ctx), args.nodes, f.options)
 	})
 	e.Guards = slices.Clone(traced.guards)
 	return e, nil

@@ -14,7 +14,7 @@ func Shapes[In, Out any](f func(In) Out, in In) (out Out, err error) {
 	if err != nil {
 		return out, publicError("Shapes", err)
 	}
-	traced, results, err := runTraced(f, withoutValues(in, leaves))
+	traced, results, _, err := runTraced(f, withoutValues(in, leaves))
 	if err != nil {
 		return out, publicError("Shapes", err)
 	}

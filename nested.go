@@ -9,14 +9,21 @@ import (
 // inline runs f as a part of the function that is being traced or differentiated.
 func (f *Func[In, Out]) inline(in In) (Out, error) {
 	start := ir.Now()
-	out, results, err := runTraced(f.f, in)
-	if err != nil || f.options.Precision == 0 {
+	out, results, own, err := runTraced(f.f, in)
+	if err != nil {
 		return out, err
 	}
-	for i, n := range ir.WithPrecision(start, nodesOf(results), f.options.Precision) {
-		results[i].node = n
+	if f.options.Precision != 0 {
+		nodes := ir.WithPrecision(start, append(nodesOf(results), own.nodes()...), f.options.Precision)
+		for i := range results {
+			results[i].node = nodes[i]
+		}
+		for i := range own {
+			own[i].node = nodes[len(results)+i]
+		}
+		out = withLeaves(out, results)
 	}
-	return withLeaves(out, results), nil
+	return out, attempt("Call", func() { own.happen("Call") }).orNil()
 }
 
 // capturesVariable reports whether f now uses a tensor of an enclosing trace or gradient.
@@ -24,9 +31,9 @@ func (f *Func[In, Out]) inline(in In) (Out, error) {
 func (f *Func[In, Out]) capturesVariable(in *arguments[In]) bool {
 	params, placeholders := placeholdersFor("Call", in.leaves)
 	passBlocks(params, placeholders, in.leaves)
-	_, results, err := runTraced(f.f, withLeaves(in.tree, placeholders))
-	if err != nil {
-		return true // so that running it again reports the error
+	_, results, own, err := runTraced(f.f, withLeaves(in.tree, placeholders))
+	if err != nil || len(own) > 0 {
+		return true // so that running it again reports the error, or leaves its prints to the outer function
 	}
 	captures := false
 	ir.Walk(nodesOf(results), func(n *ir.Node, _ []*ir.Node) bool {

@@ -117,7 +117,7 @@ func invoke(run func(*Invocation) error, call ir.Invocation) error {
 		if ended := call.Context.Err(); ended != nil {
 			return ended
 		}
-		return &fault.Fault{Kind: err, Message: err.Error()}
+		return &fault.Fault{Kind: err, Message: err.Error(), Final: true}
 	}
 	if len(c.Results) != len(call.Results) {
 		return fault.New(ErrShape, "it gave %d results, not the %d that it declared", len(c.Results), len(call.Results))
@@ -146,7 +146,7 @@ func reportPanic() {
 	if !ok {
 		cause = ErrValue
 	}
-	panic(&fault.Fault{Kind: cause, Message: fmt.Sprint("panic: ", recovered)})
+	panic(&fault.Fault{Kind: cause, Message: fmt.Sprint("panic: ", recovered), Final: true})
 }
 
 func arraysOf(arrays []ir.Array) []Array {

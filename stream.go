@@ -45,6 +45,9 @@ func (s *Stream) Eval(ctx context.Context, trees ...any) {
 		if err := cmp.Or(s.invalid, err); err != nil {
 			return err
 		}
+		if err := evalChecked(ctx, s.options, nodes...); err != nil {
+			return publicError("Eval", fault.Blame(err, source))
+		}
 		return publicError("Eval", fault.Blame(engine.Eval(ctx, nodes, s.options), source))
 	})
 }

@@ -65,17 +65,24 @@ func (f *Func[In, Out]) newTrace(ctx context.Context, in *arguments[In]) (*trace
 	if err != nil {
 		return nil, err
 	}
+	if in.check != nil {
+		outputs = append(outputs, in.check.swallowed(outputs)...)
+	}
 	traced.program, err = engine.Compile(ctx, params, outputs, &f.constants, f.options)
 	if errors.Is(err, engine.ErrForeignParam) {
 		return nil, errInsideTrace
+	}
+	if in.check != nil {
+		traced.program = in.check.require(traced.program, outputs, argumentNames(in.tree))
 	}
 	return traced, err
 }
 
 // record runs f on placeholders, and returns a trace that lacks only its program.
-// With keepBlocks, the output for a quantised result is its blocks.
+// If it is to run, the output for a quantised result is its blocks, and a last one may be the token
+// of its prints and assertions. An export has neither.
 func (f *Func[In, Out]) record(
-	in *arguments[In], keepBlocks bool,
+	in *arguments[In], toRun bool,
 ) (traced *trace[In, Out], params, outputs []*ir.Node, err error) {
 	place, err := engine.CommonPlace(f.options.Device, in.nodes...)
 	if err != nil {
@@ -88,23 +95,32 @@ func (f *Func[In, Out]) record(
 		}
 	}
 	passBlocks(params, placeholders, in.leaves)
-	allowOverwriting(params, in.nodes)
+	if in.check == nil {
+		allowOverwriting(params, in.nodes)
+	}
 	traced = &trace[In, Out]{in: withLeaves(in.tree, placeholders)}
 	var out Out
 	var results []Tensor
 	failure := attempt("Call", func() {
 		outputs = traceRepeated(params, func() []*ir.Node {
-			whileTracing(func() { out = f.f(withLeaves(in.tree, placeholders)) })
+			ofCall := whileTracing(func() { out = f.f(withLeaves(in.tree, placeholders)) })
 			results = usableLeaves(out)
-			return nodesOf(results)
+			return ofCall.after(nodesOf(results), here("Call"))
 		})
 	})
-	if failure != nil {
+	switch {
+	case failure != nil:
 		return nil, nil, nil, failure
+	case !toRun:
+		outputs = ir.WithoutEffects(outputs[:len(results)])
+	case len(outputs) > len(results) && tracingHere():
+		return nil, nil, nil, errInsideTrace // it would print now, and not when the outer function runs
+	case len(outputs) > len(results):
+		outputs = afterToken(outputs)
 	}
 	traced.views = make([][]ir.Def, len(results))
 	for i, t := range results {
-		if data, steps := ir.QuantizedView(t.node); data != nil && keepBlocks {
+		if data, steps := ir.QuantizedView(t.node); data != nil && toRun {
 			ir.FixAll(t.node, data)
 			for j := range steps {
 				steps[j].Varying = nil
@@ -120,6 +136,16 @@ func (f *Func[In, Out]) record(
 	}
 	traced.out = withLeaves(out, results)
 	return traced, params, outputs, nil
+}
+
+// afterToken makes the first output wait for the last. A graph is in the order that its outputs need, so the
+// effects then come as they were written.
+func afterToken(outputs []*ir.Node) []*ir.Node {
+	token := outputs[len(outputs)-1]
+	if !token.Place().Remote() && !outputs[0].Place().Remote() {
+		outputs[0] = effects{{node: token}}.before(outputs[0], token.Source)
+	}
+	return outputs
 }
 
 // placeholdersFor returns tensors that have the leaves' shapes and no values.
@@ -138,14 +164,14 @@ func placeholdersFor(op string, leaves []Tensor) (params []*ir.Node, placeholder
 }
 
 // runTraced calls f, and returns a panic of Size, or the first failed result, as an error.
-func runTraced[In, Out any](f func(In) Out, in In) (out Out, results []Tensor, err error) {
-	if err := attempt("Call", func() { whileTracing(func() { out = f(in) }) }); err != nil {
-		return out, nil, err
+func runTraced[In, Out any](f func(In) Out, in In) (out Out, results []Tensor, own effects, err error) {
+	if err := attempt("Call", func() { own = whileTracing(func() { out = f(in) }) }); err != nil {
+		return out, nil, nil, err
 	}
 	if results, err = tensorTrees.Flatten(&out); err == nil {
 		_, err = appendNodes(nil, results)
 	}
-	return out, results, err
+	return out, results, own, err
 }
 
 // withDims returns s with plain numbers for its sizes. It is s itself if that has them.

@@ -3,7 +3,6 @@ package tenon
 import (
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -21,20 +20,32 @@ func requireFunction(given bool) {
 var tracesOpen atomic.Int32
 
 // whileTracing runs a caller's function, so that a Func that it calls becomes part of its graph.
+// It returns the function's prints and assertions.
 //
 //go:noinline
-func whileTracing(f func()) {
+func whileTracing(f func()) (taken effects) {
 	tracesOpen.Add(1)
-	defer tracesOpen.Add(-1)
+	mark, panicked := effectsLogged.Load(), true
+	defer func() {
+		tracesOpen.Add(-1)
+		if effectsLogged.Load() != mark {
+			taken = takeEffects(mark, panicked)
+		}
+		for _, e := range taken {
+			if e.err != nil && !panicked {
+				panic(e.err)
+			}
+		}
+	}()
 	f()
+	panicked = false
+	return nil
 }
 
 // tracingReturn is the address to which a function returns that whileTracing has called.
-var tracingReturn = sync.OnceValue(func() uintptr {
-	var address [1]uintptr
-	whileTracing(func() { runtime.Callers(2, address[:]) })
-	return address[0]
-})
+var tracingReturn [1]uintptr
+
+func init() { whileTracing(func() { runtime.Callers(2, tracingReturn[:]) }) }
 
 // tracingHere reports whether this goroutine is inside whileTracing.
 func tracingHere() bool {
@@ -44,7 +55,7 @@ func tracingHere() bool {
 	var stack [64]uintptr
 	for skip := 0; ; skip += len(stack) {
 		depth := runtime.Callers(skip, stack[:])
-		if slices.Contains(stack[:depth], tracingReturn()) {
+		if slices.Contains(stack[:depth], tracingReturn[0]) {
 			return true
 		}
 		if depth < len(stack) {

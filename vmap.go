@@ -20,12 +20,12 @@ func Vmap[In, Out any](f func(In) Out, over Axis) func(In) Out {
 			leaves := usableLeaves(in)
 			along, params, args := sliceLeaves(leaves, over, source)
 			var results []Tensor
-			traceRepeated(params, func() []*ir.Node {
-				whileTracing(func() { out = f(withLeaves(in, leaves)) })
+			outputs := traceRepeated(params, func() []*ir.Node {
+				ofSlice := whileTracing(func() { out = f(withLeaves(in, leaves)) })
 				results = usableLeaves(out)
-				return nodesOf(results)
+				return ofSlice.after(nodesOf(results), source)
 			})
-			for i, node := range autodiff.Batch(start, params, args, nodesOf(results)) {
+			for i, node := range withoutToken(autodiff.Batch(start, params, args, outputs), len(results), source) {
 				s := shapeOf(results[i].DType(), append([]Dim{along}, results[i].shape.dims()...))
 				results[i] = newTensor(node, s).stamped(source)
 			}

@@ -28,6 +28,12 @@ var refusals = map[string]struct {
 	"combining": {tenon.ErrValue, func(x tensor) tensor {
 		return x.Scatter(0, tenon.Zeros(tenon.I32, 2), x, tensor.Div)
 	}},
+	"assertion": {tenon.ErrValue, positive},
+	"assertion in a loop": {tenon.ErrValue, func(x tensor) tensor {
+		_, each := tenon.Scan(func(sum, i tensor) (_, _ tensor) { return sum, positive(i) }, x.Const(0), x, 0)
+		return each
+	}},
+	"assertion in a batch": {tenon.ErrValue, tenon.Vmap(positive, 0)},
 	"branch": {tenon.ErrIndex, func(x tensor) tensor {
 		return tenon.Cond(x.Min().LessScalar(5), func() tensor { return lookUp(x) }, x.Neg)
 	}},
@@ -45,6 +51,10 @@ var refusals = map[string]struct {
 		test := func(x tensor) tensor { return lookUp(x).Max().LessScalar(4) }
 		return tenon.While(test, func(x tensor) tensor { return x.AddScalar(1) }, x)
 	}},
+}
+
+func positive(x tensor) tensor {
+	return x.Assert(x.GreaterScalar(0), "x must be positive").Neg()
 }
 
 func lookUp(indices tensor) tensor {

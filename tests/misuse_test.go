@@ -42,6 +42,8 @@ var packageFunctions = map[string]any{
 	"BlocksFromReaderAt": func(data []byte, s tenon.Shape, f tenon.BlockFormat) tenon.Tensor {
 		return tenon.BlocksFromReaderAt(bytes.NewReader(data), s, f, nil)
 	},
+	"CheckFinite":    func(on bool) { tenon.CheckFinite(on); tenon.CheckFinite(false) },
+	"SetDebugOutput": func() { tenon.SetDebugOutput(nil) },
 	"NewOperation": func(name string, args []tenon.Tensor, result tenon.Shape) []tenon.Tensor {
 		return tenon.NewOperation(name, func(*tenon.Invocation) error { return nil }).Apply(args, result)
 	},

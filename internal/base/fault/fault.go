@@ -25,6 +25,7 @@ type Fault struct {
 	Kind    error
 	Message string
 	Source  *Source
+	Final   bool // it is the verdict of the user's own code, which another run would only repeat
 }
 
 // New returns a fault with a formatted message.
@@ -47,7 +48,7 @@ func (f *Fault) Unwrap() error { return f.Kind }
 // Blame returns err with its source set, if it is a fault that has none.
 func Blame(err error, source *Source) error {
 	if f, ok := errors.AsType[*Fault](err); ok && f.Source == nil {
-		return &Fault{Kind: f.Kind, Message: f.Message, Source: source}
+		return &Fault{Kind: f.Kind, Message: f.Message, Source: source, Final: f.Final}
 	}
 	return err
 }

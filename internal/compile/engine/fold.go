@@ -24,13 +24,15 @@ const mostFolded = 16 << 20
 // classify folds the latest entries that depend on no input. Views, widening casts
 // and quantised values stay, since they cost nothing and storing them would double the weights.
 func classify(s *ir.Snapshot) []role {
-	largestSource := make([]int, len(s.Entries))
+	largestSource, followsEffect := make([]int, len(s.Entries)), make([]bool, len(s.Entries))
 	for i := range s.Entries {
+		followsEffect[i] = s.Entries[i].HasEffects()
 		if s.Entries[i].Buffer != nil {
 			largestSource[i] = s.Entries[i].Bytes()
 		}
 		for _, input := range s.Entries[i].Inputs {
 			largestSource[i] = max(largestSource[i], largestSource[input])
+			followsEffect[i] = followsEffect[i] || followsEffect[input]
 		}
 	}
 	roles, isWeight := make([]role, len(s.Entries)), make([]bool, len(s.Entries))
@@ -46,7 +48,7 @@ func classify(s *ir.Snapshot) []role {
 		// A product reads gathered weights from their table, and many rows may pick the same ones.
 		worthPacking := isWeight[i] && entry.Op != ir.Gather
 		worthStoring := worthPacking || entry.Op == ir.Transfer || entry.Bytes() <= max(mostFolded, 4*largestSource[i])
-		if !entry.Traced() && !entry.IsTuple() && !free && worthStoring {
+		if !entry.Traced() && !entry.IsTuple() && !free && worthStoring && !followsEffect[i] {
 			roles[i] = folded
 			continue
 		}

@@ -37,7 +37,7 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 	for i, entry := range slices.Backward(s.Entries) {
 		switch {
 		case !wanted[i] || len(entry.Inputs) == 0:
-		case isStoredWhole(entry.Op):
+		case isStoredWhole(entry.Node):
 			tuples = append(tuples, i)
 		case !isOutput[i] && entry.Cell().ComputedBefore() && worthStoring(s, &entry, largest):
 			positions = append(positions, i)
@@ -55,11 +55,11 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 	return positions
 }
 
-func isStoredWhole(op ir.Op) bool { return op.IsControl() || op == ir.Callback }
+func isStoredWhole(n *ir.Node) bool { return n.Op.IsControl() || n.Op == ir.Callback || n.HasEffects() }
 
 func worthStoring(s *ir.Snapshot, entry *ir.Entry, largest int) bool {
 	cheap := entry.Op.Class() == ir.View || slices.Contains([]ir.Op{ir.Cast, ir.CheckIndex, ir.Dequantize}, entry.Op)
-	withItsTuple := entry.Op == ir.Result && isStoredWhole(s.Entries[entry.Inputs[0]].Op)
+	withItsTuple := entry.Op == ir.Result && isStoredWhole(s.Entries[entry.Inputs[0]].Node)
 	return !cheap && !withItsTuple && !entry.IsTuple() && entry.Bytes() <= largest
 }
 

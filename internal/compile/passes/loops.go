@@ -34,7 +34,7 @@ func areTwins(a, b *ir.Node) bool {
 		return string(ir.NewFunc(body.Params, body.Outputs[:n.Carried()]).AppendKey(nil))
 	}
 	return a.Scanning() == b.Scanning() && a.Precision == b.Precision && slices.Equal(a.Args(), b.Args()) &&
-		carryKey(a) == carryKey(b)
+		!b.HasEffects() && carryKey(a) == carryKey(b)
 }
 
 func scansTwice(g *ir.Graph) bool { return g.HasOp(ir.Scan) && len(twinScans(g)) > 0 }

@@ -3,7 +3,7 @@ package plan
 import "slices"
 
 // schedule hands out steps in their own order, as far as they are not held back. It
-// keeps every write of a buffer in its place among that buffer's other uses.
+// keeps every write of a buffer in its place among that buffer's other uses, and the effects in their order.
 type schedule struct {
 	touched   [][]int // by step: the buffers that it uses, once each
 	written   [][]int // and those of them that it writes
@@ -19,7 +19,12 @@ func newSchedule(p *Plan) *schedule {
 		awaited: make([]int, count),
 	}
 	writers, readers := make([][]int, len(p.Buffers)), make([][]int, len(p.Buffers)) // the latest, and those since
+	var lastEffect []int
 	for i := range p.Steps {
+		if p.Steps[i].Node.HasEffects() {
+			s.follow(i, lastEffect)
+			lastEffect = []int{i}
+		}
 		s.touched[i] = buffersOf(p.Steps[i].accesses())
 		s.written[i] = buffersOf(p.Steps[i].stores())
 		for _, b := range s.touched[i] {

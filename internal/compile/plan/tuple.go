@@ -20,7 +20,11 @@ func (p *planner) tuple(n *ir.Node) {
 	p.reuse()
 	call := &Call{Def: n.Def}
 	p.plan.Steps = append(p.plan.Steps, Step{Node: n, Fused: []*ir.Node{n}, Call: call})
-	for number, result := range p.results[n.ID] {
+	results := p.results[n.ID]
+	if results == nil { // it is there for its effects
+		results = make([]*ir.Node, len(n.Results))
+	}
+	for number, result := range results {
 		var buffer int
 		if result != nil {
 			buffer = p.bufferOf(result)

@@ -29,7 +29,7 @@ type Check struct {
 func (c Check) Fault(value int64) error {
 	var f *fault.Fault
 	switch {
-	case c.Refusal != "":
+	case c.Refusal != "" || c.Op == ir.Callback:
 		f = fault.New(fault.ErrValue, "%s", c.Refusal)
 	case c.Op == ir.CheckIndex && c.Unsigned && value < 0:
 		f = fault.New(fault.ErrIndex, "index %d is out of range", uint64(value))
@@ -58,7 +58,7 @@ func bodiesMayFail(n *ir.Node) bool {
 
 func refuses(n *ir.Node) bool {
 	if !n.MayFail() {
-		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky || n.Decomposes()
+		return n.Op == ir.CheckIndex || n.Op == ir.Cholesky || n.Decomposes() || n.Effect() != nil && n.Effect().Asserts
 	}
 	operand := n.Arg(1)
 	switch {
@@ -94,6 +94,9 @@ func (w *writer) check(n *ir.Node, x value, bad func(x *ir.Node) *ir.Node) {
 	if n.Op == ir.CheckIndex {
 		check.Length = n.IndexRange().Size - n.IndexRange().Starts + 1
 		check.Refusal = n.IndexRange().Refusal
+	}
+	if effect := n.Effect(); effect != nil {
+		check.Refusal = effect.Message
 	}
 	w.checks = append(w.checks, check)
 	w.keepFirst(w.formula(func(args []*ir.Node) []*ir.Node {

@@ -8,10 +8,23 @@ import (
 
 // tuple writes an operation that has bodies. The status goes through them only if they may fail.
 func (w *writer) tuple(n *ir.Node, args []value) []value {
+	if effect := n.Effect(); effect != nil {
+		return w.effect(n, effect, args[0])
+	}
 	if w.status != nil && !bodiesMayFail(n) {
 		defer w.unchecked()()
 	}
 	return tuples[n.Op](w, n, args)
+}
+
+// effect checks an assertion, and leaves a print out.
+func (w *writer) effect(n *ir.Node, effect *ir.Effect, arg value) []value {
+	if effect.Asserts {
+		w.check(n, arg, func(holds *ir.Node) *ir.Node { return ir.Apply(ir.Not, holds) })
+	} else {
+		effect.Omit()
+	}
+	return []value{w.whole(typeOf(n.Results[0]), 0)}
 }
 
 // takeStatus makes the last of values the status, if there is one, and returns the others.

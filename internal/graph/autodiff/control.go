@@ -120,7 +120,7 @@ func batchWhile(b *batching) []*ir.Node {
 	return ir.NewWhile(b.marked(batched)[:count],
 		func(state []*ir.Node) *ir.Node { return ir.NewReduce(ir.Max, goesOn(state), 0) },
 		func(state []*ir.Node) []*ir.Node {
-			running := goesOn(state)
+			running := b.widened(b.Bodies[0].WithoutEffects(), batched, uneven)(slices.Concat(state, captures))[0]
 			return choose(running, step(borrowing(running, slices.Concat(state, captures), batched)), state)
 		})
 }

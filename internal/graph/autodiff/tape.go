@@ -111,13 +111,24 @@ func (t *Tape) Pull(cotangents []*ir.Node) []*ir.Node {
 
 // pull applies the step's rule. Each cotangent has the sizes of its argument, even where those vary.
 func (s *step) pull(cotangents []*ir.Node) []*ir.Node {
-	pulled := rules[s.Op].pull(s, cotangents)
+	pulled := rules[s.Op].pull(s.withoutEffects(), cotangents)
 	for i, term := range pulled {
 		if term != nil && s.active[i] {
 			ir.SettleLike(term, s.args[i])
 		}
 	}
 	return pulled
+}
+
+// withoutEffects returns the step for a rule, which may run its bodies again.
+func (s *step) withoutEffects() *step {
+	if !s.HasEffects() {
+		return s
+	}
+	quiet := *s
+	quiet.Node = ir.CopyWithoutEffects(s.Node, s.args)
+	quiet.Source = s.Source
+	return &quiet
 }
 
 // sumFor adds the terms of n's cotangent.
@@ -169,7 +180,7 @@ func (t *Tape) Push(tangents []*ir.Node) []*ir.Node {
 			if push == nil {
 				push = pushByTransposing
 			}
-			known[s.Node] = blame.stamp(s.Node, push(&s, given)...)
+			known[s.Node] = blame.stamp(s.Node, push(s.withoutEffects(), given)...)
 		}
 	}
 	return tangentsOf(t.results)

@@ -81,7 +81,7 @@ func (d Def) Relabel(label func(*fault.Source) *fault.Source) Def {
 	}
 	d.Bodies = slices.Clone(d.Bodies)
 	for i, body := range d.Bodies {
-		f := &Func{key: body.key}
+		f := &Func{key: body.key, effects: body.effects}
 		for _, n := range body.Nodes {
 			f.Add(New(n.Relabel(label), Pick(f.Nodes, ids(n.Args()))...)).Source = label(n.Source)
 		}

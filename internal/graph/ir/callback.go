@@ -13,7 +13,8 @@ import (
 
 // Routine is a Go function that a Callback runs.
 type Routine struct {
-	Run func(Invocation) error
+	Run    func(Invocation) error
+	Effect *Effect // nil if the routine is pure
 
 	// The rest is for the library's own routines, which are trusted with a plan's buffers.
 

@@ -47,10 +47,14 @@ func NewCond(pred *Node, ifTrue, ifFalse func() []*Node) []*Node {
 }
 
 // NewWhile replaces a state by its step for as long as test holds, and returns the last state.
-// Arguments: initial, captures. Bodies: test, step.
+// If step gives a token after the state, that joins the state. Arguments: initial, captures. Bodies: test, step.
 func NewWhile(initial []*Node, test func(state []*Node) *Node, step func(state []*Node) []*Node) []*Node {
 	start, params := Now(), ParamsLike(initial...)
 	goesOn, next := []*Node{test(params)}, step(params)
+	if len(next) == len(initial)+1 {
+		initial = append(slices.Clip(initial), NewConst(dtype.Bool, nil, dtype.Int(0)))
+		params = append(params, NewParam(dtype.Bool, nil, len(params)))
+	}
 	require(isPredicate(goesOn[0]) && alike(initial, next), While, "the bodies give the wrong types")
 	settleAlike(initial, next)
 	bodies, captures := closeAll(params, insideLoop(start, slices.Concat(goesOn, next)), goesOn, next)

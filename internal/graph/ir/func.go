@@ -15,6 +15,8 @@ type Func struct {
 
 	key   Digest          // equal for equal structures
 	table *symbolic.Table // if some node is Varying
+
+	effects bool // some node HasEffects
 }
 
 // Moment orders nodes against the start of a trace.
@@ -140,6 +142,7 @@ func (f *Func) seal() {
 	for _, n := range f.Nodes {
 		key = AppendInts(n.AppendKey(key), ids(n.Args()))
 		n.settled = n.Varying == nil || n.Varying.Sizes != nil
+		f.effects = f.effects || n.HasEffects()
 		if n.Varying != nil {
 			f.table = n.Varying.Table
 		}

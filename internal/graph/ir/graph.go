@@ -26,14 +26,14 @@ func (g *Graph) Add(n *Node) *Node {
 // Has reports whether n belongs to the graph.
 func (g *Graph) Has(n *Node) bool { return n.ID < len(g.Nodes) && g.Nodes[n.ID] == n }
 
-// Prune drops the nodes that no output needs. Index checks stay, so that a rewrite cannot hide an error.
+// Prune drops the nodes that no output needs. Effects stay, and index checks, so that a rewrite cannot hide an error.
 func (g *Graph) Prune() {
 	live := make([]bool, len(g.Nodes))
 	for _, n := range g.Outputs {
 		live[n.ID] = true
 	}
 	for id := len(g.Nodes) - 1; id >= 0; id-- {
-		if live[id] || g.Nodes[id].Op == CheckIndex {
+		if live[id] || g.Nodes[id].Op == CheckIndex || g.Nodes[id].HasEffects() {
 			live[id] = true
 			for _, arg := range g.Nodes[id].Args() {
 				live[arg.ID] = true
