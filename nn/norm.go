@@ -54,7 +54,7 @@ func normalized(op string, norm normalization, x tenon.Tensor, n LayerNorm) teno
 // GroupNorm cuts the channels into groups, normalises each group of each example over all the other axes,
 // and then scales and shifts each channel. By position the channels are axis 1.
 type GroupNorm struct {
-	Weight tenon.Tensor `safetensors:"weight"`        // {channels}
+	Weight tenon.Tensor `safetensors:"weight"`        // {channels}, or absent
 	Bias   tenon.Tensor `safetensors:"bias,optional"` // {channels}, or absent
 	Groups int
 	Batch  tenon.Axis // the axis of the examples: by default the first
@@ -74,8 +74,11 @@ func NewGroupNorm(channels tenon.Dim, groups int) GroupNorm {
 // Apply normalises x.
 func (n GroupNorm) Apply(x tenon.Tensor) tenon.Tensor {
 	return attempt("GroupNorm", func() tenon.Tensor {
-		requireRank("weight", n.Weight, 1)
-		channel, batch := meeting(x, n.Weight, 0, 1), locate(x, n.Batch)
+		channel, batch := locate(x, 1), locate(x, n.Batch)
+		if present(n.Weight) {
+			requireRank("weight", n.Weight, 1)
+			channel = meeting(x, n.Weight, 0, 1)
+		}
 		if channel == batch {
 			refuse(tenon.ErrShape, "axis %v of %v cannot be both the batch and the channels", batch, x.Shape())
 		}

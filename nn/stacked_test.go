@@ -70,6 +70,9 @@ func TestGroupNorm(t *testing.T) {
 	matchesPyTorch(t, "variants", "groupnorm", nn.NewGroupNorm(sized(6), 2), func(l nn.GroupNorm, in tensors) tensors {
 		return tensors{l.Apply(in[0])}
 	})
+	x := tenon.Arange(tenon.F32, 0, 12, 1).Sin().Reshape(2, 6)
+	tenontest.Close(t, nn.GroupNorm{Groups: 1, Eps: 0.1}.Apply(x), x.LayerNorm(1, 0.1))
+
 	named := nn.NewGroupNorm(D.Of(6), 2)
 	named.Batch = Batch
 	matchesPyTorch(t, "variants", "groupnorm", named, func(l nn.GroupNorm, in tensors) tensors {

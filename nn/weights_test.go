@@ -29,6 +29,16 @@ func TestPyTorchsOtherForms(t *testing.T) {
 	})
 }
 
+func TestABiasThatTheFileLacksIsRemoved(t *testing.T) {
+	model := struct{ First, Second nn.Conv }{
+		nn.NewConv(new(tenon.NewRNG(1)), sized(1), sized(8), []int{3, 3}, tenon.ConvOptions{}), nn.Conv{},
+	}
+	load(t, "training", "cnn.Model", &model)
+	if model.First.Bias != (tenon.Tensor{}) || model.Second.Bias.Err() != nil {
+		t.Errorf("the biases are %v and %v", model.First.Bias, model.Second.Bias)
+	}
+}
+
 func savedAndOpened(t *testing.T, tree any) *safetensors.File {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "saved.safetensors")

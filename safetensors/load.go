@@ -29,6 +29,7 @@ type LoadOptions struct {
 // sizes to expect and the names of the axes.
 //
 // The LSTMs, GRUs and Attention of package nn are read by PyTorch's names, such as weight_ih_l0 and in_proj_weight.
+// Those, its linear maps, convolutions and LayerNorm lose a bias that the file lacks.
 //
 // The error lists every tensor that is missing or misshapen. The tree is then unchanged.
 func (f *File) Load(into any, opts LoadOptions) error {

@@ -80,6 +80,26 @@ func TestACombineThatCapturesAtSizesThatVary(t *testing.T) {
 	}
 }
 
+func TestACapturedTensorScattersAsTheNumberDoes(t *testing.T) {
+	rng := tenon.NewRNG(5)
+	draw := func(dt tenon.DType, limit float64, sizes ...int) (x tenon.Tensor) {
+		x, rng = rng.Uniform(tenon.NewShape(dt, sizes...), -limit, limit)
+		return x
+	}
+	number := func(old, update tenon.Tensor) tenon.Tensor { return old.MulScalar(3).Add(update) }
+	captured, x := decayedBy(tenon.FromSlice([]int32{1, 2}).Sum()), draw(tenon.I32, 9, 3, 4, 5)
+	at, coords, updates := draw(tenon.I64, 2, 3, 4, 5), draw(tenon.I64, 2, 3, 7, 1), draw(tenon.I32, 9, 3, 7, 5)
+	for _, scatter := range []func(tenon.Combine) tenon.Tensor{
+		func(c tenon.Combine) tenon.Tensor { return x.PutAlong(2, at, x, c) },
+		func(c tenon.Combine) tenon.Tensor { return x.PutAlongFresh(0, at, x, c) },
+		func(c tenon.Combine) tenon.Tensor { return x.Put(1, coords.Index(0, 0).Flatten(), updates, c) },
+		func(c tenon.Combine) tenon.Tensor { return x.ScatterND(1, coords, updates, c) },
+		func(c tenon.Combine) tenon.Tensor { return x.ScatterND(0, coords.Index(0, 0).Slice(1, 0, 0), x, c) },
+	} {
+		tenontest.Equal(t, scatter(captured), scatter(number))
+	}
+}
+
 func TestACombineStaysElementwise(t *testing.T) {
 	table := vector(1, 2)
 	mixes := func(a, b tenon.Tensor) tenon.Tensor { return a.Mul(table).Sum().Add(b) }

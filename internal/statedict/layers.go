@@ -54,8 +54,27 @@ func (l *loader) fillLayer(layer any, p place) (handled bool, err error) {
 		if l.has(p.child("in_proj_weight")) || l.has(p.child("q_proj_weight")) {
 			return true, l.fillAttention(layer, p)
 		}
+	default:
+		if bias := biasOf(layer); bias != nil && !l.has(p.child("bias")) {
+			*bias = tenon.Tensor{} // or it would keep its random values
+		}
 	}
 	return false, nil
+}
+
+// biasOf returns the bias of a layer that PyTorch can make without one, or else nil.
+func biasOf(layer any) *tenon.Tensor {
+	switch layer := layer.(type) {
+	case *nn.Linear:
+		return &layer.Bias
+	case *nn.Conv:
+		return &layer.Bias
+	case *nn.ConvTranspose:
+		return &layer.Bias
+	case *nn.LayerNorm:
+		return &layer.Bias
+	}
+	return nil
 }
 
 // fillBias is fillTensor, but removes a bias that the file lacks, as after bias=False.
