@@ -1,0 +1,270 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+	"github.com/tenon-ml/tenon/linalg/internal/blas"
+)
+
+// The arguments of sweepKernel.
+const (
+	sweepRows      = iota
+	sweepPairs     // pairWords offsets in bytes for each pair, round by round
+	sweepRotations // room for rotationVectors for each pair of a round
+	sweepState     // the square of what is negligible in each lane, then a vector that is set to 1 where a lane turned
+	sweepArguments
+)
+
+// pairWords counts the offsets of a pair p < q: those of the rows p and q, then those of the columns within a row.
+const pairWords = 4
+
+// rotationVectors is the room that one rotation takes.
+const rotationVectors = 4
+
+// Sweep describes the kernel for one sweep of Jacobi's method, with a matrix in each lane.
+// Each row is followed by a row of the vectors, which is rotated with it. A lane that has converged is left as it is.
+//
+// The pairs of a round are disjoint. All their rotations are found before any is applied, so that the processor
+// overlaps their square roots and divisions.
+type Sweep struct {
+	Rows, Columns int
+	Vectors       bool
+	Symmetric     bool // rotate rows and columns to a diagonal, and not only rows until they are orthogonal
+}
+
+// width returns the elements in a row, with those of its vector.
+func (k Sweep) width() int {
+	if k.Vectors {
+		return k.Columns + k.Rows
+	}
+	return k.Columns
+}
+
+// Stride returns the elements from one row to the next. It is odd, so that a column spreads over the cache's sets.
+func (k Sweep) Stride() int { return k.width() | 1 }
+
+// rounds returns the number of rounds in a sweep. Each has Rows/2 pairs.
+func (k Sweep) rounds() int { return k.Rows - 1 + k.Rows%2 }
+
+// The largest matrices that a Sweep takes.
+const (
+	MostSweepRows    = 16
+	MostSweepColumns = 32
+)
+
+const sweepVariants = 4 * MostSweepRows * MostSweepColumns
+
+func (k Sweep) variant() int {
+	variant := 4 * ((k.Rows-1)*MostSweepColumns + k.Columns - 1)
+	if k.Vectors {
+		variant |= 1
+	}
+	if k.Symmetric {
+		variant |= 2
+	}
+	return variant
+}
+
+// Sweeper is a group of matrices, with what the kernel needs for them.
+type Sweeper[T blas.Float] struct {
+	Sweep
+	Lanes      int
+	Elements   []T // by row, column and lane
+	Negligible []T // for each lane, the square of an element off the diagonal or of the length of a row
+
+	turned, rotations []T
+	pairs             []int64
+}
+
+// NewSweeper allocates a group, in a context that has a Machine.
+func NewSweeper[T blas.Float](c *blas.Context, k Sweep) Sweeper[T] {
+	lanes := blas.Lanes[T](c)
+	state := blas.Alloc[T](c, 2*lanes)
+	clear(state)
+	s := Sweeper[T]{
+		Sweep: k, Lanes: lanes, Elements: blas.Alloc[T](c, k.Rows*k.Stride()*lanes),
+		Negligible: state[:lanes], turned: state[lanes:], rotations: blas.Alloc[T](c, k.Rows*rotationVectors*lanes),
+		pairs: blas.Alloc[int64](c, k.Rows*k.Rows*pairWords)[:0],
+	}
+	add := func(p, q int) {
+		first, second := int64(min(p, q)*c.Machine.VectorBytes), int64(max(p, q)*c.Machine.VectorBytes)
+		s.pairs = append(s.pairs, first*int64(k.Stride()), second*int64(k.Stride()), first, second)
+	}
+	// A round-robin tournament. The row that has no opponent in a round meets the last, if their number is even.
+	rounds := k.rounds()
+	for round := range rounds {
+		if k.Rows%2 == 0 {
+			add(round, rounds)
+		}
+		for step := 1; step <= rounds/2; step++ {
+			add((round+step)%rounds, (round+rounds-step)%rounds)
+		}
+	}
+	return s
+}
+
+// Run makes one sweep, and reports whether it changed any lane.
+func (s *Sweeper[T]) Run(c *blas.Context) bool {
+	blas.Call[T](c, sweepKernel, s.variant(),
+		blas.Address(s.Elements), blas.Address(s.pairs), blas.Address(s.rotations), blas.Address(s.Negligible))
+	return slices.Contains(s.turned, 1)
+}
+
+var sweepKernel = blas.NewKernel(sweepArguments, sweepVariants, func(b blas.Writer, variant int) {
+	k := Sweep{
+		Rows: variant/4/MostSweepColumns + 1, Columns: variant/4%MostSweepColumns + 1,
+		Vectors: variant&1 != 0, Symmetric: variant&2 != 0,
+	}
+	w := sweepWriter{Sweep: k, DType: b.Type, b: b.Builder, round: b.Variable(sweepPairs), turned: b.Zeros(1)}
+	b.Times(k.rounds(), func() {
+		if k.Symmetric {
+			w.eachPair(w.findSymmetric)
+			w.eachPair(w.rotateRows)
+			w.eachPair(w.rotateColumns)
+		} else {
+			w.eachPair(w.findOneSided)
+			w.eachPair(w.rotateRows)
+		}
+		b.Advance(w.round, k.Rows/2*pairWords*8)
+	})
+	w.store(b.Argument(sweepState), 1, w.turned)
+})
+
+type sweepWriter struct {
+	Sweep
+	DType  dtype.DType
+	b      *vm.Builder
+	round  vm.Scalar
+	turned vm.Value
+}
+
+// pair has the addresses of a pair's offsets and of its rotation.
+type pair struct{ offsets, rotation vm.Scalar }
+
+// The vectors of a rotation.
+const (
+	sine = iota
+	halfTangent
+	newFirst // the diagonal after a symmetric rotation
+	newSecond
+)
+
+func (w sweepWriter) load(base vm.Scalar, element int) vm.Value {
+	return w.b.Load(w.DType, vm.At(base, element*w.b.Machine.VectorBytes), w.b.Lanes)
+}
+
+func (w sweepWriter) store(base vm.Scalar, element int, v vm.Value) {
+	w.b.Store(w.DType, vm.At(base, element*w.b.Machine.VectorBytes), w.b.Lanes, v)
+}
+
+func (w sweepWriter) eachPair(visit func(pair)) {
+	p := pair{w.b.Copy(w.round), w.b.Copy(w.b.Argument(sweepRotations))}
+	w.b.Times(w.Rows/2, func() {
+		visit(p)
+		w.b.Advance(p.offsets, pairWords*8)
+		w.b.Advance(p.rotation, rotationVectors*w.b.Machine.VectorBytes)
+	})
+}
+
+// locate adds some of a pair's offsets to the address of the matrix.
+func (w sweepWriter) locate(p pair, offsets ...int) vm.Scalar {
+	at := w.b.Copy(w.b.Argument(sweepRows))
+	for _, number := range offsets {
+		w.b.AdvanceBy(at, w.b.LoadInteger(vm.At(p.offsets, 8*number)))
+	}
+	return at
+}
+
+// The offsets of a pair.
+const (
+	firstRow = iota
+	secondRow
+	firstColumn
+	secondColumn
+)
+
+func (w sweepWriter) roundoff() float64 {
+	if w.DType == dtype.F32 {
+		return 0x1p-24
+	}
+	return 0x1p-53
+}
+
+// find stores the rotation that diagonalises [first off; off second], or none where needed is clear.
+// It returns the tangent.
+func (w sweepWriter) find(p pair, first, second, off, needed vm.Value) vm.Value {
+	zero, one := off.Const(0), off.Const(1)
+	difference := second.Sub(first)
+	sign := difference.And(off.SignBit())
+	opposite := needed.Select(off.Add(off).Xor(sign), zero)
+	distance := needed.Select(difference.Xor(sign), one)
+	squared := opposite.Mul(opposite)
+	adjacent := distance.Add(distance.MulAdd(distance, squared).Apply(vm.Sqrt))
+	hypotenuse := adjacent.MulAdd(adjacent, squared).Apply(vm.Sqrt)
+	w.store(p.rotation, sine, opposite.Div(hypotenuse))
+	w.store(p.rotation, halfTangent, opposite.Div(hypotenuse.Add(adjacent)))
+	w.turned.Set(needed.Select(one, w.turned))
+	if !w.Symmetric {
+		return zero
+	}
+	return opposite.Div(adjacent)
+}
+
+func (w sweepWriter) findSymmetric(p pair) {
+	first := w.load(w.locate(p, firstRow, firstColumn), 0)
+	second := w.load(w.locate(p, secondRow, secondColumn), 0)
+	off := w.load(w.locate(p, firstRow, secondColumn), 0)
+	size := first.Mul(second).And(off.SignBit().Not())
+	limit := size.MulAdd(off.Const(w.roundoff()*w.roundoff()), w.load(w.b.Argument(sweepState), 0))
+	tangent := w.find(p, first, second, off, limit.Less(off.Mul(off)))
+	w.store(p.rotation, newFirst, tangent.Apply(vm.NegMulAdd, off, first))
+	w.store(p.rotation, newSecond, tangent.MulAdd(off, second))
+}
+
+func (w sweepWriter) findOneSided(p pair) {
+	const chains = 2
+	ofFirst, ofSecond := w.locate(p, firstRow), w.locate(p, secondRow)
+	var sums [3]vm.Value
+	for i := range sums {
+		sums[i] = w.b.Const(w.DType, 0).Variable(chains)
+	}
+	for column := range w.Columns {
+		x, y := w.load(ofFirst, column), w.load(ofSecond, column)
+		for i, factors := range [][2]vm.Value{{x, x}, {y, y}, {x, y}} {
+			sum := sums[i].Part(column % chains)
+			sum.Update(vm.MulAdd, factors[0], factors[1], sum)
+		}
+	}
+	for i, sum := range sums {
+		sums[i] = sum.FoldParts(vm.Value.Add)
+	}
+	first, second, off := sums[0], sums[1], sums[2]
+	tolerance := w.roundoff() * math.Sqrt(float64(max(w.Columns, 4))) // the error of the dot product
+	oblique := first.Mul(second).Mul(off.Const(tolerance * tolerance)).Less(off.Mul(off))
+	w.find(p, first, second, off, oblique.And(w.load(w.b.Argument(sweepState), 0).Less(first.Min(second))))
+}
+
+// rotate uses Rutishauser's form, in which a cosine that rounds to 1 does not lengthen the vectors.
+func (w sweepWriter) rotate(p pair, first, second vm.Scalar, count, step int) {
+	s, tau := w.load(p.rotation, sine), w.load(p.rotation, halfTangent)
+	for i := range count {
+		x, y := w.load(first, i*step), w.load(second, i*step)
+		w.store(first, i*step, s.Apply(vm.NegMulAdd, tau.MulAdd(x, y), x))
+		w.store(second, i*step, s.MulAdd(tau.Apply(vm.NegMulAdd, y, x), y))
+	}
+}
+
+func (w sweepWriter) rotateRows(p pair) {
+	w.rotate(p, w.locate(p, firstRow), w.locate(p, secondRow), w.width(), 1)
+}
+
+func (w sweepWriter) rotateColumns(p pair) {
+	w.rotate(p, w.locate(p, firstColumn), w.locate(p, secondColumn), w.Rows, w.Stride())
+	w.store(w.locate(p, firstRow, firstColumn), 0, w.load(p.rotation, newFirst))
+	w.store(w.locate(p, secondRow, secondColumn), 0, w.load(p.rotation, newSecond))
+	w.store(w.locate(p, firstRow, secondColumn), 0, w.b.Const(w.DType, 0))
+	w.store(w.locate(p, secondRow, firstColumn), 0, w.b.Const(w.DType, 0))
+}
