@@ -25,7 +25,8 @@ func (c Combine) traced(dt dtype.DType) ir.Combiner {
 		source := &fault.Source{Op: "Combine"}
 		old.Source, update.Source = source, source
 		var result Tensor
-		if own := whileTracing(func() { result = c(newTensor(old, Shape{}), newTensor(update, Shape{})) }); len(own) > 0 {
+		own := whileTracing(func() { result = c(newTensor(old, Shape{}), newTensor(update, Shape{})) })
+		if len(own) > 0 {
 			fault.Raise(ErrValue, "a Combine cannot print or assert")
 		}
 		if result.absent() {

@@ -130,6 +130,9 @@ func (f *Func[In, Out]) run(ctx context.Context, c *call[In, Out]) error {
 			c.results, err = traced.program.Call(again, c.nodes, emptied(c.results), f.options)
 		}
 	}
+	if err == nil && traced.prints != nil {
+		err = printReturned(ctx, traced.prints, c.results[len(traced.shapes):])
+	}
 	if err != nil {
 		return err
 	}

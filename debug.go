@@ -17,8 +17,8 @@ import (
 // [SetDebugOutput]. It returns t, which need not be used.
 //
 // Inside [Compile], a loop, a branch or [Vmap] it prints each time that the line would run, in program order.
-// Elsewhere it evaluates t now. A function that runs on a device only says, once, that it leaves the print out,
-// and an exported one has none.
+// Elsewhere it evaluates t now. On a device it prints when the call ends, but in a loop, a branch or Vmap there it
+// only says, once, that it is left out. An exported function has no prints.
 func (t Tensor) Print(label string) Tensor {
 	source := here("Print")
 	heading := fmt.Sprintf("%v: %s:", source.Line, label)
@@ -42,7 +42,7 @@ func (t Tensor) Print(label string) Tensor {
 		}
 		return nil
 	}
-	omit := func() { writeDebug(heading + " <not printed, since the function runs on a device>") }
+	omit := func() { writeDebug(heading + " <not printed, since a device cannot return it from here>") }
 	recordEffect(source, heading+s.String(), &ir.Effect{Omit: omit}, show, now, func() *ir.Node {
 		return ir.NewCast(t.node, format.Widest(dt))
 	})

@@ -20,7 +20,7 @@ import (
 // effect is a print, an assertion or a token.
 type effect struct {
 	node *ir.Node
-	now  func() error // if not nil, what evaluating node would do, with no plan
+	now  func() error // what evaluating node would do, with no plan; nil for a token
 	err  *Error       // in place of the others: it could not be recorded
 
 	serial uint64
@@ -147,3 +147,32 @@ func withoutToken(results []*ir.Node, count int, source *fault.Source) []*ir.Nod
 type mutedKey struct{}
 
 func muted(ctx context.Context) context.Context { return context.WithValue(ctx, mutedKey{}, true) }
+
+// hostPrints takes out the prints that are in no loop or branch, so that a device can return their values.
+func (es effects) hostPrints() (rest effects, routines []*ir.Routine, values []*ir.Node) {
+	for _, e := range es {
+		if e.now != nil && !e.node.Arg(0).Effect().Asserts {
+			call := e.node.Arg(0)
+			routines, values = append(routines, call.Callback().Routine), append(values, call.Arg(0))
+		} else {
+			rest = append(rest, e)
+		}
+	}
+	return rest, routines, values
+}
+
+// printReturned runs the routines of hostPrints on the values that a call gave.
+func printReturned(ctx context.Context, routines []*ir.Routine, values []*ir.Node) error {
+	for i, routine := range routines {
+		value := values[i]
+		t := Tensor{value, new(NewShape(DType(value.DType), value.Dims...))}
+		err := t.read("String", t.DType(), func(data []byte) {
+			args := []ir.Array{{Type: value.Type(), Bytes: data}}
+			_ = routine.Run(ir.Invocation{Context: ctx, Args: args}) // a print cannot fail
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

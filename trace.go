@@ -26,7 +26,8 @@ type trace[In, Out any] struct {
 	out     Out // with tensors that have only shapes
 	shapes  []*Shape
 	sources []*fault.Source
-	views   [][]ir.Def // how each quantised result is made of the blocks that the program gives
+	views   [][]ir.Def    // how each quantised result is made of the blocks that the program gives
+	prints  []*ir.Routine // of the values that a device gives after the results
 
 	// These are for a trace with variables among its sizes. The cache holds it once with its function,
 	// and once for each bounded program. A call's own copy has that program at its sizes.
@@ -105,7 +106,11 @@ func (f *Func[In, Out]) record(
 		outputs = traceRepeated(params, func() []*ir.Node {
 			ofCall := whileTracing(func() { out = f.f(withLeaves(in.tree, placeholders)) })
 			results = usableLeaves(out)
-			return ofCall.after(nodesOf(results), here("Call"))
+			var printed []*ir.Node
+			if place.Remote() {
+				ofCall, traced.prints, printed = ofCall.hostPrints()
+			}
+			return ofCall.after(append(nodesOf(results), printed...), here("Call"))
 		})
 	})
 	switch {
@@ -115,7 +120,7 @@ func (f *Func[In, Out]) record(
 		outputs = ir.WithoutEffects(outputs[:len(results)])
 	case len(outputs) > len(results) && tracingHere():
 		return nil, nil, nil, errInsideTrace // it would print now, and not when the outer function runs
-	case len(outputs) > len(results):
+	case len(outputs) > len(results)+len(traced.prints):
 		outputs = afterToken(outputs)
 	}
 	traced.views = make([][]ir.Def, len(results))

@@ -11,19 +11,26 @@ import (
 	"github.com/tenon-ml/tenon/tenontest"
 )
 
-func TestADevicePrintsLazilyAndSaysWhatItLeavesOut(t *testing.T) {
+func TestADevicePrintsOrSaysThatItCannot(t *testing.T) {
 	var text strings.Builder
 	tenon.SetDebugOutput(&text)
 	defer tenon.SetDebugOutput(nil)
 	x := integers(1, 2).To(pjrttest.Quick(t).Devices()[0])
 	x.Neg().Print("lazy")
-	f := tenon.Compile(func(x tensor) tensor { return x.Print("compiled").Neg() })
+	each := tenon.Vmap(func(x tensor) tensor { return x.Print("each").Neg() }, 0)
+	f := tenon.Compile(func(x tensor) tensor {
+		x.Mul(x).Cast(tenon.BF16).Print("compiled")
+		integers(7, 8).Print("constant")
+		return each(x.Assert(x.GreaterScalar(0), "positive"))
+	})
 	for range 2 {
 		tenontest.Equal(t, must(f.Call(t.Context(), x)), integers(-1, -2))
 	}
-	for _, want := range []string{"lazy: {2,i32} [-1 -2]", "compiled: <not printed"} {
-		if strings.Count(text.String(), want) != 1 {
-			t.Errorf("%q should have %q once", text.String(), want)
+	for want, count := range map[string]int{
+		"lazy: {2,i32} [-1 -2]": 1, "compiled: {2,bf16} [1. 4.]": 2, "constant: {2,i32} [7 8]": 2, "each: <not printed": 1,
+	} {
+		if strings.Count(text.String(), want) != count {
+			t.Errorf("%q should have %q %d times", text.String(), want, count)
 		}
 	}
 }
