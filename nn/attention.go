@@ -50,7 +50,8 @@ func (a Attention) Attend(x, keys, values tenon.Tensor, query, key tenon.Axis, o
 		k, keyAt := a.split(a.Key, keys, key)
 		v, valueAt := a.split(a.Value, values, key)
 		if valueAt != keyAt {
-			refuse(tenon.ErrShape, "the keys %v and values %v must order their axes alike", keys.Shape(), values.Shape())
+			refuse(tenon.ErrShape, "the keys %v and the values %v must order their axes alike",
+				keys.Shape(), values.Shape())
 		}
 		o.Dropout = cmp.Or(o.Dropout, a.Dropout)
 		if present(o.Bias) {

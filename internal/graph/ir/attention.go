@@ -147,8 +147,8 @@ func decomposeAttention(n *Node) *Node {
 	return NewSelect(Restore(empty, n.Dims, key), Like(result, n.EmptyRowValue()), result)
 }
 
-// AttentionWithDropout is NewAttention with SelectingMasks, written out, in which only the weights marked in kept count.
-// Those are divided by 1 - rate.
+// AttentionWithDropout is NewAttention with SelectingMasks, written out, in which only the weights
+// marked in kept count. Those are divided by 1 - rate.
 func AttentionWithDropout(a AttentionArgs[*Node], kept *Node, rate float64) *Node {
 	a = GatherPages(a)
 	key := kept.Rank() - 1
