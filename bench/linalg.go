@@ -7,10 +7,18 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/bench/internal/wire"
+	"github.com/tenon-ml/tenon/linalg"
 )
 
 // linalgPrograms is Tenon's side. The peers' are in peers/linear_algebra.py and peers/gonum.
 var linalgPrograms = map[string]loader{
+	"solve":   compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return linalg.Solve(x[0], x[1]) }),
+	"inverse": compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return linalg.Inverse(x[0]) }),
+	"det":     compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return linalg.Det(x[0]) }),
+	"qr": compiled(func(x, _ []tenon.Tensor) []tenon.Tensor {
+		q, r := linalg.QR(x[0])
+		return []tenon.Tensor{q, r}
+	}),
 	"cholesky": compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return x[0].Cholesky(tenon.CholeskyOptions{}) }),
 }
 

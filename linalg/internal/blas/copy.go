@@ -7,7 +7,7 @@ import (
 
 // Copy sets to from a matrix of the same sizes. Either may be a transposed view.
 func Copy[T Float](c *Context, to, from Matrix[T]) {
-	const rowsPerTask, bytesPerCycle = 64, 8
+	const bytesPerCycle = 8
 	if to.Rows != from.Rows || to.Columns != from.Columns {
 		panic("blas: the sizes of a copy differ")
 	}
@@ -15,10 +15,15 @@ func Copy[T Float](c *Context, to, from Matrix[T]) {
 		to, from = to.T(), from.T()
 	}
 	cycles := to.Rows * to.Columns * sizeOf[T]() / bytesPerCycle
-	if !c.Shares(cycles) {
+	if c.Shares(cycles) {
+		shareCopy(c, to, from, cycles)
+	} else {
 		copyRows(c, to, from)
-		return
 	}
+}
+
+func shareCopy[T Float](c *Context, to, from Matrix[T], cycles int) {
+	const rowsPerTask = 64
 	c.Parallel(tiling.CeilDiv(to.Rows, rowsPerTask), cycles, func(c *Context, task int) {
 		first := task * rowsPerTask
 		rows := min(rowsPerTask, to.Rows-first)
@@ -29,6 +34,8 @@ func Copy[T Float](c *Context, to, from Matrix[T]) {
 func copyRows[T Float](c *Context, to, from Matrix[T]) {
 	switch {
 	case to.Rows == 0 || to.Columns == 0:
+	case from.ColumnStride == 1 && c.Machine != nil && to.Columns <= widestPanel:
+		packRows(c, to.Data, to.RowStride, from)
 	case from.ColumnStride == 1:
 		for row := range to.Rows {
 			copy(to.Row(row), from.Row(row))

@@ -37,18 +37,43 @@ func Gemm[T Float](c *Context, alpha T, a, b Matrix[T], beta T, out Matrix[T]) {
 	if out.ColumnStride != 1 {
 		p = p.transposed()
 	}
-	multiply := multiplyTiles[T]
+	how := byTiles
 	switch {
 	case c.Machine == nil || a.Columns == 0:
-		multiply = multiplyPlainly[T]
+		how = plainly
 	case p.out.Columns <= mostDotColumns && p.a.ColumnStride == 1:
-		multiply = multiplyByDots[T]
+		how = byDots
 	case p.out.Rows <= mostDotColumns && p.b.RowStride == 1:
-		p, multiply = p.transposed(), multiplyByDots[T]
+		p, how = p.transposed(), byDots
 	case p.out.Columns == 1 && p.out.RowStride == 1:
 		p = p.transposed()
 	}
-	p.share(c, multiply)
+	cycles := Cycles[T](c, max(out.Rows, kernel.TileRows)*max(out.Columns, kernel.TileRows)*a.Columns)
+	if c.Shares(cycles) {
+		p.share(c, how, cycles)
+	} else {
+		p.multiply(c, how)
+	}
+}
+
+// method is chosen for a whole product, so that its parts round alike however it is divided.
+type method int
+
+const (
+	plainly method = iota
+	byDots
+	byTiles
+)
+
+func (p *product[T]) multiply(c *Context, how method) {
+	switch how {
+	case plainly:
+		multiplyPlainly(c, p)
+	case byDots:
+		multiplyByDots(c, p)
+	case byTiles:
+		multiplyTiles(c, p)
+	}
 }
 
 type product[T Float] struct {
@@ -67,14 +92,9 @@ func (p product[T]) block(row, column, rows, columns int) product[T] {
 }
 
 // share divides the result among the threads: by columns if there are enough, since each task packs its own part of B.
-func (p product[T]) share(c *Context, multiply func(*Context, product[T])) {
+func (p product[T]) share(c *Context, how method, cycles int) {
 	const narrowest, lowest, longTask = 64, 48, 2_000_000
 	rows, columns := p.out.Rows, p.out.Columns
-	cycles := Cycles[T](c, max(rows, kernel.TileRows)*max(columns, kernel.TileRows)*p.a.Columns)
-	if !c.Shares(cycles) {
-		multiply(c, p)
-		return
-	}
 	tasks := c.Threads() * min(tiling.CeilDiv(cycles, longTask), 4)
 	width := columns
 	if 2*columns >= rows || tasks > c.Threads() {
@@ -88,11 +108,12 @@ func (p product[T]) share(c *Context, multiply func(*Context, product[T])) {
 	height := max(tiling.RoundUp(tiling.CeilDiv(rows, down), kernel.TileRows), lowest)
 	c.Parallel(across*tiling.CeilDiv(rows, height), cycles, func(c *Context, task int) {
 		row, column := task/across*height, task%across*width
-		multiply(c, p.block(row, column, min(height, rows-row), min(width, columns-column)))
+		part := p.block(row, column, min(height, rows-row), min(width, columns-column))
+		part.multiply(c, how)
 	})
 }
 
-func multiplyPlainly[T Float](c *Context, p product[T]) {
+func multiplyPlainly[T Float](c *Context, p *product[T]) {
 	defer c.Release(c.Mark())
 	sums, depth := Alloc[float64](c, p.out.Columns), p.a.Columns
 	for i := range p.out.Rows {
@@ -119,7 +140,7 @@ func (p *product[T]) put(row, column int, sum T) {
 }
 
 // multiplyByDots takes few columns, and rows of A that are contiguous.
-func multiplyByDots[T Float](c *Context, p product[T]) {
+func multiplyByDots[T Float](c *Context, p *product[T]) {
 	defer c.Release(c.Mark())
 	columns := p.b.T()
 	if columns.ColumnStride != 1 {
@@ -140,8 +161,12 @@ func multiplyByDots[T Float](c *Context, p product[T]) {
 }
 
 // multiplyTiles takes each tile of A across a block of B.
-func multiplyTiles[T Float](c *Context, p product[T]) {
+func multiplyTiles[T Float](c *Context, p *product[T]) {
 	panel := kernel.PanelColumns(c.Machine, TypeOf[T]())
+	if p.a.Columns <= blockDepth && p.a.Columns*p.out.Columns*sizeOf[T]() <= packedBytes {
+		multiplyBlock(c, p, panel)
+		return
+	}
 	depths := tiling.Evenly(p.a.Columns, blockDepth, 1)
 	widths := tiling.Evenly(p.out.Columns, max(packedBytes/sizeOf[T]()/depths.Size, panel), panel)
 	for across := range widths.Count {
@@ -167,37 +192,41 @@ func multiplyBlock[T Float](c *Context, p *product[T], panel int) {
 	if b.ColumnStride != 1 || rows >= fewestPackedRows && b.RowStride > panel {
 		b, stripStride = pack(c, p.b, panel), depth*panel
 	}
-	var tile Matrix[T]
-	if p.a.ColumnStride != 1 && columns > 2*panel {
-		tile = RowMajor(Alloc[T](c, depth*packedTileRows), depth, packedTileRows).T()
+	args := [tileArguments]uint64{
+		tileAStride: Bytes[T](max(p.a.RowStride, p.a.ColumnStride)),
+		tileBStride: Bytes[T](b.RowStride), tileStripStride: Bytes[T](stripStride),
+		tileOutStride: Bytes[T](p.out.RowStride),
+		tileTurns:     uint64(depth / kernel.GEMMUnroll), tileRest: uint64(depth % kernel.GEMMUnroll),
+		tileAlpha: Bits(p.alpha), tileBeta: Bits(p.beta),
 	}
-	whole, reads := columns/panel, uint64(0)
 	if p.beta != 0 {
-		reads = 1
+		args[tileReads] = 1
 	}
+	var tile []T
+	if p.a.ColumnStride != 1 && columns > 2*panel {
+		tile, args[tileAStride] = Alloc[T](c, depth*packedTileRows), Bytes[T](packedTileRows)
+	}
+	whole, rest := columns/panel, columns%panel
+	inA, inB, inOut := Address(p.a.Data), Address(b.Data), Address(p.out.Data)
 	for row := 0; row < rows; {
 		height := min(kernel.TileRows, rows-row)
 		if left := rows - row; left > height && left < 2*height {
 			height = (left + 1) / 2 // a very low tile is slow
 		}
-		a := p.a.Block(row, 0, height, depth)
-		if tile.Data != nil {
-			packRows(c, tile.Data, packedTileRows, a.T())
-			a = tile
+		args[tileA] = inA + Bytes[T](row*p.a.RowStride)
+		if tile != nil {
+			packRows(c, tile, packedTileRows, p.a.Block(row, 0, height, depth).T())
+			args[tileA] = Address(tile)
 		}
-		call := func(first, strips, width int) {
-			Call[T](c, tileKernel, tileVariant(height, width, a.ColumnStride == 1),
-				Address(a.Data), Bytes[T](max(a.RowStride, a.ColumnStride)),
-				Address(b.Data[first*stripStride:]), Bytes[T](b.RowStride), Bytes[T](stripStride),
-				Address(p.out.Data[row*p.out.RowStride+first*panel:]), Bytes[T](p.out.RowStride),
-				uint64(strips), uint64(depth/kernel.GEMMUnroll), uint64(depth%kernel.GEMMUnroll),
-				Bits(p.alpha), Bits(p.beta), reads)
-		}
+		args[tileB], args[tileOut], args[tileStrips] = inB, inOut+Bytes[T](row*p.out.RowStride), uint64(whole)
 		if whole > 0 {
-			call(0, whole, panel)
+			Call[T](c, tileKernel, tileVariant(height, panel, p.a.ColumnStride == 1), args[:]...)
 		}
-		if rest := columns - whole*panel; rest > 0 {
-			call(whole, 1, rest)
+		if rest > 0 {
+			args[tileB] += Bytes[T](whole * stripStride)
+			args[tileOut] += Bytes[T](whole * panel)
+			args[tileStrips] = 1
+			Call[T](c, tileKernel, tileVariant(height, rest, p.a.ColumnStride == 1), args[:]...)
 		}
 		row += height
 	}

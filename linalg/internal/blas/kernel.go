@@ -3,6 +3,7 @@ package blas
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"sync/atomic"
 	"unsafe"
 
@@ -51,7 +52,9 @@ func Call[T Float](c *Context, k *Kernel, variant int, arguments ...uint64) {
 	if 8*len(c.arguments) < found.code.FrameBytes {
 		c.growArguments(found.code.FrameBytes)
 	}
-	copy(c.arguments, arguments)
+	for i, argument := range arguments { // copy would wait for the caller's narrower stores
+		c.arguments[i] = argument
+	}
 	found.code.Call(c.arguments)
 }
 
@@ -68,7 +71,9 @@ func (c *Context) growArguments(bytes int) {
 func Lanes[T Float](c *Context) int { return c.Machine.VectorBytes / sizeOf[T]() }
 
 // Address is the argument for where a slice starts.
-func Address[T any](elements []T) uint64 { return gen.AddressOf(elements) }
+func Address[T any](elements []T) uint64 {
+	return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(elements))))
+}
 
 // Bytes is the argument for a stride of so many elements.
 func Bytes[T Float](elements int) uint64 { return uint64(elements * sizeOf[T]()) }
@@ -160,9 +165,9 @@ type Span struct {
 
 // SpanOf divides a length into turns of so many vectors.
 func SpanOf[T Float](c *Context, length, unroll int) Span {
-	lanes := uint(Lanes[T](c))
-	vectors := uint(length) / lanes
-	return Span{uint64(vectors / uint(unroll)), uint64(vectors % uint(unroll)), int(uint(length) % lanes)}
+	lanes := Lanes[T](c)
+	vectors := uint(length) >> bits.TrailingZeros(uint(lanes))
+	return Span{uint64(vectors / uint(unroll)), uint64(vectors % uint(unroll)), length & (lanes - 1)}
 }
 
 // Sweep calls body for each piece of the Span that begins at an argument, and moves the pointers past it.

@@ -1,6 +1,10 @@
 package factor
 
 import (
+	"math"
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/linalg/internal/blas"
@@ -79,7 +83,7 @@ type panel[T blas.Float] struct {
 	pivots []int
 }
 
-func (p panel[T]) eliminate(c *blas.Context, first, width int) {
+func (p *panel[T]) eliminate(c *blas.Context, first, width int) {
 	if width <= leafWidth {
 		for j := range width {
 			p.eliminateColumn(c, first, first+j)
@@ -90,69 +94,70 @@ func (p panel[T]) eliminate(c *blas.Context, first, width int) {
 	next, rest := first+cut, width-cut
 	p.eliminate(c, first, cut)
 	upper, below := p.Block(first, next, cut, rest), p.Rows-next
-	Substitute(c, Triangle{Unit: true}, p.Block(first, first, cut, cut), upper)
+	substituteCopy(c, Triangle{Unit: true}, p.Block(first, first, cut, cut), upper)
 	blas.Gemm(c, -1, p.Block(next, first, below, cut), upper, 1, p.Block(next, next, below, rest))
 	p.eliminate(c, next, rest)
 }
 
 // eliminateColumn brings column j up to date with those of its leaf, and then takes its pivot.
-func (p panel[T]) eliminateColumn(c *blas.Context, first, j int) {
+func (p *panel[T]) eliminateColumn(c *blas.Context, first, j int) {
 	column := columnOf(p.Matrix, j)
 	for k := first; k < j; k++ {
-		earlier := columnOf(p.Matrix, k)
+		earlier, multiple := p.Data[k*p.ColumnStride:][:j], column[k]
 		for i := k + 1; i < j; i++ {
-			column[i] -= earlier[i] * column[k]
+			column[i] -= earlier[i] * multiple
 		}
 	}
-	largest := subtractColumns(c, p.Block(j, first, p.Rows-j, j-first), column[first:j], column[j:])
-	pivot := j
-	for i, v := range column[j:] {
-		if v == largest || v == -largest {
-			pivot += i
-			break
-		}
-	}
+	pivot := j + subtractColumns(c, p.Data[first*p.ColumnStride+j:], p.ColumnStride, column[first:j], column[j:])
 	p.pivots[j] = pivot
-	for start := 0; pivot != j && start < p.Columns*p.ColumnStride; start += p.ColumnStride {
-		p.Data[start+j], p.Data[start+pivot] = p.Data[start+pivot], p.Data[start+j]
+	if pivot != j {
+		upper, lower, stride := p.Data[j:], p.Data[pivot:], p.ColumnStride
+		for at, end := 0, p.Columns*stride; at < end; at += stride {
+			upper[at], lower[at] = lower[at], upper[at]
+		}
 	}
 	if column[j] != 0 {
 		divide(c, column[j+1:], column[j])
 	}
 }
 
-// subtractColumns takes a multiple of each of a's columns from x, and returns the greatest magnitude that is left.
-func subtractColumns[T blas.Float](c *blas.Context, a blas.Matrix[T], multiples, x []T) T {
+// subtractColumns takes from x a multiple of each of some columns, which lie a stride
+// apart. It returns where the first of the greatest magnitudes is left, passing over NaN.
+func subtractColumns[T blas.Float](c *blas.Context, columns []T, stride int, multiples, x []T) int {
 	if c.Machine == nil {
 		for k, multiple := range multiples {
-			blas.Axpy(c, -multiple, columnOf(a, k), x)
+			blas.Axpy(c, -multiple, columns[k*stride:][:len(x)], x)
 		}
-		return blas.MaxAbs(c, x)
+		largest := blas.MaxAbs(c, x)
+		return max(slices.IndexFunc(x, func(v T) bool { return largest > 0 && (v == largest || v == -largest) }), 0)
 	}
-	defer c.Release(c.Mark())
-	s, largest := blas.SpanOf[T](c, len(x), subtractUnroll), blas.Alloc[T](c, 1)
-	blas.Call[T](c, subtractKernel, len(multiples)*blas.MostLanes+s.Tail, s.Turns, s.Vectors,
-		blas.Address(a.Data), blas.Bytes[T](a.ColumnStride), blas.Address(multiples), blas.Address(x),
-		blas.Address(largest))
-	return largest[0]
+	mark := c.Mark()
+	s, found := blas.SpanOf[T](c, len(x), 1), blas.Alloc[int32](c, 1)
+	blas.Call[T](c, subtractKernel, len(multiples)*blas.MostLanes+s.Tail, s.Turns,
+		blas.Address(columns), blas.Bytes[T](stride), blas.Address(multiples), blas.Address(x), blas.Address(found))
+	c.Release(mark)
+	return int(found[0])
 }
 
-const subtractUnroll = 2
-
-var subtractKernel = blas.NewKernel(7, leafWidth*blas.MostLanes, func(w blas.Writer, variant int) {
+var subtractKernel = blas.NewKernel(6, leafWidth*blas.MostLanes, func(w blas.Writer, variant int) {
 	multiples := make([]vm.Value, variant/blas.MostLanes)
 	for k := range multiples {
-		multiples[k] = w.Broadcast(w.Type, vm.At(w.Argument(4), k*w.Type.Size()))
+		multiples[k] = w.Broadcast(w.Type, vm.At(w.Argument(3), k*w.Type.Size()))
 	}
-	a, lines, x, largest := w.Variable(2), w.Lines(3, len(multiples)), w.Variable(5), w.Zeros(subtractUnroll)
-	w.Sweep(0, subtractUnroll, variant%blas.MostLanes, func(count int) {
+	a, lines, x, largest := w.Variable(1), w.Lines(2, len(multiples)), w.Variable(4), w.Zeros(1)
+	integers := largest.Signed().Type
+	places, found := w.Sequence(integers, 0, 1).Variable(1), w.Const(integers, 0).Variable(1)
+	w.Sweep(0, 1, variant%blas.MostLanes, func(count int) {
 		left := w.Read(x, count)
 		for k, multiple := range multiples {
 			left = w.Load(w.Type, w.Row(lines, a, k), count).Apply(vm.NegMulAdd, multiple, left)
 		}
 		w.Write(x, count, left)
-		own := largest.Slice(0, left.Parts)
-		own.Update(vm.Max, blas.Abs(left), own)
+		size := blas.Abs(left) // past a tail it is 0 or NaN, and neither wins
+		found.Update(vm.Select, largest.Less(size), places, found)
+		largest.Update(vm.Max, size, largest)
+		places.Update(vm.Add, places, places.Const(float64(w.Lanes)))
 	}, a, x)
-	w.Write(w.Argument(6), 1, largest.Fold(vm.Value.Max))
+	winners := largest.Equal(largest.Fold(vm.Value.Max)).Select(found, found.Const(math.MaxInt32))
+	w.Store(dtype.I32, vm.At(w.Argument(5), 0), 1, winners.Fold(vm.Value.Min).Convert(dtype.I32))
 })

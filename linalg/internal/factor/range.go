@@ -3,7 +3,10 @@
 package factor
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/linalg/internal/blas"
 )
 
@@ -38,14 +41,17 @@ func (r Range) Scale(magnitude float64) float64 {
 	return 1
 }
 
-// Load copies a row-major matrix, times the power of two that it returns, which keeps a factorisation in range.
+// Load copies a blas.RowMajor matrix, times the power of two that it returns, which keeps a factorisation in range.
 func Load[T blas.Float](c *blas.Context, to, from blas.Matrix[T]) (scale T) {
-	var largest T
-	for row := range from.Rows {
-		largest = max(largest, blas.MaxAbs(c, from.Row(row)))
-	}
-	scale = T(MatrixRange(blas.TypeOf[T]()).Scale(float64(largest)))
-	blas.Copy(c, to, from)
+	const elementsPerTask, elementsPerCycle = 1 << 13, 2
+	bands := tiling.Evenly(from.Rows, elementsPerTask/from.Columns, blas.MostLanes)
+	largest := blas.Alloc[T](c, bands.Count)
+	c.Parallel(bands.Count, len(from.Data)/elementsPerCycle, func(c *blas.Context, band int) {
+		first, rows := bands.At(band)
+		largest[band] = blas.MaxAbs(c, from.Data[first*from.Columns:][:rows*from.Columns])
+		blas.Copy(c, to.Block(first, 0, rows, to.Columns), from.Block(first, 0, rows, to.Columns))
+	})
+	scale = T(MatrixRange(blas.TypeOf[T]()).Scale(float64(slices.Max(largest))))
 	Rescale(c, scale, to)
 	return scale
 }

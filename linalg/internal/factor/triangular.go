@@ -18,16 +18,17 @@ func Substitute[T blas.Float](c *blas.Context, t Triangle, a, b blas.Matrix[T]) 
 	ranges := tiling.BySize(b.Columns, perTask)
 	c.Parallel(ranges.Count, blas.Cycles[T](c, a.Rows*a.Rows*b.Columns), func(c *blas.Context, task int) {
 		column, columns := ranges.At(task)
-		own := b.Block(0, column, b.Rows, columns)
-		if own.ColumnStride == 1 {
-			substitute(c, t, a, own)
-			return
-		}
-		rows := blas.NewMatrix[T](c, own.Rows, own.Columns)
-		blas.Copy(c, rows, own)
-		substitute(c, t, a, rows)
-		blas.Copy(c, own, rows)
+		substituteCopy(c, t, a, b.Block(0, column, b.Rows, columns))
 	})
+}
+
+// substituteCopy works on a compact row-major copy of b.
+func substituteCopy[T blas.Float](c *blas.Context, t Triangle, a, b blas.Matrix[T]) {
+	defer c.Release(c.Mark())
+	rows := blas.NewMatrix[T](c, b.Rows, b.Columns)
+	blas.Copy(c, rows, b)
+	substitute(c, t, a, rows)
+	blas.Copy(c, b, rows)
 }
 
 func substitute[T blas.Float](c *blas.Context, t Triangle, a, b blas.Matrix[T]) {

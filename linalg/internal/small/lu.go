@@ -1,8 +1,11 @@
 package small
 
 import (
+	"math"
+
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/linalg/internal/blas"
+	"github.com/tenon-ml/tenon/linalg/internal/factor"
 )
 
 // Eliminated is matrices after Gaussian elimination with partial pivoting.
@@ -162,3 +165,31 @@ func (e Eliminated[T]) Order(c *blas.Context) Batch[T] {
 	}
 	return order
 }
+
+// Determinants multiplies the pivots of square matrices. It gives NaN where the product came near to leaving T's range.
+func (e Eliminated[T]) Determinants(c *blas.Context) Batch[T] {
+	products := e.Like(c, 1, 1)
+	blas.Call[T](c, determinantKernel, e.Rows-1, uint64(e.Groups),
+		blas.Address(e.Data), blas.Address(e.Pivots.Data), blas.Address(e.Scales.Data), blas.Address(products.Data))
+	return products
+}
+
+var determinantKernel = blas.NewKernel(5, LongestSide, func(of blas.Writer, variant int) {
+	w, n := writer{of}, variant+1
+	a, pivots, scales, products := w.Variable(1), w.Variable(2), w.Variable(3), w.Variable(4)
+	safe := factor.MatrixRange(w.Type)
+	w.Repeat(w.Argument(0), func() {
+		product, inRange := w.number(1), w.get(scales, 0).Equal(w.number(1))
+		for i := range n {
+			pivot, swapped := w.get(a, i*n+i), w.get(pivots, i).NotEqual(w.number(float64(i)))
+			product = product.Mul(swapped.Select(pivot.Xor(pivot.SignBit()), pivot))
+			size := blas.Abs(product)
+			inRange = inRange.And(w.number(safe.Least).Less(size)).And(size.Less(w.number(safe.Greatest)))
+		}
+		w.set(products, 0, inRange.Select(product, w.number(math.NaN())))
+		w.step(a, n*n)
+		w.step(pivots, n)
+		w.step(scales, 1)
+		w.step(products, 1)
+	})
+})
