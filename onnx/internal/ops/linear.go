@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/linalg"
 )
 
 func transposedIf(transposed bool, x tensor) tensor {
@@ -72,27 +73,4 @@ func einsum(a *attributes) function {
 	return func(c *call) tensor { return tenon.Einsum(equation, c.all()...).Cast(c.in(0).DType()) }
 }
 
-// mostDeterminant bounds the side of a matrix, each column of which adds steps to the graph.
-const mostDeterminant = 256
-
-// determinant eliminates one column at a time, on the row where that column is largest.
-func determinant(c *call) tensor {
-	x, sizes := c.ranked(0, 2, tenon.MaxRank)
-	batch, n := sizes[:len(sizes)-2], sizes[len(sizes)-1]
-	if n != x.Size(-2) || n > mostDeterminant {
-		fail("%v is not square, or larger than the limit of %d", x.Shape(), mostDeterminant)
-	}
-	m := widened(x).Reshape(product(batch), n, n)
-	result := tenon.Ones(m.DType(), product(batch), 1, 1)
-	for ; n > 0; n-- {
-		chosen := m.Slice(2, 0, 1).Abs().ArgMax(1).Unsqueeze(1)
-		isChosen := along(iota64(n), 1, 3).Equal(chosen)
-		row := tenon.Where(isChosen, m, m.Const(0)).Sum(1, tenon.Keep)
-		rest := tenon.Where(isChosen, m.Slice(1, 0, 1), m).Slice(1, 1, n)
-		pivot := row.Slice(2, 0, 1)
-		result = result.Mul(tenon.Where(chosen.EqualScalar(0), pivot, pivot.Neg()))
-		factors := rest.Slice(2, 0, 1).Div(tenon.Where(pivot.EqualScalar(0), pivot.Const(1), pivot))
-		m = rest.Sub(factors.Mul(row)).Slice(2, 1, n)
-	}
-	return result.Reshape(batch...).Cast(x.DType())
-}
+func determinant(x tensor) tensor { return linalg.Det(widened(x)).Cast(x.DType()) }

@@ -83,7 +83,9 @@ def shapes(s: Suite) -> None:
     for turn, sizes in enumerate([(1, 1), (9, 3, 3), (2, 1, 8, 8), (35, 35), (0, 0), (2, 0, 0), (0, 3, 3)]):
         for number, op in enumerate(SQUARE):
             check(s, op, (F32, F64)[(turn + number) % 2], conditioned(sizes))
-    for turn, sizes in enumerate([(1, 1), (9, 4, 4), (2, 7, 3), (2, 3, 7), (40, 9), (9, 40), (3, 0), (0, 3), (0, 2, 3)]):
+    for turn, sizes in enumerate(
+        [(1, 1), (9, 4, 4), (2, 7, 3), (2, 3, 7), (40, 9), (9, 40), (3, 0), (0, 3), (0, 2, 3)]
+    ):
         check(s, "QR", (F32, F64)[turn % 2], conditioned(sizes))
         check(s, "LU", (F64, F32)[turn % 2], conditioned(sizes))
     for sizes in [(70, 67), (3, 140)]:  # devices halve these
