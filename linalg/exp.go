@@ -73,7 +73,7 @@ func (j jet[M]) times(in algebra[M], other jet[M]) jet[M] {
 	return product.addProduct(in, j, other)
 }
 
-// seriesPowers is how many powers are stored: the series is a polynomial in the last, by Paterson and Stockmeyer's method.
+// seriesPowers is how many powers are stored. The series is a polynomial in the last, as in Paterson-Stockmeyer.
 const seriesPowers = 4
 
 // reciprocalFactorials returns the series' coefficients, up to where the rest is lost in rounding for a norm of 1.
@@ -184,7 +184,7 @@ func exponentiate[T blas.Float](c *blas.Context, coefficients []float64, x jet[s
 	return result
 }
 
-// normScale keeps a sum of magnitudes from overflowing.
+// A norm is taken times normScale, which keeps a sum of magnitudes from overflowing.
 const (
 	normShift = 24
 	normScale = 1.0 / (1 << normShift)

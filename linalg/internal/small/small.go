@@ -109,8 +109,11 @@ func (b Batch[T]) move(c *blas.Context, k *blas.Kernel, entries, vectors []T) {
 		blas.Address(entries), blas.Address(vectors), blas.Bytes[T](size), blas.Bytes[T](size*b.Lanes))
 }
 
+// entryLoop gives the place of the same element in each entry of a group.
+type entryLoop func(visit func(lane int, at vm.Scalar))
+
 // newMover returns a kernel that visits so many elements at a time of all the entries of each group.
-func newMover(visit func(w writer, count int, eachEntry func(func(lane int, at vm.Scalar)), vectors vm.Scalar)) *blas.Kernel {
+func newMover(visit func(w writer, count int, eachEntry entryLoop, vectors vm.Scalar)) *blas.Kernel {
 	return blas.NewKernel(6, blas.MostLanes, func(w blas.Writer, tail int) {
 		group, vectors, stride := w.Variable(2), w.Variable(3), w.Variable(4)
 		w.Repeat(w.Argument(1), func() {
@@ -130,7 +133,7 @@ func newMover(visit func(w writer, count int, eachEntry func(func(lane int, at v
 	})
 }
 
-var interleaveKernel = newMover(func(w writer, count int, eachEntry func(func(int, vm.Scalar)), vectors vm.Scalar) {
+var interleaveKernel = newMover(func(w writer, count int, eachEntry entryLoop, vectors vm.Scalar) {
 	rows := make([]vm.Value, w.Lanes)
 	eachEntry(func(lane int, at vm.Scalar) { rows[lane] = w.Read(at, count) })
 	for i, v := range w.Transposed(rows)[:count] {
@@ -138,7 +141,7 @@ var interleaveKernel = newMover(func(w writer, count int, eachEntry func(func(in
 	}
 })
 
-var separateKernel = newMover(func(w writer, count int, eachEntry func(func(int, vm.Scalar)), vectors vm.Scalar) {
+var separateKernel = newMover(func(w writer, count int, eachEntry entryLoop, vectors vm.Scalar) {
 	columns := make([]vm.Value, w.Lanes)
 	for i := range columns {
 		columns[i] = w.get(vectors, min(i, count-1))
