@@ -71,11 +71,13 @@ type SearchOptions struct {
 // t has its own values, whose axes match t's as the indices' do in [Tensor.TakeAlong].
 // If t is not sorted the positions mean nothing, but still lie between 0 and the axis's size.
 func (t Tensor) SearchSorted(a Axis, values Tensor, o SearchOptions) Tensor {
-	return record("SearchSorted", func() Tensor {
+	return recordSymbolic("SearchSorted", func() Tensor {
+		fixSizes([]Tensor{t})
 		axis, _ := t.ordering(a, Ascending)
 		requireSameDType(t, values)
 		s, walks := *values.shape, slices.Repeat([]int{-1}, values.Rank())
 		if t.Rank() > 1 {
+			fixSizes([]Tensor{values})
 			s, walks = t.alongAxes(axis, values.shape)
 		}
 		// A binary search without branches: the answer lies from low to low+size.

@@ -44,12 +44,8 @@ func newSpectrum(mels, frames int) func(spectrumInput) spectrum {
 	}
 	taper, filters := tenon.Wrap(hann), melFilters(mels)
 	return func(in spectrumInput) spectrum {
-		hops := in.Samples.Reshape(tenon.Auto, hop)
-		var parts []tenon.Tensor
-		for i := 0; i*hop < frameLength; i++ {
-			parts = append(parts, hops.Slice(0, i, i+frames).Slice(1, 0, min(hop, frameLength-i*hop)))
-		}
-		transform := tenon.Concat(1, parts...).Mul(taper).RFFT(1).Named(decoding.Seq, bin)
+		transform := in.Samples.STFT(0, frameLength, hop, tenon.STFTOptions{Window: taper, Uncentered: true})
+		transform = transform.Named(bin, decoding.Seq).MoveLast(bin)
 		re, im := transform.Real(), transform.Imag()
 		powers := re.Mul(re).Add(im.Mul(im)).Dot(filters, bin).MaximumScalar(leastPower).Log().MulScalar(math.Log10E)
 		s := spectrum{Powers: powers, Frames: in.Frames}

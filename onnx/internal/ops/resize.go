@@ -94,45 +94,29 @@ func (r resizer) nearest(at float64, s stretch) int {
 	return int(math.Ceil(at))
 }
 
-// weight is the filter at a distance.
-func (r resizer) weight(d float64) float64 {
-	switch a := r.cubic; {
-	case r.mode == "linear":
-		return max(1-d, 0)
-	case d <= 1:
-		return ((a+2)*d-(a+3))*d*d + 1
-	case d < 2:
-		return ((a*d-5*a)*d+8*a)*d - 4*a
+// usualCubic is the coefficient of the cubic filter in PyTorch and OpenCV.
+const usualCubic = -0.75
+
+func (r resizer) filter() tenon.InterpolateAtOptions {
+	return tenon.InterpolateAtOptions{
+		Mode: interpolations[r.mode], CubicCoefficient: &r.cubic, ExcludeOutside: r.excludeOutside,
 	}
-	return 0
 }
 
 func (r resizer) interpolated(e *evaluation, x tensor, a axis, s stretch) tensor {
-	narrowing, radius := 1.0, 1.0
-	if r.antialias {
-		narrowing = min(s.scale, 1)
+	filter := r.filter()
+	if r.antialias && s.to > 0 {
+		filter.Width = max(1/s.scale, 1)
 	}
-	if r.mode == "cubic" {
-		radius = 2
+	if s.to < 0 || s.to > mostTaps {
+		fail("%d places are outside the limit of %d", s.to, mostTaps)
 	}
-	reach := int(math.Ceil(radius / narrowing))
-	table := e.newTapTable(s.to, 2*reach)
-	for place := range s.to {
-		at, total := r.source(place, s), 0.0
-		for i := range table.taps {
-			source := int(math.Floor(at)) - reach + 1 + i
-			weight := r.weight(math.Abs(float64(source)-at) * narrowing)
-			if r.excludeOutside && (source < 0 || source >= s.from) {
-				weight = 0
-			}
-			table.add(source, s.from, weight)
-			total += weight
-		}
-		for i := range table.taps {
-			table.weights[place*table.taps+i] /= total
-		}
+	positions := allocate[float64](e, s.to)
+	for place := range positions {
+		e.step(1)
+		positions[place] = r.source(place, s)
 	}
-	return table.weighted(x, a).Sum(a + 1)
+	return x.InterpolateAt(a, tenon.Wrap(positions), filter)
 }
 
 func (r resizer) picked(e *evaluation, x tensor, a axis, s stretch) tensor {

@@ -8,7 +8,7 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// Along an axis whose size varies, Resize computes its sources and weights in the graph, since a table would fix it.
+// Along an axis whose size varies, Resize computes its sources in the graph, since a table would fix it.
 
 // varyingStretch is a stretch whose scale is 0 if it is the ratio of the sizes.
 type varyingStretch struct {
@@ -19,8 +19,7 @@ type varyingStretch struct {
 // servesManySizes reports whether the attributes are those that exporters write.
 func (r resizer) servesManySizes() bool {
 	rare := []string{"tf_crop_and_resize", "half_pixel_symmetric"}
-	return !r.antialias && !r.excludeOutside && !slices.Contains(rare, r.coordinates) &&
-		(r.mode != "cubic" || r.cubic == usualCubic)
+	return !r.antialias && !slices.Contains(rare, r.coordinates)
 }
 
 // varyingByScales returns nil if an axis that varies has a scale whose product must be rounded as a float.
@@ -121,21 +120,11 @@ func (r resizer) sampledChannelsLast(x tensor, a axis, s varyingStretch) tensor 
 }
 
 func (r resizer) sampled(x tensor, a axis, s varyingStretch) tensor {
-	at, final := r.sources(s), sizeTensor(s.from.Sub(sizeOne))
-	take := func(source tensor) tensor { return x.Take(a, source.Cast(tenon.I64).Minimum(final).MaximumScalar(0)) }
-	if r.mode == "nearest" {
-		return take(r.allNearest(at, s))
+	if r.mode != "nearest" {
+		return x.InterpolateAt(a, r.sources(s), r.filter())
 	}
-	taps := linearTaps(at)
-	if r.mode == "cubic" {
-		taps = cubicTaps(at)
-	}
-	sources := tenon.Stack(1, mapped(taps, func(t tap) tensor { return t.at })...)
-	weights := tenon.Stack(1, mapped(taps, func(t tap) tensor { return t.weight.Cast(x.DType()) })...)
-	for range x.Rank() - 1 - int(a) {
-		weights = weights.Unsqueeze(-1)
-	}
-	return take(sources).Mul(weights).Sum(a + 1)
+	nearest := r.allNearest(r.sources(s), s).Cast(tenon.I64)
+	return x.Take(a, nearest.Minimum(sizeTensor(s.from.Sub(sizeOne))).MaximumScalar(0))
 }
 
 // sources is source for every place, as F64.

@@ -66,12 +66,14 @@ func stft(a *attributes) function {
 		if step < 1 || length.Int() < 1 || samples.Less(length) {
 			fail("cannot cut %d samples into frames of %d, %d apart", samples.Int(), length.Int(), step)
 		}
-		starts := indicesTo(samples.Sub(length).Div(tenon.FixedSize(step)).Add(sizeOne)).MulScalar(float64(step))
-		frames := x.Take(1, starts.Unsqueeze(1).Add(indicesTo(length)))
+		o := tenon.STFTOptions{Uncentered: true, TwoSided: !oneSided}
 		if c.has(2) {
-			frames = frames.Cast(tenon.F64).Mul(c.in(2).Cast(tenon.F64).Unsqueeze(-1))
+			o.Window = c.in(2)
+			if o.Window.Size(0) != length.Int() {
+				fail("the window %v does not fit frames of %d", o.Window.Shape(), length.Int())
+			}
 		}
-		return asPairs(spectrum(asComplex(frames), -1, oneSided), x.DType())
+		return asPairs(asComplex(x).STFT(1, length.Int(), step, o).SwapAxes(1, 2), x.DType())
 	}
 }
 

@@ -1,0 +1,51 @@
+package tenon
+
+import (
+	"github.com/tenon-ml/tenon/internal/graph/autodiff"
+	"github.com/tenon-ml/tenon/internal/graph/formula"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
+)
+
+// withSlope returns f(x), whose derivative is slope(x, f(x)) and not that of the approximation in f.
+func withSlope(x *ir.Node, f func(x *ir.Node) *ir.Node, slope func(x, result *ir.Node) *ir.Node) *ir.Node {
+	start := ir.Now()
+	params := ir.ParamsLike(x)
+	pull := func(results, cotangents []*ir.Node) []*ir.Node {
+		return []*ir.Node{ir.Apply(ir.Mul, cotangents[0], slope(params[0], results[0]))}
+	}
+	return autodiff.NewCustom(start, params, []*ir.Node{x}, []*ir.Node{f(params[0])}, pull)[0]
+}
+
+// Erfc returns 1 - Erf(t), accurately where that is tiny.
+func (t Tensor) Erfc() Tensor {
+	return t.inFloat("Erfc", func(x *ir.Node) *ir.Node { return withSlope(x, formula.Erfc, formula.ErfcSlope) })
+}
+
+// ErfInv undoes [Tensor.Erf]. It is infinite at -1 and 1, and NaN beyond them.
+func (t Tensor) ErfInv() Tensor {
+	return t.inFloat("ErfInv", func(x *ir.Node) *ir.Node { return withSlope(x, formula.ErfInv, formula.ErfInvSlope) })
+}
+
+// LogNormalCDF returns the logarithm of the standard normal distribution function, accurately in both tails.
+// SciPy and PyTorch call it log_ndtr.
+func (t Tensor) LogNormalCDF() Tensor {
+	return t.inFloat("LogNormalCDF", func(x *ir.Node) *ir.Node {
+		return withSlope(x, formula.LogNormalCDF, func(x, _ *ir.Node) *ir.Node {
+			return withSlope(x, formula.InverseMills, formula.InverseMillsSlope)
+		})
+	})
+}
+
+// Lgamma returns the logarithm of the gamma function's absolute value. It is +Inf at 0 and the negative integers.
+func (t Tensor) Lgamma() Tensor {
+	return t.inFloat("Lgamma", func(x *ir.Node) *ir.Node {
+		return withSlope(x, formula.Lgamma, func(x, _ *ir.Node) *ir.Node { return digamma(x) })
+	})
+}
+
+// Digamma returns the derivative of [Tensor.Lgamma]. It is -Inf at 0, +Inf at -0, and NaN at the negative integers.
+func (t Tensor) Digamma() Tensor { return t.inFloat("Digamma", digamma) }
+
+func digamma(x *ir.Node) *ir.Node {
+	return withSlope(x, formula.Digamma, func(x, _ *ir.Node) *ir.Node { return formula.Trigamma(x) })
+}
