@@ -37,7 +37,7 @@ func (t Tensor) GridSample(grid Tensor, o GridSampleOptions) Tensor {
 			dims[0].name = grid.shape.axes[0].name
 		}
 		result := Full(shapeOf(x.DType(), dims), 0).positional().SymbolicShape()
-		return x.sumOfTaps(result, nil, taps).Cast(t.DType()).namedLike(dims)
+		return x.sampled(result, taps).Cast(t.DType()).namedLike(dims)
 	}, t, grid)
 }
 
@@ -61,6 +61,7 @@ func (o GridSampleOptions) check(t, grid Tensor) {
 // gridTap is, for every point, one of the elements along an axis that it is made from.
 type gridTap struct {
 	index, weight Tensor
+	size          Tensor // of the axis
 	outside       Tensor // absent unless the padding is zeros
 }
 
@@ -92,7 +93,7 @@ func (o GridSampleOptions) taps(at Tensor, size Size) []gridTap {
 		} else if o.Padding == PadReflect && o.Mode == Cubic {
 			place = mirrored(place, start, span)
 		}
-		taps[i].index, taps[i].weight = clampedIndices(place, size), weight
+		taps[i].index, taps[i].weight, taps[i].size = clampedIndices(place, size), weight, size.Tensor()
 	}
 	return taps
 }
@@ -121,23 +122,37 @@ func mirrored(at Tensor, start float64, span Tensor) Tensor {
 	return Where(phase.Greater(span), period.Sub(phase), phase).AddScalar(start)
 }
 
-// sumOfTaps interpolates along the axes that are left, at the taps that were chosen for the earlier ones.
-func (t Tensor) sumOfTaps(result Shape, chosen []gridTap, left [][]gridTap) (sum Tensor) {
+// fewestChannelsLast is the number of channels from which it pays to store them together, and read them as vectors.
+const fewestChannelsLast = 8
+
+func (t Tensor) sampled(result Shape, taps [][]gridTap) Tensor {
+	pixels := t.Merge(Unnamed, axesAt(ir.Span(2, t.Rank()))...).SwapAxes(1, 2)
+	if t.node.Dims[1] >= fewestChannelsLast {
+		pixels = pixels.apply(ir.NewCopy)
+	}
+	result.usable()
+	last := result.Rank() - 1
+	order := slices.Insert(ir.Span(0, last), 1, last)
+	return pixels.sumOfTaps(result.MoveLast(1), Scalar(0), taps).Permute(axesAt(order)...)
+}
+
+// sumOfTaps interpolates t, which is {batch, place, channel}, along the spatial axes that are left.
+// start is the place that the taps of the earlier ones lead to.
+func (t Tensor) sumOfTaps(result Shape, start Tensor, left [][]gridTap) (sum Tensor) {
 	if len(left) == 0 {
-		s := selection{shape: result, walks: slices.Repeat([]int{-1}, result.Rank())}
-		s.walks[0], s.walks[1] = 0, 1
-		for i, tap := range chosen {
-			usable(tap.index)
-			s.index(2+i, tap.index.node, ir.OtherAxes(result.Rank(), 1))
-		}
+		usable(t, start)
+		last := result.Rank() - 1
+		s := selection{shape: result, walks: slices.Repeat([]int{-1}, last+1)}
+		s.walks[0], s.walks[last] = 0, 2
+		s.index(1, start.node, ir.Span(0, last))
 		return t.gathered(s).stamped(here("GridSample"))
 	}
 	for i, tap := range left[0] {
-		term := t.sumOfTaps(result, append(slices.Clip(chosen), tap), left[1:])
+		term := t.sumOfTaps(result, start.Mul(tap.size).Add(tap.index), left[1:])
 		if !tap.outside.absent() {
-			term = term.filled(tap.outside.Unsqueeze(1), 0) // a weight of 0 would let an infinity at the edge through
+			term = term.filled(tap.outside.Unsqueeze(-1), 0) // a weight of 0 would let an infinity at the edge through
 		}
-		term = term.Mul(tap.weight.Cast(t.DType()).Unsqueeze(1))
+		term = term.Mul(tap.weight.Cast(t.DType()).Unsqueeze(-1))
 		if i > 0 {
 			term = sum.Add(term)
 		}

@@ -89,7 +89,7 @@ func (r RNG) gammaLogRatio(a Tensor, dt DType) Tensor {
 
 	drawn := func(in [2]Tensor) Tensor { return in[1] }
 	pull := func(in [2]Tensor, ratio, cotangent Tensor) [2]Tensor {
-		slope := ratio.apply(func(s *ir.Node) *ir.Node { return formula.GammaDrawSlope(in[0].node, s, digamma) })
+		slope := ratio.apply(func(s *ir.Node) *ir.Node { return formula.GammaDrawSlope(in[0].node, s) })
 		return [2]Tensor{slope.Mul(cotangent)}
 	}
 	return CustomGradient(drawn, pull)([2]Tensor{a, ratio}).filled(invalid, math.NaN())
@@ -120,7 +120,7 @@ func (r RNG) cubeRootLessOne(d Tensor, dt DType) Tensor {
 // A count has no gradient.
 func (r RNG) Poisson(rate Tensor) (Tensor, RNG) {
 	// Past the greatest rate the distribution is normal to within F64's precision, and only its spread grows.
-	const leastRejected, greatestRejected = 16, 1e24
+	const leastRejected, greatestRejected = 10, 1e24
 	return r.drawWith("Poisson", func(own RNG, parameters []Tensor) Tensor {
 		rate := StopGradient(parameters[0])
 		large := rate.GreaterEqualScalar(leastRejected)
@@ -135,16 +135,17 @@ func (r RNG) Poisson(rate Tensor) (Tensor, RNG) {
 	}, rate)
 }
 
-// poissonQuantile counts the values of the distribution function that lie below u, for rates up to 16.
+// poissonQuantile counts the values of the distribution function that lie below u, for rates up to 10.
+//
+// It keeps one number, so that it fuses: what is left of u, in units of the probability of the next count.
+// Once that is 1 or less, it goes down by 1 in each step that remains.
 func poissonQuantile(rate, u Tensor) Tensor {
-	const mostCounted = 58 // more has a probability below 2^-53
-	mass, count := rate.Neg().Exp(), Full(rate.SymbolicShape(), 0)
-	for k := 1.0; k <= mostCounted; k++ {
-		u = u.Sub(mass)
-		count = count.filled(u.GreaterScalar(0), k)
-		mass = mass.Mul(rate.MulScalar(1 / k))
+	const steps = 46 // a greater count has a probability below 2^-53
+	left, inverse := u.Mul(rate.Exp()), rate.Const(1).Div(rate)
+	for k := 1.0; k <= steps; k++ {
+		left = left.SubScalar(1).Mul(inverse.MulScalar(k).filled(left.LessEqualScalar(1), 1))
 	}
-	return count
+	return left.Ceil().AddScalar(steps-1).ClampScalar(0, steps)
 }
 
 // proposePoisson gives a count or NaN, by Hörmann's transformed rejection, whose constants these are.
@@ -161,6 +162,7 @@ func (r RNG) proposePoisson(rate Tensor) (Tensor, RNG) {
 	excess, inverse := k.Sub(rate), k.Const(1).Div(k)
 	square := inverse.Mul(inverse)
 	series := square.affine(-1.0/1680, 1.0/1260).Mul(square).SubScalar(1.0 / 360).Mul(square).AddScalar(1.0 / 12)
+	series = series.filled(k.EqualScalar(1), 1-math.Log(2*math.Pi)/2)
 	exponent := excess.Sub(k.Mul(excess.Div(rate).Log1p())).Sub(series.Mul(inverse))
 	isZero := k.EqualScalar(0)
 	mass := Where(isZero, rate.Neg(), exponent).Exp().Mul(inverse.MulScalar(0.5/math.Pi).filled(isZero, 1).Sqrt())

@@ -65,7 +65,10 @@ func (t Tensor) STFT(a Axis, length, hop int, o STFTOptions) Tensor {
 			padding.Mode = PadConstant
 		}
 		signal = signal.MoveLast(Axis(axis)).Pad(-1, margin, margin, padding)
-		frames := signal.Take(-1, framePlaces(spare.Div(FixedSize(hop)).Add(FixedSize(1)), length, hop))
+		usable(signal)
+		count := Unnamed.Sized(spare.Div(FixedSize(hop)).Add(FixedSize(1)))
+		framed := signal.shape.spliced(t.Rank()-1, 1, count, Unnamed.Of(length))
+		frames := newTensor(ir.NewWindow(signal.node, t.Rank()-1, length, hop, 1), framed).stamped(here("STFT"))
 		if !window.absent() {
 			frames = frames.Mul(window)
 		}

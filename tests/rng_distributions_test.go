@@ -71,7 +71,7 @@ func TestDrawsWithParametersFollowTheirDistributions(t *testing.T) {
 		{"Beta", tenon.F32, 0.5, 0.5, arcsine}, {"Beta", tenon.F32, 0.1, 1, power}, {"Beta", tenon.F32, 300, 1, power},
 		{"Beta", tenon.F32, 2, 1e12, func(a, b, x float64) float64 { return gammaBelow(a, b*x) }},
 		{"Poisson", tenon.F64, 0.01, 0, poisson}, {"Poisson", tenon.F64, 3, 0, poisson},
-		{"Poisson", tenon.F64, 15.9, 0, poisson}, {"Poisson", tenon.F64, 16, 0, poisson},
+		{"Poisson", tenon.F64, 9.9, 0, poisson}, {"Poisson", tenon.F64, 10, 0, poisson},
 		{"Poisson", tenon.F64, 700, 0, poisson},
 		{"Poisson", tenon.F64, 1e15, 0, nearlyNormal}, {"Poisson", tenon.F64, 1e26, 0, nearlyNormal},
 		{"TruncatedNormal", tenon.F64, -2, 2, truncated}, {"TruncatedNormal", tenon.F64, -inf, inf, truncated},

@@ -93,41 +93,51 @@ func Trigamma(x *ir.Node) *ir.Node {
 }
 
 // GammaDrawSlope returns, in F64, how s = log(x/a) moves with a when x stays at one quantile of Gamma(a).
-// It may itself be differentiated. digamma is a Digamma that may.
-func GammaDrawSlope(a, s *ir.Node, digamma func(*ir.Node) *ir.Node) *ir.Node {
+// It may itself be differentiated.
+func GammaDrawSlope(a, s *ir.Node) *ir.Node {
 	const leastAsymptotic = 8
 	large := above(a, leastAsymptotic)
 	small := replaced(large, 1, a)
-	bySeries := gammaSlopeSeries(small, add(replaced(large, 0, s), log(small)), digamma)
+	bySeries := gammaSlopeSeries(small, add(replaced(large, 0, s), log(small)))
 	notLarge := ir.Apply(ir.Not, large)
 	byExpansion := gammaSlopeExpansion(replaced(notLarge, leastAsymptotic, a), replaced(notLarge, 0, s))
 	return sub(ir.NewSelect(large, byExpansion, bySeries), reciprocal(a))
 }
 
-// gammaSlopeSeries returns d(log x)/da from the power series of the lower incomplete gamma function.
-func gammaSlopeSeries(a, logX *ir.Node, digamma func(*ir.Node) *ir.Node) *ir.Node {
+// gammaSlopeSeries returns d(log x)/da from the power series of the lower incomplete gamma function:
+// the sum over n of (ψ(a + n + 1) - log x) x^n / (a (a + 1) ... (a + n)).
+func gammaSlopeSeries(a, logX *ir.Node) *ir.Node {
 	const terms = 80 // enough for all but one draw in a billion
-	x := ir.Apply(ir.Exp, logX)
-	term, factor := ir.Like(a, 1), sub(digamma(plus(a, 1)), logX)
-	sum := factor
-	for n := 1.0; n < terms; n++ {
-		inverse := reciprocal(plus(a, n))
-		term, factor = mul(term, mul(x, inverse)), add(factor, inverse)
-		sum = add(sum, mul(term, factor))
+	const block = 16 // as many as fit in one kernel, which hands on only the sum
+	x, sum := ir.Apply(ir.Exp, logX), ir.Like(a, 0)
+	for last := terms; last > 0; last -= block {
+		factor := sub(digammaOfLarge(plus(a, float64(last+1))), logX)
+		for n := last; n > last-block; n-- {
+			inverse := reciprocal(plus(a, float64(n)))
+			factor = sub(factor, inverse)
+			sum = add(factor, mul(mul(x, inverse), sum))
+		}
+		sum = ir.NewCopy(sum)
 	}
 	// A slope that overflowed would make NaN of the zero cotangent of a draw that underflowed.
 	return div(sum, ir.Apply(ir.Max, a, times(abs(sum), 0x1p-1000)))
 }
 
+// digammaOfLarge is the asymptotic series of ψ, which has F64's precision from 17 on.
+func digammaOfLarge(z *ir.Node) *ir.Node {
+	inverse := reciprocal(z)
+	series := horner(mul(inverse, inverse), []float64{1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12})
+	return sub(log(z), mul(inverse, plus(mul(inverse, series), 0.5)))
+}
+
 // gammaSlopeExpansion returns d(log x)/da as the sum of g[k](s) / a^(k+1). That probability is conserved gives
 // g[0] = s / (e^s - 1), and g[k] = (g[k-1]' - g[k-1]'(0)) / (e^s - 1). Each is kept as a power series.
 func gammaSlopeExpansion(a, s *ir.Node) *ir.Node {
-	const orders, firstLength = 8, 26
-	inverse := reciprocal(a)
-	sum, power := ir.Like(a, 0), inverse
+	const firstLength = 26
+	var orders [8][]float64
 	overS := make([]float64, firstLength) // the numerator over s, the lowest power first
 	overS[0] = 1
-	for range orders {
+	for k := range orders {
 		g := overS
 		for i := range g {
 			for j := range i {
@@ -139,7 +149,11 @@ func gammaSlopeExpansion(a, s *ir.Node) *ir.Node {
 			overS[i] = float64(i+2) * g[i+2]
 		}
 		slices.Reverse(g)
-		sum, power = add(sum, mul(power, horner(s, g))), mul(power, inverse)
+		orders[k] = g
+	}
+	inverse, sum := reciprocal(a), ir.Like(a, 0)
+	for _, g := range slices.Backward(orders[:]) {
+		sum = mul(add(sum, horner(s, g)), inverse)
 	}
 	return sum
 }
