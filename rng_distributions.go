@@ -97,41 +97,55 @@ func (r RNG) gammaLogRatio(a Tensor, dt DType) Tensor {
 
 // cubeRootLessOne returns t such that d (1 + t)³ is from Gamma(d + ⅓), by the method of Marsaglia and Tsang.
 func (r RNG) cubeRootLessOne(d Tensor, dt DType) Tensor {
-	const seriesEnd, seriesTerms = 1.0 / 32, 8
 	const normalEnough = 1e30 // every proposal is then accepted, and no product overflows
 	spread, d := d.MulScalar(9).Rsqrt().Cast(dt), d.MinimumScalar(normalEnough).Cast(dt)
 	s := d.SymbolicShape()
 	return r.untilAccepted(Full(s, math.NaN()), func(r RNG) (Tensor, RNG) {
 		z, r := r.Normal(s, 0, 1)
 		u, r := r.Uniform(s, 0, 1)
-		// The test needs what Log1p(t) has beyond three terms of its series, which cancels for a small t.
 		t := z.Mul(spread)
-		square, series := t.Mul(t), t.Const(0)
-		for k := seriesTerms + 3.0; k > 3; k-- {
-			series = series.Mul(t).Neg().SubScalar(1 / k)
-		}
-		direct := t.Log1p().Sub(t).Add(square.Mul(t.affine(-1.0/3, 0.5)))
-		beyond := Where(t.Abs().LessScalar(seriesEnd), series.Mul(square).Mul(square), direct)
+		beyond := log1pRemainder(t, 3)
 		return Where(u.Less(beyond.Mul(d).MulScalar(3).Exp()), t, t.Const(math.NaN())), r
 	})
+}
+
+// log1pRemainder returns Log1p(t) less the first terms of its series, without cancelling for a small t.
+func log1pRemainder(t Tensor, terms float64) Tensor {
+	const seriesEnd = 1.0 / 16
+	more := 4.0
+	if t.DType() == F64 {
+		more = 9
+	}
+	// The series from one power of t to another, over the first.
+	series := func(from, to float64) Tensor {
+		sum := t.Const(math.Pow(-1, to+1) / to)
+		for k := to - 1; k >= from; k-- {
+			sum = sum.Mul(t).AddScalar(math.Pow(-1, k+1) / k)
+		}
+		return sum
+	}
+	rest := series(terms+1, terms+more+1)
+	for range int(terms) + 1 {
+		rest = rest.Mul(t)
+	}
+	return Where(t.Abs().LessScalar(seriesEnd), rest, t.Log1p().Sub(series(1, terms).Mul(t)))
 }
 
 // Poisson draws a count for each rate, in the rates' float type. A rate that is negative gives NaN.
 // A count has no gradient.
 func (r RNG) Poisson(rate Tensor) (Tensor, RNG) {
-	// Past the greatest rate the distribution is normal to within F64's precision, and only its spread grows.
-	const leastRejected, greatestRejected = 10, 1e24
+	const leastRejected = 10
 	return r.drawWith("Poisson", func(own RNG, parameters []Tensor) Tensor {
-		rate := StopGradient(parameters[0])
-		large := rate.GreaterEqualScalar(leastRejected)
-		u, own := own.openUnit(rate)
-		bounded := Where(large, rate.MinimumScalar(greatestRejected), rate.Const(leastRejected))
-		counts := own.untilAccepted(poissonQuantile(rate, u).filled(large, math.NaN()), func(r RNG) (Tensor, RNG) {
-			return r.proposePoisson(bounded)
+		mean := StopGradient(parameters[0])
+		u, own := own.openUnit(mean)
+		large := mean.GreaterEqualScalar(leastRejected)
+		rejects := large.And(mean.IsFinite())
+		working := mean.filled(rejects.Not(), leastRejected).Cast(DType(rate.node.DType.Accumulator()))
+		offsets := own.untilAccepted(working.Const(0).filled(rejects, math.NaN()), func(r RNG) (Tensor, RNG) {
+			return r.proposePoisson(working)
 		})
-		stretched := counts.Sub(bounded).Mul(rate.Div(bounded).Sqrt()).filled(rate.IsInf(), 0).Add(rate)
-		counts = Where(rate.GreaterScalar(greatestRejected), stretched, counts)
-		return counts.filled(rate.GreaterEqualScalar(0).Not(), math.NaN())
+		counts := Where(large, mean.Floor().Add(offsets.Cast(F64)), poissonQuantile(mean, u))
+		return counts.filled(mean.GreaterEqualScalar(0).Not(), math.NaN())
 	}, rate)
 }
 
@@ -148,27 +162,31 @@ func poissonQuantile(rate, u Tensor) Tensor {
 	return left.Ceil().AddScalar(steps-1).ClampScalar(0, steps)
 }
 
-// proposePoisson gives a count or NaN, by Hörmann's transformed rejection, whose constants these are.
+// proposePoisson gives a count less the rate's whole part, or NaN, by Hörmann's transformed rejection, whose
+// constants these are.
 func (r RNG) proposePoisson(rate Tensor) (Tensor, RNG) {
-	u, r := r.openUnit(rate)
-	v, r := r.openUnit(rate)
-	b := rate.Sqrt().affine(2.53, 0.931)
+	u, r := r.Uniform(rate.SymbolicShape(), -0.5, 0.5)
+	v, r := r.Uniform(rate.SymbolicShape(), 0, 1)
+	b, whole := rate.Sqrt().affine(2.53, 0.931), rate.Floor()
 	a, scale := b.affine(0.02483, -0.059), b.Const(1.1328).Div(b.SubScalar(3.4)).AddScalar(1.1239)
-	u = u.SubScalar(0.5)
-	steepness := u.Const(1).Div(u.Abs().affine(-1, 0.5))
-	k := a.Mul(steepness).MulScalar(2).Add(b).Mul(u).AddScalar(0.43).Add(rate).Floor()
+	steepness, fraction := u.Const(1).Div(u.Abs().affine(-1, 0.5)), rate.Sub(whole)
+	offset := a.Mul(steepness).MulScalar(2).Add(b).Mul(u).Add(fraction.AddScalar(0.43)).Floor()
+	hat := a.Mul(steepness).Mul(steepness).Add(b)
+	mass := poissonMass(rate, whole.Add(offset), offset.Sub(fraction))
+	return Where(v.affine(-1, 1).Mul(scale).Less(mass.Mul(hat)), offset, offset.Const(math.NaN())), r
+}
 
-	// The probability of k, by Stirling's series, in a form that does not cancel at a huge rate.
-	excess, inverse := k.Sub(rate), k.Const(1).Div(k)
+// poissonMass returns the probability of k, which is the rate plus excess, or NaN for a negative k.
+// It uses Stirling's series, in a form that does not cancel at a huge rate.
+func poissonMass(rate, k, excess Tensor) Tensor {
+	t, inverse := excess.Div(rate), k.Const(1).Div(k)
 	square := inverse.Mul(inverse)
-	series := square.affine(-1.0/1680, 1.0/1260).Mul(square).SubScalar(1.0 / 360).Mul(square).AddScalar(1.0 / 12)
-	series = series.filled(k.EqualScalar(1), 1-math.Log(2*math.Pi)/2)
-	exponent := excess.Sub(k.Mul(excess.Div(rate).Log1p())).Sub(series.Mul(inverse))
+	stirling := square.affine(-1.0/1680, 1.0/1260).Mul(square).SubScalar(1.0 / 360).Mul(square).AddScalar(1.0 / 12)
+	stirling = stirling.Mul(inverse).filled(k.EqualScalar(1), 1-math.Log(2*math.Pi)/2)
+	deviance := excess.Mul(t).Add(k.Mul(log1pRemainder(t, 1)))
 	isZero := k.EqualScalar(0)
-	mass := Where(isZero, rate.Neg(), exponent).Exp().Mul(inverse.MulScalar(0.5/math.Pi).filled(isZero, 1).Sqrt())
-
-	accepted := v.Mul(scale).LessEqual(mass.Mul(a.Mul(steepness).Mul(steepness).Add(b))) // false for a negative k
-	return Where(accepted, k, k.Const(math.NaN())), r
+	exponent := Where(isZero, rate, deviance.Add(stirling))
+	return exponent.Neg().Exp().Mul(inverse.MulScalar(0.5/math.Pi).filled(isZero, 1).Sqrt())
 }
 
 // TruncatedNormal draws from the standard normal distribution between lo and hi, once for each pair of bounds, which

@@ -65,10 +65,7 @@ func (t Tensor) STFT(a Axis, length, hop int, o STFTOptions) Tensor {
 			padding.Mode = PadConstant
 		}
 		signal = signal.MoveLast(Axis(axis)).Pad(-1, margin, margin, padding)
-		usable(signal)
-		count := Unnamed.Sized(spare.Div(FixedSize(hop)).Add(FixedSize(1)))
-		framed := signal.shape.spliced(t.Rank()-1, 1, count, Unnamed.Of(length))
-		frames := newTensor(ir.NewWindow(signal.node, t.Rank()-1, length, hop, 1), framed).stamped(here("STFT"))
+		frames := framed(signal, spare.Div(FixedSize(hop)).Add(FixedSize(1)), length, hop)
 		if !window.absent() {
 			frames = frames.Mul(window)
 		}
@@ -84,6 +81,18 @@ func (t Tensor) STFT(a Axis, length, hop int, o STFTOptions) Tensor {
 		names := slices.Insert(slices.Clone(t.shape.dims()), axis, Unnamed.Of(0))
 		return transform(frames, -1).Permute(axesAt(order)...).namedLike(names)
 	}, t)
+}
+
+// framed cuts the last axis into frames.
+func framed(signal Tensor, count Size, length, hop int) Tensor {
+	usable(signal)
+	if count.Varies() {
+		// The gradient of a window would need a trace for each number of samples left over.
+		return signal.Take(-1, framePlaces(count, length, hop))
+	}
+	last := signal.Rank() - 1
+	s := signal.shape.spliced(last, 1, Unnamed.Sized(count), Unnamed.Of(length))
+	return newTensor(ir.NewWindow(signal.node, last, length, hop, 1), s).stamped(here("STFT"))
 }
 
 // framePlaces returns where in the signal each sample of each frame is.

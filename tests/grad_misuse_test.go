@@ -4,6 +4,12 @@ import "github.com/tenon-ml/tenon"
 
 func init() {
 	packageFunctions["StopGradient"] = tenon.StopGradient
+	packageFunctions["Jacobian"] = func(x, y tenon.Tensor) []tenon.Tensor {
+		return tenon.Jacobian(func(x tenon.Tensor) tenon.Tensor { return x.Mul(y) }, x)
+	}
+	packageFunctions["Hessian"] = func(x, y tenon.Tensor) []tenon.Tensor {
+		return tenon.Hessian(func(x tenon.Tensor) tenon.Tensor { return x.Mul(y).Sin().Sum() }, x)
+	}
 	packageFunctions["Grad"] = func(x, y tenon.Tensor, over tenon.Axis) (tenon.Tensor, tenon.Tensor) {
 		return tenon.Grad(func(x tenon.Tensor) tenon.Tensor { return x.Mul(y).Max(over).Sum() }, x)
 	}

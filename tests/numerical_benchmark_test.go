@@ -50,6 +50,7 @@ func BenchmarkNumerical(b *testing.B) {
 			return in.X.Flatten().SegmentSum(0, in.X.Flatten().MulScalar(1000).Cast(tenon.I64), 1000)
 		}},
 		{"STFT", spectrum},
+		{"STFTByFrames", func(in input) tensor { return spectrum(in).SwapAxes(0, 1) }},
 		{"STFTAndBack", func(in input) tensor { return spectrum(in).ISTFT(0, 1, 512, 128, tenon.STFTOptions{Window: hann}) }},
 		{"Nearest", resized(tenon.InterpolateOptions{Mode: tenon.Nearest}, 128, 256)},
 		{"Linear", resized(tenon.InterpolateOptions{}, 128, 256)},

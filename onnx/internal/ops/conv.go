@@ -104,12 +104,11 @@ func deformConv(a *attributes) function {
 		w := declared.over(fixedSizes(s[2:]), k[2:])
 		height, width, images := w.places(0, s[2]), w.places(1, s[3]), s[0]*offsetGroups
 		offsets := c.in(2).Reshape(images, k[2], k[3], 2, height, width)
-		var taps [][]tap
-		for i := range 2 {
-			at := offsets.Index(3, i).Add(w.grid(i, s[2+i]).Cast(x.DType()))
-			taps = append(taps, zeroOutside(linearTaps(at.Reshape(images, 1, tenon.Auto)), s[2+i]))
+		coordinate := func(i int) tensor {
+			return offsets.Index(3, i).Add(w.grid(i, s[2+i]).Cast(x.DType())).Reshape(images, tenon.Auto)
 		}
-		samples := sample(x.Reshape(images, s[1]/offsetGroups, s[2], s[3]), taps)
+		points, grouped := tenon.Stack(-1, coordinate(1), coordinate(0)), x.Reshape(images, s[1]/offsetGroups, s[2], s[3])
+		samples := grouped.GridSample(points, tenon.GridSampleOptions{Pixels: true})
 		if c.has(4) {
 			samples = samples.Mul(c.in(4).Reshape(images, 1, tenon.Auto))
 		}
