@@ -106,7 +106,7 @@ func TestDrawsAtTheEdgesOfTheirParameters(t *testing.T) {
 		"TruncatedNormal": {{1, 0, nan}, {nan, 1, nan}, {0, nan, nan}, {3, 3, 3}, {1e300, inf, 1e300}, {-inf, -1e30, -1e30}},
 	} {
 		table := tenon.FromSlice(slices.Concat(rows...), len(rows), 3)
-		x, _ := drawers[name](tenon.NewRNG(1), table.Index(1, 0), table.Index(1, 1))
+		x, _ := drawers[name](tenon.NewRNG128(tenon.Philox, 1, 2), table.Index(1, 0), table.Index(1, 1))
 		if !tenontest.Equal(t, x, table.Index(1, 2)) {
 			t.Errorf("in %s", name)
 		}

@@ -28,6 +28,9 @@ func newCombiner[T wide](body *ir.Func) func(old, update []T) {
 }
 
 func binaryFunction[T wide](op ir.Op, dt dtype.DType) func(a, b T) T {
+	if dt.Is(dtype.Complex) {
+		return any(complexFunctions[op]).(func(a, b T) T) // integerFunction cannot take a width of 128
+	}
 	return bySort[any](dt, integerFunction(op, dt), floatFunctions[op], complexFunctions[op]).(func(a, b T) T)
 }
 

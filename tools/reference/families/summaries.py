@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from suite.cases import KEEP, Close, Suite
 from suite.derivatives import check_second_order
-from suite.dtypes import BF16, C64, F32, F64, I8, I32, I64, Array
+from suite.dtypes import BF16, C64, C128, F32, F64, I8, I32, I64, Array
 from suite.inputs import Input, values
 from suite.references import from_torch, totalled, wide
 
@@ -108,7 +108,7 @@ def sums(s: Suite) -> None:
     s.fails("Histogram", "ErrShape", odd, values(F32, [1]), None)
     s.fails("Histogram", "ErrDType", odd, values(F64, [1, 2]), None)
     ids = values(I64, IDS)
-    for dt in (F32, BF16, I8):
+    for dt in (F32, BF16, I8, C128):
         for sizes, axis in (((5,), 0), ((5, 19), 0), ((2, 5, 3), 1)):
             s.check("SegmentSum", segment_sum, s.whole(dt, sizes, 1, 100), axis, ids, 5)
     s.check("SegmentSum", segment_sum, s.whole(F32, (0, 2)), 0, values(I32, []), 3)
