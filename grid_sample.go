@@ -51,7 +51,8 @@ func (o GridSampleOptions) check(t, grid Tensor) {
 	case spatial < 1 || spatial > 3 || slices.Contains(t.node.Dims[2:], 0):
 		fault.Raise(ErrShape, "needs a batch, channels and 1 to 3 spatial axes that are not empty, not %v", *t.shape)
 	case grid.Rank() < 2 || grid.Size(-1) != spatial:
-		fault.Raise(ErrShape, "the grid for %v needs a batch, and a last axis of %d, not %v", *t.shape, spatial, *grid.shape)
+		fault.Raise(ErrShape, "the grid for %v needs a batch, and a last axis of %d, not %v",
+			*t.shape, spatial, *grid.shape)
 	case !t.shape.sizeAt(0).Equal(grid.shape.sizeAt(0)):
 		sizeMismatch(t.shape, 0, grid.shape, 0)
 	}

@@ -224,7 +224,8 @@ func (o InterpolateAtOptions) taps(at Tensor, size Size) (sources, weights Tenso
 	distance := sources.Sub(at).Mul(offsets.SubScalar(0.5).Sign()).DivScalar(width)
 	weights = distance.affine(-1, 1)
 	if o.Mode == Cubic {
-		weights = Where(distance.LessEqualScalar(1), cubicInner(distance, coefficient), cubicOuter(distance, coefficient))
+		inner, outer := cubicInner(distance, coefficient), cubicOuter(distance, coefficient)
+		weights = Where(distance.LessEqualScalar(1), inner, outer)
 	}
 	weights = weights.filled(distance.GreaterScalar(radius), 0)
 	if o.ExcludeOutside {

@@ -120,7 +120,8 @@ func asBlock(matrix, result, variable Tensor) Tensor {
 			rows.axes[i].name = Unnamed
 		}
 	}
-	block := matrix.Cast(variable.DType()).ReshapeTo(shapeOf(variable.DType(), slices.Concat(rows.dims(), columns.dims())))
+	s := shapeOf(variable.DType(), slices.Concat(rows.dims(), columns.dims()))
+	block := matrix.Cast(s.DType()).ReshapeTo(s)
 	usable(block)
 	return block
 }

@@ -226,7 +226,8 @@ func normalBetween(a, b, u Tensor) Tensor {
 		u := in[2]
 		return [3]Tensor{densities(in[0]).Mul(u.affine(-1, 1)).Mul(cotangent), densities(in[1]).Mul(u).Mul(cotangent)}
 	}
-	return CustomGradient(quantile, pull)([3]Tensor{a.MaximumScalar(-beyondEveryDraw), b.MinimumScalar(beyondEveryDraw), u})
+	a, b = a.MaximumScalar(-beyondEveryDraw), b.MinimumScalar(beyondEveryDraw)
+	return CustomGradient(quantile, pull)([3]Tensor{a, b, u})
 }
 
 // logShare returns log(Φ(x) / Φ(b)) at quantile u, given log(Φ(a) / Φ(b)).

@@ -122,7 +122,8 @@ func (t Tensor) SegmentSum(a Axis, ids Tensor, count int) Tensor {
 	return recordSymbolic("SegmentSum", func() Tensor {
 		axis := t.shape.axis(a)
 		if ids.Rank() != 1 || !ids.shape.sizeAt(0).Equal(t.shape.sizeAt(axis)) {
-			fault.Raise(ErrShape, "the ids must be a vector as long as %v, not %v", indexedAxis{t.shape, axis}, *ids.shape)
+			fault.Raise(ErrShape, "the ids must be a vector as long as %v, not %v",
+				indexedAxis{t.shape, axis}, *ids.shape)
 		}
 		requireNamesAgree(t.shape, axis, ids.shape, 0)
 		if count < 0 {

@@ -13,7 +13,7 @@ import (
 type STFTOptions struct {
 	// Window is a real vector that multiplies each frame. A shorter one is centred among zeros. Absent, it is all ones.
 	Window Tensor
-	// Uncentered starts frame i at sample i*hop. By default that is its middle, and the signal is reflected at its ends.
+	// Uncentered starts frame i at sample i*hop. By default that is its middle, and the signal's ends are mirrored.
 	Uncentered bool
 	// ZeroPadded extends the signal of centred frames with zeros instead.
 	ZeroPadded bool
@@ -112,7 +112,8 @@ func (t Tensor) ISTFT(bins, frames Axis, length, hop int, o STFTOptions) Tensor 
 			terms = length
 		}
 		if t.Size(bins) != terms || count.Less(FixedSize(1)) {
-			fault.Raise(ErrShape, "frames of %d samples need %d bins and at least one frame, not %v", length, terms, *t.shape)
+			fault.Raise(ErrShape, "frames of %d samples need %d bins and at least one frame, not %v",
+				length, terms, *t.shape)
 		}
 		if window.absent() {
 			window = Ones(DType(t.node.DType.Part()), length)

@@ -51,7 +51,9 @@ func BenchmarkNumerical(b *testing.B) {
 		}},
 		{"STFT", spectrum},
 		{"STFTByFrames", func(in input) tensor { return spectrum(in).SwapAxes(0, 1) }},
-		{"STFTAndBack", func(in input) tensor { return spectrum(in).ISTFT(0, 1, 512, 128, tenon.STFTOptions{Window: hann}) }},
+		{"STFTAndBack", func(in input) tensor {
+			return spectrum(in).ISTFT(0, 1, 512, 128, tenon.STFTOptions{Window: hann})
+		}},
 		{"Nearest", resized(tenon.InterpolateOptions{Mode: tenon.Nearest}, 128, 256)},
 		{"Linear", resized(tenon.InterpolateOptions{}, 128, 256)},
 		{"Cubic", resized(tenon.InterpolateOptions{Mode: tenon.Cubic}, 128, 256)},

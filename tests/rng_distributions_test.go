@@ -100,10 +100,14 @@ func TestDrawsWithParametersFollowTheirDistributions(t *testing.T) {
 func TestDrawsAtTheEdgesOfTheirParameters(t *testing.T) {
 	inf, nan := math.Inf(1), math.NaN()
 	for name, rows := range map[string][][]float64{ // two parameters, and the draw
-		"Gamma":           {{0, 0, nan}, {-1, 0, nan}, {nan, 0, nan}, {inf, 0, inf}, {1e-310, 0, 0x1p-1022}, {1e308, 0, 1e308}},
-		"Beta":            {{0, 1, nan}, {1, nan, nan}, {1e300, 1e300, 0.5}, {1e-300, 1, 0x1p-1022}, {1, 1e-300, 1 - 0x1p-53}},
-		"Poisson":         {{0, 0, 0}, {-1, 0, nan}, {nan, 0, nan}, {inf, 0, inf}, {1e-300, 0, 0}, {1e300, 0, 1e300}},
-		"TruncatedNormal": {{1, 0, nan}, {nan, 1, nan}, {0, nan, nan}, {3, 3, 3}, {1e300, inf, 1e300}, {-inf, -1e30, -1e30}},
+		"Gamma": {
+			{0, 0, nan}, {-1, 0, nan}, {nan, 0, nan}, {inf, 0, inf}, {1e-310, 0, 0x1p-1022}, {1e308, 0, 1e308},
+		},
+		"Beta":    {{0, 1, nan}, {1, nan, nan}, {1e300, 1e300, 0.5}, {1e-300, 1, 0x1p-1022}, {1, 1e-300, 1 - 0x1p-53}},
+		"Poisson": {{0, 0, 0}, {-1, 0, nan}, {nan, 0, nan}, {inf, 0, inf}, {1e-300, 0, 0}, {1e300, 0, 1e300}},
+		"TruncatedNormal": {
+			{1, 0, nan}, {nan, 1, nan}, {0, nan, nan}, {3, 3, 3}, {1e300, inf, 1e300}, {-inf, -1e30, -1e30},
+		},
 	} {
 		table := tenon.FromSlice(slices.Concat(rows...), len(rows), 3)
 		x, _ := drawers[name](tenon.NewRNG128(tenon.Philox, 1, 2), table.Index(1, 0), table.Index(1, 1))
@@ -204,7 +208,8 @@ func TestDrawsAreTheSameHoweverTheyRun(t *testing.T) {
 				t.Error("the next generator repeats the draw")
 			}
 			other := drawn{in.Values.MulScalar(2), tenon.NewRNG(10)}
-			both := drawn{tenon.Stack(0, in.Values, other.Values), tenon.RNG{State: tenon.Stack(0, in.RNG.State, other.RNG.State)}}
+			states := tenon.Stack(0, in.RNG.State, other.RNG.State)
+			both := drawn{tenon.Stack(0, in.Values, other.Values), tenon.RNG{State: states}}
 			tenontest.Close(t, tenon.Vmap(f, 0)(both).Values, tenon.Stack(0, f(in).Values, f(other).Values))
 		})
 	}

@@ -107,7 +107,8 @@ func deformConv(a *attributes) function {
 		coordinate := func(i int) tensor {
 			return offsets.Index(3, i).Add(w.grid(i, s[2+i]).Cast(x.DType())).Reshape(images, tenon.Auto)
 		}
-		points, grouped := tenon.Stack(-1, coordinate(1), coordinate(0)), x.Reshape(images, s[1]/offsetGroups, s[2], s[3])
+		points := tenon.Stack(-1, coordinate(1), coordinate(0))
+		grouped := x.Reshape(images, s[1]/offsetGroups, s[2], s[3])
 		samples := grouped.GridSample(points, tenon.GridSampleOptions{Pixels: true})
 		if c.has(4) {
 			samples = samples.Mul(c.in(4).Reshape(images, 1, tenon.Auto))

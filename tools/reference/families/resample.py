@@ -143,7 +143,9 @@ def transforms(s: Suite) -> None:
             spectrum = s.uniform(C64 if dt == F32 else C128, (2, length if "TwoSided" in o else length // 2 + 1, 13))
             s.check("ISTFT", from_torch(istft), spectrum, 1, 2, length, hop, o, close=close)
     x = s.uniform(F32, (20, 2)).named("time mic")
-    s.check("STFT", lambda x, *a: forward(x.T, *a).transpose(1, 2, 0), x, "time", 8, 4, {}, close=close, names="_ time mic")
+    s.check(
+        "STFT", lambda x, *a: forward(x.T, *a).transpose(1, 2, 0), x, "time", 8, 4, {}, close=close, names="_ time mic"
+    )
     inverse = from_torch(lambda x, *a: istft(x.permute(1, 2, 0), *a).T)
     spectrum = s.uniform(C64, (4, 2, 5)).named("time mic bin")
     s.check("ISTFT", inverse, spectrum, "bin", "time", 8, 4, {}, close=close, names="time mic")

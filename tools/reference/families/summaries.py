@@ -108,9 +108,10 @@ def sums(s: Suite) -> None:
     s.fails("Histogram", "ErrShape", odd, values(F32, [1]), None)
     s.fails("Histogram", "ErrDType", odd, values(F64, [1, 2]), None)
     ids = values(I64, IDS)
-    for dt in (F32, BF16, I8, C128):
+    for dt in (F32, BF16, I8):
         for sizes, axis in (((5,), 0), ((5, 19), 0), ((2, 5, 3), 1)):
             s.check("SegmentSum", segment_sum, s.whole(dt, sizes, 1, 100), axis, ids, 5)
+    s.check("SegmentSum", segment_sum, values(C128, [1j, 2, 3 - 1j, 4, 5]), 0, ids, 4)
     s.check("SegmentSum", segment_sum, s.whole(F32, (0, 2)), 0, values(I32, []), 3)
     s.check("SegmentSum", segment_sum, values(F32, [np.inf, np.nan, -np.inf, 1, 2]), 0, ids, 4)
     s.check("SegmentSum", segment_sum, s.whole(F32, (2, 5), 1, 9).named("a b"), 1, ids.named("b"), 4, names="a b")
