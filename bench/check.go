@@ -33,7 +33,7 @@ const leastQuantizedCosine = 0.98
 // check compares a contender's results with the first one's.
 func (r *row) check(got, want []wire.Array) error {
 	if r.leastCosine == 0 {
-		return agree(got, want, r.tolerance())
+		return agree(comparableResults(r.program, got), comparableResults(r.program, want), r.tolerance())
 	}
 	if err := agree(got, want, math.Inf(1)); err != nil {
 		return err

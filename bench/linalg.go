@@ -20,6 +20,8 @@ var linalgPrograms = map[string]loader{
 		return []tenon.Tensor{q, r}
 	}),
 	"cholesky": compiled(func(x, _ []tenon.Tensor) tenon.Tensor { return x[0].Cholesky(tenon.CholeskyOptions{}) }),
+	"eigh":     compiled(eighProgram),
+	"svd":      compiled(svdProgram),
 }
 
 // matrices is the sizes of one matrix, or of a batch and its matrices' side.
@@ -58,6 +60,9 @@ func linalgWorkloads() (all []workload) {
 	add("det", smallMatrices, one)
 	add("qr", allMatrices, one)
 	add("cholesky", allMatrices, func(m matrices) []filler { return []filler{definite(m)} })
+	general := func(m matrices) []filler { return []filler{normal(m.with(m.side())...)} }
+	add("eigh", allMatrices, general)
+	add("svd", allMatrices, general)
 	return all
 }
 

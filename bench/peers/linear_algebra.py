@@ -11,4 +11,6 @@ def programs(linalg: Any) -> dict[str, Callable[..., Any]]:
         "det": linalg.det,
         "qr": linalg.qr,
         "cholesky": linalg.cholesky,
+        "eigh": linalg.eigh,
+        "svd": linalg.svd,
     }

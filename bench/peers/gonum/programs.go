@@ -17,6 +17,8 @@ var programs = map[string]program{
 	"det":      {func(matrices) [][]int { return [][]int{nil} }, det},
 	"qr":       {likeInputs(0, 0), qr},
 	"cholesky": {likeInputs(0), cholesky},
+	"eigh":     {eighSizes, eigh},
+	"svd":      {svdSizes, svd},
 }
 
 // likeInputs gives each result the sizes of an input.
