@@ -28,7 +28,7 @@ type laneGroup[T blas.Float] struct {
 }
 
 func rotateBatch[T blas.Float](c *blas.Context, count int, entry func(int) Problem[T], symmetric bool) {
-	const cyclesPerCube, taskCycles = 32, 100_000
+	const cyclesPerCube, taskCycles = 32, 300_000
 	first, lanes := entry(0), blas.Lanes[T](c)
 	shape := kernel.Sweep{
 		Rows: first.A.Rows, Columns: first.A.Columns, Symmetric: symmetric, Vectors: first.wantsVectors(),
@@ -69,10 +69,11 @@ func (g *laneGroup[T]) firstColumn(row int) int {
 
 func (g *laneGroup[T]) load(lane int) {
 	a, lanes := g.problems[lane].A, g.Lanes
+	elements, rowStep, step := a.Data, a.RowStride, a.ColumnStride
 	var bits uint64 // magnitudes order as their bits do, with NaN last
 	for i := range a.Rows {
 		for j := g.firstColumn(i); j < a.Columns; j++ {
-			bits = max(bits, math.Float64bits(float64(a.At(i, j)))<<1)
+			bits = max(bits, math.Float64bits(float64(elements[i*rowStep+j*step]))<<1)
 		}
 	}
 	largest := math.Float64frombits(bits >> 1)
@@ -87,13 +88,9 @@ func (g *laneGroup[T]) load(lane int) {
 	}
 	g.scales[lane], g.Negligible[lane] = scale, T(negligible*negligible)
 	for i := range a.Rows {
-		row, column, stride := g.row(lane, i), g.Elements[i*lanes+lane:], g.Stride()*lanes
+		row := g.row(lane, i)
 		for j := g.firstColumn(i); j < a.Columns; j++ {
-			element := T(float64(a.At(i, j)) * scale * Headroom)
-			row[j*lanes] = element
-			if g.Symmetric {
-				column[j*stride] = element
-			}
+			row[j*lanes] = T(float64(elements[i*rowStep+j*step]) * scale * Headroom)
 		}
 		if g.Vectors {
 			row[(a.Columns+i)*lanes] = 1
@@ -130,15 +127,17 @@ func (g *laneGroup[T]) store(lane int) {
 			largest = max(largest, math.Float64bits(float64(vector[j]))<<1)
 		}
 		sign := signOf(vector[:g.Rows], T(math.Float64frombits(largest>>1)))
+		to, step := p.Left.Data[i*p.Left.RowStride:], p.Left.ColumnStride
 		for j, element := range vector[:g.Rows] {
-			p.Left.Set(i, j, sign*element)
+			to[j*step] = sign * element
 		}
 		switch {
 		case g.Symmetric:
 		case values[from]*values[from] > 2*float64(g.Negligible[lane]):
 			factor := float64(sign) / values[from]
+			to, step = p.Right.Data[i*p.Right.RowStride:], p.Right.ColumnStride
 			for j := range g.Columns {
-				p.Right.Set(i, j, T(factor*float64(row[j*lanes])))
+				to[j*step] = T(factor * float64(row[j*lanes]))
 			}
 		default:
 			complete(p.Right, i)

@@ -15,11 +15,9 @@ const (
 	sweepPairs     // pairWords offsets in bytes for each pair, round by round
 	sweepRotations // room for rotationVectors for each pair of a round
 	sweepState     // the square of what is negligible in each lane, then a vector that is set to 1 where a lane turned
+	sweepPlaces    // for each row and column of a symmetric matrix, the offset of that element in the upper triangle
 	sweepArguments
 )
-
-// pairWords counts the offsets of a pair p < q: those of the rows p and q, then those of the columns within a row.
-const pairWords = 4
 
 // rotationVectors is the room that one rotation takes.
 const rotationVectors = 4
@@ -32,7 +30,7 @@ const rotationVectors = 4
 type Sweep struct {
 	Rows, Columns int
 	Vectors       bool
-	Symmetric     bool // rotate rows and columns to a diagonal, and not only rows until they are orthogonal
+	Symmetric     bool // rotate the upper triangle to a diagonal, and not the rows until they are orthogonal
 }
 
 // width returns the elements in a row, with those of its vector.
@@ -76,7 +74,7 @@ type Sweeper[T blas.Float] struct {
 	Negligible []T // for each lane, the square of an element off the diagonal or of the length of a row
 
 	turned, rotations []T
-	pairs             []int64
+	pairs, places     []int64
 }
 
 // NewSweeper allocates a group, in a context that has a Machine.
@@ -87,11 +85,17 @@ func NewSweeper[T blas.Float](c *blas.Context, k Sweep) Sweeper[T] {
 	s := Sweeper[T]{
 		Sweep: k, Lanes: lanes, Elements: blas.Alloc[T](c, k.Rows*k.Stride()*lanes),
 		Negligible: state[:lanes], turned: state[lanes:], rotations: blas.Alloc[T](c, k.Rows*rotationVectors*lanes),
-		pairs: blas.Alloc[int64](c, k.Rows*k.Rows*pairWords)[:0],
+		pairs: blas.Alloc[int64](c, k.Rows*k.Rows*pairWords)[:0], places: blas.Alloc[int64](c, k.Rows*k.Rows),
+	}
+	for p := range k.Rows {
+		for q := range k.Rows {
+			s.places[p*k.Rows+q] = int64((min(p, q)*k.Stride() + max(p, q)) * c.Machine.VectorBytes)
+		}
 	}
 	add := func(p, q int) {
 		first, second := int64(min(p, q)*c.Machine.VectorBytes), int64(max(p, q)*c.Machine.VectorBytes)
 		s.pairs = append(s.pairs, first*int64(k.Stride()), second*int64(k.Stride()), first, second)
+		s.pairs = append(s.pairs, int64(8*k.Rows*min(p, q)), int64(8*k.Rows*max(p, q)))
 	}
 	// A round-robin tournament. The row that has no opponent in a round meets the last, if their number is even.
 	rounds := k.rounds()
@@ -109,7 +113,8 @@ func NewSweeper[T blas.Float](c *blas.Context, k Sweep) Sweeper[T] {
 // Run makes one sweep, and reports whether it changed any lane.
 func (s *Sweeper[T]) Run(c *blas.Context) bool {
 	blas.Call[T](c, sweepKernel, s.variant(),
-		blas.Address(s.Elements), blas.Address(s.pairs), blas.Address(s.rotations), blas.Address(s.Negligible))
+		blas.Address(s.Elements), blas.Address(s.pairs), blas.Address(s.rotations), blas.Address(s.Negligible),
+		blas.Address(s.places))
 	return slices.Contains(s.turned, 1)
 }
 
@@ -122,8 +127,7 @@ var sweepKernel = blas.NewKernel(sweepArguments, sweepVariants, func(b blas.Writ
 	b.Times(k.rounds(), func() {
 		if k.Symmetric {
 			w.eachPair(w.findSymmetric)
-			w.eachPair(w.rotateRows)
-			w.eachPair(w.rotateColumns)
+			w.eachPair(w.rotateSymmetric)
 		} else {
 			w.eachPair(w.findOneSided)
 			w.eachPair(w.rotateRows)
@@ -178,12 +182,15 @@ func (w sweepWriter) locate(p pair, offsets ...int) vm.Scalar {
 	return at
 }
 
-// The offsets of a pair.
+// The offsets of a pair p < q: of its rows, of its columns within a row, and of its rows of places.
 const (
 	firstRow = iota
 	secondRow
 	firstColumn
 	secondColumn
+	firstPlaces
+	secondPlaces
+	pairWords
 )
 
 func (w sweepWriter) roundoff() float64 {
@@ -247,24 +254,49 @@ func (w sweepWriter) findOneSided(p pair) {
 	w.find(p, first, second, off, oblique.And(w.load(w.b.Argument(sweepState), 0).Less(first.Min(second))))
 }
 
-// rotate uses Rutishauser's form, in which a cosine that rounds to 1 does not lengthen the vectors.
-func (w sweepWriter) rotate(p pair, first, second vm.Scalar, count, step int) {
+// ifTurned runs body unless no lane turns, as is usual in the last sweeps. Body says which elements to rotate.
+func (w sweepWriter) ifTurned(p pair, body func(rotate func(first, second vm.Address))) {
 	s, tau := w.load(p.rotation, sine), w.load(p.rotation, halfTangent)
-	for i := range count {
-		x, y := w.load(first, i*step), w.load(second, i*step)
-		w.store(first, i*step, s.Apply(vm.NegMulAdd, tau.MulAdd(x, y), x))
-		w.store(second, i*step, s.MulAdd(tau.Apply(vm.NegMulAdd, y, x), y))
+	s.NotEqual(s.Const(0)).While(func(vm.Value) vm.Value {
+		// This is Rutishauser's form, in which a cosine that rounds to 1 does not lengthen the vectors.
+		body(func(first, second vm.Address) {
+			x, y := w.b.Load(w.DType, first, w.b.Lanes), w.b.Load(w.DType, second, w.b.Lanes)
+			w.b.Store(w.DType, first, w.b.Lanes, s.Apply(vm.NegMulAdd, tau.MulAdd(x, y), x))
+			w.b.Store(w.DType, second, w.b.Lanes, s.MulAdd(tau.Apply(vm.NegMulAdd, y, x), y))
+		})
+		return w.b.Bits(dtype.Bool, 0)
+	})
+}
+
+// alongRows visits the elements of a pair's rows, from a column on.
+func (w sweepWriter) alongRows(p pair, from int, visit func(first, second vm.Address)) {
+	first, second := w.locate(p, firstRow), w.locate(p, secondRow)
+	for column := from; column < w.width(); column++ {
+		visit(vm.At(first, column*w.b.Machine.VectorBytes), vm.At(second, column*w.b.Machine.VectorBytes))
 	}
 }
 
 func (w sweepWriter) rotateRows(p pair) {
-	w.rotate(p, w.locate(p, firstRow), w.locate(p, secondRow), w.width(), 1)
+	w.ifTurned(p, func(rotate func(first, second vm.Address)) { w.alongRows(p, 0, rotate) })
 }
 
-func (w sweepWriter) rotateColumns(p pair) {
-	w.rotate(p, w.locate(p, firstColumn), w.locate(p, secondColumn), w.Rows, w.Stride())
+// rotateSymmetric spoils the three elements where the pair's rows and columns cross, and then sets them.
+func (w sweepWriter) rotateSymmetric(p pair) {
+	b := w.b
+	w.ifTurned(p, func(rotate func(first, second vm.Address)) {
+		matrix := b.Copy(b.Argument(sweepRows))
+		first, second := b.Copy(b.Argument(sweepPlaces)), b.Copy(b.Argument(sweepPlaces))
+		b.AdvanceBy(first, b.LoadInteger(vm.At(p.offsets, 8*firstPlaces)))
+		b.AdvanceBy(second, b.LoadInteger(vm.At(p.offsets, 8*secondPlaces)))
+		element := func(places vm.Scalar, column int) vm.Address {
+			return vm.Address{Base: matrix, Index: b.LoadInteger(vm.At(places, 8*column)), Scale: 1}
+		}
+		for column := range w.Columns {
+			rotate(element(first, column), element(second, column))
+		}
+		w.alongRows(p, w.Columns, rotate)
+	})
 	w.store(w.locate(p, firstRow, firstColumn), 0, w.load(p.rotation, newFirst))
 	w.store(w.locate(p, secondRow, secondColumn), 0, w.load(p.rotation, newSecond))
-	w.store(w.locate(p, firstRow, secondColumn), 0, w.b.Const(w.DType, 0))
-	w.store(w.locate(p, secondRow, firstColumn), 0, w.b.Const(w.DType, 0))
+	w.store(w.locate(p, firstRow, secondColumn), 0, b.Const(w.DType, 0))
 }
