@@ -88,7 +88,7 @@ func init() {
 		"DequantizeLinear":    {2, 3, keepingBlocks(dequantizeLinear), ""},
 		"DequantizePacked": {1, 1, dequantizePacked,
 			"No IQ1, IQ2 or IQ3 formats; `Run` does not round what the blocks multiply"},
-		"Det":                       {1, 1, unary(determinant), "Up to 256 by 256"},
+		"Det":                       {1, 1, unary(determinant), ""},
 		"Div":                       {2, 2, chained(tensor.Div), ""},
 		"Dropout":                   {1, 3, dropout, ownNumbers},
 		"DynamicQuantizeLinear":     {1, 1, plain(dynamicQuantizeLinear), ""},
