@@ -123,10 +123,13 @@ func decomposeSolve(args []tenon.Tensor, refuses bool) []tenon.Tensor {
 	e, scale := eliminateScaled(args[0])
 	x := e.Order.Equal(positions(e.Packed, -1)).Cast(scale.DType())
 	if len(args) > 1 {
-		x = pickRows(args[1], e.Order)
+		x = pickRows(args[1], e.Order).Mul(scale)
 	}
-	x = e.Packed.TriangularSolve(x.Mul(scale), tenon.TriangularSolveOptions{UnitDiagonal: true})
+	x = e.Packed.TriangularSolve(x, tenon.TriangularSolveOptions{UnitDiagonal: true})
 	x = e.Packed.TriangularSolve(x, tenon.TriangularSolveOptions{Upper: true})
+	if len(args) == 1 {
+		x = x.Mul(scale) // last, since a device may flush small terms to zero
+	}
 	if refuses {
 		x = routine.Refuse(x, e.pivots().EqualScalar(0), singular)
 	}

@@ -60,19 +60,32 @@ func (s solver) invert(op string, a tenon.Tensor) tenon.Tensor {
 	return apply(op, s.Routine, []tenon.Tensor{a}, a.SymbolicShape())[0]
 }
 
-// lenientSolver gives infinities or NaN for a singular matrix, as a gradient should.
-var solveRoutine, lenientSolver solver
+// All but solveRoutine give infinities or NaN for a singular matrix, as a gradient should.
+// The last two take triangular matrices, which spares a device the loops of an elimination.
+var solveRoutine, lenientSolver, upperSolver, lowerSolver solver
 
 func init() {
-	solveRoutine, lenientSolver = newSolver(true), newSolver(false)
+	solveRoutine = newSolver(true, &lenientSolver, func(args []tenon.Tensor) []tenon.Tensor {
+		return decomposeSolve(args, true)
+	})
+	lenientSolver = newSolver(false, &lenientSolver, func(args []tenon.Tensor) []tenon.Tensor {
+		return decomposeSolve(args, false)
+	})
+	upperSolver = newSolver(false, &lowerSolver, func(args []tenon.Tensor) []tenon.Tensor {
+		return []tenon.Tensor{args[0].TriangularSolve(args[1], tenon.TriangularSolveOptions{Upper: true})}
+	})
+	lowerSolver = newSolver(false, &upperSolver, func(args []tenon.Tensor) []tenon.Tensor {
+		return []tenon.Tensor{args[0].TriangularSolve(args[1], tenon.TriangularSolveOptions{})}
+	})
 }
 
-func newSolver(refuses bool) solver {
+// newSolver takes the solver for transposed matrices, which its gradient uses.
+func newSolver(refuses bool, adjoint *solver, decompose func([]tenon.Tensor) []tenon.Tensor) solver {
 	return solver{routine.New(routine.Definition{
 		F32:       func(call *routine.Call) { runSolve[float32](call, refuses) },
 		F64:       func(call *routine.Call) { runSolve[float64](call, refuses) },
-		Pull:      pullSolve,
-		Decompose: func(args []tenon.Tensor) []tenon.Tensor { return decomposeSolve(args, refuses) },
+		Pull:      adjoint.pull,
+		Decompose: decompose,
 	})}
 }
 
@@ -120,12 +133,13 @@ func runSolve[T blas.Float](call *routine.Call, refuses bool) {
 	})
 }
 
-func pullSolve(args, results, cotangents []tenon.Tensor) []tenon.Tensor {
+// pull is the gradient of the solver whose adjoint s is.
+func (s *solver) pull(args, results, cotangents []tenon.Tensor) []tenon.Tensor {
 	x, ofX := results[0], cotangents[0]
 	if len(args) == 1 {
 		return []tenon.Tensor{pullInverse(x, ofX)}
 	}
-	ofB := lenientSolver.solve("Solve", transposed(args[0]), ofX)
+	ofB := s.solve("Solve", transposed(args[0]), ofX)
 	return []tenon.Tensor{ofB.MatMul(transposed(x)).Neg(), ofB}
 }
 
@@ -134,4 +148,4 @@ func pullInverse(inverse, ofInverse tenon.Tensor) tenon.Tensor {
 }
 
 // solveUpper is TriangularSolve for gradients, whose batch may vary. Elimination leaves such a matrix as it is.
-func solveUpper(upper, b tenon.Tensor) tenon.Tensor { return lenientSolver.solve("Solve", upper, b) }
+func solveUpper(upper, b tenon.Tensor) tenon.Tensor { return upperSolver.solve("Solve", upper, b) }
