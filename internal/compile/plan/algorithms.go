@@ -35,7 +35,9 @@ type GEMM struct {
 }
 
 // PacksBPerTask reports whether each task makes its own panels of B.
-func (g *GEMM) PacksBPerTask() bool { return g.B.Packing.When == PackedPerTask || g.B.Blocks != 0 }
+func (g *GEMM) PacksBPerTask() bool {
+	return g.B.Packing.When == PackedPerTask || g.B.Blocks != 0 || g.B.RowLength != 0
+}
 
 // ImplicitGEMM is a convolution as a GEMM whose A is a view of the input's patches.
 type ImplicitGEMM struct{ GEMM }

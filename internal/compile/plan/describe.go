@@ -29,6 +29,9 @@ func (g *GEMM) describe() (kernel, division string) {
 	if g.B.Blocks != 0 {
 		ofB += fmt.Sprintf(" as %v and expanded per task", g.B.Blocks.Layout().Name)
 	}
+	if g.B.RowLength != 0 {
+		ofB += ", transposed per task"
+	}
 	rows := min(g.TileRows, g.Rows.Total)
 	kernel = fmt.Sprintf("gemm %dx%d %s, B %s, A %v", rows, g.Strip, strings.ToLower(arithmetic), ofB, g.A.Packing.When)
 	kernel = g.grouping() + kernel

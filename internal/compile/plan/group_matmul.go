@@ -40,6 +40,9 @@ func (g *group) matmul(parts ProductParts) *Matmul {
 	a := g.factor(Operand{Access: rows}, ofA, parts.Depth)
 	weights, isFound := g.weightsInPlace(dot)
 	if !isFound {
+		weights, isFound = g.transposedBlocks(dot)
+	}
+	if !isFound {
 		weights = Operand{Access: g.factorView(dot.Arg(1))}
 	}
 	b := g.factor(weights, ofB, parts.Depth)

@@ -16,6 +16,10 @@ type Operand struct {
 
 	Blocks  quant.Format // if set, the buffer holds quantised blocks along the last axis, and strides count bytes
 	Packing Packing      // chosen by selection
+
+	// RowLength, if not 0, is for a matmul's B that is read from the packed form of its transpose: see
+	// [Matmul.Untransposed]. The buffer holds that matrix, with any blocks along its rows, and strides count elements.
+	RowLength int
 }
 
 // Length is the size of an axis, read when the step runs.

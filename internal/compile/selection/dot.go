@@ -18,7 +18,7 @@ func (s *selector) dot(n *ir.Node) *ir.Node {
 		return picked
 	}
 
-	if n.Arg(1).Op == ir.Dequantize {
+	if n.Arg(1).Op == ir.Dequantize || ir.TransposedBlocks(n) != nil {
 		return nil
 	}
 	if rounded := s.roundWeights(n); rounded != nil {

@@ -147,6 +147,8 @@ func (c *gemmChooser) goesAcross() bool {
 func (c *gemmChooser) chooseDepths() {
 	segment := c.SegmentDepth()
 	switch {
+	case c.B.RowLength != 0: // whole panels are transposed
+		c.Depths = tiling.Evenly(c.Depth, longestF32Chain, c.B.Packing.Panel)
 	case c.B.Blocks != 0: // whole blocks are expanded
 		c.Depths = tiling.Evenly(c.Depth, mostDepth/2, c.B.Blocks.Layout().Length)
 	case c.segmented && !c.packsA(): // the microkernel cannot cross the end of a segment

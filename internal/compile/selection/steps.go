@@ -11,6 +11,7 @@ func Steps(p *plan.Plan, m *machine.Description, constant []bool) {
 	for i := range p.Steps {
 		p.Steps[i].Algorithm = Algorithm(&p.Steps[i], m, constant)
 	}
+	shareTransposes(p, m)
 }
 
 // Algorithm chooses for one step, which it leaves as it is. It returns nil if no generated code runs the step.
@@ -37,7 +38,7 @@ func Algorithm(s *plan.Step, m *machine.Description, constant []bool) plan.Algor
 
 func matmulAlgorithm(p *plan.Matmul, m *machine.Description, constantB bool) plan.Algorithm {
 	switch {
-	case p.B.Blocks != 0 && p.Precision != dtype.F32:
+	case p.B.Blocks != 0 && p.B.RowLength == 0 && p.Precision != dtype.F32:
 		return chooseQuantizedGEMM(p, m, constantB)
 	case constantB && multipliesBytePairs(p, m):
 		return chooseByteGEMM(p, m)

@@ -64,3 +64,23 @@ func Replay(data *Node, steps []Def, source *fault.Source) *Node {
 	}
 	return data
 }
+
+// TransposedBlocks returns the Dequantize of a Param, if a Dot's second argument is the transpose of such a matrix.
+func TransposedBlocks(dot *Node) *Node {
+	view := dot.Arg(1)
+	if dot.BatchAxes() != 0 || view.Op != Broadcast || !slices.Equal(view.BroadcastTo(), []int{1, 0}) || view.Rank() != 2 {
+		return nil
+	}
+	if w := view.Arg(0); w.Op == Dequantize && Unreshaped(w.Arg(0)).Op == Param && w.Dims[0] == view.Dims[1] {
+		return w
+	}
+	return nil
+}
+
+// Unreshaped returns what n is under any reshapes.
+func Unreshaped(n *Node) *Node {
+	for n.Op == Reshape {
+		n = n.Arg(0)
+	}
+	return n
+}

@@ -21,10 +21,11 @@ type gemm struct {
 	tile         kernel.GEMM
 	strips       []strip // for parts of 1, 2, ... rows; the last serves for any more
 
-	constant *memory.Block // a B that is packed once
-	packer   *packer
-	expander *expander
-	packedB  gen.Region // what those two fill
+	constant   *memory.Block // a B that is packed once
+	packer     *packer
+	expander   *expander
+	transposer *transposer
+	packedB    gen.Region // what those three fill
 
 	stager                   *stager // nil if A is read in place
 	unevenA                  bool
@@ -100,6 +101,10 @@ func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 		m.packedB = g.Reserve(tiling.CeilDiv(m.Columns.Size, m.panel) * t.BPanel * m.DType.Size())
 	}
 	switch when := m.B.Packing.When; {
+	case m.B.RowLength != 0:
+		m.transposer, first = newTransposer(g, m, known)
+		reservePanels(tiling.RoundUp(m.depths.Size, m.transposer.width))
+		return first
 	case m.B.Blocks != 0:
 		weights, first := newQuantizedWeights(g, &m.Matmul, known)
 		m.expander = &expander{weights, g.Code(kernel.ExpandPanel{Panel: weights.BlockPanel, RowStride: m.panel})}
@@ -154,6 +159,11 @@ func (m *gemm) multiply(w *gen.Workspace, b *part, top, depth int, c uint64) {
 	panelBytes := m.tile.BPanel * m.tile.BType.Size()
 	var whole uint64 // where B starts, if it is packed whole
 	switch when := m.B.Packing.When; {
+	case m.transposer != nil:
+		args.B = w.AddressOf(m.packedB)
+		if !held {
+			m.transposer.transpose(w, m, b, top, depth)
+		}
 	case m.expander != nil:
 		args.B = w.AddressOf(m.packedB)
 		if !held {

@@ -58,7 +58,7 @@ func packedName(m *plan.Matmul, known *gen.Constants) []byte {
 
 // Packed returns the packed form of a constant B, if some program has it.
 func Packed(m *plan.Matmul, known *gen.Constants) *memory.Block {
-	return known.Packs.Find(packedName(m.Table(), known))
+	return known.Packs.Find(packedName(m.Untransposed().Table(), known))
 }
 
 // packConstant returns B in panels: [batch][panel][depth][column].
