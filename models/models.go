@@ -19,6 +19,7 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/llama"
 	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/models/lora"
 	"github.com/tenon-ml/tenon/models/seq2seq"
 	"github.com/tenon-ml/tenon/models/vision"
 	"github.com/tenon-ml/tenon/models/whisper"
@@ -47,6 +48,9 @@ type Options struct {
 	// Quantize, if not 0, rounds the weights of a model that generates or transcribes. Any other is then refused.
 	Quantize tenon.BlockFormat
 
+	// Adapter changes the model. With a head of its own it also changes an encoder's tasks.
+	Adapter lora.Adapter
+
 	// LongTexts says what a model that embeds or labels texts does with one that is too long. By default it is an error.
 	LongTexts bert.LongTexts
 
@@ -66,26 +70,33 @@ type Options struct {
 func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	kind, err := kindOf(ctx, name, opts.Progress)
 	if err == nil {
+		kind = kind.With(opts.Adapter)
 		err = opts.check(kind)
 	}
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{Tasks: kind.Tasks()}
-	language := lm.Options{Quantize: opts.Quantize, Cache: opts.Cache, Progress: opts.Progress, Compile: opts.Compile}
+	language := lm.Options{
+		Quantize: opts.Quantize, Adapter: opts.Adapter, Cache: opts.Cache, Progress: opts.Progress, Compile: opts.Compile,
+	}
 	switch kind.Package() {
 	case "bert":
-		text := bert.Options{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
+		text := bert.Options{Adapter: opts.Adapter, LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
 		m.Text, err = bert.Load(ctx, name, text)
 	case "seq2seq":
 		if kind.Require("classify") == nil {
-			labels := seq2seq.ClassifierOptions{LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
+			labels := seq2seq.ClassifierOptions{
+				Adapter: opts.Adapter, LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile,
+			}
 			m.Classifier, err = seq2seq.LoadClassifier(ctx, name, labels)
 		} else {
 			m.Seq2Seq, err = seq2seq.Load(ctx, name, language)
 		}
 	case "whisper":
-		speech := whisper.Options{Quantize: opts.Quantize, Progress: opts.Progress, Compile: opts.Compile}
+		speech := whisper.Options{
+			Quantize: opts.Quantize, Adapter: opts.Adapter, Progress: opts.Progress, Compile: opts.Compile,
+		}
 		m.Speech, err = whisper.Load(ctx, name, speech)
 	case "gpt2":
 		m.Language, err = gpt2.Load(ctx, name, language)
@@ -93,7 +104,8 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		m.Language, err = llama.Load(ctx, name, language)
 	case "vision":
 		images := vision.Options{
-			TruncateTexts: opts.LongTexts == bert.Truncate, Progress: opts.Progress, Compile: opts.Compile,
+			Adapter: opts.Adapter, TruncateTexts: opts.LongTexts == bert.Truncate,
+			Progress: opts.Progress, Compile: opts.Compile,
 		}
 		m.Vision, err = vision.Load(ctx, name, images)
 	default:

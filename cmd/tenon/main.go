@@ -61,15 +61,16 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, computing := range []*cobra.Command{benchCommand(), embedCommand(), generateCommand(), runCommand()} {
+	for _, computing := range []*cobra.Command{benchCommand(), runCommand()} {
 		root.AddCommand(withDevice(computing))
 	}
 	for _, task := range []*cobra.Command{
 		answerCommand(), chatCommand(), classifyCommand(), entitiesCommand(), rerankCommand(), transcribeCommand(),
+		embedCommand(), generateCommand(), serveCommand(),
 	} {
-		root.AddCommand(withDevice(task))
+		root.AddCommand(withAdapter(withDevice(task)))
 	}
-	root.AddCommand(withDevice(serveCommand()), explainCommand(), infoCommand(), inspectCommand())
+	root.AddCommand(explainCommand(), infoCommand(), inspectCommand(), mergeCommand())
 	root.Flags().Bool("version", false, "print the version")
 	root.SetArgs(args)
 	root.SetIn(stdin)

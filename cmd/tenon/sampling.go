@@ -79,7 +79,7 @@ func (f *languageFlags) load(cmd *cobra.Command, name string) (*models.Model, er
 	}
 	format := blockFormats[strings.ToLower(f.quantize)]
 	opts := models.Options{Task: "generate", Quantize: format, Progress: progressWriter(cmd), Compile: compile}
-	return models.Load(cmd.Context(), name, opts)
+	return loadAdapted(cmd, name, opts)
 }
 
 // over returns the options with the model's defaults where no flag was given.

@@ -67,6 +67,9 @@ func (s *serving) check(cmd *cobra.Command, args []string) error {
 	if _, known := blockFormats[strings.ToLower(s.quantize)]; !known {
 		return fmt.Errorf("--quantize takes one of %s, not %q", blockFormatNames, s.quantize)
 	}
+	if cmd.Flag(adapterFlag).Changed && len(args) > 1 {
+		return errors.New("--adapter is for one MODEL; to serve it beside others, use tenon merge")
+	}
 	dtype, known := cacheTypes[strings.ToLower(s.cacheType)]
 	if !known && s.cacheType != "" {
 		return fmt.Errorf("--cache-type takes f32, f16, bf16 or f8, not %q", s.cacheType)
@@ -143,7 +146,7 @@ func (s *serving) load(cmd *cobra.Command, names []string) (map[string]*models.M
 			LongTexts: longTexts[cmd.Flag(longTextsFlag).Value.String()],
 			Progress:  progressWriter(cmd), Compile: compile, Cache: s.cache,
 		}
-		model, err := models.Load(cmd.Context(), name, opts)
+		model, err := loadAdapted(cmd, name, opts)
 		if errors.Is(err, errors.ErrUnsupported) && opts.Quantize != 0 && len(names) > 1 {
 			// An encoder beside a decoder stays as it is.
 			opts.Quantize = 0

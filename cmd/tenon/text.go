@@ -53,7 +53,7 @@ func loadModel(cmd *cobra.Command, name string) (*models.Model, *meter, error) {
 	if flag := cmd.Flag(longTextsFlag); flag != nil {
 		opts.LongTexts = longTexts[flag.Value.String()]
 	}
-	model, err := models.Load(cmd.Context(), name, opts)
+	model, err := loadAdapted(cmd, name, opts)
 	if err != nil {
 		return nil, nil, err
 	}

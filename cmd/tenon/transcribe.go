@@ -71,7 +71,7 @@ func (t *transcription) run(cmd *cobra.Command, name string, files []string) err
 	if err != nil {
 		return err
 	}
-	loaded, err := models.Load(cmd.Context(), name, models.Options{
+	loaded, err := loadAdapted(cmd, name, models.Options{
 		Task: "transcribe", Quantize: blockFormats[strings.ToLower(t.quantize)],
 		Progress: progressWriter(cmd), Compile: options,
 	})

@@ -8,7 +8,7 @@
 // A model's head decides which it can do of [Model.Embed], [Model.Rerank], [Model.Classify], [Model.Entities] and
 // [Model.Answer]. The others give an error that matches [errors.ErrUnsupported], and names the right one.
 //
-// To fine-tune a model, differentiate [Model.Apply] by [Model.Weights].
+// To fine-tune a model, differentiate [Model.Apply] by [Model.Weights], or [Model.ApplyAdapter] by its adapter.
 // It computes in F32, whatever the type of the weights. Each architecture has a file, and BERT's is encoder.go.
 package bert
 
@@ -19,11 +19,13 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/models/lora"
 )
 
 // A Model is an encoder with its tokenizer, and its pooling or head. Make one with [Load].
 // It is safe for use by many goroutines at once.
 type Model struct {
+	name         string
 	kind         pretrained.Kind
 	architecture architecture
 	config       *config
@@ -47,6 +49,9 @@ type Model struct {
 type Options struct {
 	// Weights, if not nil, take the place of the stored ones of the same names: see [Model.Weights].
 	Weights map[string]tenon.Tensor
+
+	// Adapter changes the model, and may bring a head that the checkpoint lacks.
+	Adapter lora.Adapter
 
 	// LongTexts says what becomes of a text of more than [Model.MaxTokens] tokens. By default it is an error.
 	LongTexts LongTexts

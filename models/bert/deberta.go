@@ -11,8 +11,8 @@ import (
 // debertaEncoder is BERT with disentangled attention: a query and a key each also meet an embedding of their distance.
 type debertaEncoder struct {
 	Embeddings   embeddings     `safetensors:"embeddings"`
-	Widen        *nn.Linear     `safetensors:"embeddings.embed_proj"`
-	Distances    nn.Embedding   `safetensors:"encoder.rel_embeddings"`
+	Widen        *layer.Dense   `safetensors:"embeddings.embed_proj"`
+	Distances    layer.Table    `safetensors:"encoder.rel_embeddings"`
 	DistanceNorm *nn.LayerNorm  `safetensors:"encoder.LayerNorm"`
 	Conv         *debertaConv   `safetensors:"encoder.conv"`
 	Layers       []debertaLayer `safetensors:"encoder.layer"`
@@ -23,18 +23,18 @@ type debertaEncoder struct {
 type debertaLayer struct {
 	Block debertaBlock
 	// These are nil if Block's serve the distances too.
-	DistanceQuery *nn.Linear `safetensors:"attention.self.pos_query_proj"`
-	DistanceKey   *nn.Linear `safetensors:"attention.self.pos_key_proj"`
+	DistanceQuery *layer.Dense `safetensors:"attention.self.pos_query_proj"`
+	DistanceKey   *layer.Dense `safetensors:"attention.self.pos_key_proj"`
 }
 
 type debertaBlock struct {
-	Query     nn.Linear    `safetensors:"attention.self.query_proj"`
-	Key       nn.Linear    `safetensors:"attention.self.key_proj"`
-	Value     nn.Linear    `safetensors:"attention.self.value_proj"`
-	Mix       nn.Linear    `safetensors:"attention.output.dense"`
+	Query     layer.Dense  `safetensors:"attention.self.query_proj"`
+	Key       layer.Dense  `safetensors:"attention.self.key_proj"`
+	Value     layer.Dense  `safetensors:"attention.self.value_proj"`
+	Mix       layer.Dense  `safetensors:"attention.output.dense"`
 	MixNorm   nn.LayerNorm `safetensors:"attention.output.LayerNorm"`
-	Up        nn.Linear    `safetensors:"intermediate.dense"`
-	Down      nn.Linear    `safetensors:"output.dense"`
+	Up        layer.Dense  `safetensors:"intermediate.dense"`
+	Down      layer.Dense  `safetensors:"output.dense"`
 	FinalNorm nn.LayerNorm `safetensors:"output.LayerNorm"`
 }
 
@@ -50,7 +50,7 @@ func (c *debertaConfig) newEncoder() encoder {
 	}
 	e.Embeddings.Norm = c.norm()
 	if !c.Absolute {
-		e.Embeddings.Positions = nn.Embedding{}
+		e.Embeddings.Positions = layer.Table{}
 	}
 	if c.EmbeddingWidth != c.Width {
 		e.Widen = new(layer.Linear(D.Of(c.EmbeddingWidth), D.Of(c.Width), false))
@@ -113,7 +113,7 @@ func (e *debertaEncoder) apply(p pass) tenon.Tensor {
 
 // bias returns the scores of content to position and of position to content, or nothing if the model has neither.
 func (l debertaLayer) bias(c *debertaConfig, p pass, q, k, distances, buckets tenon.Tensor) (sum tenon.Tensor) {
-	add := func(tokens tenon.Tensor, own *nn.Linear, shared nn.Linear) {
+	add := func(tokens tenon.Tensor, own *layer.Dense, shared layer.Dense) {
 		if own != nil {
 			shared = *own
 		}

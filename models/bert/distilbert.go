@@ -40,13 +40,13 @@ type distilEncoder struct {
 }
 
 type distilBlock struct {
-	Query     nn.Linear    `safetensors:"attention.q_lin"`
-	Key       nn.Linear    `safetensors:"attention.k_lin"`
-	Value     nn.Linear    `safetensors:"attention.v_lin"`
-	Mix       nn.Linear    `safetensors:"attention.out_lin"`
+	Query     layer.Dense  `safetensors:"attention.q_lin"`
+	Key       layer.Dense  `safetensors:"attention.k_lin"`
+	Value     layer.Dense  `safetensors:"attention.v_lin"`
+	Mix       layer.Dense  `safetensors:"attention.out_lin"`
 	MixNorm   nn.LayerNorm `safetensors:"sa_layer_norm"`
-	Up        nn.Linear    `safetensors:"ffn.lin1"`
-	Down      nn.Linear    `safetensors:"ffn.lin2"`
+	Up        layer.Dense  `safetensors:"ffn.lin1"`
+	Down      layer.Dense  `safetensors:"ffn.lin2"`
 	FinalNorm nn.LayerNorm `safetensors:"output_layer_norm"`
 }
 
@@ -64,8 +64,8 @@ func (e *distilEncoder) apply(p pass) tenon.Tensor {
 }
 
 type distilHead struct {
-	Dense   nn.Linear `safetensors:"pre_classifier"`
-	Out     nn.Linear `safetensors:"classifier"`
+	Dense   layer.Dense `safetensors:"pre_classifier"`
+	Out     layer.Dense `safetensors:"classifier"`
 	dropout float64
 }
 

@@ -4,7 +4,6 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // electraConfig is ELECTRA: BERT whose embeddings may be narrower than its layers.
@@ -24,9 +23,9 @@ func (c *electraConfig) complete() error {
 }
 
 type electraEncoder struct {
-	Embeddings embeddings `safetensors:"embeddings"`
-	Widen      *nn.Linear `safetensors:"embeddings_project"`
-	Layers     []block    `safetensors:"encoder.layer"`
+	Embeddings embeddings   `safetensors:"embeddings"`
+	Widen      *layer.Dense `safetensors:"embeddings_project"`
+	Layers     []block      `safetensors:"encoder.layer"`
 }
 
 func (c *electraConfig) newEncoder() encoder {

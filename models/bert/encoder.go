@@ -34,9 +34,9 @@ func (e *bertEncoder) apply(p pass) tenon.Tensor {
 }
 
 type embeddings struct {
-	Words     nn.Embedding `safetensors:"word_embeddings"`
-	Positions nn.Embedding `safetensors:"position_embeddings"`
-	Segments  nn.Embedding `safetensors:"token_type_embeddings"`
+	Words     layer.Table  `safetensors:"word_embeddings"`
+	Positions layer.Table  `safetensors:"position_embeddings"`
+	Segments  layer.Table  `safetensors:"token_type_embeddings"`
 	Norm      nn.LayerNorm `safetensors:"LayerNorm"`
 }
 
@@ -66,13 +66,13 @@ func (e embeddings) sum(p pass) tenon.Tensor {
 
 // block is a layer that normalises after each residual. A struct that differs only in its tags converts to it.
 type block struct {
-	Query     nn.Linear    `safetensors:"attention.self.query"`
-	Key       nn.Linear    `safetensors:"attention.self.key"`
-	Value     nn.Linear    `safetensors:"attention.self.value"`
-	Mix       nn.Linear    `safetensors:"attention.output.dense"`
+	Query     layer.Dense  `safetensors:"attention.self.query"`
+	Key       layer.Dense  `safetensors:"attention.self.key"`
+	Value     layer.Dense  `safetensors:"attention.self.value"`
+	Mix       layer.Dense  `safetensors:"attention.output.dense"`
 	MixNorm   nn.LayerNorm `safetensors:"attention.output.LayerNorm"`
-	Up        nn.Linear    `safetensors:"intermediate.dense"`
-	Down      nn.Linear    `safetensors:"output.dense"`
+	Up        layer.Dense  `safetensors:"intermediate.dense"`
+	Down      layer.Dense  `safetensors:"output.dense"`
 	FinalNorm nn.LayerNorm `safetensors:"output.LayerNorm"`
 }
 
@@ -98,7 +98,7 @@ func (l block) apply(p pass, x tenon.Tensor) tenon.Tensor {
 
 // inRows returns the queries, keys and values for [pass.attendInRows].
 func (l block) inRows(p pass, x tenon.Tensor) (q, k, v tenon.Tensor) {
-	project := func(by nn.Linear) tenon.Tensor { return p.splitHeads(p.toRows(by.Apply(x))) }
+	project := func(by layer.Dense) tenon.Tensor { return p.splitHeads(p.toRows(by.Apply(x))) }
 	return project(l.Query), project(l.Key), project(l.Value)
 }
 

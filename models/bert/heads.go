@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // A head turns d into logits along [Class]. It is given either a state for each text, or one for each token.
@@ -16,7 +15,7 @@ type head interface {
 // spanEnds is the number of logits that a token has for answers: that one starts there, and that one ends there.
 const spanEnds = 2
 
-func (c *config) classifier(classes int) nn.Linear {
+func (c *config) classifier(classes int) layer.Dense {
 	return layer.Linear(D.Of(c.Width), Class.Of(classes), true)
 }
 
@@ -26,8 +25,8 @@ func (p pass) headDropout(x tenon.Tensor) tenon.Tensor {
 
 // pooledHead labels a text. Other architectures have the same head under other names, and convert theirs to it.
 type pooledHead struct {
-	Dense    nn.Linear `safetensors:"pooler.dense"`
-	Out      nn.Linear `safetensors:"classifier"`
+	Dense    layer.Dense `safetensors:"pooler.dense"`
+	Out      layer.Dense `safetensors:"classifier"`
 	activate activation
 }
 
@@ -42,13 +41,13 @@ func (h *pooledHead) apply(p pass, x tenon.Tensor) tenon.Tensor {
 }
 
 type tokenHead struct {
-	Out nn.Linear `safetensors:"classifier"`
+	Out layer.Dense `safetensors:"classifier"`
 }
 
 func (h *tokenHead) apply(p pass, x tenon.Tensor) tenon.Tensor { return h.Out.Apply(p.headDropout(x)) }
 
 type spanHead struct {
-	Out nn.Linear `safetensors:"qa_outputs"`
+	Out layer.Dense `safetensors:"qa_outputs"`
 }
 
 func (h *spanHead) apply(_ pass, x tenon.Tensor) tenon.Tensor { return h.Out.Apply(x) }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/models/lora"
 )
 
 // network holds the weights that can be fine-tuned.
@@ -27,8 +28,8 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{long: opts.LongTexts}
-	from, err := m.readSettings(root)
+	m := &Model{name: root.String(), long: opts.LongTexts}
+	from, err := m.readSettings(root, opts.Adapter)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +38,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		return nil, err
 	}
 	m.text, m.network = *text, m.newNetwork()
-	if err := from.Fill(&m.network, m.config.currentName); err != nil {
+	if err := m.fill(from, opts.Adapter); err != nil {
 		return nil, err
 	}
 	m.network, err = m.networkWith(opts.Weights)
@@ -48,7 +49,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 }
 
 // readSettings finds out what the model is, and returns the encoder's folder.
-func (m *Model) readSettings(root pretrained.Folder) (from pretrained.Folder, err error) {
+func (m *Model) readSettings(root pretrained.Folder, adapter lora.Adapter) (from pretrained.Folder, err error) {
 	modules, err := readModules(root)
 	if err != nil {
 		return from, err
@@ -58,6 +59,7 @@ func (m *Model) readSettings(root pretrained.Folder) (from pretrained.Folder, er
 	if err != nil {
 		return from, err
 	}
+	m.kind = m.kind.With(adapter)
 	m.architecture, err = readConfig(from, m.kind)
 	if err != nil {
 		return from, err
@@ -71,8 +73,12 @@ func (m *Model) readSettings(root pretrained.Folder) (from pretrained.Folder, er
 	if err != nil {
 		return from, err
 	}
+	if m.kind.NewHead && m.kind.Labels != m.config.Labels {
+		m.config.Labels, m.config.LabelNames = m.kind.Labels, nil
+	}
 	m.kind.Labels = m.config.Labels
 	switch {
+	case m.kind.NewHead:
 	case m.pooler.scores && m.pooler.width > 1:
 		return from, pretrained.Unsupported("module", "Dense with several scores")
 	case m.pooler.scores:

@@ -76,7 +76,7 @@ func (c *modernConfig) complete() error {
 }
 
 type modernEncoder struct {
-	Words     nn.Embedding  `safetensors:"embeddings.tok_embeddings"`
+	Words     layer.Table   `safetensors:"embeddings.tok_embeddings"`
 	Norm      nn.LayerNorm  `safetensors:"embeddings.norm"`
 	Layers    []modernBlock `safetensors:"layers"`
 	FinalNorm nn.LayerNorm  `safetensors:"final_norm"`
@@ -86,11 +86,11 @@ type modernEncoder struct {
 
 type modernBlock struct {
 	Norm    *nn.LayerNorm `safetensors:"attn_norm"` // nil in the first layer
-	Fused   nn.Linear     `safetensors:"attn.Wqkv"`
-	Mix     nn.Linear     `safetensors:"attn.Wo"`
+	Fused   layer.Dense   `safetensors:"attn.Wqkv"`
+	Mix     layer.Dense   `safetensors:"attn.Wo"`
 	MLPNorm nn.LayerNorm  `safetensors:"mlp_norm"`
-	Up      nn.Linear     `safetensors:"mlp.Wi"`
-	Down    nn.Linear     `safetensors:"mlp.Wo"`
+	Up      layer.Dense   `safetensors:"mlp.Wi"`
+	Down    layer.Dense   `safetensors:"mlp.Wo"`
 
 	window int // 0 for a global layer
 	rope   tenon.RopeOptions
@@ -146,9 +146,9 @@ func (l modernBlock) apply(c *modernConfig, p pass, x tenon.Tensor) tenon.Tensor
 
 // modernHead serves every task.
 type modernHead struct {
-	Dense    nn.Linear    `safetensors:"head.dense"`
+	Dense    layer.Dense  `safetensors:"head.dense"`
 	Norm     nn.LayerNorm `safetensors:"head.norm"`
-	Out      nn.Linear    `safetensors:"classifier"`
+	Out      layer.Dense  `safetensors:"classifier"`
 	activate activation
 }
 

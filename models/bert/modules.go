@@ -226,7 +226,7 @@ func (p *pooler) readDense(from pretrained.Folder) error {
 		return fmt.Errorf("out_features must be from 1 to %d", pretrained.LargestSize)
 	}
 	dense := struct {
-		Linear nn.Linear `safetensors:"linear"`
+		Linear layer.Dense `safetensors:"linear"`
 	}{layer.Linear(D.Of(p.width), D.Of(c.Width), c.Bias)}
 	if err := from.Fill(&dense, nil); err != nil {
 		return err

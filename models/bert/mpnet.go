@@ -39,18 +39,18 @@ func (c *mpnetConfig) complete() error {
 
 type mpnetEncoder struct {
 	Embeddings embeddings   `safetensors:"embeddings"`
-	Bias       nn.Embedding `safetensors:"encoder.relative_attention_bias"`
+	Bias       layer.Table  `safetensors:"encoder.relative_attention_bias"`
 	Layers     []mpnetBlock `safetensors:"encoder.layer"`
 }
 
 type mpnetBlock struct {
-	Query     nn.Linear    `safetensors:"attention.attn.q"`
-	Key       nn.Linear    `safetensors:"attention.attn.k"`
-	Value     nn.Linear    `safetensors:"attention.attn.v"`
-	Mix       nn.Linear    `safetensors:"attention.attn.o"`
+	Query     layer.Dense  `safetensors:"attention.attn.q"`
+	Key       layer.Dense  `safetensors:"attention.attn.k"`
+	Value     layer.Dense  `safetensors:"attention.attn.v"`
+	Mix       layer.Dense  `safetensors:"attention.attn.o"`
 	MixNorm   nn.LayerNorm `safetensors:"attention.LayerNorm"`
-	Up        nn.Linear    `safetensors:"intermediate.dense"`
-	Down      nn.Linear    `safetensors:"output.dense"`
+	Up        layer.Dense  `safetensors:"intermediate.dense"`
+	Down      layer.Dense  `safetensors:"output.dense"`
 	FinalNorm nn.LayerNorm `safetensors:"output.LayerNorm"`
 }
 
@@ -65,7 +65,7 @@ func (c *mpnetConfig) newEncoder() encoder {
 func (e *mpnetEncoder) apply(p pass) tenon.Tensor {
 	x := e.Embeddings.apply(p)
 	buckets := bucketsOf(p.toRows(p.ids), mpnetReach, mpnetBucket)
-	bias := e.Bias.Weight.Cast(tenon.F32).Permute(heads, entry).Take(entry, buckets)
+	bias := e.Bias.Rows().Permute(heads, entry).Take(entry, buckets)
 	for i, l := range e.Layers {
 		p := p.inLayer(i)
 		q, k, v := block(l).inRows(p, x)

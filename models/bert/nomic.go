@@ -95,8 +95,8 @@ func (c *nomicConfig) complete() error {
 }
 
 type nomicEncoder struct {
-	Words    nn.Embedding `safetensors:"embeddings.word_embeddings"`
-	Segments nn.Embedding `safetensors:"embeddings.token_type_embeddings"`
+	Words    layer.Table  `safetensors:"embeddings.word_embeddings"`
+	Segments layer.Table  `safetensors:"embeddings.token_type_embeddings"`
 	Norm     nn.LayerNorm `safetensors:"emb_ln"`
 	Layers   []nomicBlock `safetensors:"encoder.layers"`
 
@@ -104,12 +104,12 @@ type nomicEncoder struct {
 }
 
 type nomicBlock struct {
-	Fused     nn.Linear    `safetensors:"attn.Wqkv"`
-	Mix       nn.Linear    `safetensors:"attn.out_proj"`
+	Fused     layer.Dense  `safetensors:"attn.Wqkv"`
+	Mix       layer.Dense  `safetensors:"attn.out_proj"`
 	MixNorm   nn.LayerNorm `safetensors:"norm1"`
-	Up        nn.Linear    `safetensors:"mlp.fc11"`
-	Gate      nn.Linear    `safetensors:"mlp.fc12"`
-	Down      nn.Linear    `safetensors:"mlp.fc2"`
+	Up        layer.Dense  `safetensors:"mlp.fc11"`
+	Gate      layer.Dense  `safetensors:"mlp.fc12"`
+	Down      layer.Dense  `safetensors:"mlp.fc2"`
 	FinalNorm nn.LayerNorm `safetensors:"norm2"`
 }
 

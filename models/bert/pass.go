@@ -90,12 +90,12 @@ func (p pass) checkedPositions() tenon.Tensor {
 }
 
 // atPositions returns a table's row for each token's place in its text.
-func (p pass) atPositions(table nn.Embedding) tenon.Tensor {
+func (p pass) atPositions(table layer.Table) tenon.Tensor {
 	if p.packed != nil {
 		return layer.Lookup(table, p.packed.Positions)
 	}
-	rows := table.Weight.Rename(entry, Seq).SliceSized(Seq, tenon.FixedSize(0), p.ids.SymbolicSize(Seq), 1)
-	return rows.Cast(tenon.F32)
+	rows := table.Rows().Rename(entry, Seq)
+	return rows.SliceSized(Seq, tenon.FixedSize(0), p.ids.SymbolicSize(Seq), 1)
 }
 
 // splitHeads turns d into heads and channels.
@@ -184,15 +184,19 @@ func bucketsOf(x tenon.Tensor, reach int, bucket func(distance int) int) tenon.T
 
 // These make placeholders at the model's width.
 
-func (c *config) square(bias bool) nn.Linear { return layer.Linear(D.Of(c.Width), D.Of(c.Width), bias) }
+func (c *config) square(bias bool) layer.Dense {
+	return layer.Linear(D.Of(c.Width), D.Of(c.Width), bias)
+}
 
-func (c *config) up(bias bool) nn.Linear { return layer.Linear(D.Of(c.Width), wide.Of(c.Wide), bias) }
+func (c *config) up(bias bool) layer.Dense { return layer.Linear(D.Of(c.Width), wide.Of(c.Wide), bias) }
 
-func (c *config) down(bias bool) nn.Linear { return layer.Linear(wide.Of(c.Wide), D.Of(c.Width), bias) }
+func (c *config) down(bias bool) layer.Dense {
+	return layer.Linear(wide.Of(c.Wide), D.Of(c.Width), bias)
+}
 
 func (c *config) norm() nn.LayerNorm { return layer.LayerNorm(D.Of(c.Width), c.Epsilon, true) }
 
 // table is absent if it has no entries.
-func table(entries, width int) nn.Embedding {
-	return nn.Embedding{Weight: layer.WeightIf(entries > 0, entry.Of(entries), D.Of(width))}
+func table(entries, width int) layer.Table {
+	return layer.Table{Weight: layer.WeightIf(entries > 0, entry.Of(entries), D.Of(width))}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/nn"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 )
 
 // robertaConfig also serves XLM-R and CamemBERT. They are BERT with other positions, and another head.
@@ -37,8 +37,8 @@ func robertaPositions(p pass) tenon.Tensor {
 }
 
 type robertaHead struct {
-	Dense    nn.Linear `safetensors:"classifier.dense"`
-	Out      nn.Linear `safetensors:"classifier.out_proj"`
+	Dense    layer.Dense `safetensors:"classifier.dense"`
+	Out      layer.Dense `safetensors:"classifier.out_proj"`
 	activate activation
 }
 

@@ -1,13 +1,13 @@
 package bert
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
@@ -70,11 +70,22 @@ type Output struct {
 // Each of weights, which may be nil, takes the place of the model's own of that name.
 // With an rng it applies the model's dropout to the hidden states, though not to the attention's weights.
 func (m *Model) Apply(weights map[string]tenon.Tensor, in Input, rng *tenon.RNG) Output {
-	in = in.completed()
 	n, err := m.networkWith(weights)
-	if err := cmp.Or(err, in.IDs.Err()); err != nil {
-		failed := tenon.Failed("Apply", err)
-		return Output{failed, failed, failed}
+	if err != nil {
+		return failedOutput(err)
+	}
+	return m.apply(n, in, rng)
+}
+
+func failedOutput(err error) Output {
+	failed := tenon.Failed("Apply", err)
+	return Output{failed, failed, failed}
+}
+
+func (m *Model) apply(n network, in Input, rng *tenon.RNG) Output {
+	in = in.completed()
+	if err := in.IDs.Err(); err != nil {
+		return failedOutput(err)
 	}
 	p := paddedPass(m.config, in, rng)
 	x := n.Encoder.apply(p)
@@ -103,11 +114,8 @@ func (m *Model) networkWith(weights map[string]tenon.Tensor) (network, error) {
 	if len(weights) == 0 {
 		return m.network, nil
 	}
-	n := m.newNetwork()
+	n := layer.Clone(m.network)
 	slots := pretrained.Slots(&n)
-	for name, own := range pretrained.Slots(&m.network) {
-		*slots[name] = *own
-	}
 	for _, name := range slices.Sorted(maps.Keys(weights)) {
 		t, slot := weights[name], slots[name]
 		switch {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/adapt"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
@@ -49,12 +50,11 @@ func readNetwork(folder pretrained.Folder, c config) (*network, error) {
 		return nil, err
 	}
 	defer w.Close()
-	if err := w.Rename(func(name string) string { return strings.TrimPrefix(name, "transformer.") }); err != nil {
+	if err := w.Rename(ownName); err != nil {
 		return nil, err
 	}
-	// The blocks' matrices are stored as {in, out}.
 	w.Adjust = func(name string, t tenon.Tensor) tenon.Tensor {
-		if strings.HasPrefix(name, "h.") {
+		if isTransposed(name) {
 			return t.Permute()
 		}
 		return t
@@ -64,6 +64,25 @@ func readNetwork(folder pretrained.Folder, c config) (*network, error) {
 	}
 	n := newNetwork(c, !c.Tied || w.Has("lm_head.weight"))
 	return n, w.Fill(n)
+}
+
+func ownName(stored string) string { return strings.TrimPrefix(stored, "transformer.") }
+
+// isTransposed is true of the blocks' matrices, which are stored as {in, out}.
+func isTransposed(name string) bool { return strings.HasPrefix(name, "h.") }
+
+// Layout implements [adapt.Adaptable].
+func (n *network) Layout() adapt.Layout {
+	n.Head = n.Head.TiedTo(n.Words) // an adapter changes either without the other
+	l := adapt.Of(n)
+	l.Task, l.Own, l.Transposed = "CAUSAL_LM", ownName, isTransposed
+	l.Original = func(name string) string {
+		if name == "lm_head.weight" {
+			return name
+		}
+		return "transformer." + name
+	}
+	return l
 }
 
 // config is config.json.

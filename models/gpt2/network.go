@@ -17,22 +17,22 @@ var (
 
 // The tags of a network say where each weight is in a checkpoint.
 type network struct {
-	Words     nn.Embedding `safetensors:"wte"`
-	Positions nn.Embedding `safetensors:"wpe"`
+	Words     layer.Table  `safetensors:"wte"`
+	Positions layer.Table  `safetensors:"wpe"`
 	Blocks    []block      `safetensors:"h"`
 	Norm      nn.LayerNorm `safetensors:"ln_f"`
-	Head      nn.Linear    `safetensors:"lm_head"` // absent if it is Words
+	Head      layer.Dense  `safetensors:"lm_head"` // absent if it is Words
 
 	config config
 }
 
 type block struct {
 	AttentionNorm nn.LayerNorm `safetensors:"ln_1"`
-	Parts         nn.Linear    `safetensors:"attn.c_attn"`
-	Mix           nn.Linear    `safetensors:"attn.c_proj"`
+	Parts         layer.Dense  `safetensors:"attn.c_attn"`
+	Mix           layer.Dense  `safetensors:"attn.c_proj"`
 	MLPNorm       nn.LayerNorm `safetensors:"ln_2"`
-	Up            nn.Linear    `safetensors:"mlp.c_fc"`
-	Down          nn.Linear    `safetensors:"mlp.c_proj"`
+	Up            layer.Dense  `safetensors:"mlp.c_fc"`
+	Down          layer.Dense  `safetensors:"mlp.c_proj"`
 }
 
 func newNetwork(c config, hasHead bool) *network {
@@ -52,7 +52,7 @@ func newNetwork(c config, hasHead bool) *network {
 			}
 		}),
 		Norm:   norm,
-		Head:   nn.Linear{Weight: layer.WeightIf(hasHead, vocab, width)},
+		Head:   layer.Dense{Weight: layer.WeightIf(hasHead, vocab, width)},
 		config: c,
 	}
 }
@@ -71,7 +71,7 @@ func (n *network) States(s *lm.Step) tenon.Tensor {
 }
 
 func (n *network) Logits(states tenon.Tensor) tenon.Tensor {
-	return nn.Linear{Weight: cmp.Or(n.Head.Weight, n.Words.Weight)}.Apply(n.Norm.Apply(states))
+	return n.Head.TiedTo(n.Words).Apply(n.Norm.Apply(states))
 }
 
 func (n *network) scoreScale(block int) float64 {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/lora"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -21,6 +22,9 @@ import (
 type Options struct {
 	// Quantize, if not 0, is the format to which the matrices are rounded as they load.
 	Quantize tenon.BlockFormat
+
+	// Adapter changes the model. It is applied beside the weights, and is never rounded.
+	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
@@ -34,6 +38,7 @@ type Options struct {
 
 // Spec is what [New] must know of a network besides its arithmetic.
 type Spec struct {
+	Name          string // which new adapters record; may be empty
 	VocabSize     int
 	ContextLength int // the most tokens in a sequence
 
@@ -63,6 +68,8 @@ type Model struct {
 	generation
 
 	spec      Spec
+	network   Network
+	layers    []LayerCache
 	scheduler *scheduler
 	logits    *tenon.Func[tenon.Tensor, tenon.Tensor]
 }
@@ -93,7 +100,8 @@ func New(network Network, spec Spec, opts ...tenon.Option) (*Model, error) {
 	spec.StopTokens = slices.Clone(spec.StopTokens)
 	spec.Tokenizer = once(spec.Tokenizer, errors.New("the model has no tokenizer"))
 	spec.ChatTemplate = once(spec.ChatTemplate, tokenizer.ErrNoChatTemplate)
-	return &Model{spec: spec, scheduler: newScheduler(newRunner(network, l, opts)), logits: logits}, nil
+	scheduler := newScheduler(newRunner(network, l, opts))
+	return &Model{spec: spec, network: network, layers: layers, scheduler: scheduler, logits: logits}, nil
 }
 
 func once[T any](load func() (*T, error), absent error) func() (*T, error) {

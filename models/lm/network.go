@@ -37,6 +37,7 @@ type Step struct {
 	// Long is {seq}, and true for the tokens of a sequence of more than [Spec.LongAfter]. It is absent if that is 0.
 	Long tenon.Tensor
 
+	whole   *whole // in place of the rest, for [Model.Apply]
 	layout  *layout
 	in      stepInput
 	storage storage
@@ -54,6 +55,9 @@ type AttendOptions struct{ Scale, Softcap float64 }
 // AttendWith is [Step.Attend] with more options. If k and v are absent it adds nothing,
 // so a later layer can attend to what the given one has added in this step and before.
 func (s *Step) AttendWith(layer int, q, k, v tenon.Tensor, o AttendOptions) tenon.Tensor {
+	if s.whole != nil {
+		return s.whole.attend(layer, q, k, v, o)
+	}
 	at := s.layout.places[layer]
 	kind := s.layout.stacks[at.stack]
 	keys, values := &s.storage.Keys[at.stack], &s.storage.Values[at.stack]

@@ -20,6 +20,9 @@ func (r stateRoutes) named() stateRoutes {
 // Convolve returns the causal depthwise convolution of x {seq, chan} by weights {chan, tap}, both in F32.
 // Each token sees only its own sequence, with zeros before the first.
 func (s *Step) Convolve(layer int, x, weights tenon.Tensor) tenon.Tensor {
+	if s.whole != nil {
+		return s.whole.convolve(layer, x, weights)
+	}
 	history, taps := &s.storage.Histories[layer], s.layout.layers[layer].ConvTaps
 	routes, lastRows := s.in.Routes.named(), s.in.LastRows.Named(member)
 	// Along Tap, these count back from each token.
@@ -42,6 +45,9 @@ func (s *Step) Convolve(layer int, x, weights tenon.Tensor) tenon.Tensor {
 // q and k are {seq, group, chan}, already normalised and scaled. v and the result are {seq, group, chan} with a width
 // of their own. logDecay and beta are {seq, group}.
 func (s *Step) DeltaRule(layer int, q, k, v, logDecay, beta tenon.Tensor) tenon.Tensor {
+	if s.whole != nil {
+		return s.whole.deltaRule(layer, q, k, v, logDecay, beta)
+	}
 	type progress struct{ Token, States, Results tenon.Tensor }
 	matrices, decay := &s.storage.Matrices[layer], logDecay.Exp()
 	routes, count := s.in.Routes.named(), s.in.Lengths.Sum().Cast(tenon.I32)

@@ -19,18 +19,18 @@ type bartConfig struct {
 }
 
 type bart struct {
-	Words   nn.Embedding `safetensors:"shared"`
+	Words   layer.Table  `safetensors:"shared"`
 	Encoder bartStack    `safetensors:"encoder"`
 	Decoder bartStack    `safetensors:"decoder"`
-	Head    nn.Linear    `safetensors:"lm_head"`           // absent if it is Words
+	Head    layer.Dense  `safetensors:"lm_head"`           // absent if it is Words
 	Bias    tenon.Tensor `safetensors:"final_logits_bias"` // {1, vocab}, or absent
 
 	config bartConfig
 }
 
 type bartStack struct {
-	Words     nn.Embedding    `safetensors:"embed_tokens"` // absent if they are shared
-	Positions nn.Embedding    `safetensors:"embed_positions"`
+	Words     layer.Table     `safetensors:"embed_tokens"` // absent if they are shared
+	Positions layer.Table     `safetensors:"embed_positions"`
 	Norm      nn.LayerNorm    `safetensors:"layernorm_embedding"`
 	Blocks    decoding.Blocks `safetensors:"layers"`
 }
@@ -61,12 +61,12 @@ func newBART(folder pretrained.Folder) (*bart, error) {
 	}
 	width, vocab := decoding.Width.Of(c.Width), decoding.Vocab.Of(c.Vocab)
 	positions := layer.Embedding(tenon.Name("position").Of(c.Positions+bartOffset), width)
-	own := nn.Embedding{Weight: layer.WeightIf(!c.Tied, vocab, width)}
+	own := layer.Table{Weight: layer.WeightIf(!c.Tied, vocab, width)}
 	return &bart{
-		Words:   nn.Embedding{Weight: layer.WeightIf(c.Tied, vocab, width)},
+		Words:   layer.Table{Weight: layer.WeightIf(c.Tied, vocab, width)},
 		Encoder: bartStack{own, positions, c.Norm(), c.Encoder()},
 		Decoder: bartStack{own, positions, c.Norm(), c.Decoder()},
-		Head:    nn.Linear{Weight: own.Weight},
+		Head:    layer.Dense{Weight: own.Weight},
 		config:  c,
 	}, nil
 }
@@ -86,7 +86,7 @@ func (n *bart) States(s *decoding.Step) tenon.Tensor {
 }
 
 func (n *bart) Logits(states tenon.Tensor) tenon.Tensor {
-	head := nn.Linear{Weight: cmp.Or(n.Head.Weight, n.Words.Weight)}
+	head := n.Head.TiedTo(n.Words)
 	if n.Bias != (tenon.Tensor{}) {
 		head.Bias = n.Bias.Index(0, 0)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/decoding"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/nn"
+	"github.com/tenon-ml/tenon/models/lora"
 )
 
 var classAxis = tenon.Name("class")
@@ -19,8 +19,8 @@ type classifierConfig struct {
 }
 
 type classificationHead struct {
-	Dense nn.Linear `safetensors:"classification_head.dense"`
-	Out   nn.Linear `safetensors:"classification_head.out_proj"`
+	Dense layer.Dense `safetensors:"classification_head.dense"`
+	Out   layer.Dense `safetensors:"classification_head.out_proj"`
 }
 
 // bartClassifier reads a text with both the encoder and the decoder, and labels the state of its last end token.
@@ -30,7 +30,7 @@ type bartClassifier struct {
 	config classifierConfig
 }
 
-func readBARTClassifier(folder pretrained.Folder) (*bartClassifier, error) {
+func readBARTClassifier(folder pretrained.Folder, adapter lora.Adapter) (*bartClassifier, error) {
 	const usualEnd = 2 // which also starts the decoder's input
 	c := classifierConfig{Start: usualEnd, End: usualEnd}
 	if err := folder.Config(&c); err != nil {
@@ -47,16 +47,16 @@ func readBARTClassifier(folder pretrained.Folder) (*bartClassifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	body.Head = nn.Linear{}
+	body.Head = layer.Dense{}
 	width := decoding.Width.Of(body.config.Width)
 	head := classificationHead{layer.Linear(width, width, true), layer.Linear(width, classAxis.Of(c.Labels), true)}
-	w, err := openWeights(folder)
+	w, err := openWeights(folder, adapter)
 	if err != nil {
 		return nil, err
 	}
 	defer w.Close()
 	n := &bartClassifier{body, head, c}
-	return n, cmp.Or(fillTied(w, body), w.Fill(&n.head))
+	return n, cmp.Or(fillTied(w, body), w.Fill(&n.head), w.CheckAdapted())
 }
 
 type classifierInput struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/decoding"
 	"github.com/tenon-ml/tenon/models/internal/interrupt"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/models/lora"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -30,6 +31,9 @@ type Classifier struct {
 type ClassifierOptions struct {
 	// LongTexts says what becomes of a text that is too long. By default it is a [*bert.TooLongError].
 	LongTexts bert.LongTexts
+
+	// Adapter changes the model's linear layers.
+	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
@@ -49,7 +53,7 @@ func LoadClassifier(ctx context.Context, name string, opts ClassifierOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	c.network, err = readBARTClassifier(folder)
+	c.network, err = readBARTClassifier(folder, opts.Adapter)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@
 package seq2seq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/decoding"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/models/lora"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -60,7 +62,7 @@ func Load(ctx context.Context, name string, opts lm.Options) (*Model, error) {
 		return nil, fmt.Errorf("config.json: %w; of this family, only text generators and BART classifiers are run",
 			pretrained.Unsupported("architecture", kind.Class))
 	}
-	a, err := readArchitecture(folder, kind.Type)
+	a, err := readArchitecture(folder, kind.Type, opts.Adapter)
 	if err != nil {
 		return nil, err
 	}
@@ -96,20 +98,21 @@ func open(ctx context.Context, name, task string, progress io.Writer) (pretraine
 	return folder, kind, kind.Require(task)
 }
 
-func openWeights(folder pretrained.Folder) (*pretrained.Weights, error) {
+func openWeights(folder pretrained.Folder, adapter lora.Adapter) (*pretrained.Weights, error) {
 	w, err := folder.Weights()
 	if err != nil {
 		return nil, err
 	}
-	if err := w.Rename(func(name string) string { return strings.TrimPrefix(name, "model.") }); err != nil {
+	ownName := func(name string) string { return strings.TrimPrefix(name, "model.") }
+	if err := cmp.Or(w.Adapt(adapter), w.Rename(ownName)); err != nil {
 		w.Close()
 		return nil, err
 	}
 	return w, nil
 }
 
-func readArchitecture(folder pretrained.Folder, kind string) (a architecture, err error) {
-	w, err := openWeights(folder)
+func readArchitecture(folder pretrained.Folder, kind string, adapter lora.Adapter) (a architecture, err error) {
+	w, err := openWeights(folder, adapter)
 	if err != nil {
 		return a, err
 	}
@@ -122,7 +125,7 @@ func readArchitecture(folder pretrained.Folder, kind string) (a architecture, er
 	if err != nil {
 		return a, err
 	}
-	return a, fillTied(w, a.network)
+	return a, cmp.Or(fillTied(w, a.network), w.CheckAdapted())
 }
 
 // fillTied fills a network from a file that may keep any one of the names of a tied table.

@@ -1,7 +1,6 @@
 package seq2seq
 
 import (
-	"cmp"
 	"math"
 	"strings"
 
@@ -13,14 +12,14 @@ import (
 
 // t5 is T5 1.0, 1.1, Flan-T5 and mT5. All layers add the bias for relative positions that the first one stores.
 type t5 struct {
-	Words       nn.Embedding     `safetensors:"shared"`
-	EncoderBias nn.Embedding     `safetensors:"encoder.block.0.layer.0.SelfAttention.relative_attention_bias"`
+	Words       layer.Table      `safetensors:"shared"`
+	EncoderBias layer.Table      `safetensors:"encoder.block.0.layer.0.SelfAttention.relative_attention_bias"`
 	Encoder     []t5EncoderBlock `safetensors:"encoder.block"`
 	EncoderNorm nn.RMSNorm       `safetensors:"encoder.final_layer_norm"`
-	DecoderBias nn.Embedding     `safetensors:"decoder.block.0.layer.0.SelfAttention.relative_attention_bias"`
+	DecoderBias layer.Table      `safetensors:"decoder.block.0.layer.0.SelfAttention.relative_attention_bias"`
 	Decoder     []t5DecoderBlock `safetensors:"decoder.block"`
 	DecoderNorm nn.RMSNorm       `safetensors:"decoder.final_layer_norm"`
-	Head        nn.Linear        `safetensors:"lm_head"` // absent if it is Words
+	Head        layer.Dense      `safetensors:"lm_head"` // absent if it is Words
 
 	config t5Config
 }
@@ -41,20 +40,20 @@ type t5DecoderBlock struct {
 
 // t5Attention is a [decoding.Attention] under other names.
 type t5Attention struct {
-	Query nn.Linear `safetensors:"q"`
-	Key   nn.Linear `safetensors:"k"`
-	Value nn.Linear `safetensors:"v"`
-	Out   nn.Linear `safetensors:"o"`
+	Query layer.Dense `safetensors:"q"`
+	Key   layer.Dense `safetensors:"k"`
+	Value layer.Dense `safetensors:"v"`
+	Out   layer.Dense `safetensors:"o"`
 	Heads int
 }
 
 // A t5MLP has either Up, or Gate and Gated.
 type t5MLP struct {
-	Norm  nn.RMSNorm `safetensors:"layer_norm"`
-	Up    nn.Linear  `safetensors:"DenseReluDense.wi"`
-	Gate  nn.Linear  `safetensors:"DenseReluDense.wi_0"`
-	Gated nn.Linear  `safetensors:"DenseReluDense.wi_1"`
-	Down  nn.Linear  `safetensors:"DenseReluDense.wo"`
+	Norm  nn.RMSNorm  `safetensors:"layer_norm"`
+	Up    layer.Dense `safetensors:"DenseReluDense.wi"`
+	Gate  layer.Dense `safetensors:"DenseReluDense.wi_0"`
+	Gated layer.Dense `safetensors:"DenseReluDense.wi_1"`
+	Down  layer.Dense `safetensors:"DenseReluDense.wo"`
 }
 
 func newT5(c t5Config, hasHead bool) *t5 {
@@ -64,7 +63,7 @@ func newT5(c t5Config, hasHead bool) *t5 {
 	attention := t5Attention{in, in, in, layer.Linear(inner, width, false), c.Heads}
 	mlp := t5MLP{Norm: norm, Up: up, Down: layer.Linear(hidden, width, false)}
 	if strings.HasPrefix(c.MLP, "gated-") {
-		mlp.Up, mlp.Gate, mlp.Gated = nn.Linear{}, up, up
+		mlp.Up, mlp.Gate, mlp.Gated = layer.Dense{}, up, up
 	}
 	bias := layer.Embedding(tenon.Name("bucket").Of(c.Buckets), decoding.Head.Of(c.Heads))
 	return &t5{
@@ -77,7 +76,7 @@ func newT5(c t5Config, hasHead bool) *t5 {
 			return t5DecoderBlock{attention, norm, attention, norm, mlp}
 		}),
 		DecoderNorm: norm,
-		Head:        nn.Linear{Weight: layer.WeightIf(hasHead, vocab, width)},
+		Head:        layer.Dense{Weight: layer.WeightIf(hasHead, vocab, width)},
 		config:      c,
 	}
 }
@@ -92,7 +91,7 @@ func (n *t5) mlp(m t5MLP, x tenon.Tensor) tenon.Tensor {
 
 // positionBias returns {head, seq, key} for how far each key is behind its query. Where keys may also be ahead,
 // half of the buckets are for those.
-func (n *t5) positionBias(table nn.Embedding, behind tenon.Tensor, bothWays bool) tenon.Tensor {
+func (n *t5) positionBias(table layer.Table, behind tenon.Tensor, bothWays bool) tenon.Tensor {
 	c := n.config
 	reach := min(c.Farthest, t5Context)
 	buckets := layer.Stack(2*reach+1, func(i int) int32 {
@@ -140,5 +139,5 @@ func (n *t5) Logits(states tenon.Tensor) tenon.Tensor {
 	if *n.config.Scaled {
 		x = x.MulScalar(1 / math.Sqrt(float64(n.config.Width)))
 	}
-	return nn.Linear{Weight: cmp.Or(n.Head.Weight, n.Words.Weight)}.Apply(x)
+	return n.Head.TiedTo(n.Words).Apply(x)
 }

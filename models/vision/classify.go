@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // A Label is a class, and the score that an image has for it.
@@ -27,7 +27,7 @@ type classes struct {
 	vectors [][]float32            // of candidate labels, or nil for a trained classifier
 }
 
-func readClassifier(from source, features int) (nn.Linear, *classes, error) {
+func readClassifier(from source, features int) (layer.Dense, *classes, error) {
 	c := struct {
 		Names     map[int]string `json:"id2label"`
 		Count     int            `json:"num_labels"`
@@ -36,17 +36,20 @@ func readClassifier(from source, features int) (nn.Linear, *classes, error) {
 		TimmCount int            `json:"num_classes"`
 	}{}
 	if err := from.Config(&c); err != nil {
-		return nn.Linear{}, nil, err
+		return layer.Dense{}, nil, err
 	}
 	count := cmp.Or(len(c.Names), c.Count, c.TimmCount, 2)
+	if from.kind.NewHead && from.kind.Labels != count {
+		count, c.Names = from.kind.Labels, nil
+	}
 	if err := pretrained.CheckSizes(pretrained.LargestSize, map[string]int{"num_labels": count}); err != nil {
-		return nn.Linear{}, nil, err
+		return layer.Dense{}, nil, err
 	}
 	head := struct {
-		Linear nn.Linear `safetensors:"classifier"`
+		Linear layer.Dense `safetensors:"classifier"`
 	}{linear(features, count, true)}
 	if err := from.weights.Fill(&head); err != nil {
-		return nn.Linear{}, nil, err
+		return layer.Dense{}, nil, err
 	}
 	result := &classes{names: make([]string, count), score: softmax}
 	copy(result.names, c.TimmNames)

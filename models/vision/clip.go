@@ -13,14 +13,14 @@ import (
 type clip struct {
 	Patches    nn.Conv      `safetensors:"embeddings.patch_embedding"`
 	Class      tenon.Tensor `safetensors:"embeddings.class_embedding"`
-	Positions  nn.Embedding `safetensors:"embeddings.position_embedding"`
+	Positions  layer.Table  `safetensors:"embeddings.position_embedding"`
 	FirstNorm  nn.LayerNorm `safetensors:"pre_layrnorm"` // so it is spelt
 	Blocks     []block      `safetensors:"encoder.layers"`
 	Norm       nn.LayerNorm `safetensors:"post_layernorm"`
-	Projection nn.Linear    `safetensors:"visual_projection"` // or absent
+	Projection layer.Dense  `safetensors:"visual_projection"` // or absent
 
 	Text           *textTower   `safetensors:"text_model"` // nil for the image side alone
-	TextProjection nn.Linear    `safetensors:"text_projection"`
+	TextProjection layer.Dense  `safetensors:"text_projection"`
 	LogScale       tenon.Tensor `safetensors:"logit_scale"`
 
 	classifies bool

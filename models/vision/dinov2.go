@@ -60,7 +60,7 @@ func newDINOv2(from source) (network, error) {
 			b.MLP.Up, b.MLP.activate = linear(c.Width, 2*c.Wide, true), gated
 		}
 	}
-	if err := from.fill(d, from.bareName); err != nil {
+	if err := from.fill(d, from.kind.ViTName); err != nil {
 		return network{}, err
 	}
 	d.ViT.Positions = resizedPositions(d.ViT.Positions.Cast(tenon.F32), side, rows, columns, hasRegisters)

@@ -10,13 +10,13 @@ import (
 
 type siglip struct {
 	Patches   nn.Conv      `safetensors:"embeddings.patch_embedding"`
-	Positions nn.Embedding `safetensors:"embeddings.position_embedding"`
+	Positions layer.Table  `safetensors:"embeddings.position_embedding"`
 	Blocks    []block      `safetensors:"encoder.layers"`
 	Norm      nn.LayerNorm `safetensors:"post_layernorm"`
 	Pool      *probePool   `safetensors:"head"` // nil to take the mean
 
 	Text     *textTower   `safetensors:"text_model"` // nil for the image side alone
-	TextHead nn.Linear    `safetensors:"text_model.head"`
+	TextHead layer.Dense  `safetensors:"text_model.head"`
 	LogScale tenon.Tensor `safetensors:"logit_scale"`
 	Bias     tenon.Tensor `safetensors:"logit_bias"`
 }
@@ -26,7 +26,7 @@ type probePool struct {
 	Probe     tenon.Tensor `safetensors:"probe"`
 	Parts     tenon.Tensor `safetensors:"attention.in_proj_weight"` // for the query, keys and values
 	PartsBias tenon.Tensor `safetensors:"attention.in_proj_bias"`
-	Out       nn.Linear    `safetensors:"attention.out_proj"`
+	Out       layer.Dense  `safetensors:"attention.out_proj"`
 	Norm      nn.LayerNorm `safetensors:"layernorm"`
 	MLP       mlp          `safetensors:"mlp"`
 
@@ -78,9 +78,9 @@ func (m *siglip) apply(pixels tenon.Tensor) (embeddings, features tenon.Tensor) 
 
 func (p *probePool) apply(x tenon.Tensor) tenon.Tensor {
 	weights, biases := p.Parts.Chunk(0, 3), p.PartsBias.Chunk(0, 3)
-	part := func(i int) nn.Linear { return nn.Linear{Weight: weights[i], Bias: biases[i]} }
-	attention := nn.Attention{Query: part(0), Key: part(1), Value: part(2), Out: p.Out, Heads: p.heads}
-	pooled := attention.Apply(forEachImage(p.Probe, x), x, seq, seq, tenon.AttentionOptions{}).Index(seq, 0)
+	part := func(i int) layer.Dense { return layer.Dense{Weight: weights[i], Bias: biases[i]} }
+	mixer := attention{part(0), part(1), part(2), p.Out, p.heads}
+	pooled := mixer.apply(forEachImage(p.Probe, x), x, tenon.AttentionOptions{}).Index(seq, 0)
 	return pooled.Add(p.MLP.apply(p.Norm.Apply(pooled)))
 }
 

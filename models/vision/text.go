@@ -18,8 +18,8 @@ import (
 
 // textTower is the part of the text side that CLIP and SigLIP share.
 type textTower struct {
-	Words     nn.Embedding `safetensors:"embeddings.token_embedding"`
-	Positions nn.Embedding `safetensors:"embeddings.position_embedding"`
+	Words     layer.Table  `safetensors:"embeddings.token_embedding"`
+	Positions layer.Table  `safetensors:"embeddings.position_embedding"`
 	Blocks    []block      `safetensors:"encoder.layers"`
 	Norm      nn.LayerNorm `safetensors:"final_layer_norm"`
 }

@@ -1,8 +1,6 @@
 package vision
 
 import (
-	"strings"
-
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/nn"
@@ -13,7 +11,7 @@ const seq tenon.Axis = 1
 
 func sized(size int) tenon.Dim { return tenon.Unnamed.Of(size) }
 
-func linear(in, out int, bias bool) nn.Linear { return layer.Linear(sized(in), sized(out), bias) }
+func linear(in, out int, bias bool) layer.Dense { return layer.Linear(sized(in), sized(out), bias) }
 
 func present(t tenon.Tensor) bool { return t != tenon.Tensor{} }
 
@@ -30,16 +28,33 @@ func forEachImage(states, x tenon.Tensor) tenon.Tensor {
 // A block is a transformer's layer with its norms first. Its tags are CLIP's names.
 type block struct {
 	AttentionNorm  nn.LayerNorm `safetensors:"layer_norm1"`
-	Attention      nn.Attention `safetensors:"self_attn"`
+	Attention      attention    `safetensors:"self_attn"`
 	AttentionScale tenon.Tensor `safetensors:"layer_scale1.lambda1"` // absent but in DINOv2
 	MLPNorm        nn.LayerNorm `safetensors:"layer_norm2"`
 	MLP            mlp          `safetensors:"mlp"`
 	MLPScale       tenon.Tensor `safetensors:"layer_scale2.lambda1"`
 }
 
+type attention struct {
+	Query layer.Dense `safetensors:"q_proj"`
+	Key   layer.Dense `safetensors:"k_proj"`
+	Value layer.Dense `safetensors:"v_proj"`
+	Out   layer.Dense `safetensors:"out_proj"`
+
+	heads int
+}
+
+func (a attention) apply(x, memory tenon.Tensor, o tenon.AttentionOptions) tenon.Tensor {
+	project := func(by layer.Dense, x tenon.Tensor) tenon.Tensor {
+		return by.Apply(x).SplitAxis(-1, sized(a.heads), sized(by.Weight.Size(0)/a.heads))
+	}
+	seen := tenon.Attention(project(a.Query, x), project(a.Key, memory), project(a.Value, memory), seq, seq, -1, o)
+	return a.Out.Apply(seen.Merge(tenon.Unnamed, -2, -1))
+}
+
 type mlp struct {
-	Up   nn.Linear `safetensors:"fc1"`
-	Down nn.Linear `safetensors:"fc2"`
+	Up   layer.Dense `safetensors:"fc1"`
+	Down layer.Dense `safetensors:"fc2"`
 
 	activate func(tenon.Tensor) tenon.Tensor
 }
@@ -56,9 +71,9 @@ func (c transformerConfig) mlp() mlp {
 
 func (c transformerConfig) blocks() []block {
 	in := linear(c.Width, c.Width, c.Bias)
-	attention := nn.Attention{Query: in, Key: in, Value: in, Out: linear(c.Width, c.Width, true), Heads: c.Heads}
+	mixer := attention{in, in, in, linear(c.Width, c.Width, true), c.Heads}
 	return layer.Stack(c.Layers, func(int) block {
-		return block{AttentionNorm: c.norm(), Attention: attention, MLPNorm: c.norm(), MLP: c.mlp()}
+		return block{AttentionNorm: c.norm(), Attention: mixer, MLPNorm: c.norm(), MLP: c.mlp()}
 	})
 }
 
@@ -69,7 +84,7 @@ func (b block) apply(x tenon.Tensor, onlyFirst bool, o tenon.AttentionOptions) t
 	if onlyFirst {
 		x, queries = x.Slice(seq, 0, 1), normed.Slice(seq, 0, 1)
 	}
-	x = x.Add(scaled(b.Attention.Apply(queries, normed, seq, seq, o), b.AttentionScale))
+	x = x.Add(scaled(b.Attention.apply(queries, normed, o), b.AttentionScale))
 	return x.Add(scaled(b.MLP.apply(b.MLPNorm.Apply(x)), b.MLPScale))
 }
 
@@ -95,19 +110,4 @@ func (c imageConfig) patchEmbedding(bias bool) nn.Conv {
 // embedPatches returns a state for each patch, row by row.
 func embedPatches(embedding nn.Conv, pixels tenon.Tensor) tenon.Tensor {
 	return embedding.Apply(pixels).Permute(0, 2, 3, 1).Merge(tenon.Unnamed, 1, 2)
-}
-
-// blockNames turns the names in ViT's and DINOv2's blocks into those of a block's tags.
-var blockNames = strings.NewReplacer(
-	"attention.attention.query", "self_attn.q_proj", "attention.attention.key", "self_attn.k_proj",
-	"attention.attention.value", "self_attn.v_proj", "attention.output.dense", "self_attn.out_proj",
-	"intermediate.dense", "mlp.fc1", "output.dense", "mlp.fc2",
-	"weights_in", "fc1", "weights_out", "fc2",
-	".layernorm_before", ".layer_norm1", ".layernorm_after", ".layer_norm2",
-	".norm1", ".layer_norm1", ".norm2", ".layer_norm2",
-)
-
-// bareName renames a tensor of ViT or DINOv2, which has the model's type before it if there is a classifier.
-func (s source) bareName(name string) string {
-	return blockNames.Replace(strings.TrimPrefix(name, s.kind.Type+"."))
 }

@@ -8,15 +8,17 @@
 package vision
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/picture"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/nn"
+	"github.com/tenon-ml/tenon/models/lora"
 )
 
 // A Model is a network with its preprocessing. Make one with [Load]. It is safe for use by many goroutines at once.
@@ -33,6 +35,9 @@ type Model struct {
 type Options struct {
 	// TruncateTexts cuts a text that is too long for CLIP or SigLIP. By default that is an error.
 	TruncateTexts bool
+
+	// Adapter changes the model's linear layers. For ViT and DINOv2 it may bring a classifier.
+	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
@@ -87,6 +92,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	kind = kind.With(opts.Adapter)
 	m := &Model{kind: kind}
 	m.preprocessor, err = readPreprocessor(folder, kind)
 	if err != nil {
@@ -97,25 +103,33 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		return nil, err
 	}
 	defer weights.Close()
+	if err := weights.Adapt(opts.Adapter); err != nil {
+		return nil, err
+	}
 	from := source{folder, kind, weights, m.preprocessor.Height, m.preprocessor.Width}
 	n, err := architectures[kind.Type].build(from)
 	if err != nil {
 		return nil, err
 	}
-	var head nn.Linear
+	for _, name := range []string{"classifier.weight", "classifier.bias"} {
+		if t, found := opts.Adapter.Weights[name]; found {
+			weights.Provide(name, t)
+		}
+	}
+	var head layer.Dense
 	if weights.Has("classifier.weight") {
 		head, m.classes, err = readClassifier(from, n.features)
 	} else if n.text != nil {
 		m.text, err = newTextEncoder(from, *n.text, opts)
 	}
-	if err != nil {
+	if err := cmp.Or(err, weights.CheckAdapted("pooler.")); err != nil {
 		return nil, err
 	}
 	m.width, m.run = n.width, tenon.Compile(withHead(n, head), opts.Compile...)
 	return m, nil
 }
 
-func withHead(n network, head nn.Linear) func(tenon.Tensor) outputs {
+func withHead(n network, head layer.Dense) func(tenon.Tensor) outputs {
 	return func(pixels tenon.Tensor) outputs {
 		embeddings, features := n.images(pixels)
 		if !present(head.Weight) {

@@ -32,7 +32,7 @@ func newViT(from source) (network, error) {
 		return network{}, err
 	}
 	v := c.vit()
-	err := from.fill(&v, from.bareName)
+	err := from.fill(&v, from.kind.ViTName)
 	return network{images: v.apply, width: c.Width, features: c.Width}, err
 }
 

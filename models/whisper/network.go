@@ -1,8 +1,6 @@
 package whisper
 
 import (
-	"cmp"
-
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/decoding"
 	"github.com/tenon-ml/tenon/models/internal/layer"
@@ -15,15 +13,15 @@ const framesPerTime = 2
 type network struct {
 	First            nn.Conv         `safetensors:"encoder.conv1"`
 	Second           nn.Conv         `safetensors:"encoder.conv2"`
-	EncoderPositions nn.Embedding    `safetensors:"encoder.embed_positions"`
+	EncoderPositions layer.Table     `safetensors:"encoder.embed_positions"`
 	Encoder          decoding.Blocks `safetensors:"encoder.layers"`
 	EncoderNorm      nn.LayerNorm    `safetensors:"encoder.layer_norm"`
 
-	Words       nn.Embedding    `safetensors:"decoder.embed_tokens"`
-	Positions   nn.Embedding    `safetensors:"decoder.embed_positions"`
+	Words       layer.Table     `safetensors:"decoder.embed_tokens"`
+	Positions   layer.Table     `safetensors:"decoder.embed_positions"`
 	Decoder     decoding.Blocks `safetensors:"decoder.layers"`
 	DecoderNorm nn.LayerNorm    `safetensors:"decoder.layer_norm"`
-	Head        nn.Linear       `safetensors:"proj_out"` // absent if it is Words
+	Head        layer.Dense     `safetensors:"proj_out"` // absent if it is Words
 }
 
 func newNetwork(c config) *network {
@@ -42,7 +40,7 @@ func newNetwork(c config) *network {
 		Positions:        layer.Embedding(tenon.Name("position").Of(c.TargetPositions), width),
 		Decoder:          c.Decoder(),
 		DecoderNorm:      c.Norm(),
-		Head:             nn.Linear{Weight: layer.WeightIf(!c.Tied, vocab, width)},
+		Head:             layer.Dense{Weight: layer.WeightIf(!c.Tied, vocab, width)},
 	}
 }
 
@@ -59,5 +57,5 @@ func (n *network) States(s *decoding.Step) tenon.Tensor {
 }
 
 func (n *network) Logits(states tenon.Tensor) tenon.Tensor {
-	return nn.Linear{Weight: cmp.Or(n.Head.Weight, n.Words.Weight)}.Apply(n.DecoderNorm.Apply(states))
+	return n.Head.TiedTo(n.Words).Apply(n.DecoderNorm.Apply(states))
 }

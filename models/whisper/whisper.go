@@ -17,6 +17,7 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/decoding"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
+	"github.com/tenon-ml/tenon/models/lora"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -24,6 +25,9 @@ import (
 type Options struct {
 	// Quantize, if not 0, is the format to which the matrices are rounded as they load.
 	Quantize tenon.BlockFormat
+
+	// Adapter changes the model's linear layers.
+	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.
 	Progress io.Writer
@@ -67,7 +71,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		return nil, err
 	}
 	n := newNetwork(c)
-	if err := folder.Fill(n, func(name string) string { return strings.TrimPrefix(name, "model.") }); err != nil {
+	if err := fill(folder, n, opts.Adapter); err != nil {
 		return nil, err
 	}
 	err = pretrained.Quantize(ctx, n, opts.Quantize, "encoder.embed_positions.weight", "decoder.embed_positions.weight")
@@ -80,6 +84,16 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	m.encoder = tenon.Compile(n.encode, opts.Compile...)
 	m.decoder = decoding.New(n, c.Spec(), opts.Compile...)
 	return m, nil
+}
+
+func fill(folder pretrained.Folder, n *network, adapter lora.Adapter) error {
+	w, err := folder.Weights()
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	ownName := func(name string) string { return strings.TrimPrefix(name, "model.") }
+	return cmp.Or(w.Adapt(adapter), w.Rename(ownName), w.Fill(n), w.CheckAdapted())
 }
 
 // config is config.json.

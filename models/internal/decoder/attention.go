@@ -7,18 +7,17 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // attention is grouped-query attention with rotary positions. The weights that a layer lacks are absent.
 type attention struct {
-	Query     nn.Linear `safetensors:"self_attn.q_proj" gguf:"attn_q"`
-	Key       nn.Linear `safetensors:"self_attn.k_proj" gguf:"attn_k"`
-	Value     nn.Linear `safetensors:"self_attn.v_proj" gguf:"attn_v"`
-	Fused     nn.Linear `safetensors:"self_attn.qkv_proj" gguf:"attn_qkv"` // in place of those three
-	QueryNorm norm      `safetensors:"self_attn.q_norm" gguf:"attn_q_norm"`
-	KeyNorm   norm      `safetensors:"self_attn.k_norm" gguf:"attn_k_norm"`
-	Mix       nn.Linear `safetensors:"self_attn.o_proj" gguf:"attn_output"`
+	Query     layer.Dense `safetensors:"self_attn.q_proj" gguf:"attn_q"`
+	Key       layer.Dense `safetensors:"self_attn.k_proj" gguf:"attn_k"`
+	Value     layer.Dense `safetensors:"self_attn.v_proj" gguf:"attn_v"`
+	Fused     layer.Dense `safetensors:"self_attn.qkv_proj" gguf:"attn_qkv"` // in place of those three
+	QueryNorm norm        `safetensors:"self_attn.q_norm" gguf:"attn_q_norm"`
+	KeyNorm   norm        `safetensors:"self_attn.k_norm" gguf:"attn_k_norm"`
+	Mix       layer.Dense `safetensors:"self_attn.o_proj" gguf:"attn_output"`
 
 	layer       layerConfig
 	rotation    *rotation // nil if the layer has no positions

@@ -62,9 +62,9 @@ func (b *llamaBlock) apply(p Pass, x tenon.Tensor) tenon.Tensor {
 
 // mlp is a gated feed-forward layer. Without a Gate, the first half of Up's results stands for it.
 type mlp struct {
-	Gate nn.Linear `safetensors:"mlp.gate_proj" gguf:"ffn_gate"`
-	Up   nn.Linear `safetensors:"mlp.up_proj" gguf:"ffn_up"`
-	Down nn.Linear `safetensors:"mlp.down_proj" gguf:"ffn_down"`
+	Gate layer.Dense `safetensors:"mlp.gate_proj" gguf:"ffn_gate"`
+	Up   layer.Dense `safetensors:"mlp.up_proj" gguf:"ffn_up"`
+	Down layer.Dense `safetensors:"mlp.down_proj" gguf:"ffn_down"`
 
 	activate func(tenon.Tensor) tenon.Tensor
 }

@@ -41,6 +41,8 @@ type Config struct {
 	residualScale, logitDivisor    float64
 	scoreCap, logitCap             float64
 	renames                        []string // pairs of a part of a stored name, and what the tags call it
+	moduleRenames                  []string // the same for the names in transformers, whatever the file
+	multimodal, fusesProjections   bool     // in transformers
 
 	// The checkpoint decides these.
 	gguf bool

@@ -82,7 +82,7 @@ func ReadConfig(folder pretrained.Folder, modelType string) (Description, error)
 	} else if err := json.Unmarshal(*outer.Text, a); err != nil {
 		return Description{}, fmt.Errorf("config.json: text_config: %w", err)
 	}
-	c.Tied = c.Tied || outer.Tied
+	c.Tied, c.multimodal, c.moduleRenames = c.Tied || outer.Tied, outer.Text != nil, c.renames
 	if err := c.readRope(&c.rope, fullAttention); err != nil {
 		return Description{}, err
 	}
@@ -104,15 +104,17 @@ var textPrefixes = [][2]string{
 }
 
 // CurrentName returns the name that a [Network] has for a tensor of a checkpoint.
-func (c *Config) CurrentName(stored string) string {
+func (c *Config) CurrentName(stored string) string { return ownName(stored, c.renames) }
+
+func ownName(stored string, renames []string) string {
 	for _, prefix := range textPrefixes {
 		if rest, found := strings.CutPrefix(stored, prefix[0]); found {
 			stored = prefix[1] + rest
 			break
 		}
 	}
-	for i := 0; i < len(c.renames); i += 2 {
-		stored = strings.Replace(stored, c.renames[i], c.renames[i+1], 1)
+	for pair := range slices.Chunk(renames, 2) {
+		stored = strings.Replace(stored, pair[0], pair[1], 1)
 	}
 	return stored
 }

@@ -11,19 +11,19 @@ import (
 
 // deltaNet is linear attention by the gated delta rule, after a short convolution.
 type deltaNet struct {
-	Inputs nn.Linear `safetensors:"linear_attn.in_proj_qkv" gguf:"attn_qkv"`
-	Gate   nn.Linear `safetensors:"linear_attn.in_proj_z" gguf:"attn_gate"`
-	Beta   nn.Linear `safetensors:"linear_attn.in_proj_b" gguf:"ssm_beta"`
-	Step   nn.Linear `safetensors:"linear_attn.in_proj_a" gguf:"ssm_alpha"`
+	Inputs layer.Dense `safetensors:"linear_attn.in_proj_qkv" gguf:"attn_qkv"`
+	Gate   layer.Dense `safetensors:"linear_attn.in_proj_z" gguf:"attn_gate"`
+	Beta   layer.Dense `safetensors:"linear_attn.in_proj_b" gguf:"ssm_beta"`
+	Step   layer.Dense `safetensors:"linear_attn.in_proj_a" gguf:"ssm_alpha"`
 	// A GGUF file may have each pair of those as one.
-	InputsGate nn.Linear `safetensors:"linear_attn.in_proj_qkv_z" gguf:"attn_qkv_gate"`
-	BetaStep   nn.Linear `safetensors:"linear_attn.in_proj_b_a" gguf:"ssm_beta_alpha"`
+	InputsGate layer.Dense `safetensors:"linear_attn.in_proj_qkv_z" gguf:"attn_qkv_gate"`
+	BetaStep   layer.Dense `safetensors:"linear_attn.in_proj_b_a" gguf:"ssm_beta_alpha"`
 
 	Kernel   tenon.Tensor `safetensors:"linear_attn.conv1d.weight" gguf:"ssm_conv1d.weight"`
 	StepBias tenon.Tensor `safetensors:"linear_attn.dt_bias" gguf:"ssm_dt.bias"`
 	Rate     tenon.Tensor `safetensors:"linear_attn.A_log" gguf:"ssm_a"` // in GGUF, minus its exponential
 	Norm     nn.RMSNorm   `safetensors:"linear_attn.norm" gguf:"ssm_norm"`
-	Mix      nn.Linear    `safetensors:"linear_attn.out_proj" gguf:"ssm_out"`
+	Mix      layer.Dense  `safetensors:"linear_attn.out_proj" gguf:"ssm_out"`
 
 	config *qwen35Config
 	index  int
@@ -62,7 +62,7 @@ func (n *deltaNet) cache() lm.LayerCache {
 }
 
 // projectBoth applies two layers, or else the one that holds them both, of which the first has that many results.
-func projectBoth(x tenon.Tensor, first, second, fused nn.Linear, count int) (a, b tenon.Tensor) {
+func projectBoth(x tenon.Tensor, first, second, fused layer.Dense, count int) (a, b tenon.Tensor) {
 	if fused.Weight == absent {
 		return first.Apply(x), second.Apply(x)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 var expert, choice = tenon.Name("expert"), tenon.Name("choice")
@@ -95,8 +94,8 @@ func route(scores tenon.Tensor, count int, overChosen bool) (chosen, weights ten
 
 // mixture is a feed-forward layer that sends each token to a few experts.
 type mixture struct {
-	Router  nn.Linear `safetensors:"mlp.gate" gguf:"ffn_gate_inp"`
-	Experts experts   `safetensors:"mlp.experts" gguf:"."`
+	Router  layer.Dense `safetensors:"mlp.gate" gguf:"ffn_gate_inp"`
+	Experts experts     `safetensors:"mlp.experts" gguf:"."`
 
 	chosen     int
 	overChosen bool

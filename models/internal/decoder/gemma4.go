@@ -56,7 +56,7 @@ func (b *gemma4Block) apply(p Pass, x tenon.Tensor) tenon.Tensor {
 }
 
 type gemmaMixture struct {
-	Router       nn.Linear    `safetensors:"router.proj" gguf:"ffn_gate_inp"`
+	Router       layer.Dense  `safetensors:"router.proj" gguf:"ffn_gate_inp"`
 	RouterScale  tenon.Tensor `safetensors:"router.scale" gguf:"ffn_gate_inp.scale"`
 	ExpertScales tenon.Tensor `safetensors:"router.per_expert_scale" gguf:"ffn_down_exps.scale"`
 	Experts      experts      `safetensors:"mlp.experts" gguf:"."`
@@ -77,16 +77,16 @@ func (m *gemmaMixture) apply(x tenon.Tensor) tenon.Tensor {
 
 // layerInputs gives each token a small vector for each layer, from a table and from its embedding.
 type layerInputs struct {
-	Words   nn.Embedding `safetensors:"embed_tokens_per_layer" gguf:"per_layer_token_embd"`
-	Project nn.Linear    `safetensors:"per_layer_model_projection" gguf:"per_layer_model_proj"`
-	Norm    norm         `safetensors:"per_layer_projection_norm" gguf:"per_layer_proj_norm"`
+	Words   layer.Table `safetensors:"embed_tokens_per_layer" gguf:"per_layer_token_embd"`
+	Project layer.Dense `safetensors:"per_layer_model_projection" gguf:"per_layer_model_proj"`
+	Norm    norm        `safetensors:"per_layer_projection_norm" gguf:"per_layer_proj_norm"`
 }
 
 // layerInput is how a layer takes in its vector.
 type layerInput struct {
-	Gate nn.Linear `safetensors:"per_layer_input_gate" gguf:"inp_gate"`
-	Up   nn.Linear `safetensors:"per_layer_projection" gguf:"proj"`
-	Norm norm      `safetensors:"post_per_layer_input_norm" gguf:"post_norm"`
+	Gate layer.Dense `safetensors:"per_layer_input_gate" gguf:"inp_gate"`
+	Up   layer.Dense `safetensors:"per_layer_projection" gguf:"proj"`
+	Norm norm        `safetensors:"post_per_layer_input_norm" gguf:"post_norm"`
 
 	index int
 }

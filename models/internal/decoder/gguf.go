@@ -56,7 +56,7 @@ func describeGGUF(metadata map[string]any, w *pretrained.Weights) (Description, 
 	}
 	a := architectures[modelType]()
 	c := a.common()
-	c.gguf, c.has, c.renames = true, w.Has, nil
+	c.gguf, c.has, c.moduleRenames, c.renames = true, w.Has, c.renames, nil
 	c.readSizes(m, w)
 	if m.err != nil {
 		return Description{}, nil, m.err

@@ -9,7 +9,6 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // lfm2Config is LFM2. Most of its layers are a [shortConv].
@@ -79,10 +78,10 @@ func (c *lfm2Config) newBlock(i int) block {
 
 // shortConv is a causal convolution with a gate before it and another after.
 type shortConv struct {
-	In     nn.Linear    `safetensors:"conv.in_proj" gguf:"shortconv.in_proj"`
+	In     layer.Dense  `safetensors:"conv.in_proj" gguf:"shortconv.in_proj"`
 	Kernel tenon.Tensor `safetensors:"conv.conv.weight" gguf:"shortconv.conv.weight"`
 	Bias   tenon.Tensor `safetensors:"conv.conv.bias"`
-	Out    nn.Linear    `safetensors:"conv.out_proj" gguf:"shortconv.out_proj"`
+	Out    layer.Dense  `safetensors:"conv.out_proj" gguf:"shortconv.out_proj"`
 
 	index int
 }

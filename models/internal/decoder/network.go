@@ -1,12 +1,9 @@
 package decoder
 
 import (
-	"cmp"
-
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 var (
@@ -18,13 +15,13 @@ var (
 
 // A Network is an [lm.Network]. Its tags say where each weight is in a checkpoint.
 type Network struct {
-	Body *Body     `safetensors:"model" gguf:"."`
-	Head nn.Linear `safetensors:"lm_head" gguf:"output"` // absent if it is Words
+	Body *Body       `safetensors:"model" gguf:"."`
+	Head layer.Dense `safetensors:"lm_head" gguf:"output"` // absent if it is Words
 }
 
 // A Body is a network without its head.
 type Body struct {
-	Words    nn.Embedding `safetensors:"embed_tokens" gguf:"token_embd"`
+	Words    layer.Table  `safetensors:"embed_tokens" gguf:"token_embd"`
 	PerLayer *layerInputs // only in Gemma 4
 	Blocks   []block      `safetensors:"layers" gguf:"blk"`
 	Norm     norm         `safetensors:"norm" gguf:"output_norm"`
@@ -73,7 +70,7 @@ func (desc Description) NewBody() *Body {
 
 func (desc Description) newNetwork() *Network {
 	own := layer.WeightIf(!desc.Tied, lm.Vocab.Of(desc.Vocab), d.Of(desc.Width))
-	return &Network{desc.NewBody(), nn.Linear{Weight: own}}
+	return &Network{desc.NewBody(), layer.Dense{Weight: own}}
 }
 
 // Encode returns the normalised last state of each token. The network must have no recurrent layers.
@@ -112,7 +109,7 @@ func (n *Network) States(s *lm.Step) tenon.Tensor {
 
 func (n *Network) Logits(states tenon.Tensor) tenon.Tensor {
 	c := n.Body.config
-	logits := nn.Linear{Weight: cmp.Or(n.Head.Weight, n.Body.Words.Weight)}.Apply(n.Body.Norm.apply(states))
+	logits := n.Head.TiedTo(n.Body.Words).Apply(n.Body.Norm.apply(states))
 	if c.logitDivisor != 0 {
 		logits = logits.DivScalar(c.logitDivisor)
 	}

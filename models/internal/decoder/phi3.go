@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/tenon-ml/tenon/models/internal/layer"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // phi3Config is Phi-3 and Phi-4. Their projections are fused, and they may turn only some of a head's channels.
@@ -16,6 +15,7 @@ type phi3Config struct {
 func phi3Defaults() architecture {
 	c := &phi3Config{Config: defaults(4096)}
 	c.Epsilon, c.turnsPart, c.renames = 1e-5, true, []string{"gate_up_proj", "up_proj"}
+	c.fusesProjections = true
 	return c
 }
 
@@ -33,6 +33,6 @@ func (c *phi3Config) complete() error {
 
 func (c *phi3Config) newBlock(i int) block {
 	m := c.newMLP(c.Wide)
-	m.Gate, m.Up = nn.Linear{}, layer.Linear(d.Of(c.Width), wide.Of(2*c.Wide), false)
+	m.Gate, m.Up = layer.Dense{}, layer.Linear(d.Of(c.Width), wide.Of(2*c.Wide), false)
 	return c.blockOf(c.attentionOf(i, true, false), m)
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/nn"
 )
 
 // qwen35Config is Qwen3.5. Most of its layers are a [deltaNet], and the rest have gated attention.
@@ -117,9 +116,9 @@ func flattenShare(name string, t tenon.Tensor) tenon.Tensor {
 
 // sharedExpert is an [mlp] under other names.
 type sharedExpert struct {
-	Gate nn.Linear `safetensors:"mlp.shared_expert.gate_proj" gguf:"ffn_gate_shexp"`
-	Up   nn.Linear `safetensors:"mlp.shared_expert.up_proj" gguf:"ffn_up_shexp"`
-	Down nn.Linear `safetensors:"mlp.shared_expert.down_proj" gguf:"ffn_down_shexp"`
+	Gate layer.Dense `safetensors:"mlp.shared_expert.gate_proj" gguf:"ffn_gate_shexp"`
+	Up   layer.Dense `safetensors:"mlp.shared_expert.up_proj" gguf:"ffn_up_shexp"`
+	Down layer.Dense `safetensors:"mlp.shared_expert.down_proj" gguf:"ffn_down_shexp"`
 
 	activate func(tenon.Tensor) tenon.Tensor
 }

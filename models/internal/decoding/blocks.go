@@ -79,8 +79,8 @@ type Block struct {
 	SelfNorm  nn.LayerNorm `safetensors:"self_attn_layer_norm"`
 	Cross     Attention    `safetensors:"encoder_attn"`
 	CrossNorm nn.LayerNorm `safetensors:"encoder_attn_layer_norm"`
-	Up        nn.Linear    `safetensors:"fc1"`
-	Down      nn.Linear    `safetensors:"fc2"`
+	Up        layer.Dense  `safetensors:"fc1"`
+	Down      layer.Dense  `safetensors:"fc2"`
 	MLPNorm   nn.LayerNorm `safetensors:"final_layer_norm"`
 
 	config BlockConfig

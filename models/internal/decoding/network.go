@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
-	"github.com/tenon-ml/tenon/nn"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 )
 
 // The axes that a [Network] shares with this package.
@@ -41,14 +41,14 @@ type Memory struct {
 
 // Attention holds the projections of one attention, under the names that BART and Whisper give them.
 type Attention struct {
-	Query nn.Linear `safetensors:"q_proj"`
-	Key   nn.Linear `safetensors:"k_proj"`
-	Value nn.Linear `safetensors:"v_proj"`
-	Out   nn.Linear `safetensors:"out_proj"`
+	Query layer.Dense `safetensors:"q_proj"`
+	Key   layer.Dense `safetensors:"k_proj"`
+	Value layer.Dense `safetensors:"v_proj"`
+	Out   layer.Dense `safetensors:"out_proj"`
 	Heads int
 }
 
-func (a Attention) split(l nn.Linear, x tenon.Tensor) tenon.Tensor {
+func (a Attention) split(l layer.Dense, x tenon.Tensor) tenon.Tensor {
 	return l.Apply(x).SplitAxis(Width, Head.Of(a.Heads), Chan.Of(tenon.Auto))
 }
 

@@ -1,4 +1,4 @@
-// Package layer builds the layers of pretrained models from their configs. The layers are those of package nn,
+// Package layer builds the layers of pretrained models from their configs. The layers are package nn's,
 // with a placeholder for each weight, which gives its sizes and the names of its axes until a checkpoint fills it.
 // A weight that is left absent is not read.
 package layer
@@ -22,8 +22,8 @@ func WeightIf(used bool, dims ...tenon.Dim) tenon.Tensor {
 }
 
 // Linear returns a layer whose weight is {out, in}. The two may have the same name.
-func Linear(in, out tenon.Dim, bias bool) nn.Linear {
-	return nn.Linear{Weight: Weight(outputOf(in, out), in), Bias: WeightIf(bias, out)}
+func Linear(in, out tenon.Dim, bias bool) Dense {
+	return Dense{Weight: Weight(outputOf(in, out), in), Bias: WeightIf(bias, out)}
 }
 
 // Conv returns a layer whose weight is {out, in, window...}, where in is the channels of one group.
@@ -45,13 +45,8 @@ func outputOf(in, out tenon.Dim) tenon.Dim {
 }
 
 // Embedding returns a table of {entries, width}. See [Lookup].
-func Embedding(entries, width tenon.Dim) nn.Embedding {
-	return nn.Embedding{Weight: Weight(entries, width)}
-}
-
-// Lookup returns rows of a table as F32. Only those rows are read and widened.
-func Lookup(table nn.Embedding, indices tenon.Tensor) tenon.Tensor {
-	return table.Apply(indices).Cast(tenon.F32)
+func Embedding(entries, width tenon.Dim) Table {
+	return Table{Weight: Weight(entries, width)}
 }
 
 // LayerNorm returns a norm with a weight, and perhaps a bias.

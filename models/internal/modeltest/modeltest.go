@@ -76,7 +76,7 @@ func (c Case) Folder(t *testing.T, dt tenon.DType, changes string) string {
 	check(t, err)
 	check(t, os.WriteFile(filepath.Join(folder, "config.json"), text, 0o600))
 	for name, sizes := range c.Tensors {
-		weights[name] = tenon.Wrap(seeded(name, sizes)).Reshape(sizes...).Cast(dt)
+		weights[name] = Seeded(name, sizes...).Cast(dt)
 	}
 	path := filepath.Join(folder, "model.safetensors")
 	check(t, safetensors.Save(t.Context(), path, weights, safetensors.SaveOptions{}))
@@ -113,4 +113,9 @@ func (c Case) Check(t *testing.T, model *lm.Model, want [][]float32, limit float
 			t.Fatalf("at token %d", row)
 		}
 	}
+}
+
+// Seeded returns the values that the references give to a tensor of that name.
+func Seeded(name string, sizes ...int) tenon.Tensor {
+	return tenon.Wrap(seeded(name, sizes)).Reshape(sizes...)
 }

@@ -41,6 +41,8 @@ type Kind struct {
 	Labels int    // how many it tells apart, or 0 if the config does not say
 	Task   string // the only subcommand, if its other files decide that
 
+	NewHead bool // whether an adapter brings its head
+
 	customCode string // the class that its own Python code defines
 	quantized  bool
 }
@@ -94,7 +96,7 @@ var embeddingDecoders = []string{"llama", "mistral", "qwen2", "qwen3", "gemma2",
 // pools reports whether the folder has a Pooling module of sentence-transformers.
 func (f Folder) pools() (bool, error) {
 	var modules []struct{ Type string }
-	if err := f.JSON("modules.json", &modules); err != nil && !isAbsent(err) {
+	if err := f.JSON("modules.json", &modules); err != nil && !IsAbsent(err) {
 		return false, err
 	}
 	return slices.ContainsFunc(modules, func(m struct{ Type string }) bool {

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/adapt"
 	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
@@ -26,6 +27,7 @@ func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options)
 	// Read now, since the files may change. A model without them still works on ids, so their errors wait.
 	tok, tokErr := f.Tokenizer(tokenizer.LoadOptions{})
 	var err error
+	spec.Name = f.String()
 	spec.StopTokens, err = stopTokens(paths, tok)
 	if err != nil {
 		return nil, err
@@ -43,6 +45,11 @@ func NewLanguageModel(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Mo
 	spec.Cache = opts.Cache
 	for _, t := range Slots(network) {
 		spec.NarrowWeights = spec.NarrowWeights || t.DType() == tenon.F16 || t.DType() == tenon.BF16 || t.Quantized()
+	}
+	if adaptable, ok := network.(adapt.Adaptable); ok && len(opts.Adapter.Weights) > 0 {
+		if err := adaptable.Layout().Attach(opts.Adapter, nil); err != nil {
+			return nil, err
+		}
 	}
 	return lm.New(network, spec, opts.Compile...)
 }

@@ -32,6 +32,9 @@ func (w *Weights) Stack(name string, part func(i int) string) error {
 
 // read returns a tensor as it is stored.
 func (w *Weights) read(name string) (tenon.Tensor, error) {
+	if t, found := w.provided[name]; found {
+		return t, nil
+	}
 	names := w.stacks[name]
 	if names == nil {
 		return w.file.Tensor(w.stored[name])
@@ -83,4 +86,17 @@ func (w *Weights) Numbers(name string) ([]float64, error) {
 		return nil, err
 	}
 	return tenon.Data[float64](t.Cast(tenon.F64))
+}
+
+// All returns every tensor as it is stored, by its name.
+func (w *Weights) All() (map[string]tenon.Tensor, error) {
+	all := map[string]tenon.Tensor{}
+	for name := range w.stored {
+		t, err := w.read(name)
+		if err != nil {
+			return nil, err
+		}
+		all[name] = t
+	}
+	return all, nil
 }

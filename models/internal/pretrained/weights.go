@@ -14,6 +14,8 @@ import (
 	"github.com/tenon-ml/tenon/gguf"
 	"github.com/tenon-ml/tenon/hub"
 	"github.com/tenon-ml/tenon/internal/base/shards"
+	"github.com/tenon-ml/tenon/models/internal/adapt"
+	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/pytorch"
 	"github.com/tenon-ml/tenon/safetensors"
 )
@@ -30,6 +32,10 @@ type Weights struct {
 	stored map[string]string // the file's name for each name of the network
 	used   map[string]bool
 	stacks map[string][]string // the file's names for the parts of each table: see [Weights.Stack]
+
+	provided map[string]tenon.Tensor
+	renames  []func(string) string
+	changes  []adapt.Change // that Fill has yet to make
 }
 
 type weightFile interface {
@@ -41,14 +47,15 @@ func newWeights(ctx context.Context, file weightFile, label, tag string) *Weight
 	return &Weights{
 		ctx: ctx, file: file, label: label, tag: tag,
 		stored: map[string]string{}, used: map[string]bool{}, stacks: map[string][]string{},
+		provided: map[string]tenon.Tensor{},
 	}
 }
 
 // Weights opens the folder's checkpoint: its safetensors, or else its PyTorch files.
 func (f Folder) Weights() (*Weights, error) {
 	_, _, err := shards.Find("model.safetensors", f.Path)
-	if isAbsent(err) {
-		if _, _, otherErr := shards.Find("pytorch_model.bin", f.Path); !isAbsent(otherErr) {
+	if IsAbsent(err) {
+		if _, _, otherErr := shards.Find("pytorch_model.bin", f.Path); !IsAbsent(otherErr) {
 			return f.pytorchWeights()
 		}
 		err = fmt.Errorf("%w, nor pytorch_model.bin", err)
@@ -67,8 +74,8 @@ func (f Folder) Weights() (*Weights, error) {
 	return w, nil
 }
 
-// isAbsent holds offline too, where the cache may have only the format that was fetched.
-func isAbsent(err error) bool {
+// IsAbsent holds offline too, where the cache may have only the format that was fetched.
+func IsAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, hub.ErrOffline)
 }
 
@@ -121,7 +128,7 @@ func (w *Weights) Rename(rename func(stored string) string) error {
 		}
 		renamed[name] = w.stored[old]
 	}
-	w.stored = renamed
+	w.stored, w.renames = renamed, append(w.renames, rename)
 	return nil
 }
 
@@ -160,7 +167,7 @@ const mostListed = 8
 // Fill replaces each placeholder among the [Slots] of a network by the stored tensor of its name, which keeps its
 // type. The error lists those that are missing or misshapen.
 func (w *Weights) Fill(tree any) error {
-	slots := slotsBy(tree, w.tag)
+	slots := layer.Find[tenon.Tensor](tree, w.tag)
 	var missing, faults []string
 	for _, name := range slices.Sorted(maps.Keys(slots)) {
 		if !w.Has(name) {
@@ -184,7 +191,7 @@ func (w *Weights) Fill(tree any) error {
 	if len(faults) > 0 {
 		return fmt.Errorf("%s: %s", w.label, listed(faults, "; "))
 	}
-	return nil
+	return w.makeChanges(tree)
 }
 
 func listed(items []string, separator string) string {

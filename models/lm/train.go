@@ -1,0 +1,104 @@
+package lm
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/adapt"
+	"github.com/tenon-ml/tenon/models/internal/layer"
+	"github.com/tenon-ml/tenon/models/lora"
+	"github.com/tenon-ml/tenon/nn"
+)
+
+// An Example is a sequence to learn from.
+type Example struct {
+	IDs []int32
+	// Targets says of each token whether the model is to predict it. If it is nil, they all are.
+	// The first never is, since nothing comes before it.
+	Targets []bool
+}
+
+// A Batch is examples end to end, with no padding. Its tensors are I32 vectors.
+// On the CPU their sizes may vary from call to call of a compiled function, as long as they are not donated.
+type Batch struct {
+	IDs, Positions tenon.Tensor // for each token
+	Lengths        tenon.Tensor // for each example
+	Rows, Labels   tenon.Tensor // for each target: the place in IDs of the token before it, and its id
+}
+
+// NewBatch joins examples, among which there must be a target.
+func (m *Model) NewBatch(examples ...Example) (Batch, error) {
+	var ids, positions, lengths, rows, labels []int32
+	for i, e := range examples {
+		if err := m.checkTokens(0, e.IDs); err != nil {
+			return Batch{}, fmt.Errorf("example %d: %w", i, err)
+		}
+		if e.Targets != nil && len(e.Targets) != len(e.IDs) {
+			return Batch{}, fmt.Errorf("example %d has %d IDs and %d Targets: %w",
+				i, len(e.IDs), len(e.Targets), tenon.ErrValue)
+		}
+		for position, id := range e.IDs {
+			if position > 0 && (e.Targets == nil || e.Targets[position]) {
+				rows, labels = append(rows, int32(len(ids)-1)), append(labels, id)
+			}
+			ids, positions = append(ids, id), append(positions, int32(position))
+		}
+		lengths = append(lengths, int32(len(e.IDs)))
+	}
+	if len(rows) == 0 {
+		return Batch{}, fmt.Errorf("there are no tokens to predict: %w", tenon.ErrValue)
+	}
+	return Batch{tenon.Wrap(ids), tenon.Wrap(positions), tenon.Wrap(lengths), tenon.Wrap(rows), tenon.Wrap(labels)}, nil
+}
+
+// NewAdapter returns an adapter to train, which changes nothing yet.
+func (m *Model) NewAdapter(rng *tenon.RNG, config lora.Config) (lora.Adapter, error) {
+	_, l, err := m.adaptable()
+	if err != nil {
+		return lora.Adapter{}, err
+	}
+	return l.New(rng, config, m.spec.Name)
+}
+
+// adaptable returns a copy of the network, with its layout.
+func (m *Model) adaptable() (Network, adapt.Layout, error) {
+	if _, ok := m.network.(adapt.Adaptable); !ok {
+		return nil, adapt.Layout{}, fmt.Errorf("a %T takes no adapters: %w", m.network, errors.ErrUnsupported)
+	}
+	network := layer.Clone(m.network)
+	return network, network.(adapt.Adaptable).Layout(), nil
+}
+
+// Apply is the model with an adapter as a plain function: it only records the operations, and so can be used inside
+// [tenon.Grad] and [tenon.Compile]. It returns the logits {seq, vocab} of the batch's Rows, and computes no others.
+// With an rng it applies the adapter's dropout. A failure is carried by the result.
+func (m *Model) Apply(adapter lora.Adapter, b Batch, rng *tenon.RNG) tenon.Tensor {
+	network, err := m.networkWith(adapter, rng)
+	if err != nil {
+		return tenon.Failed("Apply", err)
+	}
+	for _, t := range []tenon.Tensor{b.IDs, b.Positions, b.Lengths, b.Rows} {
+		if vector := t.Named(Seq); vector.Err() != nil {
+			return vector
+		}
+	}
+	states := network.States(m.wholeStep(b))
+	return network.Logits(states.Take(Seq, b.Rows.Named(row)).Rename(row, Seq)).Permute(Seq, Vocab)
+}
+
+func (m *Model) networkWith(adapter lora.Adapter, rng *tenon.RNG) (Network, error) {
+	if len(adapter.Weights) == 0 {
+		return m.network, nil
+	}
+	network, l, err := m.adaptable()
+	if err != nil {
+		return nil, err
+	}
+	return network, l.Attach(adapter, rng)
+}
+
+// Loss is the mean, over a batch's targets, of the cross-entropy of [Model.Apply].
+func (m *Model) Loss(adapter lora.Adapter, b Batch, rng *tenon.RNG) tenon.Tensor {
+	return nn.CrossEntropy(m.Apply(adapter, b, rng), b.Labels.Named(Seq), Vocab, nn.CrossEntropyOptions{})
+}
