@@ -70,7 +70,7 @@ var workloads = slices.Concat([]workload{
 	rounded(miniLM("minilm-32x128-i8", 32, 128, 128), tenon.I8),
 }, importedWorkloads, int8Workloads(), variedWorkloads, trainingWorkloads, languageWorkloads(), expertWorkloads(),
 	attentionWorkloads(), loopWorkloads(), speechWorkloads, photoWorkloads, textWorkloads, randomModelWorkloads(),
-	linalgWorkloads(), classicalWorkloads())
+	linalgWorkloads(), loraWorkloads(), classicalWorkloads())
 
 // programs is Tenon's side of the workloads, as functions of inputs x and constants c.
 // A workload that has none runs on the peers alone.
@@ -122,6 +122,8 @@ var programs = map[string]loader{
 	"users":             loadUsers,
 	"transcribe":        loadTranscribe,
 	"perplexity":        loadPerplexity,
+	"lora":              loadLoRA(0),
+	"lora-q8_0":         loadLoRA(tenon.Q8_0),
 	"train-mlp":         training(mlp),
 	"train-cnn":         training(cnn),
 	"train-transformer": training(transformer),

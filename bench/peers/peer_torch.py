@@ -8,6 +8,7 @@ from typing import Any
 import linear_algebra
 import texts
 import torch
+import torch_lora
 import torch_photos
 import torch_training
 from protocol import Task, Variants, in_turn
@@ -122,6 +123,8 @@ def load(task: Task, compiled: bool) -> Variants:
         return torch_training.load(task.program, inputs, constants, compiled)
     if task.program in texts.PROGRAMS and not compiled:
         return texts.in_sentence_transformers(task)
+    if task.program == "lora" and not compiled:
+        return torch_lora.load(task.model, inputs[0], inputs[1])
     if task.program == "photos" and not compiled:
         return torch_photos.load(task)
     if task.program == "experts" and not compiled:

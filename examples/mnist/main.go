@@ -25,6 +25,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/checkpoint"
+	"github.com/tenon-ml/tenon/examples/internal/plot"
 	"github.com/tenon-ml/tenon/mpi"
 )
 
@@ -107,7 +108,7 @@ func run(ctx context.Context, world *mpi.World, o options, progress io.Writer) (
 	if err != nil {
 		return 0, err
 	}
-	if err := plotLosses(filepath.Join(o.out, "loss.png"), losses); err != nil {
+	if err := plot.Losses(filepath.Join(o.out, "loss.png"), losses); err != nil {
 		return 0, err
 	}
 	if o.onnx != "" {

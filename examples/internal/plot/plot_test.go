@@ -1,4 +1,4 @@
-package main
+package plot
 
 import (
 	"bytes"
@@ -36,7 +36,7 @@ func TestThePlotHasLabelsAndACurve(t *testing.T) {
 		"no steps":   {nil, false},
 	} {
 		path := filepath.Join(t.TempDir(), "loss.png")
-		mustSucceed(t, plotLosses(path, c.losses))
+		mustSucceed(t, Losses(path, c.losses))
 		file, err := os.ReadFile(path)
 		mustSucceed(t, err)
 		picture, err := png.Decode(bytes.NewReader(file))
@@ -58,5 +58,12 @@ func TestScalesEndOnRoundNumbers(t *testing.T) {
 		if got.intervals != want.intervals || math.Abs(got.interval/want.interval-1) > 1e-9 {
 			t.Errorf("the scale for %v is %v, want %v", highest, got, want)
 		}
+	}
+}
+
+func mustSucceed(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -1,4 +1,5 @@
-package main
+// Package plot draws the loss of a training run.
+package plot
 
 import (
 	"bytes"
@@ -22,8 +23,8 @@ var (
 	curveColor    = color.RGBA{R: 31, G: 119, B: 180, A: 255}
 )
 
-// plotLosses writes a PNG of the loss against the step.
-func plotLosses(path string, losses []float32) error {
+// Losses writes a PNG of the loss against the step.
+func Losses(path string, losses []float32) error {
 	points := smooth(losses)
 	highest := 0.0
 	for _, p := range points {
