@@ -36,11 +36,5 @@ func MatrixNorm(a tenon.Tensor, kind Norm) tenon.Tensor {
 	case kind == Nuclear:
 		return singularValues(op, a).Sum(-1)
 	}
-	size := sizeOfElements(a)
-	size = tenon.Where(size.IsFinite(), size, size.Const(1))
-	scaled := a.Div(size)
-	squares := scaled.Mul(scaled).Sum(-2, -1)
-	zero := squares.EqualScalar(0)
-	length := tenon.Where(zero, squares.Const(1), squares).Sqrt()
-	return tenon.Where(zero, squares, length).Mul(size.Squeeze(-2, -1))
+	return a.Norm(2, -2, -1)
 }
