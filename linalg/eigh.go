@@ -47,7 +47,7 @@ func init() {
 		F32: runEigh[float32], F64: runEigh[float64],
 		Pull: func(args, _, cotangents []tenon.Tensor) []tenon.Tensor {
 			values, vectors := Eigh(args[0])
-			return []tenon.Tensor{pullEigh(values, vectors, cotangents[0], tenon.Tensor{})}
+			return []tenon.Tensor{pullEigh(values, vectors, asFunctionOf(values, cotangents[0]), tenon.Tensor{})}
 		},
 		Decompose: func(args []tenon.Tensor) []tenon.Tensor { return eighByJacobi(args[0], false) },
 	})

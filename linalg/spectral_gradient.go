@@ -4,8 +4,9 @@ import "github.com/tenon-ml/tenon"
 
 // The gradients of vectors divide by the differences of values, and so do not exist where two values are equal.
 // A loss that cannot tell such a pair's vectors apart, as with a projector or a polar factor, has a gradient all the
-// same, which lacks the pair's term. That is taken to be so if the loss does not depend on the two values. If it
-// does, the term depends on its second derivative, which is not known here, and the quotient is left as it is.
+// same, which lacks the pair's term. That is taken to be so if the values have no cotangent. If they have one, even
+// of zeros, the term depends on the loss's second derivative, which is not known here. The quotient is then left as it
+// is, so that the gradient is NaN rather than wrong.
 
 // tiedRoundings is the relative distance, in epsilons, within which two values may be equal but for rounding.
 const tiedRoundings = 16
@@ -25,6 +26,12 @@ func quotient(numerator, denominator, dropped tenon.Tensor) tenon.Tensor {
 	return tenon.Where(dropped, numerator.Const(0), numerator.Div(safe))
 }
 
+// asFunctionOf returns a cotangent of some values, as if it were computed from those of a second decomposition.
+// The second derivative then knows that it depends on more than that one's vectors.
+func asFunctionOf(values, cotangent tenon.Tensor) tenon.Tensor {
+	return tenon.Where(tenon.Scalar(false), values, cotangent)
+}
+
 // skew returns the antisymmetric part of x.
 func skew(x tenon.Tensor) tenon.Tensor { return x.Sub(transposed(x)).MulScalar(0.5) }
 
@@ -32,13 +39,11 @@ func skew(x tenon.Tensor) tenon.Tensor { return x.Sub(transposed(x)).MulScalar(0
 func overGaps(turns, values, ofValues tenon.Tensor) tenon.Tensor {
 	columns, rows := values.Unsqueeze(-2), values.Unsqueeze(-1)
 	gaps := columns.Sub(rows)
-	dropped := gaps.Abs().LessEqual(columns.Abs().Maximum(rows.Abs()).MulScalar(tiedRoundings * epsilonOf(values)))
 	if given(ofValues) {
-		unused, still := ofValues.EqualScalar(0), turns.EqualScalar(0)
-		ignored := unused.Unsqueeze(-2).And(unused.Unsqueeze(-1)).Or(still.And(transposed(still)))
-		dropped = dropped.And(ignored).Or(onDiagonal(gaps))
+		return quotient(skew(turns), gaps, onDiagonal(gaps))
 	}
-	return quotient(skew(turns), gaps, dropped)
+	tied := gaps.Abs().LessEqual(columns.Abs().Maximum(rows.Abs()).MulScalar(tiedRoundings * epsilonOf(values)))
+	return quotient(skew(turns), gaps, tied)
 }
 
 func onDiagonal(a tenon.Tensor) tenon.Tensor { return positions(a, -2).Equal(positions(a, -1)) }
@@ -92,15 +97,19 @@ func pullSVD(f, of singularFactors) tenon.Tensor {
 	// Turning both sides together goes with the difference of two values, and turning them apart with their sum.
 	// Unlike the usual difference of squares, neither overflows, and only the first is singular at a repeated value.
 	apart, sums := skew(left.Sub(right)), f.s.Unsqueeze(-2).Add(f.s.Unsqueeze(-1))
-	inner := overGaps(left.Add(right), f.s, of.s).Add(overValues(apart, sums))
+	sums = tenon.Where(onDiagonal(sums), sums.Const(1), sums) // where apart is 0
+	inner := overGaps(left.Add(right), f.s, of.s).Add(overValues(apart, sums, of.s))
 	pulled := f.u.MatMul(withDiagonal(inner, of.s))
 	if given(of.u) && f.u.Size(-2) > f.u.Size(-1) {
-		pulled = pulled.Add(overValues(of.u.Sub(f.u.MatMul(left)), f.s.Unsqueeze(-2)))
+		pulled = pulled.Add(overValues(of.u.Sub(f.u.MatMul(left)), f.s.Unsqueeze(-2), of.s))
 	}
 	return pulled.MatMul(f.vt)
 }
 
-// overValues takes 0/0 to be 0: the loss does not use the vectors of that zero value.
-func overValues(x, values tenon.Tensor) tenon.Tensor {
+// overValues takes 0/0 to be 0 for a loss of the vectors alone, which then does not use those of that zero value.
+func overValues(x, values, ofValues tenon.Tensor) tenon.Tensor {
+	if given(ofValues) {
+		return x.Div(values)
+	}
 	return quotient(x, values, values.EqualScalar(0).And(x.EqualScalar(0)))
 }

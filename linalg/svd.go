@@ -56,7 +56,7 @@ func init() {
 		F32: runSVD[float32], F64: runSVD[float64],
 		Pull: func(args, _, cotangents []tenon.Tensor) []tenon.Tensor {
 			u, s, vt := SVD(args[0])
-			return []tenon.Tensor{pullSVD(singularFactors{u, s, vt}, singularFactors{s: cotangents[0]})}
+			return []tenon.Tensor{pullSVD(singularFactors{u, s, vt}, singularFactors{s: asFunctionOf(s, cotangents[0])})}
 		},
 		Decompose: func(args []tenon.Tensor) []tenon.Tensor { return svdByJacobi(args[0], false) },
 	})

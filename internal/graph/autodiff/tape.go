@@ -31,6 +31,8 @@ type step struct {
 
 	// For a Cond or a Scan: what its rule must add each argument's cotangent to, or nil.
 	sums []*ir.Node
+	// For a Callback in forward mode: whether each result is on the tape. A routine's gradient may depend on that.
+	picked []bool
 }
 
 // Carries reports whether values of n's type have derivatives.
@@ -165,7 +167,7 @@ func (t *Tape) Push(tangents []*ir.Node) []*ir.Node {
 			known[variable] = tangents[i : i+1]
 		}
 	}
-	blame := blamer{transform: "JVP"}
+	blame, picked := blamer{transform: "JVP"}, t.pickedOfCallbacks()
 	for _, s := range t.steps {
 		if rules[s.Op].picks {
 			if own := known[s.args[0]]; own != nil {
@@ -174,7 +176,7 @@ func (t *Tape) Push(tangents []*ir.Node) []*ir.Node {
 			continue
 		}
 		given := tangentsOf(s.args)
-		s.active = present(given)
+		s.active, s.picked = present(given), picked[s.Node]
 		if slices.Contains(s.active, true) && s.Count() > 0 {
 			push := rules[s.Op].push
 			if push == nil {
@@ -184,6 +186,18 @@ func (t *Tape) Push(tangents []*ir.Node) []*ir.Node {
 		}
 	}
 	return tangentsOf(t.results)
+}
+
+func (t *Tape) pickedOfCallbacks() map[*ir.Node][]bool {
+	picked := map[*ir.Node][]bool{}
+	for _, s := range t.steps {
+		if s.Op == ir.Callback {
+			picked[s.Node] = make([]bool, len(s.Results))
+		} else if rules[s.Op].picks && picked[s.args[0]] != nil {
+			picked[s.args[0]][s.ResultNumber()] = true
+		}
+	}
+	return picked
 }
 
 // pushByTransposing pulls tangents back through the graph of a step's own pull.
@@ -196,8 +210,14 @@ func pushByTransposing(s *step, tangents []*ir.Node) []*ir.Node {
 	if !s.IsTuple() {
 		ir.SettleLike(cotangents[0], s.Node)
 	}
+	wanted := carried(cotangents)
+	for i, isPicked := range s.picked {
+		if !isPicked {
+			wanted[i] = nil
+		}
+	}
 	var pulled, given []*ir.Node
-	for i, g := range s.pull(carried(cotangents)) {
+	for i, g := range s.pull(wanted) {
 		if g != nil && s.active[i] {
 			pulled, given = append(pulled, g), append(given, tangents[i])
 		}
