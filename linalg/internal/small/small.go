@@ -69,16 +69,17 @@ func Each[T blas.Float](call *routine.Call, products int, body func(c *blas.Cont
 		for i, arg := range call.Args {
 			size, rows := ir.Product(arg.Dims), ir.Product(arg.Dims[:min(len(arg.Dims), 1)])
 			args[i] = like.Like(c, rows, size/rows)
-			args[i].load(c, routine.Elements[T](arg)[first*size:][:count*size])
+			args[i].Load(c, routine.Elements[T](arg)[first*size:][:count*size])
 		}
 		for i, result := range body(c, args) {
 			size := result.Rows * result.Columns
-			result.store(c, routine.Elements[T](call.Results[i])[first*size:][:count*size])
+			result.Store(c, routine.Elements[T](call.Results[i])[first*size:][:count*size])
 		}
 	})
 }
 
-func (b Batch[T]) load(c *blas.Context, entries []T) {
+// Load interleaves whole entries. The last group is filled up with the last entry.
+func (b Batch[T]) Load(c *blas.Context, entries []T) {
 	size := b.Rows * b.Columns
 	whole := len(entries) / (size * b.Lanes) * size * b.Lanes
 	b.move(c, interleaveKernel, entries[:whole], b.Data)
@@ -91,7 +92,8 @@ func (b Batch[T]) load(c *blas.Context, entries []T) {
 	}
 }
 
-func (b Batch[T]) store(c *blas.Context, entries []T) {
+// Store separates as many entries as there is room for.
+func (b Batch[T]) Store(c *blas.Context, entries []T) {
 	group := b.Rows * b.Columns * b.Lanes
 	whole := len(entries) / group * group
 	b.move(c, separateKernel, entries[:whole], b.Data)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/linalg/internal/blas"
+	"github.com/tenon-ml/tenon/linalg/internal/small"
 	"github.com/tenon-ml/tenon/linalg/internal/spectral/kernel"
 )
 
@@ -13,18 +14,38 @@ import (
 const MostSweeps = 40
 
 // Headroom is the size to which Jacobi's method scales a matrix.
-// In F32, the fourth powers of its largest and its least useful elements are then both normal.
-const Headroom = 0x1p20
+const Headroom = kernel.Headroom
+
+// leastRowsForQL is the size from which sweeps alone are too slow for F64 matrices.
+const leastRowsForQL = 9
 
 func fitsLanes[T blas.Float](c *blas.Context, a blas.Matrix[T]) bool {
 	return c.Machine != nil && a.Rows <= kernel.MostSweepRows && a.Columns <= kernel.MostSweepColumns
 }
 
-// laneGroup is as many matrices as a vector has lanes, interleaved.
-type laneGroup[T blas.Float] struct {
-	kernel.Sweeper[T]
-	problems [blas.MostLanes]Problem[T]
-	scales   [blas.MostLanes]float64 // NaN for a matrix that is not finite
+// laneArray is one operand of a batch, with room for as many entries as a vector has lanes, interleaved.
+type laneArray[T blas.Float] struct {
+	blas.Matrix[T] // each element is a vector
+	group          small.Batch[T]
+	first          []T // its capacity covers the batch
+}
+
+func newLaneArray[T blas.Float](c *blas.Context, first blas.Matrix[T]) laneArray[T] {
+	group := small.Batch[T]{Groups: 1, Lanes: blas.Lanes[T](c)}.Like(c, first.Rows, first.Columns)
+	a := laneArray[T]{first, group, first.Data}
+	a.Data = group.Data
+	return a
+}
+
+func (a *laneArray[T]) entries(from, count int) []T {
+	size := a.Rows * a.Columns
+	return a.first[from*size : (from+count)*size]
+}
+
+func (a *laneArray[T]) store(c *blas.Context, from, count int) {
+	if a.first != nil {
+		a.group.Store(c, a.entries(from, count))
+	}
 }
 
 func rotateBatch[T blas.Float](c *blas.Context, count int, entry func(int) Problem[T], symmetric bool) {
@@ -36,133 +57,32 @@ func rotateBatch[T blas.Float](c *blas.Context, count int, entry func(int) Probl
 	cycles := cyclesPerCube * (shape.Rows + 1) * (shape.Rows + 1) * shape.Columns
 	perTask := lanes * tiling.CeilDiv(taskCycles, cycles)
 	eachRange(c, count, perTask, cycles*min(count/lanes, taskCycles), func(c *blas.Context, from, to int) {
-		g := laneGroup[T]{Sweeper: kernel.NewSweeper[T](c, shape)}
+		s := kernel.NewSweeper[T](c, shape)
+		a, values := newLaneArray(c, first.A), newLaneArray(c, blas.RowMajor(first.Values, 1, shape.Rows))
+		left, right := newLaneArray(c, first.Left), newLaneArray(c, first.Right)
 		for ; from < to; from += lanes {
 			used := min(lanes, to-from)
-			clear(g.Elements)
-			for lane := range used {
-				g.problems[lane] = entry(from + lane)
-				g.load(lane)
+			a.group.Load(c, a.entries(from, used))
+			s.Begin(c, a.Matrix)
+			if shape.Vectors && !isF32[T]() && shape.Rows >= leastRowsForQL {
+				s.Diagonalize(c)
 			}
 			for range MostSweeps {
-				if !g.Run(c) {
+				if !s.Run(c) {
 					break
 				}
 			}
-			for lane := range used {
-				g.store(lane)
+			s.Finish(c, values.Data, left.Matrix, right.Matrix)
+			values.store(c, from, used)
+			left.store(c, from, used)
+			right.store(c, from, used)
+			for lane := 0; lane < used && right.first != nil; lane++ {
+				for row := s.Rank(lane); row < shape.Rows; row++ {
+					complete(entry(from+lane).Right, row)
+				}
 			}
 		}
 	})
-}
-
-// row returns a lane's elements from the start of a row on, which lie Lanes apart.
-func (g *laneGroup[T]) row(lane, row int) []T { return g.Elements[row*g.Stride()*g.Lanes+lane:] }
-
-// firstColumn returns where the part of a row that is read begins.
-func (g *laneGroup[T]) firstColumn(row int) int {
-	if g.Symmetric {
-		return row
-	}
-	return 0
-}
-
-func (g *laneGroup[T]) load(lane int) {
-	a, lanes := g.problems[lane].A, g.Lanes
-	elements, rowStep, step := a.Data, a.RowStride, a.ColumnStride
-	var bits uint64 // magnitudes order as their bits do, with NaN last
-	for i := range a.Rows {
-		for j := g.firstColumn(i); j < a.Columns; j++ {
-			bits = max(bits, math.Float64bits(float64(elements[i*rowStep+j*step]))<<1)
-		}
-	}
-	largest := math.Float64frombits(bits >> 1)
-	if !(largest <= math.MaxFloat64) {
-		g.scales[lane] = math.NaN()
-		return
-	}
-	scale := unitScale(largest)
-	negligible := largest * scale * Headroom * roundoff[T]() / 4
-	if g.Symmetric {
-		negligible *= roundoff[T]()
-	}
-	g.scales[lane], g.Negligible[lane] = scale, T(negligible*negligible)
-	for i := range a.Rows {
-		row := g.row(lane, i)
-		for j := g.firstColumn(i); j < a.Columns; j++ {
-			row[j*lanes] = T(float64(elements[i*rowStep+j*step]) * scale * Headroom)
-		}
-		if g.Vectors {
-			row[(a.Columns+i)*lanes] = 1
-		}
-	}
-}
-
-func (g *laneGroup[T]) store(lane int) {
-	p, lanes := &g.problems[lane], g.Lanes
-	if math.IsNaN(g.scales[lane]) {
-		p.fillWithNaN()
-		return
-	}
-	var values [kernel.MostSweepRows]float64
-	var order [kernel.MostSweepRows]int
-	for i := range g.Rows {
-		values[i] = g.valueOf(lane, i)
-		place := i
-		for ; place > 0 && g.precedes(values[i], values[order[place-1]]); place-- {
-			order[place] = order[place-1]
-		}
-		order[place] = i
-	}
-	for i, from := range order[:g.Rows] {
-		p.Values[i] = T(values[from] / Headroom / g.scales[lane])
-		if !g.Vectors {
-			continue
-		}
-		var vector [kernel.MostSweepRows]T
-		var largest uint64
-		row := g.row(lane, from)
-		for j := range g.Rows {
-			vector[j] = row[(g.Columns+j)*lanes]
-			largest = max(largest, math.Float64bits(float64(vector[j]))<<1)
-		}
-		sign := signOf(vector[:g.Rows], T(math.Float64frombits(largest>>1)))
-		to, step := p.Left.Data[i*p.Left.RowStride:], p.Left.ColumnStride
-		for j, element := range vector[:g.Rows] {
-			to[j*step] = sign * element
-		}
-		switch {
-		case g.Symmetric:
-		case values[from]*values[from] > 2*float64(g.Negligible[lane]):
-			factor := float64(sign) / values[from]
-			to, step = p.Right.Data[i*p.Right.RowStride:], p.Right.ColumnStride
-			for j := range g.Columns {
-				to[j*step] = T(factor * float64(row[j*lanes]))
-			}
-		default:
-			complete(p.Right, i)
-		}
-	}
-}
-
-func (g *laneGroup[T]) precedes(value, other float64) bool {
-	if g.Symmetric {
-		return value < other
-	}
-	return value > other
-}
-
-func (g *laneGroup[T]) valueOf(lane, i int) float64 {
-	row := g.row(lane, i)
-	if g.Symmetric {
-		return float64(row[i*g.Lanes])
-	}
-	squares := 0.0
-	for j := range g.Columns {
-		element := float64(row[j*g.Lanes])
-		squares += element * element
-	}
-	return math.Sqrt(squares)
 }
 
 // complete sets a row to a unit vector that is orthogonal to those before it, for a singular value that is negligible.

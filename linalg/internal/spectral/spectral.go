@@ -1,7 +1,8 @@
 // Package spectral finds eigenvalues and singular values on the CPU.
 //
 // A large matrix is reduced to two diagonals by Householder reflections, and that is solved by divide and conquer.
-// Small ones are rotated by Jacobi's method, one in each lane of a vector. A matrix that is not finite gives NaN.
+// Small ones are rotated by Jacobi's method, one in each lane of a vector. In F64, QL steps do most of that work
+// for the larger ones. A matrix that is not finite gives NaN.
 package spectral
 
 import (
@@ -11,9 +12,11 @@ import (
 
 	"github.com/tenon-ml/tenon/linalg/internal/blas"
 	"github.com/tenon-ml/tenon/linalg/internal/factor"
+	"github.com/tenon-ml/tenon/linalg/internal/spectral/kernel"
 )
 
 // Problem is one matrix, and where its results go. The vectors have no Data if only the values are wanted.
+// In a batch, each of these is dense, and the next problem's follows it within the capacity of its slice.
 type Problem[T blas.Float] struct {
 	// A has no more rows than columns. Of a symmetric one, only the upper triangle is read.
 	A      blas.Matrix[T]
@@ -155,7 +158,7 @@ func gatherRows[T blas.Float](c *blas.Context, from blas.Matrix[T], order []int,
 
 // NearlyLargest is the share of a vector's largest magnitude that counts as a tie. The first such element is made
 // positive, so that every method gives the same sign, also where symmetry makes two elements equal.
-const NearlyLargest = 0.999
+const NearlyLargest = kernel.NearlyLargest
 
 func signOf[T blas.Float](vector []T, largest T) T {
 	limit := float64(largest) * NearlyLargest

@@ -1,7 +1,6 @@
 package kernel
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -14,8 +13,8 @@ const (
 	sweepRows      = iota
 	sweepPairs     // pairWords offsets in bytes for each pair, round by round
 	sweepRotations // room for rotationVectors for each pair of a round
-	sweepState     // the square of what is negligible in each lane, then a vector that is set to 1 where a lane turned
-	sweepPlaces    // for each row and column of a symmetric matrix, the offset of that element in the upper triangle
+	sweepState
+	sweepPlaces // for each row and column of a symmetric matrix, the offset of that element in the upper triangle
 	sweepArguments
 )
 
@@ -69,23 +68,20 @@ func (k Sweep) variant() int {
 // Sweeper is a group of matrices, with what the kernel needs for them.
 type Sweeper[T blas.Float] struct {
 	Sweep
-	Lanes      int
-	Elements   []T // by row, column and lane
-	Negligible []T // for each lane, the square of an element off the diagonal or of the length of a row
-
-	turned, rotations []T
-	pairs, places     []int64
+	lanes          int
+	elements       []T // by row, column and lane
+	state, scratch []T
+	pairs, places  []int64
 }
 
 // NewSweeper allocates a group, in a context that has a Machine.
 func NewSweeper[T blas.Float](c *blas.Context, k Sweep) Sweeper[T] {
 	lanes := blas.Lanes[T](c)
-	state := blas.Alloc[T](c, 2*lanes)
-	clear(state)
 	s := Sweeper[T]{
-		Sweep: k, Lanes: lanes, Elements: blas.Alloc[T](c, k.Rows*k.Stride()*lanes),
-		Negligible: state[:lanes], turned: state[lanes:], rotations: blas.Alloc[T](c, k.Rows*rotationVectors*lanes),
-		pairs: blas.Alloc[int64](c, k.Rows*k.Rows*pairWords)[:0], places: blas.Alloc[int64](c, k.Rows*k.Rows),
+		Sweep: k, lanes: lanes, elements: blas.Alloc[T](c, k.Rows*k.Stride()*lanes),
+		state:   blas.Alloc[T](c, stateVectors*lanes),
+		scratch: blas.Alloc[T](c, max(k.Rows*rotationVectors, k.qlVectors())*lanes),
+		pairs:   blas.Alloc[int64](c, k.Rows*k.Rows*pairWords)[:0], places: blas.Alloc[int64](c, k.Rows*k.Rows),
 	}
 	for p := range k.Rows {
 		for q := range k.Rows {
@@ -113,17 +109,14 @@ func NewSweeper[T blas.Float](c *blas.Context, k Sweep) Sweeper[T] {
 // Run makes one sweep, and reports whether it changed any lane.
 func (s *Sweeper[T]) Run(c *blas.Context) bool {
 	blas.Call[T](c, sweepKernel, s.variant(),
-		blas.Address(s.Elements), blas.Address(s.pairs), blas.Address(s.rotations), blas.Address(s.Negligible),
+		blas.Address(s.elements), blas.Address(s.pairs), blas.Address(s.scratch), blas.Address(s.state),
 		blas.Address(s.places))
-	return slices.Contains(s.turned, 1)
+	return slices.Contains(s.state[stateTurned*s.lanes:][:s.lanes], 1)
 }
 
-var sweepKernel = blas.NewKernel(sweepArguments, sweepVariants, func(b blas.Writer, variant int) {
-	k := Sweep{
-		Rows: variant/4/MostSweepColumns + 1, Columns: variant/4%MostSweepColumns + 1,
-		Vectors: variant&1 != 0, Symmetric: variant&2 != 0,
-	}
-	w := sweepWriter{Sweep: k, DType: b.Type, b: b.Builder, round: b.Variable(sweepPairs), turned: b.Zeros(1)}
+var sweepKernel = newGroupKernel(sweepArguments, func(g groupWriter) {
+	b, k := g.b, g.Sweep
+	w := sweepWriter{groupWriter: g, round: b.Copy(b.Argument(sweepPairs)), turned: g.number(0).Variable(1)}
 	b.Times(k.rounds(), func() {
 		if k.Symmetric {
 			w.eachPair(w.findSymmetric)
@@ -134,13 +127,12 @@ var sweepKernel = blas.NewKernel(sweepArguments, sweepVariants, func(b blas.Writ
 		}
 		b.Advance(w.round, k.Rows/2*pairWords*8)
 	})
-	w.store(b.Argument(sweepState), 1, w.turned)
+	w.store(b.Argument(sweepState), stateTurned, w.turned)
+	w.store(b.Argument(sweepState), stateTolerance, w.squaredTolerance())
 })
 
 type sweepWriter struct {
-	Sweep
-	DType  dtype.DType
-	b      *vm.Builder
+	groupWriter
 	round  vm.Scalar
 	turned vm.Value
 }
@@ -155,14 +147,6 @@ const (
 	newFirst // the diagonal after a symmetric rotation
 	newSecond
 )
-
-func (w sweepWriter) load(base vm.Scalar, element int) vm.Value {
-	return w.b.Load(w.DType, vm.At(base, element*w.b.Machine.VectorBytes), w.b.Lanes)
-}
-
-func (w sweepWriter) store(base vm.Scalar, element int, v vm.Value) {
-	w.b.Store(w.DType, vm.At(base, element*w.b.Machine.VectorBytes), w.b.Lanes, v)
-}
 
 func (w sweepWriter) eachPair(visit func(pair)) {
 	p := pair{w.b.Copy(w.round), w.b.Copy(w.b.Argument(sweepRotations))}
@@ -193,13 +177,6 @@ const (
 	pairWords
 )
 
-func (w sweepWriter) roundoff() float64 {
-	if w.DType == dtype.F32 {
-		return 0x1p-24
-	}
-	return 0x1p-53
-}
-
 // find stores the rotation that diagonalises [first off; off second], or none where needed is clear.
 // It returns the tangent.
 func (w sweepWriter) find(p pair, first, second, off, needed vm.Value) vm.Value {
@@ -225,7 +202,7 @@ func (w sweepWriter) findSymmetric(p pair) {
 	second := w.load(w.locate(p, secondRow, secondColumn), 0)
 	off := w.load(w.locate(p, firstRow, secondColumn), 0)
 	size := first.Mul(second).And(off.SignBit().Not())
-	limit := size.MulAdd(off.Const(w.roundoff()*w.roundoff()), w.load(w.b.Argument(sweepState), 0))
+	limit := size.MulAdd(off.Const(w.roundoff()*w.roundoff()), w.load(w.b.Argument(sweepState), stateNegligible))
 	tangent := w.find(p, first, second, off, limit.Less(off.Mul(off)))
 	w.store(p.rotation, newFirst, tangent.Apply(vm.NegMulAdd, off, first))
 	w.store(p.rotation, newSecond, tangent.MulAdd(off, second))
@@ -249,9 +226,9 @@ func (w sweepWriter) findOneSided(p pair) {
 		sums[i] = sum.FoldParts(vm.Value.Add)
 	}
 	first, second, off := sums[0], sums[1], sums[2]
-	tolerance := w.roundoff() * math.Sqrt(float64(max(w.Columns, 4))) // the error of the dot product
-	oblique := first.Mul(second).Mul(off.Const(tolerance * tolerance)).Less(off.Mul(off))
-	w.find(p, first, second, off, oblique.And(w.load(w.b.Argument(sweepState), 0).Less(first.Min(second))))
+	oblique := first.Mul(second).Mul(w.load(w.b.Argument(sweepState), stateTolerance)).Less(off.Mul(off))
+	negligible := w.load(w.b.Argument(sweepState), stateNegligible)
+	w.find(p, first, second, off, oblique.And(negligible.Less(first.Min(second))))
 }
 
 // ifTurned runs body unless no lane turns, as is usual in the last sweeps. Body says which elements to rotate.
