@@ -4,6 +4,7 @@
 //
 // A WORKLOAD is a name or a pattern such as 'minilm-*', and the default is all of them.
 // Naming sweep-conv, sweep-matmul or sweep-networks compares many other shapes with ONNX Runtime.
+// With operations as the first argument, it times single operations beside PyTorch, both compiled and lazy.
 // The Python peers are installed in the user's cache folder, unless TENON_PYTHON names a
 // Python that has peers/requirements.txt.
 //
@@ -42,11 +43,14 @@ func main() {
 	_ = os.Unsetenv("OPENBLAS_CORETYPE")
 	_ = os.Unsetenv("OPENBLAS_L2_SIZE")
 
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	if len(os.Args) > 1 && os.Args[1] == operationsName {
+		exit(1, sweepOperations(ctx, os.Args[2:], os.Stdout))
+	}
 	chosen, err := parse(os.Args[1:])
 	if err != nil {
 		exit(2, err)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	results, err := run(ctx, chosen)
 	stop()
 	if err == nil {
@@ -102,7 +106,8 @@ func parse(args []string) (s settings, err error) {
 	flags.DurationVar(&s.span, "span", 100*time.Millisecond, "how long a turn lasts")
 	flags.StringVar(&s.chartPath, "chart", "", "an SVG `file` to draw the ratios in")
 	flags.Usage = func() {
-		fmt.Fprint(flags.Output(), "Usage: go run -C bench . [flags] [WORKLOAD...]\n\n")
+		fmt.Fprint(flags.Output(), "Usage: go run -C bench . [flags] [WORKLOAD...]\n")
+		fmt.Fprint(flags.Output(), "       go run -C bench . operations [flags] [PATTERN...]\n\n")
 		fmt.Fprintf(flags.Output(), "Workloads: %s\n\n", strings.Join(workloadNames, " "))
 		flags.PrintDefaults()
 	}

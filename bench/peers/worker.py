@@ -31,6 +31,10 @@ def open_peer(name: str) -> tuple[str, Callable[[Task], Variants]]:
         import peer_torch
 
         return peer_torch.VERSION, partial(peer_torch.load, compiled=name == "torch.compile")
+    if name == "torch.operations":
+        import torch_operations
+
+        return torch_operations.VERSION, torch_operations.load
     if name == "jax":
         import peer_jax
 
