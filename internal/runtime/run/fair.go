@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"runtime/pprof"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,15 +21,17 @@ func (f *Frame) register() {
 	if !f.registered && f.Buffers != nil {
 		f.registered = true
 		f.caller.turnBegan = time.Now()
+		workers.demand.Add(int32(f.threads - 1))
 		workers.callers.Add(1)
 	}
 }
 
 // unregister offers the processors of a caller that has finished to the jobs of the others.
-func (p *pool) unregister(processors int) {
-	if callers := int(p.callers.Add(-1)); callers > 0 && 2*callers <= processors && p.anyOpen() {
+func (p *pool) unregister(f *Frame) {
+	p.demand.Add(int32(1 - f.threads))
+	if callers := int(p.callers.Add(-1)); callers > 0 && 2*callers <= f.processors && p.anyOpen() {
 		p.posted.Add(1)
-		p.wakeHelpers(min(processors-callers, mostHelpers))
+		p.wakeHelpers(p.wanted())
 	}
 }
 
@@ -39,21 +42,54 @@ func (j *job) helperQuota() int {
 	if callers := int(workers.callers.Load()); callers > 1 {
 		share = max(share/callers, 1)
 	}
-	return min(share, len(j.ranges)) - 1
+	return min(share, int(j.threads.Load())) - 1
 }
 
-// assist works on j for as long as it has a place for this helper, and reports whether it had one.
-func (j *job) assist(w *Worker, home int) bool {
-	place := int(j.joined.Add(1))
-	admitted := place <= j.helperQuota()
-	if admitted && j.labels != nil {
+// assist works on the job in a slot for as long as it has a seat for this helper, and reports whether it had one.
+// The helper stands up before it yields, since the caller must not wait for one that is in the scheduler's queue.
+func (j *job) assist(slot *atomic.Pointer[job], w *Worker, id int) (worked bool) {
+	for base := int64(-1); ; w.yield() {
+		number := j.sit(id)
+		if number == 0 {
+			return worked
+		}
+		finished := true
+		// The caller closes the job and then looks at the seats, so one of the two sees the other.
+		if slot.Load() == j && number < int(j.threads.Load()) {
+			if base != j.base {
+				base, w.Holds = j.base, -1
+			}
+			worked, finished = true, j.workInLabels(w, number)
+			w.Frame = nil // an idle helper must not keep the buffers alive
+		}
+		j.seats[number].occupied.Store(false)
+		if finished {
+			return worked
+		}
+	}
+}
+
+// sit returns the seat that a helper has taken, or 0. With one caller it is the same in every step, as are its rows.
+func (j *job) sit(id int) int {
+	quota := j.helperQuota()
+	if id > quota && workers.callers.Load() <= 1 {
+		return 0
+	}
+	for i := range quota {
+		number := 1 + (id-1+i)%quota
+		if s := &j.seats[number]; !s.occupied.Load() && s.occupied.CompareAndSwap(false, true) {
+			return number
+		}
+	}
+	return 0
+}
+
+func (j *job) workInLabels(w *Worker, home int) (finished bool) {
+	if j.labels != nil {
 		pprof.SetGoroutineLabels(j.labels)
 		defer pprof.SetGoroutineLabels(context.Background())
 	}
-	if !admitted || !j.work(w, home, place) {
-		j.joined.Add(-1)
-	}
-	return admitted
+	return j.work(w, home)
 }
 
 // longestTurn bounds the wait of other goroutines and of timers, a context's among

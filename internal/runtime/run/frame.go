@@ -28,7 +28,7 @@ type Frame struct {
 	registered bool
 	_          [128]byte // helpers read the fields above for each chunk, while the caller writes its own
 	caller     Worker
-	jobs       [2]*job
+	job        *job
 }
 
 // NewFrame returns a frame that uses at most threads threads, unless that is 0,
@@ -88,7 +88,7 @@ func (f *Frame) Share(size int) (err error) {
 func (f *Frame) Close() {
 	if f.registered {
 		f.registered = false
-		workers.unregister(f.processors)
+		workers.unregister(f)
 	}
 	if f.labels != nil {
 		pprof.SetGoroutineLabels(f.ctx)
@@ -175,10 +175,15 @@ func (w *Worker) Scratch(size int) []byte {
 // Parallel calls body once for each chunk from 0 to chunks, on this goroutine and on
 // idle workers. Neighbouring chunks tend to go to the same worker, in order.
 func (f *Frame) Parallel(chunks int, body func(w *Worker, chunk int)) error {
-	if threads := min(f.Threads(), chunks); threads > 1 {
+	switch threads := min(f.Threads(), chunks); {
+	case threads <= 1:
+		return f.Serial(chunks, body)
+	case simulator != nil:
+		simulator.Parallel(f, chunks, threads, body)
+		return f.ctx.Err()
+	default:
 		return f.share(chunks, threads, body)
 	}
-	return f.Serial(chunks, body)
 }
 
 // Serial is Parallel on this goroutine alone, for work too small to share.

@@ -9,55 +9,71 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
-// job is one call of Parallel.
+// job is a frame's calls of Parallel, one at a time. The threads share no counter, which would take each in turn:
+// until one runs out of chunks, it writes only to its own seat.
 type job struct {
-	frame  *Frame
+	frame   *Frame
+	seats   []seat       // the caller has the first
+	threads atomic.Int32 // the seats in use; it is set after the fields below
+
+	// A helper reads these only from a seat that is in use, and once it has seen that the job is still open.
 	body   func(w *Worker, chunk int)
 	labels context.Context
-	ranges []chunkRange
-	joined atomic.Int32 // helpers that have a place
-	left   atomic.Int64 // chunks not finished; each worker subtracts its total once
+	chunks int
+	base   int64 // the chunks of earlier calls
 	err    atomic.Pointer[error]
 
-	visitors atomic.Int32 // helpers that may be reading it; see visit
+	_       [128]byte
+	drained atomic.Bool // no chunk is left to start
 }
 
-// chunkRange holds the chunks that one worker starts on. Others steal from it when they run out.
-// Having a cache line each keeps the workers' claims from contending.
-type chunkRange struct {
-	next atomic.Int64
-	end  int64
-	_    [112]byte
+// seat is one thread's place in a job, with the range of chunks that it starts on. Others steal
+// from that when they run out. It has its cache lines to itself.
+type seat struct {
+	claimed  atomic.Int64 // past the job's base, so that the caller need not reset it
+	occupied atomic.Bool
+	_        [116]byte
 }
 
-// idleJob returns a job that no helper is looking at. The last one's helpers may be just leaving, so two take turns.
-func (f *Frame) idleJob(threads int) *job {
-	f.jobs[0], f.jobs[1] = f.jobs[1], f.jobs[0]
-	if j := f.jobs[0]; j == nil || j.visitors.Load() != 0 || cap(j.ranges) < threads {
-		f.jobs[0] = &job{ranges: make([]chunkRange, threads)}
-	}
-	f.jobs[0].ranges = f.jobs[0].ranges[:threads]
-	return f.jobs[0]
+// FirstChunk returns where the range of one of so many threads starts.
+func FirstChunk(thread, threads, chunks int) int {
+	return int(int64(chunks) * int64(thread) / int64(threads))
 }
 
 func (f *Frame) share(chunks, threads int, body func(w *Worker, chunk int)) error {
 	f.register()
-	j := f.idleJob(threads)
-	j.frame, j.body, j.labels = f, body, f.labels
-	j.joined.Store(0)
-	j.err.Store(nil)
-	for i := range j.ranges {
-		j.ranges[i].next.Store(int64(chunks) * int64(i) / int64(threads))
-		j.ranges[i].end = int64(chunks) * int64(i+1) / int64(threads)
+	if f.job == nil {
+		f.job = &job{frame: f, seats: make([]seat, f.threads)}
 	}
-	j.left.Store(int64(chunks))
+	j := f.job
+	j.base += int64(j.chunks)
+	j.body, j.labels, j.chunks = body, f.labels, chunks
+	j.drained.Store(false)
+	j.threads.Store(int32(threads))
 
-	slot := workers.post(j, j.helperQuota())
-	j.work(&f.caller, 0, 0)
+	slot := workers.post(j)
+	f.caller.Holds = -1
+	for !j.work(&f.caller, 0) {
+		f.caller.yield()
+	}
 	if slot != nil {
 		slot.Store(nil)
 	}
-	for spins := 1; j.left.Load() != 0; spins++ {
+	for i := 1; i < threads; i++ {
+		j.seats[i].waitUntilFree()
+	}
+	if err := j.err.Load(); err != nil {
+		j.err.Store(nil)
+		return *err
+	}
+	if f.Cancelled() {
+		return f.ctx.Err()
+	}
+	return nil
+}
+
+func (s *seat) waitUntilFree() {
+	for spins := 1; s.occupied.Load(); spins++ {
 		switch {
 		case spins > 64*spinsPerYield:
 			time.Sleep(20 * time.Microsecond) // the helper has lost its processor, or has a long chunk
@@ -67,44 +83,44 @@ func (f *Frame) share(chunks, threads int, body func(w *Worker, chunk int)) erro
 			pause()
 		}
 	}
-	if err := j.err.Load(); err != nil {
-		return *err
-	}
-	if f.Cancelled() {
-		return f.ctx.Err()
-	}
-	return nil
 }
 
-// work claims chunks until none is left. After a failure it still claims them, so that the count ends at 0.
-// A helper, whose place is above 0, stops sooner if other callers come to need its processor.
-func (j *job) work(w *Worker, home, place int) (stayed bool) {
-	w.Frame, w.Holds = j.frame, -1
-	guarded := memory.Guarded() // asked now, since a helper that yields may outlast the call
-	claimed, stayed := int64(0), true
-	for i := range j.ranges {
-		r := &j.ranges[(home+i)%len(j.ranges)]
-		for stayed && r.next.Load() < r.end {
-			if j.err.Load() != nil || j.frame.Cancelled() {
-				claimed += max(r.end-r.next.Swap(r.end), 0)
-			} else if chunk := r.next.Add(1) - 1; chunk < r.end {
-				j.runChunk(w, int(chunk))
-				claimed++
+// work runs chunks, from a seat's own range first. It reports false if the worker's turn ended before they did.
+func (j *job) work(w *Worker, home int) (finished bool) {
+	w.Frame = j.frame
+	threads := int(j.threads.Load())
+	for i := 0; i < threads && !j.drained.Load(); i++ {
+		number := (home + i) % threads
+		first, end := FirstChunk(number, threads, j.chunks), FirstChunk(number+1, threads, j.chunks)
+		for j.err.Load() == nil && !j.frame.Cancelled() {
+			chunk := first + j.seats[number].claim(j.base, end-first)
+			if chunk == end {
+				break
 			}
-			if w.turnIsOver() && (place > 0 || j.helperQuota() > 0) {
-				j.left.Add(-claimed) // the caller must not wait for a helper that is in the queue
-				claimed = 0
-				w.yield()
-				stayed = place <= j.helperQuota()
+			j.runChunk(w, chunk)
+			if w.turnIsOver() && (home > 0 || j.helperQuota() > 0) {
+				return false
 			}
 		}
 	}
-	if guarded {
+	if !j.drained.Load() {
+		j.drained.Store(true) // which spares the others a look at every seat
+	}
+	if memory.Guarded() {
 		w.scratch = nil
 	}
-	w.Frame = nil // an idle helper must not keep the buffers alive
-	j.left.Add(-claimed)
-	return stayed
+	return true
+}
+
+// claim returns the next of the seat's count chunks, or count if none is left.
+func (s *seat) claim(base int64, count int) int {
+	for {
+		old := s.claimed.Load()
+		next := max(old-base, 0)
+		if next == int64(count) || s.claimed.CompareAndSwap(old, base+next+1) {
+			return int(next)
+		}
+	}
 }
 
 func (j *job) runChunk(w *Worker, chunk int) {

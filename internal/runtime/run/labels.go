@@ -12,6 +12,9 @@ func (f *Frame) Labels() (pairs []string) {
 		pairs = append(pairs, key, value)
 		return true
 	})
+	if simulator != nil {
+		pairs = append(pairs, "tenon_simulated", "true")
+	}
 	return pairs
 }
 
@@ -19,4 +22,7 @@ func (f *Frame) Labels() (pairs []string) {
 func (f *Frame) Label(labelled context.Context) {
 	f.labels = labelled
 	pprof.SetGoroutineLabels(labelled)
+	if simulator != nil {
+		simulator.Step(labelled)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -77,9 +78,62 @@ func TestHelpersParkAndWake(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if !soon(func() bool { return workers.parked.Load() == workers.started.Load() }) {
+		if !soon(allParked) {
 			t.Fatal("an idle helper keeps spinning")
 		}
+	}
+}
+
+func allParked() bool {
+	for id := range workers.states {
+		if workers.states[id].Load() == awake {
+			return false
+		}
+	}
+	return true
+}
+
+// One frame's steps reuse its job, while helpers that come late may still be looking at the last.
+func TestStepsOfEverySizeFollowOneAnotherOnManyThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(16))
+	var group sync.WaitGroup
+	for caller := range 3 {
+		group.Go(func() {
+			frame := NewFrame(t.Context(), [][]byte{}, 0)
+			defer frame.Close()
+			for step := range 100 << caller {
+				visits := make([]int, step*37%70)
+				err := frame.Parallel(len(visits), func(w *Worker, chunk int) {
+					if w.Holds != -1 && w.Holds != step {
+						t.Error("a worker holds what it made in another step")
+					}
+					w.Holds = step
+					visits[chunk]++
+					if chunk%16 == 0 {
+						runtime.Gosched()
+					}
+				})
+				if wrong := slices.IndexFunc(visits, func(count int) bool { return count != 1 }); wrong >= 0 || err != nil {
+					t.Errorf("step %d ran its chunks %v times, with error %v", step, visits, err)
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestAJobWakesOnlyTheHelpersThatItCanUse(t *testing.T) {
+	useThreads(t)
+	if err := runParallel(t.Context(), 0, testThreads, func(*Worker, int) {}); err != nil || !soon(allParked) {
+		t.Fatal("an idle helper keeps spinning", err)
+	}
+	err := runParallel(t.Context(), 2, 8, func(*Worker, int) {
+		if workers.states[2].Load() == awake {
+			panic("a second helper is awake")
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
