@@ -37,7 +37,7 @@ func (n *network) step(sizes []int, onnx string, step func(values, constants []t
 	return value{len(n.steps), sizes}
 }
 
-// A convolution is the same along each spatial axis, and padded by half its reach.
+// A convolution is the same along each spatial axis, and padded by half its reach unless its windows lie side by side.
 type convolution struct {
 	out, taps, stride, dilation, groups int
 	transposed                          bool
@@ -49,6 +49,9 @@ func (n *network) conv(x value, c convolution) value {
 	spatial, in, reach := len(x.sizes)-2, x.sizes[1], (c.taps-1)*c.dilation
 	each := func(v int) []int { return slices.Repeat([]int{v}, spatial) }
 	op, padding, kernel := "Conv", reach/2, append([]int{c.out, in / c.groups}, each(c.taps)...)
+	if c.taps == c.stride {
+		padding = 0
+	}
 	o := tenon.ConvOptions{Stride: each(c.stride), Dilation: each(c.dilation), Padding: each(padding), Groups: c.groups}
 	length := func(size int) int { return (size+2*padding-reach-1)/c.stride + 1 }
 	if c.transposed {
@@ -89,22 +92,12 @@ func (n *network) add(x, y value) value {
 	})
 }
 
-// halve is a ResNet's pool, for even sizes.
-func (n *network) halve(x value) value {
-	sizes := []int{x.sizes[0], x.sizes[1], x.sizes[2] / 2, x.sizes[3] / 2}
-	onnx := fmt.Sprintf("MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(v%d)", x.number)
-	return n.step(sizes, onnx, func(v, _ []tenon.Tensor) tenon.Tensor {
-		return v[x.number].MaxPool([]int{3, 3}, tenon.PoolOptions{Stride: []int{2}, Padding: []int{1}})
-	})
-}
+// halve is a ResNet's pool.
+func (n *network) halve(x value) value { return n.pool("MaxPool", x, 3, 2) }
 
 // classify averages an image's pixels, and scores a thousand classes.
 func (n *network) classify(x value) {
-	pooled := []int{x.sizes[0], x.sizes[1], 1, 1}
-	mean := n.step(pooled, fmt.Sprintf("GlobalAveragePool(v%d)", x.number), func(v, _ []tenon.Tensor) tenon.Tensor {
-		return v[x.number].Mean(2, 3, tenon.Keep)
-	})
-	n.conv(mean, ungrouped(1000, 1, 1))
+	n.conv(n.meanOfPixels(x), ungrouped(1000, 1, 1))
 }
 
 // workload returns the last step's result.

@@ -3,10 +3,11 @@
 //	go run -C bench . [flags] [WORKLOAD...]
 //
 // A WORKLOAD is a name or a pattern such as 'minilm-*', and the default is all of them.
-// Naming sweep-conv, sweep-matmul or sweep-networks compares many other shapes with ONNX Runtime.
+// Naming sweep-conv, sweep-matmul or sweep-networks compares many other shapes with ONNX Runtime and OpenVINO.
+// 'sweep-networks/*unet' is those of a sweep's cases that match.
 // With operations as the first argument, it times single operations beside PyTorch, both compiled and lazy.
 // The Python peers are installed in the user's cache folder, unless TENON_PYTHON names a
-// Python that has peers/requirements.txt.
+// Python that has peers/requirements.txt. OpenVINO always goes in that folder, without its telemetry package.
 //
 // Each contender has a process of its own, stopped while another runs. All get the same
 // inputs and number of threads, and a result is checked before it is timed. Where a peer
@@ -127,9 +128,10 @@ func parse(args []string) (s settings, err error) {
 		patterns = []string{"*"}
 	}
 	var swept []workload
-	patterns = slices.DeleteFunc(patterns, func(name string) bool {
-		swept = append(swept, sweeps()[name]...)
-		return sweeps()[name] != nil
+	patterns = slices.DeleteFunc(patterns, func(pattern string) bool {
+		cases := sweptBy(pattern)
+		swept = append(swept, cases...)
+		return cases != nil
 	})
 	workloadNames, err = matching("workload", workloadNames, patterns)
 	if err != nil {

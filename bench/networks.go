@@ -3,12 +3,19 @@ package main
 // networks are whole convolutional networks with random weights.
 func networks() []workload {
 	return []workload{
-		residualNetwork(64, 1).workload("like ResNet-50"),
-		residualNetwork(128, 32).workload("like ResNeXt-50"),
-		mobileNetwork().workload("like MobileNetV2"),
-		vocoder().workload("like HiFi-GAN, 1-D"),
-		speechEncoder().workload("like QuartzNet, 1-D"),
-		oddNetwork().workload("odd widths"),
+		residualNetwork(64, 1).workload("like-resnet50"),
+		residualNetwork(128, 32).workload("like-resnext50"),
+		mobileNetwork().workload("like-mobilenet-v2"),
+		smallMobileNetwork().workload("like-mobilenet-v3"),
+		efficientNetwork().workload("like-efficientnet"),
+		convNext().workload("like-convnext"),
+		denseNetwork().workload("like-densenet"),
+		uNetwork().workload("like-unet"),
+		superResolution().workload("like-edsr"),
+		detector().workload("like-yolo"),
+		vocoder().workload("like-hifi-gan"),
+		speechEncoder().workload("like-quartznet"),
+		oddNetwork().workload("odd-widths"),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +14,7 @@ import (
 	"github.com/tenon-ml/tenon/bench/internal/wire"
 )
 
-// sweeps are sets of workloads beyond the table, which only ONNX Runtime shares. One runs only if it is named.
+// sweeps are sets of workloads beyond the table, which only ONNX Runtime and OpenVINO share. One runs only if it is named.
 var sweeps = sync.OnceValue(func() map[string][]workload {
 	all := map[string][]workload{
 		"sweep-conv":     sample(50, randomConv),
@@ -27,6 +28,17 @@ var sweeps = sync.OnceValue(func() map[string][]workload {
 	}
 	return all
 })
+
+// sweptBy returns the cases that SWEEP or SWEEP/PATTERN names.
+func sweptBy(argument string) (cases []workload) {
+	name, pattern, _ := strings.Cut(argument, "/")
+	for _, w := range sweeps()[name] {
+		if ok, _ := path.Match(cmp.Or(pattern, "*"), w.name); ok {
+			cases = append(cases, w)
+		}
+	}
+	return cases
+}
 
 func sweepProgram(name string) (loader, bool) {
 	for _, workloads := range sweeps() {
@@ -113,7 +125,7 @@ func randomConv(random *rand.Rand) (workload, bool) {
 
 // writeSweep sums up a sweep's ratios, and lists the worst.
 func (r *report) writeSweep(text *strings.Builder, name string) {
-	const listed = 12
+	const listed = 24
 	ratioOf := func(r *row) float64 {
 		_, ratio := r.ratio()
 		return ratio
@@ -124,12 +136,17 @@ func (r *report) writeSweep(text *strings.Builder, name string) {
 	}
 	slices.SortFunc(rows, func(a, b *row) int { return cmp.Compare(ratioOf(a), ratioOf(b)) })
 	var ratios []float64
+	var logs float64
 	for _, row := range rows {
 		ratios = append(ratios, ratioOf(row))
+		logs += math.Log(ratioOf(row))
 	}
-	fmt.Fprintf(text, "\n%s: the median ratio of %d is %.2fx. The worst, with Tenon's microseconds:\n",
-		name, len(rows), wire.Median(ratios))
-	for i, row := range rows[:min(listed, len(rows))] {
-		fmt.Fprintf(text, "%6.2fx %8s  %s\n", ratios[i], microseconds(wire.Median(row.seconds[tenonName])), row.name)
+	fmt.Fprintf(text, "\n%s: the median ratio of %d is %.2fx, and the geometric mean %.2fx.\n",
+		name, len(rows), wire.Median(ratios), math.Exp(logs/float64(len(rows))))
+	text.WriteString("The worst first, with the microseconds of Tenon and of the fastest peer:\n")
+	for _, row := range rows[:min(listed, len(rows))] {
+		peer, ratio := row.ratio()
+		ours, theirs := microseconds(wire.Median(row.seconds[tenonName])), microseconds(wire.Median(row.seconds[peer]))
+		fmt.Fprintf(text, "%6.2fx %8s %8s %-11s  %s\n", ratio, ours, theirs, peer, row.name)
 	}
 }
