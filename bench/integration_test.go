@@ -24,7 +24,10 @@ func peersOf(w workload) []string {
 	case strings.HasPrefix(w.program, "experts-"):
 		return nil // these set Tenon against itself
 	}
-	return []string{"onnxruntime", "torch", "jax"}
+	if strings.HasPrefix(w.name, "attention-") {
+		return []string{"onnxruntime", "torch", "jax"}
+	}
+	return []string{"onnxruntime", "openvino", "torch", "jax"}
 }
 
 // This leaves out what takes long to compile or run, and checks no time.
@@ -32,7 +35,7 @@ func TestPeersAgreeWithTenon(t *testing.T) {
 	if os.Getenv("TENON_PYTHON") == "" {
 		t.Fatal("set TENON_PYTHON to a Python that has peers/requirements.txt")
 	}
-	s, err := parse([]string{"-peers", "onnxruntime,torch,jax,numpy", "-rounds", "1", "-span", "1ns"})
+	s, err := parse([]string{"-peers", "onnxruntime,openvino,torch,jax,numpy", "-rounds", "1", "-span", "1ns"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -43,12 +43,6 @@ func miniLM(name string, batch, longest, shortest int) workload {
 	return w
 }
 
-// rounded sets Tenon at a lower precision against the peers in F32.
-func rounded(w workload, to tenon.DType) workload {
-	w.precision, w.leastCosine, w.apart = to, leastRoundedCosine, true
-	return w
-}
-
 func tokens(batch, length int) filler {
 	return func(random *rand.Rand) wire.Array {
 		ids := make([]int64, batch*length)

@@ -21,6 +21,7 @@ type peer struct {
 
 var peers = []peer{
 	{"onnxruntime", pythonPeer},
+	{"openvino", openVINOPeer},
 	{"torch", pythonPeer},
 	{"torch.compile", pythonPeer},
 	{"jax", pythonPeer},
@@ -96,6 +97,28 @@ func findPython(ctx context.Context, venv string) (string, error) {
 		}
 	}
 	return python, os.WriteFile(receipt, wanted, 0o600)
+}
+
+const openVINOVersion = "2026.5.1"
+
+// openVINOPeer installs it apart from the requirements, which would bring its package openvino-telemetry.
+func openVINOPeer(ctx context.Context, name, cache string) (*exec.Cmd, error) {
+	cmd, err := pythonPeer(ctx, name, cache)
+	if err != nil {
+		return nil, err
+	}
+	folder := filepath.Join(cache, "openvino-"+openVINOVersion)
+	cmd.Env = append(cmd.Env, "PYTHONPATH="+folder)
+	if _, err := os.Stat(filepath.Join(folder, "openvino")); err == nil {
+		return cmd, nil
+	}
+	return cmd, installAlone(ctx, cmd.Path, folder, "openvino=="+openVINOVersion)
+}
+
+// installAlone puts a Python package in folder, with none of those that it requires.
+func installAlone(ctx context.Context, python, folder, requirement string) error {
+	return complete(command(ctx, nil, python, "-m", "uv", "pip", "install", "--quiet", "--system-certs",
+		"--python", python, "--no-deps", "--target", folder, requirement))
 }
 
 const llamaCppVersion = "0.3.38"

@@ -199,6 +199,9 @@ func (r *report) writePeaks(text *strings.Builder) {
 			fmt.Fprintf(text, "Peak memory up to the end of %s, whose file has %.0f MB: %s\n",
 				row.name, float64(row.fileBytes)/1e6, strings.Join(peaks, ", "))
 		}
+		if row.note != "" {
+			fmt.Fprintf(text, "%s: %s\n", row.name, row.note)
+		}
 		if row.cosine != 0 {
 			fmt.Fprintf(text, "%s: the least cosine of a result's vector to a peer's is %.5f\n", row.name, row.cosine)
 		}

@@ -83,6 +83,5 @@ func ocrFile(ctx context.Context, python, cache string) (string, error) {
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
-	return path, complete(command(ctx, nil, python, "-m", "uv", "pip", "install", "--quiet", "--system-certs",
-		"--python", python, "--no-deps", "--target", folder, "rapidocr=="+rapidOCRVersion))
+	return path, installAlone(ctx, python, folder, "rapidocr=="+rapidOCRVersion)
 }

@@ -29,6 +29,7 @@ type workload struct {
 	leastCosine float64   // if results are compared so, and not element by element
 
 	precision tenon.DType // if Tenon may round its products' operands
+	note      string      // what a reader of its row should know
 
 	// One of a sweep brings its own programs.
 	sweep string
@@ -114,6 +115,8 @@ var programs = map[string]loader{
 	"rerank":            loadTexts,
 	"minilm-mixed":      loadMixedBERT,
 	"minilm":            loadBERT,
+	"minilm-bf16":       loadBERT,
+	"minilm-i8":         loadBERT,
 	"resnet50":          loadONNX,
 	"onnx":              loadONNX,
 	"onnx-int8":         loadONNX,

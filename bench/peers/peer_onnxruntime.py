@@ -5,6 +5,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import exact_bytes
+import lower_precision
 import numpy as np
 import onnx
 import onnxruntime
@@ -77,13 +78,18 @@ def build(body: str, task: Task) -> bytes:
     return bytes(model.SerializeToString())
 
 
+def minilm_export() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(hf_hub_download(MINILM_EXPORT, "onnx/model.onnx"))
+
+
 @cache
 def minilm_forms() -> list[bytes]:
     """The published export, and the same after ONNX Runtime's optimiser for transformers."""
-    from huggingface_hub import hf_hub_download
     from onnxruntime.transformers.optimizer import optimize_model
 
-    path = hf_hub_download(MINILM_EXPORT, "onnx/model.onnx")
+    path = str(minilm_export())
     return [model.SerializeToString() for model in (onnx.load(path), optimize_model(path, "bert", opt_level=0).model)]
 
 
@@ -126,6 +132,12 @@ def ways_to_call(model: bytes | Path, inputs: list[Array]) -> Variants:
     return {"run": partial(session.run, names, feed), "bound": run_bound}
 
 
+def minilm_in_int8(inputs: list[Array]) -> Variants:
+    forms = minilm_forms()
+    calls = {f"form{i}": ways_to_call(lower_precision.dynamic_int8(f), inputs)["bound"] for i, f in enumerate(forms)}
+    return lower_precision.checked(calls, ways_to_call(forms[0], inputs)["run"]())
+
+
 def load(task: Task) -> Variants:
     if task.program in texts.PROGRAMS:
         return texts.in_onnxruntime(task, open_session, minilm_forms)
@@ -136,9 +148,11 @@ def load(task: Task) -> Variants:
         return {way: Approximate(call, exact) for way, call in ways_to_call(Path(task.model), task.inputs).items()}
     if task.program in ("onnx", "resnet50"):
         return ways_to_call(Path(task.model), task.inputs)
+    if task.program == "minilm-i8":
+        return minilm_in_int8([*task.inputs, np.zeros_like(task.inputs[0])])
     if task.onnx:
         forms, inputs = [build(task.onnx, task)], task.inputs
-    elif task.program in ("minilm", "minilm-mixed"):
+    elif task.program in ("minilm", "minilm-mixed", "minilm-bf16"):  # it has no BF16 on x86
         forms, inputs = minilm_forms(), [*task.inputs, np.zeros_like(task.inputs[0])]
     else:
         forms, inputs = [build(body, task) for body in PROGRAMS.get(task.program, [])], task.inputs

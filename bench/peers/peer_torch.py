@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 import linear_algebra
+import lower_precision
 import texts
 import torch
 import torch_lora
@@ -117,7 +119,21 @@ def other_layout(constant: Tensor) -> Tensor:
     return constant.T.contiguous().T if constant.dim() == 2 else constant
 
 
+def in_bf16(call: Callable[[], Tensor]) -> Callable[[], list[Tensor]]:
+    """Under autocast. Without BF16 instructions this is slower than F32."""
+
+    def run() -> list[Tensor]:
+        with torch.autocast("cpu", torch.bfloat16):
+            return [call().float()]
+
+    return run
+
+
 def load(task: Task, compiled: bool) -> Variants:
+    if task.program == "minilm-bf16":
+        calls = load(replace(task, program="minilm"), compiled)
+        exact = encoder(task.model)(*map(torch.tensor, task.inputs))
+        return lower_precision.checked({name: in_bf16(call) for name, call in calls.items()}, [exact.numpy()])
     inputs, constants = ([torch.tensor(a) for a in arrays] for arrays in (task.inputs, task.constants))
     if task.program in torch_training.NETWORKS:
         return torch_training.load(task.program, inputs, constants, compiled)

@@ -27,6 +27,10 @@ def open_peer(name: str) -> tuple[str, Callable[[Task], Variants]]:
         import peer_onnxruntime
 
         return peer_onnxruntime.VERSION, peer_onnxruntime.load
+    if name == "openvino":
+        import peer_openvino
+
+        return peer_openvino.VERSION, peer_openvino.load
     if name in ("torch", "torch.compile"):
         import peer_torch
 

@@ -19,7 +19,7 @@ type Task struct {
 	Model     string `json:"model,omitempty"`     // a model's file, or a folder with config.json and its weights
 	Varies    bool   `json:"varies,omitempty"`    // requests will give sizes
 	ONNX      string `json:"onnx,omitempty"`      // the program in ONNX's text syntax, if no peer has it by name
-	Precision uint8  `json:"precision,omitempty"` // Tenon's alone: the peers stay in F32
+	Precision uint8  `json:"precision,omitempty"` // Tenon's alone: the peers go by the program's name
 	Folder    string `json:"folder"`              // for the results
 }
 
