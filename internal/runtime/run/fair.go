@@ -6,6 +6,8 @@ import (
 	"runtime/pprof"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 type threadsKey struct{}
@@ -60,7 +62,11 @@ func (j *job) assist(slot *atomic.Pointer[job], w *Worker, id int) (worked bool)
 				base, w.Holds = j.base, -1
 			}
 			worked, finished = true, j.workInLabels(w, number)
-			w.Frame = nil // an idle helper must not keep the buffers alive
+			// An idle helper must not keep the buffers alive, nor memory that a test will unmap.
+			w.Frame = nil
+			if memory.Guarded() {
+				w.scratch, w.Holds = nil, -1
+			}
 		}
 		j.seats[number].occupied.Store(false)
 		if finished {

@@ -56,6 +56,9 @@ func (f *Frame) share(chunks, threads int, body func(w *Worker, chunk int)) erro
 	for !j.work(&f.caller, 0) {
 		f.caller.yield()
 	}
+	if memory.Guarded() {
+		f.caller.scratch = nil
+	}
 	if slot != nil {
 		slot.Store(nil)
 	}
@@ -105,9 +108,6 @@ func (j *job) work(w *Worker, home int) (finished bool) {
 	}
 	if !j.drained.Load() {
 		j.drained.Store(true) // which spares the others a look at every seat
-	}
-	if memory.Guarded() {
-		w.scratch = nil
 	}
 	return true
 }
