@@ -68,6 +68,10 @@ func chooseTiledAttention(a plan.Attention, m *machine.Description) *plan.TiledA
 	perPanel := tiledAttentionCycles(&a)
 	t.Cycles = tiling.Estimate(ir.Product(a.Batches), tiling.CeilDiv(a.Queries, t.Panel), perPanel)
 	panels := min(max(m.CyclesPerTask(t.Cycles)/perPanel, fewestPanelsPerTask), plan.MostPanelsPerTask)
+	tasks := ir.Product(a.Batches) * tiling.CeilDiv(a.Queries, panels*t.Panel)
+	if m.Threads > fewThreads && tasks < machine.TasksPerThread*m.Threads {
+		panels = 1
+	}
 	t.Tasks = tiling.Evenly(a.Queries, panels*t.Panel, t.Panel)
 	return t
 }

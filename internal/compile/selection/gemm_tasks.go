@@ -25,15 +25,19 @@ func (c *gemmChooser) chooseTasks() {
 	switch {
 	case c.PacksBPerTask():
 		c.tasksThatPackB()
-		if c.taskCount() >= c.machine.Threads {
-			return // more ranges of rows would only pack B more often
-		}
 	case c.Across:
 		c.tasksAcross()
 	default:
 		c.tasksDown()
 	}
-	c.balanceRows()
+	switch {
+	case isCoarse(&c.MatmulTasks, c.batches, c.machine):
+		c.refineTasks()
+	case c.PacksBPerTask() && c.taskCount() >= c.machine.Threads:
+		// More ranges of rows would only pack B more often.
+	default:
+		c.balanceRows()
+	}
 }
 
 func (c *gemmChooser) taskCount() int { return c.batches * c.Rows.Count * c.Columns.Count }

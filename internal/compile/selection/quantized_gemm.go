@@ -28,6 +28,9 @@ func chooseQuantizedGEMM(p *plan.Matmul, m *machine.Description, constantB bool)
 	}
 	panelsPerTask := m.CyclesPerTask(q.Cycles) / quantizedCycles(p, m, q.Rows.Size)
 	q.Columns = tiling.Evenly(p.ColumnCount(), panelsPerTask*panel, unit)
+	if isCoarse(&q.MatmulTasks, batches, m) {
+		refineQuantizedTasks(q, m, batches, unit)
+	}
 	if p.Grouped() {
 		q.Rows = groupedRows(p, max(min(fitting, 2*mostQuantizedRows), q.TileRows))
 		q.Columns = groupedColumns(q.Columns, unit)

@@ -126,12 +126,15 @@ func (w *Workspace) AddressOf(r Region) uint64 {
 // Every kernel must have been generated, and every region reserved.
 func (g *Generator) Step(tasks, cycles int, body func(w Workspace, task int)) run.Step {
 	regions, size := g.regions, g.regions+g.FrameBytes
-	perChunk := max(min(machine.LeastSharedCycles/2/max(cycles/tasks, 1), tasks), 1)
-	chunks := tiling.CeilDiv(tasks, perChunk)
+	chunks := min(g.Machine.Tasks(cycles, g.Machine.LeastCyclesPerTask(cycles)), tasks)
 	runChunk := func(worker *run.Worker, chunk int) {
 		scratch := worker.Scratch(size)
 		w := Workspace{worker, scratch, memory.As[uint64](scratch[regions:])}
-		for task := chunk * perChunk; task < min((chunk+1)*perChunk, tasks); task++ {
+		task, end := chunk, chunk+1
+		if chunks < tasks {
+			task, end = run.FirstChunk(chunk, chunks, tasks), run.FirstChunk(chunk+1, chunks, tasks)
+		}
+		for ; task < end; task++ {
 			body(w, task)
 		}
 	}

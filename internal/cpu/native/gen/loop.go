@@ -1,6 +1,7 @@
 package gen
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -73,9 +74,9 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 	row := g.Reserve(k.RowBytes)
 	over := func(dims []int) run.Step {
 		dims[first] = min(tiling.RoundUp(dims[first], k.step), l.Dims[first])
-		cycles, outer := cyclesOf(dims), dims[:first]
-		share := min(float64(g.Machine.CyclesPerTask(cycles))/float64(cyclesOf(dims[first:])+1), 1)
-		ranges := tiling.Evenly(dims[first], int(float64(dims[first])*share), k.step)
+		cycles, outer := max(cyclesOf(dims), trafficCycles(l, dims)), dims[:first]
+		parts := tiling.CeilDiv(g.Machine.Tasks(cycles, g.Machine.CyclesPerTask(cycles)), ir.Product(outer))
+		ranges := tiling.BySize(dims[first], tiling.RoundUp(tiling.CeilDiv(dims[first], parts), k.step))
 		return g.Step(ir.Product(outer)*ranges.Count, cycles, func(w Workspace, task int) {
 			start, count := ranges.At(task % ranges.Count)
 			w.Args[kernel.LoopRow] = w.AddressOf(row)
@@ -87,6 +88,26 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 		})
 	}
 	return Needed(l.Dims, l.Needed, over)
+}
+
+// trafficCycles is the least time in which the second-level cache passes what a loop reads and writes.
+func trafficCycles(l *plan.Loop, dims []int) int {
+	const bytesPerCycle = 16
+	bytes := 0.0
+	for i := range l.Accesses {
+		a := &l.Accesses[i]
+		if a.Buffer == plan.NoBuffer {
+			continue
+		}
+		moved := float64(a.DType.Size())
+		for axis, size := range dims {
+			if a.Moves(axis) {
+				moved *= float64(size)
+			}
+		}
+		bytes += moved
+	}
+	return int(min(bytes/bytesPerCycle, math.MaxInt/4))
 }
 
 // Needed returns the step that over gives for as much of dims as each run needs. It may change its argument.
