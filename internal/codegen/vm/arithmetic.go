@@ -138,8 +138,11 @@ func logic(op Op, v, w Value) Value {
 
 // maskFor returns the mask v in the form that chooses among lanes of so many bytes.
 func (v Value) maskFor(laneBytes int) Value {
-	if v.laneBytes() == laneBytes || v.first == 0 {
-		v.width = uint8(laneBytes)
+	if v.laneBytes() == laneBytes {
+		return v
+	}
+	if v.first == 0 {
+		v.location = &location{b: v.b, bits: v.bits, width: uint8(laneBytes)}
 		return v
 	}
 	resized := v.b.newMask(laneBytes, v.Parts)

@@ -11,24 +11,26 @@ import (
 // Value is a bundle of vectors or of masks. An operation on it is written once for each
 // part, which gives the processor independent work. A bundle of one part goes with any other.
 //
-// It has four fields in 32 bytes, the most that Go keeps in registers. A fifth makes every program larger.
+// It has three fields, so that Go passes three operands in registers. A fourth makes every program larger.
 type Value struct {
-	b     *Builder
+	*location
 	Parts int
-	bits  uint64
-	lanes
-}
-
-type lanes struct {
 	Type  dtype.DType // Bool for a mask
-	width uint8       // of a lane in bytes; for a mask, of the lanes that it came from
-	first Reg         // 0 for a constant, which takes a register only where it is used
 }
 
-func (l lanes) laneBytes() int { return int(l.width) }
+// location says where a Value is. Copies of the Value share it, so it never changes.
+type location struct {
+	b     *Builder
+	bits  uint64
+	width uint8 // of a lane in bytes; for a mask, of the lanes that it came from
+	first Reg   // 0 for a constant, which takes a register only where it is used
+}
 
+func (v Value) laneBytes() int { return int(v.width) }
+
+//go:noinline
 func (b *Builder) value(t dtype.DType, laneBytes int, first Reg, parts int) Value {
-	return Value{b: b, Parts: parts, lanes: lanes{t, uint8(laneBytes), first}}
+	return Value{&location{b: b, width: uint8(laneBytes), first: first}, parts, t}
 }
 
 // NewValue returns a bundle of unspecified contents.
@@ -45,11 +47,10 @@ func (b *Builder) newMask(laneBytes, parts int) Value {
 //go:noinline
 func (b *Builder) Bits(t dtype.DType, bits uint64) Value {
 	if t == dtype.Bool {
-		return Value{b: b, Parts: 1, bits: bits, lanes: lanes{Type: t, width: 4}}
+		return Value{&location{b: b, bits: bits, width: 4}, 1, t}
 	}
-	v := b.value(t, t.Size(), 0, 1)
-	v.bits = bits & (math.MaxUint64 >> (64 - t.Bits()))
-	return v
+	bits &= math.MaxUint64 >> (64 - t.Bits())
+	return Value{&location{b: b, bits: bits, width: uint8(t.Size())}, 1, t}
 }
 
 // Const returns the constant v in every lane.
@@ -118,11 +119,13 @@ func (v Value) As(t dtype.DType) Value {
 }
 
 // Slice returns some of v's parts. A bundle of one part stands for any of them.
+//
+//go:noinline
 func (v Value) Slice(from, to int) Value {
-	if v.Parts > 1 {
-		v.first, v.Parts = v.first+Reg(from), to-from
+	if v.Parts <= 1 {
+		return v
 	}
-	return v
+	return v.b.value(v.Type, v.laneBytes(), v.reg(from), to-from)
 }
 
 // Part returns one of v's parts.
@@ -134,12 +137,20 @@ func (v Value) inRegisters() Value {
 	case v.Type == dtype.Bool:
 		return v.FirstLanes(int(min(v.bits, 1)) * v.b.Lanes)
 	default:
-		v.first = v.b.constant(v.laneBytes(), v.bits, 0)
+		return v.b.value(v.Type, v.laneBytes(), v.b.constant(v.laneBytes(), v.bits, 0), v.Parts)
 	}
 	return v
 }
 
-func (v Value) reg(part int) Reg { return v.Part(part).first }
+func (v Value) reg(part int) Reg {
+	switch v.Parts {
+	case 0:
+		return 0
+	case 1:
+		return v.first
+	}
+	return v.first + Reg(part)
+}
 
 // Variable returns a bundle that starts as v, and that Set and Update may change.
 func (v Value) Variable(parts int) Value {
