@@ -1,19 +1,17 @@
 package tenon
 
 import (
-	"github.com/tenon-ml/tenon/internal/graph/autodiff"
 	"github.com/tenon-ml/tenon/internal/graph/formula"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
 // withSlope returns f(x), whose derivative is slope(x, f(x)) and not that of the approximation in f.
 func withSlope(x *ir.Node, f func(x *ir.Node) *ir.Node, slope func(x, result *ir.Node) *ir.Node) *ir.Node {
-	start := ir.Now()
-	params := ir.ParamsLike(x)
-	pull := func(results, cotangents []*ir.Node) []*ir.Node {
-		return []*ir.Node{ir.Apply(ir.Mul, cotangents[0], slope(params[0], results[0]))}
-	}
-	return autodiff.NewCustom(start, params, []*ir.Node{x}, []*ir.Node{f(params[0])}, pull)[0]
+	params := ir.ParamsLike(x, x, x)
+	argument, result, cotangent := params[0], params[1], params[2]
+	forward := ir.NewFunc(params[:1], []*ir.Node{f(argument)})
+	backward := ir.NewFunc(params, []*ir.Node{ir.Apply(ir.Mul, cotangent, slope(argument, result))})
+	return ir.NewCall(ir.CustomGradient, []*ir.Func{forward, backward}, x)[0]
 }
 
 // Erfc returns 1 - Erf(t), accurately where that is tiny.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"go/ast"
 	"hash/fnv"
+	"io"
 	"maps"
 	"reflect"
 	"regexp"
@@ -43,7 +44,7 @@ var packageFunctions = map[string]any{
 		return tenon.BlocksFromReaderAt(bytes.NewReader(data), s, f, nil)
 	},
 	"CheckFinite":    func(on bool) { tenon.CheckFinite(on); tenon.CheckFinite(false) },
-	"SetDebugOutput": func() { tenon.SetDebugOutput(nil) },
+	"SetDebugOutput": func() { tenon.SetDebugOutput(io.Discard) },
 	"NewOperation": func(name string, args []tenon.Tensor, result tenon.Shape) []tenon.Tensor {
 		return tenon.NewOperation(name, func(*tenon.Invocation) error { return nil }).Apply(args, result)
 	},
@@ -80,6 +81,8 @@ func everyFunction() map[string]any {
 
 func TestMisuseIsAnErrorAndNeverAPanic(t *testing.T) {
 	functions := everyFunction()
+	tenon.SetDebugOutput(io.Discard)
+	defer tenon.SetDebugOutput(nil)
 	enginetest.EachBackend(t, func(t *testing.T) {
 		evaluated := 0
 		for _, name := range slices.Sorted(maps.Keys(functions)) {
