@@ -52,7 +52,7 @@ linters:
     depguard:
       rules:
         core:
-          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/{graphtest,onnxtest}/**", "!**/{audio,bench,linalg,models,onnx}/**", "!**/pjrt*/**", "!$test"]
+          files: ["${config-path}/*.go", "**/internal/**", "!**/internal/base/textfile/**", "!**/{graphtest,onnxtest}/**", "!**/{audio,bench,examples,linalg,models,onnx,statedict}/**", "!**/pjrt*/**", "!$test"]
           list-mode: strict
           allow: [$gostd, golang.org/x/sys, github.com/tenon-ml/tenon/internal]
         foundations:

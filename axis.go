@@ -24,7 +24,7 @@ const (
 // Auto stands for one size that Reshape, SplitAxis or Split works out.
 const Auto = -1
 
-// End, as the end of a slice, stands for the size of the axis.
+// End stands for the size of the axis, as the end of a slice.
 const End = math.MaxInt
 
 // MaxRank is the most axes that a tensor can have.

@@ -22,7 +22,7 @@ func Eigh(a tenon.Tensor) (values, vectors tenon.Tensor) {
 	return results[0], results[1]
 }
 
-// EighValues returns the values of [Eigh], in less time.
+// EighValues returns the values of [Eigh], to within rounding, and computes no vectors.
 func EighValues(a tenon.Tensor) tenon.Tensor {
 	const op = "EighValues"
 	if err := checkSquare(op, a); err != nil {

@@ -48,19 +48,19 @@ func pullExp(args, _, cotangents []tenon.Tensor) []tenon.Tensor {
 
 // algebra is arithmetic on batches of square matrices.
 type algebra[M any] interface {
-	// combine returns the sum of each weight times its term, which is zeros if there are none.
-	combine(weights []float64, terms []M) M
-	// addProduct returns sum + a b, and may overwrite sum.
-	addProduct(sum, a, b M) M
+	// Combine returns the sum of each weight times its term, which is zeros if there are none.
+	Combine(weights []float64, terms []M) M
+	// AddProduct returns sum + a b, and may overwrite sum.
+	AddProduct(sum, a, b M) M
 }
 
 // A jet is a matrix, and perhaps its derivative along one direction.
 type jet[M any] []M
 
 func (j jet[M]) addProduct(in algebra[M], a, b jet[M]) jet[M] {
-	j[0] = in.addProduct(j[0], a[0], b[0])
+	j[0] = in.AddProduct(j[0], a[0], b[0])
 	if len(j) > 1 {
-		j[1] = in.addProduct(in.addProduct(j[1], a[0], b[1]), a[1], b[0])
+		j[1] = in.AddProduct(in.AddProduct(j[1], a[0], b[1]), a[1], b[0])
 	}
 	return j
 }
@@ -68,7 +68,7 @@ func (j jet[M]) addProduct(in algebra[M], a, b jet[M]) jet[M] {
 func (j jet[M]) times(in algebra[M], other jet[M]) jet[M] {
 	product := make(jet[M], len(j))
 	for i := range product {
-		product[i] = in.combine(nil, nil)
+		product[i] = in.Combine(nil, nil)
 	}
 	return product.addProduct(in, j, other)
 }
@@ -99,9 +99,9 @@ func series[M any](in algebra[M], coefficients []float64, identity M, x jet[M]) 
 	}
 	for first := len(coefficients) - seriesPowers; first >= 0; first -= seriesPowers {
 		weights := coefficients[first:][:seriesPowers]
-		next := jet[M]{in.combine(weights, values)}
+		next := jet[M]{in.Combine(weights, values)}
 		if len(x) > 1 {
-			next = append(next, in.combine(weights[1:], derivatives))
+			next = append(next, in.Combine(weights[1:], derivatives))
 		}
 		if sum != nil {
 			next = next.addProduct(in, power, sum)
@@ -117,7 +117,7 @@ type batchAlgebra[T blas.Float] struct {
 	like small.Batch[T]
 }
 
-func (in batchAlgebra[T]) combine(weights []float64, terms []small.Batch[T]) small.Batch[T] {
+func (in batchAlgebra[T]) Combine(weights []float64, terms []small.Batch[T]) small.Batch[T] {
 	sum := in.like.Like(in.c, in.like.Rows, in.like.Rows)
 	clear(sum.Data)
 	for i := len(terms) - 1; i >= 0; i-- { // the smallest first
@@ -126,7 +126,7 @@ func (in batchAlgebra[T]) combine(weights []float64, terms []small.Batch[T]) sma
 	return sum
 }
 
-func (in batchAlgebra[T]) addProduct(sum, a, b small.Batch[T]) small.Batch[T] {
+func (in batchAlgebra[T]) AddProduct(sum, a, b small.Batch[T]) small.Batch[T] {
 	if n := sum.Rows; sum.Lanes == 1 {
 		blas.Gemm(in.c, 1, blas.RowMajor(a.Data, n, n), blas.RowMajor(b.Data, n, n), 1, blas.RowMajor(sum.Data, n, n))
 	} else {
@@ -206,7 +206,7 @@ func halvingsFor[T blas.Float](scaledNorm T) (halvings int, scale T) {
 // tensorAlgebra is an algebra in a graph.
 type tensorAlgebra struct{ like tenon.Tensor }
 
-func (in tensorAlgebra) combine(weights []float64, terms []tenon.Tensor) tenon.Tensor {
+func (in tensorAlgebra) Combine(weights []float64, terms []tenon.Tensor) tenon.Tensor {
 	sum := tenon.Full(in.like.SymbolicShape(), 0)
 	for i := len(terms) - 1; i >= 0; i-- {
 		sum = sum.Add(terms[i].MulScalar(weights[i]))
@@ -214,7 +214,7 @@ func (in tensorAlgebra) combine(weights []float64, terms []tenon.Tensor) tenon.T
 	return sum
 }
 
-func (tensorAlgebra) addProduct(sum, a, b tenon.Tensor) tenon.Tensor { return sum.Add(a.MatMul(b)) }
+func (tensorAlgebra) AddProduct(sum, a, b tenon.Tensor) tenon.Tensor { return sum.Add(a.MatMul(b)) }
 
 func decomposeExp(args []tenon.Tensor) []tenon.Tensor {
 	in, a := tensorAlgebra{args[0]}, args[0]

@@ -27,14 +27,14 @@ func Solve(a, b tenon.Tensor) tenon.Tensor {
 	if a.Rank() == 2 && b.Rank() > 2 && a.Size(-1) > small.LongestSide {
 		return solveTogether(unnamed(a), sides).ReshapeTo(solution)
 	}
-	return solveRoutine.solve("Solve", matrices, sides).ReshapeTo(solution)
+	return solveRoutine.solve(matrices, sides).ReshapeTo(solution)
 }
 
 // solveTogether factors one matrix once, for a whole batch of sides.
 func solveTogether(a, sides tenon.Tensor) tenon.Tensor {
 	columns := transposed(sides)
 	s := columns.Shape()
-	x := solveRoutine.solve("Solve", a, transposed(columns.Reshape(s.Count()/a.Size(-1), a.Size(-1))))
+	x := solveRoutine.solve(a, transposed(columns.Reshape(s.Count()/a.Size(-1), a.Size(-1))))
 	return transposed(transposed(x).ReshapeTo(s))
 }
 
@@ -52,8 +52,8 @@ const singular = "a matrix is singular"
 // solver takes a and b, or a alone for its inverse.
 type solver struct{ routine.Routine }
 
-func (s solver) solve(op string, a, b tenon.Tensor) tenon.Tensor {
-	return apply(op, s.Routine, []tenon.Tensor{a, b}, b.SymbolicShape())[0]
+func (s solver) solve(a, b tenon.Tensor) tenon.Tensor {
+	return apply("Solve", s.Routine, []tenon.Tensor{a, b}, b.SymbolicShape())[0]
 }
 
 func (s solver) invert(op string, a tenon.Tensor) tenon.Tensor {
@@ -139,7 +139,7 @@ func (s *solver) pull(args, results, cotangents []tenon.Tensor) []tenon.Tensor {
 	if len(args) == 1 {
 		return []tenon.Tensor{pullInverse(x, ofX)}
 	}
-	ofB := s.solve("Solve", transposed(args[0]), ofX)
+	ofB := s.solve(transposed(args[0]), ofX)
 	return []tenon.Tensor{ofB.MatMul(transposed(x)).Neg(), ofB}
 }
 
@@ -148,4 +148,4 @@ func pullInverse(inverse, ofInverse tenon.Tensor) tenon.Tensor {
 }
 
 // solveUpper is TriangularSolve for gradients, whose batch may vary. Elimination leaves such a matrix as it is.
-func solveUpper(upper, b tenon.Tensor) tenon.Tensor { return upperSolver.solve("Solve", upper, b) }
+func solveUpper(upper, b tenon.Tensor) tenon.Tensor { return upperSolver.solve(upper, b) }

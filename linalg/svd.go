@@ -27,7 +27,7 @@ func svd(op string, a tenon.Tensor) (u, s, vt tenon.Tensor) {
 	return results[1], results[0], results[2]
 }
 
-// SingularValues returns the s of [SVD], in less time.
+// SingularValues returns the s of [SVD], to within rounding, and computes no vectors.
 func SingularValues(a tenon.Tensor) tenon.Tensor {
 	const op = "SingularValues"
 	if err := checkMatrices(op, a); err != nil {

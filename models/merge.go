@@ -51,7 +51,7 @@ func Merge(ctx context.Context, name string, adapter lora.Adapter, folder string
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = os.RemoveAll(scratch) }()
 	whole := filepath.Join(scratch, "model") // which, unlike scratch, has the usual permissions
 	if err := m.write(source.Folder, whole); err != nil {
 		return err

@@ -71,7 +71,7 @@ func (l *loader) fillParts(p place, parts ...*tenon.Tensor) error {
 		if part.Err() != nil {
 			l.faults = append(l.faults, fmt.Sprintf("%q has sizes %v, which do not make %d parts of %s",
 				p.name, whole.Shape().Sizes(), len(parts), expected))
-			return nil
+			break
 		}
 		*parts[i] = part
 	}

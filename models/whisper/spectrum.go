@@ -37,7 +37,7 @@ type spectrum struct{ Powers, Frames, Peak tenon.Tensor }
 // windowSamples returns how many samples so many frames reach, rounded up to whole hops.
 func windowSamples(frames int) int { return (frames + frameLength/hop) * hop }
 
-func newSpectrum(mels, frames int) func(spectrumInput) spectrum {
+func newSpectrum(mels int) func(spectrumInput) spectrum {
 	hann := make([]float32, frameLength)
 	for i := range hann {
 		hann[i] = float32(0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/frameLength))

@@ -80,7 +80,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	}
 	// The spectrum spans eight orders of magnitude, and is cheap, so it is never rounded.
 	exact := append(slices.Clone(opts.Compile), tenon.Precision(tenon.F32), tenon.OnDevice(tenon.DefaultDevice()))
-	m.spectrum = tenon.Compile(newSpectrum(c.Mels, m.frames), exact...)
+	m.spectrum = tenon.Compile(newSpectrum(c.Mels), exact...)
 	m.encoder = tenon.Compile(n.encode, opts.Compile...)
 	m.decoder = decoding.New(n, c.Spec(), opts.Compile...)
 	return m, nil

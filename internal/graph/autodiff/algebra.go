@@ -26,7 +26,6 @@ func where(cond, x *ir.Node) *ir.Node      { return ir.NewSelect(cond, x, ir.Lik
 func unless(cond, x *ir.Node) *ir.Node     { return ir.NewSelect(cond, ir.Like(x, 0), x) }
 func oneWhere(cond, x *ir.Node) *ir.Node   { return ir.NewSelect(cond, ir.Like(x, 1), x) }
 func isComplex(x *ir.Node) bool            { return x.DType.Is(dtype.Complex) }
-func index(v int) *ir.Node                 { return ir.NewConst(dtype.I64, nil, dtype.Int(int64(v))) }
 func one(n *ir.Node) []*ir.Node            { return []*ir.Node{n} }
 func zeros(like *ir.Node, dims []int) *ir.Node {
 	return ir.NewConst(like.DType, dims, like.DType.Literal(0))

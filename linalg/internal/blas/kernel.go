@@ -52,7 +52,7 @@ func Call[T Float](c *Context, k *Kernel, variant int, arguments ...uint64) {
 	if 8*len(c.arguments) < found.code.FrameBytes {
 		c.growArguments(found.code.FrameBytes)
 	}
-	for i, argument := range arguments { // copy would wait for the caller's narrower stores
+	for i, argument := range arguments { //nolint:staticcheck // copy would wait for the caller's narrower stores
 		c.arguments[i] = argument
 	}
 	found.code.Call(c.arguments)

@@ -294,7 +294,7 @@ func (w qlWriter) chase(top int, bottom, shift vm.Value) {
 		sine.Set(inside.Select(s, one))
 		cosine.Set(c)
 
-		for j := 0; j < w.Rows; j++ {
+		for j := range w.Rows {
 			x, y := w.load(vectors, j), w.load(vectors, w.Stride()+j)
 			w.store(vectors, j, s.Apply(vm.NegMulAdd, tau.MulAdd(x, y), x))
 			w.store(vectors, w.Stride()+j, s.MulAdd(tau.Apply(vm.NegMulAdd, y, x), y))
