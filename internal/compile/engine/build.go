@@ -55,6 +55,7 @@ func (b *builder) build(ctx context.Context, g *ir.Graph) (_ *cpuProgram, err er
 	if err := p.readConstants(ctx, b.firstConstant); err != nil {
 		return nil, err
 	}
+	p.joinTwinLoops()
 	return p, memory.Charge(p, p.nodes*bytesPerNode)
 }
 

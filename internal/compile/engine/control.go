@@ -70,6 +70,9 @@ func (b *builder) prepareControl(
 	}
 	c.findSpared()
 	bytes += c.spareBytes
+	if p.plan.Steps[at].Twin {
+		bytes *= 2
+	}
 	if p.bodies == nil {
 		p.bodies = map[int][]*body{}
 	}

@@ -61,6 +61,9 @@ func (p *cpuProgram) appendSteps(steps []StepSummary, body string) []StepSummary
 			}
 			s.Inner = inner.appendSteps(s.Inner, bodyNames[step.Node.Op][j])
 		}
+		if step.Twin && s.Method == "" {
+			s.Method = "beside the loop before it, and timed with it"
+		}
 		steps = append(steps, s)
 	}
 	return steps

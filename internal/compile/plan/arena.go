@@ -12,10 +12,14 @@ func (p *Plan) packArena() {
 	touched := make([][]int, len(p.Steps))
 	lastStep := make([]int, len(p.Buffers))
 	for i := range p.Steps {
+		at := i
+		if p.Steps[i].Twin {
+			at--
+		}
 		for _, a := range p.Steps[i].accesses() {
-			if a.Buffer != NoBuffer && p.Buffers[a.Buffer].Role == Temp && lastStep[a.Buffer] != i+1 {
-				touched[i] = append(touched[i], a.Buffer)
-				lastStep[a.Buffer] = i + 1
+			if a.Buffer != NoBuffer && p.Buffers[a.Buffer].Role == Temp && lastStep[a.Buffer] != at+1 {
+				touched[at] = append(touched[at], a.Buffer)
+				lastStep[a.Buffer] = at + 1
 			}
 		}
 	}

@@ -48,6 +48,7 @@ type Step struct {
 	Call    *Call
 
 	Algorithm Algorithm // set by selection, unless no generated code runs the step
+	Twin      bool      // it is a loop that runs at the same time as the one before it
 }
 
 // Call is one operation by itself. Each access has the axes of its own node. An

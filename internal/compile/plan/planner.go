@@ -49,7 +49,10 @@ func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error
 		}
 	}
 	slices.Reverse(p.plan.Steps)
-	stages := []func(){p.plan.mergeSteps, p.plan.hoistSteps, p.plan.reuseMemory, p.plan.packArena}
+	stages := []func(){
+		p.plan.mergeSteps, p.plan.hoistSteps, p.plan.gatherTwinLoops, p.plan.reuseMemory, p.plan.markTwinLoops,
+		p.plan.packArena,
+	}
 	if hasPadding(g) {
 		stages = slices.Insert(stages, 1, p.plan.findNeeded)
 	}
