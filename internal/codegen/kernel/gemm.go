@@ -18,6 +18,7 @@ type GEMM struct {
 	BPadded             bool // whole vectors of B can be read
 	CRow                int
 	Across              bool // each tile of the result lies beside the last, not below it
+	Fetches             bool // each tile first prefetches from a list of addresses
 }
 
 // The arguments of a GEMM.
@@ -31,8 +32,13 @@ const (
 	GEMMAccumulate // 1 to add to C, 0 to overwrite it
 	GEMMAhead      // the address of what a later call will read
 	GEMMAheadStep  // by how many bytes each prefetch of it moves on
+	GEMMList       // the address of the list, if it fetches
+	GEMMListed     // how many entries each tile takes
 	gemmArguments
 )
+
+// FetchBytes is how much a GEMM prefetches from each address in its list.
+const FetchBytes = 2 * vm.CacheLine
 
 // GEMMUnroll is how much depth one turn of the innermost loop covers.
 const GEMMUnroll = 4
@@ -52,8 +58,8 @@ func PrefetchesPerTurn(m *vm.Machine) int {
 
 // AppendKey implements Description.
 func (p GEMM) AppendKey(key []byte) []byte {
-	return ir.AppendInts(append(key, 'p', byte(p.DType), byte(p.BType), byte(p.Words), flags(p.BPadded, p.Across)),
-		[]int{p.Rows, p.Columns, p.ATile, p.ARow, p.ADepth, p.BDepth, p.BPanel, p.CRow})
+	key = append(key, 'p', byte(p.DType), byte(p.BType), byte(p.Words), flags(p.BPadded, p.Across, p.Fetches))
+	return ir.AppendInts(key, []int{p.Rows, p.Columns, p.ATile, p.ARow, p.ADepth, p.BDepth, p.BPanel, p.CRow})
 }
 
 func flags(bits ...bool) (packed byte) {
@@ -75,7 +81,17 @@ func (p GEMM) Write(m *vm.Machine) *vm.Builder {
 	}
 	operand, tileC := b.Copy(b.Argument(moving)), b.Copy(b.Argument(GEMMOut))
 	ahead, aheadStep := b.Copy(b.Argument(GEMMAhead)), b.Copy(b.Argument(GEMMAheadStep))
+	var list vm.Scalar
+	if p.Fetches {
+		list = b.Copy(b.Argument(GEMMList))
+	}
 	b.Repeat(b.Argument(GEMMTiles), func() {
+		if p.Fetches {
+			b.Repeat(b.Argument(GEMMListed), func() {
+				b.Prefetch(vm.At(b.LoadInteger(vm.At(list, 0)), 0), FetchBytes)
+				b.Advance(list, 8)
+			})
+		}
 		t := tile{GEMM: p, b: b, atA: b.Copy(operand), atB: b.Copy(b.Argument(still))}
 		if p.Across {
 			t.atA, t.atB = t.atB, t.atA

@@ -67,7 +67,11 @@ func chooseGEMM(p *plan.Matmul, m *machine.Description, constantB bool) *plan.GE
 	c.Across = c.goesAcross()
 	c.Cycles = tiling.Estimate(c.batches, c.cycles(c.rows, c.columns))
 	c.chooseDepths()
-	c.chooseTasks()
+	if p.B.RowLength != 0 {
+		c.tasksThatTranspose()
+	} else {
+		c.chooseTasks()
+	}
 	if p.Grouped() {
 		c.widenForGroups()
 	}
@@ -103,7 +107,7 @@ func (c *gemmChooser) needsPackedA() bool {
 		return true
 	case c.segmented && (segment < shortestSegment || segment%tiling.CeilDiv(segment, mostDepth) != 0):
 		return true
-	case !c.EvenRows(&c.A.Access) && c.rowRun < c.rowUnit:
+	case !c.EvenRows(&c.A.Access) && c.rowRun < c.rowUnit, c.B.RowLength != 0 && c.rowsOfAAlias():
 		return true
 	}
 	// A transposed copy pays once several panels read it.

@@ -3,6 +3,7 @@ package selection
 import (
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
+	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -37,6 +38,29 @@ func shareTransposes(p *plan.Plan, m *machine.Description) {
 			s.Algorithm = chooseGEMM(&product, m, true)
 		}
 	}
+}
+
+const (
+	// mostTransposingRows share one transposed tile of B.
+	mostTransposingRows = 384
+	// Tasks that transpose are equal and few, since each reads all of its rows of A.
+	transposingTasksPerThread = 2
+	// Rows that lie a multiple of aliasingBytes apart compete for a few of a cache's sets.
+	aliasingBytes = 8 << 10
+)
+
+func (c *gemmChooser) rowsOfAAlias() bool {
+	return c.rows > c.rowUnit && c.A.Strides[c.ColumnAxis()-1]*c.A.DType.Size()%aliasingBytes == 0
+}
+
+// tasksThatTranspose makes tasks as large as the cache and the threads allow, and the same number for each thread.
+func (c *gemmChooser) tasksThatTranspose() {
+	c.Rows = tiling.Evenly(c.rows, mostTransposingRows, c.rowUnit)
+	others, threads := c.batches*c.Rows.Count, c.machine.Threads
+	count := max(tiling.CeilDiv(c.columns, c.fitting()), tiling.CeilDiv(transposingTasksPerThread*threads, others))
+	count = tiling.CeilDiv(tiling.RoundUp(count*others, threads), others)
+	width := max(tiling.CeilDiv(c.columns, count), fewestPanels*c.Panel)
+	c.Columns = tiling.BySize(c.columns, tiling.RoundUp(width, c.Strip))
 }
 
 // staysInRow reports whether all of B's axes but its depth move within the first row of a matrix.

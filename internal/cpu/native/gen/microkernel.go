@@ -49,6 +49,24 @@ type MicrokernelArgs struct {
 	Accumulate  bool
 	Ahead       uint64 // what the next call will read, to be fetched meanwhile
 	AheadBytes  int
+	Fetches     *Fetches // only for a kernel.GEMM that fetches
+}
+
+// Fetches is what is left of a list of addresses, from which each tile prefetches a few.
+type Fetches struct {
+	List          uint64
+	Left, PerTile int
+}
+
+// take hands so many tiles their part of the list.
+func (f *Fetches) take(frame []uint64, tiles int) {
+	perTile := f.PerTile
+	if perTile*tiles > f.Left {
+		perTile = f.Left / tiles
+	}
+	frame[kernel.GEMMList], frame[kernel.GEMMListed] = f.List, uint64(perTile)
+	f.List += uint64(8 * perTile * tiles)
+	f.Left -= perTile * tiles
 }
 
 // prepare sets the arguments that all the tiles of a call share.
@@ -89,6 +107,9 @@ func (p *Microkernel) Call(frame []uint64, args *MicrokernelArgs) {
 		frame[kernel.GEMMInA], frame[kernel.GEMMOut] = a, c
 		frame[kernel.GEMMTiles] = uint64(r.Tiles)
 		frame[kernel.GEMMAhead] = ahead
+		if args.Fetches != nil {
+			args.Fetches.take(frame, r.Tiles)
+		}
 		p.byHeight[r.Height].Call(frame)
 		a, c = a+uint64(r.Tiles*r.Height*p.aRowBytes), c+uint64(r.Tiles*r.Height*p.CRowBytes)
 		ahead += uint64(r.Tiles * turns * p.prefetchesPerTurn * aheadStep)

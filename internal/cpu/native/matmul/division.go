@@ -62,6 +62,9 @@ type part struct {
 	shared                            int   // equal for tasks that can use the same packed operand
 	matrix                            int   // of a B that is packed whole
 
+	division *division
+	task     int
+
 	// A grouped product has these in place of batch and row.
 	order []int // the rows, numbered along the batch axes too
 	start int   // of its matrix, in B's buffer
@@ -69,7 +72,7 @@ type part struct {
 
 // partOf puts the tasks that pack the same operand next to each other.
 func (d *division) partOf(task int) (b part) {
-	b.rowDims = d.rowDims
+	b.rowDims, b.division, b.task = d.rowDims, d, task
 	if task == 0 { // often the only one, and then the divisions would show
 		b.rows, b.columns = min(d.rows.Size, d.rows.Total), min(d.columns.Size, d.columns.Total)
 		return b

@@ -30,6 +30,8 @@ type gemm struct {
 	stager                   *stager // nil if A is read in place
 	unevenA                  bool
 	segments, segmentStrides []int
+
+	lookahead *lookahead
 }
 
 // strip is the columns of one call of a microkernel, and the kernels for that many and for a product's last few.
@@ -49,6 +51,8 @@ func PrepareGEMM(g *gen.Generator, p *plan.GEMM, known *gen.Constants) run.Step 
 	packShared := m.placeB(g, known)
 	m.placeC(g)
 	m.tile.CRow = m.cRow
+	m.lookahead = newLookahead(g, m)
+	m.tile.Fetches = m.lookahead != nil
 
 	switch {
 	case m.grouped:
@@ -190,6 +194,10 @@ func (m *gemm) multiply(w *gen.Workspace, b *part, top, depth int, c uint64) {
 	if m.tile.Across {
 		m.multiplyAcross(w.Args, s, &args, b.columns)
 		return
+	}
+	if m.lookahead != nil {
+		fetches := m.lookahead.fetches(w, m, b, top, depth)
+		args.Fetches = &fetches
 	}
 	for first := 0; first < b.columns; first += s.columns {
 		if whole != 0 && s.columns == m.panel {

@@ -18,40 +18,41 @@ type transposer struct {
 	width  int // of the source's panels, which is so much of B's depth
 
 	floats *memory.Block
+	widen  *gen.Loop // for narrow floats, which only whole words transpose quickly
 
 	blocks   *expander
-	expanded gen.Region // part of one of the source's panels
+	expanded gen.Region // part of one of the source's panels, as the product's type
 }
 
 // newTransposer also returns the step that must run first, if there is one.
 func newTransposer(g *gen.Generator, m *gemm, known *gen.Constants) (t *transposer, first run.Step) {
 	t = &transposer{source: m.Untransposed(), width: m.B.Packing.Panel}
-	from, stride := m.B.DType, m.B.Strides[m.columnAxis]
+	stride, size := m.B.Strides[m.columnAxis], m.DType.Size()
+	reach := min(m.Columns.Size*max(stride, -stride, 1), t.source.Depth)
 	if m.B.Blocks == 0 {
 		t.floats = packConstant(g, t.source, known, panelPacking(g, t.source))
+		if m.B.DType != m.DType {
+			t.widen = g.Copier(1, t.width, gen.Strided(m.B.DType, t.width, 1), gen.Strided(m.DType, t.width, 1))
+			t.expanded = g.Reserve(reach * t.width * size)
+		}
 	} else {
 		var weights *quantizedWeights
 		weights, first = newQuantizedWeights(g, t.source, known)
 		t.blocks = &expander{weights, g.Code(kernel.ExpandPanel{Panel: weights.BlockPanel, RowStride: t.width})}
-		from = dtype.F32
-		reach := min(m.Columns.Size*max(stride, -stride), t.source.Depth) + 2*weights.Length // to whole blocks
-		t.expanded = g.Reserve(reach * t.width * from.Size())
+		t.expanded = g.Reserve((reach + 2*weights.Length) * t.width * size) // to whole blocks
 	}
 	t.packer = &packer{
 		copiers: tiling.ForLengths(tiling.BySize(m.ColumnCount(), m.panel), func(columns int) *gen.Loop {
-			return g.Copier(t.width, columns, gen.Strided(from, 1, stride*t.width), gen.Strided(m.DType, m.panel, 1))
+			return g.Copier(t.width, columns, gen.Strided(m.DType, 1, stride*t.width), gen.Strided(m.DType, m.panel, 1))
 		}),
-		panel: m.panel, panelRowBytes: m.panel * m.DType.Size(), columnStep: stride * t.width * from.Size(),
+		panel: m.panel, panelRowBytes: m.panel * size, columnStep: stride * t.width * size,
 	}
 	return t, first
 }
 
 // transpose fills a task's panels for a range of the depth, which starts at one of the source's panels.
 func (t *transposer) transpose(w *gen.Workspace, m *gemm, b *part, top, depth int) {
-	stride := m.B.Strides[m.columnAxis]
-	// Where the task's first and last columns lie along the source's depth.
-	start := m.B.Offset + plan.OffsetOf(b.batch, m.batches, m.B.Strides) + b.column*stride
-	end := start + (b.columns-1)*stride
+	start, end := m.columnsInSource(b)
 	to, panelBytes := w.BytesOf(m.packedB), m.tile.BPanel*m.DType.Size()
 	for row := 0; row < depth; row += t.width {
 		from := t.locate(w, top+row, start, end)
@@ -59,10 +60,40 @@ func (t *transposer) transpose(w *gen.Workspace, m *gemm, b *part, top, depth in
 	}
 }
 
+// columnsInSource returns where a task's first and last columns lie along the source's depth.
+func (m *gemm) columnsInSource(b *part) (start, end int) {
+	stride := m.B.Strides[m.columnAxis]
+	start = m.B.Offset + plan.OffsetOf(b.batch, m.batches, m.B.Strides) + b.column*stride
+	return start, start + (b.columns-1)*stride
+}
+
+// listSource adds what transpose will read.
+func (t *transposer) listSource(list *addressList, w *gen.Workspace, m *gemm, b *part, top, depth int) {
+	start, end := m.columnsInSource(b)
+	start, end = min(start, end), max(start, end)
+	for column := top; column < top+depth; column += t.width {
+		if e := t.blocks; e != nil {
+			first, last := start/e.Length, end/e.Length
+			list.addRuns(e.panelAt(w, 0, column)+uint64(first*e.BlockBytes()), (last+1-first)*e.BlockBytes(), 1, 0)
+		} else {
+			list.addRuns(t.floatsAt(column, start), (end+1-start)*t.width*t.source.B.DType.Size(), 1, 0)
+		}
+	}
+}
+
+func (t *transposer) floatsAt(column, start int) uint64 {
+	return gen.AddressOf(t.floats.Bytes) + uint64((column*t.source.Depth+start*t.width)*t.source.B.DType.Size())
+}
+
 // locate returns the address of start in the source's panel for a column. It holds floats from there to end.
 func (t *transposer) locate(w *gen.Workspace, column, start, end int) uint64 {
+	if t.widen != nil {
+		least := min(start, end)
+		t.widen.Call(w.Args, max(start, end)+1-least, t.floatsAt(column, least), w.AddressOf(t.expanded))
+		return w.AddressOf(t.expanded) + uint64((start-least)*t.width*t.source.DType.Size())
+	}
 	if t.blocks == nil {
-		return gen.AddressOf(t.floats.Bytes) + uint64((column*t.source.Depth+start*t.width)*t.source.B.DType.Size())
+		return t.floatsAt(column, start)
 	}
 	e := t.blocks
 	first, last := min(start, end)/e.Length, max(start, end)/e.Length

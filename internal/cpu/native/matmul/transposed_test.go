@@ -22,7 +22,7 @@ func TestProductsByAMatrixAndItsTranspose(t *testing.T) {
 	enginetest.EachBackend(t, func(t *testing.T) {
 		for seed := range 21 {
 			g := graphtest.New(seed)
-			rows, outputs, inputs := graphtest.Pick(g, 1, 13, 30), graphtest.Pick(g, 227, 301), graphtest.Pick(g, 300, 332)
+			rows, outputs, inputs := graphtest.Pick(g, 1, 13, 30), graphtest.Pick(g, 227, 301, 2048), graphtest.Pick(g, 300, 332)
 			w := g.Dense(tenon.F32, -99, 100, outputs, inputs)
 			switch seed % 3 {
 			case 0:
