@@ -24,6 +24,7 @@ type scope struct {
 	resolved []bool      // for an index's pointer: its term is already in its owner's pointer
 	values   []vm.Value
 	row      vm.Scalar // the place in the row's scratch memory
+	endBlock func()    // sets a reduction's totals aside, after each block of a long last axis
 }
 
 //go:noinline
@@ -147,7 +148,15 @@ func (w *loopWriter) over(axis int, outer *scope, todo work, body func(s *scope)
 				wholeTurn()
 			}
 		}
-		w.b.Times(size/step/chains, func() { turns(chains) })
+		rounds := size / step / chains
+		if outer.endBlock != nil && axis == len(w.Dims)-1 {
+			w.b.Times(rounds/turnsPerBlock, func() {
+				w.b.Times(turnsPerBlock, func() { turns(chains) })
+				outer.endBlock()
+			})
+			rounds %= turnsPerBlock
+		}
+		w.b.Times(rounds, func() { turns(chains) })
 		turns(size / step % chains)
 		running.chain = 0
 	}

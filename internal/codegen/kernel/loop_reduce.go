@@ -8,6 +8,9 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
+// A row of more than longestPlainRow is summed in blocks of turnsPerBlock, which keeps the chains of additions short.
+const longestPlainRow, turnsPerBlock = 1 << 15, 256
+
 // reduce writes the scope's next pass, and gives the scope the results of that pass's reductions.
 func (w *loopWriter) reduce(outer *scope) {
 	reductions, todo := w.reductionsOf(outer.pass), work{roots: w.rootsOf(outer.pass)}
@@ -23,12 +26,20 @@ func (w *loopWriter) reduce(outer *scope) {
 	if !w.Across && outer.pass == w.busiestPass() {
 		todo.accesses = w.worthPrefetching(outer)
 	}
+	finished := totals
+	if !w.Across && w.Dims[len(w.Dims)-1] > longestPlainRow {
+		finished, outer.endBlock = w.totalsOfBlocks(reductions, totals)
+	}
 	w.sweep(outer, todo, func(s *scope) {
 		w.prefetch(s, todo.accesses)
 		for i, expr := range reductions {
 			w.accumulate(s, &w.Exprs[expr], totals[i].Slice(s.chain*parts, (s.chain+1)*parts))
 		}
 	})
+	if outer.endBlock != nil {
+		outer.endBlock()
+		totals, outer.endBlock = finished, nil
+	}
 	for i, expr := range reductions {
 		combine, total := combiner(&w.Exprs[expr]), totals[i].Slice(0, parts)
 		for chain := 1; chain < chains; chain++ {
@@ -37,6 +48,20 @@ func (w *loopWriter) reduce(outer *scope) {
 		outer.values[expr] = total
 		if !w.Across {
 			outer.values[expr] = total.Fold(combine)
+		}
+	}
+}
+
+// totalsOfBlocks returns a second set of totals, and the function that moves the first into it.
+func (w *loopWriter) totalsOfBlocks(reductions []int, running []vm.Value) (finished []vm.Value, endBlock func()) {
+	for i, expr := range reductions {
+		finished = append(finished, w.identity(&w.Exprs[expr]).Variable(running[i].Parts))
+	}
+	return finished, func() {
+		for i, expr := range reductions {
+			e := &w.Exprs[expr]
+			finished[i].Set(combiner(e)(finished[i], running[i]))
+			running[i].Set(w.identity(e))
 		}
 	}
 }

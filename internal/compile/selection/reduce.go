@@ -12,9 +12,9 @@ const (
 	mostAccumulators = 64
 )
 
-// manyLines are work enough for the threads. Such lines stay whole at up to twice the usual length, since
-// a softmax over a vocabulary is then one step in the cache, and not three through memory.
-const manyLines = 32
+// manyLines are work enough for the threads. Such lines stay whole up to longestWholeLine, since a softmax
+// over a vocabulary is then one step in the cache, and not three through memory. The kernel sums them in blocks.
+const manyLines, longestWholeLine = 32, 1 << 18
 
 // splitLongReduction reduces blocks first and their results after. That keeps sums accurate,
 // gives threads work to share, and bounds a kernel's time, all without depending on the thread count.
@@ -27,7 +27,7 @@ func splitLongReduction(n *ir.Node) *ir.Node {
 	}
 	limit := longestChain * min(contiguous, mostAccumulators)
 	length := x.Count() / n.Count()
-	if length <= limit || length == contiguous && length <= 2*limit && n.Count() >= manyLines {
+	if length <= limit || length == contiguous && length <= longestWholeLine && n.Count() >= manyLines {
 		return nil
 	}
 
