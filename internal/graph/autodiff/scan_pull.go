@@ -6,18 +6,18 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// pullScan stores what the way back needs of each step's carry, and works the rest of the step out again.
+// pullScan stores what the way back needs of each step's carry and of its products with weights,
+// and works the rest of the step out again.
 func pullScan(s *step, cotangents []*ir.Node) []*ir.Node {
 	scan := s.Scanning()
 	initial, xs, captures := scanParts(scan, s.args)
 	active, _ := spreadRound(s.Bodies[0], scan.Carried, s.active, differentiable)
-	ofCarry, _, ofCaptures := scanParts(scan, active)
+	ofCarry, ofXs, ofCaptures := scanParts(scan, active)
 
 	// The way back carries the carry's cotangents, and then the sums of the captures'.
 	state := only(ofCarry, orZeros(cotangents, initial))
 	sumsAt := len(state)
-	sums := only(ofCaptures, orZeros(s.sums[s.FirstCapture():], captures))
-	for _, sum := range sums {
+	for _, sum := range only(ofCaptures, orZeros(s.sums[s.FirstCapture():], captures)) {
 		state = append(state, ir.Widen(sum))
 	}
 	used := present(cotangents[scan.Carried:])
@@ -30,19 +30,35 @@ func pullScan(s *step, cotangents []*ir.Node) []*ir.Node {
 		results := back.Inline(slices.Concat(state, among(needed, x), x[len(saved):], back.captures)...)
 		return results[:len(state)], results[len(state):]
 	}
-	last, pulledXs := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, backward)
-	for i, sum := range sums {
-		last[sumsAt+i] = ir.NewCast(last[sumsAt+i], sum.DType)
+	last, stacked := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, backward)
+	pulled := among(active, slices.Concat(last[:sumsAt], stacked[:len(only(ofXs, xs))], last[sumsAt:]))
+	for _, p := range back.deferred {
+		if term := p.pullWeights(s.args[p.capture], stacked[p.other], stacked[p.cotangent]); term != nil {
+			pulled[p.capture] = add(pulled[p.capture], ir.Widen(term))
+		}
 	}
-	return among(active, slices.Concat(last[:sumsAt], pulledXs, last[sumsAt:]))
+	for i := s.FirstCapture(); i < len(pulled); i++ {
+		if active[i] {
+			pulled[i] = ir.NewCast(pulled[i], s.args[i].DType)
+		}
+	}
+	return pulled
 }
 
 // stepBack is one step of a Scan's way back. It takes the state, the values of savable, the slices of
-// the inputs and of the outputs' cotangents, and its captures. It gives the state, and the inputs' cotangents.
+// the inputs and of the outputs' cotangents, and its captures. It gives the state, the inputs' cotangents,
+// and what the deferred products need.
 type stepBack struct {
 	*ir.Func
-	savable  []*ir.Node // in the Scan's body: the carry, and then what is read from parts of it
+	savable  []*ir.Node // in the Scan's body: the carry, what is read from parts of it, and products with weights
 	captures []*ir.Node
+	deferred []deferredProduct
+}
+
+// deferredProduct is a product whose weights get their cotangent after the loop.
+type deferredProduct struct {
+	weightProduct
+	other, cotangent int // among what the way back stacks
 }
 
 // traceStepBack takes which of the Scan's arguments are active, and which of its stacked outputs have a cotangent.
@@ -50,27 +66,60 @@ func traceStepBack(s *step, active, used []bool, stateLike []*ir.Node) (back ste
 	scan, body := s.Scanning(), s.Bodies[0]
 	ofCarry, ofXs, ofCaptures := scanParts(scan, active)
 	reads := partialReads(s.Node)
+	var tapped []weightProduct
+	var taps []*ir.Node
+	for _, p := range weightProducts(s.Node) {
+		if !slices.Contains(reads, p.dot) {
+			reads = append(reads, p.dot)
+		}
+		if active[p.capture] {
+			tapped, taps = append(tapped, p), append(taps, p.tap())
+		}
+	}
 	back.savable = slices.Concat(body.Params[:scan.Carried], reads)
 
 	start, state := ir.Now(), ir.ParamsLike(stateLike...)
 	carry, x := ir.ParamsLike(s.args[:scan.Carried]...), ir.ParamsLike(body.Params[scan.Carried:][:scan.Sliced]...)
 	ofYs := ir.ParamsLike(only(used, body.Outputs[scan.Carried:])...)
-	copies := make([]*ir.Node, len(reads))
+	copies, others := make([]*ir.Node, len(reads)), make([]*ir.Node, len(tapped))
 	forward := func(args []*ir.Node) []*ir.Node {
-		return body.Rebuild(args, func(n *ir.Node, args []*ir.Node) *ir.Node {
+		taps := args[len(s.args):]
+		return body.Rebuild(args[:len(s.args)], func(n *ir.Node, args []*ir.Node) *ir.Node {
+			tap := slices.IndexFunc(tapped, func(p weightProduct) bool { return p.dot == n })
+			if tap >= 0 {
+				p := tapped[tap]
+				args[p.side], others[tap] = p.weightsFrom(s.args[p.capture]), args[1-p.side] // which is no variable
+			}
 			copied := ir.New(n.Def, args...)
 			if at := slices.Index(reads, n); at >= 0 {
 				copies[at] = copied
 			}
+			if tap >= 0 {
+				return add(copied, taps[tap])
+			}
 			return copied
 		})
 	}
-	args := slices.Concat(carry, x, s.args[s.FirstCapture():])
+	args := slices.Concat(carry, x, s.args[s.FirstCapture():], taps)
 	sumsAt := len(only(ofCarry, carry))
 	sums := slices.Concat(make([]*ir.Node, s.FirstCapture()), among(ofCaptures, state[sumsAt:]))
+	sums = append(sums, make([]*ir.Node, len(taps))...)
 	given := slices.Concat(among(ofCarry, state), among(used, ofYs))
-	toCarry, toXs, toCaptures := scanParts(scan, pullOnto(sums, forward, args, active, given))
-	results := slices.Concat(only(ofCarry, toCarry), only(ofCaptures, toCaptures), only(ofXs, toXs))
+	pulled := pullOnto(sums, forward, args, slices.Concat(active, every(len(taps))), given)
+	toCarry, toXs, toCaptures := scanParts(scan, pulled[:len(s.args)])
+	stacked := only(ofXs, toXs)
+	stack := func(n *ir.Node) int {
+		if !slices.Contains(stacked, n) {
+			stacked = append(stacked, n)
+		}
+		return slices.Index(stacked, n)
+	}
+	for i, g := range pulled[len(s.args):] {
+		if !isZero(g) { // or else no result depends on the product
+			back.deferred = append(back.deferred, deferredProduct{tapped[i], stack(others[i]), stack(g)})
+		}
+	}
+	results := slices.Concat(only(ofCarry, toCarry), only(ofCaptures, toCaptures), stacked)
 	back.Func, back.captures = ir.Close(slices.Concat(state, carry, copies, x, ofYs), results, func(n *ir.Node) bool {
 		return n.Since(start)
 	})
