@@ -43,12 +43,6 @@ func (p *Plan) hoistSteps() {
 			h.users[b], h.waiting[b] = append(h.users[b], step), h.waiting[b]+1
 		}
 	}
-	// Scalars go first, so that an update which needs an optimiser's step count does not wait for the end.
-	for step := range p.Steps {
-		if h.awaited[step] == 0 && h.touchesOnlyScalars(step) {
-			h.place(step, nil)
-		}
-	}
 	for step := range p.Steps {
 		if !h.placed[step] {
 			h.placeWithFollowers(step)
@@ -64,11 +58,6 @@ func (p *Plan) tempBytes(buffer int) int {
 		return 0
 	}
 	return p.Buffers[buffer].Bytes
-}
-
-func (h *hoister) touchesOnlyScalars(step int) bool {
-	const largestScalar = 16
-	return !slices.ContainsFunc(h.touched[step], func(b int) bool { return h.Buffers[b].Bytes > largestScalar })
 }
 
 func (h *hoister) placeWithFollowers(first int) {
