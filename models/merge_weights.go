@@ -86,7 +86,8 @@ func (m *merger) merge(adapter lora.Adapter) error {
 			}
 			m.weights[name] = w.Cast(tenon.F32).Add(change).Cast(w.DType())
 		case !strings.Contains(c.Weight, "pooler.") && !strings.Contains(c.Weight, "vision_tower."): // which are not run
-			return fmt.Errorf("the checkpoint stores it otherwise: %w", pretrained.Unsupported("weight for merging", c.Weight))
+			return fmt.Errorf("the checkpoint stores it otherwise: %w",
+				pretrained.Unsupported("weight for merging", c.Weight))
 		}
 	}
 	return nil

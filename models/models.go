@@ -82,7 +82,9 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	}
 	switch kind.Package() {
 	case "bert":
-		text := bert.Options{Adapter: opts.Adapter, LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile}
+		text := bert.Options{
+			Adapter: opts.Adapter, LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile,
+		}
 		m.Text, err = bert.Load(ctx, name, text)
 	case "seq2seq":
 		if kind.Require("classify") == nil {

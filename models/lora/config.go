@@ -109,7 +109,8 @@ func readConfig(path string) (Config, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		if value := settings[name]; !isSupported(name, value) {
-			return Config{}, fmt.Errorf("%s: setting %.100q is %.100s: %w", path, name, fmt.Sprint(value), errors.ErrUnsupported)
+			return Config{}, fmt.Errorf("%s: setting %.100q is %.100s: %w",
+				path, name, fmt.Sprint(value), errors.ErrUnsupported)
 		}
 	}
 	stored := struct {
