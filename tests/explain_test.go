@@ -123,8 +123,8 @@ func TestExplainListsAllOfAWrittenOutComposite(t *testing.T) {
 
 func TestExplainMarksPortableKernels(t *testing.T) {
 	enginetest.EachBackend(t, func(t *testing.T) {
-		// No code is generated for complex numbers.
-		e, err := tenon.Explain(vector(1, 2).Exp(), tenon.FromSlice([]complex64{1, 2}).Exp())
+		// No code is generated for the tangent of a complex number.
+		e, err := tenon.Explain(vector(1, 2).Exp(), tenon.FromSlice([]complex64{1, 2}).Tan())
 		mustSucceed(t, err)
 		if len(e.Kernels) != 2 || e.Kernels[0].Portable != (e.Backend == "portable") || !e.Kernels[1].Portable {
 			t.Errorf("got %+v", e.Kernels)

@@ -30,6 +30,26 @@ var minifloats = [...]Minifloat{
 // Minifloat returns the format of a float type narrower than F32.
 func (d DType) Minifloat() *Minifloat { return &minifloats[d] }
 
+// IsFloat8 reports whether d is one of the 8-bit floats.
+func (d DType) IsFloat8() bool { return d >= F8E4M3FN && d < BF16 }
+
+// Layout returns the number of stored bits of the mantissa, and the exponent's bias.
+func (m *Minifloat) Layout() (mantissaBits, bias int) { return m.mantissaBits, m.bias }
+
+// HasInfinity reports whether overflow gives infinity, and not NaN.
+func (m *Minifloat) HasInfinity() bool { return m.specials == ieee }
+
+// HasSignedZero reports whether the pattern of -0 is that, and not NaN.
+func (m *Minifloat) HasSignedZero() bool { return m.specials != unsignedZero }
+
+// LargestPattern returns the bits of the largest finite value.
+func (m *Minifloat) LargestPattern() uint64 {
+	if m.HasInfinity() {
+		return m.infinity() - 1
+	}
+	return m.nan() - 1
+}
+
 func (m *Minifloat) signBit() uint64  { return 1 << (m.exponentBits + m.mantissaBits) }
 func (m *Minifloat) infinity() uint64 { return m.signBit() - 1<<m.mantissaBits }
 

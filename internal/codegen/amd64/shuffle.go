@@ -32,6 +32,8 @@ func (t *target) Shuffle(dst, a, b reg, places []int) {
 	}
 	if immediate, ok := withinPieces(words, onlyA); ok {
 		t.emitImmediate(vshufps, width, immediate, dst, a, b)
+	} else if unpack := interleaving(words); unpack != nil {
+		t.emit(unpack, width, dst, a, b)
 	} else if immediate, ok := ofWholePieces(words); ok && t.evex {
 		t.emitImmediate(vshuff32x4, width, immediate, dst, a, b)
 	} else if ok {
@@ -60,6 +62,23 @@ func withinPieces(words []int, onlyA bool) (immediate int, ok bool) {
 		immediate |= word % wordsPerPiece << (2 * place)
 	}
 	return immediate, true
+}
+
+// interleaving matches VUNPCKLPS and VUNPCKHPS, which alternate the words of half of each piece of a and of b.
+func interleaving(words []int) *form {
+	for i, word := range words {
+		place := i % wordsPerPiece
+		if word != words[0]+i-place+place/2+place%2*len(words) {
+			return nil
+		}
+	}
+	switch words[0] {
+	case 0:
+		return vunpckl.of(4)
+	case wordsPerPiece / 2:
+		return vunpckh.of(4)
+	}
+	return nil
 }
 
 // ofWholePieces matches VPERM2F128 and VSHUFF32X4, with the first half from a and the second from b.

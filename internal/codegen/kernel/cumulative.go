@@ -16,6 +16,7 @@ type Cumulative struct {
 	From, To Lines
 	Method   CumulativeMethod
 	Size     int  // the length of a line, or for SideBySide the number of lines; the other is an argument
+	Lines    int  // for Abreast, how many lie in the lanes at once
 	Resume   bool // start from the totals at CumulativeTotals
 }
 
@@ -27,6 +28,7 @@ const (
 	Along      CumulativeMethod = iota // neighbours in one line, which needs Regroups
 	TotalAlong                         // the same, but it writes only each line's total
 	SideBySide                         // one element of each of several lines, whose totals go to CumulativeTotals
+	Abreast                            // the same for whole lines, and it goes on to as many more as it is told
 )
 
 // The arguments of a Cumulative.
@@ -40,6 +42,9 @@ const (
 
 // TotalType returns the type in which the totals are carried. Sums and products of F32 are carried in F64.
 func (s Cumulative) TotalType() dtype.DType {
+	if s.To.DType.Is(dtype.Complex) {
+		return dtype.C128
+	}
 	if s.To.DType == dtype.F32 && (s.Combine == ir.Add || s.Combine == ir.Mul) {
 		return dtype.F64
 	}
@@ -49,14 +54,14 @@ func (s Cumulative) TotalType() dtype.DType {
 // Regroups reports whether the elements may be combined in any grouping: no partial
 // result overflows where the running total would not, and rounding stays out of sight.
 func (s Cumulative) Regroups() bool {
-	return !s.To.DType.Is(dtype.Float) || s.Combine == ir.Max || s.Combine == ir.Min ||
-		s.Combine == ir.Add && s.To.DType == dtype.F32
+	return !s.To.DType.Is(dtype.Inexact) || s.Combine == ir.Max || s.Combine == ir.Min ||
+		s.Combine == ir.Add && s.To.DType.Part() == dtype.F32
 }
 
 // AppendKey implements Description.
 func (s Cumulative) AppendKey(key []byte) []byte {
 	key = append(append(key, "cumulative"...), byte(s.Combine), byte(s.Method), flags(s.Resume))
-	return ir.AppendInts(key, slices.Concat(s.From.ints(), s.To.ints(), []int{s.Size}))
+	return ir.AppendInts(key, slices.Concat(s.From.ints(), s.To.ints(), []int{s.Size, s.Lines}))
 }
 
 type cumulativeWriter struct {
@@ -67,7 +72,7 @@ type cumulativeWriter struct {
 
 // Write implements Description.
 func (s Cumulative) Write(m *vm.Machine) *vm.Builder {
-	b := vm.NewBuilder(m, s.TotalType().Size(), cumulativeArguments)
+	b := vm.NewBuilder(m, s.TotalType().Part().Size(), cumulativeArguments)
 	w := cumulativeWriter{s, b, s.TotalType()}
 	if s.Method == SideBySide {
 		w.sideBySide()
@@ -75,13 +80,16 @@ func (s Cumulative) Write(m *vm.Machine) *vm.Builder {
 	}
 	from, to := s.From.cursor(b, b.Argument(CumulativeFrom)), s.To.cursor(b, b.Argument(CumulativeTo))
 	b.Repeat(b.Argument(CumulativeCount), func() {
-		if s.Method == Along {
+		switch s.Method {
+		case Along:
 			w.along(from.fork(), to.fork())
-		} else {
+		case Abreast:
+			w.abreast(s.From.Transposed().cursor(b, from.at), s.To.Transposed().cursor(b, to.at))
+		default:
 			w.totalAlong(from.fork())
 		}
-		from.advance(0, 1)
-		to.advance(0, 1)
+		from.advance(0, max(s.Lines, 1))
+		to.advance(0, max(s.Lines, 1))
 	})
 	return b
 }
@@ -96,10 +104,11 @@ func (w cumulativeWriter) identity() vm.Value {
 		signed = 1 << (w.total.Bits() - 1)
 	}
 	switch {
-	case w.Combine == ir.Add:
-		return w.b.Const(w.total, math.Copysign(0, -1))
-	case w.Combine == ir.Mul:
-		return w.b.Const(w.total, 1)
+	case w.Combine == ir.Add && w.total.Is(dtype.Inexact):
+		const negativeZero = 1 << 63
+		return vecmath.Constant(w.b, w.total, dtype.Literal{Bits: negativeZero, ImagBits: negativeZero})
+	case w.Combine == ir.Add || w.Combine == ir.Mul:
+		return vecmath.Constant(w.b, w.total, ir.Identity(w.Combine, w.total))
 	case w.Combine == ir.Max && float:
 		return w.b.Const(w.total, math.Inf(-1))
 	case w.Combine == ir.Max:
@@ -169,6 +178,18 @@ func (w cumulativeWriter) totalAlong(from cursor) {
 		total.Set(w.combine(total, x))
 	}, from)
 	w.b.Store(w.total, vm.At(w.b.Argument(CumulativeTotals), 0), 1, total.Fold(w.combine))
+}
+
+// abreast takes cursors that cross the lines.
+func (w cumulativeWriter) abreast(from, to cursor) {
+	total := w.read(from, 0, w.Lines).Variable(1)
+	w.write(to, 0, w.Lines, total)
+	w.b.Times(w.Size-1, func() {
+		from.advance(0, 1)
+		to.advance(0, 1)
+		total.Set(w.combine(total, w.read(from, 0, w.Lines)))
+		w.write(to, 0, w.Lines, total)
+	})
 }
 
 // sideBySide keeps the totals of a few lines in registers, and those of many in memory.

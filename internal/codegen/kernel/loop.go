@@ -4,6 +4,7 @@
 package kernel
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -59,7 +60,7 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 		}
 	}
 	for i, e := range l.Exprs {
-		k.laneBytes = max(k.laneBytes, vecmath.LaneBytes(e.Op, k.operandType(i), e.DType))
+		k.laneBytes = max(k.laneBytes, vecmath.LaneBytes(cmp.Or(e.Combine, e.Op), k.operandType(i), e.DType))
 	}
 	k.lanes = m.VectorBytes / k.laneBytes
 	switch cost := l.Cost(); {
@@ -135,6 +136,7 @@ func (k *Loop) AppendKey(key []byte) []byte {
 	for _, e := range k.Exprs {
 		key = ir.AppendInts(append(key, byte(e.Op), byte(e.DType), byte(e.Combine)), e.Args)
 		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(e.Access)), e.Value.Bits)
+		key = binary.AppendUvarint(key, e.Value.ImagBits)
 	}
 	for _, s := range k.Stores {
 		key = ir.AppendInts(key, []int{s.Expr, s.Access})

@@ -127,7 +127,7 @@ func (k *Loop) chooseSaved() {
 			f, innermost := &k.facts[expr], only(last)|only(vectorAxis)
 			if computedIn[expr] == 0 {
 				computedIn[expr] = pass + 1
-			} else if f.savedIn == 0 && f.varies&innermost == innermost && k.Exprs[expr].DType != dtype.Bool &&
+			} else if f.savedIn == 0 && f.varies&innermost == innermost && k.Exprs[expr].DType.Is(dtype.Real) &&
 				k.costAgain(expr, pass, cheapestToSave) >= cheapestToSave && k.RowBytes+rowBytes <= mostRowBytes {
 				f.savedIn, f.savedAt = computedIn[expr], k.RowBytes
 				k.RowBytes += rowBytes

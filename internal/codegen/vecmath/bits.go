@@ -69,6 +69,12 @@ func bitCast(x vm.Value, from, to dtype.DType) vm.Value {
 	if from == dtype.BF16 {
 		x = x.Unsigned().ShiftRight(16)
 	}
+	if from.IsFloat8() {
+		x = x.EncodeFloat8(from)
+	}
+	if to.IsFloat8() {
+		return narrow(x, dtype.U8).DecodeFloat8(to)
+	}
 	if to == dtype.BF16 {
 		return x.ShiftLeft(16).As(dtype.F32)
 	}

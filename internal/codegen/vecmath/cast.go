@@ -12,7 +12,7 @@ func roundsTwice(from, to dtype.DType) bool {
 	return isNarrowFloat(to) && from != dtype.F32 && from.Size() >= 4
 }
 
-func isNarrowFloat(t dtype.DType) bool { return t == dtype.F16 || t == dtype.BF16 }
+func isNarrowFloat(t dtype.DType) bool { return t.Is(dtype.Float) && t.Size() < 4 }
 
 // castsThroughF64 reports whether a cast between types of 32 bits or fewer needs wider lanes.
 func castsThroughF64(from, to dtype.DType) bool {
@@ -25,6 +25,8 @@ func Cast(x vm.Value, from, to dtype.DType) vm.Value {
 	switch {
 	case from == to:
 		return x
+	case from.Is(dtype.Complex) || to.Is(dtype.Complex):
+		return castComplex(x, from, to)
 	case to == dtype.Bool:
 		return x.NotEqual(x.Const(0))
 	case from == dtype.Bool:
@@ -56,11 +58,31 @@ func narrow(x vm.Value, to dtype.DType) vm.Value {
 		odd := bits.ShiftRight(16).And(bits.Bits(1))
 		rounded := bits.Add(bits.Bits(0x7FFF)).Add(odd).And(bits.Bits(0xFFFF0000))
 		return x.Equal(x).Select(rounded.As(dtype.F32), x.Const(math.NaN()))
+	case to.IsFloat8():
+		return roundToFloat8(x, to.Minifloat())
 	case to.Is(dtype.Unsigned):
 		return x.And(x.Bits(to.Highest()))
 	default:
 		return extendSign(x, to.Bits())
 	}
+}
+
+// roundToFloat8 adds and takes away a power of two whose last bit is worth as much as the result's.
+func roundToFloat8(x vm.Value, format *dtype.Minifloat) vm.Value {
+	mantissaBits, _ := format.Layout()
+	largest, overflowed := format.Decode(uint16(format.LargestPattern())), math.NaN()
+	if format.HasInfinity() {
+		overflowed = math.Inf(1)
+	}
+	size := atMost(abs(x), 2*largest)
+	binade := atLeast(size, format.Decode(1<<mantissaBits)).And(x.Const(math.Inf(1)))
+	rounder := binade.Mul(x.Const(math.Ldexp(1, single.mantissaBits-mantissaBits)))
+	size = size.Add(rounder).Sub(rounder)
+	rounded := x.Const(largest).Less(size).Select(x.Const(overflowed), size).Or(signOf(x))
+	if !format.HasSignedZero() {
+		rounded = rounded.Add(x.Const(0))
+	}
+	return x.Equal(x).Select(rounded, x.Const(math.NaN()))
 }
 
 // resize converts between integer lanes.

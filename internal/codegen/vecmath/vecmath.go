@@ -4,6 +4,7 @@
 package vecmath
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -80,16 +81,19 @@ var functions = [ir.OpCount]function{
 	ir.Threefry:             {typed: threefry, cost: 80, exact: true},
 }
 
-// Holds reports whether lanes can hold a type.
-func Holds(t dtype.DType) bool {
-	return !t.Is(dtype.Complex) && t.Bits() >= 8 && (!t.Is(dtype.Float) || t.Bits() >= 16)
-}
+// Holds reports whether the lanes of any kernel can hold a type.
+func Holds(t dtype.DType) bool { return HoldsInLoops(t) && !t.Is(dtype.Complex) && !t.IsFloat8() }
+
+// HoldsInLoops reports whether those of a loop or a running total can.
+func HoldsInLoops(t dtype.DType) bool { return t.Bits() >= 8 }
 
 // Has reports whether Apply can write an elementwise operation whose last argument has type from.
 func Has(op ir.Op, from, to dtype.DType) bool {
 	switch f := &functions[op]; {
-	case !Holds(from) || !Holds(to):
+	case !HoldsInLoops(from) || !HoldsInLoops(to):
 		return false
+	case from.Is(dtype.Complex) || to.Is(dtype.Complex):
+		return hasComplex(op)
 	case op == ir.BitCast:
 		return canBitCast(from, to)
 	case op == ir.Cast || op == ir.Select:
@@ -101,6 +105,10 @@ func Has(op ir.Op, from, to dtype.DType) bool {
 
 // LaneBytes returns the width of the widest lanes that an operation uses.
 func LaneBytes(op ir.Op, from, to dtype.DType) int {
+	if from.Is(dtype.Complex) && isComplexInF64(op) {
+		return 8
+	}
+	from, to = from.Part(), to.Part()
 	if op == ir.Cast && castsThroughF64(from, to) || dividesInF64(op, to) {
 		return 8
 	}
@@ -120,6 +128,8 @@ func Apply(op ir.Op, from, to dtype.DType, args ...vm.Value) (result vm.Value) {
 		return Cast(args[0], from, to)
 	case op == ir.BitCast:
 		return bitCast(args[0], from, to)
+	case from.Is(dtype.Complex) || to.Is(dtype.Complex):
+		return applyComplex(op, to, args[0], args[len(args)-1])
 	case f.typed != nil:
 		result = f.typed(to, slices.Clone(args)) // the copy keeps every caller's arguments off the heap
 	case f.unary != nil:
@@ -127,7 +137,7 @@ func Apply(op ir.Op, from, to dtype.DType, args ...vm.Value) (result vm.Value) {
 	default:
 		result = f.binary(args[0], args[1])
 	}
-	if f.exact {
+	if f.exact && !to.IsFloat8() { // some of which lack -0
 		return result
 	}
 	return narrow(result, to)
@@ -138,6 +148,8 @@ func Constant(b *vm.Builder, t dtype.DType, value dtype.Literal) vm.Value {
 	switch t.Kind() {
 	case dtype.Float:
 		return b.Const(vm.LaneType(t), value.Float())
+	case dtype.Complex:
+		return vm.Complex(b.Const(t.Part(), value.Float()), b.Const(t.Part(), math.Float64frombits(value.ImagBits)))
 	case dtype.Boolean:
 		return b.Bits(t, value.Bits)
 	}

@@ -157,6 +157,9 @@ func (v Value) Select(ifSet, ifClear Value) Value {
 	if ifSet.Type == dtype.Bool {
 		return ifSet.Xor(ifClear).And(v).Xor(ifClear)
 	}
+	if ifSet.isComplex() {
+		return Complex(v.Select(ifSet.Real(), ifClear.Real()), v.Select(ifSet.Imag(), ifClear.Imag()))
+	}
 	return apply(Select, v.maskFor(ifSet.laneBytes()), ifSet, ifClear)
 }
 

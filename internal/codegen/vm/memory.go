@@ -21,6 +21,11 @@ func (r Run) contiguous(stored dtype.DType) bool {
 	return r.Lane == nil && (r.Stride == stored.Size() || r.Count == 1)
 }
 
+// backwards reports whether r is a whole vector that lies in memory in the opposite order.
+func (b *Builder) backwards(r Run, stored dtype.DType) bool {
+	return r.Lane == nil && r.Stride == -stored.Size() && r.Count == b.Lanes && b.fills(LaneType(stored))
+}
+
 // Contiguous returns the runs that cover count elements from start, and how many there are.
 func (b *Builder) Contiguous(stored dtype.DType, start Address, count int) (parts int, runs func(part int) Run) {
 	return (count + b.Lanes - 1) / b.Lanes, func(part int) Run {
@@ -48,6 +53,9 @@ func (b *Builder) Broadcast(stored dtype.DType, a Address) Value {
 
 // LoadRuns reads a bundle. Bool comes as a mask, and the narrow floats as F32.
 func (b *Builder) LoadRuns(stored dtype.DType, parts int, runs func(part int) Run) Value {
+	if stored.Is(dtype.Complex) {
+		return b.loadComplex(stored, parts, runs)
+	}
 	raw := rawType(stored)
 	v := b.NewValue(LaneType(raw), parts)
 	for part := range parts {
@@ -56,32 +64,44 @@ func (b *Builder) LoadRuns(stored dtype.DType, parts int, runs func(part int) Ru
 			b.target.Broadcast(v.reg(part), raw, run.Start)
 		case run.contiguous(raw):
 			b.target.Load(v.reg(part), raw, run.Start, run.Count)
+		case b.backwards(run, raw):
+			v.Part(part).Set(b.Load(raw, run.at(run.Count-1), run.Count).Reversed())
 		default:
 			b.target.Gather(v.reg(part), raw, run.Count, run.at)
 		}
 	}
-	switch stored {
-	case dtype.Bool:
+	switch {
+	case stored == dtype.Bool:
 		return v.Const(0).Less(v)
-	case dtype.BF16:
+	case stored == dtype.BF16:
 		return v.ShiftLeft(16).As(dtype.F32)
+	case stored.IsFloat8():
+		return v.DecodeFloat8(stored)
 	}
 	return v
 }
 
-// StoreRuns writes a bundle. For BF16 it must be rounded already.
+// StoreRuns writes a bundle. For BF16 and the 8-bit floats it must be rounded already.
 func (b *Builder) StoreRuns(stored dtype.DType, parts int, runs func(part int) Run, v Value) {
-	switch stored {
-	case dtype.Bool:
+	switch {
+	case stored == dtype.Bool:
 		v = v.Select(b.Const(dtype.I32, 1), b.Const(dtype.I32, 0))
-	case dtype.BF16:
+	case stored == dtype.BF16:
 		v = v.Unsigned().ShiftRight(16)
+	case stored.IsFloat8():
+		v = v.EncodeFloat8(stored)
+	case stored.Is(dtype.Complex):
+		b.storeComplex(stored, parts, runs, v)
+		return
 	}
 	v = v.inRegisters()
 	for part := range parts {
-		if run, raw := runs(part), rawType(stored); run.contiguous(raw) {
+		switch run, raw := runs(part), rawType(stored); {
+		case run.contiguous(raw):
 			b.target.Store(v.reg(part), raw, run.Start, run.Count)
-		} else {
+		case b.backwards(run, raw):
+			b.target.Store(v.Part(part).Reversed().first, raw, run.at(run.Count-1), run.Count)
+		default:
 			b.target.Scatter(v.reg(part), raw, run.Count, run.at)
 		}
 	}
@@ -89,10 +109,10 @@ func (b *Builder) StoreRuns(stored dtype.DType, parts int, runs func(part int) R
 
 // rawType returns the type that a Target moves in place of a stored type.
 func rawType(stored dtype.DType) dtype.DType {
-	switch stored {
-	case dtype.Bool:
+	switch {
+	case stored == dtype.Bool || stored.IsFloat8():
 		return dtype.U8
-	case dtype.BF16:
+	case stored == dtype.BF16:
 		return dtype.U16
 	}
 	return stored

@@ -6,6 +6,9 @@ const PieceBytes = 16
 // Shuffle returns the vector whose lanes come from the given places: first those of v, and
 // then those of w. Both have one part, and lanes of the Builder's full width.
 func (v Value) Shuffle(w Value, from func(lane int) int) Value {
+	if v.isComplex() {
+		return Complex(v.Real().Shuffle(w.Real(), from), v.Imag().Shuffle(w.Imag(), from))
+	}
 	lanes := v.b.Lanes
 	places := make([]int, lanes)
 	isV, isW := true, true

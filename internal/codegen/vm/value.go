@@ -21,9 +21,10 @@ type Value struct {
 // location says where a Value is. Copies of the Value share it, so it never changes.
 type location struct {
 	b     *Builder
-	bits  uint64
-	width uint8 // of a lane in bytes; for a mask, of the lanes that it came from
-	first Reg   // 0 for a constant, which takes a register only where it is used
+	bits  uint64 // of a constant
+	width uint8  // of a lane in bytes; for a mask, of the lanes that it came from
+	first Reg    // 0 for a constant, which takes a register only where it is used
+	imag  Reg    // of a complex bundle, whose real parts start at first
 }
 
 func (v Value) laneBytes() int { return int(v.width) }
@@ -35,6 +36,9 @@ func (b *Builder) value(t dtype.DType, laneBytes int, first Reg, parts int) Valu
 
 // NewValue returns a bundle of unspecified contents.
 func (b *Builder) NewValue(t dtype.DType, parts int) Value {
+	if t.Is(dtype.Complex) {
+		return Complex(b.NewValue(t.Part(), parts), b.NewValue(t.Part(), parts))
+	}
 	return b.value(t, t.Size(), b.target.New(regalloc.Vector, parts), parts)
 }
 
@@ -125,6 +129,9 @@ func (v Value) Slice(from, to int) Value {
 	if v.Parts <= 1 {
 		return v
 	}
+	if v.isComplex() {
+		return Complex(v.Real().Slice(from, to), v.Imag().Slice(from, to))
+	}
 	return v.b.value(v.Type, v.laneBytes(), v.reg(from), to-from)
 }
 
@@ -164,6 +171,9 @@ func (v Value) Variable(parts int) Value {
 
 // Set copies x into the variable v.
 func (v Value) Set(x Value) {
+	if v.isComplex() {
+		v.Imag().Set(x.Imag())
+	}
 	if v.Type == dtype.Bool {
 		x = x.maskFor(v.laneBytes())
 	}
@@ -204,6 +214,9 @@ func (v Value) Convert(to dtype.DType) Value {
 	if v.Type == to {
 		return v
 	}
+	if v.isComplex() {
+		return Complex(v.Real().Convert(to.Part()), v.Imag().Convert(to.Part()))
+	}
 	v = v.inRegisters()
 	result := v.b.NewValue(to, v.Parts)
 	for part := range v.Parts {
@@ -225,6 +238,9 @@ func (v Value) swapped(lanes int) Value {
 	if v.Type == dtype.Bool {
 		zero := v.ConstOf(dtype.I32, 0)
 		return zero.Less(v.Select(zero.Const(1), zero).swapped(lanes))
+	}
+	if v.isComplex() {
+		return Complex(v.Real().swapped(lanes), v.Imag().swapped(lanes))
 	}
 	swapped := v.b.NewValue(v.Type, 1)
 	v.b.target.Swap(swapped.first, v.Type, v.first, lanes*v.laneBytes())

@@ -23,7 +23,7 @@ func (d *Description) Fuses(n *ir.Node) bool {
 		return n.DType == dtype.F32 || n.DType == dtype.F64 || n.DType == dtype.I32
 	}
 	moves := n.Op == ir.Concat || n.Op == ir.Copy || n.Op == ir.Scatter
-	return (moves || n.Op.Class() != ir.Other) && vecmath.Holds(n.DType)
+	return (moves || n.Op.Class() != ir.Other) && vecmath.HoldsInLoops(n.DType)
 }
 
 // Keeps reports whether a composite runs whole, and so needs no decomposition.

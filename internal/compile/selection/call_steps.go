@@ -26,7 +26,7 @@ func callAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
 		generated = hasSortKernel(call)
 	case ir.Cumulative:
 		from, to := call.Args[0].DType, call.Def.DType
-		generated = to != dtype.Bool && vecmath.Holds(to) && (from == to || vecmath.Has(ir.Cast, from, to))
+		generated = to != dtype.Bool && vecmath.Has(ir.Cast, from, to) && !isLongComplexProduct(&call.Def)
 	case ir.FFT:
 		generated = vecmath.Holds(call.Args[0].DType.Part())
 	}
@@ -34,6 +34,13 @@ func callAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
 		return nil
 	}
 	return plan.Generated{}
+}
+
+// isLongComplexProduct reports whether a Cumulative would need too long a call of the kernel that takes whole lines.
+func isLongComplexProduct(def *ir.Def) bool {
+	const longestLine = 1 << 15
+	combine, axis, _ := def.Cumulation()
+	return combine == ir.Mul && def.DType.Is(dtype.Complex) && def.Dims[axis] > longestLine
 }
 
 func hasSortKernel(call *plan.Call) bool {

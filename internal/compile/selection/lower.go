@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tenon-ml/tenon/internal/compile/machine"
@@ -37,8 +38,14 @@ func (s *selector) rule(n *ir.Node) *ir.Node {
 	}
 	switch n.Op {
 	case ir.Dot:
+		if other := cmp.Or(s.tinyDots(n), s.inKernelTypes(n)); other != nil {
+			return other
+		}
 		return s.dot(n)
 	case ir.Conv:
+		if other := s.inKernelTypes(n); other != nil {
+			return other
+		}
 		return s.conv(n)
 	case ir.Attention:
 		return s.transposeMasks(n)

@@ -2,15 +2,20 @@
 package cumulative
 
 import (
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
+	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
 )
 
 // elementsPerCall bounds one call of the kernel. It decides how sums round, so it must not depend on the threads.
 const elementsPerCall = 1 << 15
+
+// Lines go abreast, one to a lane, if they would fill few vectors, or if a call for each few would cost too much.
+const shortestAlong, longestAbreast = 12, 1 << 10
 
 // cumulative is the arguments of a Cumulative.
 type cumulative struct {
@@ -30,6 +35,9 @@ func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	}
 	s.Cumulative = kernel.Cumulative{Combine: combine, From: s.from.Lines, To: s.to.Lines}
 	switch {
+	case combine == ir.Mul && call.Def.DType.Is(dtype.Complex), // where multiplying by 1 can change a value
+		!s.to.Interleaved() && (s.length < shortestAlong || !s.Regroups() && s.length <= longestAbreast):
+		return abreastStep(g, s)
 	case s.to.Interleaved() || !s.Regroups():
 		return sideBySideStep(g, s)
 	case s.length > elementsPerCall:
@@ -48,6 +56,28 @@ func (s *cumulative) with(method kernel.CumulativeMethod, size int, resume bool)
 	k.Method, k.Size, k.Resume = method, size, resume
 	return k
 }
+
+// abreastStep gives each task many short lines, and takes them through the lanes a few at a time.
+func abreastStep(g *gen.Generator, s *cumulative) run.Step {
+	const mostLines = 8 // more would contend for the cache's ways
+	abreast := tiling.BySize(s.sideBySide, min(g.Machine.Lanes(s.TotalType().Part()), mostLines))
+	codes := tiling.ForLengths(abreast, func(count int) *run.Code {
+		k := s.with(kernel.Abreast, s.length, false)
+		k.Lines = count
+		return g.Code(k)
+	})
+	groups := tiling.Evenly(s.sideBySide, elementsPerCall/2/s.length, abreast.Size)
+	work := gen.LineWork{Groups: groups, Cycles: 2 * s.length}
+	return g.LinesStep(&s.from, work, func(team *gen.Team, group gen.LineGroup) {
+		from, to, whole := s.from.At(team.Frame, group, 0), s.to.At(team.Frame, group, 0), group.Count/abreast.Size
+		gen.CallWith(codes.Full, team.Args, from, to, uint64(whole))
+		if done := whole * abreast.Size; done < group.Count {
+			gen.CallWith(codes.Last, team.Args, from+bytesAcross(s.from, done), to+bytesAcross(s.to, done), 1)
+		}
+	})
+}
+
+func bytesAcross(l gen.Lines, lines int) uint64 { return uint64(lines * l.Across * l.DType.Size()) }
 
 // sideBySideStep takes several lines through their elements in order.
 func sideBySideStep(g *gen.Generator, s *cumulative) run.Step {
@@ -69,7 +99,8 @@ func sideBySideStep(g *gen.Generator, s *cumulative) run.Step {
 		return codes
 	})
 	work := gen.LineWork{
-		Groups: groups, Cycles: s.length, ScratchBytes: 8 * tiling.RoundUp(groups.Size, gen.LinesPerCacheLine),
+		Groups: groups, Cycles: s.length,
+		ScratchBytes: s.TotalType().Size() * tiling.RoundUp(groups.Size, gen.LinesPerCacheLine),
 	}
 	return g.LinesStep(&s.from, work, func(team *gen.Team, group gen.LineGroup) {
 		for piece := 0; piece < pieces.Count && !team.Cancelled(); piece++ {
