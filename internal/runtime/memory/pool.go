@@ -15,32 +15,29 @@ const Alignment = 64
 func Align(size int) int { return (size + Alignment - 1) &^ (Alignment - 1) }
 
 // Allocate returns zeroed, aligned bytes, or ErrMemory if they would take the process past Limit.
-func Allocate(size int) ([]byte, error) {
+func Allocate(size int) ([]byte, error) { return allocate(size, zeroedBytes) }
+
+func allocate(size int, from func(size int) []byte) ([]byte, error) {
 	if err := Check(size, 0); err != nil {
 		return nil, err
 	}
-	if allocate := guard.Load(); allocate != nil {
-		return (*allocate)(size), nil
+	if guarded := guard.Load(); guarded != nil {
+		return (*guarded)(size), nil
 	}
 	if size < smallestPooled {
 		return BytesOf(make([]uint64, (size+7)/8))[:size], nil
 	}
 	if size < smallestCounted {
-		return aligned(size), nil
+		return aligned(size, from), nil
 	}
 	if err := held.reserve(size); err != nil {
 		return nil, err
 	}
-	bytes := aligned(size)
+	bytes := aligned(size, from)
 	held.add(bytes)
 	adviseHugePages(bytes)
+	collections.note(size)
 	return bytes, nil
-}
-
-func aligned(size int) []byte {
-	bytes := make([]byte, size+Alignment-1)
-	start := int(-Address(bytes) % Alignment)
-	return bytes[start : start+size : start+size]
 }
 
 var guard atomic.Pointer[func(size int) []byte]
@@ -69,7 +66,7 @@ const (
 	mostUnused   = 16 << 20 // bytes in all the oversized blocks that were taken since the last collection
 )
 
-// pool keeps released blocks, since fresh ones cost zeroing and page faults.
+// pool keeps released blocks, since fresh ones are not in the cache and may cost page faults.
 type pool struct {
 	mu     sync.Mutex
 	blocks []block // oldest first
@@ -115,12 +112,12 @@ func (p *pool) get(size int) ([]byte, error) {
 		}
 		// Pages cost nothing until they are touched, and with room to grow a larger request touches only the new ones.
 		if roomy := min(4*size, size+mostRoom); p.anyFit && size < math.MaxInt/4 && Check(roomy, 0) == nil {
-			if bytes, err := Allocate(roomy); err == nil {
+			if bytes, err := allocate(roomy, dirtyBytes); err == nil {
 				return bytes[:size], nil
 			}
 		}
 	}
-	return Allocate(size)
+	return allocate(size, dirtyBytes)
 }
 
 func (p *pool) take(size int) []byte {
