@@ -10,6 +10,9 @@ func (t Tensor) binary(name string, op ir.Op, u Tensor) Tensor {
 	return recordSymbolic(name, func() Tensor {
 		requireSameDType(t, u)
 		t.requireKind(op.Accepts())
+		if t.shape == u.shape {
+			return t.with(ir.Apply(op, t.node, u.node))
+		}
 		s, nodes := broadcast(t, u)
 		return newTensor(ir.Apply(op, nodes...), s)
 	}, t, u)

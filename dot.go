@@ -62,6 +62,9 @@ func (side dotSide) free() []int {
 
 // canonical returns the operand as [batch..., free..., summed].
 func (side dotSide) canonical(batch []int) *ir.Node {
+	if len(batch) == 0 && len(side.summed) == 1 { // the usual case, in fewer steps
+		return ir.Permute(ir.Widen(side.node), ir.EndingWith(side.node.Rank(), side.summed[0]))
+	}
 	x := ir.Permute(ir.Widen(side.node), slices.Concat(side.batch, side.free(), side.summed))
 	x = ir.NewBroadcast(x, slices.Concat(batch, x.Dims[len(batch):]), ir.Span(0, x.Rank()))
 	kept := x.Rank() - len(side.summed)
@@ -86,15 +89,22 @@ func contractedShape(left, right dotSide) Shape {
 			sizeMismatch(left.shape, axis, right.shape, right.summed[i])
 		}
 	}
-	batch := ir.Pick(left.shape.dims(), left.batch)
+	s := Shape{dtype: left.DType()}
 	for i, axis := range right.batch {
-		if !batch[i].absorb(right.shape.axes[axis]) {
+		d := left.shape.axes[left.batch[i]]
+		if !d.absorb(right.shape.axes[axis]) {
 			sizeMismatch(left.shape, left.batch[i], right.shape, axis)
 		}
+		s.push(d)
 	}
-	rows := ir.Pick(left.shape.dims(), left.free())
-	columns := ir.Pick(right.shape.dims(), right.free())
-	return shapeOf(left.DType(), slices.Concat(batch, rows, columns))
+	for _, side := range []*dotSide{&left, &right} {
+		for axis, d := range side.shape.dims() {
+			if !slices.Contains(side.batch, axis) && !slices.Contains(side.summed, axis) {
+				s.push(d)
+			}
+		}
+	}
+	return s.validated()
 }
 
 // MatMul is the matrix product by NumPy's rules: it goes by position, the leading

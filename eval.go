@@ -21,7 +21,7 @@ func Eval(ctx context.Context, trees ...any) error {
 	if ctx == nil {
 		return newError("Eval", errNilContext)
 	}
-	nodes, err := nodesIn("Eval", trees)
+	nodes, err := appendNodesIn(make([]*ir.Node, 0, 4), "Eval", trees)
 	if err != nil {
 		return err
 	}
@@ -37,10 +37,12 @@ func Eval(ctx context.Context, trees ...any) error {
 // else still uses stays as it is.
 func Release(trees ...any) {
 	line := fault.Caller()
-	source := releases.Get(uintptr(line), func() fault.Source { return fault.Source{Op: "Release", Line: line} })
+	ending := releases.Get(uintptr(line), func() ir.Ending {
+		return ir.NewEnding(&fault.Source{Op: "Release", Line: line})
+	})
 	release := func(t Tensor) {
 		if t.node != nil && !t.node.Traced() {
-			t.node.Cell().End(source)
+			t.node.Cell().EndWith(*ending)
 		}
 	}
 	for _, root := range trees {
@@ -63,7 +65,7 @@ func Release(trees ...any) {
 }
 
 // releases spares each call of Release an allocation.
-var releases lru.Memo[fault.Source]
+var releases lru.Memo[ir.Ending]
 
 // read evaluates t and lends use its bytes as type dt, which must hold t's values exactly.
 func (t Tensor) read(op string, dt DType, use func(data []byte)) error {
@@ -85,28 +87,37 @@ func (t Tensor) readUnder(ctx context.Context, op string, dt DType, use func(dat
 		t = t.movedTo(device.Host).stamped(here(op))
 		defer storedNode(t.node).Cell().End(&fault.Source{})
 	}
-	nodes := []*ir.Node{t.node}
-	if data, steps := ir.QuantizedView(t.node); data != nil {
-		// Decode a copy, so that t stays small.
-		decoded := ir.Replay(data, steps, t.node.Source)
-		nodes = []*ir.Node{data, ir.NewCast(decoded, dtype.DType(dt))}
-	} else if dt != t.DType() {
-		nodes = append(nodes, ir.NewCast(t.node, dtype.DType(dt)))
-	}
-	buffers, err := engine.Values(ctx, nodes, engine.Options{})
+	values, err := valuesAs(ctx, t.node, dtype.DType(dt))
 	if err != nil {
 		return publicError(op, err)
 	}
-	defer memory.ReleaseAll(buffers)
-	if len(nodes) > 1 {
-		defer nodes[1].Cell().End(&fault.Source{})
-	}
-	values := buffers[len(buffers)-1].Bytes
-	if err := memory.CheckUncounted(len(values)); err != nil { // for the caller's copy
+	defer values.Release()
+	if err := memory.CheckUncounted(len(values.Bytes)); err != nil { // for the caller's copy
 		return publicError(op, err)
 	}
-	use(values)
+	use(values.Bytes)
 	return nil
+}
+
+// valuesAs evaluates n, and returns its values as type dt, with a hold for the caller.
+func valuesAs(ctx context.Context, n *ir.Node, dt dtype.DType) (*memory.Buffer, error) {
+	stored, steps := ir.QuantizedView(n)
+	switch {
+	case stored != nil:
+		n = ir.Replay(stored, steps, n.Source) // decode a copy, so that the tensor stays small
+	case dt == n.DType:
+		return engine.Value(ctx, n)
+	default:
+		stored = n
+	}
+	copied := ir.NewCast(n, dt)
+	buffers, err := engine.Values(ctx, []*ir.Node{stored, copied}, engine.Options{})
+	if err != nil {
+		return nil, err
+	}
+	buffers[0].Release()
+	copied.Cell().End(&fault.Source{})
+	return buffers[1], nil
 }
 
 func requireReadable(t Tensor, dt DType) {
@@ -167,6 +178,12 @@ func Item[T Element](t Tensor) (T, error) {
 	var item [1]T
 	if t.node != nil && t.node.Count() != 1 {
 		return item[0], newError("Item", fault.New(ErrShape, "%v has %d elements, not 1", *t.shape, t.node.Count()))
+	}
+	if dtypeOf[T]() == F64 && t.DType() == F32 { // as a loss is often read; Go's cast is quicker than a plan's
+		err := t.read("Item", F32, func(data []byte) {
+			memory.As[float64](memory.BytesOf(item[:]))[0] = float64(memory.As[float32](data)[0])
+		})
+		return item[0], err
 	}
 	_, err := readInto(context.Background(), "Item", t, func() []T { return item[:] })
 	return item[0], err

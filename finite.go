@@ -35,7 +35,7 @@ var finiteCheck atomic.Pointer[finiteChecker]
 // evalChecked evaluates nodes if CheckFinite is on.
 func evalChecked(ctx context.Context, o engine.Options, nodes ...*ir.Node) error {
 	if check := finiteCheck.Load(); check != nil {
-		return check.eval(ctx, nodes, o)
+		return check.eval(ctx, append([]*ir.Node(nil), nodes...), o) // the caller's list stays on its stack
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package tenon
 
 import (
 	"math"
+	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
@@ -50,19 +51,40 @@ func (t Tensor) Interpolate(o InterpolateOptions, to ...Dim) Tensor {
 		for i, d := range to {
 			axes[i] = d.name
 		}
-		x, scales := t.positional(), perAxis("Scales", o.Scales, len(to), 0)
-		if o.Mode != Nearest && o.Mode != NearestExact {
-			x = x.wide()
+		scales, positions := perAxis("Scales", o.Scales, len(to), 0), t.shape.positions(nil, axes)
+		sizes, settings := make([]Size, len(to)), o.settings()
+		for i, position := range positions {
+			sizes[i] = t.newSize(position, to[i], scales[i])
+			settings = append(settings, position, sizes[i].current().Value)
 		}
-		// Later axes go first, so that the slowest gathers of an enlargement are done on the least data.
-		positions := t.shape.positions(nil, axes)
-		for i := len(to) - 1; i >= 0; i-- {
-			size := t.newSize(positions[i], to[i], scales[i])
-			x = o.resized(x, Axis(positions[i]), size, scales[i])
-			usable(x)
-		}
-		return x.Cast(t.DType()).namedLike(t.shape.dims())
+		return t.memoized("Interpolate", settings, func(x Tensor) Tensor {
+			if o.Mode != Nearest && o.Mode != NearestExact {
+				x = x.wide()
+			}
+			// Later axes go first, so that the slowest gathers of an enlargement are done on the least data.
+			for i, position := range slices.Backward(positions) {
+				x = o.resized(x, Axis(position), sizes[i], scales[i])
+				usable(x)
+			}
+			return x.Cast(t.DType())
+		}).namedLike(t.shape.dims())
 	}, t)
+}
+
+// settings returns the options as numbers, for memoized.
+func (o InterpolateOptions) settings() []int {
+	numbers := []int{int(o.Mode), 0, 0, len(o.Scales)}
+	if o.AlignCorners {
+		numbers[1] = 1
+	}
+	if o.Antialias {
+		numbers[2] = 1
+	}
+	for _, scale := range o.Scales {
+		bits := math.Float64bits(scale)
+		numbers = append(numbers, int(int32(bits)), int(int32(bits>>32)))
+	}
+	return numbers
 }
 
 func (o InterpolateOptions) check(t Tensor, axes int) {

@@ -17,29 +17,46 @@ func (t Tensor) Norm(p float64, axes ...Axis) Tensor {
 		if math.IsNaN(p) {
 			fault.Raise(ErrValue, "the order of a norm cannot be NaN")
 		}
-		x, kept := t.positional().with(node), append(axesAt(positions), Keep)
-		var norm Tensor
-		switch size := x.Abs(); {
-		case p == 0:
-			norm = size.Sign().Sum(kept...)
-		case p == 1:
-			norm = size.Sum(kept...)
-		case p == math.Inf(1):
-			return t.extreme(ir.Max, size.node, positions)
-		case p == math.Inf(-1):
-			return t.extreme(ir.Min, size.node, positions)
-		default:
-			norm = CustomGradient(
-				func(x Tensor) Tensor { return scaledNorm(x.Abs(), p, kept) },
-				func(x, norm, cotangent Tensor) Tensor { return normSlope(x, norm, p).Mul(cotangent.Cast(x.DType())) },
-			)(x)
+		if p == 2 {
+			return memoized("Norm", positions, node, func(node *ir.Node) *ir.Node { return t.norm(node, 2, positions) })
 		}
-		if len(positions) > 0 {
-			norm = norm.Squeeze(axesAt(positions)...)
-		}
-		usable(norm)
-		return norm.node
+		return t.norm(node, p, positions)
 	})
+}
+
+// norm is Norm of a node that has t's axes.
+func (t Tensor) norm(node *ir.Node, p float64, positions []int) *ir.Node {
+	x, kept := t.positional().with(node), append(axesAt(positions), Keep)
+	var norm Tensor
+	switch size := x.Abs(); {
+	case p == 0:
+		norm = size.Sign().Sum(kept...)
+	case p == 1:
+		norm = size.Sum(kept...)
+	case p == math.Inf(1):
+		return t.extreme(ir.Max, size.node, positions)
+	case p == math.Inf(-1):
+		return t.extreme(ir.Min, size.node, positions)
+	default:
+		norm = CustomGradient(
+			func(x Tensor) Tensor { return rootOfPowers(x, p, kept) },
+			func(x, norm, cotangent Tensor) Tensor { return normSlope(x, norm, p).Mul(cotangent.Cast(x.DType())) },
+		)(x)
+	}
+	if len(positions) > 0 {
+		norm = norm.Squeeze(axesAt(positions)...)
+	}
+	usable(norm)
+	return norm.node
+}
+
+func rootOfPowers(x Tensor, p float64, kept []Axis) Tensor {
+	if p != 2 || x.DType() != F32 {
+		return scaledNorm(x.Abs(), p, kept)
+	}
+	// F64 holds the square of any F32, so one pass does, with none before it to find a scale.
+	wide := x.Cast(F64)
+	return wide.Mul(wide).Sum(kept...).Sqrt().Cast(F32)
 }
 
 func axesAt(positions []int) []Axis {

@@ -179,10 +179,12 @@ func (t Tensor) ArgMin(axes ...Axis) Tensor { return t.argExtreme("ArgMin", ir.M
 
 func (t Tensor) argExtreme(name string, combine ir.Op, axes []Axis) Tensor {
 	return t.reduce(name, dtype.Ordered, axes, func(x *ir.Node, axes []int) *ir.Node {
-		found := isExtreme(x, t.extreme(combine, x, axes), axes)
-		positions := positionsWithin(x, axes)
-		candidates := ir.NewSelect(found, positions, ir.SizeLike(positions, ir.CountAlong(x, axes...).Plus(-1)))
-		return ir.NewCast(ir.NewReduce(ir.Min, candidates, axes...), dtype.I64)
+		return memoized(name, axes, x, func(x *ir.Node) *ir.Node {
+			found := isExtreme(x, t.extreme(combine, x, axes), axes)
+			positions := positionsWithin(x, axes)
+			candidates := ir.NewSelect(found, positions, ir.SizeLike(positions, ir.CountAlong(x, axes...).Plus(-1)))
+			return ir.NewCast(ir.NewReduce(ir.Min, candidates, axes...), dtype.I64)
+		})
 	})
 }
 

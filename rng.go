@@ -50,15 +50,34 @@ func NewRNG128(algorithm RNGAlgorithm, high, low uint64) RNG {
 	return RNG{failed(newError("NewRNG128", fault.New(ErrValue, "%d is no RNGAlgorithm", algorithm)))}
 }
 
-func (r RNG) stream(dims []int) random.Stream {
+func (r RNG) stream(dims []int) random.Stream { return random.New(r.drawnState(), dims) }
+
+func (r RNG) drawnState() *ir.Node {
 	if !random.IsState(r.State.node) {
 		fault.Raise(ErrValue, "the state of an RNG is a u64 of rank 0, or u32 of sizes [4] or [2 2], not %v",
 			*r.State.shape)
 	}
 	draws.Add(1)
 	r.State.node.MarkDrawn()
-	return random.New(r.State.node, dims)
+	return r.State.node
 }
+
+// A drawing is a draw that has its state and its sizes.
+type drawing struct {
+	state *ir.Node
+	dims  []int
+}
+
+// of returns f's values of a type. The name must tell f from any other.
+func (d drawing) of(name string, dt dtype.DType, f func(random.Stream, dtype.DType) *ir.Node) *ir.Node {
+	return memoized(name, append([]int{int(dt)}, d.dims...), d.state, func(state *ir.Node) *ir.Node {
+		return f(random.New(state, d.dims), dt)
+	})
+}
+
+func (d drawing) bits(dt dtype.DType) *ir.Node { return d.of("Bits", dt, random.Stream.Bits) }
+
+func (d drawing) gumbel(dt dtype.DType) *ir.Node { return d.of("Gumbel", dt, random.Stream.Gumbel) }
 
 func (r RNG) draw(name string, build func() Tensor, operands ...Tensor) (Tensor, RNG) {
 	if r.State.absent() {
@@ -68,36 +87,37 @@ func (r RNG) draw(name string, build func() Tensor, operands ...Tensor) (Tensor,
 	if values.node == nil {
 		return values, r
 	}
-	return values, RNG{r.State.with(random.Next(r.State.node)).stamped(values.node.Source)}
+	next := memoized("Next", nil, r.State.node, random.Next)
+	return values, RNG{r.State.with(next).stamped(values.node.Source)}
 }
 
 // fill draws a tensor of shape s. It gives f the type in which s's own accumulates, and casts f's result.
-func (r RNG) fill(name string, s Shape, kind dtype.Kind, f func(random.Stream, dtype.DType) *ir.Node) (Tensor, RNG) {
+func (r RNG) fill(name string, s Shape, kind dtype.Kind, f func(drawing, dtype.DType) *ir.Node) (Tensor, RNG) {
 	return r.draw(name, func() Tensor {
 		s.usable()
 		dt := s.dtype.checked()
 		if !dt.Is(kind) {
 			fault.Raise(ErrDType, "needs %v, not %v", kind, s)
 		}
-		return newTensor(ir.NewCast(f(r.stream(s.sizes()), dt.Accumulator()), dt), s)
+		return newTensor(ir.NewCast(f(drawing{r.drawnState(), s.sizes()}, dt.Accumulator()), dt), s)
 	})
 }
 
 // Bits returns integers whose every bit is random.
-func (r RNG) Bits(s Shape) (Tensor, RNG) { return r.fill("Bits", s, dtype.Integer, random.Stream.Bits) }
+func (r RNG) Bits(s Shape) (Tensor, RNG) { return r.fill("Bits", s, dtype.Integer, drawing.bits) }
 
 // Uniform returns values from lo up to but not including hi. For floats, equal bounds give that value. For
 // integers the bounds are whole numbers up to 2^53 in size, and no value is favoured by more than (hi-lo) / 2^64.
 func (r RNG) Uniform(s Shape, lo, hi float64) (Tensor, RNG) {
-	return r.fill("Uniform", s, dtype.Real, func(stream random.Stream, dt dtype.DType) *ir.Node {
+	return r.fill("Uniform", s, dtype.Real, func(d drawing, dt dtype.DType) *ir.Node {
 		if dt.Is(dtype.Integer) {
-			return uniformIntegers(stream, dt, lo, hi)
+			return uniformIntegers(d, dt, lo, hi)
 		}
 		own := s.dtype.checked()
 		if width := dt.Round(hi - lo); !(width >= 0) || !allFinite(width, own.Round(lo), own.Round(hi)) {
 			fault.Raise(ErrValue, "cannot draw %v from %v up to %v", own, lo, hi)
 		}
-		values := random.Scaled(stream.Unit(dt), dt.Round(hi)-dt.Round(lo), lo)
+		values := random.Scaled(d.of("Unit", dt, random.Stream.Unit), dt.Round(hi)-dt.Round(lo), lo)
 		if lo == hi {
 			return values
 		}
@@ -129,37 +149,37 @@ func firstRounded(dt dtype.DType, start, direction float64, suits func(float64) 
 	return v
 }
 
-func uniformIntegers(stream random.Stream, dt dtype.DType, lo, hi float64) *ir.Node {
+func uniformIntegers(d drawing, dt dtype.DType, lo, hi float64) *ir.Node {
 	whole := lo == math.Trunc(lo) && hi == math.Trunc(hi)
 	if !whole || lo >= hi || lo < max(float64(dt.Lowest()), -1<<53) || hi > min(float64(dt.Highest())+1, 1<<53) {
 		fault.Raise(ErrValue, "cannot draw %v from %v up to %v", dt, lo, hi)
 	}
-	offsets := ir.NewCast(stream.Below(uint64(int64(hi)-int64(lo))), dtype.I64)
+	offsets := ir.NewCast(random.Below(d.bits(dtype.U64), uint64(int64(hi)-int64(lo))), dtype.I64)
 	return ir.Apply(ir.Add, offsets, ir.NewScalar(dtype.I64, offsets.Dims, dtype.Int(int64(lo))))
 }
 
 // Normal returns floats from the normal distribution with a mean and a standard deviation.
 func (r RNG) Normal(s Shape, mean, std float64) (Tensor, RNG) {
-	return r.fill("Normal", s, dtype.Float, func(stream random.Stream, dt dtype.DType) *ir.Node {
+	return r.fill("Normal", s, dtype.Float, func(d drawing, dt dtype.DType) *ir.Node {
 		if std < 0 || !allFinite(mean, std) {
 			fault.Raise(ErrValue, "needs a finite mean and a finite std of 0 or more, not %v and %v", mean, std)
 		}
-		return random.Scaled(stream.Normal(dt), std, mean)
+		return random.Scaled(d.of("Normal", dt, random.Stream.Normal), std, mean)
 	})
 }
 
 // Gumbel returns floats from the standard Gumbel distribution. They are always finite.
 func (r RNG) Gumbel(s Shape) (Tensor, RNG) {
-	return r.fill("Gumbel", s, dtype.Float, random.Stream.Gumbel)
+	return r.fill("Gumbel", s, dtype.Float, drawing.gumbel)
 }
 
 // Bernoulli returns 1, or true, with probability p and otherwise 0, in the type of s.
 func (r RNG) Bernoulli(s Shape, p float64) (Tensor, RNG) {
-	return r.fill("Bernoulli", s, dtype.Any, func(stream random.Stream, _ dtype.DType) *ir.Node {
+	return r.fill("Bernoulli", s, dtype.Any, func(d drawing, _ dtype.DType) *ir.Node {
 		if !(p >= 0 && p <= 1) {
 			fault.Raise(ErrValue, "a probability lies from 0 to 1, not at %v", p)
 		}
-		return stream.Bernoulli(p)
+		return random.Bernoulli(d.bits(dtype.U32), p)
 	})
 }
 
@@ -171,7 +191,7 @@ func (r RNG) Categorical(a Axis, logits Tensor) (Tensor, RNG) {
 		x, axis := ir.Widen(logits.node), logits.shape.axis(a)
 		// Large logits would round the noise away.
 		shifted := ir.Apply(ir.Sub, x, ir.Restore(logits.extreme(ir.Max, x, []int{axis}), x.Dims, axis))
-		return logits.with(ir.Apply(ir.Add, shifted, r.stream(x.Dims).Gumbel(x.DType))).ArgMax(a)
+		return logits.with(ir.Apply(ir.Add, shifted, drawing{r.drawnState(), x.Dims}.gumbel(x.DType))).ArgMax(a)
 	}, logits)
 }
 

@@ -112,6 +112,9 @@ func aligned(ts []Tensor, freeAxis func(*Shape) int) (s Shape, nodes []*ir.Node,
 	}
 	requireSameDType(ts...)
 	s = *ts[0].shape
+	if !slices.ContainsFunc(ts, func(t Tensor) bool { return t.shape != ts[0].shape }) {
+		return s, nodesOf(ts), freeAxis(ts[0].shape)
+	}
 	orders := make([][]int, len(ts))
 	for i, t := range ts {
 		if t.Rank() != s.Rank() {

@@ -16,18 +16,20 @@ func withSlope(x *ir.Node, f func(x *ir.Node) *ir.Node, slope func(x, result *ir
 
 // Erfc returns 1 - Erf(t), accurately where that is tiny.
 func (t Tensor) Erfc() Tensor {
-	return t.inFloat("Erfc", func(x *ir.Node) *ir.Node { return withSlope(x, formula.Erfc, formula.ErfcSlope) })
+	return t.inFloatMemoized("Erfc", func(x *ir.Node) *ir.Node { return withSlope(x, formula.Erfc, formula.ErfcSlope) })
 }
 
 // ErfInv undoes [Tensor.Erf]. It is infinite at -1 and 1, and NaN beyond them.
 func (t Tensor) ErfInv() Tensor {
-	return t.inFloat("ErfInv", func(x *ir.Node) *ir.Node { return withSlope(x, formula.ErfInv, formula.ErfInvSlope) })
+	return t.inFloatMemoized("ErfInv", func(x *ir.Node) *ir.Node {
+		return withSlope(x, formula.ErfInv, formula.ErfInvSlope)
+	})
 }
 
 // LogNormalCDF returns the logarithm of the standard normal distribution function, accurately in both tails.
 // SciPy and PyTorch call it log_ndtr.
 func (t Tensor) LogNormalCDF() Tensor {
-	return t.inFloat("LogNormalCDF", func(x *ir.Node) *ir.Node {
+	return t.inFloatMemoized("LogNormalCDF", func(x *ir.Node) *ir.Node {
 		return withSlope(x, formula.LogNormalCDF, func(x, _ *ir.Node) *ir.Node {
 			return withSlope(x, formula.InverseMills, formula.InverseMillsSlope)
 		})
@@ -36,13 +38,13 @@ func (t Tensor) LogNormalCDF() Tensor {
 
 // Lgamma returns the logarithm of the gamma function's absolute value. It is +Inf at 0 and the negative integers.
 func (t Tensor) Lgamma() Tensor {
-	return t.inFloat("Lgamma", func(x *ir.Node) *ir.Node {
+	return t.inFloatMemoized("Lgamma", func(x *ir.Node) *ir.Node {
 		return withSlope(x, formula.Lgamma, func(x, _ *ir.Node) *ir.Node { return digamma(x) })
 	})
 }
 
 // Digamma returns the derivative of [Tensor.Lgamma]. It is -Inf at 0, +Inf at -0, and NaN at the negative integers.
-func (t Tensor) Digamma() Tensor { return t.inFloat("Digamma", digamma) }
+func (t Tensor) Digamma() Tensor { return t.inFloatMemoized("Digamma", digamma) }
 
 func digamma(x *ir.Node) *ir.Node {
 	return withSlope(x, formula.Digamma, func(x, _ *ir.Node) *ir.Node { return formula.Trigamma(x) })

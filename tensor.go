@@ -2,6 +2,7 @@ package tenon
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
@@ -18,7 +19,31 @@ type Tensor struct {
 
 func newTensor(node *ir.Node, s Shape) Tensor {
 	s.dtype = DType(node.DType)
-	return Tensor{node, &s}
+	return Tensor{node, s.interned()}
+}
+
+const recentShapeBits = 8
+
+// recentShapes lets tensors share their shapes, each of which is larger than a node.
+var recentShapes [1 << recentShapeBits]atomic.Pointer[Shape]
+
+// interned returns a copy of s that nobody may change.
+func (s *Shape) interned() *Shape {
+	const goldenRatio = 0x9E3779B97F4A7C15
+	hash := uint64(s.dtype) * goldenRatio
+	for _, d := range s.dims() {
+		if d.formula != nil { // which would keep its trace alive
+			return new(*s)
+		}
+		hash = (hash + uint64(d.size) + uint64(d.name)<<32) * goldenRatio
+	}
+	slot := &recentShapes[hash>>(64-recentShapeBits)]
+	found := slot.Load()
+	if found == nil || found.dtype != s.dtype || found.err != s.err || !slices.Equal(found.dims(), s.dims()) {
+		found = new(*s)
+		slot.Store(found)
+	}
+	return found
 }
 
 func failed(err *Error) Tensor { return Tensor{shape: &Shape{err: err}} }

@@ -56,9 +56,15 @@ func withLeaves[T any](root T, leaves []Tensor) T {
 }
 
 // nodesIn returns the nodes that evaluating trees stores, or the first error that one of them carries.
-func nodesIn(op string, trees []any) ([]*ir.Node, error) {
-	var nodes []*ir.Node
+func nodesIn(op string, trees []any) ([]*ir.Node, error) { return appendNodesIn(nil, op, trees) }
+
+// appendNodesIn is nodesIn in the storage of an empty list.
+func appendNodesIn(nodes []*ir.Node, op string, trees []any) ([]*ir.Node, error) {
 	for _, root := range trees {
+		if t, ok := root.(Tensor); ok && t.node != nil {
+			nodes = append(nodes, t.node)
+			continue
+		}
 		leaves, err := tensorTrees.Flatten(root)
 		if err != nil {
 			return nil, publicError(op, err)

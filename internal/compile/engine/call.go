@@ -26,6 +26,8 @@ type binding struct {
 	arena   []byte     // a small one stays here, out of the pool that all threads lock
 	frame   *run.Frame // a spare one
 	runs    *runCounter
+
+	snapshot ir.Snapshot // of a lazy evaluation
 }
 
 const mostArenaKept = 32 << 10

@@ -63,7 +63,7 @@ func hidesNaN(n *ir.Node) bool {
 	if n.Source == nil {
 		return false
 	}
-	picksExtreme := n.Op.Compares() && (n.Source.Op == "ArgMax" || n.Source.Op == "ArgMin")
+	picksExtreme := (n.Op.Compares() || n.Op.IsCall()) && (n.Source.Op == "ArgMax" || n.Source.Op == "ArgMin")
 	return picksExtreme || n.Op == ir.ArgSort || n.Op == ir.Cast && n.DType.Is(dtype.Integer) && n.Source.Op == "Cast"
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -20,12 +21,15 @@ const (
 
 var lazyPlans = lru.New[Program](lazyBytesKept)
 
+// fewRoots is how many an evaluation lists on its stack.
+const fewRoots = 4
+
 // Eval gives each of roots its value.
 func Eval(ctx context.Context, roots []*ir.Node, o Options) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	buffers := make([]*memory.Buffer, len(roots))
+	buffers := append(make([]*memory.Buffer, 0, fewRoots), make([]*memory.Buffer, len(roots))...)
 	err := acquireBytes(ctx, roots, buffers, (*memory.Buffer).Load, o)
 	memory.ReleaseAll(buffers)
 	return err
@@ -41,9 +45,19 @@ func Values(ctx context.Context, roots []*ir.Node, o Options) ([]*memory.Buffer,
 	return buffers, nil
 }
 
+// Value is Values for one root.
+func Value(ctx context.Context, root *ir.Node) (*memory.Buffer, error) {
+	var buffers [1]*memory.Buffer
+	if err := acquireBytes(ctx, []*ir.Node{root}, buffers[:], (*memory.Buffer).Use, Options{}); err != nil {
+		memory.ReleaseAll(buffers[:])
+		return nil, err
+	}
+	return buffers[0], nil
+}
+
 // acquire is Values into buffers, which the caller releases even after a failure.
 func acquire(ctx context.Context, roots []*ir.Node, buffers []*memory.Buffer, o Options) (err error) {
-	var pending []*ir.Node
+	pending := make([]*ir.Node, 0, fewRoots)
 	for i, n := range roots {
 		if buffers[i], err = ready(n); err != nil {
 			return err
@@ -61,7 +75,7 @@ func acquire(ctx context.Context, roots []*ir.Node, buffers []*memory.Buffer, o 
 	if len(pending) == 0 {
 		return nil
 	}
-	computed, err := evaluate(ctx, pending, true, o)
+	computed, err := appendEvaluated(ctx, make([]*memory.Buffer, 0, fewRoots), pending, true, o)
 	if err != nil {
 		return err
 	}
@@ -118,8 +132,18 @@ var errTraced = fault.New(fault.ErrTraced,
 
 // evaluate computes roots. With keep it also notes what it computed on the way, and stores what it meets again.
 func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*memory.Buffer, error) {
-	s, err := ir.Capture(roots)
-	if err != nil {
+	return appendEvaluated(ctx, nil, roots, keep, o)
+}
+
+// appendEvaluated is evaluate in the storage of an empty list.
+func appendEvaluated(
+	ctx context.Context, values []*memory.Buffer, roots []*ir.Node, keep bool, o Options,
+) ([]*memory.Buffer, error) {
+	b := bindings.Get().(*binding)
+	defer b.recycle()
+	s := &b.snapshot
+	defer s.Reset()
+	if err := s.Recapture(roots); err != nil {
 		return nil, err
 	}
 	if o.Device.Remote() || remotePlace(s).Remote() {
@@ -127,6 +151,7 @@ func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*m
 	}
 	if stops := checkpoints(s); keep && len(stops) > 0 {
 		s.Close()
+		s.Reset() // or it would keep every value on the way
 		if err := evalInTurn(ctx, stops, o); err != nil {
 			return nil, err
 		}
@@ -146,8 +171,6 @@ func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*m
 	if err := readInputs(ctx, s, keep); err != nil {
 		return nil, err
 	}
-	b := bindings.Get().(*binding)
-	defer b.recycle()
 	b.inputs = appendLazyInputs(b.inputs, s)
 	if err := program.run(ctx, b, o); err != nil {
 		return nil, ownSource(s, err)
@@ -155,13 +178,15 @@ func evaluate(ctx context.Context, roots []*ir.Node, keep bool, o Options) ([]*m
 	if keep {
 		remember(s, b.results, len(roots))
 	}
-	return slices.Clone(b.results[:len(roots)]), nil
+	return append(values, b.results[:len(roots)]...), nil
 }
 
 // remember notes what an evaluation computed, and stores the results that follow those of its roots.
 func remember(s *ir.Snapshot, results []*memory.Buffer, roots int) {
 	for i := range s.Entries {
-		s.Entries[i].Cell().MarkComputed()
+		if len(s.Entries[i].Inputs) > 0 {
+			s.Entries[i].Cell().MarkComputed()
+		}
 	}
 	for i, position := range s.Outputs[roots:] {
 		s.Entries[position].Cell().Store(results[roots+i])
@@ -169,8 +194,8 @@ func remember(s *ir.Snapshot, results []*memory.Buffer, roots int) {
 }
 
 func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*cpuProgram, error) {
-	key := append(AppendSettings(s.AppendKey(make([]byte, 0, 16*len(s.Entries)))), byte(o.Precision))
-	if program, ok := lazyPlans.Get(key); ok {
+	s.Key = append(AppendSettings(s.AppendKey(s.Key[:0])), byte(o.Precision))
+	if program, ok := lazyPlans.Get(s.Key); ok {
 		return program.(*cpuProgram), nil
 	}
 	ctx, done := Compiling(ctx)
@@ -178,7 +203,7 @@ func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*cpuProgram, e
 	b := builder{firstConstant: math.MaxInt, shared: &Constants{}, options: o}
 	program, err := b.build(ctx, lazyGraph(s))
 	if err == nil {
-		lazyPlans.Add(key, program, max(program.Footprint(), leastPlanBytes))
+		lazyPlans.Add(s.Key, program, max(program.Footprint(), leastPlanBytes))
 	}
 	return program, err
 }
@@ -221,11 +246,8 @@ func lazyGraph(s *ir.Snapshot) *ir.Graph {
 
 func appendLazyInputs(inputs [][]byte, s *ir.Snapshot) [][]byte {
 	for i := range s.Entries {
-		if entry := &s.Entries[i]; entry.Buffer != nil {
-			inputs = append(inputs, entry.Buffer.Bytes)
-		} else if entry.Op == ir.Scalar {
-			stored := entry.Value.Stored(entry.DType)
-			inputs = append(inputs, stored[:entry.DType.Size()])
+		if entry := &s.Entries[i]; entry.IsArgument() {
+			inputs = append(inputs, s.BytesOf(entry))
 		}
 	}
 	return inputs
@@ -254,7 +276,7 @@ func allSources(s *ir.Snapshot) (sources []*fault.Source) {
 	}
 	for _, entry := range s.Entries {
 		entry.Relabel(func(source *fault.Source) *fault.Source {
-			sources = append(sources, source)
+			sources = append(sources, cmp.Or(source, entry.Source))
 			return source
 		})
 	}

@@ -184,7 +184,8 @@ func (s *search) apply(n *ir.Node, args []blamed) blamed {
 		done := ir.NewConst(dtype.Bool, n.Results[0].Dims, dtype.Int(0))
 		return blamed{parts: []blamed{{value: done}}}
 	case n.Op.IsCall():
-		return blamed{parts: s.call(n.Bodies[0], args)}
+		call := n.Relabel(func(own *fault.Source) *fault.Source { return cmp.Or(own, n.Source) })
+		return blamed{parts: s.call(call.Bodies[0], args)}
 	case n.Op.IsControl():
 		return blamed{parts: s.control(n, args)}
 	}

@@ -27,6 +27,9 @@ func largestStored(s *ir.Snapshot) int {
 // them keeps a loop that reads only a summary of its state from redoing every earlier step.
 // It also returns all the results of a branch, a loop or a callback, of which each would otherwise run it again.
 func repeatedWork(s *ir.Snapshot) (positions []int) {
+	if !slices.ContainsFunc(s.Entries, mayBeStored) {
+		return nil
+	}
 	largest := largestStored(s)
 	wanted := make([]bool, len(s.Entries))
 	for _, position := range s.Outputs {
@@ -53,6 +56,10 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 		}
 	}
 	return positions
+}
+
+func mayBeStored(entry ir.Entry) bool {
+	return len(entry.Inputs) > 0 && (entry.Cell().ComputedBefore() || isStoredWhole(entry.Node))
 }
 
 func isStoredWhole(n *ir.Node) bool { return n.Op.IsControl() || n.Op == ir.Callback || n.HasEffects() }

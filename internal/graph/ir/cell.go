@@ -32,31 +32,48 @@ var noArgs = &state{}
 func (n *Node) Cell() *Cell { return n.cell }
 
 // init returns the cell's node.
-func (c *Cell) init(def Def, first *state) *Node {
-	c.node.Def = def
+func (c *Cell) init(def *Def, first *state) *Node {
+	c.node.Def = *def
 	c.node.born = Moment(clock.Load())
 	c.node.cell = c
 	c.state.Store(first)
 	return &c.node
 }
 
-func newLazy(def Def, args []*Node) *Node {
-	c, first := new(Cell), noArgs
-	if len(args) > 0 {
-		first = &state{args: args}
+// waitingFor returns the state with a copy of args, in one allocation if they are few.
+func waitingFor(args []*Node) *state {
+	const few = 3
+	switch {
+	case len(args) == 0:
+		return noArgs
+	case len(args) > few:
+		return &state{args: copyOf(args)}
 	}
+	both := new(struct {
+		state
+		storage [few]*Node
+	})
+	for i, arg := range args {
+		both.storage[i] = arg
+	}
+	both.args = both.storage[:len(args):len(args)]
+	return &both.state
+}
+
+func newLazy(def *Def, args []*Node) *Node {
+	c := new(Cell)
 	if def.IsTuple() {
 		c.results = make([]*Node, len(def.Results))
 	}
 	if def.Op == Result {
 		args[0].cell.results[def.ResultNumber()] = &c.node
 	}
-	return c.init(def, first)
+	return c.init(def, waitingFor(args))
 }
 
 // NewData returns an evaluated node, which takes over the caller's hold on buffer.
 func NewData(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
-	return new(Cell).init(Def{Op: Data, DType: dt, Dims: dims}, &state{buffer: buffer})
+	return new(Cell).init(&Def{Op: Data, DType: dt, Dims: dims}, &state{buffer: buffer})
 }
 
 // mostPinned is the size of a buffer so small that it may stay for as long as its node, even after End.
@@ -72,7 +89,7 @@ func newOutput(dt dtype.DType, dims []int, buffer *memory.Buffer) *Node {
 		first state
 	})
 	both.first.buffer = buffer
-	return both.cell.init(Def{Op: Data, DType: dt, Dims: dims}, &both.first)
+	return both.cell.init(&Def{Op: Data, DType: dt, Dims: dims}, &both.first)
 }
 
 // Store makes buffer the value, and drops the arguments. It takes over the caller's hold.
@@ -84,9 +101,18 @@ func (c *Cell) Store(buffer *memory.Buffer) {
 }
 
 // End gives up the value. From then on the tensor, and whatever still needs it, fails.
-func (c *Cell) End(by *fault.Source) {
+func (c *Cell) End(by *fault.Source) { c.EndWith(NewEnding(by)) }
+
+// Ending is the state of the cells that one line has ended. Keeping it spares each an allocation.
+type Ending struct{ state *state }
+
+// NewEnding returns what End would leave in a cell.
+func NewEnding(by *fault.Source) Ending { return Ending{&state{ended: by}} }
+
+// EndWith is End.
+func (c *Cell) EndWith(ending Ending) {
 	for old := c.state.Load(); old.ended == nil; old = c.state.Load() {
-		if c.settle(old, &state{ended: by}) && old.buffer != nil {
+		if c.settle(old, ending.state) && old.buffer != nil {
 			old.buffer.Release()
 		}
 	}

@@ -62,9 +62,9 @@ func New(def Def, args ...*Node) *Node {
 	def.inheritVarying(args)
 	var n *Node
 	if traced || def.Varying != nil {
-		n = &Node{Def: def, args: args, born: Moment(clock.Load())}
+		n = &Node{Def: def, args: copyOf(args), born: Moment(clock.Load())}
 	} else {
-		n = newLazy(def, args)
+		n = newLazy(&def, args)
 	}
 	n.scope = scope
 	if def.Op == Transfer {
@@ -73,6 +73,16 @@ func New(def Def, args ...*Node) *Node {
 		n.placeAmong(args)
 	}
 	return n
+}
+
+// copyOf lets the lists that callers give New stay on their stacks.
+func copyOf(args []*Node) []*Node {
+	if len(args) == 0 {
+		return nil
+	}
+	copied := make([]*Node, len(args))
+	copy(copied, args)
+	return copied
 }
 
 // maxCount leaves room for a count to become bytes, and for sums of sizes.

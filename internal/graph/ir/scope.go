@@ -58,7 +58,7 @@ func (c *Cell) settle(old, next *state) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.open() {
-			next.args = old.args
+			next = &state{args: old.args, buffer: next.buffer, ended: next.ended}
 			s.kept = append(s.kept, c)
 		}
 	}

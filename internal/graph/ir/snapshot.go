@@ -11,7 +11,26 @@ import (
 type Snapshot struct {
 	Entries []Entry // each after its arguments
 	Outputs []int
+	Key     []byte // storage for the caller of AppendKey
+
+	// Recapture keeps these for their storage.
+	positions map[*Node]int // of Entries, if there are more than mostSearched
+	stack     []visit
+	numbers   []int // what Inputs and Outputs are cut from
+	scalars   [][16]byte
 }
+
+// visit is a node that waits for the positions of its arguments.
+type visit struct {
+	node   *Node
+	args   []*Node
+	inputs []int
+}
+
+const (
+	mostSearched = 24   // entries, up to which searching them is quicker than a map
+	mostReused   = 1024 // entries, past which clearing the storage would slow down smaller snapshots
+)
 
 // Entry is one node of a snapshot: evaluated, with a hold on its buffer, or waiting for its arguments.
 type Entry struct {
@@ -25,43 +44,114 @@ func Capture(roots []*Node) (*Snapshot, error) { return CaptureAbout(roots, 0) }
 
 // CaptureAbout is Capture for a caller that expects about so many entries.
 func CaptureAbout(roots []*Node, expected int) (*Snapshot, error) {
-	type visit struct {
-		node   *Node
-		args   []*Node
-		inputs []int
-	}
 	s := &Snapshot{Entries: make([]Entry, 0, expected)}
-	positions := make(map[*Node]int, max(expected, 8))
-	stack := []visit{{args: roots}}
-	for {
-		top := &stack[len(stack)-1]
-		if len(top.inputs) == len(top.args) {
-			if top.node == nil {
-				s.Outputs = top.inputs
-				return s, nil
-			}
-			positions[top.node] = len(s.Entries)
-			s.Entries = append(s.Entries, Entry{Node: top.node, Inputs: top.inputs})
-			stack = stack[:len(stack)-1]
-			continue
-		}
-		next := top.args[len(top.inputs)]
-		if position, seen := positions[next]; seen {
-			top.inputs = append(top.inputs, position)
-			continue
-		}
-		buffer, args, err := acquire(next)
-		switch {
-		case err != nil:
+	if expected > mostSearched {
+		s.positions = make(map[*Node]int, expected)
+	}
+	if err := s.Recapture(roots); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Recapture is Capture into a snapshot that is new, or has been Reset.
+func (s *Snapshot) Recapture(roots []*Node) error {
+	s.Outputs = s.cut(len(roots))
+	for _, root := range roots {
+		position, err := s.walk(root)
+		if err != nil {
 			s.Close()
-			return nil, err
-		case buffer != nil:
-			positions[next] = len(s.Entries)
-			s.Entries = append(s.Entries, Entry{Node: next, Buffer: buffer})
-		default:
-			stack = append(stack, visit{next, args, make([]int, 0, len(args))})
+			return err
+		}
+		s.Outputs = append(s.Outputs, position)
+	}
+	return nil
+}
+
+// Reset lets go of a closed snapshot's nodes, and keeps its storage.
+func (s *Snapshot) Reset() {
+	if len(s.Entries) > mostReused {
+		*s = Snapshot{}
+	}
+	if len(s.Entries) > mostSearched {
+		clear(s.positions)
+	}
+	clear(s.Entries)
+	clear(s.stack)
+	s.Entries, s.Outputs = s.Entries[:0], nil
+	s.stack, s.numbers, s.scalars = s.stack[:0], s.numbers[:0], s.scalars[:0]
+}
+
+// walk adds next and what it needs, and returns its position.
+func (s *Snapshot) walk(next *Node) (int, error) {
+	for {
+		position := s.find(next)
+		if position < 0 {
+			buffer, args, err := acquire(next)
+			if err != nil {
+				return 0, err
+			}
+			if len(args) > 0 {
+				s.stack = append(s.stack, visit{next, args, s.cut(len(args))})
+				next = args[0]
+				continue
+			}
+			position = s.add(Entry{Node: next, Buffer: buffer})
+		}
+		for next = nil; next == nil; {
+			if len(s.stack) == 0 {
+				return position, nil
+			}
+			top := &s.stack[len(s.stack)-1]
+			top.inputs = append(top.inputs, position)
+			if len(top.inputs) < len(top.args) {
+				next = top.args[len(top.inputs)]
+				continue
+			}
+			position = s.add(Entry{Node: top.node, Inputs: top.inputs})
+			*top = visit{}
+			s.stack = s.stack[:len(s.stack)-1]
 		}
 	}
+}
+
+// find returns the position of n, or -1.
+func (s *Snapshot) find(n *Node) int {
+	if len(s.Entries) > mostSearched {
+		if position, ok := s.positions[n]; ok {
+			return position
+		}
+		return -1
+	}
+	for i := range s.Entries {
+		if s.Entries[i].Node == n {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s *Snapshot) add(entry Entry) (position int) {
+	s.Entries = append(s.Entries, entry)
+	if len(s.Entries) > mostSearched {
+		if s.positions == nil {
+			s.positions = map[*Node]int{}
+		}
+		for i := len(s.positions); i < len(s.Entries); i++ {
+			s.positions[s.Entries[i].Node] = i
+		}
+	}
+	return len(s.Entries) - 1
+}
+
+// cut returns an empty list with room for so many numbers.
+func (s *Snapshot) cut(room int) []int {
+	if cap(s.numbers)-len(s.numbers) < room {
+		s.numbers = make([]int, 0, 2*cap(s.numbers)+room)
+	}
+	start := len(s.numbers)
+	s.numbers = s.numbers[:start+room]
+	return s.numbers[start : start : start+room]
 }
 
 func acquire(n *Node) (*memory.Buffer, []*Node, error) {
@@ -110,6 +200,15 @@ func (s *Snapshot) Close() {
 
 // IsArgument reports whether a lazy plan takes the entry as an input.
 func (e *Entry) IsArgument() bool { return e.Buffer != nil || e.Op == Scalar }
+
+// BytesOf returns the value of an entry that IsArgument. It lasts until Close.
+func (s *Snapshot) BytesOf(e *Entry) []byte {
+	if e.Buffer != nil {
+		return e.Buffer.Bytes
+	}
+	s.scalars = append(s.scalars, e.Value.Stored(e.DType))
+	return s.scalars[len(s.scalars)-1][:e.DType.Size()]
+}
 
 // AppendKey appends bytes that are equal for snapshots that differ only in their arguments' values.
 func (s *Snapshot) AppendKey(key []byte) []byte {

@@ -54,6 +54,13 @@ func NewBroadcast(x *Node, dims, to []int) *Node {
 // Permute makes axis order[i] of x the result's axis i.
 func Permute(x *Node, order []int) *Node {
 	require(len(order) == x.Rank(), Broadcast, "wrong number of axes")
+	inOrder := true
+	for axis, from := range order {
+		inOrder = inOrder && from == axis
+	}
+	if inOrder {
+		return x
+	}
 	to := make([]int, len(order))
 	for axis, from := range order {
 		to[from] = axis

@@ -79,11 +79,34 @@ func (s Stream) Bits(dt dtype.DType) *ir.Node {
 	return ir.NewCast(ir.NewThreefry(word, s.key[0], s.key[1], s.counter[0], s.counter[1]), dt)
 }
 
-// Below returns U64 values from 0 up to but not including span.
-func (s Stream) Below(span uint64) *ir.Node { return ir.ApplyBits(ir.Rem, s.Bits(dtype.U64), span) }
+// Below returns the remainders of U64 bits by span, as integers of 32 or 64 bits.
+func Below(bits *ir.Node, span uint64) *ir.Node {
+	const mostFolded = 1 << 20
+	if span&(span-1) == 0 {
+		return ir.ApplyBits(ir.And, bits, span-1)
+	}
+	if span > mostFolded {
+		return ir.ApplyBits(ir.Rem, bits, span)
+	}
+	// A long division costs more than the cipher. With 2^32 replaced by its own remainder, the number is exact in F64.
+	// The words are taken as signed, less 2^31 each, since those convert quickly.
+	number := func(v float64) *ir.Node { return ir.NewScalar(dtype.F64, bits.Dims, dtype.F64.Literal(v)) }
+	centred := func(word *ir.Node) *ir.Node {
+		return ir.NewCast(ir.ApplyConst(ir.Xor, word, math.MinInt32), dtype.F64)
+	}
+	words, weight := halves(bits), 1<<32%span
+	offset := (weight + 1) << 31 % span
+	folded := ir.Apply(ir.Add, ir.Apply(ir.Mul, centred(words[0]), number(float64(weight))), centred(words[1]))
+	folded = ir.Apply(ir.Add, folded, number(float64(offset)))
+	// The quotient is within 1 of the true one, so the rest lies between -span and span.
+	divisor := number(float64(span))
+	quotient := ir.Apply(ir.Round, ir.Apply(ir.Mul, folded, number(1/float64(span))))
+	rest := ir.Apply(ir.Sub, folded, ir.Apply(ir.Mul, quotient, divisor))
+	return ir.NewCast(ir.NewSelect(ir.ApplyConst(ir.Less, rest, 0), ir.Apply(ir.Add, rest, divisor), rest), dtype.I32)
+}
 
-// Bernoulli returns true with probability p, rounded to a multiple of 2^-31.
-func (s Stream) Bernoulli(p float64) *ir.Node {
-	bits := ir.ApplyBits(ir.ShiftRightLogical, s.Bits(dtype.U32), 1)
+// Bernoulli returns true with probability p, rounded to a multiple of 2^-31, given U32 bits.
+func Bernoulli(bits *ir.Node, p float64) *ir.Node {
+	bits = ir.ApplyBits(ir.ShiftRightLogical, bits, 1)
 	return ir.Apply(ir.Less, bits, ir.NewScalar(dtype.U32, bits.Dims, dtype.Int(int64(math.Round(p*(1<<31))))))
 }
