@@ -14,7 +14,17 @@ func ExtendedAVX512(vnni, bf16 bool) *vm.Machine {
 	return machine
 }
 
+// ExtendedAVX2 returns AVX2, with AVX-VNNI if that is set. It has VNNI's instructions in the VEX encoding.
+func ExtendedAVX2(vnni bool) *vm.Machine {
+	machine := newMachine("avx2", 32, 16)
+	if vnni {
+		machine.DotProducts |= vm.U8I8Quads
+	}
+	return machine
+}
+
 var byteForms = [...]*form{
+	vm.AddShortPairs: define("vpdpwssd", "66 0F38 0x52 r+=vm disp8*V"),
 	vm.DotQuads:      define("vpdpbusd", "66 0F38 0x50 r+=vm disp8*V"),
 	vm.DotBytePairs:  define("vpmaddubsw", "66 0F38 0x04 rvm disp8*V"),
 	vm.DotBF16Pairs:  define("vdpbf16ps", "F3 0F38 0x52 r+=vm disp8*V"),
@@ -24,9 +34,12 @@ var byteForms = [...]*form{
 }
 
 func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {
-	if f := byteForms[op]; f.layout == accumulates {
-		t.emit(f, t.lanes*4, dst, dst, a, b)
-	} else {
-		t.emit(f, t.lanes*4, dst, a, b)
+	switch f, width := byteForms[op], t.lanes*4; {
+	case op == vm.AddShortPairs && !t.machine.DotProducts.Has(vm.U8I8Quads): // VNNI has both or neither
+		t.emit(vpadd.of(4), width, dst, dst, t.emit(byteForms[vm.DotShortPairs], width, t.vector(), a, b))
+	case f.layout == accumulates:
+		t.emit(f, width, dst, dst, a, b)
+	default:
+		t.emit(f, width, dst, a, b)
 	}
 }

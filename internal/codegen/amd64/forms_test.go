@@ -16,7 +16,7 @@ const listingPath = "testdata/listing.txt"
 
 // What the processor allows of a form, by its name.
 var (
-	onlyEVEX     = regexp.MustCompile(`^(vmovdqu8|vblendm|vpmov[dq][bwd]$|vshuff32x4|vprol|vpermt2|vpdp|vdpbf16)`)
+	onlyEVEX     = regexp.MustCompile(`^(vmovdqu8|vblendm|vpmov[dq][bwd]$|vshuff32x4|vprol|vpermt2|vdpbf16)`)
 	onlyVEX      = regexp.MustCompile(`^(vblendv|vblendps|vperm2f128|vtest)`)
 	onlyOnePiece = regexp.MustCompile(`^(vmov[dq]$|vpinsr|vpextr)`)
 	onlyWide     = regexp.MustCompile(`^(vpermps|vperm2f128|vshuff32x4|vinsertf128|vextractf128)`)

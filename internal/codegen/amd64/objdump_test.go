@@ -40,7 +40,7 @@ func disassemble(t *testing.T, samples []sample) (read []sample) {
 	}
 	for line := range strings.Lines(string(output)) {
 		if columns := strings.Split(line, "\t"); len(columns) == 3 {
-			text, _, _ := strings.Cut(strings.TrimPrefix(columns[2], "{evex}"), "#")
+			text, _, _ := strings.Cut(strings.NewReplacer("{evex}", "", "{vex}", "").Replace(columns[2]), "#")
 			read = append(read, sample{
 				strings.ReplaceAll(columns[1], " ", ""), strings.Join(strings.Fields(text), " "),
 			})

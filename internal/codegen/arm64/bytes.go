@@ -1,6 +1,9 @@
 package arm64
 
-import "github.com/tenon-ml/tenon/internal/codegen/vm"
+import (
+	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/codegen/vm"
+)
 
 // dotProducts are the instructions of the extensions, each of which adds to its destination.
 var dotProducts = map[vm.ByteOp]*form{
@@ -37,6 +40,10 @@ func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {
 	switch paired, isPaired := pairedProducts[op]; {
 	case isPaired:
 		t.emit(paired.sum, dst, t.emit(paired.lower, t.vector(), a, b), t.emit(paired.upper, t.vector(), a, b))
+	case op == vm.AddShortPairs:
+		sums := t.vector()
+		t.ApplyToBytes(vm.DotShortPairs, sums, a, b)
+		t.Apply(vm.Add, dtype.I32, dst, [3]reg{dst, sums})
 	case op == vm.AddShorts:
 		t.emit(addShorts, dst, a, b)
 	case op == vm.LookUpBytes:

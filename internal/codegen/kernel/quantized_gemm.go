@@ -183,7 +183,13 @@ func (r *panelReader) multipliable(firstQuad, count int) (quads []vm.Value) {
 func (p QuantizedGEMM) addGroup(sums []vm.Value, weights *panelReader, atA vm.Scalar) {
 	b, count := weights.b, p.Panel.SubLength/4
 	for first := 0; first < quadsPerGroup; first += count {
-		quads, step := weights.multipliable(first, count), weights.step(first)
+		var totals, quads []vm.Value
+		if b.Machine.MultipliesQuads() {
+			totals = p.outerProducts(weights, atA, first, count)
+		} else {
+			quads = weights.multipliable(first, count)
+		}
+		step := weights.step(first)
 		var offset vm.Value
 		if p.Panel.HasMins {
 			offset = weights.offset(first)
@@ -191,34 +197,55 @@ func (p QuantizedGEMM) addGroup(sums []vm.Value, weights *panelReader, atA vm.Sc
 				offset = step.MulAdd(offset.Const(float64(-bias)), offset)
 			}
 		}
-		totals := make([]vm.Value, len(sums))
-		// A row is scaled after the next row's products have begun, so that the processor need not queue both.
-		for next := range len(sums) + 1 {
-			if next < len(sums) {
-				totals[next] = p.integerSum(b, quads, vm.At(atA, next*p.ARowBytes), first)
+		for row, sum := range sums {
+			// A row is scaled after the next row's products have begun, so that the processor need not queue both.
+			for len(totals) < min(row+2, len(sums)) {
+				group := vm.At(atA, len(totals)*p.ARowBytes)
+				totals = append(totals, p.addProducts(b, p.firstSum(b, group, first), quads, group, first))
 			}
-			if row := next - 1; row >= 0 {
-				group, sum := vm.At(atA, row*p.ARowBytes), sums[row]
-				if p.Panel.HasMins {
-					sum = offset.Apply(vm.NegMulAdd, b.Broadcast(dtype.F32, p.correction(group, first)), sum)
-				}
-				scale := step.Mul(b.Broadcast(dtype.F32, group.Plus(groupScale)))
-				sums[row].Update(vm.MulAdd, totals[row].Convert(dtype.F32), scale, sum)
+			group := vm.At(atA, row*p.ARowBytes)
+			if p.Panel.HasMins {
+				sum = offset.Apply(vm.NegMulAdd, b.Broadcast(dtype.F32, p.correction(group, first)), sum)
 			}
+			scale := step.Mul(b.Broadcast(dtype.F32, group.Plus(groupScale)))
+			sums[row].Update(vm.MulAdd, totals[row].Convert(dtype.F32), scale, sum)
 		}
 	}
+}
+
+// outerProducts returns each row's products with a sub-block, taking one quad at a time through all the rows.
+// An instruction that multiplies quads also adds, so one row's would each wait several cycles for the last.
+func (p QuantizedGEMM) outerProducts(weights *panelReader, atA vm.Scalar, firstQuad, count int) []vm.Value {
+	b, totals := weights.b, make([]vm.Value, p.Rows)
+	for quad := firstQuad; quad < firstQuad+count; quad++ {
+		ofWeights := weights.multipliable(quad, 1)
+		for row := range totals {
+			group := vm.At(atA, row*p.ARowBytes)
+			if quad == firstQuad {
+				totals[row] = p.firstSum(b, group, firstQuad)
+			}
+			totals[row] = p.addProducts(b, totals[row], ofWeights, group, quad)
+		}
+	}
+	return totals
 }
 
 func (p QuantizedGEMM) correction(group vm.Address, firstQuad int) vm.Address {
 	return group.Plus(groupCorrection + 4*(4*firstQuad/p.Panel.SubLength))
 }
 
-// integerSum returns the products of a sub-block's quads with one row's group.
-func (p QuantizedGEMM) integerSum(b *vm.Builder, quads []vm.Value, group vm.Address, firstQuad int) vm.Value {
-	total := b.Const(dtype.I32, 0)
-	if !p.Panel.HasMins {
-		total = b.Broadcast(dtype.I32, p.correction(group, firstQuad))
+// firstSum returns what the products of a sub-block with one row's group are added to.
+func (p QuantizedGEMM) firstSum(b *vm.Builder, group vm.Address, firstQuad int) vm.Value {
+	if p.Panel.HasMins {
+		return b.Const(dtype.I32, 0)
 	}
+	return b.Broadcast(dtype.I32, p.correction(group, firstQuad))
+}
+
+// addProducts returns total plus the products of some quads with those of one row's group.
+func (p QuantizedGEMM) addProducts(
+	b *vm.Builder, total vm.Value, quads []vm.Value, group vm.Address, firstQuad int,
+) vm.Value {
 	for _, digit := range p.digits(b, group.Plus(groupValues+4*firstQuad)) {
 		total = total.DotBytes(quads, p.Panel.LargestWeight(), digit)
 	}
