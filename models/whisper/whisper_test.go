@@ -63,6 +63,10 @@ func readCases() (cases map[string]testCase) {
 }
 
 func (c testCase) load(t *testing.T, changes, preprocessor string) (*Model, error) {
+	return Load(t.Context(), c.folder(t, changes, preprocessor), Options{})
+}
+
+func (c testCase) folder(t *testing.T, changes, preprocessor string) string {
 	vocab := map[string]int{}
 	for id := range 40 {
 		vocab[fmt.Sprint("w", id)] = id
@@ -74,7 +78,7 @@ func (c testCase) load(t *testing.T, changes, preprocessor string) (*Model, erro
 	} {
 		must(0, os.WriteFile(filepath.Join(folder, file), []byte(text), 0o600))
 	}
-	return Load(t.Context(), folder, Options{})
+	return folder
 }
 
 func chirp(count int) []float32 {
