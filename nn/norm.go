@@ -128,7 +128,7 @@ func (n BatchNorm) Apply(x tenon.Tensor) tenon.Tensor {
 	return attempt("BatchNorm", func() tenon.Tensor {
 		channel, wide := n.channel(x), widened(x)
 		centred := wide.Sub(along("mean", tenon.StopGradient(n.Mean), wide, channel))
-		return n.scaled(centred, tenon.StopGradient(n.Variance), channel).Cast(x.DType())
+		return affine(centred, n.scale(tenon.StopGradient(n.Variance), wide), n.Bias, channel).Cast(x.DType())
 	})
 }
 
@@ -144,13 +144,27 @@ func (n BatchNorm) Train(x tenon.Tensor) (tenon.Tensor, BatchNorm) {
 		if count.Less(tenon.FixedSize(2)) {
 			refuse(tenon.ErrShape, "training needs more than one value in each channel of %v", x.Shape())
 		}
+		// The mean's derivatives come in through drift, which is zero and has one value for each channel.
+		// With that and the checkpoints, neither pass stores the centred values.
 		mean := wide.Mean(others...)
-		centred := wide.Sub(along("mean", mean, wide, channel))
-		variance := centred.Mul(centred).Mean(others...)
+		origin := tenon.StopGradient(mean)
+		drift := mean.Sub(origin)
+		variance := tenon.Checkpoint(func(x tenon.Tensor) tenon.Tensor {
+			distance := along("mean", origin, x, channel).Sub(x)
+			return distance.Mul(distance).Mean(others...)
+		})(wide).Sub(drift.Mul(drift))
 		values := count.Tensor().Cast(wide.DType())
 		unbiased := variance.Mul(values.Div(values.SubScalar(1)))
 		n.Mean, n.Variance = n.towards(n.Mean, mean), n.towards(n.Variance, unbiased)
-		return n.scaled(centred, variance, channel).Cast(x.DType())
+
+		scale := n.scale(variance, wide)
+		shift := along("mean", drift, scale, 0).Mul(scale).Neg()
+		if present(n.Bias) {
+			shift = shift.Add(along("bias", n.Bias, shift, 0))
+		}
+		return tenon.Checkpoint(func(x tenon.Tensor) tenon.Tensor {
+			return affine(x.Sub(along("mean", origin, x, channel)), scale, shift, channel)
+		})(wide).Cast(x.DType())
 	})
 	if y.Err() != nil {
 		n.Mean, n.Variance = y, y
@@ -163,10 +177,10 @@ func (n BatchNorm) channel(x tenon.Tensor) tenon.Axis {
 	return meeting(x, n.Weight, 0, 1)
 }
 
-func (n BatchNorm) scaled(centred, variance tenon.Tensor, channel tenon.Axis) tenon.Tensor {
-	weight := castLike(n.Weight, centred)
-	scale := weight.Mul(along("variance", widened(variance).AddScalar(n.Eps).Rsqrt(), weight, 0))
-	return affine(centred, scale, n.Bias, channel)
+// scale returns the factor of each channel, in the type of like.
+func (n BatchNorm) scale(variance, like tenon.Tensor) tenon.Tensor {
+	weight := castLike(n.Weight, like)
+	return weight.Mul(along("variance", widened(variance).AddScalar(n.Eps).Rsqrt(), weight, 0))
 }
 
 func (n BatchNorm) towards(estimate, latest tenon.Tensor) tenon.Tensor {
