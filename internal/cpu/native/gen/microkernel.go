@@ -52,23 +52,6 @@ type MicrokernelArgs struct {
 	Fetches     *Fetches // only for a kernel.GEMM that fetches
 }
 
-// Fetches is what is left of a list of addresses, from which each tile prefetches a few.
-type Fetches struct {
-	List          uint64
-	Left, PerTile int
-}
-
-// take hands so many tiles their part of the list.
-func (f *Fetches) take(frame []uint64, tiles int) {
-	perTile := f.PerTile
-	if perTile*tiles > f.Left {
-		perTile = f.Left / tiles
-	}
-	frame[kernel.GEMMList], frame[kernel.GEMMListed] = f.List, uint64(perTile)
-	f.List += uint64(8 * perTile * tiles)
-	f.Left -= perTile * tiles
-}
-
 // prepare sets the arguments that all the tiles of a call share.
 func (args *MicrokernelArgs) prepare(frame []uint64, aheadStep int) {
 	frame[kernel.GEMMInB] = args.B

@@ -4,11 +4,9 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
-	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
-	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
 const (
@@ -16,10 +14,8 @@ const (
 	leastFetchedBytes = 256 << 10
 	// shallowestFetching is the least depth behind which a tile can hide a fetch.
 	shallowestFetching = 32
-	// mostListed keeps what is fetched from pushing out what is being multiplied.
-	mostListed = 3072
-	// mostPerTile is about as many misses as a core can have in flight.
-	mostPerTile = 12
+	// mostFetchedBytes keeps what is fetched from pushing out what is being multiplied.
+	mostFetchedBytes = 384 << 10
 )
 
 // lookahead has the microkernel prefetch what a task's epilogue will touch, and what will be packed next. Those lie in
@@ -59,13 +55,13 @@ func newLookahead(g *gen.Generator, m *gemm) *lookahead {
 	if !l.ofA && !l.ofB && l.epilogue == nil {
 		return nil
 	}
-	l.list = g.Reserve(8 * (mostListed + mostPerTile*m.Rows.Size))
+	l.list = g.ReserveFetches(mostFetchedBytes)
 	return l
 }
 
 // fetches lists what is to be fetched while a range of the depth is multiplied.
 func (l *lookahead) fetches(w *gen.Workspace, m *gemm, b *part, top, depth int) gen.Fetches {
-	list := addressList(memory.As[uint64](w.BytesOf(l.list))[:0])
+	list := w.FetchesIn(l.list)
 	next, nextTop := *b, top+depth
 	if nextTop >= m.Depth {
 		l.listEpilogue(&list, w, m, b)
@@ -77,59 +73,37 @@ func (l *lookahead) fetches(w *gen.Workspace, m *gemm, b *part, top, depth int) 
 		if m.transposer != nil {
 			m.transposer.listSource(&list, w, m, &next, nextTop, nextDepth)
 		} else {
-			list.addMatrix(m.unpackedAt(w, &next, nextTop), &m.B, next.columns, m.columnAxis, nextDepth)
+			listMatrix(&list, m.unpackedAt(w, &next, nextTop), &m.B, next.columns, m.columnAxis, nextDepth)
 		}
 	}
 	if l.ofA && next.rows > 0 && (movesOn || next.row != b.row) {
 		start := m.corner(w, &m.A.Access, &next, 0) + uint64(m.depthOffset(nextTop)*m.A.DType.Size())
-		list.addMatrix(start, &m.A, next.rows, m.rowAxis, nextDepth)
+		listMatrix(&list, start, &m.A, next.rows, m.rowAxis, nextDepth)
 	}
-	if len(list) == 0 {
-		return gen.Fetches{}
-	}
-
-	tiles := tiling.CeilDiv(b.rows, kernel.TileRows)
 	calls := tiling.CeilDiv(b.columns, m.strips[0].columns) * m.pieces(depth).Count
-	perTile := min(tiling.CeilDiv(len(list), tiles*calls), mostPerTile)
-	for len(list)%(perTile*tiles) != 0 { // a call takes the same number for each of its tiles
-		list = append(list, list[len(list)-1])
-	}
-	return gen.Fetches{List: w.AddressOf(l.list), Left: len(list), PerTile: perTile}
+	list.Spread(calls * tiling.CeilDiv(b.rows, kernel.TileRows))
+	return list
 }
 
-func (l *lookahead) listEpilogue(list *addressList, w *gen.Workspace, m *gemm, b *part) {
+func (l *lookahead) listEpilogue(list *gen.Fetches, w *gen.Workspace, m *gemm, b *part) {
 	for _, a := range l.epilogue {
 		size := a.DType.Size()
 		for row := 0; row < b.rows; {
 			rows := m.runFrom(b, row)
-			list.addRuns(m.corner(w, a, b, row), b.columns*size, rows, a.Strides[m.rowAxis]*size)
+			list.Add(m.corner(w, a, b, row), b.columns*size, rows, a.Strides[m.rowAxis]*size)
 			row += rows
 		}
 	}
 }
 
-// addressList has an address for each kernel.FetchBytes.
-type addressList []uint64
-
-// addMatrix adds so many indices of one of an operand's axes, for a range of its depth.
-func (l *addressList) addMatrix(start uint64, o *plan.Operand, count, axis, depth int) {
+// listMatrix adds so many indices of one of an operand's axes, for a range of its depth.
+func listMatrix(list *gen.Fetches, start uint64, o *plan.Operand, count, axis, depth int) {
 	size := o.DType.Size()
 	if o.LastStride() == 1 {
-		l.addRuns(start, depth*size, count, o.Strides[axis]*size)
+		list.Add(start, depth*size, count, o.Strides[axis]*size)
 	} else if o.Strides[axis] == 1 {
-		l.addRuns(start, count*size, depth, o.LastStride()*size)
+		list.Add(start, count*size, depth, o.LastStride()*size)
 	}
-}
-
-func (l *addressList) addRuns(start uint64, bytes, runs, stride int) {
-	list := *l
-	for range runs {
-		for at := start &^ (vm.CacheLine - 1); at < start+uint64(bytes) && len(list) < mostListed; at += kernel.FetchBytes {
-			list = append(list, at)
-		}
-		start += uint64(stride)
-	}
-	*l = list
 }
 
 // next returns the part that the same thread is likely to take next. After the last it has no rows.

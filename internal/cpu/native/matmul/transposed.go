@@ -68,15 +68,15 @@ func (m *gemm) columnsInSource(b *part) (start, end int) {
 }
 
 // listSource adds what transpose will read.
-func (t *transposer) listSource(list *addressList, w *gen.Workspace, m *gemm, b *part, top, depth int) {
+func (t *transposer) listSource(list *gen.Fetches, w *gen.Workspace, m *gemm, b *part, top, depth int) {
 	start, end := m.columnsInSource(b)
 	start, end = min(start, end), max(start, end)
 	for column := top; column < top+depth; column += t.width {
 		if e := t.blocks; e != nil {
 			first, last := start/e.Length, end/e.Length
-			list.addRuns(e.panelAt(w, 0, column)+uint64(first*e.BlockBytes()), (last+1-first)*e.BlockBytes(), 1, 0)
+			list.Add(e.panelAt(w, 0, column)+uint64(first*e.BlockBytes()), (last+1-first)*e.BlockBytes(), 1, 0)
 		} else {
-			list.addRuns(t.floatsAt(column, start), (end+1-start)*t.width*t.source.B.DType.Size(), 1, 0)
+			list.Add(t.floatsAt(column, start), (end+1-start)*t.width*t.source.B.DType.Size(), 1, 0)
 		}
 	}
 }
