@@ -93,7 +93,12 @@ func tanh(x vm.Value) vm.Value {
 	return grown.Div(grown.Add(x.Const(2))).Or(signOf(x))
 }
 
+// sigmoid is 1 / (1 + e^-x) with all its terms scaled down, so that e^-x stays finite until the result is 0.
 func sigmoid(x vm.Value) vm.Value {
-	decayed := exp(x.Or(x.SignBit()))
-	return x.Less(x.Const(0)).Select(decayed, x.Const(1)).Div(decayed.Add(x.Const(1)))
+	const isOneFrom = 40
+	f := formatOf(x)
+	shift := 17 + f.mantissaBits
+	rounded, rest := splitExponent(atMost(atLeast(x.Xor(x.SignBit()), -isOneFrom), -f.expLow), f.bias-shift)
+	one := x.Const(math.Ldexp(1, -shift))
+	return one.Div(expOfSmall(rest).MulAdd(powerOfTwo(rounded, x), one))
 }
