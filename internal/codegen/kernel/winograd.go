@@ -9,10 +9,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Winograd's method convolves three taps as a product of polynomials, which it evaluates at 0, at
-// infinity, and at pairs of opposite points: one pair for a tile of 2 outputs, and two for 4.
-// These pairs lose about a quarter as much to rounding as ±1 and ±2, and F32 holds their products exactly.
-var pointPairs = map[int][]float64{2: {1}, 4: {0.625, 1.5}}
+// Winograd's method convolves as a product of polynomials, which it evaluates at 0, at infinity, and at pairs of
+// opposite points. These are the pairs for each number of points. For 6 they lose about a quarter as much to rounding
+// as ±1 and ±2. F32 holds their products exactly.
+var pointPairs = map[int][]float64{4: {1}, 6: {0.625, 1.5}, 8: {0.5, 1, 2}}
 
 // Stage is one of the three transforms of Winograd's method.
 type Stage uint8
@@ -31,7 +31,7 @@ const (
 type Winograd struct {
 	Stage         Stage
 	Type          dtype.DType // of the source
-	Height, Width int         // of a tile of outputs
+	Down, Along   plan.WinogradAxis
 	Channels      int
 	Rows, Columns Range // of the source; the others are zero
 
@@ -51,7 +51,8 @@ const (
 // AppendKey implements Description.
 func (w Winograd) AppendKey(key []byte) []byte {
 	return ir.AppendInts(append(key, 'W', byte(w.Stage), byte(w.Type)), []int{
-		w.Height, w.Width, w.Channels, w.Rows.First, w.Rows.End, w.Columns.First, w.Columns.End,
+		w.Down.Tile, w.Down.Points, w.Along.Tile, w.Along.Points,
+		w.Channels, w.Rows.First, w.Rows.End, w.Columns.First, w.Columns.End,
 		w.FromTile, w.FromRow, w.FromColumn, w.FromChannel, w.ToTile, w.ToRow, w.ToColumn,
 	})
 }
@@ -118,9 +119,9 @@ func (w Winograd) destination() (stored dtype.DType, step int) {
 
 // transform goes along each row of one tile and then down each column, which it hands to store.
 func (w Winograd) transform(b *vm.Builder, from vm.Scalar, channels int, store func(column int, values []vm.Value)) {
-	rows := make([][]vm.Value, w.sourceLength(w.Height))
+	rows := make([][]vm.Value, w.sourceLength(w.Down))
 	for row := range rows {
-		line := make([]vm.Value, w.sourceLength(w.Width))
+		line := make([]vm.Value, w.sourceLength(w.Along))
 		for column := range line {
 			line[column] = b.Const(vm.LaneType(w.Type), 0)
 			if w.Rows.Has(row) && w.Columns.Has(column) {
@@ -128,37 +129,37 @@ func (w Winograd) transform(b *vm.Builder, from vm.Scalar, channels int, store f
 				line[column] = loadStrided(b, w.Type, at, channels, w.FromChannel)
 			}
 		}
-		rows[row] = w.line(line, w.Width)
+		rows[row] = w.line(line, w.Along)
 	}
 	for column := range rows[0] {
 		line := make([]vm.Value, len(rows))
 		for row := range line {
 			line[row] = rows[row][column]
 		}
-		store(column, w.line(line, w.Height))
+		store(column, w.line(line, w.Down))
 	}
 }
 
-func (w Winograd) sourceLength(tile int) int {
+func (w Winograd) sourceLength(axis plan.WinogradAxis) int {
 	if w.Stage == OfWeights {
-		return plan.WinogradPoints(tile) - tile + 1
+		return axis.Taps()
 	}
-	return plan.WinogradPoints(tile)
+	return axis.Points
 }
 
 // line transforms along one axis. The points are in the order 0, each pair, infinity.
-func (w Winograd) line(v []vm.Value, tile int) []vm.Value {
-	switch pairs := pointPairs[tile]; {
-	case tile == 1:
+func (w Winograd) line(v []vm.Value, axis plan.WinogradAxis) []vm.Value {
+	switch pairs := pointPairs[axis.Points]; {
+	case axis.Tile == 1:
 		return v
 	case w.isInteger():
-		return w.integerLine(v, tile)
+		return w.integerLine(v, axis.Tile)
 	case w.Stage == OfInputs:
 		return inputsToPoints(v, pairs)
 	case w.Stage == OfWeights:
 		return tapsToPoints(v, pairs)
 	default:
-		return pointsToOutputs(v, pairs)
+		return pointsToOutputs(v, pairs, axis.Tile)
 	}
 }
 
@@ -177,19 +178,32 @@ func plus(sum vm.Value, factor float64, v vm.Value) vm.Value {
 
 // inputsToPoints weights d, for each point, by the coefficients of the polynomial whose roots are the other points.
 func inputsToPoints(d []vm.Value, pairs []float64) []vm.Value {
-	if len(pairs) == 1 {
-		return []vm.Value{d[2].Sub(d[0]), d[2].Add(d[1]), d[2].Sub(d[1]), d[3].Sub(d[1])}
+	// withRoots takes every second one of d, and gives the polynomial the roots of all pairs but one.
+	withRoots := func(d []vm.Value, except float64) []vm.Value {
+		for _, point := range pairs {
+			if point == except {
+				continue
+			}
+			next := make([]vm.Value, len(d)-2)
+			for i := 0; i < len(next); i += 2 {
+				next[i] = plus(d[i+2], -point*point, d[i])
+			}
+			d = next
+		}
+		return d
 	}
-	squares := [2]float64{pairs[0] * pairs[0], pairs[1] * pairs[1]}
-	var points, evens, odds []vm.Value
-	for i, point := range pairs {
-		evens = append(evens, plus(d[4], -squares[1-i], d[2]))
-		odds = append(odds, plus(d[3], -squares[1-i], d[1]))
-		points = append(points, plus(evens[i], point, odds[i]), plus(evens[i], -point, odds[i]))
+	last, first := len(d)-1, pairs[0]
+	evens, odds := withRoots(d[:last], first), withRoots(d[1:], first)
+	points := []vm.Value{plus(evens[2], -first*first, evens[0])}
+	infinity := plus(odds[2], -first*first, odds[0])
+	even, odd := evens[2], odds[0]
+	for _, point := range pairs {
+		if point != first {
+			even, odd = withRoots(d[2:last], point)[0], withRoots(d[1:last-1], point)[0]
+		}
+		points = append(points, plus(even, point, odd), plus(even, -point, odd))
 	}
-	zero := plus(evens[0], -squares[0], plus(d[2], -squares[1], d[0]))
-	infinity := plus(plus(d[5], -squares[1], d[3]), -squares[0], odds[0])
-	return append(append([]vm.Value{zero}, points...), infinity)
+	return append(points, infinity)
 }
 
 // tapsToPoints evaluates the taps' polynomial at each point, over that point's distances to the others.
@@ -202,17 +216,24 @@ func tapsToPoints(g []vm.Value, pairs []float64) []vm.Value {
 				distances *= point*point - other*other
 			}
 		}
-		even, scale := plus(g[0], point*point, g[2]), g[0].Const(1/distances)
-		points = append(points, plus(even, point, g[1]).Mul(scale), plus(even, -point, g[1]).Mul(scale))
+		even, odd, scale := g[0], g[1], g[0].Const(1/distances)
+		for power := 2; power < len(g); power++ {
+			if power%2 == 0 {
+				even = plus(even, math.Pow(point, float64(power)), g[power])
+			} else {
+				odd = plus(odd, math.Pow(point, float64(power-1)), g[power])
+			}
+		}
+		points = append(points, plus(even, point, odd).Mul(scale), plus(even, -point, odd).Mul(scale))
 		fromZero *= -point * point
 	}
 	points[0] = g[0].Mul(g[0].Const(1 / fromZero))
-	return append(points, g[2])
+	return append(points, g[len(g)-1])
 }
 
 // pointsToOutputs weights each point's product by a power of the point.
-func pointsToOutputs(m []vm.Value, pairs []float64) []vm.Value {
-	outputs := make([]vm.Value, 2*len(pairs))
+func pointsToOutputs(m []vm.Value, pairs []float64, tile int) []vm.Value {
+	outputs := make([]vm.Value, tile)
 	outputs[0], outputs[len(outputs)-1] = m[0], m[len(m)-1]
 	for i, point := range pairs {
 		byParity := [2]vm.Value{m[2*i+1].Add(m[2*i+2]), m[2*i+1].Sub(m[2*i+2])}

@@ -70,7 +70,7 @@ func pointsToScaledSums(m []vm.Value, tile int) []vm.Value {
 func (w Winograd) unscaled(sums vm.Value) vm.Value {
 	const inverseOf3 = 0xAAAAAAAB
 	inverse, shift := uint32(1), 0
-	for _, tile := range []int{w.Height, w.Width} {
+	for _, tile := range []int{w.Down.Tile, w.Along.Tile} {
 		twos, threes := plan.WinogradScale(tile)
 		shift += twos
 		for range threes {

@@ -29,6 +29,7 @@ func BeforeSelection(precision dtype.DType) []rewrite.Pass {
 		{Name: "share-sorts", Needed: sortsTwice, Run: shareSorts},
 		{Name: "group-products", Needed: mayScatterProducts, Run: groupProducts},
 		{Name: "channels-last", Needed: func(g *ir.Graph) bool { return g.HasOp(ir.Conv) }, Run: channelsLast},
+		{Name: "nest-concats", Needed: joinsChannels, Run: nestConcats},
 		{Name: "pool-first", Needed: poolsPointwise, Run: poolFirst},
 	}
 }

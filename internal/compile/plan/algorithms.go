@@ -78,7 +78,7 @@ type Winograd struct {
 }
 
 // Points returns the number of points in a tile's transform.
-func (w *Winograd) Points() int { return WinogradPoints(w.Down.Tile) * WinogradPoints(w.Along.Tile) }
+func (w *Winograd) Points() int { return w.Down.Winograd().Points * w.Along.Winograd().Points }
 
 // PointType returns the type of the transformed inputs and weights.
 func (w *Winograd) PointType() dtype.DType {
@@ -88,8 +88,10 @@ func (w *Winograd) PointType() dtype.DType {
 	return w.DType
 }
 
-// Words returns the depth of each point's product, in the 32-bit words that its input channels fill.
-func (w *Winograd) Words() int { return w.In * w.PointType().Size() / w.DType.Size() }
+// Words returns the depth of each point's product, in the 32-bit words that the input channels of all pieces fill.
+func (w *Winograd) Words() int {
+	return w.Down.Winograd().Pieces * w.Along.Winograd().Pieces * w.In * w.PointType().Size() / w.DType.Size()
+}
 
 // PanelBytes returns the size of one panel of the transformed weights, whose rows are whole cache lines.
 func (w *Winograd) PanelBytes(cacheLine int) int {

@@ -19,6 +19,17 @@ type Conv struct {
 	// NeededSums is as Loop.Needed, along the images, rows and pixels. The epilogue may
 	// go further, as when it writes the zeros that pad the next convolution, but it then masks the sums.
 	NeededSums []Extent
+
+	// Source, if set, computes A, which is never stored. Its epilogue has the axes [image, row, pixel, channel].
+	Source *Matmul
+}
+
+// source returns the product that the step computes on the way to its own, or nil.
+func (s *Step) source() *Matmul {
+	if c, isConv := s.Product.(*Conv); isConv {
+		return c.Source
+	}
+	return nil
 }
 
 // SpatialAxis is the rows of a Conv, or the pixels of each.
@@ -36,6 +47,9 @@ func (c *Conv) IsWinograd() bool { return c.Down.Tile > 1 || c.Along.Tile > 1 }
 
 // Weights implements Product.
 func (c *Conv) Weights() *Operand {
+	if c.Source != nil {
+		return &c.Source.B
+	}
 	if !c.IsWinograd() || len(c.B.Indirect) > 0 {
 		return nil
 	}
@@ -52,8 +66,9 @@ func (c *Conv) kind() string {
 func (c *Conv) work(buffers []Buffer) (ofA, ofB, executed float64) {
 	executed = 1
 	for _, axis := range []SpatialAxis{c.Down, c.Along} {
-		tile := max(axis.Tile, 1)
-		executed *= float64(tile+axis.Taps-1) / float64(tile*axis.Taps)
+		if form := axis.Winograd(); c.IsWinograd() {
+			executed *= float64(form.Points*form.Pieces) / float64(axis.Tile*axis.Taps)
+		}
 	}
 	return float64(buffers[c.A.Buffer].Node.Count()), float64(buffers[c.B.Buffer].Node.Count()), executed
 }
@@ -157,13 +172,27 @@ func (w *Winograd) BatchesOf(tiles, most int, m *machine.Description) tiling.Axi
 	return tiling.BySize(tiles, tiling.CeilDiv(tiles, count))
 }
 
-// WinogradPoints returns the number of points for a tile of so many outputs. A tile of 1 has one tap.
-func WinogradPoints(tile int) int {
+// WinogradAxis is how Winograd's method takes one axis. A long kernel is cut into pieces, which then count as
+// more input channels.
+type WinogradAxis struct{ Tile, Points, Pieces int }
+
+// MostWinogradPoints is as many as F32 can take along one axis.
+const MostWinogradPoints = 8
+
+// NewWinogradAxis is for tiles of so many outputs. A tile of 1 has one tap.
+func NewWinogradAxis(tile, taps int) WinogradAxis {
 	if tile == 1 {
-		return 1
+		return WinogradAxis{1, 1, 1}
 	}
-	return tile + 2
+	pieces := tiling.CeilDiv(taps, MostWinogradPoints+1-tile)
+	return WinogradAxis{tile, tiling.RoundUp(tile+tiling.CeilDiv(taps, pieces)-1, 2), pieces}
 }
+
+// Taps returns how many each piece has. Those past the kernel's end are zero.
+func (a WinogradAxis) Taps() int { return a.Points - a.Tile + 1 }
+
+// Winograd returns the form of the axis in a Conv that has tiles.
+func (a *SpatialAxis) Winograd() WinogradAxis { return NewWinogradAxis(a.Tile, a.Taps) }
 
 // WinogradScale returns the powers of 2 and of 3 by which a tile of so many outputs scales sums of integers.
 func WinogradScale(tile int) (twos, threes int) { return tile - 1, tile / 4 }

@@ -59,10 +59,10 @@ func (w *listing) step(number int, s *Step) {
 	}
 	switch {
 	case s.Product != nil:
-		parts := s.Product.Parts()
-		w.line("  A = %s", parts.A.text())
-		w.line("  B = %s", parts.B.text())
-		w.loop(parts.Epilogue)
+		if m := s.source(); m != nil {
+			w.product(&m.ProductParts)
+		}
+		w.product(s.Product.Parts())
 	case s.Loop != nil:
 		w.loop(s.Loop)
 	default:
@@ -73,6 +73,12 @@ func (w *listing) step(number int, s *Step) {
 			w.line("  writes %s", a.text())
 		}
 	}
+}
+
+func (w *listing) product(parts *ProductParts) {
+	w.line("  A = %s", parts.A.text())
+	w.line("  B = %s", parts.B.text())
+	w.loop(parts.Epilogue)
 }
 
 func (w *listing) loop(l *Loop) {

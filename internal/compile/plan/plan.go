@@ -102,6 +102,9 @@ func (s *Step) accesses() []*Access {
 	case s.Product != nil:
 		parts := s.Product.Parts()
 		all = append(parts.Epilogue.accesses(), &parts.A.Access, &parts.B.Access)
+		if m := s.source(); m != nil {
+			all = append(append(all, m.Epilogue.accesses()...), &m.A.Access, &m.B.Access)
+		}
 	case s.Loop != nil:
 		all = s.Loop.accesses()
 	default:

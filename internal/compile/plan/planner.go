@@ -18,6 +18,7 @@ type planner struct {
 	stored       []bool
 	buffers      []int              // the buffer's number plus 1
 	placed       map[int]*Access    // for a node that is written straight into its only user's buffer
+	lodgings     map[int]*lodging   // for one that has other users too; nil unless the graph convolves
 	results      map[int][]*ir.Node // of a tuple, by number; nil for one that nothing uses
 	rowReduction []*ir.Node         // the reduction that a node follows from elementwise, if any
 }
@@ -30,6 +31,9 @@ func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error
 		placed: map[int]*Access{}, results: map[int][]*ir.Node{},
 		paths: make([]int, count), stored: make([]bool, count), buffers: make([]int, count),
 		rowReduction: make([]*ir.Node, count),
+	}
+	if g.HasOp(ir.Conv) {
+		p.lodgings = map[int]*lodging{}
 	}
 	p.survey(g)
 	p.storeOldReads(g)
@@ -44,13 +48,15 @@ func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error
 			p.tuple(n)
 		case out != nil:
 			p.compute(n, *out)
+		case p.lodgings[n.ID] != nil:
+			p.computeLodger(n, p.lodgings[n.ID])
 		case p.stored[n.ID] && n.Op != ir.Param && n.Count() > 0:
 			p.compute(n, rowMajor(p.bufferOf(n), n))
 		}
 	}
 	slices.Reverse(p.plan.Steps)
 	stages := []func(){
-		p.plan.mergeSteps, p.plan.hoistSteps, p.plan.gatherTwinLoops, p.plan.reuseMemory, p.plan.markTwinLoops,
+		p.plan.mergeSteps, p.plan.hoistSteps, p.plan.gatherTwinLoops, p.plan.reuseMemory, p.plan.fuseExpansions, p.plan.markTwinLoops,
 		p.plan.packArena,
 	}
 	if hasPadding(g) {
@@ -145,7 +151,9 @@ func (p *planner) compute(n *ir.Node, out Access) {
 	case n.Op == ir.Concat:
 		axis := n.Axis()
 		for _, part := range n.Args() {
-			p.write(n, part, nil, out)
+			if !p.lodge(n, part, out) {
+				p.write(n, part, nil, out)
+			}
 			out.Offset += part.Dims[axis] * out.Strides[axis]
 		}
 	case p.fusable(n) || n.Op.Class() == ir.View && n.Op != ir.Gather || n.Op == ir.Const:

@@ -91,7 +91,10 @@ func (p *Plan) Reads() (whole []bool, lookups [][]Lookup) {
 // reads its weights as they are, for a tile that is not finite.
 func (s *Step) packs(a *Access) bool {
 	m, isMatmul := s.Product.(*Matmul)
-	return isMatmul && m.Weights() != nil && a == &m.B.Access
+	if !isMatmul {
+		m = s.source()
+	}
+	return m != nil && m.Weights() != nil && a == &m.B.Access
 }
 
 func (s *Step) captures(a *Access) bool {

@@ -68,7 +68,7 @@ func (g *group) followReshape(u *use) {
 	}
 	u.flatten(u.node.Dims)
 	loops := len(g.loops)
-	u.flat = g.stored[source.ID] || !g.unflatten(&u.position, source.Dims)
+	u.flat = g.stored[source.ID] && g.lodgingOf(source) == nil || !g.unflatten(&u.position, source.Dims)
 	if len(g.loops) > loops && g.firstSplit == nil {
 		g.firstSplit = source
 	}
@@ -113,7 +113,7 @@ func (g *group) followWindow(u *use) {
 	for i := 0; i < longestViewChain && repeatable(source) && !g.stored[source.ID]; i++ {
 		source = source.Arg(0)
 	}
-	if source.Op.Class() != ir.Leaf {
+	if source.Op.Class() != ir.Leaf && g.lodgingOf(source) == nil {
 		g.bufferOf(source)
 	}
 }
@@ -144,18 +144,25 @@ func (g *group) followGather(u *use) {
 
 // load returns the access that reads u's node from memory, and so has that node stored.
 func (g *group) load(u *use) Access {
-	a := g.accessAt(&u.position, u.strides())
-	a.Buffer, a.DType = g.bufferOf(u.node), u.node.DType
+	a := g.accessAt(&u.position, g.stridesOf(u))
+	a.DType = u.node.DType
+	if place := g.lodgingOf(u.node); place != nil && !u.flat {
+		a.Buffer, a.Offset = place.Buffer, a.Offset+place.Offset
+	} else {
+		a.Buffer = g.bufferOf(u.node)
+	}
 	return a
 }
 
-// strides returns how u's node lies in its buffer.
-func (u *use) strides() []int {
+// stridesOf returns how u's node lies in its buffer.
+func (g *group) stridesOf(u *use) []int {
 	switch {
 	case u.node.Op == ir.Const:
 		return make([]int, len(u.offsets))
 	case u.flat:
 		return []int{1}
+	case g.lodgingOf(u.node) != nil:
+		return g.lodgingOf(u.node).Strides
 	}
 	return ir.Strides(u.node.Dims)
 }
@@ -184,7 +191,7 @@ func (p *planner) view(n, root *ir.Node, skipped func(*ir.Node) bool) Access {
 
 // rejoins reports whether u steps evenly through the loops that each of the group's axes was split into.
 func (g *group) rejoins(u *use) bool {
-	strides := u.strides()
+	strides := g.stridesOf(u)
 	stride := func(loop int) int { return u.terms[loop].step * strides[u.terms[loop].axis] }
 	for loop := 1; loop < len(g.loops) && len(strides) > 0; loop++ {
 		if g.loops[loop].axis == g.loops[loop-1].axis && stride(loop-1) != stride(loop)*g.loops[loop].size {

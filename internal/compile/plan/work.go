@@ -59,6 +59,12 @@ func (s *Step) Work(contents [][]byte, buffers []Buffer) (w Work) {
 		touch(&parts.A.Access, ofA)
 		touch(&parts.B.Access, ofB)
 	}
+	if m := s.source(); m != nil {
+		ofA, ofB, _ := m.work(buffers)
+		w.FLOPs += 2 * count(m.Epilogue.Dims) * float64(m.Depth)
+		touch(&m.A.Access, ofA)
+		touch(&m.B.Access, ofB)
+	}
 	if loop := s.elementLoop(); loop != nil {
 		for i := range loop.Accesses {
 			touch(&loop.Accesses[i], loop.Accesses[i].distinct(loop.Dims))

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -23,6 +24,11 @@ func (s *selector) conv(n *ir.Node) *ir.Node {
 			return ir.NewConv(ir.SliceAt(x, i+1, 0, n.Dims[i+1], a.Stride), w, axes)
 		}
 	}
+	if w.Op == ir.Reshape && isRearranged(w) { // as a transposed convolution's are, which no strides may describe
+		if derived := narrowly(w, s.derivedOrSame); !isRearranged(derived) {
+			return ir.NewConv(x, derived, axes)
+		}
+	}
 	padded := slices.ContainsFunc(axes, isPadded)
 	if groups := w.Dims[0]; w.Count() == groups && !padded {
 		return scaleChannels(n)
@@ -42,6 +48,8 @@ func (s *selector) conv(n *ir.Node) *ir.Node {
 	}
 	return s.implicitGEMM(n)
 }
+
+func (s *selector) derivedOrSame(n *ir.Node) *ir.Node { return cmp.Or(s.derive(n), n) }
 
 // scaleChannels is a convolution with one weight for each channel.
 func scaleChannels(n *ir.Node) *ir.Node {

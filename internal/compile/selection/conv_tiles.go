@@ -15,6 +15,9 @@ func (s *selector) tileConv(n *ir.Node) *ir.Node {
 	}
 	last, wide := w.Rank()-1, s.wideChannels()
 	tile := s.winogradTile(n)
+	if tile != nil && slices.ContainsFunc(axes, isDilated) {
+		return undilated(n, tile)
+	}
 	// A GEMM multiplies several narrow integers in each lane, so it wins wherever its vectors are full.
 	prefersGEMM := storedType(x).Size() < 4 && n.DType == dtype.I32 && w.Dims[last] >= wide
 	if tile == nil && (prefersGEMM || !suitsDirect(w.Dims, wide)) {
@@ -50,80 +53,4 @@ func suitsDirect(dims []int, wide int) bool {
 		return longest*in <= mostShuffles
 	}
 	return out <= 2*wide || in <= wide
-}
-
-// winogradTile returns the size of tile with which Winograd's method clearly beats plain sums, or nil.
-func (s *selector) winogradTile(n *ir.Node) (best []int) {
-	const fewestChannels, mostChannels = 16, 1024
-	w, last := n.Arg(1), n.Rank()-1
-	in, out := w.Dims[last-1], w.Dims[last]
-	if n.DType != dtype.F32 && !s.suitsIntegerWinograd(n) {
-		return nil
-	}
-	if w.Dims[0] > 1 || min(in, out) < fewestChannels || in > mostChannels {
-		return nil
-	}
-	tiles := [][]int{nil}
-	for i, a := range n.ConvAxes() {
-		sizes := []int{2, 4}
-		if taps := w.Dims[i+1]; taps == 1 {
-			sizes = []int{1}
-		} else if taps != 3 || a.Stride != 1 || a.Dilation != 1 {
-			return nil
-		}
-		var longer [][]int
-		for _, tile := range tiles {
-			for _, size := range sizes {
-				longer = append(longer, append(slices.Clone(tile), size))
-			}
-		}
-		tiles = longer
-	}
-	weights, pixels := float64(w.Count()), float64(n.Count()/out)
-	costs := floatCosts
-	if n.DType == dtype.I32 {
-		costs = byteCosts
-		tiles = slices.DeleteFunc(tiles, func(tile []int) bool { return !isExactWithTile(n, tile) })
-	}
-	least := costs.worthwhile * weights * (pixels + costs.weight)
-	if weights*pixels < leastWinogradWork {
-		return nil
-	}
-	for _, tile := range tiles {
-		if cost := costs.of(n, tile, s.isConstant(w)); cost < least {
-			best, least = tile, cost
-		}
-	}
-	return best
-}
-
-// leastWinogradWork is the multiplications below which the time saved is not worth the accuracy and the start-up.
-const leastWinogradWork = 1 << 25
-
-// winogradCosts count multiplications in a matrix product.
-type winogradCosts struct {
-	weight     float64 // to fetch one from memory, and for the room that it takes
-	transform  float64 // for each element of a transformed tile
-	worthwhile float64 // the share of the plain sums' cost that it must beat
-}
-
-var (
-	floatCosts = winogradCosts{weight: 12, transform: 28, worthwhile: 0.75}
-	// Bytes lose no accuracy, and the implicit GEMM has to widen them for every tap.
-	byteCosts = winogradCosts{weight: 8, transform: 14, worthwhile: 0.9}
-)
-
-func (c winogradCosts) of(n *ir.Node, tile []int, isConstant bool) float64 {
-	w, last := n.Arg(1), n.Rank()-1
-	in, out := float64(w.Dims[last-1]), float64(w.Dims[last])
-	tiles, points := float64(n.Dims[0]), 1.0
-	for i, size := range tile {
-		tiles *= float64((n.Dims[i+1] + size - 1) / size)
-		points *= float64(size + w.Dims[i+1] - 1)
-	}
-	perWeight := tiles + c.weight
-	if !isConstant {
-		perWeight += 2 * c.transform
-	}
-	return points * (in*out*perWeight + tiles*(in+out)*c.transform)
 }

@@ -28,6 +28,9 @@ func Algorithm(s *plan.Step, m *machine.Description, constant []bool) plan.Algor
 		if p.IsWinograd() {
 			return chooseWinograd(p, m, constantB)
 		}
+		if p.IsDepthwise() {
+			return chooseDepthwise(p, m, constantB)
+		}
 		return chooseDirect(p, m)
 	}
 	if s.Call != nil {

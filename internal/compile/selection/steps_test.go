@@ -121,7 +121,7 @@ func TestTypicalShapesGetTheirKernels(t *testing.T) {
 		{avx512, quantizedLinear(64, 1024, 1024), "quantised gemm 8x32 q4_0, B packed once, A rounded to i8"},
 		{avx2, convolution(56, 1, 64, 3, 2), "implicit gemm 6x16 f32, B packed once, A in place"},
 		{avx2, convolution(56, 1, 64, 3, 1), "winograd F(4x4, 3x3) f32, B packed once"},
-		{avx2, convolution(56, 96, 1, 3, 1), "direct conv 8x8 f32"},
+		{avx2, convolution(56, 96, 1, 3, 1), "depthwise conv 8x16 f32"},
 		{avx2, attention(dtype.F32, 128), "tiled attention, 16 queries a panel"},
 		{avx2, attention(dtype.F32, 1), "single-query attention, 4 heads share their keys"},
 	} {

@@ -29,6 +29,9 @@ func outputTiles(axis plan.SpatialAxis) tiling.Axis {
 // winogradBatches weighs the cache against fetching all the weights again for each batch. It has no effect on rounding.
 func winogradBatches(w *plan.Winograd, m *machine.Description) tiling.Axis {
 	cacheBytes := m.L2Cache * 5 / 8 // the rest is for the image and the result, which pass through
+	if m.Registers <= 16 {
+		cacheBytes /= 2 // most processors that end at AVX2 have no more
+	}
 	fitting := cacheBytes / (w.Points() * (w.Words() + w.Panels.Size) * w.DType.Size())
 	if weights := w.Panels.Count * w.PanelBytes(m.CacheLine); weights < cacheBytes/2 {
 		fitting = fitting * (cacheBytes - weights) / cacheBytes // so that they stay too

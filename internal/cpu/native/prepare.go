@@ -39,6 +39,8 @@ func Packed(s *plan.Step, known *Constants) *memory.Block {
 		return matmul.Packed(&a.Matmul, known)
 	case *plan.QuantizedGEMM:
 		return matmul.Packed(&a.Matmul, known)
+	case *plan.DepthwiseConv:
+		return matmul.Packed(a.Source, known)
 	}
 	return nil
 }
@@ -66,6 +68,8 @@ func prepare(g *gen.Generator, s *plan.Step, known *Constants) run.Step {
 		return matmul.PrepareBytes(g, a, known)
 	case *plan.DirectConv:
 		return conv.PrepareDirect(g, a)
+	case *plan.DepthwiseConv:
+		return conv.PrepareDepthwise(g, a, known)
 	case *plan.Winograd:
 		return conv.PrepareWinograd(g, a, known)
 	case *plan.TiledAttention:

@@ -128,11 +128,17 @@ func TestConvolutionsAtVaryingSizes(t *testing.T) {
 	same := tenon.ConvOptions{Padding: []int{1}}
 	checkAtEdges(t, []kernelCase{
 		{"direct", "direct", alongLength(same, 12, 12, 3), 0},
-		{"depthwise", "direct", alongLength(tenon.ConvOptions{Padding: []int{2}, Groups: 19}, 19, 1, 5), 0},
+		{"depthwise", "depthwise", alongLength(tenon.ConvOptions{Padding: []int{2}, Groups: 19}, 19, 1, 5), 0},
 		{"dilated", "direct", alongLength(tenon.ConvOptions{Padding: []int{4}, Dilation: []int{2}}, 8, 8, 5), 0},
 		{"strided", "direct", alongLength(tenon.ConvOptions{Padding: []int{1}, Stride: []int{2}}, 8, 8, 3), noGradient},
 		{"implicit GEMM", "implicit gemm", alongLength(tenon.ConvOptions{Padding: []int{2}}, 40, 40, 5), noGradient},
-		{"depthwise image", "direct", overImage(tenon.ConvOptions{Padding: []int{1}, Groups: 8}, 8, 1, 3, 3), 0},
+		{"depthwise image", "depthwise", overImage(tenon.ConvOptions{Padding: []int{1}, Groups: 8}, 8, 1, 3, 3), 0},
+		{"expanded", "after a gemm", func(x tensor) tensor {
+			wide := x.Permute(2, 0, 1).Unsqueeze(0).Conv(waves(tenon.F32, 20, 3, 1, 1), tenon.ConvOptions{}).Cos()
+			y := convolveTwice(wide, tenon.ConvOptions{Padding: []int{1}, Groups: 20}, 20, 1, 3, 3)
+			joined := tenon.Concat(1, y.Sin(), y.Sin().Conv(waves(tenon.F32, 20, 20, 3, 3).MulScalar(0.1), same))
+			return joined.Conv(waves(tenon.F32, 4, 40, 1, 1), tenon.ConvOptions{})
+		}, noGradient},
 	}, panelEdges(), 3)
 	tileEdges := []int{65, 68, 66, 67, 125, 128} // fewer, since portable is slow at sizes that suit Winograd
 	if testing.Short() {
@@ -143,5 +149,7 @@ func TestConvolutionsAtVaryingSizes(t *testing.T) {
 	}, tileEdges, 9, 11, 12, 14)
 	checkAtEdges(t, []kernelCase{
 		{"Winograd along a line", "winograd", alongLength(same, 128, 128, 3), noGradient},
+		{"dilated Winograd", "winograd",
+			alongLength(tenon.ConvOptions{Padding: []int{9}, Dilation: []int{3}}, 56, 56, 7), noGradient},
 	}, tileEdges, 5)
 }

@@ -34,6 +34,11 @@ func (p place) offsetIn(a *plan.Access) int {
 	return p.image*a.Strides[imageAxis] + p.row*a.Strides[rowAxis] + p.pixel*a.Strides[pixelAxis]
 }
 
+// locate returns the address of one of p's channels, in an array with the epilogue's axes.
+func (p place) locate(w *gen.Workspace, a *plan.Access, channel int) uint64 {
+	return gen.Locate(w.Frame.Buffers, a, p.offsetIn(a)+channel*a.Strides[groupAxis])
+}
+
 // source returns the pixel that p's first tap meets, which may lie outside the image.
 func (p place) source(s *plan.Conv) place {
 	return place{p.image, p.row*s.Down.Stride - s.Down.Before, p.pixel*s.Along.Stride - s.Along.Before}
@@ -96,8 +101,20 @@ func (e *rowEpilogue) run(w *gen.Workspace, sums uint64, at place, pixels, chann
 		if i == e.sums {
 			w.Args[kernel.LoopPointers+i] = sums
 		} else {
-			w.Args[kernel.LoopPointers+i] = gen.Locate(w.Frame.Buffers, a, at.offsetIn(a)+channel*a.Strides[groupAxis])
+			w.Args[kernel.LoopPointers+i] = at.locate(w, a, channel)
 		}
 	}
 	e.Call(w.Args, pixels)
+}
+
+// runRows takes so many rows, whose sums lie sumsRow elements apart.
+func (e *rowEpilogue) runRows(w *gen.Workspace, sums uint64, sumsRow int, at place, rows, pixels, channel int) {
+	e.run(w, sums, at, pixels, channel)
+	for range rows - 1 {
+		for i, a := range e.Pointers {
+			w.Args[kernel.LoopPointers+i] += uint64(a.Strides[rowAxis] * kernel.ElementBytes(a))
+		}
+		w.Args[kernel.LoopPointers+e.sums] += uint64(sumsRow * wordBytes)
+		e.Call(w.Args, pixels)
+	}
 }

@@ -17,8 +17,10 @@ import (
 // the second-level cache. The next task finds the inputs transformed.
 type winograd struct {
 	*plan.Winograd
-	rowPoints, points int
-	panelBytes        int
+	down, along   plan.WinogradAxis
+	points, words int
+	pieces        []piece
+	panelBytes    int
 
 	weights  func(f *run.Frame) []byte // [panel][point][in][channel]
 	inputs   pointMatrices
@@ -27,11 +29,17 @@ type winograd struct {
 	sumsRow  int
 	checks   gen.Region
 
-	ofInputs  [][]stretch[*run.Code] // by row of tiles
 	multiply  tiling.ByLength[*gen.Microkernel]
 	ofResults tiling.ByLength[*run.Code]
 	epilogues tiling.ByLength[rowEpilogue]
 	fallback  *direct
+}
+
+// piece is a part of the kernel's taps, which takes its own transform of the inputs.
+type piece struct {
+	row, tap   int // its first
+	rows, taps int
+	ofInputs   [][]stretch[*run.Code] // by row of tiles
 }
 
 // pointMatrices is scratch memory with the axes [point][tile][channel].
@@ -58,10 +66,20 @@ func newPointMatrices(g *gen.Generator, points, tiles, channels int) pointMatric
 // PrepareWinograd returns the step for a convolution by Winograd's method.
 func PrepareWinograd(g *gen.Generator, p *plan.Winograd, known *gen.Constants) run.Step {
 	c := &winograd{
-		Winograd: p, rowPoints: plan.WinogradPoints(p.Along.Tile), points: p.Points(),
+		Winograd: p, down: p.Down.Winograd(), along: p.Along.Winograd(), points: p.Points(), words: p.Words(),
 		panelBytes: p.PanelBytes(g.Machine.CacheLine),
 	}
-	c.inputs = newPointMatrices(g, c.points, c.Batches.Size, p.Words())
+	for row := 0; row < c.Down.Taps; row += c.down.Taps() {
+		for tap := 0; tap < c.Along.Taps; tap += c.along.Taps() {
+			rows, taps := min(c.down.Taps(), c.Down.Taps-row), min(c.along.Taps(), c.Along.Taps-tap)
+			c.pieces = append(c.pieces, piece{row: row, tap: tap, rows: rows, taps: taps})
+		}
+	}
+	written := c.words
+	if len(c.pieces) > 1 { // the last one's transform writes whole vectors
+		written += tiling.RoundUp(c.In, g.Machine.Lanes(dtype.F32)) - c.In
+	}
+	c.inputs = newPointMatrices(g, c.points, c.Batches.Size, written)
 	c.products = newPointMatrices(g, c.points, c.Batches.Size, c.Panels.Size)
 	c.sumsRow = g.Machine.Unaliased(min(longestRun, c.Pixels.Count) * c.Pixels.Size * c.products.tile)
 	c.sums = g.Reserve(c.Rows.Size * c.sumsRow * wordBytes)
@@ -120,34 +138,46 @@ func (c *winograd) writeMargin(w *gen.Workspace, at place, end, panel int) {
 }
 
 // longestRun is the most tiles whose sums wait for the epilogue, in the nearest cache.
-const longestRun = 4
+const longestRun = 8
 
-func (c *winograd) generate(g *gen.Generator) {
+// source returns the pixel that a piece's first tap meets.
+func (p *piece) source(c *winograd, at place) place {
+	at = at.source(&c.Conv)
+	return place{at.image, at.row + p.row, at.pixel + p.tap}
+}
+
+func (p *piece) generate(g *gen.Generator, c *winograd) {
 	s, x := &c.Conv, c.A.Strides
 	k := kernel.Winograd{
-		Stage: kernel.OfInputs, Type: c.A.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: s.In,
+		Stage: kernel.OfInputs, Type: c.A.DType, Down: c.down, Along: c.along, Channels: s.In,
 		FromTile: c.Pixels.Size * s.Along.Stride * x[pixelAxis],
 		FromRow:  x[rowAxis], FromColumn: x[pixelAxis], FromChannel: x[inAxis],
-		ToTile: c.inputs.tile, ToRow: c.rowPoints * c.inputs.point, ToColumn: c.inputs.point,
+		ToTile: c.inputs.tile, ToRow: c.along.Points * c.inputs.point, ToColumn: c.inputs.point,
 	}
 	byRows, columns := map[kernel.Range][]stretch[*run.Code]{}, make([]kernel.Range, 1)
 	for row := range c.Rows.Count {
-		k.Rows = inside(place{row: row * c.Rows.Size}.source(s).row, 1, c.points/c.rowPoints, s.Down.Inputs)
+		k.Rows = inside(p.source(c, place{row: row * c.Rows.Size}).row, 1, c.Rows.Size+p.rows-1, s.Down.Inputs)
 		if byRows[k.Rows] == nil {
 			byRows[k.Rows] = stretchesOf(c.Pixels.Count, func(tile int) []kernel.Range {
-				columns[0] = inside(place{pixel: tile * c.Pixels.Size}.source(s).pixel, 1, c.rowPoints, s.Along.Inputs)
+				first := p.source(c, place{pixel: tile * c.Pixels.Size}).pixel
+				columns[0] = inside(first, 1, c.Pixels.Size+p.taps-1, s.Along.Inputs)
 				return columns
 			}, func(columns []kernel.Range) *run.Code {
 				k.Columns = columns[0]
 				return g.Code(k)
 			})
 		}
-		c.ofInputs = append(c.ofInputs, byRows[k.Rows])
+		p.ofInputs = append(p.ofInputs, byRows[k.Rows])
 	}
+}
 
+func (c *winograd) generate(g *gen.Generator) {
+	for i := range c.pieces {
+		c.pieces[i].generate(g, c)
+	}
 	_, lastTiles := c.Batches.At(c.Batches.Count - 1)
 	tileCounts := []int{c.Batches.Size, lastTiles}
-	if isCut(s) {
+	if isCut(&c.Conv) {
 		tileCounts = ir.Span(1, kernel.TileRows+1) // which gives every height
 	}
 	width := c.products.tile
@@ -163,9 +193,9 @@ func (c *winograd) generate(g *gen.Generator) {
 	})
 	c.ofResults = tiling.ForLengths(c.Panels, func(channels int) *run.Code {
 		return g.Code(kernel.Winograd{
-			Stage: kernel.OfResults, Type: c.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
-			Rows: kernel.Range{End: c.points / c.rowPoints}, Columns: kernel.Range{End: c.rowPoints},
-			FromTile: width, FromRow: c.rowPoints * c.products.point, FromColumn: c.products.point, FromChannel: 1,
+			Stage: kernel.OfResults, Type: c.DType, Down: c.down, Along: c.along, Channels: channels,
+			Rows: kernel.Range{End: c.down.Points}, Columns: kernel.Range{End: c.along.Points},
+			FromTile: width, FromRow: c.along.Points * c.products.point, FromColumn: c.products.point, FromChannel: 1,
 			ToTile: c.Pixels.Size * width, ToRow: c.sumsRow, ToColumn: width,
 		})
 	})
@@ -189,7 +219,9 @@ func (c *winograd) run(w gen.Workspace, t *tileGrid, task int) {
 	first, tiles := t.batches.At(batch)
 	if w.Holds != batch {
 		w.Holds = batch
-		c.transformInputs(&w, t, first, tiles)
+		for i := range c.pieces {
+			c.transformInputs(&w, t, i, first, tiles)
+		}
 	}
 	c.multiplyPoints(&w, panel, tiles)
 	for done := 0; done < tiles; {
@@ -199,17 +231,18 @@ func (c *winograd) run(w gen.Workspace, t *tileGrid, task int) {
 	}
 }
 
-func (c *winograd) transformInputs(w *gen.Workspace, t *tileGrid, first, tiles int) {
+func (c *winograd) transformInputs(w *gen.Workspace, t *tileGrid, piece, first, tiles int) {
+	p, to := &c.pieces[piece], w.AddressOf(c.inputs.Region)+uint64(piece*c.In*wordBytes)
 	for done := 0; done < tiles; {
 		at, count := c.runAt(t, first+done, tiles-done)
-		stretches, along := c.ofInputs[at.row/c.Rows.Size], at.pixel/c.Pixels.Size
+		stretches, along := p.ofInputs[at.row/c.Rows.Size], at.pixel/c.Pixels.Size
 		for i := range stretches {
 			if start, alike := stretches[i].within(along, count); alike > 0 {
 				at.pixel = start * c.Pixels.Size
-				corner := at.source(&c.Conv).offsetIn(&c.A.Access)
+				corner := p.source(c, at).offsetIn(&c.A.Access)
 				w.Args[kernel.WinogradFrom] = gen.Locate(w.Frame.Buffers, &c.A.Access, corner)
 				tile := done + start - along
-				w.Args[kernel.WinogradTo] = w.AddressOf(c.inputs.Region) + uint64(tile*c.inputs.tile*wordBytes)
+				w.Args[kernel.WinogradTo] = to + uint64(tile*c.inputs.tile*wordBytes)
 				w.Args[kernel.WinogradTiles] = uint64(alike)
 				stretches[i].kernels.Call(w.Args)
 			}
@@ -222,7 +255,7 @@ func (c *winograd) multiplyPoints(w *gen.Workspace, panel, tiles int) {
 	_, channels := c.Panels.At(panel)
 	args := gen.MicrokernelArgs{
 		A: w.AddressOf(c.inputs.Region), B: uint64(memory.Address(c.weights(w.Frame))) + uint64(panel*c.panelBytes),
-		C: w.AddressOf(c.products.Region), Rows: tiles, Depth: c.Words(), AheadBytes: c.panelBytes / c.points,
+		C: w.AddressOf(c.products.Region), Rows: tiles, Depth: c.words, AheadBytes: c.panelBytes / c.points,
 	}
 	for range c.points {
 		args.Ahead = args.B + uint64(args.AheadBytes)
@@ -247,11 +280,9 @@ func (c *winograd) finish(w *gen.Workspace, t *tileGrid, at place, tile, tiles, 
 		c.replaceNotFinite(w, at, rows, tiles, panel)
 	}
 	epilogue, pixels := c.epilogues.Of(channels), min(tiles*c.Pixels.Size, t.end.pixel-at.pixel)
-	for row := range rows {
-		epilogue.run(w, sums+uint64(row*c.sumsRow*wordBytes), place{at.image, at.row + row, at.pixel}, pixels, channel)
-		if at.pixel+pixels == t.end.pixel {
-			c.writeMargin(w, place{at.image, at.row + row, t.end.pixel}, t.written.pixel, panel)
-		}
+	epilogue.runRows(w, sums, c.sumsRow, at, rows, pixels, channel)
+	for row := 0; row < rows && at.pixel+pixels == t.end.pixel && t.end.pixel < t.written.pixel; row++ {
+		c.writeMargin(w, place{at.image, at.row + row, t.end.pixel}, t.written.pixel, panel)
 	}
 }
 

@@ -18,14 +18,28 @@ import (
 type wideLayer struct {
 	images, in, out, height, width int
 	taps, padding                  []int
+	dilation                       int
 }
 
 var wideLayers = []wideLayer{
-	{1, 64, 64, 32, 32, []int{3, 3}, []int{1, 1}},
-	{3, 50, 83, 21, 18, []int{3, 3}, []int{0, 2}},
-	{1, 160, 130, 14, 14, []int{3, 3}, []int{1, 1}},
-	{9, 70, 70, 50, 2, []int{3, 3}, []int{7, 1}},
-	{2, 160, 150, 1, 301, []int{1, 3}, []int{0, -1}},
+	{1, 64, 64, 32, 32, []int{3, 3}, []int{1, 1}, 1},
+	{3, 50, 83, 21, 18, []int{3, 3}, []int{0, 2}, 1},
+	{1, 160, 130, 14, 14, []int{3, 3}, []int{1, 1}, 1},
+	{9, 70, 70, 50, 2, []int{3, 3}, []int{7, 1}, 1},
+	{2, 160, 150, 1, 301, []int{1, 3}, []int{0, -1}, 1},
+	{1, 17, 24, 41, 38, []int{5, 5}, []int{2, 3}, 1},
+	{1, 40, 48, 30, 33, []int{2, 2}, []int{1, 0}, 1},
+	{1, 50, 70, 40, 9, []int{7, 1}, []int{3, 0}, 1},
+	{1, 61, 64, 1, 203, []int{1, 11}, []int{0, 5}, 1},
+	{1, 48, 40, 31, 29, []int{3, 3}, []int{2, 1}, 2},
+}
+
+func (l wideLayer) options() tenon.ConvOptions {
+	o := tenon.ConvOptions{Padding: l.padding, Dilation: []int{1, l.dilation}}
+	if l.taps[0] > 1 {
+		o.Dilation[0] = l.dilation
+	}
+	return o
 }
 
 func (l wideLayer) operands() (x, w []float32) {
@@ -44,7 +58,7 @@ func (l wideLayer) run(t *testing.T, dt tenon.DType, x, w []float32, isConstant 
 	t.Helper()
 	weights := tenon.FromSlice(w, l.out, l.in, l.taps[0], l.taps[1])
 	layer := func(x tensor) tensor {
-		y := x.Cast(dt).Conv(weights.Cast(dt), tenon.ConvOptions{Padding: l.padding})
+		y := x.Cast(dt).Conv(weights.Cast(dt), l.options())
 		return y.Add(y).Permute(0, 2, 3, 1)
 	}
 	images := tenon.FromSlice(x, l.images, l.in, l.height, l.width)
@@ -134,10 +148,33 @@ func TestWinogradDoesNotOverflowBeforePlainSums(t *testing.T) {
 func TestWideLayersUseWinograd(t *testing.T) {
 	eachWideLayer(t, func(t *testing.T, l wideLayer, x, w []float32) {
 		weights := tenon.FromSlice(w, l.out, l.in, l.taps[0], l.taps[1])
-		layer := tenon.Compile(func(x tensor) tensor { return x.Conv(weights, tenon.ConvOptions{Padding: l.padding}) })
+		layer := tenon.Compile(func(x tensor) tensor { return x.Conv(weights, l.options()) })
 		report, err := layer.Explain(t.Context(), tenon.FromSlice(x, l.images, l.in, l.height, l.width))
 		if err != nil || !strings.Contains(report.String(), "winograd") {
 			t.Errorf("error %v, and the steps\n%v", err, report)
+		}
+	})
+}
+
+func TestWinogradAlongADilatedLine(t *testing.T) {
+	enginetest.EachBackend(t, func(t *testing.T) {
+		g := graphtest.New(3)
+		w := g.Dense(tenon.F32, -3, 4, 64, 64, 7)
+		for _, c := range []struct{ length, dilation, padding int }{{300, 3, 9}, {251, 5, 13}, {280, 2, -3}} {
+			x := g.Dense(tenon.F32, -3, 4, 1, 64, c.length)
+			o := tenon.ConvOptions{Padding: []int{c.padding}, Dilation: []int{c.dilation}}
+			layer := tenon.Compile(func(x tensor) tensor { return x.Conv(w, o).Cast(tenon.F64) })
+			report, _ := layer.Explain(t.Context(), x)
+			y, err := layer.Call(t.Context(), x)
+			if err != nil || report.Backend != "portable" && !strings.Contains(report.String(), "winograd") {
+				t.Fatalf("error %v, and the steps\n%v", err, report)
+			}
+			got, _ := tenon.Data[float64](y)
+			want, err := tenon.Data[float64](x.Cast(tenon.F64).Conv(w.Cast(tenon.F64), o))
+			if err != nil || len(got) != len(want) {
+				t.Fatal(err, len(got), len(want))
+			}
+			requireNear(t, got, want)
 		}
 	})
 }

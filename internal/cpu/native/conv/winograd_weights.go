@@ -24,6 +24,7 @@ func (c *winograd) placeWeights(g *gen.Generator, known *gen.Constants) (first r
 	name := ir.AppendInts([]byte{'W'}, c.B.Strides)
 	name = ir.AppendInts(name, []int{
 		int(source.ID()), int(c.B.DType), c.B.Offset, c.B.Packing.Panel, c.Rows.Size, c.Pixels.Size, c.In, c.Out,
+		c.Down.Taps, c.Along.Taps,
 	})
 	transformed := known.Packs.Find(name)
 	c.weights = func(*run.Frame) []byte { return transformed.Bytes }
@@ -49,30 +50,35 @@ func (c *winograd) placeWeights(g *gen.Generator, known *gen.Constants) (first r
 func (c *winograd) transformWeights(g *gen.Generator, buffers func(f *run.Frame) [][]byte) run.Step {
 	const insPerTask, cyclesPerByte = 32, 2
 	own, s, strides, width := g.Fork(), &c.Conv, c.B.Strides, c.products.tile
-	perWord := s.In / c.Words()
-	kernels := tiling.ForLengths(c.Panels, func(channels int) *run.Code {
-		return own.Code(kernel.Winograd{
-			Stage: kernel.OfWeights, Type: c.B.DType, Height: c.Rows.Size, Width: c.Pixels.Size, Channels: channels,
-			Rows: kernel.Range{End: s.Down.Taps}, Columns: kernel.Range{End: s.Along.Taps},
-			FromTile: perWord * strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis],
-			FromChannel: strides[weightOutAxis],
-			ToTile:      width, ToRow: c.rowPoints * c.Words() * width, ToColumn: c.Words() * width,
-		})
-	})
+	perWord, ins := wordBytes/c.PointType().Size(), tiling.BySize(s.In, insPerTask)
+	var kernels []tiling.ByLength[*run.Code]
+	for _, p := range c.pieces {
+		kernels = append(kernels, tiling.ForLengths(c.Panels, func(channels int) *run.Code {
+			return own.Code(kernel.Winograd{
+				Stage: kernel.OfWeights, Type: c.B.DType, Down: c.down, Along: c.along, Channels: channels,
+				Rows: kernel.Range{End: p.rows}, Columns: kernel.Range{End: p.taps},
+				FromTile: perWord * strides[weightInAxis], FromRow: strides[rowAxis], FromColumn: strides[pixelAxis],
+				FromChannel: strides[weightOutAxis],
+				ToTile:      width, ToRow: c.along.Points * c.words * width, ToColumn: c.words * width,
+			})
+		}))
+	}
 	g.Fail(own.Err)
-	ins := tiling.BySize(s.In, insPerTask)
 	cycles := c.Panels.Count * c.panelBytes / cyclesPerByte
 	return own.Step(c.Panels.Count*ins.Count, cycles, func(w gen.Workspace, task int) {
 		panel := task / ins.Count
 		channel, channels := c.Panels.At(panel)
 		in, count := ins.At(task % ins.Count)
-		to := gen.AddressOf(c.weights(w.Frame)) + uint64(panel*c.panelBytes+in/perWord*width*wordBytes)
-		for within := range perWord {
-			first := (in+within)*strides[weightInAxis] + channel*strides[weightOutAxis]
-			w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, first)
-			w.Args[kernel.WinogradTo] = to + uint64(within*c.PointType().Size())
-			w.Args[kernel.WinogradTiles] = uint64(count / perWord)
-			kernels.Of(channels).Call(w.Args)
+		for i, p := range c.pieces {
+			to := gen.AddressOf(c.weights(w.Frame)) + uint64(panel*c.panelBytes+(i*s.In+in)/perWord*width*wordBytes)
+			corner := p.row*strides[rowAxis] + p.tap*strides[pixelAxis] + channel*strides[weightOutAxis]
+			for within := range perWord {
+				first := corner + (in+within)*strides[weightInAxis]
+				w.Args[kernel.WinogradFrom] = gen.Locate(buffers(w.Frame), &c.B.Access, first)
+				w.Args[kernel.WinogradTo] = to + uint64(within*c.PointType().Size())
+				w.Args[kernel.WinogradTiles] = uint64(count / perWord)
+				kernels[i].Of(channels).Call(w.Args)
+			}
 		}
 	})
 }
