@@ -102,29 +102,3 @@ func (t MergeTiles) Write(m *vm.Machine) *vm.Builder {
 		n.store(t.Key, target)
 	})
 }
-
-// Least describes the kernel that finds the least of each LeastOf neighbouring I32 keys. A turn writes one vector.
-type Least struct{}
-
-// LeastOf is the number of keys that Least takes to one.
-const LeastOf = 16
-
-// AppendKey implements Description.
-func (Least) AppendKey(key []byte) []byte { return append(key, "least"...) }
-
-// Write implements Description.
-func (Least) Write(m *vm.Machine) *vm.Builder {
-	return eachTile(m, dtype.I32, LeastOf*m.VectorBytes, m.VectorBytes, func(b *vm.Builder, source, target vm.Address) {
-		var least func(first, groups int) vm.Value // gives each group an equal share of the lanes
-		least = func(first, groups int) vm.Value {
-			if groups == 1 {
-				return b.Load(dtype.I32, source.Plus(4*LeastOf*first), LeastOf).FoldParts(vm.Value.Min)
-			}
-			left, right := least(first, groups/2), least(first+groups/2, groups/2)
-			half := b.Lanes / groups
-			front := func(lane int) int { return lane + lane/half*half }
-			return left.Shuffle(right, front).Min(left.Shuffle(right, func(lane int) int { return front(lane) + half }))
-		}
-		b.Store(dtype.I32, target, b.Lanes, least(0, b.Lanes))
-	})
-}

@@ -22,6 +22,9 @@ type tournament struct {
 	keysPerTurn      int // of least
 	least            *run.Code
 	encoder, decoder *keyCoder
+
+	// This is set if the first round compares floats where they lie. The encoder then takes one heat at a time.
+	leastFloat *run.Code
 }
 
 // round is Comparable keys in the scratch memory, padded with the greatest.
@@ -50,8 +53,13 @@ func tournamentStep(g *gen.Generator, o ordering) run.Step {
 	tile := kernel.TileFor(g.VM, dtype.I64, 2*o.wanted)
 	most := tiling.RoundUp(max(heat*o.wanted, t.rounds[len(t.rounds)-1].count), tile.Keys)
 	form := kernel.Keys{Form: kernel.Comparable, Descending: o.descending}
-	t.encoder = newKeyCoder(g, o.from, form, tiling.BySize(o.length, keysPerPiece),
-		func(length int) int { return tiling.RoundUp(length, t.keysPerTurn) })
+	encoded, unit := keysPerPiece, t.keysPerTurn
+	if o.from.DType.Is(dtype.Float) && o.from.Along == 1 {
+		t.leastFloat = g.Code(kernel.Least{Floats: o.from.DType, Descending: o.descending})
+		encoded, unit = heat, heat
+	}
+	t.encoder = newKeyCoder(g, o.from, form, tiling.BySize(o.length, encoded),
+		func(length int) int { return tiling.RoundUp(length, unit) })
 	t.decoder = newKeyCoder(g, o.to, kernel.Keys{Form: kernel.Ranked, Decode: true},
 		tiling.BySize(o.wanted, keysPerPiece), nil)
 	tiles := newNetwork(g, tile, tile.Keys)
@@ -59,8 +67,8 @@ func tournamentStep(g *gen.Generator, o ordering) run.Step {
 	t.mergeSort = newMergeSort[int64](g, tile, most, networks)
 	t.finalists = gen.Region{Start: bytes, Bytes: t.scratchBytes(most)}
 	work := gen.LineWork{
-		Groups: tiling.BySize(o.sideBySide, 1), Pieces: t.encoder.pieces.Count, Cycles: o.length + 8*most,
-		ScratchBytes: bytes + t.finalists.Bytes,
+		Groups: tiling.BySize(o.sideBySide, 1), Pieces: tiling.CeilDiv(o.length, keysPerPiece),
+		Cycles: o.length + 8*most, ScratchBytes: bytes + t.finalists.Bytes,
 	}
 	return g.LinesStep(&o.from, work, t.run)
 }
@@ -80,6 +88,9 @@ func (t *tournament) run(team *gen.Team, line gen.LineGroup) {
 	}
 	finalists, ok := t.sortFinalists(team, finalists, last.count)
 	for r := len(t.rounds) - 2; r >= 0 && ok; r-- {
+		if r == 0 && t.leastFloat != nil {
+			t.encodeHeats(team, line, finalists.keys[:t.wanted])
+		}
 		count := openHeats(finalists.spare, finalists.keys[:t.wanted], t.rounds[r].keys(team))
 		finalists, ok = t.sortFinalists(team, finalists.swapped(), count)
 	}
@@ -94,10 +105,16 @@ func (t *tournament) play(team *gen.Team, line gen.LineGroup) (ok bool) {
 		keys, winners := t.rounds[r].keys(team), next.keys(team)
 		pieces := tiling.BySize(len(keys), keysPerPiece)
 		if !team.Each(pieces.Count, func(frame []uint64, piece int) {
-			if r == 0 {
+			start, length := pieces.At(piece)
+			if r == 0 && t.leastFloat != nil {
+				done := t.playFloats(team, frame, line, start, length)
+				start, length = start+done, length-done
+			} else if r == 0 {
 				convertPiece(t.encoder, team.Frame, frame, line, keys, piece)
 			}
-			start, length := pieces.At(piece)
+			if length == 0 {
+				return
+			}
 			gen.CallWith(t.least, frame, gen.AddressOf(keys[start:]), gen.AddressOf(winners[start/heat:]),
 				uint64(length/t.keysPerTurn))
 		}) {
@@ -108,6 +125,29 @@ func (t *tournament) play(team *gen.Team, line gen.LineGroup) (ok bool) {
 		}
 	}
 	return true
+}
+
+// playFloats plays the whole turns in a piece of the first round, and returns their length. It encodes what is left.
+func (t *tournament) playFloats(team *gen.Team, frame []uint64, line gen.LineGroup, start, length int) (done int) {
+	keys, winners := t.rounds[0].keys(team), t.rounds[1].keys(team)
+	turns := min(length, t.length-start) / t.keysPerTurn
+	gen.CallWith(t.leastFloat, frame, t.from.At(team.Frame, line, start), gen.AddressOf(winners[start/heat:]),
+		uint64(turns))
+	done = turns * t.keysPerTurn
+	for first := start + done; first < min(start+length, t.length); first += heat {
+		convertPiece(t.encoder, team.Frame, frame, line, keys, first/heat)
+	}
+	return done
+}
+
+// encodeHeats gives the first round the keys of its winners' heats.
+func (t *tournament) encodeHeats(team *gen.Team, line gen.LineGroup, winners []int64) {
+	keys := t.rounds[0].keys(team)
+	team.Each(1, func(frame []uint64, _ int) {
+		for _, winner := range winners {
+			convertPiece(t.encoder, team.Frame, frame, line, keys, int(int32(winner)))
+		}
+	})
 }
 
 // rank returns a key in the form kernel.Ranked.
