@@ -31,8 +31,11 @@ type ScoreOperand struct {
 const (
 	SoftmaxScores = iota // a row for each key
 	SoftmaxKeys
+	SoftmaxTurns  // the keys over SoftmaxUnroll
+	SoftmaxRest   // and the remainder
 	SoftmaxState  // two rows: the greatest score so far, and the total weight
 	SoftmaxResult // a row for each value
+	SoftmaxResume // 1 if that holds the sums of earlier keys, or else 0
 	SoftmaxBias
 	SoftmaxMask
 	SoftmaxFiller
@@ -44,6 +47,9 @@ const (
 	SoftmaxCutKeys   // SoftmaxKeys, or 0 if every query's range holds them all
 	softmaxArguments
 )
+
+// SoftmaxUnroll is how many keys one turn of a loop takes.
+const SoftmaxUnroll = vm.ColumnsPerLoad
 
 // ScoreUnit returns what the scores must have been multiplied by. Without a bias, a filler or a cap,
 // which might then overflow, they come as powers of 2 rather than of e.
@@ -89,31 +95,73 @@ func (w OnlineSoftmax) Write(m *vm.Machine) *vm.Builder {
 	peakAt, totalAt := vm.At(b.Argument(SoftmaxState), 0), vm.At(b.Argument(SoftmaxState), k.rowBytes)
 	oldPeak := k.load(peakAt)
 	peak := oldPeak.Variable(oldPeak.Parts)
-	k.eachRow(SoftmaxScores, b.Argument(SoftmaxKeys), func(row vm.Address) { peak.Update(vm.Max, peak, k.load(row)) })
+	k.inTurns(func(first vm.Address, rows int) {
+		greatest := k.load(first)
+		for row := 1; row < rows; row++ {
+			greatest = greatest.Max(k.load(first.Plus(row * k.rowBytes)))
+		}
+		peak.Update(vm.Max, peak, greatest)
+	})
 	k.store(peakAt, peak)
 
 	shift := peak.Equal(k.hidden).Select(peak.Const(0), peak)
-	weight := func(score vm.Value) vm.Value {
-		score = score.Sub(shift)
-		if w.ScoreUnit() == 1 {
-			score = score.Mul(score.Const(math.Log2E))
-		}
-		return vecmath.Exp2NonPositive(score)
+	shrink := k.weight(oldPeak, shift)
+	b.Repeat(b.Argument(SoftmaxResume), func() { k.shrinkResult(shrink) })
+	k.store(totalAt, k.load(totalAt).Mul(shrink))
+	for part := range peak.Parts {
+		total := k.weighColumn(part, shift.Part(part))
+		at := totalAt.Plus(part * m.VectorBytes)
+		b.Store(dtype.F32, at, b.Lanes, b.Load(dtype.F32, at, b.Lanes).Add(total))
 	}
-	shrink := weight(oldPeak)
-	result := b.Copy(b.Argument(SoftmaxResult))
-	b.Times(w.Values, func() {
-		k.store(vm.At(result, 0), k.load(vm.At(result, 0)).Mul(shrink))
-		b.Advance(result, k.rowBytes)
-	})
-	total := peak.Const(0).Variable(peak.Parts)
-	k.eachRow(SoftmaxScores, b.Argument(SoftmaxKeys), func(row vm.Address) {
-		weights := weight(k.load(row))
-		k.store(row, weights)
-		total.Update(vm.Add, total, weights)
-	})
-	k.store(totalAt, k.load(totalAt).MulAdd(shrink, total))
 	return b
+}
+
+func (k *softmaxWriter) weight(score, shift vm.Value) vm.Value {
+	score = score.Sub(shift)
+	if k.ScoreUnit() == 1 {
+		score = score.Mul(score.Const(math.Log2E))
+	}
+	return vecmath.Exp2NonPositive(score)
+}
+
+func (k *softmaxWriter) shrinkResult(by vm.Value) {
+	result := k.b.Copy(k.b.Argument(SoftmaxResult))
+	shrink := func(rows int) {
+		for row := range rows {
+			at := vm.At(result, row*k.rowBytes)
+			k.store(at, k.load(at).Mul(by))
+		}
+		k.b.Advance(result, rows*k.rowBytes)
+	}
+	k.b.Times(k.Values/SoftmaxUnroll, func() { shrink(SoftmaxUnroll) })
+	shrink(k.Values % SoftmaxUnroll)
+}
+
+// weighColumn turns one vector of each row into weights, and returns their total. The exponential is one long
+// chain of dependent instructions, so several rows go through it in step.
+func (k *softmaxWriter) weighColumn(part int, shift vm.Value) vm.Value {
+	b := k.b
+	total := shift.Const(0).Variable(1)
+	k.inTurns(func(first vm.Address, rows int) {
+		runs := func(row int) vm.Run {
+			return vm.Run{Start: first.Plus(row*k.rowBytes + part*b.Machine.VectorBytes), Stride: 4, Count: b.Lanes}
+		}
+		weights := k.weight(b.LoadRuns(dtype.F32, rows, runs), shift)
+		b.StoreRuns(dtype.F32, rows, runs, weights)
+		total.Update(vm.Add, total, weights.FoldParts(vm.Value.Add))
+	})
+	return total
+}
+
+// inTurns gives body all the rows of scores: SoftmaxUnroll at a time, and then the rest one by one.
+func (k *softmaxWriter) inTurns(body func(first vm.Address, rows int)) {
+	row := k.b.Copy(k.b.Argument(SoftmaxScores))
+	for i, rows := range []int{SoftmaxUnroll, 1} {
+		k.b.Repeat(k.b.Argument(SoftmaxTurns+i), func() {
+			body(vm.At(row, 0), rows)
+			k.b.Advance(row, rows*k.rowBytes)
+		})
+	}
 }
 
 func (k *softmaxWriter) load(row vm.Address) vm.Value { return k.b.Load(dtype.F32, row, k.width) }
@@ -157,19 +205,48 @@ func (k *softmaxWriter) applyOperands() {
 	if k.Filler != 0 {
 		filler = k.next(ScoreOperand{DType: k.Filler}, k.b.Copy(k.b.Argument(SoftmaxFiller)))
 	}
-	k.eachRow(SoftmaxScores, k.b.Argument(SoftmaxKeys), func(row vm.Address) {
+	apply := func(row vm.Address, addBias func(scores vm.Value) vm.Value) {
 		scores := k.load(row)
 		if k.Filler != 0 {
 			scores = k.next(k.Mask, mask).Select(scores, filler)
 		}
 		if k.Bias.DType != 0 {
-			scores = scores.Add(k.next(k.Bias, bias))
+			scores = addBias(scores)
 		}
 		if k.Mask.DType != 0 && k.Filler == 0 {
 			scores = k.next(k.Mask, mask).Select(scores, k.hidden)
 		}
 		k.store(row, scores)
+	}
+	gathered := func(scores vm.Value) vm.Value { return scores.Add(k.next(k.Bias, bias)) }
+	if k.Bias.DType != dtype.F32 || k.Bias.Key != 1 || k.Bias.Query == 0 || k.Queries != k.width {
+		k.eachRow(SoftmaxScores, k.b.Argument(SoftmaxKeys), func(row vm.Address) { apply(row, gathered) })
+		return
+	}
+	k.inTurns(func(first vm.Address, rows int) {
+		if rows == 1 {
+			apply(first, gathered)
+			return
+		}
+		columns := k.nextBiases(bias)
+		for row := range rows {
+			apply(first.Plus(row*k.rowBytes), func(scores vm.Value) vm.Value {
+				for part := range columns {
+					scores.Part(part).Update(vm.Add, scores.Part(part), columns[part].Part(row))
+				}
+				return scores
+			})
+		}
 	})
+}
+
+// nextBiases transposes a turn's keys of a bias that has a row for each query, for each vector of the queries.
+func (k *softmaxWriter) nextBiases(pointer vm.Scalar) (columns []vm.Value) {
+	for first := 0; first < k.width; first += k.b.Lanes {
+		columns = append(columns, k.b.LoadColumns(dtype.F32, vm.At(pointer, 4*first*k.Bias.Query), 4*k.Bias.Query))
+	}
+	k.b.Advance(pointer, 4*SoftmaxUnroll)
+	return columns
 }
 
 // next reads an operand's elements for one key, and moves its pointer to the next.

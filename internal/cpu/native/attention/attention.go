@@ -88,6 +88,7 @@ type queryPanel struct {
 	batch, first, count    int
 	width                  int // see widthOf
 	queries, result, state uint64
+	fresh                  bool // it has met no key, and its result holds anything
 	sight
 }
 
@@ -95,10 +96,9 @@ type queryPanel struct {
 func (a *attention) run(w gen.Workspace, n *needed, batch, first, count int) {
 	var storage [plan.MostPanelsPerTask]queryPanel
 	panels := storage[:tiling.CeilDiv(count, a.panel)]
-	clear(w.BytesOf(a.results))
 	for i := range panels {
 		p := &panels[i]
-		p.batch = batch
+		p.batch, p.fresh = batch, true
 		p.first = first + i*a.panel
 		p.count = min(count-i*a.panel, a.panel)
 		p.width = a.widthOf(p.first, p.count)
@@ -106,17 +106,23 @@ func (a *attention) run(w gen.Workspace, n *needed, batch, first, count int) {
 		p.sight = a.sightOf(&w, n, batch, p.first, p.count, i)
 		a.begin(&w, p, i)
 	}
-	for tile := nextTile(panels, 0); tile.count() > 0 && !w.Frame.Cancelled(); tile = nextTile(panels, tile.to) {
+	for tile := nextTile(panels, 0); tile.count() > 0 && !w.Frame.Cancelled(); {
 		k, v := a.stage(&w, a.stagedK, batch, tile), a.stage(&w, a.stagedV, batch, tile)
+		next := nextTile(panels, tile.to)
+		ahead := a.aheadOf(&w, &panels[0], count, tile, next)
 		for i := range panels {
 			if seen := tile.within(panels[i].reach); seen.count() > 0 {
 				skipped := seen.from - tile.from
 				keys, values := k+a.stagedK.bytes(skipped), v+a.stagedV.bytes(skipped)
-				a.attend(&w, &panels[i], keys, values, seen.from, seen.count())
+				a.attend(&w, &panels[i], keys, values, seen, &ahead)
 			}
 		}
+		tile = next
 	}
 	for i := range panels {
+		if panels[i].fresh {
+			clear(w.BytesOf(a.results)[i*a.Values*a.rowBytes():][:a.Values*a.rowBytes()])
+		}
 		a.finish(&w, &panels[i])
 	}
 }
@@ -138,14 +144,17 @@ func (a *attention) begin(w *gen.Workspace, p *queryPanel, place int) {
 		gen.Locate(w.Frame.Buffers, &a.Scale.Access, 0), uint64(-p.count), p.queries)
 }
 
-// attend takes a panel through count keys from key on, which lie at k and their values at v.
-func (a *attention) attend(w *gen.Workspace, p *queryPanel, k, v uint64, key, count int) {
+// attend takes a panel through some keys, which lie at k and their values at v.
+func (a *attention) attend(w *gen.Workspace, p *queryPanel, k, v uint64, keys keySpan, ahead *prefetches) {
 	scores, frame := w.AddressOf(a.scores), w.Args
-	p.score.Call(frame, &gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: count, Depth: a.Features})
-	a.applySoftmax(w, p.softmax, p, key, count)
-	p.weightedSum.Call(frame, &gen.MicrokernelArgs{
-		A: v, B: scores, C: p.result, Rows: a.Values, Depth: count, Accumulate: true,
-	})
+	score := gen.MicrokernelArgs{A: k, B: p.queries, C: scores, Rows: keys.count(), Depth: a.Features}
+	ahead.giveTo(&score)
+	p.score.Call(frame, &score)
+	a.applySoftmax(w, p.softmax, p, keys.from, keys.count())
+	sum := gen.MicrokernelArgs{A: v, B: scores, C: p.result, Rows: a.Values, Depth: keys.count(), Accumulate: !p.fresh}
+	ahead.giveTo(&sum)
+	p.weightedSum.Call(frame, &sum)
+	p.fresh = false
 }
 
 // applySoftmax turns the scores of count keys from key on into weights.
@@ -153,7 +162,13 @@ func (a *attention) applySoftmax(w *gen.Workspace, code *run.Code, p *queryPanel
 	scores, frame := w.AddressOf(a.scores), w.Args
 	frame[kernel.SoftmaxScores] = scores
 	frame[kernel.SoftmaxKeys] = uint64(count)
+	frame[kernel.SoftmaxTurns] = uint64(count / kernel.SoftmaxUnroll)
+	frame[kernel.SoftmaxRest] = uint64(count % kernel.SoftmaxUnroll)
 	frame[kernel.SoftmaxState], frame[kernel.SoftmaxResult] = p.state, p.result
+	frame[kernel.SoftmaxResume] = 1
+	if p.fresh {
+		frame[kernel.SoftmaxResume] = 0
+	}
 	if a.Bias != nil {
 		frame[kernel.SoftmaxBias] = a.at(w, &a.Bias.Access, p.batch, p.first, key)
 	}
