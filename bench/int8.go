@@ -37,5 +37,8 @@ func exporter(model string) (script, name, folder string) {
 	if name, ok := strings.CutPrefix(model, int8Prefix); ok {
 		return "onnx_int8.py", name, "int8"
 	}
+	if name, ok := strings.CutPrefix(model, sequencePrefix); ok {
+		return "onnx_sequences.py", name, "sequences"
+	}
 	return "onnx_exports.py", model, ""
 }

@@ -17,9 +17,10 @@ import (
 // sweeps are sets of workloads beyond the table, which only ONNX Runtime and OpenVINO share. One runs only if it is named.
 var sweeps = sync.OnceValue(func() map[string][]workload {
 	all := map[string][]workload{
-		"sweep-conv":     sample(50, randomConv),
-		"sweep-matmul":   sample(200, randomMatmul),
-		"sweep-networks": networks(),
+		"sweep-conv":      sample(50, randomConv),
+		"sweep-matmul":    sample(200, randomMatmul),
+		"sweep-networks":  networks(),
+		"sweep-sequences": sequences(),
 	}
 	for name, workloads := range all {
 		for i := range workloads {
