@@ -23,6 +23,9 @@ func operandCacheBytes(m *machine.Description) int { return m.L2Cache / 4 }
 // chooseTasks divides the rows and the columns.
 func (c *gemmChooser) chooseTasks() {
 	switch {
+	case c.keepsWeightsCached():
+		c.oneTaskPerThread()
+		return
 	case c.PacksBPerTask():
 		c.tasksThatPackB()
 	case c.Across:

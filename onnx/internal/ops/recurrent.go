@@ -86,15 +86,28 @@ func gru(a *attributes) function {
 	defaults := []string{"sigmoid", "tanh"}
 	return recurrent(a, floatProjection, 1, defaults, func(c cell, x tensor, state []tensor) []tensor {
 		old := state[0]
-		in, own := x.Chunk(-1, 3), c.project(old).Chunk(-1, 3)
+		gates := 2
+		if resetLast {
+			gates = 3
+		}
+		in, own := x.Chunk(-1, 3), c.gruGates(0, gates).project(old).Chunk(-1, gates)
 		update, reset := c.activate(0, in[0].Add(own[0])), c.activate(0, in[1].Add(own[1]))
-		recalled := reset.Mul(own[2])
-		if !resetLast {
-			recalled = reset.Mul(old).MatMul(c.weights.Chunk(-1, 3)[2]).Add(c.bias.Chunk(-1, 3)[2])
+		var recalled tensor
+		if resetLast {
+			recalled = reset.Mul(own[2])
+		} else {
+			recalled = c.gruGates(2, 3).project(reset.Mul(old))
 		}
 		fresh := c.activate(1, in[2].Add(recalled))
 		return []tensor{line(update, -1, 1).Mul(fresh).Add(update.Mul(old))}
 	})
+}
+
+// gruGates returns the cell that projects only a range of a GRU's three gates.
+func (c cell) gruGates(from, to int) cell {
+	hidden := c.bias.Size(-1) / 3
+	c.weights, c.bias = c.weights.Slice(-1, from*hidden, to*hidden), c.bias.Slice(-1, from*hidden, to*hidden)
+	return c
 }
 
 func lstm(a *attributes) function { return projectedLSTM(a, floatProjection) }
