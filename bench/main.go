@@ -52,6 +52,9 @@ func main() {
 	if err != nil {
 		exit(2, err)
 	}
+	if chosen.estimated != nil {
+		exit(1, estimate(ctx, chosen, os.Stdout))
+	}
 	results, err := run(ctx, chosen)
 	stop()
 	if err == nil {
@@ -88,6 +91,7 @@ type settings struct {
 	threads   int
 	span      time.Duration
 	chartPath string
+	estimated []int // numbers of threads, if the run only estimates
 }
 
 func parse(args []string) (s settings, err error) {
@@ -106,6 +110,10 @@ func parse(args []string) (s settings, err error) {
 	flags.IntVar(&s.threads, "threads", min(2, runtime.NumCPU()), "threads for each contender")
 	flags.DurationVar(&s.span, "span", 100*time.Millisecond, "how long a turn lasts")
 	flags.StringVar(&s.chartPath, "chart", "", "an SVG `file` to draw the ratios in")
+	flags.Func("estimate", "estimate Tenon alone on these `numbers` of threads, such as 16,64", func(list string) error {
+		s.estimated, err = parseThreadCounts(list)
+		return err
+	})
 	flags.Usage = func() {
 		fmt.Fprint(flags.Output(), "Usage: go run -C bench . [flags] [WORKLOAD...]\n")
 		fmt.Fprint(flags.Output(), "       go run -C bench . operations [flags] [PATTERN...]\n\n")
