@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -28,6 +29,7 @@ var simplifications = rewrite.NewTable(
 	row(op(ir.Not, op(ir.Not, anyX)), with(anyX)),
 	row(op(ir.Mul, anyX, number(1)), with(anyX)),
 	row(op(ir.Div, anyX, rewrite.Float), by(multiplyByReciprocal)),
+	row(op(ir.Pow, anyX, number(2)).If(isReal), by(square)),
 	row(op(ir.Cast, op(ir.Cast).If((*ir.Node).Widens)), by(joinCasts)),
 	row(op(ir.Cast, rewrite.Float), by(func(n *ir.Node) *ir.Node { return ir.Like(n, n.Arg(0).Value.Float()) })),
 	row(op(ir.Select, op(ir.Const)), by(func(n *ir.Node) *ir.Node { return n.Arg(2 - int(n.Arg(0).Value.Int())) })),
@@ -103,6 +105,9 @@ func windowFirst(window, permuted *ir.Node) *ir.Node {
 	def.Dims = ir.Pick(window.Dims, to)
 	return ir.NewBroadcast(ir.New(def, permuted.Arg(0)), window.Dims, to)
 }
+
+func isReal(n *ir.Node) bool     { return n.DType.Is(dtype.Float) }
+func square(n *ir.Node) *ir.Node { return ir.Apply(ir.Mul, n.Arg(0), n.Arg(0)) }
 
 // multiplyByReciprocal divides by a power of two, which alone has an exact reciprocal.
 func multiplyByReciprocal(n *ir.Node) *ir.Node {
