@@ -34,12 +34,9 @@ var byteForms = [...]*form{
 }
 
 func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {
-	switch f, width := byteForms[op], t.lanes*4; {
-	case op == vm.AddShortPairs && !t.machine.DotProducts.Has(vm.U8I8Quads): // VNNI has both or neither
-		t.emit(vpadd.of(4), width, dst, dst, t.emit(byteForms[vm.DotShortPairs], width, t.vector(), a, b))
-	case f.layout == accumulates:
-		t.emit(f, width, dst, dst, a, b)
-	default:
-		t.emit(f, width, dst, a, b)
+	if f := byteForms[op]; f.layout == accumulates {
+		t.emit(f, t.lanes*4, dst, dst, a, b)
+	} else {
+		t.emit(f, t.lanes*4, dst, a, b)
 	}
 }

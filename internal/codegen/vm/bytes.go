@@ -16,7 +16,7 @@ const (
 	DotBytePairs                 // the products of two bytes, the first below 128, make a 16-bit sum
 	AddShorts                    // adds 16-bit halves
 	DotShortPairs                // the products of two signed halves make a 32-bit sum
-	AddShortPairs                // adds that sum to the destination
+	AddShortPairs                // with U8I8Quads: adds that sum to the destination
 	DotBF16Pairs                 // with BF16Pairs: adds the products of two halves to the F32 destination
 	DotSignedQuads               // with I8Quads: DotQuads for a first operand that is signed too
 	LookUpBytes                  // each byte of the second, below 16, picks one from the same piece of the first
@@ -86,7 +86,11 @@ func (v Value) DotWords(element dtype.DType, x, y Value) {
 			v.applyToBytes(DotQuads, x, y)
 		}
 	default:
-		v.applyToBytes(AddShortPairs, x, y)
+		if v.b.Machine.DotProducts.Has(U8I8Quads) {
+			v.applyToBytes(AddShortPairs, x, y)
+		} else {
+			v.Update(Add, v, v.fresh().applyToBytes(DotShortPairs, x, y))
+		}
 	}
 }
 
