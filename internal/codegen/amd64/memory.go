@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/codegen/regalloc"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 )
 
@@ -17,26 +16,15 @@ func (t *target) Load(dst reg, stored dtype.DType, a vm.Address, count int) {
 		t.emitAt(newInstr(widenings[stored], t.lanes*4, dst), a)
 	case count == t.lanes:
 		t.emitAt(newInstr(vmovups, bytes, dst), a)
-	case t.evex:
-		masked := newInstr(vmovdqu8, registerWidth(bytes), t.vector())
-		masked.Uses[regalloc.Predicate] = t.FirstLanes(bytes, 1)
-		t.widen(dst, t.emitAt(masked, a), stored)
 	default:
-		t.widen(dst, t.assembleFrom(bytes, contiguous(a, bytes)), stored)
+		packed := t.vector()
+		t.LoadBytes(packed, a, bytes)
+		t.widen(dst, packed, stored)
 	}
 }
 
 func (t *target) Store(src reg, stored dtype.DType, a vm.Address, count int) {
-	switch packed, bytes := t.narrow(src, stored), count*stored.Size(); {
-	case bytes == registerWidth(bytes):
-		t.emitAt(newInstr(vmovupsStore, bytes, 0, packed), a)
-	case t.evex && bytes&(bytes-1) != 0:
-		masked := newInstr(vmovdqu8To, registerWidth(bytes), 0, packed)
-		masked.Uses[regalloc.Predicate] = t.FirstLanes(bytes, 1)
-		t.emitAt(masked, a)
-	default:
-		t.disperse(packed, bytes, contiguous(a, bytes))
-	}
+	t.StoreBytes(t.narrow(src, stored), a, count*stored.Size())
 }
 
 func (t *target) Broadcast(dst reg, stored dtype.DType, a vm.Address) {

@@ -32,6 +32,7 @@ type Loop struct {
 	RowBytes int
 
 	laneBytes, lanes int
+	fields           vecmath.Fields // if not 0, narrow elements share lanes, and lanes counts those
 	unroll           int
 	tiled            bool // a bundle's parts lie along the last axis but one, so that loads can transpose
 	facts            []facts
@@ -62,7 +63,8 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	for i, e := range l.Exprs {
 		k.laneBytes = max(k.laneBytes, vecmath.LaneBytes(cmp.Or(e.Combine, e.Op), k.operandType(i), e.DType))
 	}
-	k.lanes = m.VectorBytes / k.laneBytes
+	k.fields = k.chooseFields()
+	k.lanes = m.VectorBytes / cmp.Or(int(k.fields), k.laneBytes)
 	switch cost := l.Cost(); {
 	case k.roundings() >= manyRoundings:
 		k.unroll = 6
@@ -103,7 +105,7 @@ func (k *Loop) operandType(expr int) dtype.DType {
 func (k *Loop) transposes(a *plan.Access) bool {
 	last := len(k.Dims) - 1
 	return k.Reduced == 0 && k.First < last && k.Dims[last-1] >= vm.ColumnsPerLoad &&
-		k.laneBytes == 4 && a.DType.Size() == 4 && a.Transposed(last-1, last)
+		(k.Tiles || k.laneBytes == 4 && a.DType.Size() == 4) && a.Transposed(last-1, last)
 }
 
 // Step returns how far one turn of the loop over an axis goes.

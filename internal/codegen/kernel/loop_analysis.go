@@ -54,7 +54,7 @@ func (k *Loop) analyse() {
 	for _, s := range k.Stores {
 		k.facts[s.Expr].users++
 	}
-	if k.Reduced > 0 {
+	if k.Reduced > 0 && k.fields == 0 {
 		k.chooseSaved()
 	}
 }

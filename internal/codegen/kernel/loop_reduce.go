@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -41,13 +40,13 @@ func (w *loopWriter) reduce(outer *scope) {
 		totals, outer.endBlock = finished, nil
 	}
 	for i, expr := range reductions {
-		combine, total := combiner(&w.Exprs[expr]), totals[i].Slice(0, parts)
+		combine, total := w.combiner(&w.Exprs[expr]), totals[i].Slice(0, parts)
 		for chain := 1; chain < chains; chain++ {
 			total = combine(total, totals[i].Slice(chain*parts, (chain+1)*parts))
 		}
 		outer.values[expr] = total
 		if !w.Across {
-			outer.values[expr] = total.Fold(combine)
+			outer.values[expr] = w.fold(total, combine)
 		}
 	}
 }
@@ -60,18 +59,18 @@ func (w *loopWriter) totalsOfBlocks(reductions []int, running []vm.Value) (finis
 	return finished, func() {
 		for i, expr := range reductions {
 			e := &w.Exprs[expr]
-			finished[i].Set(combiner(e)(finished[i], running[i]))
+			finished[i].Set(w.combiner(e)(finished[i], running[i]))
 			running[i].Set(w.identity(e))
 		}
 	}
 }
 
 func (w *loopWriter) identity(e *plan.Expr) vm.Value {
-	return vecmath.Constant(w.b, e.DType, ir.Identity(e.Combine, e.DType))
+	return w.constant(e.DType, ir.Identity(e.Combine, e.DType))
 }
 
-func combiner(e *plan.Expr) func(a, b vm.Value) vm.Value {
-	return func(a, b vm.Value) vm.Value { return vecmath.Apply(e.Combine, e.DType, e.DType, a, b) }
+func (w *loopWriter) combiner(e *plan.Expr) func(a, b vm.Value) vm.Value {
+	return func(a, b vm.Value) vm.Value { return w.apply(e.Combine, e.DType, e.DType, a, b) }
 }
 
 func (w *loopWriter) accumulate(s *scope, e *plan.Expr, total vm.Value) {
@@ -79,7 +78,7 @@ func (w *loopWriter) accumulate(s *scope, e *plan.Expr, total vm.Value) {
 	if ragged := s.count % w.lanes; ragged != 0 && !w.Across {
 		parts--
 		x, identity := w.value(s, e.Args[0]).Part(parts), w.identity(e)
-		total.Part(parts).Set(combiner(e)(total.Part(parts), identity.FirstLanes(ragged).Select(x, identity)))
+		total.Part(parts).Set(w.combiner(e)(total.Part(parts), w.firstOf(ragged, x, identity)))
 	}
 	if parts == 0 {
 		return
@@ -97,7 +96,7 @@ func (w *loopWriter) accumulate(s *scope, e *plan.Expr, total vm.Value) {
 	case e.Combine == ir.MaxLoose:
 		total.Update(vm.Max, total, x)
 	default:
-		total.Set(combiner(e)(total, x))
+		total.Set(w.combiner(e)(total, x))
 	}
 }
 

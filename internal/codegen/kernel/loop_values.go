@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -22,7 +21,7 @@ func (w *loopWriter) compute(s *scope, expr int) vm.Value {
 	case w.savedBefore(expr, s.pass):
 		return w.b.Load(vm.LaneType(e.DType), vm.At(s.row, w.facts[expr].savedAt), w.parts(s)*w.lanes)
 	case e.Op == ir.Const:
-		return vecmath.Constant(w.b, e.DType, e.Value)
+		return w.constant(e.DType, e.Value)
 	case e.Op == ir.Param:
 		return w.load(s, e.Access)
 	case e.Op == ir.Iota:
@@ -42,7 +41,7 @@ func (w *loopWriter) compute(s *scope, expr int) vm.Value {
 	for i, arg := range e.Args {
 		args[i] = w.value(s, arg)
 	}
-	return vecmath.Apply(e.Op, w.operandType(expr), e.DType, args[:len(e.Args)]...)
+	return w.apply(e.Op, w.operandType(expr), e.DType, args[:len(e.Args)]...)
 }
 
 // factors returns the arguments of a product that its only user may fuse with an addition.
@@ -112,10 +111,28 @@ func (w *loopWriter) runs(s *scope, access int) func(part int) vm.Run {
 
 func (w *loopWriter) load(s *scope, access int) vm.Value {
 	a := &w.Accesses[access]
-	if w.transposes(a) && s.rows == vm.ColumnsPerLoad && s.count == w.lanes {
+	isTile := w.transposes(a) && s.rows == vm.ColumnsPerLoad && s.count == w.lanes
+	switch {
+	case w.fields != 0:
+		return w.fields.Load(w.b, a.DType, w.runs(s, access)(0).Start, a.Strides[w.VectorAxis()], s.count)
+	case isTile && w.laneBytes == 4 && a.DType.Size() == 4:
 		return w.b.LoadColumns(a.DType, vm.At(s.pointers[access], 0), w.offset(a, 0, 1))
+	case isTile && (a.DType == dtype.U8 || a.DType == dtype.U16):
+		return w.narrowColumns(a.DType, w.runs(s, access))
 	}
 	return w.b.LoadRuns(a.DType, w.partsOf(s, a), w.runs(s, access))
+}
+
+// narrowColumns gathers whole words, each of which has an element of several columns.
+func (w *loopWriter) narrowColumns(t dtype.DType, runs func(column int) vm.Run) vm.Value {
+	columns, perWord := w.b.NewValue(dtype.I32, vm.ColumnsPerLoad), 4/t.Size()
+	for first := 0; first < columns.Parts; first += perWord {
+		words := w.b.LoadRuns(dtype.U32, 1, func(int) vm.Run { return runs(first) })
+		for i := range perWord {
+			columns.Part(first + i).Set(words.ShiftRight(i * t.Bits()).And(words.Bits(t.Highest())))
+		}
+	}
+	return columns
 }
 
 func (w *loopWriter) iota(s *scope, access int) vm.Value {
@@ -128,6 +145,7 @@ func (w *loopWriter) iota(s *scope, access int) vm.Value {
 }
 
 func (w *loopWriter) store(s *scope) {
+	w = w.forTail(s)
 	for _, access := range w.Prefetches {
 		w.b.Prefetch(w.runs(s, access)(0).Start, s.count*w.Accesses[access].DType.Size())
 	}
@@ -135,6 +153,11 @@ func (w *loopWriter) store(s *scope) {
 		w.value(s, store.Expr) // all loads come first, since a store may overwrite what another needs
 	}
 	for _, store := range w.Stores {
-		w.b.StoreRuns(w.Accesses[store.Access].DType, w.parts(s), w.runs(s, store.Access), w.value(s, store.Expr))
+		runs, value := w.runs(s, store.Access), w.value(s, store.Expr)
+		if w.fields != 0 {
+			w.b.StoreBytes(runs(0).Start, s.count*int(w.fields), value)
+		} else {
+			w.b.StoreRuns(w.Accesses[store.Access].DType, w.parts(s), runs, value)
+		}
 	}
 }

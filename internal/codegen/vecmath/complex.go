@@ -11,7 +11,7 @@ import (
 // complexFunction is an operation on a + bi and, if it has a second operand, c + di.
 type complexFunction func(a, b, c, d vm.Value) (re, im vm.Value)
 
-// complexFunctions are computed in F64 for C64 too, as in package portable. Nothing then overflows on the way.
+// complexFunctions other than the product are computed in F64 for C64 too, as in package portable.
 var complexFunctions = map[ir.Op]complexFunction{
 	ir.Mul: complexMul, ir.Div: complexDiv, ir.Exp: complexExp, ir.Log: complexLog, ir.Sqrt: complexSqrt,
 	ir.Sign: complexSign,
@@ -19,13 +19,13 @@ var complexFunctions = map[ir.Op]complexFunction{
 
 func hasComplex(op ir.Op) bool {
 	switch op {
-	case ir.Add, ir.Sub, ir.Neg, ir.Equal, ir.NotEqual, ir.Select, ir.Cast, ir.Imag, ir.Complex:
+	case ir.Add, ir.Sub, ir.Mul, ir.Neg, ir.Equal, ir.NotEqual, ir.Select, ir.Cast, ir.Imag, ir.Complex:
 		return true
 	}
 	return isComplexInF64(op)
 }
 
-func isComplexInF64(op ir.Op) bool { return op == ir.Abs || complexFunctions[op] != nil }
+func isComplexInF64(op ir.Op) bool { return op == ir.Abs || op != ir.Mul && complexFunctions[op] != nil }
 
 // applyComplex is Apply for an operation with a complex operand or result, other than Select and Cast.
 func applyComplex(op ir.Op, to dtype.DType, z, w vm.Value) vm.Value {
@@ -34,7 +34,7 @@ func applyComplex(op ir.Op, to dtype.DType, z, w vm.Value) vm.Value {
 	}
 	if isComplexInF64(op) {
 		z = z.Convert(dtype.C128)
-		if op == ir.Mul || op == ir.Div {
+		if op == ir.Div {
 			w = w.Convert(dtype.C128)
 		}
 	}

@@ -103,6 +103,8 @@ type Target interface {
 	Apply(op Op, t dtype.DType, dst Reg, args [3]Reg)
 	ApplyToMasks(op Op, laneBytes int, dst, a, b Reg)
 	ApplyToBytes(op ByteOp, dst, a, b Reg)
+	// ApplyToFields is Apply for the 8- or 16-bit integers that fill a vector.
+	ApplyToFields(op Op, field dtype.DType, dst, a, b Reg)
 	ResizeMask(dst Reg, laneBytes int, src Reg)
 	// Convert goes between I32, F32 and F64, truncating floats that are in range,
 	// from I32 to I64, from U32 to U64, and from I64 to I32.
@@ -121,6 +123,10 @@ type Target interface {
 	LoadColumns(dst Reg, a Address, rowBytes int)
 	Store(src Reg, stored dtype.DType, a Address, count int)
 	Scatter(src Reg, stored dtype.DType, count int, at func(lane int) Address)
+
+	// These move the first bytes of a vector as they are.
+	LoadBytes(dst Reg, a Address, bytes int)
+	StoreBytes(src Reg, a Address, bytes int)
 
 	// Finish returns the code, and the bytes that its arguments and spills take.
 	Finish() (code []byte, frameBytes int)

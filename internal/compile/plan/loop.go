@@ -16,6 +16,7 @@ type Loop struct {
 	Dims    []int
 	Reduced int
 	Across  bool // vectors run along the last axis that is not reduced, rather than the last of all
+	Tiles   bool // a transposed access of any type is read a few columns at a time, as one of 32 bits always is
 
 	// Needed is nil, or has for each axis 0 or how many of its first indices a run needs. It may do more.
 	Needed []Extent

@@ -19,13 +19,25 @@ var complexFunctions = [ir.OpCount]func(a, b complex128) complex128{
 	ir.Tan:  unary(cmplx.Tan),
 	ir.Add:  func(a, b complex128) complex128 { return a + b },
 	ir.Sub:  func(a, b complex128) complex128 { return a - b },
-	ir.Mul:  func(a, b complex128) complex128 { return a * b },
+	ir.Mul:  product,
 	ir.Div:  func(a, b complex128) complex128 { return a / b },
 	ir.Pow:  cmplx.Pow,
 
 	ir.Expm1:   unary(complexExpm1),
 	ir.Log1p:   unary(complexLog1p),
 	ir.Sigmoid: unary(complexSigmoid),
+}
+
+// product rounds each of its four terms. The conversions keep Go from fusing them with the sums.
+func product(z, w complex128) complex128 {
+	a, b, c, d := real(z), imag(z), real(w), imag(w)
+	return complex(float64(a*c)-float64(b*d), float64(a*d)+float64(b*c))
+}
+
+// singleProduct rounds them to F32, as NumPy and PyTorch do for C64.
+func singleProduct(z, w complex128) complex128 {
+	a, b, c, d := real(z), imag(z), real(w), imag(w)
+	return complex(float64(float32(a*c)-float32(b*d)), float64(float32(a*d)+float32(b*c)))
 }
 
 func complexExpm1(a complex128) complex128 {

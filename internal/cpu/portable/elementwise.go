@@ -70,6 +70,8 @@ func mapComplexes(f *run.Frame, def *ir.Def, args []array, out *array) error {
 		return mapValues(f, args, out, func(a, _ complex128) float64 { return imag(a) })
 	case def.Op == ir.Abs:
 		return mapValues(f, args, out, func(a, _ complex128) float64 { return cmplx.Abs(a) })
+	case def.Op == ir.Mul && to == dtype.C64:
+		return mapValues(f, args, out, singleProduct)
 	case def.Op != ir.Cast:
 		return mapAlike(f, def.Op, args, out, complexFunctions[def.Op])
 	case to == dtype.Bool:

@@ -56,6 +56,10 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 	lanes, cost := g.VM.VectorBytes/4, l.Cost()
 	cyclesOf := func(dims []int) int { return tiling.Estimate(ir.Product(dims), cost) / (lanes * instructionsPerCycle) }
 	cyclesFrom := func(axis int) int { return cyclesOf(l.Dims[axis:]) }
+	l = asIntegers(l)
+	if step := g.transposeStep(l, cyclesOf); step != nil {
+		return step
+	}
 	first := len(l.Dims) - l.Reduced - 1
 	// The choice of axis must not depend on the threads, since it can change how values round.
 	const longestIndex = 20_000
