@@ -61,14 +61,29 @@ func (t Tensor) Interpolate(o InterpolateOptions, to ...Dim) Tensor {
 			if o.Mode != Nearest && o.Mode != NearestExact {
 				x = x.wide()
 			}
-			// Later axes go first, so that the slowest gathers of an enlargement are done on the least data.
-			for i, position := range slices.Backward(positions) {
-				x = o.resized(x, Axis(position), sizes[i], scales[i])
+			for _, i := range t.resizingOrder(positions, sizes) {
+				x = o.resized(x, Axis(positions[i]), sizes[i], scales[i])
 				usable(x)
 			}
 			return x.Cast(t.DType())
 		}).namedLike(t.shape.dims())
 	}, t)
+}
+
+// resizingOrder has the slowest gathers, those along later axes, done on the least data: after the earlier axes
+// that shrink, and before those that grow.
+func (t Tensor) resizingOrder(positions []int, sizes []Size) []int {
+	var shrinking, others []int
+	for i, position := range positions {
+		// The order rounds differently, so it must not depend on which call was traced.
+		if !sizes[i].Varies() && !t.shape.sizeAt(position).Varies() && sizes[i].Int() < t.node.Dims[position] {
+			shrinking = append(shrinking, i)
+		} else {
+			others = append(others, i)
+		}
+	}
+	slices.Reverse(others)
+	return append(shrinking, others...)
 }
 
 // settings returns the options as numbers, for memoized.
@@ -178,11 +193,11 @@ func averaged(x Tensor, a Axis, from, to int) Tensor {
 	if from%to != 0 {
 		taps++
 	}
-	scaled := countingTo(FixedSize(to)).Unsqueeze(-1).Mul(Scalar(from))
+	scaled := countingTo(FixedSize(to)).Mul(Scalar(from))
 	first, end := scaled.Div(Scalar(to)), scaled.Add(Scalar(from+to-1)).Div(Scalar(to))
-	sources, trailing := first.Add(countingTo(FixedSize(taps))), x.Rank()-1-int(a)
+	sources, trailing := first.Add(countingTo(FixedSize(taps)).Unsqueeze(-1)), x.Rank()-1-int(a)
 	terms := takeClamped(x, a, sources).filled(sources.GreaterEqual(end).withTrailing(trailing), 0)
-	return terms.Sum(a + 1).Div(end.Sub(first).Squeeze(-1).Cast(x.DType()).withTrailing(trailing))
+	return terms.Sum(a).Div(end.Sub(first).Cast(x.DType()).withTrailing(trailing))
 }
 
 // InterpolateAtOptions are the choices of [Tensor.InterpolateAt].
@@ -214,9 +229,9 @@ func (t Tensor) InterpolateAt(a Axis, positions Tensor, o InterpolateAtOptions) 
 			fault.Raise(ErrShape, "%v is empty", indexedAxis{t.shape, int(axis)})
 		}
 		x := t.positional().wide()
-		sources, weights := o.taps(positions.positional().wide().Unsqueeze(-1), x.SymbolicSize(axis))
+		sources, weights := o.taps(positions.positional().wide(), x.SymbolicSize(axis))
 		weights = weights.Cast(x.DType()).withTrailing(x.Rank() - 1 - int(axis))
-		return takeClamped(x, axis, sources).Mul(weights).Sum(axis + 1).Cast(t.DType()).namedLike(t.shape.dims())
+		return takeClamped(x, axis, sources).Mul(weights).Sum(axis).Cast(t.DType()).namedLike(t.shape.dims())
 	}, t, positions)
 }
 
@@ -226,7 +241,8 @@ func requireFilter(mode Interpolation) {
 	}
 }
 
-// taps returns, for a column of positions, a row of the places that each is made from, and a row of their weights.
+// taps returns, for a vector of positions, a column of the places that each is made from, and one of their weights.
+// Neighbouring results then find theirs side by side.
 func (o InterpolateAtOptions) taps(at Tensor, size Size) (sources, weights Tensor) {
 	width, radius, coefficient := max(o.Width, 1), 1.0, usualCubic
 	if o.Mode == Cubic {
@@ -238,9 +254,9 @@ func (o InterpolateAtOptions) taps(at Tensor, size Size) (sources, weights Tenso
 	reach := math.Ceil(radius * width)
 	at = clampedBeyond(at, size, reach+1)
 	if o.Mode == Nearest {
-		return at.Round(), at.affine(0, 1)
+		return at.Round().Unsqueeze(0), at.affine(0, 1).Unsqueeze(0)
 	}
-	offsets := countingTo(FixedSize(2 * int(reach))).Cast(at.DType()).AddScalar(1 - reach)
+	offsets := countingTo(FixedSize(2 * int(reach))).Cast(at.DType()).AddScalar(1 - reach).Unsqueeze(-1)
 	sources = at.Floor().Add(offsets)
 	// Abs would have no slope at a whole position.
 	distance := sources.Sub(at).Mul(offsets.SubScalar(0.5).Sign()).DivScalar(width)
@@ -254,7 +270,7 @@ func (o InterpolateAtOptions) taps(at Tensor, size Size) (sources, weights Tenso
 		weights = weights.filled(liesOutside(sources, size), 0)
 	}
 	if o.ExcludeOutside || width > 1 {
-		weights = weights.Div(weights.Sum(-1, Keep))
+		weights = weights.Div(weights.Sum(0, Keep))
 	}
 	return sources, weights
 }
