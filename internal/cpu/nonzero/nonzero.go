@@ -36,9 +36,12 @@ func Coordinates(mask []byte, dims []int) (rows *memory.Buffer, count int, err e
 	}
 	return rows, count, frame.Parallel(chunks, func(_ *run.Worker, i int) {
 		own := memory.As[int64](rows.Bytes)[before[i]*rank : before[i+1]*rank]
-		if rank == 1 {
+		switch rank {
+		case 1:
 			listPositions(own, chunk(i), i*chunkLength)
-		} else {
+		case 2:
+			listPairs(memory.As[[2]int64](memory.BytesOf(own)), chunk(i), i*chunkLength, dims[1])
+		default:
 			listCoordinates(own, chunk(i), i*chunkLength, dims)
 		}
 	})
@@ -75,14 +78,36 @@ func listPositions(positions []int64, mask []byte, start int) {
 	}
 }
 
-// listCoordinates is listPositions for several axes. It divides only on entering another row of the mask.
+// listPairs is listPositions for a matrix. It divides only when it skips a whole row.
+func listPairs(pairs [][2]int64, mask []byte, start, width int) {
+	row, rowStart := start/width, start/width*width
+	for at, next := 0, 0; next < len(pairs); at += wordBits {
+		for word := packed(mask[at:]); word != 0; word &= word - 1 {
+			column := start + at + bits.TrailingZeros64(word) - rowStart
+			if column >= width {
+				passed := 1
+				if column >= 2*width {
+					passed = column / width
+				}
+				row, rowStart, column = row+passed, rowStart+passed*width, column-passed*width
+			}
+			pairs[next] = [2]int64{int64(row), int64(column)}
+			next++
+		}
+	}
+}
+
+// listCoordinates is listPositions for more axes. It divides only on entering a row of the mask out of turn.
 func listCoordinates(rows []int64, mask []byte, start int, dims []int) {
 	last := len(dims) - 1
 	outer, rowStart, rowEnd := make([]int64, last), 0, 0
 	for at, next := 0, 0; next < len(rows); at += wordBits {
 		for word := packed(mask[at:]); word != 0; word &= word - 1 {
 			position := start + at + bits.TrailingZeros64(word)
-			if position >= rowEnd {
+			if position >= rowEnd && position < rowEnd+dims[last] && rowEnd > 0 {
+				rowStart, rowEnd = rowEnd, rowEnd+dims[last]
+				advance(outer, dims)
+			} else if position >= rowEnd {
 				row := position / dims[last]
 				rowStart, rowEnd = row*dims[last], (row+1)*dims[last]
 				unravel(outer, row, dims)
@@ -94,6 +119,15 @@ func listCoordinates(rows []int64, mask []byte, start int, dims []int) {
 			next += len(dims)
 		}
 	}
+}
+
+// advance moves coordinates on to the next element among the first of dims.
+func advance(coordinates []int64, dims []int) {
+	axis := len(coordinates) - 1
+	for ; coordinates[axis] == int64(dims[axis]-1); axis-- {
+		coordinates[axis] = 0
+	}
+	coordinates[axis]++
 }
 
 // unravel sets coordinates to those of the element with a row-major number among the first of dims.

@@ -29,6 +29,14 @@ func sortKernel(f *run.Frame, def *ir.Def, args []array, out array) error {
 	s := sorter{f, args[0].along(axis), out.along(axis), descending}
 	room := min(s.from.length, 2*s.to.length+2*runLength)
 	count, perChunk := ir.Product(s.to.dims), max(workPerChunk/4/s.from.length, 1)
+	if def.Op == ir.ArgSort && s.to.length == s.from.length && s.from.length >= shortestDivided {
+		for line := range count {
+			if err := s.rankDivided(line); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	each := f.Parallel
 	if out.dtype.Bits() < 8 {
 		each = f.Serial // as in forRanges
@@ -103,39 +111,81 @@ func (s *sorter) loadKeys(keys []uint64, at int) {
 
 // sort is a stable radix sort of the first count entries, over just the bits in which their keys differ.
 func (s *sorter) sort(from, to ranking, count int) (sorted, spare ranking) {
-	const fewest, widestDigit = 48, 11
+	const fewest = 48
 	if count < fewest {
 		from.insertionSort(count)
 		return from, to
 	}
+	return s.sortByDigits(from, to, count)
+}
+
+// sortByDigits has its counts on the stack, which a short sort should not pay for.
+func (s *sorter) sortByDigits(from, to ranking, count int) (sorted, spare ranking) {
+	const widestDigit = 11
 	least, most := from.keys[0], from.keys[0]
 	var differing uint64
 	for _, key := range from.keys[:count] {
 		least, most = min(least, key), max(most, key)
 		differing |= key ^ from.keys[0]
 	}
-	var buckets [1 << widestDigit]int
+	var storage [1 << widestDigit]int
 	width := min(bits.Len(uint(count))-1, widestDigit)
-	starts := buckets[:1<<width]
-	mask := uint64(1<<width - 1)
-	keyBits := bits.Len64(most - least)
-	for shift := bits.TrailingZeros64(differing); shift < keyBits && !s.frame.Cancelled(); shift += width {
-		clear(starts)
-		for _, key := range from.keys[:count] {
-			starts[(key-least)>>shift&mask]++
-		}
-		total := 0
-		for digit, size := range starts {
-			starts[digit], total = total, total+size
-		}
-		for i, key := range from.keys[:count] {
-			place := &starts[(key-least)>>shift&mask]
-			to.keys[*place], to.positions[*place] = key, from.positions[i]
-			*place++
-		}
+	keyBits, lowest := bits.Len64(most-least), bits.TrailingZeros64(differing)
+	// Two digits tell most keys apart, so longer keys are sorted by those first.
+	partly := keyBits-lowest > 3*width
+	if partly {
+		lowest = keyBits - 2*width
+	}
+	for shift := lowest; shift < keyBits && !s.frame.Cancelled(); shift += width {
+		to.fillByDigit(from.part(0, count), storage[:1<<width], least, uint(shift))
 		from, to = to, from
 	}
+	if partly && !s.frame.Cancelled() {
+		s.sortTies(from.part(0, count), to, least, uint(lowest))
+	}
 	return from, to
+}
+
+// fillByDigit orders entries by one digit of each key's distance from least. The digit has len(starts) values.
+func (r ranking) fillByDigit(from ranking, starts []int, least uint64, shift uint) {
+	mask, positions := uint64(len(starts)-1), from.positions[:len(from.keys)]
+	shift %= 64 // which spares Go a check at each use
+	clear(starts)
+	for _, key := range from.keys {
+		starts[(key-least)>>shift&mask]++
+	}
+	total := 0
+	for digit, size := range starts {
+		starts[digit], total = total, total+size
+	}
+	r = r.part(0, len(positions))
+	for i, key := range from.keys {
+		digit := (key - least) >> shift & mask
+		place := starts[digit]
+		starts[digit], r.keys[place], r.positions[place] = place+1, key, positions[i]
+	}
+}
+
+// sortTies finishes a ranking that is in order but for so many low bits of each key's distance from least.
+func (s *sorter) sortTies(r, spare ranking, least uint64, lowBits uint) {
+	keys, leading := r.keys, ^uint64(0)<<lowBits
+	tied := func(i int) bool { return ((keys[i-1]-least)^(keys[i]-least))&leading == 0 }
+	for end := 1; end < len(keys); end++ {
+		if !tied(end) {
+			continue
+		}
+		start := end - 1
+		for end < len(keys) && tied(end) {
+			end++
+		}
+		sorted, _ := s.sort(r.part(start, end), spare, end-start)
+		copy(keys[start:end], sorted.keys)
+		copy(r.positions[start:end], sorted.positions)
+	}
+}
+
+func (r ranking) part(start, end int) ranking {
+	return ranking{r.keys[start:end], r.positions[start:end]}
 }
 
 func (r ranking) insertionSort(count int) {
