@@ -51,7 +51,7 @@ func (t Tensor) memoized(name string, settings []int, build func(x Tensor) Tenso
 		usable(y)
 		return y.node
 	})
-	return newTensor(y, unnamedShape(DType(y.DType), y.Dims))
+	return newTensor(y, unnamedShape(DType(y.DType), y.Dims)).stamped(here(name))
 }
 
 // inFloatMemoized is inFloat for a long formula that has no settings.

@@ -37,14 +37,21 @@ type PoolOptions struct {
 // a window that holds nothing else gives -Inf, or an integer type's lowest value.
 func (t Tensor) MaxPool(window []int, o PoolOptions) Tensor {
 	return t.pool("MaxPool", dtype.Ordered, window, o, func(p *pooling, x *ir.Node) *ir.Node {
-		greatest := func(windows *ir.Node, _, _ int) *ir.Node {
-			return ir.NewCast(ir.NewReduce(ir.Max, windows, p.within...), t.node.DType)
+		if p.gathersGradient(x) {
+			return ir.NewCast(p.withGatheredGradient(x), t.node.DType)
 		}
-		if y := p.byRegions(x, greatest); y != nil {
-			return y
-		}
-		return ir.NewCast(p.reduced(ir.Max, x), t.node.DType)
+		return p.maxima(x, t.node.DType)
 	})
+}
+
+func (p *pooling) maxima(x *ir.Node, dt dtype.DType) *ir.Node {
+	greatest := func(windows *ir.Node, _, _ int) *ir.Node {
+		return ir.NewCast(ir.NewReduce(ir.Max, windows, p.within...), dt)
+	}
+	if y := p.byRegions(x, greatest); y != nil {
+		return y
+	}
+	return ir.NewCast(p.reduced(ir.Max, x), dt)
 }
 
 // ArgMaxPool returns, as I64, where [Tensor.MaxPool] finds each value: the first NaN, or else the

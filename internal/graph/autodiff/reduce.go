@@ -55,11 +55,7 @@ func pullCumulative(s *step, g *ir.Node, _ int) *ir.Node {
 		later := recurrence(conj(previous(x, axis, !backwards, 0)), g, axis, !backwards)
 		return mul(conj(previous(s.Node, axis, backwards, 1)), later)
 	}
-	// Along a run of one extreme, each result's gradient is shared by those that have attained it so far.
-	before, ones := previous(s.Node, axis, backwards, 0), ir.Like(x, 1)
-	wins, continues := attains(x, s.Node), where(attains(before, s.Node), ones)
-	winners := recurrence(continues, where(wins, ones), axis, backwards)
-	return where(wins, recurrence(previous(continues, axis, !backwards, 0), div(g, winners), axis, !backwards))
+	return pullRunningExtreme(x, s.Node, g, axis, backwards)
 }
 
 // recurrence solves r[i] = b[i] + a[i] r[i-1] along an axis, or with r[i+1] if backwards. It
