@@ -27,6 +27,8 @@ func callAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
 	case ir.Cumulative:
 		from, to := call.Args[0].DType, call.Def.DType
 		generated = to != dtype.Bool && vecmath.Has(ir.Cast, from, to) && !isLongComplexProduct(&call.Def)
+	case ir.TriangularSolve:
+		generated = hasSolveKernel(call)
 	case ir.FFT:
 		generated = vecmath.Holds(call.Args[0].DType.Part())
 	}
@@ -41,6 +43,14 @@ func isLongComplexProduct(def *ir.Def) bool {
 	const longestLine = 1 << 15
 	combine, axis, _ := def.Cumulation()
 	return combine == ir.Mul && def.DType.Is(dtype.Complex) && def.Dims[axis] > longestLine
+}
+
+func hasSolveKernel(call *plan.Call) bool {
+	const longestStride = 1 << 21 // of the triangle, whose entries the kernel finds by 32-bit offsets
+	dt, a := call.Def.DType, call.Args[0]
+	isFar := func(stride int) bool { return max(stride, -stride) > longestStride }
+	return dt.Is(dtype.Float) && a.DType == dt && call.Args[1].DType == dt && call.Out.DType == dt &&
+		a.Dims[len(a.Dims)-1] <= largestTriangle && !slices.ContainsFunc(a.Strides[len(a.Dims)-2:], isFar)
 }
 
 func hasSortKernel(call *plan.Call) bool {

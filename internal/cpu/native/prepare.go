@@ -87,9 +87,10 @@ func prepare(g *gen.Generator, s *plan.Step, known *Constants) run.Step {
 
 // callSteps has the operations that have just one generated form.
 var callSteps = map[ir.Op]func(g *gen.Generator, call *plan.Call) run.Step{
-	ir.Scatter:    scatter.Prepare,
-	ir.Sort:       sort.Prepare,
-	ir.ArgSort:    sort.Prepare,
-	ir.Cumulative: cumulative.Prepare,
-	ir.FFT:        fft.Prepare,
+	ir.Scatter:         scatter.Prepare,
+	ir.Sort:            sort.Prepare,
+	ir.ArgSort:         sort.Prepare,
+	ir.Cumulative:      cumulative.Prepare,
+	ir.FFT:             fft.Prepare,
+	ir.TriangularSolve: prepareSolve,
 }

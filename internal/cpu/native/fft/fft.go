@@ -64,13 +64,13 @@ func panelCycles(terms int) int { return terms * (3*bits.Len(uint(terms)) + 16) 
 func panelStep(g *gen.Generator, t *fourier) run.Step {
 	last := len(t.rows) - 1
 	groups, recipe := tiling.BySize(t.rows[last], t.lanes), fft.NewRecipe(t.Fourier, nil)
-	loaders := tiling.ForLengths(groups, func(rows int) mover {
+	loaders := tiling.ForLengths(groups, func(rows int) gen.Mover {
 		from := gen.Strided(t.in.DType.Part(), t.in.termStride, 1, t.in.Strides[last]*t.in.parts)
-		return newMover(g, []int{t.in.terms, t.in.parts, rows}, from, gen.Strided(t.part, 2*t.lanes, t.lanes, 1))
+		return g.Mover([]int{t.in.terms, t.in.parts, rows}, from, gen.Strided(t.part, 2*t.lanes, t.lanes, 1))
 	})
-	storers := tiling.ForLengths(groups, func(rows int) mover {
+	storers := tiling.ForLengths(groups, func(rows int) gen.Mover {
 		to := gen.Strided(t.part, t.out.Strides[last]*t.out.parts, t.out.termStride, 1)
-		return newMover(g, []int{rows, t.out.terms, t.out.parts}, gen.Strided(t.part, 1, 2*t.lanes, t.lanes), to)
+		return g.Mover([]int{rows, t.out.terms, t.out.parts}, gen.Strided(t.part, 1, 2*t.lanes, t.lanes), to)
 	})
 	there, back := newStages(g, t.part, t.padded, t.Inverse), []stage(nil)
 	if recipe.Filter != nil {
@@ -91,7 +91,7 @@ func panelStep(g *gen.Generator, t *fourier) run.Step {
 		} else {
 			clear(panel[t.panelBytes(t.in.terms):])
 		}
-		loaders.Of(rows).move(w.Args, t.in.at(&w, t.rows, row, 0), p.current)
+		loaders.Of(rows).Move(w.Args, t.in.at(&w, t.rows, row, 0), p.current)
 		for _, k := range realTerms {
 			clear(panel[t.panelBytes(k)+t.vectorBytes:][:t.vectorBytes])
 		}
@@ -104,6 +104,6 @@ func panelStep(g *gen.Generator, t *fourier) run.Step {
 			panel = w.BytesOf(second)
 		}
 		t.spreadNaN(panel[:t.panelBytes(t.out.terms)], t.lanes, t.lanes)
-		storers.Of(rows).move(w.Args, p.current, t.out.at(&w, t.rows, row, 0))
+		storers.Of(rows).Move(w.Args, p.current, t.out.at(&w, t.rows, row, 0))
 	})
 }

@@ -66,22 +66,6 @@ func complexTable(part dtype.DType, values []complex128) []byte {
 	return memory.BytesOf(narrow)
 }
 
-// mover copies an array of a fixed size.
-type mover struct {
-	*gen.Loop
-	count int
-}
-
-func newMover(g *gen.Generator, dims []int, from, to plan.Access) mover {
-	dims = plan.Coalesce(dims, &from.Strides, &to.Strides)
-	if len(dims) == 0 {
-		dims, from.Strides, to.Strides = []int{1}, []int{0}, []int{0}
-	}
-	return mover{g.Loop(plan.Copy(dims, from, to), 0), dims[0]}
-}
-
-func (m mover) move(frame []uint64, from, to uint64) { m.Call(frame, m.count, from, to) }
-
 // signals is the argument or the result of a transform: rows of terms, each of one or two parts.
 type signals struct {
 	plan.Access  // with a stride for each axis of the rows

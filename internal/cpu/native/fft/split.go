@@ -21,7 +21,7 @@ type splitFourier struct {
 	passes           [2]columnPass
 	chunksIn         tiling.Axis
 	chunksOut        tiling.Axis
-	loaders, storers tiling.ByLength[mover]
+	loaders, storers tiling.ByLength[gen.Mover]
 	rotation         *run.Code
 	conjugated       *run.Code
 	first, second    gen.Region
@@ -31,7 +31,7 @@ type splitFourier struct {
 type columnPass struct {
 	length           int
 	columns          tiling.Axis
-	loaders, storers tiling.ByLength[mover]
+	loaders, storers tiling.ByLength[gen.Mover]
 	there, back      []stage
 }
 
@@ -58,11 +58,11 @@ func splitStep(g *gen.Generator, t *fourier) run.Step {
 	short := squarest(t.padded)
 	s.passes = [2]columnPass{s.columnPass(short, true), s.columnPass(t.padded/short, false)}
 	planes := gen.Strided(t.part, t.padded, 1)
-	s.loaders = tiling.ForLengths(s.chunksIn, func(terms int) mover {
-		return newMover(g, []int{t.in.parts, terms}, gen.Strided(t.in.DType.Part(), 1, t.in.termStride), planes)
+	s.loaders = tiling.ForLengths(s.chunksIn, func(terms int) gen.Mover {
+		return g.Mover([]int{t.in.parts, terms}, gen.Strided(t.in.DType.Part(), 1, t.in.termStride), planes)
 	})
-	s.storers = tiling.ForLengths(s.chunksOut, func(terms int) mover {
-		return newMover(g, []int{t.out.parts, terms}, planes, gen.Strided(t.part, 1, t.out.termStride))
+	s.storers = tiling.ForLengths(s.chunksOut, func(terms int) gen.Mover {
+		return g.Mover([]int{t.out.parts, terms}, planes, gen.Strided(t.part, 1, t.out.termStride))
 	})
 	s.rotation = g.Code(kernel.Rotation{DType: t.part, PerLane: true})
 	s.conjugated = g.Code(kernel.Rotation{DType: t.part, PerLane: true, Conjugate: true})
@@ -80,15 +80,15 @@ func (s *splitFourier) columnPass(length int, transposes bool) columnPass {
 		pass.back = newStages(g, s.part, length, !s.Inverse)
 	}
 	panel, matrix := gen.Strided(s.part, 2*s.lanes, s.lanes, 1), gen.Strided(s.part, width, s.padded, 1)
-	pass.loaders = tiling.ForLengths(pass.columns, func(columns int) mover {
-		return newMover(g, []int{length, 2, columns}, matrix, panel)
+	pass.loaders = tiling.ForLengths(pass.columns, func(columns int) gen.Mover {
+		return g.Mover([]int{length, 2, columns}, matrix, panel)
 	})
-	pass.storers = tiling.ForLengths(pass.columns, func(columns int) mover {
+	pass.storers = tiling.ForLengths(pass.columns, func(columns int) gen.Mover {
 		if transposes {
-			return newMover(g, []int{2, columns, length}, gen.Strided(s.part, s.lanes, 1, 2*s.lanes),
+			return g.Mover([]int{2, columns, length}, gen.Strided(s.part, s.lanes, 1, 2*s.lanes),
 				gen.Strided(s.part, s.padded, length, 1))
 		}
-		return newMover(g, []int{length, 2, columns}, panel, matrix)
+		return g.Mover([]int{length, 2, columns}, panel, matrix)
 	})
 	return pass
 }
@@ -132,7 +132,7 @@ func (s *splitFourier) run(f *run.Frame) error {
 		}
 		phase(s.chunksOut.Count, 2*s.out.terms, func(w *gen.Workspace, slot, chunk int) {
 			start, terms := s.chunksOut.At(chunk)
-			s.storers.Of(terms).move(w.Args, s.address(w, slot, 0, start), s.out.at(w, s.rows, first+slot, start))
+			s.storers.Of(terms).Move(w.Args, s.address(w, slot, 0, start), s.out.at(w, s.rows, first+slot, start))
 		})
 	}
 	runtime.KeepAlive(tables)
@@ -148,7 +148,7 @@ func (s *splitFourier) address(w *gen.Workspace, slot, array, term int) uint64 {
 
 func (s *splitFourier) load(w *gen.Workspace, row, slot, chunk int) {
 	start, terms := s.chunksIn.At(chunk)
-	s.loaders.Of(terms).move(w.Args, s.in.at(w, s.rows, row, start), s.address(w, slot, 0, start))
+	s.loaders.Of(terms).Move(w.Args, s.in.at(w, s.rows, row, start), s.address(w, slot, 0, start))
 	zero := func(from, to int) {
 		clear(w.Frame.Shared[2*slot*s.arrayBytes():][from*s.part.Size() : to*s.part.Size()])
 	}
@@ -174,7 +174,7 @@ func (s *splitFourier) sweep(w *gen.Workspace, each *sweep, slot, group int) {
 	if columns < s.lanes {
 		clear(w.BytesOf(s.first)) // subnormal rubbish would slow the idle lanes
 	}
-	pass.loaders.Of(columns).move(w.Args, s.address(w, slot, each.pass, column), p.current)
+	pass.loaders.Of(columns).Move(w.Args, s.address(w, slot, each.pass, column), p.current)
 	stages, rotation := pass.there, s.rotation
 	if each.back {
 		stages = pass.back
@@ -188,5 +188,5 @@ func (s *splitFourier) sweep(w *gen.Workspace, each *sweep, slot, group int) {
 	if each.pass == 0 {
 		column *= pass.length
 	}
-	pass.storers.Of(columns).move(w.Args, p.current, s.address(w, slot, 1-each.pass, column))
+	pass.storers.Of(columns).Move(w.Args, p.current, s.address(w, slot, 1-each.pass, column))
 }
