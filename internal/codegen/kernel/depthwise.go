@@ -9,13 +9,15 @@ import (
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
-// Depthwise describes the kernel that convolves each of a few channels by itself, in F32. Its input is a block that
-// has its padding already. The epilogue runs on the sums in their registers. Strides count elements.
+// Depthwise describes the kernel that convolves each of a few channels, or small groups of them, by itself in F32.
+// Its input is a block that has its padding already. The epilogue runs on the sums in their registers.
+// Strides count elements.
 type Depthwise struct {
 	Rows         int // of taps
 	Along        plan.SpatialAxis
+	Group        int // channels
 	Pixels, Rest int // of a tile, and of a shorter one that may end each row
-	Pixel        int // from one to the next in the input, and from one tap to the next
+	Pixel        int // from one to the next in the input, and from the weights of one tap and input channel to the next
 
 	// Epilogue has the axes [pixel, channel], and the sums as its last access. It takes lanes of 32 bits.
 	Epilogue *Loop
@@ -36,7 +38,7 @@ const (
 // AppendKey implements Description.
 func (d Depthwise) AppendKey(key []byte) []byte {
 	return d.Epilogue.AppendKey(ir.AppendInts(append(key, 'd'), []int{
-		d.Rows, d.Along.Taps, d.Along.Stride, d.Along.Dilation, d.Pixels, d.Rest, d.Pixel,
+		d.Rows, d.Group, d.Along.Taps, d.Along.Stride, d.Along.Dilation, d.Pixels, d.Rest, d.Pixel,
 	}))
 }
 
@@ -80,7 +82,10 @@ func (d Depthwise) Write(m *vm.Machine) *vm.Builder {
 }
 
 func (w *depthwiseWriter) advance(pixels, channels int) {
-	w.b.Advance(w.x, (pixels*w.Along.Stride*w.Pixel+channels)*floatBytes)
+	w.b.Advance(w.x, pixels*w.Along.Stride*w.Pixel*floatBytes)
+	if w.Group <= w.b.Lanes { // or else all the channels are one group
+		w.b.Advance(w.x, channels*floatBytes)
+	}
 	for i, pointer := range w.pointers {
 		a := &w.Epilogue.Accesses[i]
 		w.b.Advance(pointer, (pixels*a.Strides[0]+channels*a.Strides[1])*ElementBytes(a))
@@ -109,21 +114,33 @@ const mostUnrolledTaps = 25
 func (w *depthwiseWriter) sums(weights vm.Scalar, pixels int) vm.Value {
 	b, all := w.b, w.b.Const(dtype.F32, 0).Variable(pixels)
 	t := directTile{b: b, vectors: 1, Direct: Direct{
-		DType: dtype.F32, XType: dtype.F32, WType: dtype.F32, Groups: b.Lanes, In: 1, Out: 1,
+		DType: dtype.F32, XType: dtype.F32, WType: dtype.F32,
+		Groups: max(b.Lanes/w.Group, 1), In: w.Group, Out: min(w.Group, b.Lanes),
 		Pixels: pixels, Stride: w.Along.Stride, Dilation: w.Along.Dilation,
 		Reach:  slices.Repeat([]Range{{End: pixels}}, w.Along.Taps),
-		XPixel: w.Pixel, XGroup: 1, WTap: w.Pixel, WGroup: 1,
+		XPixel: w.Pixel, XGroup: w.Group, XIn: 1, WTap: w.Group * w.Pixel, WIn: w.Pixel, WGroup: w.Group, WOut: 1,
 	}}
 	for pixel := range pixels {
 		t.sums = append(t.sums, all.Part(pixel))
 	}
 	x, taps := b.Copy(w.x), b.Copy(weights)
 	addRow := func() {
-		t.addRow(x, taps, 0)
+		if t.Groups > 1 {
+			for in := range w.Group {
+				t.addRow(x, taps, in)
+			}
+		} else {
+			x, taps := b.Copy(x), b.Copy(taps)
+			b.Times(w.Group, func() {
+				t.addRow(x, taps, 0)
+				b.Advance(x, floatBytes)
+				b.Advance(taps, t.WIn*floatBytes)
+			})
+		}
 		b.AdvanceBy(x, b.Argument(DepthwiseXRow))
-		b.Advance(taps, w.Along.Taps*w.Pixel*floatBytes)
+		b.Advance(taps, w.Along.Taps*t.WTap*floatBytes)
 	}
-	if w.Rows*w.Along.Taps > mostUnrolledTaps {
+	if w.Rows*w.Along.Taps*w.Group > mostUnrolledTaps {
 		b.Times(w.Rows, addRow)
 		return all
 	}

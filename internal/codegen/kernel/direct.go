@@ -41,8 +41,10 @@ const (
 	DirectRows    // of taps that are inside the image
 	DirectAbove   // and of those before and after them, which are in the padding
 	DirectBelow
-	DirectXRow // bytes from one row of taps to the next: an argument, so that one kernel serves every width
-	DirectXIn  // likewise from one input channel to the next, for a bundle of one group
+	DirectXRow      // bytes from one row of taps to the next: an argument, so that one kernel serves every width
+	DirectXIn       // likewise from one input channel to the next, for a bundle of one group
+	DirectAhead     // where the epilogue will write the first pixel, which is fetched meanwhile
+	DirectAheadStep // bytes from one such pixel to the next
 	directArguments
 )
 
@@ -73,7 +75,12 @@ func (d Direct) AppendKey(key []byte) []byte {
 func (d Direct) Write(m *vm.Machine) *vm.Builder {
 	b := vm.NewBuilder(m, d.DType.Size(), directArguments)
 	tileX, tileC := b.Copy(b.Argument(DirectX)), b.Copy(b.Argument(DirectC))
+	ahead := b.Copy(b.Argument(DirectAhead))
 	b.Repeat(b.Argument(DirectTiles), func() {
+		for range d.Pixels {
+			b.Prefetch(vm.At(ahead, 0), d.Out*d.DType.Size())
+			b.AdvanceBy(ahead, b.Argument(DirectAheadStep))
+		}
 		x, w, c := b.Copy(tileX), b.Copy(b.Argument(DirectW)), b.Copy(tileC)
 		b.Repeat(b.Argument(DirectBundles), func() {
 			tile := directTile{Direct: d, b: b, vectors: (d.Groups*d.Out + b.Lanes - 1) / b.Lanes}

@@ -26,7 +26,7 @@ func undilate(x, w *ir.Node, axes []ir.ConvAxis, axis int) *ir.Node {
 	positions := a.Positions(x.Dims[at], w.Dims[at])
 	phases := min(a.InputDilation/gcd(a.Stride, a.InputDilation), positions)
 	switch {
-	case a.Stride == 1 && a.Dilation == 1 && w.Dims[at]%a.InputDilation == 0:
+	case a.Stride == 1 && a.Dilation == 1 && (w.Dims[at]%a.InputDilation == 0 || w.Dims[at] < a.InputDilation):
 		return phasesAsChannels(x, w, axes, axis, positions)
 	case phases <= mostPhases:
 		return phasesApart(x, w, axes, axis, positions, phases)
@@ -36,24 +36,26 @@ func undilate(x, w *ir.Node, axes []ir.ConvAxis, axis int) *ir.Node {
 }
 
 // phasesAsChannels is for phases that all have as many taps: one convolution computes them side by side.
+// If the taps are fewer than the phases, each has one, and the rest of the phases are zeros.
 func phasesAsChannels(x, w *ir.Node, axes []ir.ConvAxis, axis, positions int) *ir.Node {
 	at, last := axis+1, w.Rank()-1
 	phases, out := axes[axis].InputDilation, w.Dims[last]
-	taps, shift := w.Dims[at]/phases, w.Dims[at]-1-axes[axis].Before
+	computed := min(phases, w.Dims[at])
+	taps, shift := w.Dims[at]/computed, w.Dims[at]-1-axes[axis].Before
 	first := floorDiv(shift, phases)
 	count := floorDiv(shift+positions-1, phases) - first + 1
 
-	byPhase := ir.SliceAt(ir.NewReshape(w, ir.SplitAxis(w.Dims, at, taps, phases)), at+1, phases-1, phases, -1)
+	byPhase := ir.SliceAt(ir.NewReshape(w, ir.SplitAxis(w.Dims, at, taps, computed)), at+1, computed-1, computed, -1)
 	byPhase = ir.Permute(byPhase, append(ir.OtherAxes(last+1, at+1), at+1, last+1))
-	w = ir.NewReshape(byPhase, ir.Resized(ir.Resized(w.Dims, at, taps), last, phases*out))
+	w = ir.NewReshape(byPhase, ir.Resized(ir.Resized(w.Dims, at, taps), last, computed*out))
 
 	before := taps - 1 - first
 	after := count + taps - 1 - before - x.Dims[at]
 	axes[axis] = ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1, Before: before, After: after}
 	y := ir.NewConv(x, w, axes)
-	y = ir.NewReshape(y, ir.SplitAxis(y.Dims, last, phases, out))
+	y = ir.NewReshape(y, ir.SplitAxis(y.Dims, last, computed, out))
 	y = ir.Permute(y, slices.Insert(ir.OtherAxes(last+2, last), at+1, last))
-	return interleaved(y, at, shift-first*phases, positions)
+	return interleaved(ir.PadWithZeros(y, at+1, 0, phases-computed), at, shift-first*phases, positions)
 }
 
 // phasesApart gives each phase a convolution of its own, over one padded input.

@@ -58,9 +58,12 @@ func withAxisLast(n *ir.Node, axis, argAxis int) *ir.Node {
 
 // channelAxes returns, by ID, the axis that a node has from the channels of a convolution before it.
 func channelAxes(g *ir.Graph) []int {
-	channels := make([]int, len(g.Nodes))
+	channels, isConvolved := make([]int, len(g.Nodes)), convolvedLater(g)
 	for _, n := range g.Nodes {
 		channels[n.ID] = noAxis
+		if n.Op == ir.Gather && !isConvolved[n.ID] && n.Count() > n.Arg(0).Count() {
+			continue // the last enlargement takes the user's order, while there is less to move
+		}
 		if n.Op == ir.Conv {
 			if axis := innermostAxis(n.Dims); axis >= n.Rank()-2 && !n.IsWeightGradient() {
 				channels[n.ID] = axis
@@ -76,6 +79,17 @@ func channelAxes(g *ir.Graph) []int {
 		}
 	}
 	return channels
+}
+
+// convolvedLater reports, by ID, whether a convolution depends on a node.
+func convolvedLater(g *ir.Graph) []bool {
+	is := make([]bool, len(g.Nodes))
+	for _, n := range slices.Backward(g.Nodes) {
+		for _, arg := range n.Args() {
+			is[arg.ID] = is[arg.ID] || is[n.ID] || n.Op == ir.Conv
+		}
+	}
+	return is
 }
 
 func innermostAxis(dims []int) int {

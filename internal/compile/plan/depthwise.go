@@ -21,6 +21,9 @@ type DepthwiseConv struct {
 
 func (d *DepthwiseConv) describe() (kernel, division string) {
 	kernel = fmt.Sprintf("depthwise conv %dx%d f32", d.Tile, d.Panels.Size)
+	if d.In > 1 {
+		kernel += fmt.Sprintf(", in groups of %d", d.In)
+	}
 	if d.Source != nil {
 		kernel += fmt.Sprintf(", after a gemm of depth %d, B %v", d.Source.Depth, d.Source.B.Packing.When)
 	}
@@ -32,14 +35,18 @@ func (a *SpatialAxis) Reach(outputs int) int {
 	return (outputs-1)*a.Stride + ir.Dilated(a.Taps, a.Dilation)
 }
 
-// IsDepthwise reports whether a DepthwiseConv suits the convolution.
-func (c *Conv) IsDepthwise() bool {
+// IsDepthwise reports whether a DepthwiseConv suits the convolution. It takes small groups too, if they keep their
+// size and either fill whole vectors or share one evenly.
+func (c *Conv) IsDepthwise(lanes int) bool {
 	const (
 		fewestChannels = 8
+		widestGroup    = 32
 		widestReach    = 64 // a block would be mostly its border
 		longestStride  = 4  // or pixels that no tap meets
 	)
-	return c.DType == dtype.F32 && c.In == 1 && c.Out == 1 && c.Groups >= fewestChannels &&
+	hasEvenChannels := c.In == 1 || c.A.Strides[3] == c.In*c.A.Strides[4]
+	return c.DType == dtype.F32 && c.In == c.Out && c.In <= widestGroup && (lanes%c.In == 0 || c.In%lanes == 0) &&
+		c.Groups > 1 && c.Groups*c.In >= fewestChannels && hasEvenChannels &&
 		max(c.Down.Reach(1), c.Along.Reach(1)) <= widestReach && max(c.Down.Stride, c.Along.Stride) <= longestStride &&
 		len(c.Epilogue.Dims) == 4 && c.Epilogue.suitsTiles()
 }
@@ -66,7 +73,7 @@ func (p *Plan) fuseExpansions() {
 		source, step := &p.Steps[i], &p.Steps[i+1]
 		m, isMatmul := source.Product.(*Matmul)
 		c, isConv := step.Product.(*Conv)
-		if !isMatmul || !isConv || c.Source != nil || !c.IsDepthwise() || !m.expands() {
+		if !isMatmul || !isConv || c.In > 1 || !c.IsDepthwise(1) || !m.expands() {
 			continue
 		}
 		if users == nil {

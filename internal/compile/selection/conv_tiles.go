@@ -11,7 +11,7 @@ import (
 func (s *selector) tileConv(n *ir.Node) *ir.Node {
 	x, w, axes := n.Arg(0), n.Arg(1), n.ConvAxes()
 	if len(axes) > 2 {
-		return nil
+		return s.planeByPlane(n)
 	}
 	last, wide := w.Rank()-1, s.wideChannels()
 	tile := s.winogradTile(n)

@@ -20,7 +20,7 @@ const (
 
 // chooseDepthwise makes no choice that affects the result.
 func chooseDepthwise(p *plan.Conv, m *machine.Description, constantB bool) *plan.DepthwiseConv {
-	c, panel := *p, 2*m.Lanes(p.DType)
+	c, panel := *p, max(2*m.Lanes(p.DType), p.Out)
 	d := &plan.DepthwiseConv{Conv: &c, Tile: tiling.Evenly(p.Along.Outputs, m.Direct[0].Rows, 1).Size}
 	perVector := p.Depth/2 + p.Epilogue.Cost()
 	if p.Source != nil {
@@ -30,8 +30,8 @@ func chooseDepthwise(p *plan.Conv, m *machine.Description, constantB bool) *plan
 		c.Source = &source
 		perVector += p.Down.Stride * p.Along.Stride * (source.Depth/2 + source.Epilogue.Cost())
 	}
-	d.Panels = tiling.BySize(p.Groups, panel)
-	vectors := tiling.CeilDiv(p.Groups, m.Lanes(p.DType))
+	d.Panels = tiling.BySize(p.Groups*p.Out, panel)
+	vectors := tiling.CeilDiv(p.Groups*p.Out, m.Lanes(p.DType))
 	d.Cycles = tiling.Estimate(p.Images(), p.Down.Outputs, p.Along.Outputs, vectors, perVector)
 
 	width := min(stagedPixels/p.Down.Reach(min(lowestBlock, p.Down.Outputs)), widestBlock)

@@ -28,7 +28,7 @@ func Algorithm(s *plan.Step, m *machine.Description, constant []bool) plan.Algor
 		if p.IsWinograd() {
 			return chooseWinograd(p, m, constantB)
 		}
-		if p.IsDepthwise() {
+		if p.IsDepthwise(m.Lanes(dtype.F32)) {
 			return chooseDepthwise(p, m, constantB)
 		}
 		return chooseDirect(p, m)

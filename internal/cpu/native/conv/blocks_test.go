@@ -46,6 +46,20 @@ func TestRandomInvertedResiduals(t *testing.T) {
 	})
 }
 
+func TestRandomSmallGroups(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/40, func(g *graphtest.Graph) []tensor {
+		width, groups := graphtest.Pick(g, 2, 4, 8, 16, 24, 32), graphtest.Pick(g, 2, 3, 5)
+		sizes := graphtest.Pick(g, []int{7, 7}, []int{9, 2}, []int{3, 50})
+		o := tenon.ConvOptions{Groups: groups, Stride: []int{graphtest.Pick(g, 1, 2)}, Padding: []int{1}}
+		x, w := signs(g, 2, sizes[0], sizes[1], groups*width), signs(g, groups*width, width, graphtest.Pick(g, 1, 3), 3)
+		if g.Chance(3) {
+			x, w = withOneElement(g, x, math.NaN()), withOneElement(g, w, math.Inf(1))
+		}
+		y := g.Note(fmt.Sprintf("groups of %d with %+v", width, o), x.Permute(0, 3, 1, 2).Conv(w, o))
+		return []tensor{y.Add(signs(g, groups*width, 1, 1)).Permute(0, 2, 3, 1)}
+	})
+}
+
 func TestAnExpansionIsNeverStored(t *testing.T) {
 	g := graphtest.New(1)
 	widen, w := g.Dense(tenon.F32, -3, 3, 100, 12, 1, 1), g.Dense(tenon.F32, -3, 3, 100, 1, 3, 3)

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"slices"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -82,7 +84,7 @@ func (d *depthwise) placeInputs(g *gen.Generator, known *gen.Constants) (first r
 	var stager plan.Loop
 	if m := d.Source; m == nil {
 		from := d.A.Access
-		from.Strides = from.Strides[:inAxis]
+		from.Strides = append(from.Strides[:groupAxis:groupAxis], from.Strides[groupAxis]/d.In)
 		stager = *plan.Copy(nil, from, staged)
 	} else {
 		first = d.placeProduct(g, known, width)
@@ -124,11 +126,14 @@ func (d *depthwise) placeProduct(g *gen.Generator, known *gen.Constants, width i
 }
 
 func (d *depthwise) generate(g *gen.Generator) {
-	strides := d.B.Strides
-	from := gen.Strided(d.B.DType, strides[rowAxis], strides[pixelAxis], strides[weightGroupAxis])
-	to := gen.Strided(dtype.F32, d.Along.Taps*d.pixel, d.pixel, 1)
+	order := []int{pixelAxis, weightInAxis, weightGroupAxis, weightOutAxis}
 	d.ofWeights = tiling.ForLengths(d.Panels, func(channels int) *gen.Loop {
-		return g.Loop(plan.Copy([]int{d.Down.Taps, d.Along.Taps, channels}, from, to), 0)
+		from := gen.Strided(d.B.DType, ir.Pick(d.B.Strides, order)...)
+		to := gen.Strided(dtype.F32, d.In*d.pixel, d.pixel, d.Out, 1)
+		dims := plan.Coalesce([]int{d.Along.Taps, d.In, channels / d.Out, d.Out}, &from.Strides, &to.Strides)
+		from.Strides = slices.Insert(from.Strides, 0, d.B.Strides[rowAxis])
+		to.Strides = slices.Insert(to.Strides, 0, d.Along.Taps*d.In*d.pixel)
+		return g.Loop(plan.Copy(slices.Insert(dims, 0, d.Down.Taps), from, to), 0)
 	})
 	d.kernels = tiling.ForLengths(d.Panels, func(channels int) *run.Code {
 		epilogue := d.EpilogueFrom(gen.Strided(dtype.F32, 0, 0, 0, 0))
@@ -138,7 +143,8 @@ func (d *depthwise) generate(g *gen.Generator) {
 			a.Strides, a.Indirect = a.Strides[pixelAxis:], nil
 		}
 		return g.Code(kernel.Depthwise{
-			Rows: d.Down.Taps, Along: d.Along, Pixels: d.Tile, Rest: d.Along.Outputs % d.Tile, Pixel: d.pixel,
+			Rows: d.Down.Taps, Along: d.Along, Group: d.In,
+			Pixels: d.Tile, Rest: d.Along.Outputs % d.Tile, Pixel: d.pixel,
 			Epilogue: kernel.NewLoop(g.VM, &epilogue, 0),
 		})
 	})
@@ -207,7 +213,7 @@ func (d *depthwise) multiplyPixels(w *gen.Workspace, b *block, at place, pixels 
 }
 
 func (d *depthwise) convolve(w *gen.Workspace, b *block) {
-	weights := gen.Locate(w.Frame.Buffers, &d.B.Access, b.channel*d.B.Strides[weightGroupAxis])
+	weights := gen.Locate(w.Frame.Buffers, &d.B.Access, b.channel/d.Out*d.B.Strides[weightGroupAxis])
 	d.ofWeights.Of(b.channels).Call(w.Args, d.Down.Taps, weights, w.AddressOf(d.weights))
 
 	w.Args[kernel.DepthwiseX], w.Args[kernel.DepthwiseW] = w.AddressOf(d.inputs), w.AddressOf(d.weights)

@@ -99,6 +99,9 @@ func (d *direct) sum(w *gen.Workspace, at place, pixels int, parts kernel.Range,
 	w.Args[kernel.DirectBelow] = uint64(s.Down.Taps - rows.End)
 	w.Args[kernel.DirectXRow] = uint64(d.A.Strides[rowAxis] * s.Down.Dilation * xSize)
 	w.Args[kernel.DirectXIn] = uint64(d.A.Strides[inAxis] * xSize)
+	result := &s.Epilogue.Accesses[s.Epilogue.Stores[0].Access]
+	ahead, aheadStep := at.locate(w, result, 0), result.Strides[pixelAxis]*result.DType.Size()
+	w.Args[kernel.DirectAheadStep] = uint64(aheadStep)
 	for i := parts.First; i < parts.End; i++ {
 		part := &d.parts[i]
 		firstWeight := part.Group*d.B.Strides[weightGroupAxis] + part.Out*d.B.Strides[weightOutAxis]
@@ -108,6 +111,7 @@ func (d *direct) sum(w *gen.Workspace, at place, pixels int, parts kernel.Range,
 			firstInput := pixel*s.Along.Stride*d.A.Strides[pixelAxis] + part.Group*d.A.Strides[groupAxis]
 			w.Args[kernel.DirectX] = x + uint64(firstInput*xSize)
 			w.Args[kernel.DirectC] = c + uint64((pixel*d.cPixel+part.Group*s.Out+part.Out)*cSize)
+			w.Args[kernel.DirectAhead] = ahead + uint64(pixel*aheadStep+part.Out*result.DType.Size())
 			w.Args[kernel.DirectTiles] = uint64(tiles)
 			code.Call(w.Args)
 		}

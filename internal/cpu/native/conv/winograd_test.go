@@ -156,21 +156,29 @@ func TestWideLayersUseWinograd(t *testing.T) {
 	})
 }
 
-func TestWinogradAlongADilatedLine(t *testing.T) {
+func TestWinogradOverDilatedLinesAndVolumes(t *testing.T) {
+	cases := []struct {
+		x, w []int
+		o    tenon.ConvOptions
+	}{
+		{[]int{1, 64, 300}, []int{64, 64, 7}, tenon.ConvOptions{Padding: []int{9}, Dilation: []int{3}}},
+		{[]int{1, 64, 251}, []int{64, 64, 7}, tenon.ConvOptions{Padding: []int{13}, Dilation: []int{5}}},
+		{[]int{1, 64, 280}, []int{64, 64, 7}, tenon.ConvOptions{Padding: []int{-3}, Dilation: []int{2}}},
+		{[]int{2, 11, 3, 15, 16}, []int{24, 11, 3, 3, 3}, tenon.ConvOptions{Padding: []int{1}}},
+		{[]int{1, 32, 7, 16, 15}, []int{32, 32, 1, 3, 3}, tenon.ConvOptions{Padding: []int{1}, Stride: []int{2, 1, 1}}},
+	}
 	enginetest.EachBackend(t, func(t *testing.T) {
-		g := graphtest.New(3)
-		w := g.Dense(tenon.F32, -3, 4, 64, 64, 7)
-		for _, c := range []struct{ length, dilation, padding int }{{300, 3, 9}, {251, 5, 13}, {280, 2, -3}} {
-			x := g.Dense(tenon.F32, -3, 4, 1, 64, c.length)
-			o := tenon.ConvOptions{Padding: []int{c.padding}, Dilation: []int{c.dilation}}
-			layer := tenon.Compile(func(x tensor) tensor { return x.Conv(w, o).Cast(tenon.F64) })
+		for _, c := range cases {
+			g := graphtest.New(3)
+			x, w := g.Dense(tenon.F32, -3, 4, c.x...), g.Dense(tenon.F32, -3, 4, c.w...)
+			layer := tenon.Compile(func(x tensor) tensor { return x.Conv(w, c.o).Cast(tenon.F64) })
 			report, _ := layer.Explain(t.Context(), x)
 			y, err := layer.Call(t.Context(), x)
 			if err != nil || report.Backend != "portable" && !strings.Contains(report.String(), "winograd") {
 				t.Fatalf("error %v, and the steps\n%v", err, report)
 			}
 			got, _ := tenon.Data[float64](y)
-			want, err := tenon.Data[float64](x.Cast(tenon.F64).Conv(w.Cast(tenon.F64), o))
+			want, err := tenon.Data[float64](x.Cast(tenon.F64).Conv(w.Cast(tenon.F64), c.o))
 			if err != nil || len(got) != len(want) {
 				t.Fatal(err, len(got), len(want))
 			}
