@@ -150,22 +150,60 @@ func (w cumulativeWriter) along(from, to cursor) {
 		carried.Set(w.b.Broadcast(w.total, vm.At(w.b.Argument(CumulativeTotals), 0)))
 	}
 	identity := w.identity().Variable(1)
-	w.eachVector(func(count int) {
-		x := w.read(from, 0, count)
-		for half := 1; half < count; half *= 2 {
-			// The upper half of each group takes in the last lane of the lower.
-			x = w.combine(x, x.Shuffle(identity, func(lane int) int {
-				if lane&half == 0 {
-					return lanes + lane
-				}
-				return lane/half*half - 1
-			}))
+	// The stages of one vector form a long chain, so a turn takes several through them in step.
+	const vectorsPerTurn = 4
+	turn := func(count int) {
+		var vectors []vm.Value
+		for first := 0; first < count; first += lanes {
+			vectors = append(vectors, w.read(from, first, min(count-first, lanes)))
 		}
-		w.write(to, 0, count, w.combine(carried, x))
-		if count == lanes {
-			carried.Set(w.combine(carried, x.Shuffle(x, func(int) int { return lanes - 1 })))
+		for half := 1; half < min(count, lanes); half *= 2 {
+			for i, x := range vectors {
+				vectors[i] = w.combine(x, w.lastOfLowerHalves(x, identity, half))
+			}
 		}
-	}, from, to)
+		for i, x := range vectors {
+			w.write(to, i*lanes, min(count-i*lanes, lanes), w.combine(carried, x))
+			if count >= (i+1)*lanes {
+				carried.Set(w.combine(carried, w.lastLane(x)))
+			}
+		}
+		from.advance(count, 0)
+		to.advance(count, 0)
+	}
+	w.b.Times(w.Size/(vectorsPerTurn*lanes), func() { turn(vectorsPerTurn * lanes) })
+	turn(w.Size % (vectorsPerTurn * lanes))
+}
+
+// hasTwoPieces reports whether it is quicker to move lanes within the pieces of a vector, and then whole pieces.
+func (w cumulativeWriter) hasTwoPieces() bool { return w.b.Machine.VectorBytes == 2*vm.PieceBytes }
+
+func (w cumulativeWriter) lastOfEachPiece(x vm.Value) vm.Value {
+	return x.Shuffle(x, func(lane int) int { return lane | (w.b.Lanes/2 - 1) })
+}
+
+// lastOfLowerHalves gives the upper half of each group of lanes the last lane of the lower half.
+func (w cumulativeWriter) lastOfLowerHalves(x, identity vm.Value, half int) vm.Value {
+	lanes := w.b.Lanes
+	source := func(lane int) int { return lane/half*half - 1 }
+	if w.hasTwoPieces() && half == lanes/2 {
+		x, source = w.lastOfEachPiece(x), func(lane int) int { return lane - half }
+	}
+	return x.Shuffle(identity, func(lane int) int {
+		if lane&half == 0 {
+			return lanes + lane
+		}
+		return source(lane)
+	})
+}
+
+func (w cumulativeWriter) lastLane(x vm.Value) vm.Value {
+	lanes := w.b.Lanes
+	if !w.hasTwoPieces() {
+		return x.Shuffle(x, func(int) int { return lanes - 1 })
+	}
+	x = w.lastOfEachPiece(x)
+	return x.Shuffle(x, func(lane int) int { return lane%(lanes/2) + lanes/2 + lane/(lanes/2)*lanes })
 }
 
 func (w cumulativeWriter) totalAlong(from cursor) {
