@@ -19,10 +19,19 @@ type TileRun struct{ Height, Tiles int }
 
 // TileRuns covers rows with tiles of two heights that differ by one, since a very low tile is slow.
 func TileRuns(rows int) [2]TileRun {
-	tiles := tiling.CeilDiv(rows, kernel.TileRows)
-	height := tiling.CeilDiv(rows, tiles)
+	tiles, height := highTiles(rows)
 	low := tiles*height - rows
 	return [2]TileRun{{height, tiles - low}, {height - 1, low}}
+}
+
+// highTiles returns the number of tiles, and the greater of their two heights.
+func highTiles(rows int) (tiles, height int) {
+	tiles = tiling.CeilDiv(rows, kernel.TileRows)
+	height = kernel.TileRows
+	for tiles*(height-1) >= rows {
+		height--
+	}
+	return tiles, height
 }
 
 // Microkernel generates the kernels for the given numbers of rows. It fills in the description's Rows and ATile.
@@ -72,29 +81,28 @@ func (p *Microkernel) CallAcross(frame []uint64, args *MicrokernelArgs, strips i
 	p.byHeight[args.Rows].Call(frame)
 }
 
-// Call multiplies the rows, a tile after another, by one strip.
+// Call multiplies the rows, a tile after another, by one strip. It keeps the runs of tiles out of memory, since
+// copying an array that was just written would wait for all the stores of the last kernel.
 func (p *Microkernel) Call(frame []uint64, args *MicrokernelArgs) {
-	runs, turns := TileRuns(args.Rows), args.Depth/kernel.GEMMUnroll
+	left, height := highTiles(args.Rows)
+	turns := args.Depth / kernel.GEMMUnroll
 	a, c, ahead, aheadStep := args.A, args.C, args.Ahead, 0
 	if args.AheadBytes == 0 {
 		ahead = args.B
 	} else if turns > 0 {
-		prefetches := (runs[0].Tiles + runs[1].Tiles) * turns * p.prefetchesPerTurn
-		aheadStep = min(tiling.CeilDiv(args.AheadBytes, prefetches), vm.CacheLine)
+		aheadStep = min(tiling.CeilDiv(args.AheadBytes, left*turns*p.prefetchesPerTurn), vm.CacheLine)
 	}
 	args.prepare(frame, aheadStep)
-	for _, r := range runs {
-		if r.Tiles == 0 {
-			continue
-		}
+	for tiles := args.Rows - left*(height-1); left > 0; tiles = left {
 		frame[kernel.GEMMInA], frame[kernel.GEMMOut] = a, c
-		frame[kernel.GEMMTiles] = uint64(r.Tiles)
+		frame[kernel.GEMMTiles] = uint64(tiles)
 		frame[kernel.GEMMAhead] = ahead
 		if args.Fetches != nil {
-			args.Fetches.take(frame, r.Tiles)
+			args.Fetches.take(frame, tiles)
 		}
-		p.byHeight[r.Height].Call(frame)
-		a, c = a+uint64(r.Tiles*r.Height*p.aRowBytes), c+uint64(r.Tiles*r.Height*p.CRowBytes)
-		ahead += uint64(r.Tiles * turns * p.prefetchesPerTurn * aheadStep)
+		p.byHeight[height].Call(frame)
+		a, c = a+uint64(tiles*height*p.aRowBytes), c+uint64(tiles*height*p.CRowBytes)
+		ahead += uint64(tiles * turns * p.prefetchesPerTurn * aheadStep)
+		left, height = left-tiles, height-1
 	}
 }

@@ -62,6 +62,8 @@ type part struct {
 	shared                            int   // equal for tasks that can use the same packed operand
 	matrix                            int   // of a B that is packed whole
 
+	backwards bool // its strips go from the last to the first
+
 	division *division
 	task     int
 

@@ -65,6 +65,9 @@ func PrepareGEMM(g *gen.Generator, p *plan.GEMM, known *gen.Constants) run.Step 
 		_, lastRows := m.Rows.At(m.Rows.Count - 1)
 		m.addStrip(g, p.Strip, m.Rows.Size, lastRows)
 	}
+	if m.zigzags(g, p.Strip) {
+		return m.zigzag(g)
+	}
 	var weights *quantizedWeights
 	if m.expander != nil {
 		weights = m.expander.quantizedWeights
@@ -122,6 +125,7 @@ func (m *gemm) placeB(g *gen.Generator, known *gen.Constants) (first run.Step) {
 	case when == plan.PackedPerTask:
 		m.packer = newPacker(g, &m.Matmul, m.DType)
 		reservePanels(m.depths.Size)
+		m.packer.packRowsOf(g, &m.Matmul, m.Columns.Size/m.panel, t.BPanel)
 	default:
 		t.BDepth = m.B.LastStride()
 		t.BPanel = m.panel
@@ -199,7 +203,15 @@ func (m *gemm) multiply(w *gen.Workspace, b *part, top, depth int, c uint64) {
 		fetches := m.lookahead.fetches(w, m, b, top, depth)
 		args.Fetches = &fetches
 	}
-	for first := 0; first < b.columns; first += s.columns {
+	first, step, stepOfB := 0, s.columns, s.columns/m.panel*panelBytes
+	if b.backwards {
+		skipped := (b.columns - 1) / step
+		first = skipped * step
+		args.B += uint64(skipped * stepOfB)
+		args.C += uint64(first * m.DType.Size())
+		step, stepOfB = -step, -stepOfB
+	}
+	for ; first >= 0 && first < b.columns; first += step {
 		if whole != 0 && s.columns == m.panel {
 			args.Ahead = whole + m.packedAfter(b, first, top, depth)
 			args.AheadBytes = depth * m.panel * m.tile.BType.Size()
@@ -210,8 +222,8 @@ func (m *gemm) multiply(w *gen.Workspace, b *part, top, depth int, c uint64) {
 		} else {
 			m.multiplyDown(w.Args, microkernel, &args)
 		}
-		args.B += uint64(s.columns / m.panel * panelBytes)
-		args.C += uint64(s.columns * m.DType.Size())
+		args.B += uint64(stepOfB)
+		args.C += uint64(step * m.DType.Size())
 	}
 }
 

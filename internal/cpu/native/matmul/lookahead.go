@@ -12,6 +12,9 @@ import (
 const (
 	// leastFetchedBytes is the size below which an array is likely to be in the cache already.
 	leastFetchedBytes = 256 << 10
+	// leastFetchedSlice is the same for a few rows by constant weights. In a recurrent layer those are a
+	// new slice of a large array at every step.
+	leastFetchedSlice = 8 << 10
 	// shallowestFetching is the least depth behind which a tile can hide a fetch.
 	shallowestFetching = 32
 	// mostFetchedBytes keeps what is fetched from pushing out what is being multiplied.
@@ -28,7 +31,14 @@ type lookahead struct {
 
 // newLookahead returns nil if nothing is worth fetching.
 func newLookahead(g *gen.Generator, m *gemm) *lookahead {
-	if m.grouped || m.tile.Across || m.Depth < shallowestFetching || m.Rows.Size <= 2*kernel.TileRows {
+	leastBytes := leastFetchedBytes
+	if m.Rows.Size <= 2*kernel.TileRows {
+		if m.B.Packing.When != plan.PackedOnce || m.Rows.Size < kernel.TileRows/2 || m.constant == nil {
+			return nil
+		}
+		leastBytes = leastFetchedSlice
+	}
+	if m.grouped || m.tile.Across || m.Depth < shallowestFetching {
 		return nil
 	}
 	isCold := func(a *plan.Access, dims []int) bool {
@@ -38,7 +48,7 @@ func newLookahead(g *gen.Generator, m *gemm) *lookahead {
 				bytes = tiling.Estimate(bytes, size)
 			}
 		}
-		return bytes >= leastFetchedBytes && a.Buffer != plan.NoBuffer && len(a.Indirect) == 0
+		return bytes >= leastBytes && a.Buffer != plan.NoBuffer && len(a.Indirect) == 0
 	}
 	l := &lookahead{
 		ofA: m.stager != nil && !m.unevenA && len(m.segments) == 0 && isCold(&m.A.Access, m.A.Dims),

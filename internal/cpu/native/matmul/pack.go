@@ -16,6 +16,9 @@ type packer struct {
 	panel                 int
 	depthStep, columnStep int // in bytes, at the source
 	panelRowBytes         int
+
+	rowCopier  *gen.Loop // if set, it fills several panels at once
+	rowColumns int       // of all those
 }
 
 func newPacker(g *gen.Generator, m *plan.Matmul, to dtype.DType) *packer {
@@ -30,9 +33,24 @@ func newPacker(g *gen.Generator, m *plan.Matmul, to dtype.DType) *packer {
 	}
 }
 
+// packRowsOf has p read a B with contiguous rows across a task's panels, which lie so many elements apart.
+// Going down one panel at a time, it would visit each row's page again for every cache line.
+func (p *packer) packRowsOf(g *gen.Generator, m *plan.Matmul, panels, apart int) {
+	const mostPanels = 8 // more would contend for the cache's ways
+	if panels = min(panels, mostPanels); panels < 2 || m.B.Strides[m.ColumnAxis()] != 1 || m.B.Packing.Word != 0 {
+		return
+	}
+	from, to := gen.Strided(m.B.DType, m.B.LastStride(), p.panel, 1), gen.Strided(m.DType, p.panel, apart, 1)
+	p.rowCopier, p.rowColumns = g.Loop(plan.Copy([]int{1, panels, p.panel}, from, to), 0), panels*p.panel
+}
+
 // pack fills panels that start panelBytes apart.
 func (p *packer) pack(frame []uint64, to []byte, panelBytes int, from uint64, depth, columns int) {
-	for first := 0; first < columns; first += p.panel {
+	first := 0
+	for ; p.rowCopier != nil && first+p.rowColumns <= columns; first += p.rowColumns {
+		p.rowCopier.Call(frame, depth, from+uint64(first*p.columnStep), gen.AddressOf(to[first/p.panel*panelBytes:]))
+	}
+	for ; first < columns; first += p.panel {
 		width, panel := min(columns-first, p.panel), to[first/p.panel*panelBytes:][:depth*p.panelRowBytes]
 		if width < p.panel {
 			clear(panel) // the kernels read whole vectors, and subnormal rubbish would slow them

@@ -24,13 +24,15 @@ func (m *gemm) nextPiece(args *gen.MicrokernelArgs) {
 
 // multiplyDown multiplies all of a part's rows by one strip.
 func (m *gemm) multiplyDown(frame []uint64, p *gen.Microkernel, whole *gen.MicrokernelArgs) {
-	pieces := m.pieces(whole.Depth)
-	if pieces.Count == 1 {
+	if whole.Depth <= m.longestChain {
 		p.Call(frame, whole)
 		return
 	}
-	args := *whole
-	args.AheadBytes = tiling.CeilDiv(whole.AheadBytes, pieces.Count)
+	pieces := m.pieces(whole.Depth)
+	args := gen.MicrokernelArgs{ // a field at a time, since a wider copy would wait for the last kernel's stores
+		A: whole.A, B: whole.B, C: whole.C, Rows: whole.Rows, Accumulate: whole.Accumulate,
+		Ahead: whole.Ahead, AheadBytes: tiling.CeilDiv(whole.AheadBytes, pieces.Count), Fetches: whole.Fetches,
+	}
 	for i := range pieces.Count {
 		_, args.Depth = pieces.At(i)
 		p.Call(frame, &args)
