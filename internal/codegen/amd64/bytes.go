@@ -31,6 +31,11 @@ var byteForms = [...]*form{
 	vm.AddShorts:     define("vpaddw", "66 0F 0xFD rvm commutes disp8*V"),
 	vm.DotShortPairs: define("vpmaddwd", "66 0F 0xF5 rvm commutes disp8*V"),
 	vm.LookUpBytes:   vpshufb,
+
+	vm.PackShorts:         define("vpackssdw", "66 0F 0x6B rvm disp8*V"),
+	vm.PackUnsignedShorts: define("vpackusdw", "66 0F38 0x2B rvm disp8*V"),
+	vm.PackBytes:          define("vpacksswb", "66 0F 0x63 rvm disp8*V"),
+	vm.PackUnsignedBytes:  define("vpackuswb", "66 0F 0x67 rvm disp8*V"),
 }
 
 func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {

@@ -19,6 +19,7 @@ var dotProducts = map[vm.ByteOp]*form{
 var (
 	sdotByElement  = define(0x4F80E000, "sdot v{d}.4s, v{n}.16b, v{m}.4b[0]")
 	bfdotByElement = define(0x4F40F000, "bfdot v{d}.4s, v{n}.8h, v{m}.2h[0]")
+	evenFields     = onFields(0x4E001800, "uzp1")
 	addShorts      = define(0x4E608400, "add v{d}.8h, v{n}.8h, v{m}.8h")
 )
 
@@ -46,6 +47,10 @@ func (t *target) ApplyToBytes(op vm.ByteOp, dst, a, b reg) {
 		t.Apply(vm.Add, dtype.I32, dst, [3]reg{dst, sums})
 	case op == vm.AddShorts:
 		t.emit(addShorts, dst, a, b)
+	case op == vm.PackShorts || op == vm.PackUnsignedShorts:
+		t.emit(evenFields[1], dst, a, b)
+	case op == vm.PackBytes || op == vm.PackUnsignedBytes:
+		t.emit(evenFields[0], dst, a, b)
 	case op == vm.LookUpBytes:
 		t.emit(tbl, dst, a, b)
 	case dotProducts[op] != nil:

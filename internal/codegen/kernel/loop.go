@@ -35,6 +35,7 @@ type Loop struct {
 	fields           vecmath.Fields // if not 0, narrow elements share lanes, and lanes counts those
 	unroll           int
 	tiled            bool // a bundle's parts lie along the last axis but one, so that loads can transpose
+	shortRows        bool // see copiesShortRows
 	facts            []facts
 	passes           int
 }
@@ -76,6 +77,7 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	for _, e := range l.Exprs {
 		k.tiled = k.tiled || e.Op == ir.Param && k.transposes(&l.Accesses[e.Access])
 	}
+	k.shortRows = k.copiesShortRows()
 	k.analyse()
 	return k
 }
@@ -115,6 +117,8 @@ func (k *Loop) Step(axis int) int {
 		return k.lanes
 	case k.tiled && axis == len(k.Dims)-2:
 		return vm.ColumnsPerLoad
+	case k.shortRows && axis == len(k.Dims)-2:
+		return shortRowsAtOnce
 	case axis == k.VectorAxis():
 		return k.lanes * k.unroll
 	}
@@ -131,7 +135,7 @@ func ElementBytes(a *plan.Access) int {
 
 // AppendKey implements Description.
 func (k *Loop) AppendKey(key []byte) []byte {
-	key = ir.AppendInts(append(key, 'l', flags(k.tiled)), k.Dims[k.First+1:])
+	key = ir.AppendInts(append(key, 'l', flags(k.tiled, k.shortRows)), k.Dims[k.First+1:])
 	key = ir.AppendInts(key, []int{
 		k.Dims[k.First] % k.Step(k.First), k.Reduced, k.VectorAxis() - k.First, k.unroll, len(k.Exprs), len(k.Stores),
 	})

@@ -32,6 +32,10 @@ func (k *Loop) chooseFields() vecmath.Fields {
 			op = e.Combine
 		}
 		fits := op == ir.Param || op == ir.Const || vecmath.HasFields(op, k.operandType(i), e.DType)
+		if op >= ir.ShiftLeft && op <= ir.ShiftRightArithmetic {
+			count := &k.Exprs[e.Args[1]]
+			fits = count.Op == ir.Const || count.Op == ir.Param && k.Accesses[count.Access].Strides[axis] == 0
+		}
 		if !fits || e.DType.Size() != size && e.DType != dtype.Bool {
 			return 0
 		}

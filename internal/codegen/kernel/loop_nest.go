@@ -186,6 +186,10 @@ func (w *loopWriter) storing() work {
 
 // keptAxes writes the loops over the axes from axis on that are not reduced.
 func (w *loopWriter) keptAxes(axis int, s *scope) {
+	if w.shortRows && axis == len(w.Dims)-1 {
+		w.copyShortRows(s)
+		return
+	}
 	if axis < w.firstReduced() {
 		w.over(axis, s, w.storing(), func(inner *scope) { w.keptAxes(axis+1, inner) })
 		return

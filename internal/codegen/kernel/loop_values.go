@@ -157,7 +157,7 @@ func (w *loopWriter) store(s *scope) {
 		if w.fields != 0 {
 			w.b.StoreBytes(runs(0).Start, s.count*int(w.fields), value)
 		} else {
-			w.b.StoreRuns(w.Accesses[store.Access].DType, w.parts(s), runs, value)
+			w.b.StoreExact(w.Accesses[store.Access].DType, w.parts(s), runs, value)
 		}
 	}
 }

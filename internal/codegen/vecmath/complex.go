@@ -25,7 +25,9 @@ func hasComplex(op ir.Op) bool {
 	return isComplexInF64(op)
 }
 
-func isComplexInF64(op ir.Op) bool { return op == ir.Abs || op != ir.Mul && complexFunctions[op] != nil }
+func isComplexInF64(op ir.Op) bool {
+	return op == ir.Abs || op != ir.Mul && complexFunctions[op] != nil
+}
 
 // applyComplex is Apply for an operation with a complex operand or result, other than Select and Cast.
 func applyComplex(op ir.Op, to dtype.DType, z, w vm.Value) vm.Value {

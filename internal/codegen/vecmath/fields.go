@@ -14,11 +14,14 @@ import (
 type Fields int
 
 // HasFields reports whether Fields can write an elementwise operation whose last argument has type from.
+// It can also write a shift, if every field has the same count.
 func HasFields(op ir.Op, from, to dtype.DType) bool {
 	switch op {
 	case ir.Select, ir.BitCast:
 		return true
-	case ir.Add, ir.Sub, ir.Mul, ir.Neg, ir.Abs, ir.Max, ir.Min, ir.And, ir.Or, ir.Xor, ir.Not, ir.Cast:
+	case ir.Neg, ir.Abs:
+		return !from.IsFloat8()
+	case ir.Add, ir.Sub, ir.Mul, ir.Sign, ir.Max, ir.Min, ir.And, ir.Or, ir.Xor, ir.Not, ir.Cast:
 		return from.Is(dtype.Bitwise) && to.Is(dtype.Bitwise)
 	}
 	return op.Compares() && from.Is(dtype.Bitwise)
@@ -76,7 +79,7 @@ func (f Fields) Apply(op ir.Op, from, to dtype.DType, args ...vm.Value) vm.Value
 	if from.Is(dtype.Signed) {
 		field = from
 	}
-	zero, one := x.Bits(0), x.Bits(f.ones())
+	zero, one, signs := x.Bits(0), x.Bits(f.ones()), x.Bits(f.ones()<<(field.Bits()-1))
 	switch op {
 	case ir.Select:
 		return args[1].Xor(y).And(zero.ApplyToFields(vm.Sub, field, x)).Xor(y)
@@ -84,8 +87,16 @@ func (f Fields) Apply(op ir.Op, from, to dtype.DType, args ...vm.Value) vm.Value
 		return x.ApplyToFields(vm.Add, field, y)
 	case ir.Sub:
 		return x.ApplyToFields(vm.Sub, field, y)
-	case ir.Neg:
-		return zero.ApplyToFields(vm.Sub, field, x)
+	case ir.ShiftLeft:
+		count, kept := f.shiftBy(y)
+		return x.And(kept).Apply(vm.ShiftLeft, count)
+	case ir.ShiftRightLogical:
+		count, kept := f.shiftBy(y)
+		return x.ShiftRightBy(count).And(kept)
+	case ir.ShiftRightArithmetic:
+		count, kept := f.shiftBy(y)
+		negative := zero.ApplyToFields(vm.Sub, field, f.isNonzero(x.And(signs)))
+		return x.Xor(negative).ShiftRightBy(count).And(kept).Xor(negative)
 	case ir.Mul:
 		return f.mul(x, y)
 	case ir.Max:
@@ -108,12 +119,27 @@ func (f Fields) Apply(op ir.Op, from, to dtype.DType, args ...vm.Value) vm.Value
 		return x.Xor(one)
 	case op == ir.Not:
 		return x.Not()
+	case op == ir.Neg && from.Is(dtype.Float):
+		return x.Xor(signs)
+	case op == ir.Neg:
+		return zero.ApplyToFields(vm.Sub, field, x)
+	case op == ir.Sign && from.Is(dtype.Signed):
+		return x.ApplyToFields(vm.Min, field, one).ApplyToFields(vm.Max, field, x.Bits(math.MaxUint32))
+	case op == ir.Abs && from.Is(dtype.Float):
+		return x.And(signs.Not())
 	case op == ir.Abs && from.Is(dtype.Signed):
 		return x.ApplyToFields(vm.Max, field, zero.ApplyToFields(vm.Sub, field, x))
-	case to == dtype.Bool:
+	case op == ir.Sign || to == dtype.Bool:
 		return f.isNonzero(x)
 	}
 	return x
+}
+
+// shiftBy returns the count that all fields have, and the low bits of each that a shift by it keeps within the field.
+func (f Fields) shiftBy(counts vm.Value) (count, kept vm.Value) {
+	whole := counts.Bits(f.unsigned().Highest())
+	count = counts.And(whole)
+	return count, whole.ShiftRightBy(count).Mul(counts.Bits(f.ones()))
 }
 
 // mul takes the even and the odd bytes apart, since x86 multiplies nothing narrower than 16 bits.

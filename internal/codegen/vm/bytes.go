@@ -20,6 +20,13 @@ const (
 	DotBF16Pairs                 // with BF16Pairs: adds the products of two halves to the F32 destination
 	DotSignedQuads               // with I8Quads: DotQuads for a first operand that is signed too
 	LookUpBytes                  // each byte of the second, below 16, picks one from the same piece of the first
+
+	// These narrow the lanes of each piece of the first, and then those of the second. The values must fit.
+	PackShorts
+	PackUnsignedShorts
+	PackBytes // from shorts
+	PackUnsignedBytes
+
 	ByteOpCount
 )
 

@@ -52,3 +52,51 @@ func (v Value) ApplyToFields(op Op, field dtype.DType, w Value) Value {
 	}
 	return result
 }
+
+// StoreExact is StoreRuns for lanes that hold only values of the stored type. Where neighbouring parts fill
+// a vector with narrow elements, it packs them together.
+func (b *Builder) StoreExact(stored dtype.DType, parts int, runs func(part int) Run, v Value) {
+	raw, done := rawType(stored), 0
+	if together := 4 / raw.Size(); together > 1 && raw != dtype.F16 && b.fills(dtype.I32) && v.Parts == parts {
+		for ; done+together <= parts && b.adjoin(raw, runs, done, together); done += together {
+			packed := v.Slice(done, done+together).encoded(stored).packed(raw)
+			b.StoreBytes(runs(done).Start, b.Machine.VectorBytes, packed)
+		}
+	}
+	if done < parts {
+		b.StoreRuns(stored, parts-done, func(part int) Run { return runs(done + part) }, v.Slice(done, parts))
+	}
+}
+
+// adjoin reports whether so many runs from first on are whole, and follow each other in memory.
+func (b *Builder) adjoin(stored dtype.DType, runs func(part int) Run, first, count int) bool {
+	start := runs(first).Start
+	for i := range count {
+		run := runs(first + i)
+		if !run.contiguous(stored) || run.Count < b.Lanes || run.Start != start.Plus(i*b.Lanes*stored.Size()) {
+			return false
+		}
+	}
+	return true
+}
+
+// packed returns the vector whose fields are the lanes of v's two or four parts.
+func (v Value) packed(field dtype.DType) Value {
+	pack := func(op ByteOp, x, y Value) Value { return x.fresh().applyToBytes(op, x, y) }
+	toShorts, toBytes := PackShorts, PackBytes
+	if field == dtype.U16 {
+		toShorts = PackUnsignedShorts
+	} else if field == dtype.U8 {
+		toBytes = PackUnsignedBytes
+	}
+	fields := pack(toShorts, v.Part(0), v.Part(1))
+	if v.Parts > 2 {
+		fields = pack(toBytes, fields, pack(toShorts, v.Part(2), v.Part(3)))
+	}
+	// Each piece now has a share of every part.
+	const lanesPerPiece = PieceBytes / 4
+	share, perPart := lanesPerPiece/v.Parts, v.b.Lanes/v.Parts
+	return fields.Shuffle(fields, func(lane int) int {
+		return lane%perPart/share*lanesPerPiece + lane/perPart*share + lane%share
+	})
+}

@@ -83,18 +83,11 @@ func (b *Builder) LoadRuns(stored dtype.DType, parts int, runs func(part int) Ru
 
 // StoreRuns writes a bundle. For BF16 and the 8-bit floats it must be rounded already.
 func (b *Builder) StoreRuns(stored dtype.DType, parts int, runs func(part int) Run, v Value) {
-	switch {
-	case stored == dtype.Bool:
-		v = v.Select(b.Const(dtype.I32, 1), b.Const(dtype.I32, 0))
-	case stored == dtype.BF16:
-		v = v.Unsigned().ShiftRight(16)
-	case stored.IsFloat8():
-		v = v.EncodeFloat8(stored)
-	case stored.Is(dtype.Complex):
+	if stored.Is(dtype.Complex) {
 		b.storeComplex(stored, parts, runs, v)
 		return
 	}
-	v = v.inRegisters()
+	v = v.encoded(stored)
 	for part := range parts {
 		switch run, raw := runs(part), rawType(stored); {
 		case run.contiguous(raw):
@@ -105,6 +98,19 @@ func (b *Builder) StoreRuns(stored dtype.DType, parts int, runs func(part int) R
 			b.target.Scatter(v.reg(part), raw, run.Count, run.at)
 		}
 	}
+}
+
+// encoded returns v as lanes of the stored type's rawType.
+func (v Value) encoded(stored dtype.DType) Value {
+	switch {
+	case stored == dtype.Bool:
+		v = v.Select(v.ConstOf(dtype.I32, 1), v.ConstOf(dtype.I32, 0))
+	case stored == dtype.BF16:
+		v = v.Unsigned().ShiftRight(16)
+	case stored.IsFloat8():
+		v = v.EncodeFloat8(stored)
+	}
+	return v.inRegisters()
 }
 
 // rawType returns the type that a Target moves in place of a stored type.

@@ -61,6 +61,10 @@ type Call struct {
 	// Needed is as Loop has it, along the axes of the first argument: for attention, a sort or a running total.
 	Needed []Extent
 
+	// Spare is 0, or an empty buffer of a CheckIndex. If the check changes no index, its step may then point Out's
+	// buffer at the argument's memory, and keep the buffer's own in the spare one for a later run.
+	Spare int
+
 	Results []Operand // of a tuple, in place of Out: each is a whole buffer in row-major order
 }
 

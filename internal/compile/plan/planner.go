@@ -56,8 +56,8 @@ func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error
 	}
 	slices.Reverse(p.plan.Steps)
 	stages := []func(){
-		p.plan.mergeSteps, p.plan.hoistSteps, p.plan.gatherTwinLoops, p.plan.reuseMemory, p.plan.fuseExpansions, p.plan.markTwinLoops,
-		p.plan.packArena,
+		p.plan.mergeSteps, p.plan.hoistSteps, p.plan.gatherTwinLoops, p.plan.reuseMemory, p.plan.fuseExpansions,
+		p.plan.markTwinLoops, p.plan.lendIndices, p.plan.packArena,
 	}
 	if hasPadding(g) {
 		stages = slices.Insert(stages, 1, p.plan.findNeeded)

@@ -22,7 +22,7 @@ func TestRandomLoopsOfNarrowIntegers(t *testing.T) {
 		}
 		x := input(graphtest.Pick(g, types...))
 		for range 1 + g.IntN(4) {
-			y, which := input(x.DType()), g.IntN(6)
+			y, which := input(x.DType()), g.IntN(7)
 			switch {
 			case which == 0:
 				x = x.Cast(graphtest.Pick(g, types...))
@@ -33,12 +33,37 @@ func TestRandomLoopsOfNarrowIntegers(t *testing.T) {
 				x = graphtest.Pick(g, tensor.Max, tensor.Min)(x, g.Axis(x), tenon.Keep).Xor(y)
 			case which == 3 || x.DType() == tenon.Bool:
 				x = graphtest.Pick(g, tensor.And, tensor.Or, tensor.Xor, tensor.Maximum, tensor.Minimum)(x.Not(), y)
+			case which == 4:
+				shift := graphtest.Pick(g, tensor.ShiftLeft, tensor.ShiftRightLogical, tensor.ShiftRightArithmetic)
+				x = shift(x, graphtest.Pick(g, x.Const(float64(g.IntN(18))), g.Dense(x.DType(), -1, 18, sizes[0], 1)))
 			default:
-				x = graphtest.Pick(g, tensor.Add, tensor.Sub, tensor.Mul)(x, graphtest.Pick(g, y, y.Neg(), y.Abs()))
+				x = graphtest.Pick(g, tensor.Add, tensor.Sub, tensor.Mul)(x, graphtest.Pick(g, y, y.Neg(), y.Abs(), y.Sign()))
 			}
 			g.Note(fmt.Sprint("step ", which), x)
 		}
 		return []tensor{graphtest.Pick(g, x, x, x.Max(-1), x.Min(0))}
+	})
+}
+
+func TestRandomNarrowingCasts(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/15, func(g *graphtest.Graph) []tensor {
+		to := graphtest.Pick(g, tenon.I8, tenon.U8, tenon.I16, tenon.U16, tenon.Bool, tenon.BF16, tenon.F16)
+		reach := graphtest.Pick(g, 2, 300, 70_000)
+		y := g.Dense(graphtest.Pick(g, tenon.I32, tenon.F32), -reach, reach, 1+g.IntN(400)).Cast(to)
+		if to.IsFloat() {
+			return []tensor{y, g.Dense(to, -9, 9, 1+g.IntN(400)).Neg(), g.Dense(to, -9, 9, 1+g.IntN(400)).Abs()}
+		}
+		return []tensor{y}
+	})
+}
+
+// Such copies read and write past a row, so the guard pages matter here.
+func TestRandomCopiesOfShortRows(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/8, func(g *graphtest.Graph) []tensor {
+		dt := graphtest.Pick(g, tenon.U8, tenon.U8, tenon.F16, tenon.F32, tenon.F64)
+		x := g.Dense(dt, 0, 250, 1+g.IntN(3), graphtest.Pick(g, 1+g.IntN(30), 3001), 2+g.IntN(16/(1+g.IntN(8))))
+		part := x.Slice(2, g.IntN(2), x.Size(2)-g.IntN(2))
+		return []tensor{graphtest.Pick(g, x.Reverse(1), part, part.Reverse(1), x.SwapAxes(0, 1), tenon.Concat(2, x, part))}
 	})
 }
 

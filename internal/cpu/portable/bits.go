@@ -41,6 +41,14 @@ func keepBits(from, to *array) {
 func bitCast(f *run.Frame, def *ir.Def, args []array, out array) error {
 	const blockWords = 512
 	x, from := args[0], def.BitsFrom()
+	if x.dtype == from && min(from.Bits(), out.dtype.Bits()) >= 8 && x.contiguous() && out.contiguous() {
+		const bytesPerOperation = 16
+		source, target := x.data[x.start*from.Size():], out.data[out.start*out.dtype.Size():][:def.Bytes()]
+		return forRanges(f, out, (len(target)+bytesPerOperation-1)/bytesPerOperation, 4, func(start, end int) {
+			start, end = start*bytesPerOperation, min(end*bytesPerOperation, len(target))
+			copy(target[start:end], source[start:end])
+		})
+	}
 	coalesce(&x)
 	coalesce(&out)
 	const blockBits = blockWords * 64

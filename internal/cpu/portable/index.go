@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -31,6 +32,43 @@ func checkIndex(f *run.Frame, def *ir.Def, args []array, out array) error {
 		}
 	}
 	return checkInOrder(f, indices, out, size, starts)
+}
+
+// checkOrLend spares the copy of indices that are all in range as they are.
+func checkOrLend(f *run.Frame, call *plan.Call) error {
+	own, result := &f.Buffers[call.Spare], &f.Buffers[call.Out.Buffer]
+	if len(*own) == 0 {
+		*own = *result
+	}
+	*result = *own
+	args, results := arraysOf(f, call)
+	if args[0].contiguous() && results[0].contiguous() {
+		indices, last := memory.As[int64](args[0].data)[:call.Def.Count()], int64(call.Def.IndexRange().Starts-1)
+		var outside atomic.Bool
+		err := forRanges(f, results[0], len(indices), 1, func(start, end int) {
+			if !outside.Load() && !allUpTo(indices[start:end], last) {
+				outside.Store(true)
+			}
+		})
+		if !outside.Load() {
+			*result = args[0].data
+			return err
+		}
+	}
+	return checkIndex(f, &call.Def, args, results[0])
+}
+
+// allUpTo reports whether every value lies from 0 to last. It collects sign bits, which needs no branch.
+func allUpTo(values []int64, last int64) bool {
+	var signs int64
+	for ; len(values) >= 4; values = values[4:] {
+		a, b, c, d := values[0], values[1], values[2], values[3]
+		signs |= (a | b | (c | d)) | ((last - a) | (last - b) | ((last - c) | (last - d)))
+	}
+	for _, v := range values {
+		signs |= v | (last - v)
+	}
+	return signs >= 0
 }
 
 var wrappers = map[dtype.DType]func(f *run.Frame, indices, out array, size, starts int64) (bool, error){

@@ -64,6 +64,9 @@ func Prepare(call *plan.Call) (run.Step, error) {
 	if call.Def.Op == ir.Callback {
 		return func(f *run.Frame) error { return callback(f, call) }, nil
 	}
+	if call.Spare != 0 {
+		return func(f *run.Frame) error { return checkOrLend(f, call) }, nil
+	}
 	compute := kernelFor(call.Def.Op)
 	if compute == nil {
 		return nil, fault.New(fault.ErrBackend, "no kernel for %v", call.Def.Op)

@@ -15,7 +15,7 @@ import (
 // at any width. It returns any other loop as it is.
 func asIntegers(l *plan.Loop) *plan.Loop {
 	t := l.Exprs[0].DType
-	if len(l.Exprs) > 1 || l.Exprs[0].Op != ir.Param || t.Size() == 4 || t == dtype.C128 {
+	if len(l.Exprs) > 1 || l.Exprs[0].Op != ir.Param || t == dtype.C128 {
 		return l
 	}
 	copier := *l

@@ -47,7 +47,11 @@ func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	if !s.target.Moves(inner) {
 		s.rowsAtOnce = 1 // the kernel would load the old values only once
 	}
-	if s.target.Gathers() && call.Def.Bytes() > largestCachedTarget {
+	span := call.Def.Count()
+	if reach := s.reach(call, row); s.target.Strides[0] >= reach {
+		span = reach // of one slab, which is done before the next
+	}
+	if s.target.Gathers() && call.Def.DType.Bytes(span) > largestCachedTarget {
 		s.ahead = bytesAhead / memory.Align(call.Def.DType.Bytes(s.columns.Size))
 	}
 	s.kernels = tiling.ForLengths(s.columns, func(columns int) *gen.Loop {
@@ -144,10 +148,9 @@ func gcd(a, b int) int {
 // combining returns the loop that combines rows of so many updates into the target.
 func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	// A kernel made for one row takes any number, and never loads several before it stores the first.
-	l, old := &plan.Loop{Dims: append(ir.Resized(s.outer, len(s.outer)-1, 1), columns)}, s.target
-	plan.DetachStrides(&old)
+	l := &plan.Loop{Dims: append(ir.Resized(s.outer, len(s.outer)-1, 1), columns)}
 	exprs := make([]int, len(combine.Nodes))
-	exprs[combine.Params[0].ID] = l.Load(old)
+	exprs[combine.Params[0].ID] = l.Load(s.target)
 	exprs[combine.Params[1].ID] = l.Load(s.updates)
 	for _, n := range combine.Nodes {
 		if n.Op == ir.Param {
@@ -159,7 +162,7 @@ func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 		}
 		exprs[n.ID] = l.Add(e)
 	}
-	l.Store(exprs[combine.Outputs[0].ID], s.target)
+	l.Stores = []plan.Store{{Expr: exprs[combine.Outputs[0].ID], Access: 0}} // the load's, so it is located once
 	if s.ahead > 0 {
 		later := s.target
 		plan.DetachStrides(&later)
