@@ -12,6 +12,16 @@ func pullSub(_ *step, g *ir.Node, i int) *ir.Node {
 	return neg(g)
 }
 
+// pullMul works a gate's activation out again. Its own gradient keeps its argument, so only that need be stored.
+func pullMul(s *step, g *ir.Node, i int) *ir.Node {
+	other := s.args[1-i]
+	isGate := other.Op == ir.Silu || other.Op == ir.Gelu || other.Op == ir.GeluTanh
+	if args := other.Args(); isGate && s.active[1-i] && len(args) == 1 {
+		other = ir.New(other.Def, ir.NewBarrier(args[0]))
+	}
+	return mul(g, conj(other))
+}
+
 func pullDiv(s *step, g *ir.Node, i int) *ir.Node {
 	quotient := div(g, conj(s.args[1]))
 	if i == 0 {

@@ -60,7 +60,7 @@ func init() {
 
 		ir.Add:      pointwise(func(_ *step, g *ir.Node, _ int) *ir.Node { return g }),
 		ir.Sub:      pointwise(pullSub),
-		ir.Mul:      pointwise(func(s *step, g *ir.Node, i int) *ir.Node { return mul(g, conj(s.args[1-i])) }),
+		ir.Mul:      pointwise(pullMul),
 		ir.Div:      pointwise(pullDiv),
 		ir.Rem:      pointwise(pullRemainder),
 		ir.Mod:      pointwise(pullRemainder),
