@@ -175,4 +175,10 @@ func (c *gemmChooser) chooseDepths() {
 	if c.TransposesA() {
 		c.StagedDepth = transposedDepth
 	}
+	if c.TransposesA() && c.A.Packing.Word == 0 { // lines that lie far apart may share a set of the cache
+		fitting := c.machine.L1Cache / (max(c.A.LastStride(), -c.A.LastStride()) * c.A.DType.Size())
+		for c.StagedDepth > max(fitting, c.machine.Lanes(c.DType)) {
+			c.StagedDepth /= 2
+		}
+	}
 }
