@@ -17,12 +17,12 @@ import (
 // loraWorkloads are a step of AdamW on an adapter of rank 8 for all of SmolLM2's linear layers. The inputs are rows
 // of tokens, and for each its first target and its length. No peer trains over Q8_0.
 func loraWorkloads() []workload {
-	const vocabulary, longest = 49152, 128
+	const longest = 128
 	step := func(name, program string, spans ...int64) workload {
 		ranges := func(*rand.Rand) wire.Array { return wire.Array{Sizes: []int{len(spans) / 2, 2}, Ints: spans} }
 		return workload{
 			name: name, program: program, model: smolLMName, trains: true, apart: true,
-			inputs: []filler{labels(vocabulary, len(spans)/2, longest), ranges},
+			inputs: []filler{labels(smolVocabulary, len(spans)/2, longest), ranges}, flops: loraFLOPs(spans),
 		}
 	}
 	chats := []int64{64, 128, 48, 96, 32, 64, 48, 96}
@@ -31,6 +31,21 @@ func loraWorkloads() []workload {
 		step("lora-text", "lora", slices.Repeat([]int64{1, longest}, 4)...),
 		step("lora-chats-q8_0", "lora-q8_0", chats...),
 	}
+}
+
+const smolVocabulary = 49152
+
+// loraFLOPs counts the frozen products forward and transposed, and the others for both gradients too.
+func loraFLOPs(spans []int64) (flops float64) {
+	const layers, width, keys, hidden, rank = 30, 576, 192, 1536, 8
+	const attending = width * (width + 2*keys) // whose input needs no gradient in the first layer
+	const frozen = attending + width*(width+3*hidden)
+	const adapted = rank * (9*width + 2*keys + 3*hidden)
+	for span := range slices.Chunk(spans, 2) {
+		length, targets := float64(span[1]), float64(span[1]-span[0])
+		flops += length*(layers*(4*frozen+6*adapted+6*length*width)-2*attending) + targets*4*width*smolVocabulary
+	}
+	return flops
 }
 
 func loraBatch(model *lm.Model, inputs []tenon.Tensor) (lm.Batch, error) {

@@ -14,6 +14,8 @@ import (
 
 // A training workload is one step of AdamW on a batch of inputs and labels. Its constants are
 // the first weights. Its result is the loss, which in the call that is checked follows an update.
+// Its flops are each product's, forward and for both gradients, but for the gradient of the first layer's
+// input. Causal attention counts half of its scores, and nothing that is computed again counts twice.
 var trainingWorkloads = []workload{
 	{
 		name: "train-mlp", trains: true, inputs: []filler{normal(128, 784), labels(10, 128)},
