@@ -19,6 +19,8 @@ func (d *Description) Fuses(n *ir.Node) bool {
 	case n.Op == ir.Reduce:
 		combine, _ := n.Reduction()
 		return vecmath.Has(combine, n.DType, n.DType)
+	case n.IsLongConv():
+		return false // it is a call of its own
 	case n.Op == ir.Dot || n.Op == ir.Conv:
 		return n.DType == dtype.F32 || n.DType == dtype.F64 || n.DType == dtype.I32
 	}

@@ -20,6 +20,10 @@ func callAlgorithm(call *plan.Call, m *machine.Description) plan.Algorithm {
 		return attentionAlgorithm(call, m)
 	case ir.AttentionGrad:
 		return chooseAttentionGradient(call.Attention(), m) // it was decomposed unless m.Keeps it
+	case ir.Conv:
+		if call.Def.IsLongConv() {
+			return plan.WinogradGradient{Call: call}
+		}
 	case ir.Scatter:
 		generated = !slices.ContainsFunc(call.Def.Bodies[0].Nodes, func(n *ir.Node) bool { return !m.Fuses(n) })
 	case ir.Sort, ir.ArgSort:

@@ -10,9 +10,12 @@ import (
 // the batch becomes the kernel's first spatial axis. Parts of the batch are summed apart, as groups, so
 // that threads can share a small result.
 func batchAsTaps(n *ir.Node) *ir.Node {
+	if tiled := winogradGradient(n); tiled != nil {
+		return tiled
+	}
 	x, axes, last := n.Arg(0).Arg(0), n.ConvAxes(), n.Rank()-1
 	x = takePadding(x, axes)
-	g := ir.Permute(n.Arg(1), ir.Swapping(last+1, 0, last-1))
+	g := cotangentOf(n)
 	batch, in, out := x.Dims[0], x.Dims[last], n.Dims[last]
 	parts := partsOfBatch(batch, g.Count()/n.Count())
 	split := func(a *ir.Node, channels ...int) *ir.Node {
@@ -30,6 +33,15 @@ func batchAsTaps(n *ir.Node) *ir.Node {
 	}
 	y = ir.NewReshape(y, slices.Concat(n.Dims[1:last-1], []int{in, out}))
 	return ir.NewBroadcast(y, n.Dims, append(ir.Span(1, last-1), 0, last))
+}
+
+// cotangentOf returns the kernel of a weight gradient with the axes of a convolution's result.
+func cotangentOf(n *ir.Node) *ir.Node {
+	g, swap := n.Arg(1), ir.Swapping(n.Rank(), 0, n.Rank()-2)
+	if g.IsPermutation() && slices.Equal(g.BroadcastTo(), swap) {
+		return g.Arg(0)
+	}
+	return ir.Permute(g, swap)
 }
 
 // partsOfBatch returns a divisor of the batch that keeps the partial sums small beside the cotangent,

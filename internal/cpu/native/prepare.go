@@ -72,6 +72,8 @@ func prepare(g *gen.Generator, s *plan.Step, known *Constants) run.Step {
 		return conv.PrepareDepthwise(g, a, known)
 	case *plan.Winograd:
 		return conv.PrepareWinograd(g, a, known)
+	case plan.WinogradGradient:
+		return conv.PrepareWeightGradient(g, a.Call)
 	case *plan.TiledAttention:
 		return attention.PrepareTiled(g, a)
 	case *plan.SingleQueryAttention:

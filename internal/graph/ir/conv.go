@@ -37,11 +37,15 @@ func (a ConvAxis) Source(position, tap, input int) (int, bool) {
 type ConvAttrs struct {
 	Axes []ConvAxis
 	Tile []int // see NewTiledConv
+	Long bool  // see NewLongConv
 }
 
 func (c ConvAttrs) appendKey(key []byte) []byte {
 	for _, a := range c.Axes {
 		key = appendNumbers(key, a.Stride, a.Before, a.After, a.Dilation, a.InputDilation)
+	}
+	if c.Long {
+		key = append(key, 'L')
 	}
 	return AppendInts(key, c.Tile)
 }
@@ -63,8 +67,19 @@ func NewTiledConv(x, w *Node, axes []ConvAxis, tile []int) *Node {
 		require(a.Stride > 0 && a.Dilation > 0 && a.InputDilation > 0, Conv, "bad step")
 		dims[i+1] = a.Positions(x.Dims[i+1], w.Dims[i+1])
 	}
-	return sized(Def{Op: Conv, DType: x.DType, Dims: dims, Attrs: ConvAttrs{slices.Clone(axes), tile}}, x, w)
+	return sized(Def{Op: Conv, DType: x.DType, Dims: dims, Attrs: ConvAttrs{Axes: slices.Clone(axes), Tile: tile}}, x, w)
 }
+
+// NewLongConv is NewConv for a result of 3×3 pixels and a kernel about as large as the input, as in the gradient of
+// weights, where selection has chosen Winograd's method.
+func NewLongConv(x, w *Node, axes []ConvAxis) *Node {
+	def := NewConv(x, w, axes).Def
+	def.Attrs = ConvAttrs{Axes: slices.Clone(axes), Long: true}
+	return New(def, x, w)
+}
+
+// IsLongConv reports whether NewLongConv made the operation.
+func (d *Def) IsLongConv() bool { return d.Op == Conv && d.Attrs.(ConvAttrs).Long }
 
 // IsWeightGradient reports whether a Conv sums over its input's batch, which has changed places with the channels.
 func (n *Node) IsWeightGradient() bool {

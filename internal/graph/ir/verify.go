@@ -120,6 +120,9 @@ func rebuildOne(n *Node, args []*Node) *Node {
 	case Dot:
 		return NewDot(args[0], args[1], n.BatchAxes())
 	case Conv:
+		if n.IsLongConv() {
+			return NewLongConv(args[0], args[1], n.ConvAxes())
+		}
 		return NewTiledConv(args[0], args[1], n.ConvAxes(), n.ConvTile())
 	case Softmax, LogSoftmax, LayerNorm, RMSNorm:
 		return AlongAxis(n.Op, args[0], n.Axis(), args[1:]...)
