@@ -141,7 +141,12 @@ func (r resizer) computed(x tensor) tensor {
 
 func (r resizer) resized(e *evaluation, input tensor, axes []axis, stretches []stretch) tensor {
 	x, inside, crops := r.computed(input), tenon.Scalar(true), r.coordinates == "tf_crop_and_resize"
-	for i, s := range stretches {
+	// Gathers along the last axis are the slowest, so they come when there is the least data.
+	inOrder := slices.All(stretches)
+	if last := len(stretches) - 1; last > 0 && stretches[last].to > stretches[last].from {
+		inOrder = slices.Backward(stretches)
+	}
+	for i, s := range inOrder {
 		switch {
 		case s.from == s.to && s.scale == 1 && !crops:
 		case r.mode == "nearest":
