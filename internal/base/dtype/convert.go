@@ -26,6 +26,8 @@ func (d DType) Lowest() int64 {
 }
 
 // Highest returns the greatest value of an integer type or Bool.
+//
+//go:noinline
 func (d DType) Highest() uint64 {
 	switch d.Kind() {
 	case Boolean:

@@ -48,6 +48,8 @@ func (w *loopWriter) outermostScope() *scope {
 }
 
 // indexTerms calls visit for each indirect term of an access that its pointer does not yet hold.
+//
+//go:noinline
 func (w *loopWriter) indexTerms(s *scope, access int, visit func(pointer int, term plan.Indirect)) {
 	for _, term := range w.Pointers[access].Indirect {
 		if pointer := slices.Index(w.Pointers, term.Index); pointer >= 0 && !s.resolved[pointer] {

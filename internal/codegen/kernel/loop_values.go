@@ -79,6 +79,8 @@ func (w *loopWriter) offset(a *plan.Access, part, lane int) int {
 }
 
 // runs returns where each part of an access lies.
+//
+//go:noinline
 func (w *loopWriter) runs(s *scope, access int) func(part int) vm.Run {
 	a := &w.Accesses[access]
 	return func(part int) vm.Run {

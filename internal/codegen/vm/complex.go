@@ -78,6 +78,8 @@ func (b *Builder) storeComplex(stored dtype.DType, parts int, runs func(part int
 }
 
 // shifted returns the runs of a bundle of one part, which lies so many bytes past r.
+//
+//go:noinline
 func (r Run) shifted(bytes int) func(int) Run {
 	moved := r
 	moved.Start = r.Start.Plus(bytes)

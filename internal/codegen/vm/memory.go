@@ -47,6 +47,8 @@ func (b *Builder) Store(stored dtype.DType, start Address, count int, v Value) {
 }
 
 // Broadcast reads one element into every lane.
+//
+//go:noinline
 func (b *Builder) Broadcast(stored dtype.DType, a Address) Value {
 	return b.LoadRuns(stored, 1, func(int) Run { return Run{Start: a} })
 }

@@ -136,6 +136,8 @@ func (v Value) Slice(from, to int) Value {
 }
 
 // Part returns one of v's parts.
+//
+//go:noinline
 func (v Value) Part(i int) Value { return v.Slice(i, i+1) }
 
 func (v Value) inRegisters() Value {

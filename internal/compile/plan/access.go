@@ -38,11 +38,15 @@ func (a *Access) Uniform() bool {
 }
 
 // Moves reports whether the element changes along an axis.
+//
+//go:noinline
 func (a *Access) Moves(axis int) bool {
 	return a.Strides[axis] != 0 || slices.ContainsFunc(a.Indirect, func(i Indirect) bool { return i.Index.Moves(axis) })
 }
 
 // Gathers reports whether an indirect term changes within the step.
+//
+//go:noinline
 func (a *Access) Gathers() bool {
 	return slices.ContainsFunc(a.Indirect, func(i Indirect) bool { return !i.Index.Uniform() })
 }
@@ -132,6 +136,7 @@ func reorderDims(dims, order []int, strides []*[]int) []int {
 	return picked
 }
 
+//go:noinline
 func stridesOf(accesses []*Access) []*[]int {
 	strides := make([]*[]int, len(accesses))
 	for i, a := range accesses {

@@ -50,6 +50,7 @@ func (l *Loop) VectorAxis() int {
 	return len(l.Dims) - 1
 }
 
+//go:noinline
 func (l *Loop) accesses() []*Access {
 	all := make([]*Access, len(l.Accesses))
 	for i := range all {

@@ -8,6 +8,8 @@ type slab[T any] struct {
 }
 
 // take returns so many zero values.
+//
+//go:noinline
 func (s *slab[T]) take(count int) []T {
 	if s.used+count > len(s.items) {
 		s.items, s.used = make([]T, max(2*len(s.items), count, 32)), 0

@@ -47,6 +47,8 @@ func Number(v float64) *Pattern {
 }
 
 // If adds a test of the node.
+//
+//go:noinline
 func (p Pattern) If(test func(n *ir.Node) bool) *Pattern {
 	p.tests = append(slices.Clip(p.tests), test)
 	return &p

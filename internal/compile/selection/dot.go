@@ -65,6 +65,8 @@ func isQuantized(n *ir.Node) bool {
 const fewVectors, longVector = 4, 64
 
 // vectorsOf returns how many vectors an argument of a Dot has in each batch entry.
+//
+//go:noinline
 func vectorsOf(dot, x *ir.Node) int { return ir.Product(x.Dims[dot.BatchAxes() : x.Rank()-1]) }
 
 // thinDot turns a product with a vector, or a very few, into a fused sum of products. The matrix is

@@ -8,6 +8,8 @@ func CeilDiv(a, b int) int { return (a + b - 1) / b }
 func RoundUp(a, multiple int) int { return CeilDiv(a, multiple) * multiple }
 
 // Estimate multiplies factors for a cost model, where the answer need not be exact but must not overflow.
+//
+//go:noinline
 func Estimate(factors ...int) int {
 	product := 1.0
 	for _, factor := range factors {

@@ -88,6 +88,7 @@ func (a *array) runs(start, end int, body func(number, count int)) {
 	}
 }
 
+//go:noinline
 func (a *array) innerStride() int { return a.strides[len(a.strides)-1] }
 
 // wide holds values in the widest type of their sort. Bool is 0 or 1, and a U64 keeps its bits.

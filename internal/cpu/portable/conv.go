@@ -57,6 +57,7 @@ func loadConvTile[T wide](left, right []T, c *convolution, tile convTile, from, 
 	}
 }
 
+//go:noinline
 func convAs[T wide](f *run.Frame, def *ir.Def, args []array, out array) error {
 	last := def.Rank() - 1
 	c := &convolution{

@@ -67,6 +67,7 @@ func tileScratch[T wide](w *run.Worker) (left, right, sums []T) {
 	return scratch[:lineValues], scratch[lineValues : 2*lineValues], scratch[2*lineValues:][:tileValues]
 }
 
+//go:noinline
 func dotAs[T wide](f *run.Frame, def *ir.Def, args []array, out array) error {
 	a, b := newFactor(args[0], def.BatchAxes()), newFactor(args[1], def.BatchAxes())
 	depth := args[0].dims[len(args[0].dims)-1]

@@ -117,6 +117,8 @@ func mapAlike[T wide](f *run.Frame, op ir.Op, args []array, out *array, fn func(
 }
 
 // mapValues applies fn to one argument or two. With one, fn's second parameter is 0.
+//
+//go:noinline
 func mapValues[In, Out wide](f *run.Frame, args []array, out *array, fn func(a, b In) Out) error {
 	return forRanges(f, *out, ir.Product(out.dims), 1, func(start, end int) {
 		var values [2][runLength]In

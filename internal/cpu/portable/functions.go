@@ -10,6 +10,7 @@ import (
 
 // These tables give each elementwise operation on one value. One of one argument ignores the second.
 
+//go:noinline
 func unary[T any](f func(T) T) func(a, _ T) T { return func(a, _ T) T { return f(a) } }
 
 var floatFunctions = [ir.OpCount]func(a, b float64) float64{

@@ -146,6 +146,7 @@ func gather(f *run.Frame, def *ir.Def, args []array, out array) error {
 	return bySort(def.DType, gatherAs[int64], gatherAs[float64], gatherAs[complex128])(f, def, args, out)
 }
 
+//go:noinline
 func gatherAs[T wide](f *run.Frame, def *ir.Def, args []array, out array) error {
 	walks, indexed := def.GatherAxes()
 	source, indices := args[0], args[1:]

@@ -17,6 +17,8 @@ import (
 type kernel func(f *run.Frame, def *ir.Def, args, results []array) error
 
 // oneResult is the kernel of an operation that is not a tuple.
+//
+//go:noinline
 func oneResult(compute func(f *run.Frame, def *ir.Def, args []array, out array) error) kernel {
 	return func(f *run.Frame, def *ir.Def, args, results []array) error { return compute(f, def, args, results[0]) }
 }
@@ -49,6 +51,7 @@ func init() {
 	}
 }
 
+//go:noinline
 func kernelFor(op ir.Op) kernel {
 	if kernels[op] == nil && op.Class() == ir.Elementwise && !op.Composite() {
 		return oneResult(elementwise)

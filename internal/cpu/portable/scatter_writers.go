@@ -12,11 +12,13 @@ type copier[T any] struct {
 	toStride, fromStride int
 }
 
+//go:noinline
 func newCopier[T any](target, updates *array) *copier[T] {
 	to, from := memory.As[T](target.data), memory.As[T](updates.data)
 	return &copier[T]{to, from, target.innerStride(), updates.innerStride()}
 }
 
+//go:noinline
 func (c *copier[T]) row(at, from, count int) {
 	if c.toStride == 1 && c.fromStride == 1 {
 		copy(c.to[at:at+count], c.from[from:from+count])
@@ -52,6 +54,7 @@ func newAccumulator[T number | uint64](op ir.Op, target, updates *array) writer 
 	return &accumulator[T]{copier: *newCopier[T](target, updates), op: op}
 }
 
+//go:noinline
 func (a *accumulator[T]) row(at, from, count int) {
 	if a.op == ir.Add && a.toStride == 1 && a.fromStride == 1 {
 		addRow(a.to[at:at+count], a.from[from:from+count])
@@ -66,6 +69,7 @@ func (a *accumulator[T]) row(at, from, count int) {
 	}
 }
 
+//go:noinline
 func addRow[T number | uint64](to, from []T) {
 	for ; len(to) >= 4 && len(from) >= 4; to, from = to[4:], from[4:] {
 		to[0] += from[0]
@@ -78,6 +82,7 @@ func addRow[T number | uint64](to, from []T) {
 	}
 }
 
+//go:noinline
 func (a *accumulator[T]) each(places []int, from int) {
 	to, updates, stride := a.to, a.from, a.fromStride
 	switch a.op {

@@ -83,6 +83,7 @@ func stretch(x, original *ir.Node, size int) *ir.Node {
 
 func repeated(x *ir.Node, size int) *ir.Node { return ir.Restore(x, prepend(size, x.Dims), 0) }
 
+//go:noinline
 func prepend(first int, rest []int) []int { return append([]int{first}, rest...) }
 
 // shifted returns axes as they are after the new one. A negative one stands for none.

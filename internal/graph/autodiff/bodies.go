@@ -11,6 +11,7 @@ import (
 // function builds results from arguments.
 type function func(args []*ir.Node) []*ir.Node
 
+//go:noinline
 func inlined(body *ir.Func) function {
 	return func(args []*ir.Node) []*ir.Node { return body.Inline(args...) }
 }
@@ -89,6 +90,8 @@ func batchThrough(f function, args []*ir.Node, batched []bool) (results, origina
 
 // widened returns body as a function of arguments of which the marked ones have the new axis.
 // The wanted results have it too.
+//
+//go:noinline
 func (b *batching) widened(body *ir.Func, batched, wanted []bool) function {
 	return func(args []*ir.Node) []*ir.Node {
 		results, originals := batchThrough(inlined(body), args, batched)

@@ -122,6 +122,7 @@ func init() {
 // pullOne returns the cotangent of argument i, given g for the only result. Nil stands for zero.
 type pullOne func(s *step, g *ir.Node, i int) *ir.Node
 
+//go:noinline
 func each(pull pullOne) linearMap {
 	return func(s *step, cotangents []*ir.Node) []*ir.Node {
 		pulled := make([]*ir.Node, len(s.args))
@@ -135,6 +136,8 @@ func each(pull pullOne) linearMap {
 }
 
 // linear is the rule of an operation that is linear in each of its float arguments.
+//
+//go:noinline
 func linear(pull pullOne, batch batcher) rule {
 	return rule{pull: each(pull), batch: batch, push: func(s *step, tangents []*ir.Node) []*ir.Node {
 		var total *ir.Node

@@ -76,6 +76,8 @@ const (
 )
 
 // AttentionForm returns an argument of NewAttention.
+//
+//go:noinline
 func (d *Def) AttentionForm() AttentionForm { return d.Attrs.(AttentionAttrs).Form }
 
 // EmptyRowValue returns what an Attention node gives for a query whose scores are all hidden or -Inf.

@@ -99,6 +99,8 @@ func NewBatchCallback(routine *Routine, batch int, results []SizedType, args ...
 }
 
 // Callback returns the attributes of a Callback.
+//
+//go:noinline
 func (d *Def) Callback() CallbackAttrs { return d.Attrs.(CallbackAttrs) }
 
 // Decomposes reports whether the operation is a Callback that other operations can stand in for.

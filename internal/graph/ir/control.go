@@ -14,6 +14,8 @@ import (
 func (op Op) IsControl() bool { return op == Cond || op == While || op == Scan }
 
 // Operands returns the arguments of a branch or a loop that its bodies' Params stand for.
+//
+//go:noinline
 func (n *Node) Operands() []*Node {
 	if n.Op == Cond {
 		return n.Args()[1:]
@@ -74,6 +76,8 @@ func (s Scanning) appendKey(key []byte) []byte {
 }
 
 // Scanning returns the attributes of a Scan.
+//
+//go:noinline
 func (d *Def) Scanning() Scanning { return d.Attrs.(Scanning) }
 
 // ScanWith returns a Scan's definition with another body, which has the same Params and carry.

@@ -159,6 +159,8 @@ func ids(nodes []*Node) []int {
 }
 
 // Inline returns the function's results for args, as new nodes.
+//
+//go:noinline
 func (f *Func) Inline(args ...*Node) []*Node {
 	return f.Rebuild(args, func(n *Node, args []*Node) *Node { return New(n.Def, args...) })
 }

@@ -38,6 +38,8 @@ func NewReduce(combine Op, x *Node, axes ...int) *Node {
 }
 
 // Reduction returns the arguments of NewReduce.
+//
+//go:noinline
 func (d *Def) Reduction() (combine Op, axes []int) {
 	a := d.Attrs.(ReduceAttrs)
 	return a.Combine, a.Axes
@@ -74,6 +76,8 @@ type DotAttrs struct {
 func (a DotAttrs) appendKey(key []byte) []byte { return appendNumbers(key, a.BatchAxes, int(a.Depth)) }
 
 // BatchAxes returns how many first axes the arguments of a Dot share.
+//
+//go:noinline
 func (d *Def) BatchAxes() int { return d.Attrs.(DotAttrs).BatchAxes }
 
 // NewDot contracts the last axes of a [batch..., m..., k] and b [batch..., n..., k]

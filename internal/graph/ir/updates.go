@@ -44,6 +44,8 @@ func (d *Def) UpdatedOperand(result int) int {
 }
 
 // Carried returns how many results of a loop are fed back to its first Params, and 0 for any other operation.
+//
+//go:noinline
 func (d *Def) Carried() int {
 	switch d.Op {
 	case While:

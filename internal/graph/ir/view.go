@@ -33,6 +33,8 @@ type BroadcastAttrs struct{ To []int }
 func (a BroadcastAttrs) appendKey(key []byte) []byte { return AppendInts(key, a.To) }
 
 // BroadcastTo returns the axis of a Broadcast at which each axis of its argument lies.
+//
+//go:noinline
 func (d *Def) BroadcastTo() []int { return d.Attrs.(BroadcastAttrs).To }
 
 // NewBroadcast puts axis i of x at axis to[i] of the result, stretching it if its

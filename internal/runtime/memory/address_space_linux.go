@@ -1,9 +1,10 @@
 package memory
 
 import (
-	"fmt"
 	"math"
 	"os"
+	"strconv"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -12,12 +13,16 @@ import (
 // addressSpace returns what RLIMIT_AS and RLIMIT_DATA left when it was first called. The Go
 // runtime alone reserves more than a gigabyte of addresses.
 var addressSpace = sync.OnceValue(func() uint64 {
-	var allPages, dataPages, other uint64
 	usage, _ := os.ReadFile("/proc/self/statm") // without it, the whole of each limit counts as free
-	_, _ = fmt.Sscan(string(usage), &allPages, &other, &other, &other, &other, &dataPages)
+	fields := strings.Fields(string(usage))
 
 	left := uint64(math.MaxUint64)
-	for resource, pages := range map[int]uint64{unix.RLIMIT_AS: allPages, unix.RLIMIT_DATA: dataPages} {
+	const allPages, dataPages = 0, 5 // their places among the fields
+	for resource, field := range map[int]int{unix.RLIMIT_AS: allPages, unix.RLIMIT_DATA: dataPages} {
+		var pages uint64
+		if field < len(fields) {
+			pages, _ = strconv.ParseUint(fields[field], 10, 64)
+		}
 		var limit unix.Rlimit
 		if unix.Getrlimit(resource, &limit) == nil && limit.Cur != math.MaxUint64 {
 			used := min(pages*uint64(os.Getpagesize()), limit.Cur-1)

@@ -115,6 +115,8 @@ func trafficCycles(l *plan.Loop, dims []int) int {
 }
 
 // Needed returns the step that over gives for as much of dims as each run needs. It may change its argument.
+//
+//go:noinline
 func Needed(dims []int, needed []plan.Extent, over func(dims []int) run.Step) run.Step {
 	if needed == nil {
 		return over(slices.Clone(dims))
