@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -35,20 +36,21 @@ func parseThreadCounts(list string) (counts []int, err error) {
 // Where it has them, the measured time stands beside the estimate.
 func estimate(ctx context.Context, s settings, out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "workload\tthreads\twork, µs\tlongest path, µs\tbusy\tspeed-up\tmeasured, µs\tmost idle in")
+	_, _ = fmt.Fprintln(table, "workload\tthreads\twork µs\tlongest path µs\tbusy\tspeed-up\tmeasured µs\tmost idle in")
 	for _, w := range s.workloads {
 		progress("%s", w.name)
 		task, err := w.task(ctx)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
-		var alone time.Duration
+		// The speed-up is over the least work of any plan so far, so neither repeated packing nor drift adds to it.
+		alone := time.Duration(math.MaxInt64)
 		for _, threads := range slices.Compact(append([]int{1}, s.estimated...)) {
 			e, measured, err := estimateOn(w, task, threads, s.rounds)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return fmt.Errorf("%s: %w", w.name, err)
 			}
-			alone = cmp.Or(alone, e.Path)
+			alone = min(alone, e.Work)
 			_, _ = fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0f%%\t%.1f\t%s\t%s\n", w.name, threads, e.Work.Microseconds(),
 				e.Path.Microseconds(), 100*e.Busy(), float64(alone)/float64(e.Path), measured, mostIdle(e))
 		}

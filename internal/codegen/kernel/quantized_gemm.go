@@ -51,52 +51,11 @@ func signBias(m *vm.Machine, l *quant.Layout) int {
 const (
 	BlockFrom        = iota // the activations
 	BlockTo                 // the result
-	BlockCount              // groups for RoundGroups, turns for QuantizedGEMM, and blocks for ExpandPanel
+	BlockCount              // turns for QuantizedGEMM, and blocks for ExpandPanel
 	BlockPanels             // the address of the first panel
 	BlockStreamBytes        // from one stream of panels to the next
 	blockArguments
 )
-
-// RoundGroups describes the kernel that rounds contiguous F32 activations for a QuantizedGEMM.
-type RoundGroups struct{ Format quant.Format }
-
-// AppendKey implements Description.
-func (r RoundGroups) AppendKey(key []byte) []byte { return append(key, 'R', byte(r.Format)) }
-
-// Write implements Description.
-func (r RoundGroups) Write(m *vm.Machine) *vm.Builder {
-	b, l := vm.NewBuilder(m, 4, blockArguments), r.Format.Layout()
-	from, to := b.Copy(b.Argument(BlockFrom)), b.Copy(b.Argument(BlockTo))
-	b.Repeat(b.Argument(BlockCount), func() {
-		x := b.Load(dtype.F32, vm.At(from, 0), quant.GroupLength)
-		// As integers a NaN is the largest magnitude of all, so it reaches the scale and then the result.
-		largest := x.Signed().And(b.Bits(dtype.I32, math.MaxInt32)).Fold(vm.Value.Max).As(dtype.F32)
-		scale := largest.Mul(x.Const(1.0 / math.MaxInt8))
-		inverse := x.Const(math.MaxInt8).Div(largest).Min(x.Const(math.MaxFloat32))
-		q := x.Mul(inverse).Apply(vm.Round).Convert(dtype.I32)
-		low := q
-		if splitsValues(m, l) {
-			high := q.Add(q.Const(digitBase / 2)).ShiftRight(digitBits)
-			low = q.Sub(high.ShiftLeft(digitBits))
-			b.Store(dtype.I8, vm.At(to, groupValues+quant.GroupLength), quant.GroupLength, high)
-		}
-		b.Store(dtype.I8, vm.At(to, groupValues), quant.GroupLength, low)
-		b.Store(dtype.F32, vm.At(to, groupScale), 1, scale)
-		perSpan := l.SubLength / b.Lanes
-		for span := range q.Parts / perSpan {
-			sum := q.Slice(span*perSpan, (span+1)*perSpan).Fold(vm.Value.Add)
-			at := vm.At(to, groupCorrection+4*span)
-			if l.HasMins {
-				b.Store(dtype.F32, at, 1, sum.Convert(dtype.F32).Mul(scale))
-			} else {
-				b.Store(dtype.I32, at, 1, sum.Mul(sum.Const(float64(signBias(m, l)-l.Zero))))
-			}
-		}
-		b.Advance(from, 4*quant.GroupLength)
-		b.Advance(to, RoundedGroupBytes(m, l))
-	})
-	return b
-}
 
 // QuantizedGEMM describes the kernel that multiplies tiles of rounded activations, one below the
 // other, by a panel of quantised weights; or one tile by several streams of panels at once.

@@ -113,7 +113,7 @@ func TestStepsOfEverySizeFollowOneAnotherOnManyThreads(t *testing.T) {
 						runtime.Gosched()
 					}
 				})
-				if wrong := slices.IndexFunc(visits, func(count int) bool { return count != 1 }); wrong >= 0 || err != nil {
+				if slices.ContainsFunc(visits, func(count int) bool { return count != 1 }) || err != nil {
 					t.Errorf("step %d ran its chunks %v times, with error %v", step, visits, err)
 				}
 			}

@@ -36,7 +36,7 @@ func PrepareQuantized(g *gen.Generator, p *plan.QuantizedGEMM, known *gen.Consta
 		groups: weights.blocks * weights.Length / quant.GroupLength,
 	}
 	m.rowBytes = m.groups * kernel.RoundedGroupBytes(g.VM, weights.Layout)
-	m.round = g.Code(kernel.RoundGroups{Format: weights.Format})
+	m.round = g.Code(kernel.RoundGroups{Format: weights.Format, Groups: m.groups})
 	m.rounded = g.Reserve(m.Rows.Size * m.rowBytes)
 	if padded := m.groups * quant.GroupLength; p.A.DType != dtype.F32 || p.A.LastStride() != 1 || p.Depth != padded {
 		m.copier = g.Copier(1, p.Depth, gen.Strided(p.A.DType, 0, p.A.LastStride()), gen.Strided(dtype.F32, 0, 1))
@@ -89,7 +89,6 @@ func (m *quantized) roundRows(w *gen.Workspace, b *part) {
 		}
 		w.Args[kernel.BlockFrom] = from
 		w.Args[kernel.BlockTo] = w.AddressOf(m.rounded) + uint64(row*m.rowBytes)
-		w.Args[kernel.BlockCount] = uint64(m.groups)
 		m.round.Call(w.Args)
 	}
 }
