@@ -38,6 +38,10 @@ func (b *builder) build(ctx context.Context, g *ir.Graph) (_ *cpuProgram, err er
 	p := &cpuProgram{backend: choice.Backend, constants: b.constants}
 	p.nodes = len(g.Nodes)
 	m := p.backend.Machine()
+	if threads := b.options.Threads; threads > 0 && threads < m.Threads {
+		m = new(*m)
+		m.Threads = threads // tasks for more would pack their operands more often
+	}
 	if g, err = b.runPasses(ctx, g, m); err != nil {
 		return nil, err
 	}

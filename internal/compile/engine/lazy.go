@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"math"
 	"slices"
@@ -195,6 +196,7 @@ func remember(s *ir.Snapshot, results []*memory.Buffer, roots int) {
 
 func lazyProgram(ctx context.Context, s *ir.Snapshot, o Options) (*cpuProgram, error) {
 	s.Key = append(AppendSettings(s.AppendKey(s.Key[:0])), byte(o.Precision))
+	s.Key = binary.AppendUvarint(s.Key, uint64(o.Threads))
 	if program, ok := lazyPlans.Get(s.Key); ok {
 		return program.(*cpuProgram), nil
 	}
