@@ -84,6 +84,16 @@ func TestPoolPicksTheClosestBlock(t *testing.T) {
 	}
 }
 
+func TestALargerArenaReplacesTheLargest(t *testing.T) {
+	p := &pool{anyFit: true, aging: true}
+	for _, size := range []int{1000, 8000, 1100} {
+		p.put(make([]byte, size))
+	}
+	if p.take(9000) != nil || p.take(2000) != nil {
+		t.Error("the outgrown block is still there")
+	}
+}
+
 func TestPoolKeepsFewBlocksForSizesThatVary(t *testing.T) {
 	const sizes, step = 60, 64 << 10
 	for name, sizeAt := range map[string]func(i int) int{

@@ -130,17 +130,27 @@ func (p *pool) take(size int) []byte {
 		}
 	}
 	if best < 0 {
-		// The larger block that the caller now allocates takes this one's place.
-		if i := slices.IndexFunc(p.blocks, func(b block) bool { return p.outgrows(len(b.bytes), size) }); i >= 0 {
-			discard(p.blocks[i].bytes)
-			p.blocks = slices.Delete(p.blocks, i, i+1)
-		}
+		p.dropOutgrown(size)
 		return nil
 	}
 	bytes := p.blocks[best].bytes
 	p.blocks = slices.Delete(p.blocks, best, best+1)
 	p.unused += excess(len(bytes), size)
 	return bytes[:size]
+}
+
+// dropOutgrown gives up the largest block whose place a new one of a size will take. The smaller ones have other uses.
+func (p *pool) dropOutgrown(size int) {
+	largest := -1
+	for i, b := range p.blocks {
+		if p.outgrows(len(b.bytes), size) && (largest < 0 || len(b.bytes) > len(p.blocks[largest].bytes)) {
+			largest = i
+		}
+	}
+	if largest >= 0 {
+		discard(p.blocks[largest].bytes)
+		p.blocks = slices.Delete(p.blocks, largest, largest+1)
+	}
 }
 
 // excess returns the unused bytes of an oversized block, and 0 for a close fit.
