@@ -8,7 +8,7 @@ import (
 )
 
 // A recurrent layer spends its time on products with weights that the Scan captures. The way back saves their results
-// in place of computing them again, and leaves each weight's gradient to one product after the loop, over all the steps.
+// in place of computing them again, and leaves each weight's gradient to one product after the loop.
 
 const (
 	// fewestWeights is the size below which a product costs about as much as saving its result.
