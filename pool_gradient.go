@@ -1,6 +1,8 @@
 package tenon
 
 import (
+	"math"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -40,14 +42,17 @@ func (p *pooling) withGatheredGradient(x *ir.Node) *ir.Node {
 
 // pullMaxima shares each window's cotangent equally among the elements that attain its maximum.
 func (p *pooling) pullMaxima(x, maxima, cotangent *ir.Node) *ir.Node {
-	zero := zeroOf(x.DType)
 	sumWhere := func(values, others, terms *ir.Node) *ir.Node {
 		wins := ir.Apply(ir.Or, ir.Apply(ir.Equal, values, others), isNaN(values))
 		return ir.NewReduce(ir.Add, ir.NewSelect(wins, terms, ir.Like(terms, 0)), p.within...)
 	}
-	values := p.windows(x, zero)
-	held := p.windows(ir.NewBroadcast(identityOf(ir.Mul, x.DType), p.spatialDims(), nil), zero)
-	winners := sumWhere(values, stretchedLike(maxima, values), stretchedLike(held, values))
+	values := p.windows(x, identityOf(ir.Max, x.DType))
+	winners := sumWhere(values, stretchedLike(maxima, values), ir.Like(values, 1))
+	if p.pads() { // the padding ties with a window of -Inf, all of whose own elements win
+		ones := ir.NewBroadcast(identityOf(ir.Mul, x.DType), p.spatialDims(), nil)
+		held := ir.NewReduce(ir.Add, p.windows(ones, zeroOf(x.DType)), p.within...)
+		winners = ir.NewSelect(ir.ApplyConst(ir.Equal, maxima, math.Inf(-1)), stretchedLike(held, winners), winners)
+	}
 	// A window of only padding has none. Without the copy, counting would join the loop that spreads the shares.
 	shares := p.covering(ir.NewCopy(ir.Apply(ir.Div, cotangent, ir.ApplyConst(ir.Max, winners, 1))))
 	return sumWhere(stretchedLike(x, shares), p.covering(maxima), shares)
