@@ -128,13 +128,16 @@ const fewestChannelsLast = 8
 
 func (t Tensor) sampled(result Shape, taps [][]gridTap) Tensor {
 	pixels := t.Merge(Unnamed, axesAt(ir.Span(2, t.Rank()))...).SwapAxes(1, 2)
-	if t.node.Dims[1] >= fewestChannelsLast {
-		pixels = pixels.apply(ir.NewCopy)
+	stored := func(x Tensor) Tensor {
+		if t.node.Dims[1] < fewestChannelsLast {
+			return x
+		}
+		return x.apply(ir.NewCopy)
 	}
 	result.usable()
 	last := result.Rank() - 1
 	order := slices.Insert(ir.Span(0, last), 1, last)
-	return pixels.sumOfTaps(result.MoveLast(1), Scalar(0), taps).Permute(axesAt(order)...)
+	return stored(stored(pixels).sumOfTaps(result.MoveLast(1), Scalar(0), taps)).Permute(axesAt(order)...)
 }
 
 // sumOfTaps interpolates t, which is {batch, place, channel}, along the spatial axes that are left.

@@ -23,13 +23,43 @@ func findHits(op string, mask *ir.Node) hits {
 
 // findCoordinates evaluates mask, on behalf of an operation that has a padded form, and returns a row for each hit.
 func findCoordinates(op string, mask *ir.Node) (found *ir.Node) {
-	err := newTensor(mask, unnamedShape(Bool, mask.Dims)).stamped(here(op)).read(op, Bool, func(data []byte) {
+	readMask(op, mask, func(data []byte) {
 		rows, count, err := nonzero.Coordinates(data, mask.Dims)
 		if err != nil {
 			panic(err)
 		}
 		found = ir.NewData(dtype.I64, []int{count, mask.Rank()}, rows)
 	})
+	return found
+}
+
+// selectStored returns the elements of x where mask is true, or nil unless x has its values at hand.
+// A gather would need a plan for each count, and making one takes longer than most selections.
+func selectStored(op string, x, mask *ir.Node) (selected *ir.Node) {
+	if x.Traced() || x.Watched() || x.DType.Bits() < 8 || mask.Place().Remote() {
+		return nil
+	}
+	values, _, _ := x.Cell().Acquire()
+	if values == nil {
+		return nil
+	}
+	defer values.Release()
+	if values.Remote != nil || values.InFile() {
+		return nil
+	}
+	readMask(op, mask, func(data []byte) {
+		elements, count, err := nonzero.Select(data, values.Bytes, x.DType.Size())
+		if err != nil {
+			panic(err)
+		}
+		selected = ir.NewData(x.DType, []int{count}, elements)
+		selected.Put(x.Place(), x.Split())
+	})
+	return selected
+}
+
+func readMask(op string, mask *ir.Node, use func(data []byte)) {
+	err := newTensor(mask, unnamedShape(Bool, mask.Dims)).stamped(here(op)).read(op, Bool, use)
 	if errors.Is(err, ErrTraced) {
 		fault.Raise(ErrTraced, "the result's size depends on values that a traced function does not have; "+
 			"use %sPadded, whose size is fixed", op)
@@ -37,7 +67,6 @@ func findCoordinates(op string, mask *ir.Node) (found *ir.Node) {
 	if err != nil {
 		panic(err)
 	}
-	return found
 }
 
 func flattened(x *ir.Node) *ir.Node { return ir.NewReshape(x, []int{x.Count()}) }
@@ -125,11 +154,15 @@ func (t Tensor) NonzeroPadded(size int) (coords, count Tensor) {
 	}, t)
 }
 
-// underMask returns t and a Bool mask, broadcast together and flattened.
-func (t Tensor) underMask(mask Tensor) (Tensor, *ir.Node) {
+// underMask returns t and a Bool mask, broadcast together.
+func (t Tensor) underMask(mask Tensor) (_, _ *ir.Node) {
 	requireMask(mask)
 	_, nodes := broadcast(t, mask)
-	return newTensor(flattened(nodes[0]), unnamedShape(t.DType(), []int{nodes[0].Count()})), nodes[1]
+	return nodes[0], nodes[1]
+}
+
+func asVector(x *ir.Node) Tensor {
+	return newTensor(flattened(x), unnamedShape(DType(x.DType), []int{x.Count()}))
 }
 
 func requireMask(mask Tensor) {
@@ -144,7 +177,10 @@ func requireMask(mask Tensor) {
 func (t Tensor) MaskedSelect(mask Tensor) Tensor {
 	return record("MaskedSelect", func() Tensor {
 		values, mask := t.underMask(mask)
-		return findHits("MaskedSelect", mask).pick(values, 0)
+		if selected := selectStored("MaskedSelect", values, mask); selected != nil {
+			return asVector(selected)
+		}
+		return findHits("MaskedSelect", mask).pick(asVector(values), 0)
 	}, t, mask)
 }
 
@@ -154,7 +190,7 @@ func (t Tensor) MaskedSelectPadded(mask Tensor, size int) (values, count Tensor)
 	return recordPadded("MaskedSelectPadded", func() (Tensor, hits) {
 		values, mask := t.underMask(mask)
 		found := paddedHits(mask, size)
-		return found.pick(values, 0), found
+		return found.pick(asVector(values), 0), found
 	}, t, mask)
 }
 

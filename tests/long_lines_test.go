@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/tenontest"
 )
 
 func expectStableOrder[T int64 | uint64 | float64](t *testing.T, name string, draw func() T) {
@@ -63,6 +64,33 @@ func TestNonzeroOfLongMasks(t *testing.T) {
 			if err != nil || !slices.Equal(got, want) {
 				t.Errorf("%v with %v true: wrong coordinates; %v", sizes, share, err)
 			}
+		}
+	}
+}
+
+func TestMaskedSelectOfStoredValuesNeedsNoPlanForItsCount(t *testing.T) {
+	const count = 33_003
+	for _, dt := range []tenon.DType{tenon.U8, tenon.I16, tenon.F32, tenon.I64, tenon.C128} {
+		numbers := make([]uint8, count)
+		for i := range numbers {
+			numbers[i] = uint8(i * i % 251)
+		}
+		x := tenon.FromSlice(numbers, 3, tenon.Auto).Cast(dt)
+		mustSucceed(t, tenon.Eval(t.Context(), x))
+		for _, below := range []uint8{0, 3, 120, 255} {
+			mask, want := make([]bool, count), []uint8{}
+			for i, number := range numbers {
+				if mask[i] = number < below; mask[i] {
+					want = append(want, number)
+				}
+			}
+			before := tenon.ReadStats().Compilations
+			got := x.MaskedSelect(tenon.FromSlice(mask, 3, tenon.Auto))
+			mustSucceed(t, tenon.Eval(t.Context(), got))
+			if made := tenon.ReadStats().Compilations - before; made != 0 {
+				t.Errorf("%v below %d: made %d plans", dt, below, made)
+			}
+			tenontest.Equal(t, got, tenon.FromSlice(want).Cast(dt))
 		}
 	}
 }

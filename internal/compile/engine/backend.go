@@ -114,8 +114,8 @@ func Use(backend Backend) (restore func()) {
 
 // AppendSettings appends to a cache's key what a program depends on beyond its graph.
 func AppendSettings(key []byte) []byte {
-	if backend, err := Current(); err == nil {
-		key = append(key, backend.Name()...)
+	if choice := override.Load(); choice != nil {
+		return append(key, choice.Name()...)
 	}
-	return key
+	return key // the one that was chosen never changes
 }

@@ -19,31 +19,59 @@ const (
 // Coordinates returns a row of I64 coordinates for each 1 among the 0s and 1s
 // of a row-major mask with the given sizes, in order, and the number of rows.
 func Coordinates(mask []byte, dims []int) (rows *memory.Buffer, count int, err error) {
+	rank := len(dims)
+	return collect(mask, dtype.I64.Bytes(rank), func(rows, chunk []byte, start int) {
+		own := memory.As[int64](rows)
+		switch rank {
+		case 1:
+			listPositions(own, chunk, start)
+		case 2:
+			listPairs(memory.As[[2]int64](rows), chunk, start, dims[1])
+		default:
+			listCoordinates(own, chunk, start, dims)
+		}
+	})
+}
+
+// Select returns the elements, each of so many bytes, at which a mask has a 1, and their number.
+func Select(mask, elements []byte, size int) (selected *memory.Buffer, count int, err error) {
+	return collect(mask, size, func(own, chunk []byte, start int) {
+		from := elements[start*size:]
+		switch size {
+		case 1:
+			listElements[[1]byte](own, from, chunk)
+		case 2:
+			listElements[[2]byte](own, from, chunk)
+		case 4:
+			listElements[[4]byte](own, from, chunk)
+		case 8:
+			listElements[[8]byte](own, from, chunk)
+		default:
+			listElements[[16]byte](own, from, chunk)
+		}
+	})
+}
+
+// collect returns so many bytes for each 1 of a mask. fill writes those of one chunk, given where that starts.
+func collect(mask []byte, size int, fill func(own, chunk []byte, start int)) (*memory.Buffer, int, error) {
 	frame := run.NewFrame(context.Background(), nil, 0)
 	defer frame.Close()
 	chunks := (len(mask) + chunkLength - 1) / chunkLength
 	chunk := func(i int) []byte { return mask[i*chunkLength : min((i+1)*chunkLength, len(mask))] }
 	before := make([]int, chunks+1)
-	if err := frame.Parallel(chunks, func(_ *run.Worker, i int) { before[i+1] = countOnes(chunk(i)) }); err != nil {
+	if err := frame.Each(chunks, func(i int) { before[i+1] = countOnes(chunk(i)) }); err != nil {
 		return nil, 0, err
 	}
 	for i := range chunks {
 		before[i+1] += before[i]
 	}
-	count, rank := before[chunks], len(dims)
-	if rows, err = memory.New(dtype.I64.Bytes(count * rank)); err != nil || rank == 0 {
-		return rows, count, err
+	count := before[chunks]
+	result, err := memory.New(count * size)
+	if err != nil || count*size == 0 {
+		return result, count, err
 	}
-	return rows, count, frame.Parallel(chunks, func(_ *run.Worker, i int) {
-		own := memory.As[int64](rows.Bytes)[before[i]*rank : before[i+1]*rank]
-		switch rank {
-		case 1:
-			listPositions(own, chunk(i), i*chunkLength)
-		case 2:
-			listPairs(memory.As[[2]int64](memory.BytesOf(own)), chunk(i), i*chunkLength, dims[1])
-		default:
-			listCoordinates(own, chunk(i), i*chunkLength, dims)
-		}
+	return result, count, frame.Each(chunks, func(i int) {
+		fill(result.Bytes[before[i]*size:before[i+1]*size], chunk(i), i*chunkLength)
 	})
 }
 
@@ -73,6 +101,17 @@ func listPositions(positions []int64, mask []byte, start int) {
 	for at, next := 0, 0; next < len(positions); at += wordBits {
 		for word := packed(mask[at:]); word != 0; word &= word - 1 {
 			positions[next] = int64(start + at + bits.TrailingZeros64(word))
+			next++
+		}
+	}
+}
+
+// listElements is listPositions for the elements at those positions.
+func listElements[T any](selected, elements, mask []byte) {
+	to, from := memory.As[T](selected), memory.As[T](elements)
+	for at, next := 0, 0; next < len(to); at += wordBits {
+		for word := packed(mask[at:]); word != 0; word &= word - 1 {
+			to[next] = from[at+bits.TrailingZeros64(word)]
 			next++
 		}
 	}

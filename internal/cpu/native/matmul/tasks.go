@@ -89,7 +89,7 @@ func (t *tasks) corner(w *gen.Workspace, a *plan.Access, b *part, row int) uint6
 	var offset int
 	if t.grouped {
 		offset = plan.OffsetOf(b.order[row], t.picker.dims, a.Strides)
-	} else {
+	} else if b.batch > 0 || b.row+row > 0 { // a tiny product has only its first corner
 		offset = plan.OffsetOf(b.batch, t.batches, a.Strides)
 		offset += plan.OffsetOf(b.row+row, b.rowDims, a.Strides[len(t.batches):])
 	}
