@@ -18,6 +18,9 @@ func (s *selector) conv(n *ir.Node) *ir.Node {
 	if n.IsWeightGradient() && w.Dims[0] == 1 {
 		return batchAsTaps(n)
 	}
+	if fewer := s.withoutIdleTaps(n); fewer != nil {
+		return fewer
+	}
 	for i, a := range axes {
 		if w.Dims[i+1] == 1 && a.Stride > 1 && !isPadded(a) { // so that no copy takes the pixels that it skips
 			axes[i].Stride = 1
@@ -101,6 +104,33 @@ func isRearranged(n *ir.Node) bool {
 		n = n.Arg(0)
 	}
 	return n.Op.Class() == ir.View
+}
+
+// hasChannelsTogether reports whether the views under a convolution's input leave its channels next to each other.
+func hasChannelsTogether(x *ir.Node) bool {
+	axis := x.Rank() - 1
+	if x.Dims[axis] == 1 {
+		axis-- // the groups
+	}
+	for ; x.Op.Class() == ir.View || x.Widens(); x = x.Arg(0) {
+		arg := x.Arg(0)
+		switch {
+		case x.Op == ir.Broadcast && x.Count() == arg.Count():
+			axis = slices.Index(x.BroadcastTo(), axis)
+		case x.Op == ir.Reshape:
+			stride, strides, size := ir.Strides(x.Dims)[axis], ir.Strides(arg.Dims), x.Dims[axis]
+			axis = slices.Index(strides, stride) // of equals, the first is the one that is longer than 1
+			if axis >= 0 && arg.Dims[axis]%size != 0 {
+				return false
+			}
+		case !x.Widens() && (x.Op != ir.Slice || x.Slicing().Step != 1):
+			return false
+		}
+		if axis < 0 {
+			return false
+		}
+	}
+	return ir.Strides(x.Dims)[axis] == 1
 }
 
 // convAsLoop sums the products of a window and the weights, which it lays out as the input is.

@@ -14,6 +14,9 @@ func (s *selector) tileConv(n *ir.Node) *ir.Node {
 		return s.planeByPlane(n)
 	}
 	last, wide := w.Rank()-1, s.wideChannels()
+	if apart := s.groupByGroup(n); apart != nil {
+		return apart
+	}
 	tile := s.winogradTile(n)
 	if tile != nil && slices.ContainsFunc(axes, isDilated) {
 		return undilated(n, tile)
@@ -23,7 +26,7 @@ func (s *selector) tileConv(n *ir.Node) *ir.Node {
 	if tile == nil && (prefersGEMM || !suitsDirect(w.Dims, wide)) {
 		return nil
 	}
-	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < wide; readsVectors && isRearranged(x) {
+	if readsVectors := tile != nil || w.Dims[0] > 1 && w.Dims[last] < wide; readsVectors && !hasChannelsTogether(x) {
 		x = narrowly(x, ir.NewCopy)
 	}
 	if tile != nil {

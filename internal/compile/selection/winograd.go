@@ -105,6 +105,23 @@ func (c winogradCosts) of(n *ir.Node, tile []int, isConstant bool) float64 {
 	return points * (in*out*perWeight + tiles*(in+out)*c.transform)
 }
 
+// groupByGroup gives each of a few wide groups to Winograd's method, if that pays, or returns nil.
+func (s *selector) groupByGroup(n *ir.Node) *ir.Node {
+	const mostGroups, fewestChannels = 8, 16
+	x, w, group := n.Arg(0), n.Arg(1), n.Rank()-2
+	if groups := w.Dims[0]; groups == 1 || groups > mostGroups || n.DType != dtype.F32 || x.Dims[group+1] < fewestChannels {
+		return nil
+	}
+	var parts []*ir.Node
+	for i := range w.Dims[0] {
+		parts = append(parts, ir.NewConv(ir.SliceAt(x, group, i, 1, 1), ir.SliceAt(w, 0, i, 1, 1), n.ConvAxes()))
+	}
+	if s.winogradTile(parts[0]) == nil {
+		return nil
+	}
+	return ir.NewConcat(group, parts...)
+}
+
 func isDilated(a ir.ConvAxis) bool { return a.Dilation > 1 }
 
 // undilated computes a dilated convolution as a plain one over each phase of the input, since only pixels that are

@@ -61,3 +61,17 @@ func TestWinogradConfinesANaNWithWeightsFromAReader(t *testing.T) {
 		tenontest.Equal(t, got, x.Conv(w, o).IsNaN())
 	})
 }
+
+// Such taps are left out of the sums, but not their weights that are not finite.
+func TestTapsThatMeetOnlyPadding(t *testing.T) {
+	graphtest.AgainstPortable(t, *graphtest.Count/40, func(g *graphtest.Graph) []tensor {
+		groups, dilation := graphtest.Pick(g, 1, 1, 9), graphtest.Pick(g, 4, 5, 9)
+		in, out := graphtest.Pick(g, 1, 20), graphtest.Pick(g, 1, 20)
+		o := tenon.ConvOptions{
+			Groups: groups, Dilation: []int{dilation}, Stride: []int{graphtest.Pick(g, 1, 2)},
+			Padding: []int{dilation, 2 * dilation}, PaddingAfter: []int{dilation + g.IntN(2), 2*dilation - g.IntN(3)},
+		}
+		w := withOneElement(g, signs(g, groups*out, in, 3, 5), math.Inf(1))
+		return []tensor{signs(g, 2, groups*in, 4, 5).Conv(w, o)}
+	})
+}

@@ -156,7 +156,7 @@ func TestWideLayersUseWinograd(t *testing.T) {
 	})
 }
 
-func TestWinogradOverDilatedLinesAndVolumes(t *testing.T) {
+func TestWinogradWithDilationsGroupsAndVolumes(t *testing.T) {
 	cases := []struct {
 		x, w []int
 		o    tenon.ConvOptions
@@ -164,6 +164,7 @@ func TestWinogradOverDilatedLinesAndVolumes(t *testing.T) {
 		{[]int{1, 64, 300}, []int{64, 64, 7}, tenon.ConvOptions{Padding: []int{9}, Dilation: []int{3}}},
 		{[]int{1, 64, 251}, []int{64, 64, 7}, tenon.ConvOptions{Padding: []int{13}, Dilation: []int{5}}},
 		{[]int{1, 64, 280}, []int{64, 64, 7}, tenon.ConvOptions{Padding: []int{-3}, Dilation: []int{2}}},
+		{[]int{1, 99, 22, 21}, []int{120, 33, 3, 3}, tenon.ConvOptions{Padding: []int{1}, Groups: 3}},
 		{[]int{2, 11, 3, 15, 16}, []int{24, 11, 3, 3, 3}, tenon.ConvOptions{Padding: []int{1}}},
 		{[]int{1, 32, 7, 16, 15}, []int{32, 32, 1, 3, 3}, tenon.ConvOptions{Padding: []int{1}, Stride: []int{2, 1, 1}}},
 	}
