@@ -154,7 +154,8 @@ func (s *operationSweep) summarize(rows []operationRow) {
 		}
 		lazy = append(lazy, r.ratio(r.lazy))
 	}
-	s.printf("\nAgainst PyTorch %s, the median ratio of %d is %.2fx lazy", s.torch.version, len(rows), wire.Median(lazy))
+	s.printf("\nAgainst PyTorch %s, the median ratio of %d", s.torch.version, len(rows))
+	s.printf(" is %.2fx lazy", wire.Median(lazy))
 	if compiled != nil {
 		s.printf(" and %.2fx compiled", wire.Median(compiled))
 	}

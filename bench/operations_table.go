@@ -71,6 +71,7 @@ func (t *operationTable) arithmetic() {
 	t.add("xor", "x ^ y", tensor.Xor, onlyBool, primes, primes)
 	t.add("not", "~x", tensor.Not, onlyBool, square)
 	t.add("shift", "x << y", tensor.ShiftLeft, dtypes(tenon.I32), square, square.within(0, 20))
+	t.add("shift", "x << 2", func(x tensor) tensor { return x.ShiftLeft(x.Const(2)) }, dtypes(tenon.U8), square)
 	t.add("conj", "x.conj().resolve_conj()", tensor.Conj, onlyC64, square)
 	t.add("real", "x.real.contiguous()", tensor.Real, onlyC64, square)
 	t.add("complex", "torch.complex(x, y)", tenon.Complex, onlyF32, square, square)
@@ -102,7 +103,8 @@ func (t *operationTable) functions() {
 
 func (t *operationTable) casts() {
 	cast := func(to tenon.DType, from ...tenon.DType) {
-		t.add("cast-"+to.String(), fmt.Sprintf("x.to(%v)", to), func(x tensor) tensor { return x.Cast(to) }, from, square)
+		t.add("cast-"+to.String(), fmt.Sprintf("x.to(%v)", to),
+			func(x tensor) tensor { return x.Cast(to) }, from, square)
 	}
 	cast(tenon.F32, tenon.F8E4M3FN, tenon.F8E5M2, tenon.F16, tenon.F64, tenon.U8, tenon.I64, tenon.Bool)
 	cast(tenon.F8E4M3FN, tenon.F32, tenon.BF16)
@@ -118,7 +120,8 @@ func (t *operationTable) along(name, torch string, f func(tensor, tenon.Axis) te
 	x operand, axes ...tenon.Axis,
 ) {
 	for _, a := range axes {
-		t.add(fmt.Sprintf("%s-axis%d", name, a), fmt.Sprintf(torch, a), func(x tensor) tensor { return f(x, a) }, types, x)
+		t.add(fmt.Sprintf("%s-axis%d", name, a), fmt.Sprintf(torch, a),
+			func(x tensor) tensor { return f(x, a) }, types, x)
 	}
 }
 
@@ -165,6 +168,8 @@ func (t *operationTable) scans() {
 	t.along("sort", "x.sort(%d).values", sorted, f32AndI64, flat, 0)
 	t.along("argsort", "x.argsort(dim=%d, stable=True)",
 		func(x tensor, a tenon.Axis) tensor { return x.ArgSort(a, tenon.Ascending) }, onlyF32, primes, 1)
+	t.along("argsort", "x.argsort(dim=%d, stable=True)",
+		func(x tensor, a tenon.Axis) tensor { return x.ArgSort(a, tenon.Ascending) }, dtypes(tenon.I32), flat, 0)
 	t.along("topk", "x.topk(5, %d).values", func(x tensor, a tenon.Axis) tensor {
 		values, _ := x.TopK(a, 5, tenon.Descending)
 		return values
@@ -189,6 +194,9 @@ func (t *operationTable) layouts() {
 		onlyF32, of(8, 128, 16, 64))
 	t.along("reverse", "x.flip(%d)", oneAxis(tensor.Reverse), dtypes(tenon.U8, tenon.F32, tenon.F64), square, 1)
 	t.along("reverse", "x.flip(%d)", oneAxis(tensor.Reverse), onlyF32, narrow, 0, 1)
+	t.along("reverse", "x.flip(%d)", oneAxis(tensor.Reverse), dtypes(tenon.U8), of(512, 683, 3), 1)
+	t.add("bitcast", "x.view(i16).clone()", func(x tensor) tensor { return x.BitCast(tenon.I16) },
+		dtypes(tenon.F16), square)
 	t.along("roll", "x.roll(5, %d)", func(x tensor, a tenon.Axis) tensor { return x.Roll(a, 5) }, onlyF32, square, 0, 1)
 	t.along("tile", "torch.cat([x] * 4, %d)", func(x tensor, a tenon.Axis) tensor { return x.Tile(a, 4) },
 		onlyF32, of(512, 512), 1)
@@ -225,6 +233,9 @@ func (t *operationTable) indexing() {
 			func(x, y, z tensor) tensor { return x.Put(a, y, z, tensor.Add) },
 			onlyF32, square, of(1024).below(1024), square)
 	}
+	fours := of(262144, 4)
+	t.add("scatter-add-axis1", "x.scatter_add(1, y, z)",
+		func(x, y, z tensor) tensor { return x.PutAlong(1, y, z, tensor.Add) }, onlyF32, fours, fours.below(4), fours)
 	take := func(x, y tensor) tensor { return x.Take(0, y) }
 	t.add("take", "x[y]", take, dtypes(tenon.U8, tenon.F32), flat, flat.below(1<<20))
 	t.add("take", "x.index_select(0, y)", take, onlyF32, narrow, of(349525).below(349525))
@@ -234,9 +245,11 @@ func (t *operationTable) indexing() {
 		func(x tensor) tensor { return x.OneHot(-1, tenon.Unnamed.Of(100), tenon.OneHotOptions{}) },
 		dtypes(tenon.I64), of(10000).below(100))
 	t.add("searchsorted", "torch.searchsorted(y, x)",
-		func(x, y tensor) tensor { return y.SearchSorted(0, x, tenon.SearchOptions{}) }, onlyF32, flat, of(1000).ascending())
+		func(x, y tensor) tensor { return y.SearchSorted(0, x, tenon.SearchOptions{}) },
+		onlyF32, flat, of(1000).ascending())
 	t.addSizedByData("nonzero", "x.nonzero()", tensor.Nonzero, onlyBool, square)
-	t.addSizedByData("masked-select", "x.masked_select(y)", tensor.MaskedSelect, onlyF32, square, square.typed(tenon.Bool))
+	t.addSizedByData("masked-select", "x.masked_select(y)", tensor.MaskedSelect,
+		onlyF32, square, square.typed(tenon.Bool))
 	t.addSizedByData("unique", "x.unique(return_inverse=True, return_counts=True)[0]", func(x tensor) tensor {
 		values, _, _ := x.Unique()
 		return values
@@ -259,11 +272,9 @@ func (t *operationTable) products() {
 }
 
 func (t *operationTable) windows() {
-	t.add("maxpool2", "F.max_pool2d(x, 2)", func(x tensor) tensor { return x.MaxPool([]int{2, 2}, tenon.PoolOptions{}) },
-		onlyF32, images)
+	t.add("maxpool2", "F.max_pool2d(x, 2)", maxPool, onlyF32, images)
 	t.add("maxpool3", "F.max_pool2d(x, 3, 2, 1)", overlappingMaxPool, onlyF32, images)
-	t.add("avgpool2", "F.avg_pool2d(x, 2)", func(x tensor) tensor { return x.AvgPool([]int{2, 2}, tenon.PoolOptions{}) },
-		onlyF32, images)
+	t.add("avgpool2", "F.avg_pool2d(x, 2)", avgPool, onlyF32, images)
 	resize := func(name string, mode tenon.Interpolation, x operand, size int) {
 		t.add(fmt.Sprint(name, size), fmt.Sprintf("F.interpolate(x, %d, mode=%q)", size, name), func(x tensor) tensor {
 			return x.Interpolate(tenon.InterpolateOptions{Mode: mode}, tenon.Axis(2).Of(size), tenon.Axis(3).Of(size))
@@ -280,6 +291,9 @@ func (t *operationTable) windows() {
 	t.add("conv3d", "F.conv3d(x, y, padding=1)", conv, onlyF32, of(2, 16, 32, 32, 32), of(16, 16, 3, 3, 3))
 	t.add("conv2d", "F.conv2d(x, y, padding=1)", conv, dtypes(tenon.BF16), images, of(32, 32, 3, 3))
 }
+
+func maxPool(x tensor) tensor { return x.MaxPool([]int{2, 2}, tenon.PoolOptions{}) }
+func avgPool(x tensor) tensor { return x.AvgPool([]int{2, 2}, tenon.PoolOptions{}) }
 
 func overlappingMaxPool(x tensor) tensor {
 	return x.MaxPool([]int{3, 3}, tenon.PoolOptions{Stride: []int{2}, Padding: []int{1}})
@@ -318,11 +332,9 @@ func (t *operationTable) gradients() {
 	add("cummax", "x.cummax(1).values", func(x tensor) tensor { return x.CumMax(1) }, square, square)
 	add("sort", "x.sort(dim=1, stable=True).values", func(x tensor) tensor { return x.Sort(1, tenon.Ascending) },
 		square, square)
-	add("maxpool2", "F.max_pool2d(x, 2)", func(x tensor) tensor { return x.MaxPool([]int{2, 2}, tenon.PoolOptions{}) },
-		images, pooled)
+	add("maxpool2", "F.max_pool2d(x, 2)", maxPool, images, pooled)
 	add("maxpool3", "F.max_pool2d(x, 3, 2, 1)", overlappingMaxPool, images, pooled)
-	add("avgpool2", "F.avg_pool2d(x, 2)", func(x tensor) tensor { return x.AvgPool([]int{2, 2}, tenon.PoolOptions{}) },
-		images, pooled)
+	add("avgpool2", "F.avg_pool2d(x, 2)", avgPool, images, pooled)
 	add("bilinear", "F.interpolate(x, 64, mode='bilinear')", func(x tensor) tensor {
 		return x.Interpolate(tenon.InterpolateOptions{}, tenon.Axis(2).Of(64), tenon.Axis(3).Of(64))
 	}, pooled, images)
