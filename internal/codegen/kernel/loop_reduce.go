@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"math"
+
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -44,11 +46,28 @@ func (w *loopWriter) reduce(outer *scope) {
 		for chain := 1; chain < chains; chain++ {
 			total = combine(total, totals[i].Slice(chain*parts, (chain+1)*parts))
 		}
-		outer.values[expr] = total
 		if !w.Across {
-			outer.values[expr] = w.fold(total, combine)
+			total = w.fold(total, combine)
 		}
+		outer.values[expr] = signed(&w.Exprs[expr], total)
 	}
+}
+
+// combineOf returns the operation that a reduction's totals take. The maximum of floats is found as the
+// minimum of their negations, which orders NaN and the zeros with half the instructions.
+func combineOf(e *plan.Expr) ir.Op {
+	if e.Combine == ir.Max && e.DType.Is(dtype.Float) {
+		return ir.Min
+	}
+	return e.Combine
+}
+
+// signed converts between a reduction's values and its totals.
+func signed(e *plan.Expr, x vm.Value) vm.Value {
+	if combineOf(e) == e.Combine {
+		return x
+	}
+	return x.Xor(x.SignBit())
 }
 
 // totalsOfBlocks returns a second set of totals, and the function that moves the first into it.
@@ -66,18 +85,22 @@ func (w *loopWriter) totalsOfBlocks(reductions []int, running []vm.Value) (finis
 }
 
 func (w *loopWriter) identity(e *plan.Expr) vm.Value {
-	return w.constant(e.DType, ir.Identity(e.Combine, e.DType))
+	identity := ir.Identity(e.Combine, e.DType)
+	if combineOf(e) != e.Combine {
+		identity.Bits = math.Float64bits(-identity.Float())
+	}
+	return w.constant(e.DType, identity)
 }
 
 func (w *loopWriter) combiner(e *plan.Expr) func(a, b vm.Value) vm.Value {
-	return func(a, b vm.Value) vm.Value { return w.apply(e.Combine, e.DType, e.DType, a, b) }
+	return func(a, b vm.Value) vm.Value { return w.apply(combineOf(e), e.DType, e.DType, a, b) }
 }
 
 func (w *loopWriter) accumulate(s *scope, e *plan.Expr, total vm.Value) {
 	parts := w.parts(s)
 	if ragged := s.count % w.lanes; ragged != 0 && !w.Across {
 		parts--
-		x, identity := w.value(s, e.Args[0]).Part(parts), w.identity(e)
+		x, identity := signed(e, w.value(s, e.Args[0]).Part(parts)), w.identity(e)
 		total.Part(parts).Set(w.combiner(e)(total.Part(parts), w.firstOf(ragged, x, identity)))
 	}
 	if parts == 0 {
@@ -96,7 +119,7 @@ func (w *loopWriter) accumulate(s *scope, e *plan.Expr, total vm.Value) {
 	case e.Combine == ir.MaxLoose:
 		total.Update(vm.Max, total, x)
 	default:
-		total.Set(w.combiner(e)(total, x))
+		total.Set(w.combiner(e)(total, signed(e, x)))
 	}
 }
 

@@ -105,7 +105,21 @@ func toFloat(x vm.Value, to dtype.DType) vm.Value {
 		return x.Convert(to)
 	case x.Type == dtype.U32:
 		return smallToFloat(x.Convert(dtype.U64)).Convert(to)
-	case to == dtype.F32:
+	case x.Type == dtype.U64:
+		return longToFloat(x, to)
+	}
+	// Adding an integer of up to 51 bits to the rounder's bits adds it to its value, and leaves the exponent alone.
+	rounder := x.ConstOf(dtype.F64, double.rounder())
+	sum := x.Add(rounder.Signed())
+	result := sum.As(dtype.F64).Sub(rounder).Convert(to).Variable(x.Parts)
+	moved := sum.Xor(rounder).Unsigned().ShiftRight(double.mantissaBits).Signed()
+	moved.Const(0).Less(moved).Rarely(func(part int) { result.Part(part).Set(longToFloat(x.Part(part), to)) })
+	return result
+}
+
+// longToFloat takes the halves of 64-bit integers apart.
+func longToFloat(x vm.Value, to dtype.DType) vm.Value {
+	if to == dtype.F32 {
 		x = oddAt53Bits(x)
 	}
 	high := x.Unsigned().ShiftRight(32)
@@ -142,6 +156,18 @@ func smallToFloat(x vm.Value) vm.Value {
 
 // truncate converts floats to integers, saturating, with NaN giving 0.
 func truncate(x vm.Value, to dtype.DType) vm.Value {
+	if to != dtype.I64 {
+		return saturate(x, to)
+	}
+	x = x.Convert(dtype.F64)
+	rounder := x.Const(double.rounder())
+	result := x.Apply(vm.Trunc).Add(rounder).Signed().Sub(rounder.Signed()).Variable(x.Parts)
+	abs(x).Less(x.Const(0x1p51)).Not().Rarely(func(part int) { result.Part(part).Set(saturate(x.Part(part), to)) })
+	return result
+}
+
+// saturate is truncate for values of any size.
+func saturate(x vm.Value, to dtype.DType) vm.Value {
 	lane := vm.LaneType(to)
 	if lane != dtype.I32 {
 		x = x.Convert(dtype.F64)

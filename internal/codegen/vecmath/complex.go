@@ -14,7 +14,7 @@ type complexFunction func(a, b, c, d vm.Value) (re, im vm.Value)
 // complexFunctions other than the product are computed in F64 for C64 too, as in package portable.
 var complexFunctions = map[ir.Op]complexFunction{
 	ir.Mul: complexMul, ir.Div: complexDiv, ir.Exp: complexExp, ir.Log: complexLog, ir.Sqrt: complexSqrt,
-	ir.Sign: complexSign,
+	ir.Sign: complexSign, ir.Sigmoid: complexSigmoid,
 }
 
 func hasComplex(op ir.Op) bool {
@@ -133,6 +133,14 @@ func complexExp(a, b, _, _ vm.Value) (re, im vm.Value) {
 	angleless := isInfinite(a).And(isFinite(b).Not())
 	im = angleless.And(a.Less(zero)).Select(signOf(b), im)
 	return angleless.Select(size, re), b.Equal(zero).Select(b, im)
+}
+
+// complexSigmoid takes the exponential of whichever of z and -z cannot overflow.
+func complexSigmoid(a, b, _, _ vm.Value) (re, im vm.Value) {
+	zero, one := a.Const(0), a.Const(1)
+	left := a.Less(zero)
+	c, d := complexExp(left.Select(a, neg(a)), left.Select(b, neg(b)), a, b)
+	return complexDiv(left.Select(c, one), left.Select(d, zero), c.Add(one), d.Add(zero))
 }
 
 func complexSqrt(a, b, _, _ vm.Value) (re, im vm.Value) {

@@ -45,7 +45,7 @@ func TestComplexFunctionsAtTheirEdges(t *testing.T) {
 	}
 	unary := map[string]func(tensor) tensor{
 		"neg": tensor.Neg, "conj": tensor.Conj, "abs": tensor.Abs, "sign": tensor.Sign,
-		"exp": tensor.Exp, "log": tensor.Log, "sqrt": tensor.Sqrt,
+		"exp": tensor.Exp, "log": tensor.Log, "sqrt": tensor.Sqrt, "sigmoid": tensor.Sigmoid,
 		"bool": func(z tensor) tensor { return z.Cast(tenon.Bool) },
 		"c64":  func(z tensor) tensor { return z.Cast(tenon.C64) },
 	}
@@ -68,7 +68,7 @@ func TestComplexFunctionsAtTheirEdges(t *testing.T) {
 			all := input(append(extreme, moderate...))
 			for name, f := range unary {
 				z := all
-				if name == "exp" {
+				if name == "exp" || name == "sigmoid" {
 					z = input(moderate)
 				}
 				if name != "c64" || dt != tenon.C64 {

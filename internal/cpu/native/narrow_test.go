@@ -2,10 +2,12 @@ package native_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/testing/graphtest"
+	"github.com/tenon-ml/tenon/tenontest"
 )
 
 // Loops over one narrow width keep their elements side by side, so each must be tried over its whole range.
@@ -77,5 +79,28 @@ func TestRandomTransposes(t *testing.T) {
 		}
 		mask := g.Input(tenon.Bool, x.Shape().Sizes()[1+g.IntN(2):]...)
 		return []tensor{tenon.Where(mask, x, g.Input(dt, x.Size(1), 1))}
+	})
+}
+
+// Small integers take a shorter way to and from a float than those beside them in the vector may.
+func TestCastsOfLongIntegers(t *testing.T) {
+	var values []int64
+	for bit := range 64 {
+		for _, offset := range []int64{-1, 0, 1, 1<<bit>>24 + 1, 1<<bit>>53 + 1} {
+			values = append(values, 1<<bit+offset, -(1<<bit + offset), 5)
+		}
+	}
+	singles, doubles := make([]float32, len(values)), make([]float64, len(values))
+	for i, v := range values {
+		singles[i], doubles[i] = float32(v), float64(v)
+	}
+	eachGenerator(t, func(t *testing.T) {
+		x := tenon.FromSlice(values)
+		tenontest.Within(t, x.Cast(tenon.F32), tenon.FromSlice(singles), tenontest.Tolerance{})
+		tenontest.Within(t, x.Cast(tenon.F64), tenon.FromSlice(doubles), tenontest.Tolerance{})
+		back := func() tensor {
+			return tenon.FromSlice(append(doubles, -0.5, 2.5, -2.5, math.NaN(), math.Inf(1), -1e30)).Cast(tenon.I64)
+		}
+		tenontest.Within(t, back(), onPortable(t, back), tenontest.Tolerance{})
 	})
 }

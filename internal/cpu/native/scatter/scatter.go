@@ -21,6 +21,7 @@ type scatter struct {
 	target, updates plan.Access
 
 	slabs, columns tiling.Axis // ranges of rows that cannot meet, and of the columns of every row
+	run            int         // if not 0, a row is so many single updates, which the kernel combines in turn
 	rowsAtOnce     int
 	ahead          int // the distance to the row whose place is prefetched, or 0
 	kernels        tiling.ByLength[*gen.Loop]
@@ -30,6 +31,7 @@ const (
 	shortestRowPart = 64       // keeps threads out of each other's cache lines
 	elementsAtOnce  = 32 << 10 // bounds the time of one call
 	cyclesPerRow    = 4
+	longestRun      = 256 // beside more updates than these, a call costs little
 
 	// In a larger target, waiting for each row that an index picks would take most of the time.
 	largestCachedTarget = 512 << 10
@@ -54,10 +56,14 @@ func Prepare(g *gen.Generator, call *plan.Call) run.Step {
 	if s.target.Gathers() && call.Def.DType.Bytes(span) > largestCachedTarget {
 		s.ahead = bytesAhead / memory.Align(call.Def.DType.Bytes(s.columns.Size))
 	}
+	if length := s.outer[inner]; row == 1 && inner > 0 && length <= longestRun && s.target.Moves(inner) {
+		s.run, s.outer, s.ahead, inner = length, s.outer[:inner], 0, inner-1
+		s.slabs, s.rowsAtOnce = tiling.BySize(s.slabs.Total/length, s.slabs.Size/length), elementsAtOnce/length
+	}
 	s.kernels = tiling.ForLengths(s.columns, func(columns int) *gen.Loop {
 		return g.Loop(s.combining(call.Def.Bodies[0], columns), inner)
 	})
-	return g.Step(s.slabs.Count*s.columns.Count, cycles, s.run)
+	return g.Step(s.slabs.Count*s.columns.Count, cycles, s.runTask)
 }
 
 // arrange gives every access the outer axes and then the row, whose length it returns.
@@ -149,6 +155,9 @@ func gcd(a, b int) int {
 func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	// A kernel made for one row takes any number, and never loads several before it stores the first.
 	l := &plan.Loop{Dims: append(ir.Resized(s.outer, len(s.outer)-1, 1), columns)}
+	if s.run > 0 {
+		l.Dims = slices.Insert(l.Dims, len(s.outer), s.run)
+	}
 	exprs := make([]int, len(combine.Nodes))
 	exprs[combine.Params[0].ID] = l.Load(s.target)
 	exprs[combine.Params[1].ID] = l.Load(s.updates)
@@ -172,7 +181,7 @@ func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	return l
 }
 
-func (s *scatter) run(w gen.Workspace, task int) {
+func (s *scatter) runTask(w gen.Workspace, task int) {
 	column, columns := s.columns.At(task % s.columns.Count)
 	number, rows := s.slabs.At(task / s.columns.Count)
 	k, inner := s.kernels.Of(columns), s.outer[len(s.outer)-1]

@@ -30,6 +30,9 @@ func TestLargeScattersKeepTheirOrderOnAnyNumberOfThreads(t *testing.T) {
 		along(0, []int{140_000}, []int{3000}, []int{3000}),
 		along(1, []int{2, 2000, 40}, []int{300}, []int{2, 300, 40}),
 		along(1, []int{37, 20}, []int{37, 1000}, []int{37, 1000}),
+		along(1, []int{9001, 3}, []int{9001, 5}, []int{9001, 5}),
+		along(0, []int{6, 7}, []int{3000, 7}, []int{3000, 7}),
+		along(1, []int{70, 3, 2}, []int{70, 200, 2}, []int{70, 200, 2}),
 		along(1, []int{7, 20, 33}, []int{400}, []int{7, 400, 33}),
 		func(g *graphtest.Graph) tensor {
 			starts := g.Dense(tenon.I64, 0, 600, 300, 1)
