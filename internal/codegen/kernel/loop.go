@@ -69,7 +69,7 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	switch cost := l.Cost(); {
 	case k.roundings() >= manyRoundings:
 		k.unroll = 6
-	case cost > 100:
+	case cost > longBody:
 		k.unroll = 2
 	case l.Across && cost <= 8:
 		k.unroll = 8
@@ -81,6 +81,10 @@ func NewLoop(m *vm.Machine, l *plan.Loop, first int) *Loop {
 	k.analyse()
 	return k
 }
+
+// longBody is the cost past which a loop takes fewer vectors at once, for the sake of its registers and its size.
+// An LSTM's gates stay below it: they are long chains that need the vectors in flight.
+const longBody = 180
 
 // manyRoundings marks the loops of a quantised model, which round after each operation. They are one long chain of
 // dependent instructions with few live values, and wait less with more vectors in flight.

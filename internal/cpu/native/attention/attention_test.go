@@ -33,3 +33,18 @@ func TestRandomAttention(t *testing.T) {
 		return []tensor{graphtest.Pick(g, y, y.SwapAxes(0, 1), y.SwapAxes(1, 2))}
 	})
 }
+
+// Whole vectors of queries read such a bias four keys at a time.
+func TestABiasWithARowForEachQuery(t *testing.T) {
+	graphtest.AgainstPortable(t, 8, func(g *graphtest.Graph) []tensor {
+		g.Rounds = true
+		queries, keys := graphtest.Pick(g, 8, 49, 64, 80), graphtest.Pick(g, 3, 49, 102)
+		bias := g.Dense(tenon.F32, -3, 3, queries, keys)
+		for i, special := range []float64{math.Inf(-1), math.NaN()} {
+			at := tenon.Iota(bias.Shape(), 0).EqualScalar(float64(i)).And(tenon.Iota(bias.Shape(), 1).EqualScalar(2))
+			bias = tenon.Where(at, bias.Const(special), bias)
+		}
+		q, k := g.Dense(tenon.F32, -1, 2, queries, 5), g.Dense(tenon.F32, -1, 2, keys, 5)
+		return []tensor{tenon.Attention(q, k, k, 0, 0, 1, tenon.AttentionOptions{Bias: bias})}
+	})
+}
