@@ -50,7 +50,16 @@ func (t Tensor) quantile(name string, q float64, method QuantileMethod, axes []A
 		}
 		rows := t.positional().with(x).MoveLast(axesAt(positions)...)
 		rows = rows.Merge(Unnamed, axesAt(ir.Span(t.Rank()-len(positions), t.Rank()))...)
-		result := quantileOfSorted(rows.Sort(-1, Ascending), q, method)
+		sorted := rows.Sort(-1, Ascending)
+		usable(sorted)
+		var result Tensor
+		if q == 0.5 { // other quantiles share a plan whatever their q
+			result = sorted.memoized(name, []int{int(method)}, func(sorted Tensor) Tensor {
+				return quantileOfSorted(sorted, q, method)
+			})
+		} else {
+			result = quantileOfSorted(sorted, q, method)
+		}
 		usable(result)
 		return result.node
 	})

@@ -81,12 +81,12 @@ func (s Stream) Bits(dt dtype.DType) *ir.Node {
 
 // Below returns the remainders of U64 bits by span, as integers of 32 or 64 bits.
 func Below(bits *ir.Node, span uint64) *ir.Node {
-	const mostFolded = 1 << 20
+	const mostFolded, mostDivided = 1 << 20, 256 // of the span, and of the elements for which fewer nodes are quicker
 	if span&(span-1) == 0 {
 		return ir.ApplyBits(ir.And, bits, span-1)
 	}
-	if span > mostFolded {
-		return ir.ApplyBits(ir.Rem, bits, span)
+	if span > mostFolded || bits.Count() <= mostDivided {
+		return ir.Apply(ir.Rem, bits, ir.NewScalar(dtype.U64, bits.Dims, dtype.Literal{Bits: span}))
 	}
 	// A long division costs more than the cipher. With 2^32 replaced by its own remainder, the number is exact in F64.
 	// The words are taken as signed, less 2^31 each, since those convert quickly.
