@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -242,7 +243,7 @@ func (l *attentionLayout) addOptions(args *ir.AttentionArgs[*ir.Node], o Attenti
 // drawKept draws which weights dropout keeps, as {batch..., query, key}.
 func (l *attentionLayout) drawKept(o AttentionOptions) *ir.Node {
 	query := Unnamed.Of(0).withSize(l.queries)
-	scores := shapeOf(Bool, append(slices.Clone(l.batch), query, query.withSize(l.keys)))
+	scores := shapeOf(Bool, append(lists.Clone(l.batch), query, query.withSize(l.keys)))
 	kept, next := o.RNG.Bernoulli(scores, 1-o.Dropout)
 	usable(kept)
 	*o.RNG = next
@@ -287,7 +288,7 @@ func (l *attentionLayout) perScore(t Tensor) *ir.Node {
 			key.name, *t.shape)
 	}
 	scores := Shape{dtype: l.q.DType()}
-	scores.push(append(slices.Clone(l.batch), query, key)...)
+	scores.push(append(lists.Clone(l.batch), query, key)...)
 	return t.stretched(&scores)
 }
 
@@ -301,7 +302,7 @@ func (l *attentionLayout) batchAxesOf(s *Shape) []int {
 }
 
 func (l *attentionLayout) result(node *ir.Node) Tensor {
-	dims, value := append(slices.Clone(l.batch), l.q.shape.axes[l.q.row]), len(l.batch)+1
+	dims, value := append(lists.Clone(l.batch), l.q.shape.axes[l.q.row]), len(l.batch)+1
 	order := ir.Span(0, value+1)
 	own := order[len(order)-l.q.Rank():]
 	for i, axis := range l.q.others() {

@@ -1,9 +1,8 @@
 package tenon
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -51,7 +50,7 @@ func (l *attentionLayout) pageTable(o AttentionOptions) *ir.Node {
 		pages = ir.NewReshape(pages, []int{pages.Count()})
 	}
 	dims := append(sizesOf(l.batch), pages.Dims[pages.Rank()-1])
-	rows := ir.NewBroadcast(pages, dims, append(slices.Clone(to), len(l.batch)))
+	rows := ir.NewBroadcast(pages, dims, append(lists.Clone(to), len(l.batch)))
 	batch := shapeOf(I64, l.batch)
 	ir.SettleAs(rows, append(batch.symbolicSizes(), ir.SizeOf(pages, pages.Rank()-1)))
 	return rows

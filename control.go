@@ -1,9 +1,8 @@
 package tenon
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -77,7 +76,7 @@ func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axi
 		along, sliced := inputs.sliceAlong(over)
 		var outputs *traceTree[Y]
 		body := func(params, x []*ir.Node) (_, _ []*ir.Node) {
-			results := traceRepeated(slices.Concat(params, x), func() []*ir.Node {
+			results := traceRepeated(lists.Concat(params, x), func() []*ir.Node {
 				ofStep := whileTracing(func() { last, ys = step(carry.with(params, source), inputs.with(x, source)) })
 				next := carry.match(last, "the initial carry", "the next")
 				outputs = takeApart(ys)

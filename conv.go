@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -138,16 +139,16 @@ func (c *convLayout) checkGroups() {
 }
 
 // inputOrder is t's axes with the channels last.
-func (c *convLayout) inputOrder() []int { return slices.Concat(c.batch, c.spatial, []int{c.channel}) }
+func (c *convLayout) inputOrder() []int { return lists.Concat(c.batch, c.spatial, []int{c.channel}) }
 
 func (c *convLayout) input() *ir.Node {
 	dims, count := c.t.node.Dims, len(c.spatial)
 	batch, spatial := ir.Product(ir.Pick(dims, c.batch))/c.batchGroups, ir.Pick(dims, c.spatial)
 	x := ir.Permute(ir.Widen(c.t.node), c.inputOrder())
 	if c.batchGroups == 1 {
-		return ir.NewReshape(x, slices.Concat([]int{batch}, spatial, []int{c.groups, dims[c.channel] / c.groups}))
+		return ir.NewReshape(x, lists.Concat([]int{batch}, spatial, []int{c.groups, dims[c.channel] / c.groups}))
 	}
-	x = ir.NewReshape(x, slices.Concat([]int{c.batchGroups, batch}, spatial, []int{dims[c.channel]}))
+	x = ir.NewReshape(x, lists.Concat([]int{c.batchGroups, batch}, spatial, []int{dims[c.channel]}))
 	return ir.Permute(x, append(ir.Span(1, count+2), 0, count+2))
 }
 
@@ -158,8 +159,8 @@ func (c *convLayout) weights(reverse []bool) *ir.Node {
 			w = ir.SliceAt(w, i+2, size-1, size, -1)
 		}
 	}
-	w = ir.NewReshape(w, slices.Concat([]int{groups, w.Dims[0] / groups}, w.Dims[1:]))
-	return ir.Permute(w, slices.Concat([]int{0}, ir.Span(3, w.Rank()), []int{2, 1}))
+	w = ir.NewReshape(w, lists.Concat([]int{groups, w.Dims[0] / groups}, w.Dims[1:]))
+	return ir.Permute(w, lists.Concat([]int{0}, ir.Span(3, w.Rank()), []int{2, 1}))
 }
 
 // laidOut moves the channel and spatial axes of a result to the positions in output, if there are any.
@@ -174,7 +175,7 @@ func (c *convLayout) laidOut(y Tensor, output []Axis) Tensor {
 	to := y.shape.positions(nil, output)
 	to = append(to, ir.OtherAxes(y.Rank(), to...)...)
 	order := make([]int, y.Rank())
-	for i, axis := range slices.Concat([]int{c.channel}, c.spatial, c.batch) {
+	for i, axis := range lists.Concat([]int{c.channel}, c.spatial, c.batch) {
 		order[to[i]] = axis
 	}
 	return newTensor(ir.Permute(y.node, order), shapeOf(y.DType(), ir.Pick(y.shape.dims(), order)))

@@ -1,10 +1,9 @@
 package tenon
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -51,7 +50,7 @@ func diagonalOf(x *ir.Node, rows, columns, offset int) *ir.Node {
 		column = ir.Apply(ir.Add, column, ir.NewConst(dtype.I64, column.Dims, dtype.Int(int64(offset))))
 	}
 	column = ir.NewBroadcast(column, dims, []int{len(others)})
-	return ir.NewGather(x, append(slices.Clone(others), rows), []int{columns}, column)
+	return ir.NewGather(x, append(lists.Clone(others), rows), []int{columns}, column)
 }
 
 // Triu keeps the elements of the last two axes that lie on or above a diagonal, and

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -29,7 +30,7 @@ func (t Tensor) DotGeneral(u Tensor, over, batch [][2]Axis) Tensor {
 	return recordSymbolic("DotGeneral", func() Tensor {
 		side := func(of Tensor, which int) dotSide {
 			var axes []Axis
-			for _, pair := range slices.Concat(batch, over) {
+			for _, pair := range lists.Concat(batch, over) {
 				axes = append(axes, pair[which])
 			}
 			positions := of.shape.positions(nil, axes)
@@ -57,7 +58,7 @@ type dotSide struct {
 }
 
 func (side dotSide) free() []int {
-	return ir.OtherAxes(side.node.Rank(), slices.Concat(side.batch, side.summed)...)
+	return ir.OtherAxes(side.node.Rank(), lists.Concat(side.batch, side.summed)...)
 }
 
 // canonical returns the operand as [batch..., free..., summed].
@@ -65,10 +66,10 @@ func (side dotSide) canonical(batch []int) *ir.Node {
 	if len(batch) == 0 && len(side.summed) == 1 { // the usual case, in fewer steps
 		return ir.Permute(ir.Widen(side.node), ir.EndingWith(side.node.Rank(), side.summed[0]))
 	}
-	x := ir.Permute(ir.Widen(side.node), slices.Concat(side.batch, side.free(), side.summed))
-	x = ir.NewBroadcast(x, slices.Concat(batch, x.Dims[len(batch):]), ir.Span(0, x.Rank()))
+	x := ir.Permute(ir.Widen(side.node), lists.Concat(side.batch, side.free(), side.summed))
+	x = ir.NewBroadcast(x, lists.Concat(batch, x.Dims[len(batch):]), ir.Span(0, x.Rank()))
 	kept := x.Rank() - len(side.summed)
-	return ir.NewReshape(x, append(slices.Clone(x.Dims[:kept]), ir.Product(x.Dims[kept:])))
+	return ir.NewReshape(x, append(lists.Clone(x.Dims[:kept]), ir.Product(x.Dims[kept:])))
 }
 
 func contract(left, right dotSide) Tensor {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -68,7 +69,7 @@ func takeEffects(mark uint64, panicked bool) (taken effects) {
 	}
 	log := found.(*effectLog)
 	if first := slices.IndexFunc(log.pending, func(e effect) bool { return e.serial > mark }); first >= 0 {
-		taken, log.pending = slices.Clone(log.pending[first:]), log.pending[:first]
+		taken, log.pending = lists.Clone(log.pending[first:]), log.pending[:first]
 	}
 	if len(log.pending) == 0 && (panicked || !tracingHere()) {
 		effectLogs.Delete(id)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/einsum"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -110,7 +111,7 @@ func (e einsumTerm) times(other einsumTerm, needed einsum.Set) einsumTerm {
 			left.summed, right.summed = append(left.summed, i), append(right.summed, j)
 		}
 	}
-	kept := slices.Concat(left.batch, left.free())
+	kept := lists.Concat(left.batch, left.free())
 	labels := append(ir.Pick(e.labels, kept), ir.Pick(other.labels, right.free())...)
 	if len(left.summed) == 0 {
 		dims := append(ir.Pick(e.node.Dims, kept), ir.Pick(other.node.Dims, right.free())...)

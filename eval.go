@@ -2,11 +2,11 @@ package tenon
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/graph/bounded"
@@ -192,7 +192,7 @@ func Item[T Element](t Tensor) (T, error) {
 // Bytes evaluates t and returns a copy of its values as [FromBytes] takes them.
 func Bytes(t Tensor) (data []byte, err error) {
 	err = t.read("Bytes", t.DType(), func(stored []byte) {
-		data = slices.Clone(stored)
+		data = lists.Clone(stored)
 		swapToLittleEndian(data, t.node.DType.Part().Size())
 		if t.node.DType.Bits() == 4 && t.node.Count()%2 == 1 {
 			data[len(data)-1] &= 0x0f

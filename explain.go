@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -79,7 +80,7 @@ func (f *Func[In, Out]) Explain(ctx context.Context, in In) (Explanation, error)
 	e := explanationOf(traced.program.Summary(), func(ctx context.Context) (engine.Summary, error) {
 		return traced.program.Measure(muted(ctx), args.nodes, f.options)
 	})
-	e.Guards = slices.Clone(traced.guards)
+	e.Guards = lists.Clone(traced.guards)
 	return e, nil
 }
 
@@ -110,7 +111,7 @@ func explanationOf(summary engine.Summary, measure func(context.Context) (engine
 func kernelsOf(steps []engine.StepSummary) (kernels []Kernel) {
 	for _, step := range steps {
 		k := Kernel{
-			Kind: step.Kind, Sizes: slices.Clone(step.Dims), Reads: step.Reads,
+			Kind: step.Kind, Sizes: lists.Clone(step.Dims), Reads: step.Reads,
 			Method: step.Method, Portable: step.Portable, Inner: kernelsOf(step.Inner), Body: step.Body,
 			Time: step.Time, FLOPs: step.FLOPs, Bytes: step.Bytes, Share: step.Share,
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -27,7 +28,7 @@ func (s *selection) anchor(x *ir.Node) *ir.Node {
 		return x
 	}
 	s.index(x.Rank(), ir.NewConst(dtype.I64, nil, dtype.Int(0)), nil)
-	return ir.NewReshape(x, append(slices.Clone(x.Dims), 1))
+	return ir.NewReshape(x, append(lists.Clone(x.Dims), 1))
 }
 
 func (s selection) read(x *ir.Node) *ir.Node {
@@ -77,7 +78,7 @@ func (t Tensor) replacing(indexed []int, indices *Shape, batch int) (s selection
 			to[i], added = first+len(added), append(added, d)
 		}
 	}
-	s.walks = slices.Insert(s.walks, first, slices.Repeat([]int{-1}, len(added))...)
+	s.walks = lists.Insert(s.walks, first, slices.Repeat([]int{-1}, len(added))...)
 	s.shape = kept.spliced(first, 0, added...)
 	for i, axis := range shared {
 		if axis >= 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -32,7 +33,7 @@ func (t Tensor) GridSample(grid Tensor, o GridSampleOptions) Tensor {
 		for i := range taps {
 			taps[i] = o.taps(points.Index(-1, spatial-1-i), x.SymbolicSize(Axis(2+i)))
 		}
-		dims := slices.Concat(t.shape.dims()[:2], grid.shape.dims()[1:grid.Rank()-1])
+		dims := lists.Concat(t.shape.dims()[:2], grid.shape.dims()[1:grid.Rank()-1])
 		if !dims[0].named() {
 			dims[0].name = grid.shape.axes[0].name
 		}
@@ -136,7 +137,7 @@ func (t Tensor) sampled(result Shape, taps [][]gridTap) Tensor {
 	}
 	result.usable()
 	last := result.Rank() - 1
-	order := slices.Insert(ir.Span(0, last), 1, last)
+	order := lists.Insert(ir.Span(0, last), 1, last)
 	return stored(stored(pixels).sumOfTaps(result.MoveLast(1), Scalar(0), taps)).Permute(axesAt(order)...)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/autodiff"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -120,7 +121,7 @@ func asBlock(matrix, result, variable Tensor) Tensor {
 			rows.axes[i].name = Unnamed
 		}
 	}
-	s := shapeOf(variable.DType(), slices.Concat(rows.dims(), columns.dims()))
+	s := shapeOf(variable.DType(), lists.Concat(rows.dims(), columns.dims()))
 	block := matrix.Cast(s.DType()).ReshapeTo(s)
 	usable(block)
 	return block

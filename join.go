@@ -1,9 +1,8 @@
 package tenon
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -20,7 +19,7 @@ func Stack(at Axis, ts ...Tensor) Tensor {
 }
 
 func stacked(axis int, nodes ...*ir.Node) *ir.Node {
-	dims, parts := slices.Insert(slices.Clone(nodes[0].Dims), axis, 1), make([]*ir.Node, len(nodes))
+	dims, parts := lists.Insert(lists.Clone(nodes[0].Dims), axis, 1), make([]*ir.Node, len(nodes))
 	for i, node := range nodes {
 		parts[i] = ir.NewReshape(node, dims)
 	}

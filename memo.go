@@ -1,8 +1,7 @@
 package tenon
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -31,7 +30,7 @@ func memoized(name string, settings []int, x *ir.Node, build func(x *ir.Node) *i
 			n.Source = nil // each call has its own
 		}
 		call = &ir.Def{Op: ir.Checkpoint, Results: ir.TypesOf(body.Outputs...), Bodies: []*ir.Func{body}}
-		formulas.Add(slices.Clone(key), call, len(body.Nodes))
+		formulas.Add(lists.Clone(key), call, len(body.Nodes))
 	}
 	return ir.NewResult(ir.New(*call, x), 0)
 }

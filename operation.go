@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/base/tree"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
@@ -152,7 +152,7 @@ func reportPanic() {
 func arraysOf(arrays []ir.Array) []Array {
 	typed := make([]Array, len(arrays))
 	for i, a := range arrays {
-		typed[i] = Array{Sizes: slices.Clone(a.Dims), Data: sliceForms[a.DType].slice(a.Bytes)}
+		typed[i] = Array{Sizes: lists.Clone(a.Dims), Data: sliceForms[a.DType].slice(a.Bytes)}
 	}
 	return typed
 }

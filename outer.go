@@ -1,10 +1,9 @@
 package tenon
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -25,7 +24,7 @@ func outerProduct(left, right dotSide, dims []int) *ir.Node {
 	spread := func(side dotSide, firstFree int) *ir.Node {
 		free := side.free()
 		to := append(ir.Span(0, len(side.batch)), ir.Span(firstFree, firstFree+len(free))...)
-		return ir.NewBroadcast(ir.Permute(side.node, slices.Concat(side.batch, free)), dims, to)
+		return ir.NewBroadcast(ir.Permute(side.node, lists.Concat(side.batch, free)), dims, to)
 	}
 	return ir.Apply(ir.Mul, spread(left, len(left.batch)), spread(right, left.node.Rank()))
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -13,7 +14,7 @@ import (
 func (t Tensor) reduce(name string, kind dtype.Kind, axes []Axis, f func(x *ir.Node, axes []int) *ir.Node) Tensor {
 	return recordSymbolic(name, func() Tensor {
 		t.requireKind(kind)
-		reduced := slices.DeleteFunc(slices.Clone(axes), func(a Axis) bool { return a == Keep })
+		reduced := slices.DeleteFunc(lists.Clone(axes), func(a Axis) bool { return a == Keep })
 		positions := t.shape.positions(nil, reduced)
 		if len(positions) == 0 {
 			positions = ir.Span(0, t.Rank())

@@ -2,10 +2,10 @@ package tenon
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -68,7 +68,7 @@ func (o RopeOptions) angles(positions *ir.Node, pairs int, dt dtype.DType) *ir.N
 	if positions.DType == dtype.F64 || o.Frequencies.DType() == F64 {
 		dt = dtype.F64
 	}
-	dims, rank := append(slices.Clone(positions.Dims), pairs), positions.Rank()
+	dims, rank := append(lists.Clone(positions.Dims), pairs), positions.Rank()
 	return ir.Apply(ir.Mul,
 		ir.NewBroadcast(ir.NewCast(positions, dt), dims, ir.Span(0, rank)),
 		ir.NewBroadcast(ir.NewCast(o.frequencies(pairs), dt), dims, []int{rank}))

@@ -1,8 +1,7 @@
 package tenon
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/traced"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -53,7 +52,7 @@ func traceFormula(f any, args []*ir.Node) []*ir.Node {
 	}
 	body := ir.NewFunc(params, outputs)
 	for _, n := range body.Nodes[len(params):] {
-		inputs := slices.Clone(n.Args())
+		inputs := lists.Clone(n.Args())
 		for i, input := range inputs {
 			inputs[i] = copies[input.ID]
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -179,7 +180,7 @@ func (s *Shape) reshaped(sizes []int) Shape {
 		result.push(Unnamed.Of(size))
 	}
 	if !fitSizes(result.dims(), s.symbolicCount()) {
-		fault.Raise(ErrShape, "cannot arrange the %d elements of %v as %v", s.Count(), *s, slices.Clone(sizes))
+		fault.Raise(ErrShape, "cannot arrange the %d elements of %v as %v", s.Count(), *s, lists.Clone(sizes))
 	}
 	return result.validated()
 }
@@ -214,7 +215,7 @@ func (s *Shape) split(a Axis, into []Dim) Shape {
 	var parts Shape
 	parts.push(into...)
 	if len(into) == 0 || !fitSizes(parts.dims(), s.sizeAt(position)) {
-		fault.Raise(ErrShape, "cannot split axis %v of %v into %v", a, *s, slices.Clone(into))
+		fault.Raise(ErrShape, "cannot split axis %v of %v into %v", a, *s, lists.Clone(into))
 	}
 	parts.axes[0].shardedOver = s.axes[position].shardedOver
 	return s.spliced(position, 1, parts.dims()...)

@@ -2,10 +2,10 @@ package tenon
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -77,8 +77,8 @@ func (t Tensor) STFT(a Axis, length, hop int, o STFTOptions) Tensor {
 			transform = Tensor.FFT
 		}
 		last := t.Rank()
-		order := slices.Insert(ir.Span(0, last-1), axis, last, last-1)
-		names := slices.Insert(slices.Clone(t.shape.dims()), axis, Unnamed.Of(0))
+		order := lists.Insert(ir.Span(0, last-1), axis, last, last-1)
+		names := lists.Insert(lists.Clone(t.shape.dims()), axis, Unnamed.Of(0))
 		return transform(frames, -1).Permute(axesAt(order)...).namedLike(names)
 	}, t)
 }
@@ -135,7 +135,7 @@ func (t Tensor) ISTFT(bins, frames Axis, length, hop int, o STFTOptions) Tensor 
 		if axes[1] < position {
 			position--
 		}
-		order := slices.Insert(ir.Span(0, s.Rank()-1), position, s.Rank()-1)
+		order := lists.Insert(ir.Span(0, s.Rank()-1), position, s.Rank()-1)
 		return signal.Permute(axesAt(order)...).namedLike(s.dims())
 	}, t)
 }

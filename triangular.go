@@ -1,10 +1,9 @@
 package tenon
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/formula"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -70,7 +69,7 @@ func alignSystem(t, b Tensor, fromRight bool) (solution Shape, a, right *ir.Node
 	ofT, ofB := shapeOf(t.DType(), t.shape.dims()[:t.Rank()-2]), shapeOf(t.DType(), b.shape.dims()[:first])
 	batches, places := commonShape(byName(&ofT, &ofB), &ofT, &ofB)
 	stretch := func(x *ir.Node, places []int) *ir.Node {
-		dims := slices.Concat(batches.Sizes(), x.Dims[x.Rank()-2:])
+		dims := lists.Concat(batches.Sizes(), x.Dims[x.Rank()-2:])
 		return ir.NewBroadcast(x, dims, append(places, batches.Rank(), batches.Rank()+1))
 	}
 	right = b.node

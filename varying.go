@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/engine"
 	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -29,7 +30,7 @@ func mayVary(t Tensor) bool {
 
 // familyKey returns in's key without the sizes that may vary, and those sizes.
 func (in *arguments[In]) familyKey() (key []byte, sizes []int) {
-	key = slices.Clone(in.key[:in.treeKeyLength])
+	key = lists.Clone(in.key[:in.treeKeyLength])
 	for _, t := range in.leaves {
 		if !mayVary(t) {
 			_, key = appendBlocksKey(t.appendArgumentKey(append(key, 0)), t.node)
@@ -131,7 +132,7 @@ func (f *Func[In, Out]) traceVariant(
 // withVariables returns stand-ins for the leaves that have a variant's variables among their sizes.
 func (in *arguments[In]) withVariables(v *variant, values []int) (*symbolic.Table, []Tensor) {
 	_, paths := leavesAt(in.tree)
-	names, leaves := make([]string, len(values)), slices.Clone(in.leaves)
+	names, leaves := make([]string, len(values)), lists.Clone(in.leaves)
 	eachVariable := func(visit func(leaf, position, variable int)) {
 		axes := v.variable
 		for leaf, t := range in.leaves {
@@ -180,7 +181,7 @@ func (f *Func[In, Out]) atSizes(
 	for i, value := range values {
 		_, wanted[i] = rangeAround(value)
 	}
-	key := ir.AppendInts(slices.Clone(v.key), wanted)
+	key := ir.AppendInts(lists.Clone(v.key), wanted)
 	within, ok := f.traces.Get(key)
 	if !ok {
 		var err error
@@ -218,7 +219,7 @@ func (f *Func[In, Out]) compileWithin(
 	for i, bound := range bounds {
 		least, _ := rangeAround(values[i])
 		served := fmt.Sprintf("%d <= %s <= %d", least, shared.function.Table.Name(i), bound)
-		within.guards = slices.Insert(slices.Clone(within.guards), i, Guard{Condition: served})
+		within.guards = lists.Insert(lists.Clone(within.guards), i, Guard{Condition: served})
 	}
 	// What is too large at the bounds may still fit at the real sizes, and an exact trace will tell.
 	_ = attempt("Call", func() {

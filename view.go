@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -154,6 +155,6 @@ func (t Tensor) repeated(name string, a Axis, n, shift int) Tensor {
 
 // repeatedAlong merges an axis with a new one of size n that stands before it (shift 0) or after it (shift 1).
 func repeatedAlong(x *ir.Node, axis, n, shift int) *ir.Node {
-	copies := ir.Restore(x, slices.Insert(slices.Clone(x.Dims), axis+shift, n), axis+shift)
+	copies := ir.Restore(x, lists.Insert(lists.Clone(x.Dims), axis+shift, n), axis+shift)
 	return ir.NewReshape(copies, ir.Resized(x.Dims, axis, n*x.Dims[axis]))
 }

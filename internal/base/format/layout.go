@@ -3,7 +3,8 @@ package format
 
 import (
 	"bytes"
-	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // NumPy's default print options.
@@ -22,7 +23,7 @@ func Shown(dims []int) [][]int {
 	for axis, size := range dims {
 		if count > mostShownWhole && size > 2*edgeItems {
 			for i := range edgeItems {
-				shown[axis] = slices.Insert(shown[axis], i, i, size-1-i)
+				shown[axis] = lists.Insert(shown[axis], i, i, size-1-i)
 			}
 		}
 	}

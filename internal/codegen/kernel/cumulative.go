@@ -2,9 +2,9 @@ package kernel
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -61,7 +61,7 @@ func (s Cumulative) Regroups() bool {
 // AppendKey implements Description.
 func (s Cumulative) AppendKey(key []byte) []byte {
 	key = append(append(key, "cumulative"...), byte(s.Combine), byte(s.Method), flags(s.Resume))
-	return ir.AppendInts(key, slices.Concat(s.From.ints(), s.To.ints(), []int{s.Size, s.Lines}))
+	return ir.AppendInts(key, lists.Concat(s.From.ints(), s.To.ints(), []int{s.Size, s.Lines}))
 }
 
 type cumulativeWriter struct {

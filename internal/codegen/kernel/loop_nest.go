@@ -3,6 +3,7 @@ package kernel
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -30,9 +31,9 @@ type scope struct {
 //go:noinline
 func (s *scope) clone() *scope {
 	inner := *s
-	inner.pointers = slices.Clone(s.pointers)
-	inner.resolved = slices.Clone(s.resolved)
-	inner.values = slices.Clone(s.values)
+	inner.pointers = lists.Clone(s.pointers)
+	inner.resolved = lists.Clone(s.resolved)
+	inner.values = lists.Clone(s.values)
 	return &inner
 }
 
@@ -179,7 +180,7 @@ func (w *loopWriter) chains(axis int, outer *scope) int {
 }
 
 func (w *loopWriter) storing() work {
-	todo := work{roots: w.rootsOf(w.passes), accesses: slices.Clone(w.Prefetches)}
+	todo := work{roots: w.rootsOf(w.passes), accesses: lists.Clone(w.Prefetches)}
 	for _, s := range w.Stores {
 		todo.accesses = append(todo.accesses, s.Access)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 )
 
@@ -59,7 +60,7 @@ func (n *network) exchange(bits int) {
 		low, high := &n.pairs[i], &n.pairs[i^across]
 		if across == 0 {
 			lower := low.lowerWires(within)
-			low.arrange(slices.Concat(lower, partners(lower, within)))
+			low.arrange(lists.Concat(lower, partners(lower, within)))
 			low.first, low.second = ordered(low.first, low.second)
 		} else if i < i^across {
 			high.arrange(partners(low.wires, within))
@@ -94,12 +95,12 @@ func partners(wires []int, bits int) []int {
 
 // lowerWires returns the wires that an exchange gives the lesser keys, in an order that is cheap to bring about.
 func (p *vectorPair) lowerWires(bits int) []int {
-	lower := slices.DeleteFunc(slices.Clone(p.wires), func(wire int) bool { return wire > wire^bits })
+	lower := slices.DeleteFunc(lists.Clone(p.wires), func(wire int) bool { return wire > wire^bits })
 	piece := func(wire int) int {
 		return slices.Index(p.wires, wire) % len(lower) * p.first.Type.Size() / vm.PieceBytes
 	}
 	if piece(0) == piece(bits) {
-		slices.SortStableFunc(lower, func(a, b int) int { return cmp.Compare(piece(a), piece(b)) })
+		lists.SortStableFunc(lower, func(a, b int) int { return cmp.Compare(piece(a), piece(b)) })
 	}
 	return lower
 }

@@ -1,9 +1,8 @@
 package kernel
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -186,7 +185,7 @@ func (w *recurrenceWriter) iterate(carries [][]vm.Value, left vm.Value) vm.Value
 			w.storePart(n, vm.At(w.pointers[w.Operands+i], 0), part, w.part(n, part))
 		}
 	}
-	variables := slices.Concat(carries...)
+	variables := lists.Concat(carries...)
 	var next []vm.Value
 	for i, parts := range carries {
 		for part := range parts {

@@ -2,9 +2,9 @@ package kernel
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -50,7 +50,7 @@ const (
 // AppendKey implements Description.
 func (k Keys) AppendKey(key []byte) []byte {
 	key = append(append(key, "keys"...), byte(k.Form), flags(k.Descending, k.Decode))
-	return ir.AppendInts(key, slices.Concat(k.Elements.ints(), []int{k.Length, k.Padded, k.Pitch}))
+	return ir.AppendInts(key, lists.Concat(k.Elements.ints(), []int{k.Length, k.Padded, k.Pitch}))
 }
 
 // Write implements Description.

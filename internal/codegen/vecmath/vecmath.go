@@ -5,9 +5,9 @@ package vecmath
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -131,7 +131,7 @@ func Apply(op ir.Op, from, to dtype.DType, args ...vm.Value) (result vm.Value) {
 	case from.Is(dtype.Complex) || to.Is(dtype.Complex):
 		return applyComplex(op, to, args[0], args[len(args)-1])
 	case f.typed != nil:
-		result = f.typed(to, slices.Clone(args)) // the copy keeps every caller's arguments off the heap
+		result = f.typed(to, lists.Clone(args)) // the copy keeps every caller's arguments off the heap
 	case f.unary != nil:
 		result = f.unary(args[0])
 	default:

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/selection"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
@@ -168,7 +168,7 @@ func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 func (a *activation) packCaptures(f *run.Frame) (err error) {
 	known := native.Constants{Packs: &native.Packs{Brief: true}, Frame: f}
 	known.Buffers = make([]*memory.Buffer, len(a.buffers))
-	a.ready = slices.Clone(a.ready)
+	a.ready = lists.Clone(a.ready)
 	for _, i := range a.unpacked {
 		step := a.plan.Steps[i] // a copy, since other runs share the plan
 		if weight := step.Weights().Buffer; known.Buffers[weight] == nil {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -61,7 +62,7 @@ func CompileBounded(ctx context.Context, g *bounded.Graph, shared *Constants, o 
 		return nil, err
 	}
 	b.program = program.(*cpuProgram)
-	b.masks = slices.Concat(slices.Repeat([]byte{1}, b.longest), make([]byte, b.longest))
+	b.masks = lists.Concat(slices.Repeat([]byte{1}, b.longest), make([]byte, b.longest))
 	return b, nil
 }
 
@@ -108,7 +109,7 @@ type sizedProgram struct {
 
 // realDims returns the real sizes of axes that have the given bounds.
 func (p *sizedProgram) realDims(bounds []int, lengths []ir.Length) []int {
-	dims := slices.Clone(bounds)
+	dims := lists.Clone(bounds)
 	for axis, length := range lengths {
 		if length != 0 {
 			dims[axis] = p.sizes[length-1]

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -18,7 +19,7 @@ func EvalFinite(ctx context.Context, roots []*ir.Node, o Options) error {
 	if slices.ContainsFunc(roots, (*ir.Node).Traced) {
 		return errTraced
 	}
-	roots = slices.DeleteFunc(slices.Clone(roots), hasValue)
+	roots = slices.DeleteFunc(lists.Clone(roots), hasValue)
 	roots = append(roots, Swallowed(roots)...)
 	s, err := ir.Capture(roots)
 	if err != nil {

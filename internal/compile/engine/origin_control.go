@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -39,8 +40,8 @@ func (s *search) control(n *ir.Node, args []blamed) (results []blamed) {
 		return s.call(n.Bodies[1-s.greatest(args[0].value)], args[1:])
 	case n.Op == ir.While:
 		state, captures := args[:n.Carried()], args[n.Carried():]
-		for step := 0; s.greatest(s.call(n.Bodies[0], slices.Concat(state, captures))[0].value) != 0; step++ {
-			state = s.step(n, step, slices.Concat(state, captures))
+		for step := 0; s.greatest(s.call(n.Bodies[0], lists.Concat(state, captures))[0].value) != 0; step++ {
+			state = s.step(n, step, lists.Concat(state, captures))
 		}
 		return state
 	}
@@ -65,10 +66,10 @@ func (s *search) scan(n *ir.Node, args []blamed) []blamed {
 		if scan.Reverse {
 			step = scan.Length - 1 - step
 		}
-		results := s.step(n, step, slices.Concat(carry, slicesAt(xs, step), captures))
+		results := s.step(n, step, lists.Concat(carry, slicesAt(xs, step), captures))
 		carry, ys[step] = results[:scan.Carried], results[scan.Carried:]
 	}
-	results := slices.Clone(carry)
+	results := lists.Clone(carry)
 	for i, result := range n.Results[scan.Carried:] {
 		results = append(results, stacked(ys, i, result))
 	}

@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 	"io"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/stablehlo"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
@@ -54,7 +54,7 @@ func (f *function) buildRemote(ctx context.Context, shared *Constants, o Options
 	for i, constant := range f.constants {
 		m.Inputs = append(m.Inputs, stablehlo.Input{Layout: layoutOn(f.place, f.captured[i], constant)})
 	}
-	results := slices.Clone(m.Results)
+	results := lists.Clone(m.Results)
 	for i, output := range f.outputs {
 		if output.Place() == device.Host && o.Device == device.Anywhere {
 			results[i].Place = device.Host

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/stablehlo"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
@@ -99,7 +100,7 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 	if keep {
 		remember(s, results, len(roots))
 	}
-	return slices.Clone(results[:len(roots)]), nil
+	return lists.Clone(results[:len(roots)]), nil
 }
 
 func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*remoteProgram, error) {

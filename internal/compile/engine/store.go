@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -35,7 +36,7 @@ func repeatedWork(s *ir.Snapshot) (positions []int) {
 	for _, position := range s.Outputs {
 		wanted[position] = true
 	}
-	isOutput := slices.Clone(wanted)
+	isOutput := lists.Clone(wanted)
 	var tuples []int
 	for i, entry := range slices.Backward(s.Entries) {
 		switch {

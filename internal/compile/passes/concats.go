@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -37,11 +38,11 @@ func nestConcats(ctx context.Context, g *ir.Graph) (*ir.Graph, error) {
 		var joined *ir.Node
 		first := 0
 		for _, end := range own {
-			parts := slices.Clone(n.Args()[first:end])
+			parts := lists.Clone(n.Args()[first:end])
 			if joined != nil {
-				parts = slices.Insert(parts, 0, joined)
+				parts = lists.Insert(parts, 0, joined)
 			} else if whole, count := unsplit(parts); whole != nil {
-				parts = slices.Replace(parts, 0, count, whole)
+				parts = lists.Replace(parts, 0, count, whole)
 			}
 			joined, first = ir.NewConcat(n.Axis(), parts...), end
 		}

@@ -3,6 +3,7 @@ package passes
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -54,7 +55,7 @@ func phasesAsChannels(x, w *ir.Node, axes []ir.ConvAxis, axis, positions int) *i
 	axes[axis] = ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1, Before: before, After: after}
 	y := ir.NewConv(x, w, axes)
 	y = ir.NewReshape(y, ir.SplitAxis(y.Dims, last, computed, out))
-	y = ir.Permute(y, slices.Insert(ir.OtherAxes(last+2, last), at+1, last))
+	y = ir.Permute(y, lists.Insert(ir.OtherAxes(last+2, last), at+1, last))
 	return interleaved(ir.PadWithZeros(y, at+1, 0, phases-computed), at, shift-first*phases, positions)
 }
 
@@ -93,7 +94,7 @@ func phasesApart(x, w *ir.Node, axes []ir.ConvAxis, axis, positions, phases int)
 
 // interleaved merges an axis with the phases that follow it, and takes some of the result.
 func interleaved(y *ir.Node, axis, start, length int) *ir.Node {
-	y = ir.NewReshape(y, slices.Replace(slices.Clone(y.Dims), axis, axis+2, y.Dims[axis]*y.Dims[axis+1]))
+	y = ir.NewReshape(y, lists.Replace(lists.Clone(y.Dims), axis, axis+2, y.Dims[axis]*y.Dims[axis+1]))
 	if length == y.Dims[axis] {
 		return y
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -55,7 +56,7 @@ func scatteredProductOf(n *ir.Node) (p scatteredProduct, ok bool) {
 	columns := ir.Product(dot.Dims[dot.Arg(0).Rank()-1:])
 	matrix := ir.Product(dot.Dims[dot.BatchAxes():])
 	order := slices.DeleteFunc(ir.Span(0, len(flat)), func(axis int) bool { return flat[axis].Size == 1 })
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(flat[b].Stride, flat[a].Stride) })
+	lists.SortStableFunc(order, func(a, b int) int { return cmp.Compare(flat[b].Stride, flat[a].Stride) })
 	for _, axis := range order {
 		stride, end := flat[axis].Stride, flat[axis].Stride*flat[axis].Size
 		switch {
@@ -114,7 +115,7 @@ func (p *scatteredProduct) sizes(axes []int) []int { return ir.Pick(p.scatter.Ar
 
 // kept returns the axes of one of the Dot's arguments that the table has too.
 func (p *scatteredProduct) kept(side int) []int {
-	return slices.DeleteFunc(slices.Clone(p.own[side]), func(axis int) bool { return slices.Contains(p.rows, axis) })
+	return slices.DeleteFunc(lists.Clone(p.own[side]), func(axis int) bool { return slices.Contains(p.rows, axis) })
 }
 
 // inBins returns the Scatter with one update for each bin.
@@ -126,7 +127,7 @@ func (p *scatteredProduct) inBins() *ir.Node {
 	for _, axis := range others {
 		indices = ir.SliceAt(indices, axis, 0, 1, 1)
 	}
-	indices = ir.Permute(indices, slices.Concat(p.rows, others))
+	indices = ir.Permute(indices, lists.Concat(p.rows, others))
 	members, binIndices := dealIntoBins(ir.NewReshape(indices, []int{indices.Count()}), n.Dims[indexed[0]])
 
 	first, second := 0, 1
@@ -135,7 +136,7 @@ func (p *scatteredProduct) inBins() *ir.Node {
 	}
 	products := ir.NewDot(p.binned(first, members), p.binned(second, members), 1)
 	products.Precision = p.dot.Precision
-	binWalks := slices.Concat([]int{-1}, ir.Pick(walks, p.kept(first)), ir.Pick(walks, p.kept(second)))
+	binWalks := lists.Concat([]int{-1}, ir.Pick(walks, p.kept(first)), ir.Pick(walks, p.kept(second)))
 	binIndices = ir.NewBroadcast(binIndices, products.Dims, []int{0})
 	return ir.NewScatter(n.Bodies[0], n.Arg(0), products, binWalks, indexed, binIndices)
 }
@@ -144,7 +145,7 @@ func (p *scatteredProduct) inBins() *ir.Node {
 func (p *scatteredProduct) binned(side int, members *ir.Node) *ir.Node {
 	x, kept := p.dot.Arg(side), p.sizes(p.kept(side))
 	depth := x.Dims[x.Rank()-1]
-	has, wanted := slices.Concat(p.batch, p.own[side]), slices.Concat(p.rows, p.kept(side))
+	has, wanted := lists.Concat(p.batch, p.own[side]), lists.Concat(p.rows, p.kept(side))
 	var to []int
 	for _, axis := range has {
 		to = append(to, slices.Index(wanted, axis))
@@ -158,7 +159,7 @@ func (p *scatteredProduct) binned(side int, members *ir.Node) *ir.Node {
 	spread := func(y *ir.Node) *ir.Node { return ir.NewBroadcast(y, dims, []int{0, 1}) }
 	x = ir.NewGather(x, []int{-1, -1, 2, 1}, []int{0}, spread(ir.Apply(ir.Max, members, ir.IndexLike(members, 0))))
 	x = ir.NewSelect(spread(ir.Apply(ir.Less, members, ir.IndexLike(members, 0))), ir.Like(x, 0), x)
-	x = ir.NewReshape(ir.NewCopy(x), slices.Concat([]int{bins, size * depth}, kept))
+	x = ir.NewReshape(ir.NewCopy(x), lists.Concat([]int{bins, size * depth}, kept))
 	return ir.Permute(x, ir.EndingWith(x.Rank(), 1))
 }
 

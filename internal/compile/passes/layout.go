@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -31,7 +32,7 @@ func channelsLast(ctx context.Context, g *ir.Graph) (*ir.Graph, error) {
 // withAxisLast returns n as a permutation of the same operation with an axis last, or nil if it cannot be.
 // The axis is argAxis in n's first argument.
 func withAxisLast(n *ir.Node, axis, argAxis int) *ir.Node {
-	args, order := slices.Clone(n.Args()), ir.EndingWith(n.Rank(), axis)
+	args, order := lists.Clone(n.Args()), ir.EndingWith(n.Rank(), axis)
 	argOrder, permuted := order, args
 	otherRank := func(arg *ir.Node) bool { return arg.Rank() != n.Rank() }
 	switch n.Op {

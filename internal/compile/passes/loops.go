@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -49,10 +50,10 @@ func shareScans(ctx context.Context, g *ir.Graph) (*ir.Graph, error) {
 	for _, pair := range twinScans(g) {
 		a, b, carried := pair[0].LoopBody(), pair[1].LoopBody(), pair[0].Carried()
 		params := ir.ParamsLike(a.Params...)
-		outputs := slices.Concat(a.Inline(params...), b.Inline(params...)[carried:])
+		outputs := lists.Concat(a.Inline(params...), b.Inline(params...)[carried:])
 		joined := pair[0].ScanWith(ir.NewFunc(params, outputs))
 		shares[pair[0].ID] = share{joined, ir.Span(0, len(a.Outputs))}
-		shares[pair[1].ID] = share{joined, slices.Concat(ir.Span(0, carried), ir.Span(len(a.Outputs), len(outputs)))}
+		shares[pair[1].ID] = share{joined, lists.Concat(ir.Span(0, carried), ir.Span(len(a.Outputs), len(outputs)))}
 	}
 	return rewrite.Consume(ctx, g, func(n *ir.Node) *ir.Node {
 		s, ok := shares[n.ID]

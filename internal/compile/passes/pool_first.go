@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -33,7 +34,7 @@ func poolFirst(ctx context.Context, g *ir.Graph) (*ir.Graph, error) {
 		}
 		settled[n.ID] = true
 		original, p := pooledConvOf(g.Nodes[n.ID]), pooledConvOf(n)
-		if original == nil || p == nil || slices.ContainsFunc(slices.Concat(original.views, original.path), isShared) {
+		if original == nil || p == nil || slices.ContainsFunc(lists.Concat(original.views, original.path), isShared) {
 			return nil
 		}
 		replacement := p.pooledFirst()
@@ -92,7 +93,7 @@ func pathToPointwise(n *ir.Node, depth int) []*ir.Node {
 	}
 	for _, term := range n.Args() {
 		if path := pathToPointwise(term, depth-1); path != nil {
-			return slices.Insert(path, 0, n)
+			return lists.Insert(path, 0, n)
 		}
 	}
 	return nil
@@ -150,5 +151,5 @@ func (p *pooledConv) pool(x *ir.Node) *ir.Node {
 }
 
 func withChannels(dims []int, channels int) []int {
-	return append(slices.Clone(dims[:len(dims)-1]), channels)
+	return append(lists.Clone(dims[:len(dims)-1]), channels)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -40,7 +41,7 @@ func gatherFirst(n *ir.Node) *ir.Node {
 	ownAxis := func(axis int) int { return slices.Index(n.Arg(0).BroadcastTo(), axis) } // -1 stays so
 	walks, indexed := n.GatherAxes()
 	order := ir.Span(0, n.Rank())
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(ownAxis(walks[a]), ownAxis(walks[b])) })
+	lists.SortStableFunc(order, func(a, b int) int { return cmp.Compare(ownAxis(walks[a]), ownAxis(walks[b])) })
 	var indices []*ir.Node
 	for _, index := range n.Args()[1:] {
 		index = ir.Permute(index, order)
@@ -86,7 +87,7 @@ func squeezeFirst(n *ir.Node) *ir.Node {
 	if !slices.Equal(ir.Pick(permuted.Dims, kept), n.Dims) {
 		return nil
 	}
-	to := slices.DeleteFunc(slices.Clone(permuted.BroadcastTo()), isSingle)
+	to := slices.DeleteFunc(lists.Clone(permuted.BroadcastTo()), isSingle)
 	for i, axis := range to {
 		to[i] = slices.Index(kept, axis)
 	}
@@ -133,12 +134,12 @@ func viewOfBlocks(n *ir.Node, depth int) *ir.Node {
 		return nil
 	}
 	data, blocked := source.Arg(0), ir.Span(from, n.Arg(0).Rank())
-	dims := append(slices.Clone(n.Dims[:to]), data.Dims[from])
+	dims := append(lists.Clone(n.Dims[:to]), data.Dims[from])
 	switch {
 	case n.Op == ir.Reshape:
 		data = ir.NewReshape(data, dims)
 	case n.Op == ir.Broadcast && slices.Equal(n.BroadcastTo()[from:], ir.Span(to, n.Rank())):
-		data = ir.NewBroadcast(data, dims, append(slices.Clone(n.BroadcastTo()[:from]), to))
+		data = ir.NewBroadcast(data, dims, append(lists.Clone(n.BroadcastTo()[:from]), to))
 	case n.Op == ir.Slice && n.Slicing().Axis < from && from == to:
 		s := n.Slicing()
 		data = ir.NewSlice(data, s.Axis, n.Arg(1), n.Dims[s.Axis], s.Step)
@@ -148,7 +149,7 @@ func viewOfBlocks(n *ir.Node, depth int) *ir.Node {
 		if !slices.Equal(walks[to:], blocked) || slices.Max(indexed) >= from || indices == nil {
 			return nil
 		}
-		data = ir.NewGather(data, append(slices.Clone(walks[:to]), from), indexed, indices...)
+		data = ir.NewGather(data, append(lists.Clone(walks[:to]), from), indexed, indices...)
 	default:
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -55,7 +56,7 @@ func attention(m *rewrite.Matcher, n *ir.Node) *ir.Node {
 		return ir.NewBroadcast(ir.NewReshape(x, weights.Dims), dims, to)
 	}
 
-	valueDims := slices.Concat(dims[:rank-2], []int{dims[rank-1], v.Dims[batch]})
+	valueDims := lists.Concat(dims[:rank-2], []int{dims[rank-1], v.Dims[batch]})
 	args := ir.AttentionArgs[*ir.Node]{
 		V:     ir.NewBroadcast(v, valueDims, append(ir.Span(0, batch), rank-1, rank-2)),
 		Scale: scores.scale, Bias: placed(scores.bias), Mask: placed(scores.mask), Filler: scores.filler,
@@ -117,8 +118,8 @@ func queriesAndKeys(product *ir.Node, dims, to []int) (q, k *ir.Node) {
 	}
 	ofK[slices.Index(ofK, key)] = rank - 2
 	feature := q.Dims[q.Rank()-1]
-	return ir.NewBroadcast(q, slices.Concat(outer, []int{dims[query], feature}), append(ofQ, rank-1)),
-		ir.NewBroadcast(k, slices.Concat(outer, []int{dims[key], feature}), append(ofK, rank-1))
+	return ir.NewBroadcast(q, lists.Concat(outer, []int{dims[query], feature}), append(ofQ, rank-1)),
+		ir.NewBroadcast(k, lists.Concat(outer, []int{dims[key], feature}), append(ofK, rank-1))
 }
 
 // withoutScale moves a constant factor of x into scale, which spares a pass over a cache of keys.
@@ -160,7 +161,7 @@ func splitBatch(a *ir.AttentionArgs[*ir.Node]) {
 
 // withBatch reshapes all but the last two axes of x.
 func withBatch(x *ir.Node, batch []int) *ir.Node {
-	return ir.NewReshape(x, slices.Concat(batch, x.Dims[x.Rank()-2:]))
+	return ir.NewReshape(x, lists.Concat(batch, x.Dims[x.Rank()-2:]))
 }
 
 // sameMatrices reports whether a and b end with the same two sizes.

@@ -1,9 +1,8 @@
 package passes
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -22,7 +21,7 @@ func widenScatter(n *ir.Node) *ir.Node {
 	x, updates, indices, combine := n.Arg(0), n.Arg(1), n.Args()[2:], n.Bodies[0].Widened()
 	walks, indexed := n.ScatterAxes()
 	rowAxes := ir.AxesOfRows(n)
-	order := slices.Concat(ir.OtherAxes(updates.Rank(), rowAxes...), rowAxes)
+	order := lists.Concat(ir.OtherAxes(updates.Rank(), rowAxes...), rowAxes)
 	width := ir.Product(ir.Pick(updates.Dims, rowAxes))
 	rows := []int{updates.Count() / width, width}
 	if x.Count() <= gatheredUpdateCost*updates.Count()+sortedPlaceCost*rows[0] {

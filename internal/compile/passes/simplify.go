@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/rewrite"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -93,14 +94,14 @@ func sliceAndWindowFirst(window *ir.Node) *ir.Node {
 // windowFirst moves a permutation after a window, so that a pool's result can keep its input's layout.
 func windowFirst(window, permuted *ir.Node) *ir.Node {
 	axis, _, _, _ := window.Windowing()
-	to := slices.Clone(permuted.BroadcastTo())
+	to := lists.Clone(permuted.BroadcastTo())
 	own := slices.Index(to, axis)
 	for i := range to {
 		if to[i] > axis {
 			to[i]++
 		}
 	}
-	to = slices.Insert(to, own+1, axis+1)
+	to = lists.Insert(to, own+1, axis+1)
 	def := window.MapAxes(func(int) int { return own })
 	def.Dims = ir.Pick(window.Dims, to)
 	return ir.NewBroadcast(ir.New(def, permuted.Arg(0)), window.Dims, to)
@@ -119,5 +120,5 @@ func multiplyByReciprocal(n *ir.Node) *ir.Node {
 }
 
 func dropEmptyParts(n *ir.Node) *ir.Node {
-	return ir.NewConcat(n.Axis(), slices.DeleteFunc(slices.Clone(n.Args()), isEmpty)...)
+	return ir.NewConcat(n.Axis(), slices.DeleteFunc(lists.Clone(n.Args()), isEmpty)...)
 }

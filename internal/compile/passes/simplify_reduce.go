@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -53,7 +54,7 @@ func reduceRepeats(n *ir.Node) *ir.Node {
 	if x.Op != ir.Broadcast || combine == ir.Mul || n.DType.Is(dtype.Complex) {
 		return nil
 	}
-	dims, repeats := slices.Clone(x.Dims), 1
+	dims, repeats := lists.Clone(x.Dims), 1
 	for _, axis := range axes {
 		if from := slices.Index(x.BroadcastTo(), axis); from < 0 || x.Arg(0).Dims[from] == 1 {
 			dims[axis], repeats = 1, repeats*dims[axis]

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
@@ -146,5 +147,5 @@ func (s *freeSpace) give(offset, size int) {
 	if at < len(s.gaps) && s.gaps[at].start == freed.end {
 		to, freed.end = at+1, s.gaps[at].end
 	}
-	s.gaps = slices.Replace(s.gaps, from, to, freed)
+	s.gaps = lists.Replace(s.gaps, from, to, freed)
 }

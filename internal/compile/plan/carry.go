@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -35,7 +36,7 @@ func (p *planner) copiedOperand(control, arg *ir.Node, buffer int) Operand {
 	copied.Source = control.Source
 	p.reuse()
 	p.write(copied, arg, nil, out)
-	return Operand{Access: out, Dims: slices.Clone(arg.Dims)}
+	return Operand{Access: out, Dims: lists.Clone(arg.Dims)}
 }
 
 // ResultOver returns the result of a branch or a loop that starts as one of its arguments, in the same buffer, or -1.

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -143,7 +144,7 @@ func (g *group) joinedLoops(l *Loop, axes []int) (loops, sizes []int) {
 			if len(loops) > 0 && !slices.ContainsFunc(strides, uneven) {
 				sizes[0] *= l.Dims[loop]
 			} else {
-				loops, sizes = slices.Insert(loops, 0, loop), slices.Insert(sizes, 0, l.Dims[loop])
+				loops, sizes = lists.Insert(loops, 0, loop), lists.Insert(sizes, 0, l.Dims[loop])
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -132,7 +133,7 @@ func (m *Matmul) overPixelsOf(x *Operand) *Matmul {
 	}
 	// Each axis of pixels must lie within one axis of the rows, and together they must fill those.
 	var within, steps [pixelAxes]int
-	room := slices.Clone(rowDims)
+	room := lists.Clone(rowDims)
 	for axis, size := range x.Dims[:pixelAxes] {
 		if size == 1 {
 			continue
@@ -150,9 +151,9 @@ func (m *Matmul) overPixelsOf(x *Operand) *Matmul {
 	}
 
 	fused, epilogue := *m, *m.Epilogue
-	epilogue.Accesses, epilogue.Dims, epilogue.Needed = slices.Clone(epilogue.Accesses), x.Dims[:pixelAxes+1], nil
+	epilogue.Accesses, epilogue.Dims, epilogue.Needed = lists.Clone(epilogue.Accesses), x.Dims[:pixelAxes+1], nil
 	fused.Epilogue, fused.RowAxes = &epilogue, pixelAxes
-	fused.A.Dims = slices.Concat(x.Dims[:pixelAxes], []int{1, m.Depth})
+	fused.A.Dims = lists.Concat(x.Dims[:pixelAxes], []int{1, m.Depth})
 	fused.B.Dims = []int{1, 1, 1, channels, m.Depth}
 	for _, a := range append(epilogue.accesses(), &fused.A.Access, &fused.B.Access) {
 		strides := make([]int, pixelAxes)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -62,11 +63,11 @@ func (g *group) newUse(n *ir.Node, at position) *use {
 
 // splitLoop replaces a loop by an outer one and an inner one of the given size.
 func (g *group) splitLoop(at, inner int) {
-	g.loops = slices.Insert(g.loops, at, g.loops[at])
+	g.loops = lists.Insert(g.loops, at, g.loops[at])
 	g.loops[at].size /= inner
 	g.loops[at+1].size = inner
 	for _, u := range g.uses {
-		u.terms = slices.Insert(u.terms, at, term{u.terms[at].axis, u.terms[at].step * inner})
+		u.terms = lists.Insert(u.terms, at, term{u.terms[at].axis, u.terms[at].step * inner})
 	}
 }
 
@@ -79,7 +80,7 @@ func (g *group) need(u *use, paths int) *use {
 	if !found {
 		c := &g.candidateSlab.take(1)[0]
 		c.node, c.uses = u.node, g.useListSlab.take(1)[:0]
-		g.waiting = slices.Insert(g.waiting, at, c)
+		g.waiting = lists.Insert(g.waiting, at, c)
 	}
 	c := g.waiting[at]
 	c.paths += paths

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -15,15 +16,15 @@ type factor struct {
 // withDepth returns the operand with the arranged axes, and then those of its depth.
 func (f *factor) withDepth(dims []int) Operand {
 	o := f.Operand
-	o.Dims = slices.Concat(dims, f.depthDims)
+	o.Dims = lists.Concat(dims, f.depthDims)
 	for axis := range dims {
 		if o.Strides[axis] == 0 {
 			o.Dims[axis] = 1
 		}
 	}
-	o.Strides = slices.Concat(o.Strides, f.depthStrides)
+	o.Strides = lists.Concat(o.Strides, f.depthStrides)
 	for _, index := range withIndices([]*Access{&o.Access})[1:] {
-		index.Strides = slices.Concat(index.Strides, make([]int, len(f.depthStrides)))
+		index.Strides = lists.Concat(index.Strides, make([]int, len(f.depthStrides)))
 	}
 	return o
 }

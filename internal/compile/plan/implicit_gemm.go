@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -32,7 +33,7 @@ func (g *group) patches(depthDims []int) (f factor) {
 	conv := g.product.node
 	last := conv.Rank() - 1
 	x := g.factorView(conv.Arg(0))
-	along := slices.Clone(x.Strides)
+	along := lists.Clone(x.Strides)
 	for i, axis := range conv.ConvAxes() {
 		f.depthStrides = append(f.depthStrides, along[i+1]*axis.Dilation)
 		along[i+1] *= axis.Stride
@@ -91,6 +92,6 @@ func arrangePixels(l *Loop, a, b *Access) (rowAxes int) {
 	if len(rows) == 0 {
 		rows = []int{-1}
 	}
-	l.Dims = reorderDims(l.Dims, slices.Concat(batches, rows, []int{columns}), strides)
+	l.Dims = reorderDims(l.Dims, lists.Concat(batches, rows, []int{columns}), strides)
 	return len(rows)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -112,7 +113,7 @@ func (p *Plan) replaceableBy(s *Step) (options []takeover) {
 		}
 	}
 	// Arguments and results are mostly trees of one shape, so in this order each replaces its own past.
-	slices.SortStableFunc(options, func(a, b takeover) int {
+	lists.SortStableFunc(options, func(a, b takeover) int {
 		return cmp.Or(p.Buffers[a.result].Index-p.Buffers[b.result].Index,
 			p.Buffers[a.source].Index-p.Buffers[b.source].Index)
 	})

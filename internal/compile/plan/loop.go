@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -82,10 +83,10 @@ func (l *Loop) arrange(lanes int) {
 			}
 		}
 		l.Across = best < kept && l.Reduced > 0
-		order = slices.Insert(slices.Delete(order, best, best+1), l.VectorAxis(), best)
+		order = lists.Insert(slices.Delete(order, best, best+1), l.VectorAxis(), best)
 	}
 	if kept == 0 {
-		order = slices.Insert(order, 0, -1)
+		order = lists.Insert(order, 0, -1)
 	}
 	l.Dims = reorderDims(l.Dims, order, strides)
 	if l.Reduced == 0 {

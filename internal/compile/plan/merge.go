@@ -2,6 +2,8 @@ package plan
 
 import (
 	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // merger joins an elementwise loop, the guest, to an earlier step whose result it reads element for
@@ -113,7 +115,7 @@ func (m *merger) moveReader(buffer, from, to int) {
 	at, _ := slices.BinarySearch(readers, from)
 	readers = slices.Delete(readers, at, at+1)
 	if at, found := slices.BinarySearch(readers, to); !found {
-		readers = slices.Insert(readers, at, to)
+		readers = lists.Insert(readers, at, to)
 	}
 	m.readers[buffer] = readers
 }

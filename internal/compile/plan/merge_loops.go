@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -29,7 +30,7 @@ func (l *Loop) adopt(guest *Loop, shared int) ([]Access, bool) {
 	if count != ir.Product(guest.Dims) {
 		return nil, false
 	}
-	accesses := slices.Clone(guest.Accesses)
+	accesses := lists.Clone(guest.Accesses)
 	for i := range accesses {
 		a, strides := &accesses[i], make([]int, len(terms))
 		for axis, t := range terms {

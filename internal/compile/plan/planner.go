@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -60,7 +61,7 @@ func New(ctx context.Context, g *ir.Graph, m *machine.Description) (*Plan, error
 		p.plan.markTwinLoops, p.plan.lendIndices, p.plan.packArena,
 	}
 	if hasPadding(g) {
-		stages = slices.Insert(stages, 1, p.plan.findNeeded)
+		stages = lists.Insert(stages, 1, p.plan.findNeeded)
 	}
 	if len(g.Outputs) <= 1 {
 		stages = stages[1:] // there is seldom anything to merge

@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -26,7 +27,7 @@ type jump struct {
 }
 
 func (p *position) clone() position {
-	return position{p.slabs, p.termSlab.copyOf(p.terms), p.intSlab.copyOf(p.offsets), slices.Clone(p.jumps)}
+	return position{p.slabs, p.termSlab.copyOf(p.terms), p.intSlab.copyOf(p.offsets), lists.Clone(p.jumps)}
 }
 
 func (p *position) equal(q *position) bool {

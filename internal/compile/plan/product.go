@@ -1,9 +1,8 @@
 package plan
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -34,7 +33,7 @@ func (p *ProductParts) Parts() *ProductParts { return p }
 // EpilogueFrom returns the epilogue with a load in place of the sums, as its last access. The caller gives it Dims.
 func (p *ProductParts) EpilogueFrom(sums Access) Loop {
 	e := p.Epilogue
-	l := Loop{Exprs: slices.Clone(e.Exprs), Accesses: append(slices.Clone(e.Accesses), sums), Stores: e.Stores}
+	l := Loop{Exprs: lists.Clone(e.Exprs), Accesses: append(lists.Clone(e.Accesses), sums), Stores: e.Stores}
 	for i := range l.Exprs {
 		if expr := &l.Exprs[i]; expr.Op == ir.Dot {
 			expr.Op = ir.Param

@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -36,7 +35,7 @@ func viewed(n *ir.Node) *ir.Node {
 func DetachStrides(accesses ...*Access) []*[]int {
 	for i := 0; i < len(accesses); i++ {
 		a := accesses[i]
-		a.Indirect = slices.Clone(a.Indirect)
+		a.Indirect = lists.Clone(a.Indirect)
 		for j := range a.Indirect {
 			index := *a.Indirect[j].Index
 			a.Indirect[j].Index, accesses = &index, append(accesses, &index)

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
+)
 
 // schedule hands out steps in their own order, as far as they are not held back. It
 // keeps every write of a buffer in its place among that buffer's other uses, and the effects in their order.
@@ -77,7 +81,7 @@ func (s *schedule) finish(step int) {
 		s.awaited[follower]--
 		if s.awaited[follower] == 0 {
 			at, _ := slices.BinarySearchFunc(s.ready, follower, func(a, b int) int { return b - a })
-			s.ready = slices.Insert(s.ready, at, follower)
+			s.ready = lists.Insert(s.ready, at, follower)
 		}
 	}
 }

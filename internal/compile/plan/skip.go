@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -39,9 +40,9 @@ func (d *demand) visit(s *Step) []region {
 	for i, masks := range d.masksOver(l) {
 		switch e := &l.Exprs[i]; e.Op {
 		case ir.Param:
-			d.read(&l.Accesses[e.Access], l.Dims, slices.Concat(d.unmasked(l, masks), regions))
+			d.read(&l.Accesses[e.Access], l.Dims, lists.Concat(d.unmasked(l, masks), regions))
 		case ir.Dot:
-			d.visitProduct(s, slices.Concat(d.unmasked(l, masks), regions))
+			d.visitProduct(s, lists.Concat(d.unmasked(l, masks), regions))
 		}
 	}
 	for i := range l.Accesses {
@@ -57,7 +58,7 @@ func (d *demand) masksOver(l *Loop) [][]int {
 	masks, reached := make([][]int, len(l.Exprs)), make([]bool, len(l.Exprs))
 	reach := func(expr int, over []int) {
 		if reached[expr] {
-			over = slices.DeleteFunc(slices.Clone(over), func(a int) bool { return !slices.Contains(masks[expr], a) })
+			over = slices.DeleteFunc(lists.Clone(over), func(a int) bool { return !slices.Contains(masks[expr], a) })
 		}
 		masks[expr], reached[expr] = over, true
 	}
@@ -67,13 +68,13 @@ func (d *demand) masksOver(l *Loop) [][]int {
 	for i, e := range slices.Backward(l.Exprs) {
 		over := masks[i]
 		if e.Op == ir.Reduce {
-			over = slices.DeleteFunc(slices.Clone(over), func(a int) bool {
+			over = slices.DeleteFunc(lists.Clone(over), func(a int) bool {
 				return slices.ContainsFunc(l.Accesses[a].Strides[len(l.Dims)-l.Reduced:], isNonZero)
 			})
 		}
 		for j, arg := range e.Args {
 			if cond := &l.Exprs[e.Args[0]]; e.Op == ir.Select && j == 1 && d.isMask(l, cond) {
-				reach(arg, append(slices.Clone(over), cond.Access))
+				reach(arg, append(lists.Clone(over), cond.Access))
 			} else {
 				reach(arg, over)
 			}
@@ -238,7 +239,7 @@ func (d *demand) cut(s *Step, regions []region) {
 	}
 	l.Needed = make([]Extent, len(l.Dims))
 	// From the last axis, and from the longest period, so that a split moves none that are yet to come.
-	slices.SortStableFunc(regions, func(a, b region) int {
+	lists.SortStableFunc(regions, func(a, b region) int {
 		return cmp.Or(b.axis()-a.axis(), cmp.Compare(uint(b.period-1), uint(a.period-1)))
 	})
 	splits := 0 // of the axis at hand
@@ -260,7 +261,7 @@ func (d *demand) cut(s *Step, regions []region) {
 			if outer := l.Needed[axis]; outer != 0 {
 				l.Needed[axis] = d.scaled(outer, 1, 0, r.period, l.Dims[axis])
 			}
-			l.Needed = slices.Insert(l.Needed, axis+1, r.extent)
+			l.Needed = lists.Insert(l.Needed, axis+1, r.extent)
 			splits++
 		}
 	}
@@ -299,7 +300,7 @@ func (d *demand) inStrips(s *Step) {
 	}
 	s.split(last, stripColumns)
 	l.Needed[last] = d.scaled(l.Needed[last], 1, 0, stripColumns, l.Dims[last])
-	l.Needed = append(slices.Delete(slices.Clone(l.Needed), across, across+1), l.Needed[across], 0)
+	l.Needed = append(slices.Delete(lists.Clone(l.Needed), across, across+1), l.Needed[across], 0)
 	order := append(slices.Delete(ir.Span(0, last+1), across, across+1), across, last+1)
 	l.Dims = reorderDims(l.Dims, order, stridesOf(s.accesses()))
 }
@@ -325,7 +326,7 @@ func (s *Step) split(axis, inner int) bool {
 		}
 	}
 	for _, a := range s.accesses() {
-		a.Strides = slices.Insert(slices.Clone(a.Strides), axis, a.Strides[axis]*inner)
+		a.Strides = lists.Insert(lists.Clone(a.Strides), axis, a.Strides[axis]*inner)
 	}
 	l.Dims = ir.SplitAxis(l.Dims, axis, l.Dims[axis]/inner, inner)
 	return true

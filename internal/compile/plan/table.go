@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -28,9 +29,9 @@ func (m *Matmul) Table() *Matmul {
 		scales = append(scales, term.Scale)
 	}
 	table := *m
-	table.Epilogue = &Loop{Dims: slices.Concat(reaches, m.Epilogue.Dims)}
-	table.B.Dims = slices.Concat(reaches, m.B.Dims)
-	table.B.Strides = slices.Concat(scales, m.B.Strides)
+	table.Epilogue = &Loop{Dims: lists.Concat(reaches, m.Epilogue.Dims)}
+	table.B.Dims = lists.Concat(reaches, m.B.Dims)
+	table.B.Strides = lists.Concat(scales, m.B.Strides)
 	table.B.Indirect = nil
 	return &table
 }

@@ -1,8 +1,7 @@
 package plan
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -67,11 +66,11 @@ func (p *planner) wholeOperand(n *ir.Node) Operand {
 		n = n.Arg(0)
 	}
 	if n.Op != ir.Const || n.Count() <= 1 {
-		return Operand{Access: rowMajor(p.bufferOf(n), n), Dims: slices.Clone(n.Dims)}
+		return Operand{Access: rowMajor(p.bufferOf(n), n), Dims: lists.Clone(n.Dims)}
 	}
 	filled := rowMajor(p.addTemp(n), n)
 	p.write(n, n, n, filled)
-	return Operand{Access: filled, Dims: slices.Clone(n.Dims)}
+	return Operand{Access: filled, Dims: lists.Clone(n.Dims)}
 }
 
 // addTemp returns a new buffer of n's size, which is not the one that bufferOf gives for n.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -33,7 +34,7 @@ func areTwinLoops(a, b *Step) bool {
 		return false
 	}
 	products := func(s *Step) []*ir.Node {
-		return slices.DeleteFunc(slices.Clone(s.Node.LoopBody().Nodes), func(n *ir.Node) bool { return n.Op != ir.Dot })
+		return slices.DeleteFunc(lists.Clone(s.Node.LoopBody().Nodes), func(n *ir.Node) bool { return n.Op != ir.Dot })
 	}
 	return slices.EqualFunc(products(a), products(b), func(x, y *ir.Node) bool {
 		return x.Count() == y.Count() && x.Arg(0).Count() == y.Arg(0).Count()
@@ -67,7 +68,7 @@ func (p *Plan) gatherTwinLoops() {
 			}
 		}
 		if waitsFor[second] != first && areTwinLoops(&p.Steps[first], &p.Steps[second]) {
-			copy(p.Steps[first:], ir.Pick(p.Steps, slices.Concat(before, []int{first, second}, after[1:])))
+			copy(p.Steps[first:], ir.Pick(p.Steps, lists.Concat(before, []int{first, second}, after[1:])))
 			i++
 		}
 	}

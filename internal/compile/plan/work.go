@@ -3,6 +3,7 @@ package plan
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -87,7 +88,7 @@ func (c *Call) work(contents [][]byte, touch func(a *Access, elements float64)) 
 	case ir.Conv:
 		flops = 2 * written * count(args[1].Dims[1:len(args[1].Dims)-1])
 	case ir.Attention, ir.AttentionGrad:
-		args = slices.Clone(args)
+		args = lists.Clone(args)
 		a := c.Attention()
 		flops = a.work(args, contents)
 	case ir.Scatter:

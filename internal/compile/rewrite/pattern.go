@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -68,7 +69,7 @@ func (p Pattern) UsedOnce() *Pattern {
 
 // roots returns the operations that p can match.
 func (p *Pattern) roots() []ir.Op {
-	ops := slices.Clone(p.ops)
+	ops := lists.Clone(p.ops)
 	for _, alternative := range p.alternatives {
 		ops = append(ops, alternative.roots()...)
 	}

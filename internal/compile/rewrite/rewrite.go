@@ -4,8 +4,8 @@ package rewrite
 
 import (
 	"context"
-	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -48,7 +48,7 @@ func apply(ctx context.Context, g *ir.Graph, inPlace bool, rules []Rule) (*ir.Gr
 		}
 		n := original
 		if !inPlace {
-			n = ir.New(n.Def, slices.Clone(n.Args())...)
+			n = ir.New(n.Def, lists.Clone(n.Args())...)
 		}
 		for i, arg := range n.Args() {
 			n.Args()[i] = rewritten(arg)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -141,10 +142,10 @@ func (s *selector) convAsLoop(n *ir.Node) *ir.Node {
 		windows = ir.NewWindow(windows, 2*i+1, w.Dims[i+1], a.Stride, a.Dilation)
 		taps = append(taps, 2*i+2)
 	}
-	group, dims := windows.Rank()-2, append(slices.Clone(windows.Dims), n.Dims[n.Rank()-1])
+	group, dims := windows.Rank()-2, append(lists.Clone(windows.Dims), n.Dims[n.Rank()-1])
 	in, out := group+1, group+2
-	w = s.inRowMajor(ir.Permute(w, slices.Concat(ir.Span(1, len(axes)+1), []int{len(axes) + 2, 0, len(axes) + 1})))
-	w = ir.NewBroadcast(w, dims, slices.Concat(taps, []int{out, group, in}))
+	w = s.inRowMajor(ir.Permute(w, lists.Concat(ir.Span(1, len(axes)+1), []int{len(axes) + 2, 0, len(axes) + 1})))
+	w = ir.NewBroadcast(w, dims, lists.Concat(taps, []int{out, group, in}))
 	products := ir.Apply(ir.Mul, ir.NewBroadcast(windows, dims, ir.Span(0, out)), w)
 	return ir.NewReduce(ir.Add, products, append(taps, in)...)
 }

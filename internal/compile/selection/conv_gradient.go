@@ -3,6 +3,7 @@ package selection
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -19,19 +20,19 @@ func batchAsTaps(n *ir.Node) *ir.Node {
 	batch, in, out := x.Dims[0], x.Dims[last], n.Dims[last]
 	parts := partsOfBatch(batch, g.Count()/n.Count())
 	split := func(a *ir.Node, channels ...int) *ir.Node {
-		return ir.NewReshape(a, slices.Concat([]int{parts, batch / parts}, a.Dims[1:last-1], channels))
+		return ir.NewReshape(a, lists.Concat([]int{parts, batch / parts}, a.Dims[1:last-1], channels))
 	}
 	x = split(inOrder(x), in)
-	dims := slices.Concat([]int{in}, x.Dims[1:last], []int{parts, 1})
-	x = ir.NewBroadcast(x, dims, slices.Concat([]int{last}, ir.Span(1, last), []int{0}))
-	y := ir.NewConv(x, split(g, 1, out), slices.Insert(axes, 0, ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1}))
+	dims := lists.Concat([]int{in}, x.Dims[1:last], []int{parts, 1})
+	x = ir.NewBroadcast(x, dims, lists.Concat([]int{last}, ir.Span(1, last), []int{0}))
+	y := ir.NewConv(x, split(g, 1, out), lists.Insert(axes, 0, ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1}))
 
 	// With the input's channels after the taps, neighbouring rows of the product are neighbours in the input.
-	y = ir.NewCopy(ir.Permute(y, slices.Concat([]int{last, 1}, ir.Span(2, last), []int{0, last + 1})))
+	y = ir.NewCopy(ir.Permute(y, lists.Concat([]int{last, 1}, ir.Span(2, last), []int{0, last + 1})))
 	if parts > 1 {
 		y = ir.NewReduce(ir.Add, y, 0)
 	}
-	y = ir.NewReshape(y, slices.Concat(n.Dims[1:last-1], []int{in, out}))
+	y = ir.NewReshape(y, lists.Concat(n.Dims[1:last-1], []int{in, out}))
 	return ir.NewBroadcast(y, n.Dims, append(ir.Span(1, last-1), 0, last))
 }
 

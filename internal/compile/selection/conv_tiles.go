@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -36,7 +37,7 @@ func (s *selector) tileConv(n *ir.Node) *ir.Node {
 		w = s.inRowMajor(w)
 	} else {
 		byTap := s.inRowMajor(ir.Permute(w, append(ir.Span(1, last), 0, last)))
-		w = ir.Permute(byTap, slices.Concat([]int{last - 1}, ir.Span(0, last-1), []int{last}))
+		w = ir.Permute(byTap, lists.Concat([]int{last - 1}, ir.Span(0, last-1), []int{last}))
 	}
 	return ir.NewTiledConv(x, w, axes, slices.Repeat([]int{1}, len(axes)))
 }

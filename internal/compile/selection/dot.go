@@ -1,8 +1,7 @@
 package selection
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -99,7 +98,7 @@ func (s *selector) thinDot(n *ir.Node) *ir.Node {
 
 func sumOfProducts(dot *ir.Node) *ir.Node {
 	a, b := dot.Arg(0), dot.Arg(1)
-	dims := append(slices.Clone(dot.Dims), a.Dims[a.Rank()-1])
+	dims := append(lists.Clone(dot.Dims), a.Dims[a.Rank()-1])
 	ofA, ofB := dot.DotAxes()
 	a = ir.NewBroadcast(a, dims, append(ofA, dot.Rank()))
 	b = ir.NewBroadcast(b, dims, append(ofB, dot.Rank()))
@@ -109,7 +108,7 @@ func sumOfProducts(dot *ir.Node) *ir.Node {
 // swapped returns a product, given that of its operands in the other order.
 func swapped(dot, other *ir.Node) *ir.Node {
 	ofA, ofB := dot.DotAxes()
-	return ir.NewBroadcast(ir.NewCopy(other), dot.Dims, slices.Concat(ofB, ofA))
+	return ir.NewBroadcast(ir.NewCopy(other), dot.Dims, lists.Concat(ofB, ofA))
 }
 
 // reshapeDot gives the GEMM a better form of a single product of two values that both change
@@ -151,7 +150,7 @@ func splitDepth(a, b *ir.Node, depth int) *ir.Node {
 		split := func(x *ir.Node) *ir.Node {
 			last := x.Rank() - 1
 			x = ir.NewReshape(x, ir.SplitAxis(x.Dims, last, pieces, depth/pieces))
-			return ir.Permute(x, slices.Insert(ir.OtherAxes(last+2, last), 0, last))
+			return ir.Permute(x, lists.Insert(ir.OtherAxes(last+2, last), 0, last))
 		}
 		return ir.NewReduce(ir.Add, ir.NewDot(split(a), split(b), 1), 0)
 	}

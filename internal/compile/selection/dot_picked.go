@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -136,7 +137,7 @@ func sumOverPicks(n *ir.Node, each int) *ir.Node {
 	split := func(x *ir.Node) *ir.Node {
 		last := x.Rank() - 1
 		x = ir.NewReshape(x, ir.SplitAxis(x.Dims, last, depth/each, each))
-		return ir.Permute(x, slices.Insert(ir.OtherAxes(last+2, last), batch, last))
+		return ir.Permute(x, lists.Insert(ir.OtherAxes(last+2, last), batch, last))
 	}
 	return ir.NewReduce(ir.Add, ir.NewDot(split(n.Arg(0)), split(b), batch+1), batch)
 }
@@ -153,7 +154,7 @@ func rewriteUnder(n *ir.Node, depth int, rule func(*ir.Node) *ir.Node) *ir.Node 
 	if source == nil {
 		return nil
 	}
-	return ir.New(n.Def, slices.Concat([]*ir.Node{source}, n.Args()[1:])...)
+	return ir.New(n.Def, lists.Concat([]*ir.Node{source}, n.Args()[1:])...)
 }
 
 // expandTable expands a quantised table once, where expanding what each index picks would be more.

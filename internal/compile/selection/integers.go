@@ -2,9 +2,9 @@ package selection
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -105,7 +105,7 @@ func (s *selector) withSignedBytes(n *ir.Node) *ir.Node {
 	if derived := s.derive(taken); derived != nil {
 		taken = derived
 	}
-	args := slices.Clone(n.Args())
+	args := lists.Clone(n.Args())
 	flipped := ir.ApplyConst(ir.Xor, ir.NewCast(x, dtype.U8), half)
 	args[0] = ir.NewCast(ir.NewCast(flipped, dtype.I8), n.DType)
 	return ir.Apply(ir.Add, ir.New(n.Def, args...), ir.NewBroadcast(taken, n.Dims, to))

@@ -3,6 +3,7 @@ package selection
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -12,7 +13,7 @@ func (s *selector) transposeMasks(n *ir.Node) *ir.Node {
 	if !s.machine.Generates() || n.Dims[n.Rank()-2] < 2*fewestLanes {
 		return nil
 	}
-	a, args := ir.UnpackAttention(&n.Def, n.Args()), slices.Clone(n.Args())
+	a, args := ir.UnpackAttention(&n.Def, n.Args()), lists.Clone(n.Args())
 	for i, arg := range args {
 		if arg != a.Bias && arg != a.Mask || arg.Op != ir.Broadcast {
 			continue

@@ -2,9 +2,9 @@ package selection
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/base/quant"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -70,7 +70,7 @@ func viewsOver(w, gathered *ir.Node) *ir.Node {
 	}
 	def := w.Def
 	def.DType = dtype.F32
-	return ir.New(def, slices.Concat([]*ir.Node{viewsOver(w.Arg(0), gathered)}, w.Args()[1:])...)
+	return ir.New(def, lists.Concat([]*ir.Node{viewsOver(w.Arg(0), gathered)}, w.Args()[1:])...)
 }
 
 const (

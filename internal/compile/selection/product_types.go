@@ -1,9 +1,8 @@
 package selection
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -49,7 +48,7 @@ func productOf(n, a, b *ir.Node) *ir.Node {
 	if a.DType.Is(dtype.Float) {
 		def.Precision = dtype.F32
 	}
-	return ir.New(def, slices.Concat([]*ir.Node{a, b}, n.Args()[2:])...)
+	return ir.New(def, lists.Concat([]*ir.Node{a, b}, n.Args()[2:])...)
 }
 
 // beneathViews applies an elementwise function before x is permuted or repeated, so that it keeps its layout.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/vecmath"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/passes"
@@ -97,7 +98,7 @@ func bothBranches(cond *ir.Node) *ir.Node {
 	unsafe := func(n *ir.Node) bool {
 		return n.Op.Checks() || len(n.Bodies) > 0 || n.NeedsCheck()
 	}
-	if slices.ContainsFunc(slices.Concat(cond.Bodies[0].Nodes, cond.Bodies[1].Nodes), unsafe) {
+	if slices.ContainsFunc(lists.Concat(cond.Bodies[0].Nodes, cond.Bodies[1].Nodes), unsafe) {
 		return nil
 	}
 	chosen, others := cond.Bodies[0].Inline(cond.Operands()...), cond.Bodies[1].Inline(cond.Operands()...)

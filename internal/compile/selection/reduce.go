@@ -3,6 +3,7 @@ package selection
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -47,7 +48,7 @@ func splitLongReduction(n *ir.Node) *ir.Node {
 	if size%block != 0 {
 		whole = ir.SliceAt(x, axis, 0, size-size%block, 1)
 	}
-	blocks := ir.NewReshape(whole, slices.Replace(slices.Clone(x.Dims), axis, axis+1, size/block, block))
+	blocks := ir.NewReshape(whole, lists.Replace(lists.Clone(x.Dims), axis, axis+1, size/block, block))
 	var within []int
 	for _, a := range axes[cut:] {
 		within = append(within, a+1)

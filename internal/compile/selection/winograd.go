@@ -1,9 +1,8 @@
 package selection
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -39,7 +38,7 @@ func (s *selector) winogradTile(n *ir.Node) (best []int) {
 		var longer [][]int
 		for _, tile := range tiles {
 			for _, size := range sizes {
-				longer = append(longer, append(slices.Clone(tile), size))
+				longer = append(longer, append(lists.Clone(tile), size))
 			}
 		}
 		tiles = longer
@@ -139,24 +138,24 @@ func undilated(n *ir.Node, tile []int) *ir.Node {
 		*a = ir.ConvAxis{Stride: 1, Dilation: 1, InputDilation: 1, Before: a.Before / a.Dilation, After: after}
 	}
 	channels := len(split) + 1
-	order := slices.Concat([]int{0}, phases, places, []int{channels, channels + 1})
+	order := lists.Concat([]int{0}, phases, places, []int{channels, channels + 1})
 	if isRearranged(x) && len(axes) == 1 {
 		x = ir.NewCopy(x)
 	}
-	x = ir.Permute(ir.NewReshape(x, slices.Concat(x.Dims[:1], split, x.Dims[len(axes)+1:])), order)
+	x = ir.Permute(ir.NewReshape(x, lists.Concat(x.Dims[:1], split, x.Dims[len(axes)+1:])), order)
 
 	var y *ir.Node
 	if len(axes) == 1 {
-		w = ir.NewReshape(w, slices.Insert(slices.Clone(w.Dims), 1, 1))
+		w = ir.NewReshape(w, lists.Insert(lists.Clone(w.Dims), 1, 1))
 		y = ir.NewTiledConv(x, w, []ir.ConvAxis{{Stride: 1, Dilation: 1, InputDilation: 1}, axes[0]}, []int{1, tile[0]})
 	} else {
 		images := x.Dims[:len(axes)+1]
-		y = ir.NewReshape(ir.NewCopy(x), slices.Concat([]int{ir.Product(images)}, x.Dims[len(images):]))
+		y = ir.NewReshape(ir.NewCopy(x), lists.Concat([]int{ir.Product(images)}, x.Dims[len(images):]))
 		y = ir.NewTiledConv(y, w, axes, tile)
-		y = ir.NewReshape(y, slices.Concat(images, y.Dims[1:]))
+		y = ir.NewReshape(y, lists.Concat(images, y.Dims[1:]))
 	}
 
-	dims := slices.Clone(n.Dims)
+	dims := lists.Clone(n.Dims)
 	for i := range axes {
 		dims[i+1] = y.Dims[1+i] * y.Dims[1+len(axes)+i]
 	}

@@ -1,9 +1,8 @@
 package selection
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -40,7 +39,7 @@ func winogradGradient(n *ir.Node) *ir.Node {
 		return nil
 	}
 	split := func(a *ir.Node) *ir.Node { // into [part, image, row, pixel, channel]
-		return ir.NewReshape(a, slices.Concat([]int{parts, batch / parts}, a.Dims[1:3], a.Dims[last:]))
+		return ir.NewReshape(a, lists.Concat([]int{parts, batch / parts}, a.Dims[1:3], a.Dims[last:]))
 	}
 	x, g = ir.Permute(split(inOrder(x)), []int{4, 2, 3, 0, 1}), ir.Permute(split(inOrder(g)), []int{0, 2, 3, 1, 4})
 	return ir.NewReshape(ir.NewReduce(ir.Add, ir.NewLongConv(x, g, axes), 3), n.Dims)

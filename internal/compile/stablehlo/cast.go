@@ -2,9 +2,9 @@ package stablehlo
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -95,7 +95,7 @@ func reinterpret(x *ir.Node, dt dtype.DType, dims []int) *ir.Node {
 	case from.Is(dtype.Complex):
 		return reinterpret(pairs(ir.NewCast(x, from.Part()), ir.Apply(ir.Imag, x)), dt, dims)
 	case dt.Is(dtype.Complex):
-		parts := reinterpret(x, dt.Part(), append(slices.Clone(dims), 2))
+		parts := reinterpret(x, dt.Part(), append(lists.Clone(dims), 2))
 		re, im := ir.SliceAt(parts, last, 0, 1, 1), ir.SliceAt(parts, last, 1, 1, 1)
 		return ir.NewReshape(ir.Apply(ir.Complex, re, im), dims)
 	case from.Bits() == 4 && dt.Bits() == 4:
@@ -109,13 +109,13 @@ func reinterpret(x *ir.Node, dt dtype.DType, dims []int) *ir.Node {
 		bytes := reinterpret(x, dtype.U8, []int{ir.Product(dims) / 2})
 		return ir.NewReshape(ir.NewCast(pairs(bytes, ir.ApplyBits(ir.ShiftRightLogical, bytes, 4)), dt), dims)
 	case from.Bits() < dt.Bits():
-		x = ir.NewReshape(x, append(slices.Clone(dims), dt.Bits()/from.Bits()))
+		x = ir.NewReshape(x, append(lists.Clone(dims), dt.Bits()/from.Bits()))
 	}
 	return ir.NewReshape(ir.NewBitCast(x, dt), dims)
 }
 
 // pairs stacks two nodes along a new last axis.
 func pairs(first, second *ir.Node) *ir.Node {
-	dims := append(slices.Clone(first.Dims), 1)
+	dims := append(lists.Clone(first.Dims), 1)
 	return ir.NewConcat(first.Rank(), ir.NewReshape(first, dims), ir.NewReshape(second, dims))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/lowering"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -170,14 +171,14 @@ func (w *writer) checkedWrite(n *ir.Node, x, updates value, p placement) value {
 	outer, earlier := w.status, len(w.checks)
 	ofX, ofUpdates := w.whole(x.as(dtype.I64), 0), w.whole(updates.as(dtype.I64), 0)
 	triple := []tensor{{dt: x.dt}, {dt: dtype.I64}, {dt: dtype.I64}}
-	body := region{slices.Concat(triple, triple), func(params []value) []value {
+	body := region{lists.Concat(triple, triple), func(params []value) []value {
 		old, update := params[:len(triple)], params[len(triple):]
 		w.status = old[1:]
 		result := w.graph(&n.Bodies[0].Graph, []value{old[0], update[0]})
 		return append(result, w.status...)
 	}}
 	targets := []value{x, ofX, ofX}
-	args := slices.Concat(targets, []value{p.starts, updates, ofUpdates, ofUpdates})
+	args := lists.Concat(targets, []value{p.starts, updates, ofUpdates, ofUpdates})
 	results := w.emit("scatter", typesOf(targets), p.scatterNumbers(), args, body)
 	for i := earlier; i < len(w.checks); i++ {
 		w.checks[i].Source = n.Source // as on the CPU

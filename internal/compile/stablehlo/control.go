@@ -1,8 +1,7 @@
 package stablehlo
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -55,7 +54,7 @@ func (w *writer) cond(n *ir.Node, args []value) []value {
 
 // loop ends at the first failure, after which its test might hold for ever. The test itself must not fail.
 func (w *writer) loop(initial []value, test, step func(state []value) []value) []value {
-	initial = slices.Concat(initial, w.status)
+	initial = lists.Concat(initial, w.status)
 	types := typesOf(initial)
 	goesOn := func(state []value) []value {
 		holds := test(w.takeStatus(state))
@@ -74,7 +73,7 @@ func (w *writer) loop(initial []value, test, step func(state []value) []value) [
 func (w *writer) while(n *ir.Node, args []value) []value {
 	initial, captures := args[:n.FirstCapture()], args[n.FirstCapture():]
 	call := func(body *ir.Func) func([]value) []value {
-		return func(state []value) []value { return w.graph(&body.Graph, slices.Concat(state, captures)) }
+		return func(state []value) []value { return w.graph(&body.Graph, lists.Concat(state, captures)) }
 	}
 	test, step := call(n.Bodies[0]), call(n.Bodies[1])
 	if w.status == nil || !MayFail(&n.Bodies[0].Graph) {
@@ -82,7 +81,7 @@ func (w *writer) while(n *ir.Node, args []value) []value {
 	}
 	// A test cannot give a status, so it runs after each step, and its answer joins the state.
 	answer := len(initial)
-	tested := func(state []value) []value { return slices.Concat(state, test(state)) }
+	tested := func(state []value) []value { return lists.Concat(state, test(state)) }
 	return w.loop(tested(initial),
 		func(state []value) []value { return state[answer:] },
 		func(state []value) []value { return tested(step(state[:answer])) })[:answer]
@@ -91,7 +90,7 @@ func (w *writer) while(n *ir.Node, args []value) []value {
 // scan is a loop whose state is the carry, the stacked outputs and a counter.
 func (w *writer) scan(n *ir.Node, args []value) []value {
 	s, body := n.Scanning(), n.Bodies[0]
-	results, xs, captures := slices.Clone(args[:s.Carried]), args[s.Carried:n.FirstCapture()], args[n.FirstCapture():]
+	results, xs, captures := lists.Clone(args[:s.Carried]), args[s.Carried:n.FirstCapture()], args[n.FirstCapture():]
 	for _, stacked := range n.Results[s.Carried:] {
 		results = append(results, w.whole(typeOf(stacked), 0))
 	}
@@ -102,7 +101,7 @@ func (w *writer) scan(n *ir.Node, args []value) []value {
 	test := func(state []value) []value { return []value{w.compare("LT", state[counter], w.index(s.Length))} }
 	step := func(state []value) []value {
 		at := state[counter]
-		params := slices.Clone(state[:s.Carried])
+		params := lists.Clone(state[:s.Carried])
 		if s.Reverse {
 			at = w.apply("subtract", w.index(s.Length-1), at)
 		}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -34,7 +35,7 @@ func newAccess(dims, walks, indexed []int, indices []*ir.Node, also func(axis in
 			a.inner = append(a.inner, axis)
 		}
 	}
-	slices.SortStableFunc(a.inner, func(i, j int) int { return walks[i] - walks[j] })
+	lists.SortStableFunc(a.inner, func(i, j int) int { return walks[i] - walks[j] })
 	return a
 }
 
@@ -92,7 +93,7 @@ func (w *writer) alongListed(a *access, index *ir.Node, t tensor) value {
 func (w *writer) vectors(coordinates []value) value {
 	var columns []value
 	for _, c := range coordinates {
-		columns = append(columns, w.reshape(c, append(slices.Clone(c.dims), 1)))
+		columns = append(columns, w.reshape(c, append(lists.Clone(c.dims), 1)))
 	}
 	return w.concat(len(coordinates[0].dims), columns...)
 }
@@ -118,7 +119,7 @@ func (p placement) numbers(kind, spanned, collapsed, moved string) string {
 }
 
 func (w *writer) read(x value, p placement) value {
-	dims := slices.Concat(p.starts.dims[:p.listed()], ir.Pick(p.window, p.spanned))
+	dims := lists.Concat(p.starts.dims[:p.listed()], ir.Pick(p.window, p.spanned))
 	numbers := "dimension_numbers = " + p.numbers("gather", "offset_dims", "collapsed_slice_dims", "start_index_map")
 	return w.op("gather", tensor{x.dt, dims}, fields(numbers, array("slice_sizes", p.window)), x, p.starts)
 }
@@ -138,7 +139,7 @@ func (w *writer) gather(n *ir.Node, args []value) value {
 	a := newAccess(n.Dims, walks, indexed, n.Args()[1:], func(int) bool { return false })
 	moved, coordinates := w.starts(a, rank)
 	picked := w.read(x, placement{w.vectors(coordinates), moved, ir.Pick(walks, a.inner), a.window(rank)})
-	return w.broadcast(picked, n.Dims, slices.Concat(a.listed, a.inner))
+	return w.broadcast(picked, n.Dims, lists.Concat(a.listed, a.inner))
 }
 
 func (w *writer) scatter(n *ir.Node, args []value) value {
@@ -154,8 +155,8 @@ func (w *writer) scatter(n *ir.Node, args []value) value {
 			return walks[axis] < 0 || slices.Contains(indexed, walks[axis])
 		})
 	}
-	order := slices.Concat(a.listed, a.inner)
-	updates = w.permute(updates, slices.Concat(order, ir.OtherAxes(len(walks), order...)))
+	order := lists.Concat(a.listed, a.inner)
+	updates = w.permute(updates, lists.Concat(order, ir.OtherAxes(len(walks), order...)))
 	updates = w.reshape(updates, ir.Pick(a.dims, order))
 	moved, coordinates := w.starts(a, rank)
 	if combine.Overwrites() && len(a.listed) == 0 {

@@ -2,9 +2,9 @@ package stablehlo
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/lowering"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -65,7 +65,7 @@ func computesNarrow(n *ir.Node) bool {
 }
 
 func widened(n *ir.Node) *ir.Node {
-	def, args := n.Def, slices.Clone(n.Args())
+	def, args := n.Def, lists.Clone(n.Args())
 	def.DType = wide(n.DType)
 	for i, arg := range args {
 		args[i] = ir.NewCast(arg, wide(arg.DType))
@@ -89,7 +89,7 @@ func lowerWindow(n *ir.Node) *ir.Node {
 		positions := ir.NewIota(dtype.I64, dims, which)
 		return ir.Apply(ir.Mul, positions, ir.IndexLike(positions, scale))
 	}
-	walks := slices.Replace(ir.Span(0, n.Rank()-1), axis, axis+1, -1, -1)
+	walks := lists.Replace(ir.Span(0, n.Rank()-1), axis, axis+1, -1, -1)
 	indices := ir.NewBroadcast(ir.Apply(ir.Add, along(0, step), along(1, dilation)), n.Dims, []int{axis, axis + 1})
 	return ir.NewGather(n.Arg(0), walks, []int{axis}, indices)
 }

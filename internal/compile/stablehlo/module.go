@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
 )
@@ -144,7 +145,7 @@ func (w *writer) sharding(l device.Layout) []string {
 		suffix = " last_tile_dim_replicate"
 	}
 	holders := ir.Span(0, units)
-	slices.SortStableFunc(holders, func(a, b int) int {
+	lists.SortStableFunc(holders, func(a, b int) int {
 		return slices.Compare(w.device.Part(l.Split, len(l.Dims), a), w.device.Part(l.Split, len(l.Dims), b))
 	})
 	devices := fmt.Sprintf("[%s]%s%s", joined(tiles, ","), joined(holders, ","), suffix)

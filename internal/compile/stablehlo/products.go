@@ -3,10 +3,10 @@ package stablehlo
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/formula"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -36,7 +36,7 @@ func (w *writer) conv(n *ir.Node, args []value) value {
 		inputDilations = append(inputDilations, a.InputDilation)
 	}
 	spatial := len(strides)
-	merged := func(dims []int) []int { return append(slices.Clone(dims[:spatial+1]), ir.Product(dims[spatial+1:])) }
+	merged := func(dims []int) []int { return append(lists.Clone(dims[:spatial+1]), ir.Product(dims[spatial+1:])) }
 	kernel := w.permute(args[1], append(ir.Span(1, spatial+2), 0, spatial+2))
 	spatialAxes := joined(ir.Span(0, spatial), ", ")
 	attributes := fields(

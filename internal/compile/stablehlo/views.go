@@ -3,6 +3,7 @@ package stablehlo
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -20,7 +21,7 @@ func (w *writer) reshape(x value, dims []int) value {
 // broadcast is [ir.NewBroadcast].
 func (w *writer) broadcast(x value, dims, to []int) value {
 	order := ir.Span(0, len(to))
-	slices.SortStableFunc(order, func(a, b int) int { return to[a] - to[b] })
+	lists.SortStableFunc(order, func(a, b int) int { return to[a] - to[b] })
 	x = w.permute(x, order)
 	if slices.Equal(x.dims, dims) {
 		return x

@@ -1,8 +1,7 @@
 package portable
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
@@ -100,7 +99,7 @@ func appendOperands(all []callbackOperand, f *run.Frame, call *plan.Call) []call
 		if attrs.RealSizes == nil {
 			continue
 		}
-		all[i].dims = slices.Clone(operand.Dims)
+		all[i].dims = lists.Clone(operand.Dims)
 		for axis := range operand.Dims {
 			if given := attrs.RealSizes[i][axis]; given != 0 {
 				all[i].dims[axis] = int(call.Args[given].Integer(f.Buffers, 0))

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 	"github.com/tenon-ml/tenon/internal/runtime/run"
@@ -24,7 +25,7 @@ func scatter(f *run.Frame, def *ir.Def, args []array, out array) error {
 	axis, parts := s.division(walks, indexed, f.Threads())
 	return f.Parallel(parts, func(_ *run.Worker, part int) {
 		own := s
-		own.indices = slices.Clone(s.indices)
+		own.indices = lists.Clone(s.indices)
 		all := []*array{&own.updates, &own.target}
 		for i := range own.indices {
 			all = append(all, &own.indices[i])

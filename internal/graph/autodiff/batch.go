@@ -3,6 +3,7 @@ package autodiff
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -35,7 +36,7 @@ func batchGraph(start ir.Moment, params, args, results []*ir.Node) []*ir.Node {
 		built[param] = args[i : i+1]
 	}
 	standIns := func(nodes []*ir.Node) (found []*ir.Node, batched []bool) {
-		found, batched = slices.Clone(nodes), make([]bool, len(nodes))
+		found, batched = lists.Clone(nodes), make([]bool, len(nodes))
 		for i, n := range nodes {
 			if own := built[n]; own != nil {
 				found[i], batched[i] = own[0], own[0].Rank() > n.Rank()
@@ -88,7 +89,7 @@ func prepend(first int, rest []int) []int { return append([]int{first}, rest...)
 
 // shifted returns axes as they are after the new one. A negative one stands for none.
 func shifted(axes []int) []int {
-	axes = slices.Clone(axes)
+	axes = lists.Clone(axes)
 	for i, axis := range axes {
 		if axis >= 0 {
 			axes[i]++
@@ -102,7 +103,7 @@ func (b *batching) all() []*ir.Node { return b.marked(every(len(b.args))) }
 
 // marked returns the arguments, with the new axis for those that are marked as well.
 func (b *batching) marked(marks []bool) []*ir.Node {
-	args := slices.Clone(b.args)
+	args := lists.Clone(b.args)
 	for i, arg := range args {
 		if marks[i] && !b.batched[i] {
 			args[i] = repeated(arg, b.size)
@@ -121,7 +122,7 @@ func (b *batching) on(args []*ir.Node) []*ir.Node {
 		ir.RequireAddressable(def.Dims)
 		return one(ir.New(def, args...))
 	}
-	def.Results = slices.Clone(def.Results)
+	def.Results = lists.Clone(def.Results)
 	for i, result := range def.Results {
 		def.Results[i].Dims = prepend(b.size, result.Dims)
 	}
@@ -181,11 +182,11 @@ func batchConv(b *batching) []*ir.Node {
 		at, w = b.Rank()-2, mergeWithNext(w, 0)
 	}
 	y := ir.NewConv(mergeWithNext(moveAxis(b.all()[0], 0, at), at), w, b.ConvAxes())
-	return one(moveAxis(ir.NewReshape(y, slices.Insert(slices.Clone(b.Dims), at, b.size)), at, 0))
+	return one(moveAxis(ir.NewReshape(y, lists.Insert(lists.Clone(b.Dims), at, b.size)), at, 0))
 }
 
 func mergeWithNext(x *ir.Node, axis int) *ir.Node {
-	return ir.NewReshape(x, slices.Replace(slices.Clone(x.Dims), axis, axis+2, x.Dims[axis]*x.Dims[axis+1]))
+	return ir.NewReshape(x, lists.Replace(lists.Clone(x.Dims), axis, axis+2, x.Dims[axis]*x.Dims[axis+1]))
 }
 
 // sharing is all, but for argument i: a number that the public API never lets vary.
@@ -193,7 +194,7 @@ func (b *batching) sharing(i int) []*ir.Node {
 	if b.batched[i] {
 		refuse(b.Node, "a number that it takes cannot vary over a batch")
 	}
-	return slices.Replace(b.all(), i, i+1, b.args[i])
+	return lists.Replace(b.all(), i, i+1, b.args[i])
 }
 
 func batchNorm(b *batching) []*ir.Node { return b.on(b.sharing(1)) }

@@ -3,6 +3,7 @@ package autodiff
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -18,7 +19,7 @@ func inlined(body *ir.Func) function {
 
 // reached returns which of a body's outputs depend on the marked Params, through nodes that pass lets through.
 func reached(body *ir.Func, marked []bool, passes func(*ir.Node) bool) []bool {
-	marks := append(slices.Clone(marked), make([]bool, len(body.Nodes)-len(marked))...)
+	marks := append(lists.Clone(marked), make([]bool, len(body.Nodes)-len(marked))...)
 	for _, n := range body.Nodes[len(marked):] {
 		marks[n.ID] = passes(n) && slices.ContainsFunc(n.Args(), func(arg *ir.Node) bool { return marks[arg.ID] })
 	}
@@ -32,7 +33,7 @@ func reached(body *ir.Func, marked []bool, passes func(*ir.Node) bool) []bool {
 // spreadRound marks, as well, each of a loop's first so many Params that a marked one reaches in
 // any number of iterations. It also returns which outputs they then reach.
 func spreadRound(body *ir.Func, carried int, marked []bool, passes func(*ir.Node) bool) (params, outputs []bool) {
-	params = slices.Clone(marked)
+	params = lists.Clone(marked)
 	for grew := true; grew; {
 		grew, outputs = false, reached(body, params, passes)
 		for i := range carried {
@@ -78,7 +79,7 @@ func pushThrough(f function, args, tangents []*ir.Node, wanted []bool) (results,
 
 // batchThrough applies f to args, of which the marked ones have a new first axis. So do the results that need one.
 func batchThrough(f function, args []*ir.Node, batched []bool) (results, originals []*ir.Node) {
-	start, given := ir.Now(), slices.Clone(args)
+	start, given := ir.Now(), lists.Clone(args)
 	for i, arg := range args {
 		if batched[i] {
 			given[i] = ir.NewParam(arg.DType, arg.Dims[1:], i)

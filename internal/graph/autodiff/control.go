@@ -1,9 +1,8 @@
 package autodiff
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -61,7 +60,7 @@ func batchCond(b *batching) []*ir.Node {
 func borrowing(takes *ir.Node, operands []*ir.Node, batched []bool) []*ir.Node {
 	entries := ir.NewIota(dtype.I64, takes.Dims, 0)
 	lender := ir.Restore(ir.NewReduce(ir.Max, where(takes, entries), 0), takes.Dims, 0)
-	sources, borrowed := ir.NewSelect(takes, entries, lender), slices.Clone(operands)
+	sources, borrowed := ir.NewSelect(takes, entries, lender), lists.Clone(operands)
 	for i, x := range operands {
 		if batched[i] {
 			borrowed[i] = ir.AtPositions(x, 0, ir.NewBroadcast(sources, x.Dims, []int{0}))
@@ -88,14 +87,14 @@ func pushWhile(s *step, tangents []*ir.Node) []*ir.Node {
 	count := s.FirstCapture()
 	_, moving := spreadRound(s.Bodies[1], count, s.active, differentiable)
 	initial, captures := s.args[:count], s.args[count:]
-	last := ir.NewWhile(slices.Concat(initial, only(moving, orZeros(tangents, initial))),
+	last := ir.NewWhile(lists.Concat(initial, only(moving, orZeros(tangents, initial))),
 		func(state []*ir.Node) *ir.Node {
-			return s.Bodies[0].Inline(slices.Concat(state[:count], captures)...)[0]
+			return s.Bodies[0].Inline(lists.Concat(state[:count], captures)...)[0]
 		},
 		func(state []*ir.Node) []*ir.Node {
-			given := slices.Concat(among(moving, state[count:]), tangents[count:])
-			next, pushed := pushThrough(inlined(s.Bodies[1]), slices.Concat(state[:count], captures), given, moving)
-			return slices.Concat(next, pushed)
+			given := lists.Concat(among(moving, state[count:]), tangents[count:])
+			next, pushed := pushThrough(inlined(s.Bodies[1]), lists.Concat(state[:count], captures), given, moving)
+			return lists.Concat(next, pushed)
 		})
 	return among(moving, last[count:])
 }
@@ -111,16 +110,16 @@ func batchWhile(b *batching) []*ir.Node {
 	}
 	captures := b.args[count:]
 	test, step := b.widened(b.Bodies[0], batched, uneven), b.widened(b.Bodies[1], batched, varying)
-	goesOn := func(state []*ir.Node) *ir.Node { return test(slices.Concat(state, captures))[0] }
+	goesOn := func(state []*ir.Node) *ir.Node { return test(lists.Concat(state, captures))[0] }
 	if !uneven[0] {
 		return ir.NewWhile(b.marked(batched)[:count], goesOn, func(state []*ir.Node) []*ir.Node {
-			return step(slices.Concat(state, captures))
+			return step(lists.Concat(state, captures))
 		})
 	}
 	return ir.NewWhile(b.marked(batched)[:count],
 		func(state []*ir.Node) *ir.Node { return ir.NewReduce(ir.Max, goesOn(state), 0) },
 		func(state []*ir.Node) []*ir.Node {
-			running := b.widened(b.Bodies[0].WithoutEffects(), batched, uneven)(slices.Concat(state, captures))[0]
-			return choose(running, step(borrowing(running, slices.Concat(state, captures), batched)), state)
+			running := b.widened(b.Bodies[0].WithoutEffects(), batched, uneven)(lists.Concat(state, captures))[0]
+			return choose(running, step(borrowing(running, lists.Concat(state, captures), batched)), state)
 		})
 }

@@ -1,8 +1,7 @@
 package autodiff
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -11,7 +10,7 @@ func pullDot(s *step, g *ir.Node, i int) *ir.Node {
 	batch := s.BatchAxes()
 	matrices := func(x *ir.Node) *ir.Node {
 		last := x.Rank() - 1
-		return ir.NewReshape(x, append(slices.Clone(x.Dims[:batch]), ir.Product(x.Dims[batch:last]), x.Dims[last]))
+		return ir.NewReshape(x, append(lists.Clone(x.Dims[:batch]), ir.Product(x.Dims[batch:last]), x.Dims[last]))
 	}
 	own, other := matrices(s.args[i]), matrices(s.args[1-i])
 	if i == 0 {
@@ -25,7 +24,7 @@ func pullDot(s *step, g *ir.Node, i int) *ir.Node {
 	}
 	// The depth goes first, as it is in the weights that the argument views: their gradient is then stored as they are.
 	last := len(dims) - 1
-	order := slices.Insert(ir.Span(0, last), batch, last)
+	order := lists.Insert(ir.Span(0, last), batch, last)
 	return ir.NewBroadcast(ir.NewReshape(ir.NewDot(other, g, batch), ir.Pick(dims, order)), dims, order)
 }
 

@@ -1,8 +1,7 @@
 package autodiff
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -29,7 +28,7 @@ func attains(x, extreme *ir.Node) *ir.Node {
 // productOfOthers multiplies, for each element, all the others along axes, without dividing.
 func productOfOthers(x *ir.Node, axes []int) *ir.Node {
 	kept := ir.OtherAxes(x.Rank(), axes...)
-	order, last := slices.Concat(kept, axes), len(kept)
+	order, last := lists.Concat(kept, axes), len(kept)
 	rows := ir.NewReshape(ir.Permute(x, order), append(ir.Pick(x.Dims, kept), ir.Product(ir.Pick(x.Dims, axes))))
 	before := previous(ir.NewCumulative(ir.Mul, rows, last, false), last, false, 1)
 	after := previous(ir.NewCumulative(ir.Mul, rows, last, true), last, true, 1)
@@ -77,7 +76,7 @@ func recurrence(a, b *ir.Node, axis int, backwards bool) *ir.Node {
 	bEven, bOdd := split(b)
 	odd := recurrence(mul(aOdd, aEven), add(bOdd, mul(aOdd, bEven)), axis, false)
 	even := add(bEven, mul(aEven, previous(odd, axis, false, 0)))
-	column := slices.Insert(slices.Clone(odd.Dims), axis+1, 1)
+	column := lists.Insert(lists.Clone(odd.Dims), axis+1, 1)
 	both := ir.NewConcat(axis+1, ir.NewReshape(even, column), ir.NewReshape(odd, column))
 	return padTo(ir.NewReshape(both, ir.Resized(b.Dims, axis, 2*pairs)), axis, 0, symbolic.Of(length))
 }

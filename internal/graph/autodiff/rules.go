@@ -2,8 +2,8 @@ package autodiff
 
 import (
 	"math"
-	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -143,7 +143,7 @@ func linear(pull pullOne, batch batcher) rule {
 		var total *ir.Node
 		for i, tangent := range tangents {
 			if tangent != nil {
-				total = plus(total, ir.New(s.Def, slices.Replace(slices.Clone(s.args), i, i+1, tangent)...))
+				total = plus(total, ir.New(s.Def, lists.Replace(lists.Clone(s.args), i, i+1, tangent)...))
 			}
 		}
 		return one(total)

@@ -1,8 +1,7 @@
 package autodiff
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -17,16 +16,16 @@ func pushScan(s *step, tangents []*ir.Node) []*ir.Node {
 	active, wanted := spreadRound(body, scan.Carried, s.active, differentiable)
 	ofCarry, ofXs, _ := scanParts(scan, active)
 	_, xTangents, captureTangents := scanParts(scan, tangents)
-	state := slices.Concat(initial, only(ofCarry, orZeros(tangents, initial)))
-	inputs := slices.Concat(xs, only(ofXs, xTangents))
+	state := lists.Concat(initial, only(ofCarry, orZeros(tangents, initial)))
+	inputs := lists.Concat(xs, only(ofXs, xTangents))
 	last, ys := ir.NewScan(scan.Length, scan.Reverse, state, inputs, func(state, x []*ir.Node) (next, y []*ir.Node) {
-		args := slices.Concat(state[:scan.Carried], x[:scan.Sliced], captures)
-		given := slices.Concat(among(ofCarry, state[scan.Carried:]), among(ofXs, x[scan.Sliced:]), captureTangents)
+		args := lists.Concat(state[:scan.Carried], x[:scan.Sliced], captures)
+		given := lists.Concat(among(ofCarry, state[scan.Carried:]), among(ofXs, x[scan.Sliced:]), captureTangents)
 		results, pushed := pushThrough(inlined(body), args, given, wanted)
 		moving := len(state) - scan.Carried
-		return slices.Concat(results[:scan.Carried], pushed[:moving]), pushed[moving:]
+		return lists.Concat(results[:scan.Carried], pushed[:moving]), pushed[moving:]
 	})
-	return among(wanted, slices.Concat(last[scan.Carried:], ys))
+	return among(wanted, lists.Concat(last[scan.Carried:], ys))
 }
 
 func batchScan(b *batching) []*ir.Node {
@@ -43,8 +42,8 @@ func batchScan(b *batching) []*ir.Node {
 	}
 	xs = swapped(xs, batched[scan.Carried:])
 	last, ys := ir.NewScan(scan.Length, scan.Reverse, initial, xs, func(carry, x []*ir.Node) (next, y []*ir.Node) {
-		results := b.widened(b.Bodies[0], batched, wanted)(slices.Concat(carry, x, captures))
+		results := b.widened(b.Bodies[0], batched, wanted)(lists.Concat(carry, x, captures))
 		return results[:scan.Carried], results[scan.Carried:]
 	})
-	return slices.Concat(last, swapped(ys, wanted[scan.Carried:]))
+	return lists.Concat(last, swapped(ys, wanted[scan.Carried:]))
 }

@@ -2,8 +2,8 @@ package autodiff
 
 import (
 	"math"
-	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -76,7 +76,7 @@ func (p weightProduct) pullWeights(capture, others, cotangents *ir.Node) *ir.Nod
 		dot.Precision, dot.Source = p.dot.Precision, p.dot.Source
 		if p.side == 0 { // the weights' axes come first in each step
 			first := others.Rank() - 1
-			dot = ir.Permute(dot, slices.Concat([]int{0}, ir.Span(first, dot.Rank()), ir.Span(1, first)))
+			dot = ir.Permute(dot, lists.Concat([]int{0}, ir.Span(first, dot.Rank()), ir.Span(1, first)))
 		}
 		return one(dot)
 	}

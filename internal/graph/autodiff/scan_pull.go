@@ -3,6 +3,7 @@ package autodiff
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -25,13 +26,13 @@ func pullScan(s *step, cotangents []*ir.Node) []*ir.Node {
 	needed := usedParams(back.Func)[len(state):][:len(back.savable)]
 	saved := record(s, only(needed, back.savable))
 
-	inputs := slices.Concat(saved, xs, only(used, cotangents[scan.Carried:]))
+	inputs := lists.Concat(saved, xs, only(used, cotangents[scan.Carried:]))
 	backward := func(state, x []*ir.Node) (next, y []*ir.Node) {
-		results := back.Inline(slices.Concat(state, among(needed, x), x[len(saved):], back.captures)...)
+		results := back.Inline(lists.Concat(state, among(needed, x), x[len(saved):], back.captures)...)
 		return results[:len(state)], results[len(state):]
 	}
 	last, stacked := ir.NewScan(scan.Length, !scan.Reverse, state, inputs, backward)
-	pulled := among(active, slices.Concat(last[:sumsAt], stacked[:len(only(ofXs, xs))], last[sumsAt:]))
+	pulled := among(active, lists.Concat(last[:sumsAt], stacked[:len(only(ofXs, xs))], last[sumsAt:]))
 	for _, p := range back.deferred {
 		if term := p.pullWeights(s.args[p.capture], stacked[p.other], stacked[p.cotangent]); term != nil {
 			pulled[p.capture] = add(pulled[p.capture], ir.Widen(term))
@@ -76,7 +77,7 @@ func traceStepBack(s *step, active, used []bool, stateLike []*ir.Node) (back ste
 			tapped, taps = append(tapped, p), append(taps, p.tap())
 		}
 	}
-	back.savable = slices.Concat(body.Params[:scan.Carried], reads)
+	back.savable = lists.Concat(body.Params[:scan.Carried], reads)
 
 	start, state := ir.Now(), ir.ParamsLike(stateLike...)
 	carry, x := ir.ParamsLike(s.args[:scan.Carried]...), ir.ParamsLike(body.Params[scan.Carried:][:scan.Sliced]...)
@@ -100,12 +101,12 @@ func traceStepBack(s *step, active, used []bool, stateLike []*ir.Node) (back ste
 			return copied
 		})
 	}
-	args := slices.Concat(carry, x, s.args[s.FirstCapture():], taps)
+	args := lists.Concat(carry, x, s.args[s.FirstCapture():], taps)
 	sumsAt := len(only(ofCarry, carry))
-	sums := slices.Concat(make([]*ir.Node, s.FirstCapture()), among(ofCaptures, state[sumsAt:]))
+	sums := lists.Concat(make([]*ir.Node, s.FirstCapture()), among(ofCaptures, state[sumsAt:]))
 	sums = append(sums, make([]*ir.Node, len(taps))...)
-	given := slices.Concat(among(ofCarry, state), among(used, ofYs))
-	pulled := pullOnto(sums, forward, args, slices.Concat(active, every(len(taps))), given)
+	given := lists.Concat(among(ofCarry, state), among(used, ofYs))
+	pulled := pullOnto(sums, forward, args, lists.Concat(active, every(len(taps))), given)
 	toCarry, toXs, toCaptures := scanParts(scan, pulled[:len(s.args)])
 	stacked := only(ofXs, toXs)
 	stack := func(n *ir.Node) int {
@@ -119,8 +120,8 @@ func traceStepBack(s *step, active, used []bool, stateLike []*ir.Node) (back ste
 			back.deferred = append(back.deferred, deferredProduct{tapped[i], stack(others[i]), stack(g)})
 		}
 	}
-	results := slices.Concat(only(ofCarry, toCarry), only(ofCaptures, toCaptures), stacked)
-	back.Func, back.captures = ir.Close(slices.Concat(state, carry, copies, x, ofYs), results, func(n *ir.Node) bool {
+	results := lists.Concat(only(ofCarry, toCarry), only(ofCaptures, toCaptures), stacked)
+	back.Func, back.captures = ir.Close(lists.Concat(state, carry, copies, x, ofYs), results, func(n *ir.Node) bool {
 		return n.Since(start)
 	})
 	return back
@@ -163,14 +164,14 @@ func record(s *step, saved []*ir.Node) []*ir.Node {
 		repeatsAll = repeatsAll && (needed[i] || s.UpdatedOperand(i) < 0)
 	}
 	if repeatsAll { // which lets the compiler make one loop of the two
-		def := s.ScanWith(ir.NewFunc(body.Params, slices.Concat(body.Outputs[:scan.Carried], saved)))
+		def := s.ScanWith(ir.NewFunc(body.Params, lists.Concat(body.Outputs[:scan.Carried], saved)))
 		return ir.NewResults(def, s.args...)[scan.Carried:]
 	}
 	initial, xs, captures := scanParts(scan, s.args)
-	part := ir.NewFunc(body.Params, slices.Concat(only(needed, body.Outputs[:scan.Carried]), saved))
+	part := ir.NewFunc(body.Params, lists.Concat(only(needed, body.Outputs[:scan.Carried]), saved))
 	_, values := ir.NewScan(scan.Length, scan.Reverse, only(needed, initial), xs,
 		func(carry, x []*ir.Node) (next, y []*ir.Node) {
-			results := part.Inline(slices.Concat(among(needed, carry), x, captures)...)
+			results := part.Inline(lists.Concat(among(needed, carry), x, captures)...)
 			return results[:len(carry)], results[len(carry):]
 		})
 	return values
@@ -179,7 +180,7 @@ func record(s *step, saved []*ir.Node) []*ir.Node {
 // carriesBehind returns which of a loop's carries some nodes of its body depend on, in any number of steps.
 func carriesBehind(body *ir.Func, carried int, nodes []*ir.Node) []bool {
 	marks := make([]bool, len(body.Nodes))
-	for pending := slices.Clone(nodes); len(pending) > 0; pending = pending[1:] {
+	for pending := lists.Clone(nodes); len(pending) > 0; pending = pending[1:] {
 		n := pending[0]
 		if marks[n.ID] {
 			continue

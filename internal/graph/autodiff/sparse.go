@@ -3,6 +3,7 @@ package autodiff
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -50,7 +51,7 @@ func asPermutedSparse(term *ir.Node, to []int) (addTo func(total *ir.Node) *ir.N
 		return nil
 	}
 	walks, indexed := term.ScatterAxes()
-	walks = slices.Clone(walks)
+	walks = lists.Clone(walks)
 	for i, axis := range walks {
 		if axis >= 0 {
 			walks[i] = to[axis]
@@ -86,8 +87,8 @@ func handOverSums(original *step, terms map[*ir.Node][]*ir.Node) (s *step, place
 
 // pullOnto is pullThrough with each cotangent added to its entry in sums, whose type it takes. None is nil.
 func pullOnto(sums []*ir.Node, f function, args []*ir.Node, active []bool, cotangents []*ir.Node) []*ir.Node {
-	withArgs := func(args []*ir.Node) []*ir.Node { return slices.Concat(args, f(args)) }
-	totals := pullThrough(withArgs, args, active, slices.Concat(sums, cotangents))
+	withArgs := func(args []*ir.Node) []*ir.Node { return lists.Concat(args, f(args)) }
+	totals := pullThrough(withArgs, args, active, lists.Concat(sums, cotangents))
 	for i, sum := range sums {
 		if totals[i] == nil {
 			totals[i] = sum

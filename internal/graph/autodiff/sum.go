@@ -2,8 +2,8 @@ package autodiff
 
 import (
 	"cmp"
-	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -91,7 +91,7 @@ func joinSlices(terms []*ir.Node) (joined []*ir.Node) {
 	if found == nil {
 		return joined
 	}
-	slices.SortStableFunc(found, func(a, b slice) int { return cmp.Compare(a.start, b.start) })
+	lists.SortStableFunc(found, func(a, b slice) int { return cmp.Compare(a.start, b.start) })
 	whole, axis, end := found[0].term, found[0].axis, 0
 	var parts [][]*ir.Node // the terms of each
 	padTo := func(start int) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -234,7 +235,7 @@ func pullThrough(f function, args []*ir.Node, active []bool, cotangents []*ir.No
 func trace(f function, args []*ir.Node, active []bool) *Tape {
 	start := ir.Now()
 	variables := make([]*ir.Node, len(args))
-	given := slices.Clone(args)
+	given := lists.Clone(args)
 	for i, arg := range args {
 		variables[i] = ir.Alias(arg)
 		if active[i] {

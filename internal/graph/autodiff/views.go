@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -95,7 +96,7 @@ func pullWindow(s *step, g *ir.Node, _ int) *ir.Node {
 	}
 	if extent > mostOverlaps*stride {
 		starts := mul(ir.NewIota(dtype.I64, g.Dims, axis), ir.IndexLike(g, stride))
-		walks := slices.Replace(ir.Span(0, x.Rank()), axis, axis+1, -1, -1)
+		walks := lists.Replace(ir.Span(0, x.Rank()), axis, axis+1, -1, -1)
 		return scatterSum(x, g, walks, []int{axis}, slicePositions(starts, axis+1, dilation))
 	}
 	g = pad(g, axis+1, 0, 0, dilation-1)

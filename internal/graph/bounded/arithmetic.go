@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -31,7 +32,7 @@ func (l *lowering) reduce(n *ir.Node) *ir.Node {
 		return nil
 	}
 	identity := ir.Identity(combine, n.DType)
-	whole := slices.DeleteFunc(slices.Clone(axes), func(axis int) bool { return slices.Contains(padded, axis) })
+	whole := slices.DeleteFunc(lists.Clone(axes), func(axis int) bool { return slices.Contains(padded, axis) })
 	if ir.Product(ir.Pick(source.Dims, whole)) < fewestReducedFirst {
 		return ir.NewReduce(combine, l.filled(source, identity, padded...), axes...)
 	}

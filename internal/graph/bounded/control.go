@@ -1,9 +1,8 @@
 package bounded
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -18,7 +17,7 @@ func (l *lowering) control(n *ir.Node) *ir.Node {
 	}
 	first := n.FirstCapture()
 	body := func(number int, args ...[]*ir.Node) []*ir.Node {
-		return l.call(n.Bodies[number], true, slices.Concat(append(args, operands[first:])...))
+		return l.call(n.Bodies[number], true, lists.Concat(append(args, operands[first:])...))
 	}
 	switch n.Op {
 	case ir.Cond:
@@ -40,7 +39,7 @@ func (l *lowering) control(n *ir.Node) *ir.Node {
 		return l.bundle(n, l.scanRealSteps(n, initial, xs, step))
 	}
 	last, ys := ir.NewScan(scan.Length, scan.Reverse, initial, xs, step)
-	return l.bundle(n, slices.Concat(last, ys))
+	return l.bundle(n, lists.Concat(last, ys))
 }
 
 // bundle stamps the results of n, which later nodes then pick.
@@ -72,9 +71,9 @@ func (l *lowering) scanRealSteps(
 ) []*ir.Node {
 	scan := n.Scanning()
 	size, bound := l.size(n.Arg(scan.Carried), 0), xs[0].Dims[0]
-	state := slices.Clone(initial)
+	state := lists.Clone(initial)
 	for _, y := range n.Bodies[0].Outputs[scan.Carried:] {
-		state = append(state, ir.NewConst(y.DType, slices.Concat([]int{bound}, l.dims(y)), zero(y)))
+		state = append(state, ir.NewConst(y.DType, lists.Concat([]int{bound}, l.dims(y)), zero(y)))
 	}
 	counter := len(state)
 	state = append(state, ir.NewConst(dtype.I64, nil, dtype.Int(0)))
@@ -90,7 +89,7 @@ func (l *lowering) scanRealSteps(
 			x = append(x, ir.NewReshape(ir.NewSlice(whole, 0, at, 1, 1), whole.Dims[1:]))
 		}
 		next, ys := step(state[:scan.Carried], x)
-		next = slices.Clone(next)
+		next = lists.Clone(next)
 		for i, y := range ys {
 			stacked := state[scan.Carried+i]
 			row := ir.NewReshape(y, ir.Resized(stacked.Dims, 0, 1))

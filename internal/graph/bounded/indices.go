@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -51,7 +52,7 @@ type selection struct {
 
 func (l *lowering) selectionOf(n *ir.Node, indices []*ir.Node) (s selection) {
 	walks, indexed := n.GatherAxes()
-	s.walks, s.indexed = slices.Clone(walks), slices.Clone(indexed)
+	s.walks, s.indexed = lists.Clone(walks), lists.Clone(indexed)
 	for _, index := range indices {
 		s.indices = append(s.indices, l.validIndices(index))
 	}

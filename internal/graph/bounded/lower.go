@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -157,7 +158,7 @@ func (l *lowering) varies(n *ir.Node, axis int) bool {
 
 // varyingAmong returns those of axes along which n has padding.
 func (l *lowering) varyingAmong(n *ir.Node, axes []int) []int {
-	return slices.DeleteFunc(slices.Clone(axes), func(axis int) bool { return !l.varies(n, axis) })
+	return slices.DeleteFunc(lists.Clone(axes), func(axis int) bool { return !l.varies(n, axis) })
 }
 
 func (l *lowering) varyingAxes(n *ir.Node) []int { return l.varyingAmong(n, ir.Span(0, n.Rank())) }

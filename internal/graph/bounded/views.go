@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
@@ -84,7 +85,7 @@ func (l *lowering) regrouped(x *ir.Node, axes span, from, to []symbolic.Size) *i
 	place := clamped(l.renumbered(number, from, l.atBounds(from)), rows)
 
 	outer, inner := x.Dims[:axes.start], x.Dims[axes.end:]
-	x = ir.NewReshape(x, slices.Concat(outer, []int{rows, row}, inner))
+	x = ir.NewReshape(x, lists.Concat(outer, []int{rows, row}, inner))
 	return ir.AtPositions(x, axes.start, ir.NewBroadcast(place, x.Dims, []int{axes.start}))
 }
 
@@ -94,7 +95,7 @@ func withoutTail(sizes []symbolic.Size) (head []symbolic.Size, tail int) {
 	for end > 0 && !hasFormula(sizes[end-1]) {
 		end--
 	}
-	return slices.Clone(sizes[:end]), symbolic.Product(sizes[end:]).Value
+	return lists.Clone(sizes[:end]), symbolic.Product(sizes[end:]).Value
 }
 
 func gcd(a, b int) int {

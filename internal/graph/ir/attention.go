@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // AttentionArgs are the operands of attention, as nodes or as whatever stands for
@@ -101,7 +102,7 @@ func NewAttention(a AttentionArgs[*Node], form AttentionForm) *Node {
 	require(dt == dtype.F32 || dt == dtype.F64, Attention, "wrong type")
 	queries, keys := a.Q.Dims[last-1], a.K.Dims[last-1]
 	check := func(n *Node, dt dtype.DType, trailing ...int) {
-		require(n == nil || n.Type().Equal(Type{dt, slices.Concat(batch, trailing)}), Attention, "arguments differ")
+		require(n == nil || n.Type().Equal(Type{dt, lists.Concat(batch, trailing)}), Attention, "arguments differ")
 	}
 	rows, values := a.K.Dims[last-1:rank-1], a.V.Dims[rank-1]
 	check(a.K, dt, append(slices.Clip(rows), a.Q.Dims[last])...)

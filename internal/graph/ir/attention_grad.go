@@ -2,7 +2,8 @@ package ir
 
 import (
 	"math"
-	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // NewAttentionGrad returns the gradients of an Attention node's Q, K and V, without storing its scores.
@@ -13,7 +14,7 @@ func NewAttentionGrad(attention *Def, args []*Node, result, cotangent *Node) []*
 	a := UnpackAttention(attention, args)
 	require(a.Pages == nil, AttentionGrad, "pages must be gathered")
 	def := Def{Op: AttentionGrad, Results: TypesOf(a.Q, a.K, a.V), Attrs: attention.Attrs}
-	return NewResults(def, slices.Concat(args, []*Node{result, cotangent})...)
+	return NewResults(def, lists.Concat(args, []*Node{result, cotangent})...)
 }
 
 // queriesAtOnce keeps the decomposition's memory linear in the length.

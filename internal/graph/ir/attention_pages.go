@@ -1,6 +1,8 @@
 package ir
 
-import "slices"
+import (
+	"github.com/tenon-ml/tenon/internal/base/lists"
+)
 
 // PagedKeys returns how many keys a table of pages reaches in k, given the sizes of both.
 func PagedKeys(table, k []int) int { return table[len(table)-1] * k[len(k)-2] }
@@ -16,7 +18,7 @@ func GatherPages(a AttentionArgs[*Node]) AttentionArgs[*Node] {
 		walks := Span(0, pool.Rank())
 		walks[page] = -1
 		pages := NewGather(pool, walks, []int{page}, Restore(a.Pages, dims, page+1, page+2))
-		return NewReshape(pages, slices.Concat(dims[:page], []int{keys, dims[page+2]}))
+		return NewReshape(pages, lists.Concat(dims[:page], []int{keys, dims[page+2]}))
 	}
 	a.K, a.V = gathered(a.K), gathered(a.V)
 	a.Pages = nil

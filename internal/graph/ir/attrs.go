@@ -2,7 +2,8 @@ package ir
 
 import (
 	"encoding/binary"
-	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // Attrs is an operation's attributes. Each type lies beside the function that builds its operation.
@@ -27,7 +28,7 @@ func (d Def) MapAxes(to func(axis int) int) Def {
 }
 
 func mapEach(axes []int, to func(axis int) int) []int {
-	mapped := slices.Clone(axes)
+	mapped := lists.Clone(axes)
 	for i, axis := range axes {
 		mapped[i] = to(axis)
 	}

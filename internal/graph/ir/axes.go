@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
+)
 
 // Span returns start, start+1, ... up to but not including end.
 //
@@ -41,7 +45,7 @@ func Pick[T any](values []T, positions []int) []T {
 //
 //go:noinline
 func Resized(dims []int, axis, size int) []int {
-	dims = slices.Clone(dims)
+	dims = lists.Clone(dims)
 	dims[axis] = size
 	return dims
 }
@@ -58,5 +62,5 @@ func Swapping(rank, a, b int) []int {
 
 // SplitAxis returns a copy of dims with two sizes in place of one.
 func SplitAxis(dims []int, axis, outer, inner int) []int {
-	return slices.Replace(slices.Clone(dims), axis, axis+1, outer, inner)
+	return lists.Replace(lists.Clone(dims), axis, axis+1, outer, inner)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // BitCastAttrs belongs to a BitCast or a Repack, whose kernel may be given a narrower form of its argument.
@@ -26,7 +27,7 @@ func NewBitCast(x *Node, dt dtype.DType) *Node {
 	case from == to:
 		def.Op = BitCast
 	case from > to:
-		def.Dims = append(slices.Clone(x.Dims), from/to)
+		def.Dims = append(lists.Clone(x.Dims), from/to)
 	default:
 		require(x.Rank() > 0 && x.Dims[x.Rank()-1] == to/from, Repack, "wrong last axis")
 		def.Dims = slices.Clip(x.Dims[:x.Rank()-1])

@@ -5,11 +5,12 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // closeAll is Close for several functions, which all take everything that any of them captures.
 func closeAll(params []*Node, inside func(*Node) bool, results ...[]*Node) (bodies []*Func, captures []*Node) {
-	whole, captures := Close(params, slices.Concat(results...), inside)
+	whole, captures := Close(params, lists.Concat(results...), inside)
 	if len(results) == 1 {
 		return []*Func{whole}, captures
 	}
@@ -66,11 +67,11 @@ func SinkCaptures(n *Node) *Node {
 	start, params := Now(), ParamsLike(n.Bodies[0].Params[:n.FirstCapture()]...)
 	var results [][]*Node
 	for _, body := range n.Bodies {
-		results = append(results, body.Inline(slices.Concat(params, captures)...))
+		results = append(results, body.Inline(lists.Concat(params, captures)...))
 	}
 	def, own := n.Def, n.Args()[:len(n.Args())-len(captures)]
 	def.Bodies, captures = closeAll(params, func(n *Node) bool { return n.Since(start) || sinkable(n) }, results...)
-	return New(def, slices.Concat(own, captures)...)
+	return New(def, lists.Concat(own, captures)...)
 }
 
 // Relabel returns d with a copy of a tuple's bodies, in which label has replaced each node's source.
@@ -79,7 +80,7 @@ func (d Def) Relabel(label func(*fault.Source) *fault.Source) Def {
 	if !d.IsTuple() {
 		return d
 	}
-	d.Bodies = slices.Clone(d.Bodies)
+	d.Bodies = lists.Clone(d.Bodies)
 	for i, body := range d.Bodies {
 		f := &Func{key: body.key, effects: body.effects}
 		for _, n := range body.Nodes {

@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
+)
 
 // A CustomGradient or a Checkpoint is one call of its first body, with an argument for each Param. It has
 // that body's values, and differs in its gradients. A CustomGradient's second body takes the
@@ -55,7 +59,7 @@ func copyChanged(
 ) []*Node {
 	copies := map[*Node]*Node{}
 	standIns := func(nodes []*Node) []*Node {
-		found := slices.Clone(nodes)
+		found := lists.Clone(nodes)
 		for i, n := range nodes {
 			if copied, ok := copies[n]; ok {
 				found[i] = copied

@@ -3,11 +3,11 @@ package ir
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
@@ -120,7 +120,7 @@ func DecomposeCallback(n *Node) []*Node {
 // CallbackSizes returns the sizes of one result of a Callback.
 func CallbackSizes(n *Node, number int) []symbolic.Size {
 	batch := n.Callback().Batch
-	return slices.Concat(SizesOf(n.Arg(0))[:batch], ownSizes(n, number))
+	return lists.Concat(SizesOf(n.Arg(0))[:batch], ownSizes(n, number))
 }
 
 // ownSizes returns the sizes of a Callback's result, after those of the batch.
@@ -134,7 +134,7 @@ func ownSizes(n *Node, number int) []symbolic.Size {
 	for _, earlier := range n.Results[:number] {
 		first += len(earlier.Dims) - batch
 	}
-	return slices.Clone(n.Varying.Numbers[first:][:len(dims)])
+	return lists.Clone(n.Varying.Numbers[first:][:len(dims)])
 }
 
 func (s *solver) relateCallback(n *Node) {

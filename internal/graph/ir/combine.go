@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // A combining function is a Func from an old value and an update to a new value, all of one
@@ -137,7 +138,7 @@ func (c Combiner) Widened() Combiner {
 			widened[f.Params[2+i]] = capture
 		}
 		for _, n := range f.Nodes {
-			def, args := n.Def, slices.Clone(n.Args())
+			def, args := n.Def, lists.Clone(n.Args())
 			if def.DType == narrow {
 				def.DType = dtype.F32
 			}

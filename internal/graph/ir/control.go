@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // The arguments of Cond, While and Scan end with the nodes that their bodies captured. All the
@@ -59,8 +60,8 @@ func NewWhile(initial []*Node, test func(state []*Node) *Node, step func(state [
 	}
 	require(isPredicate(goesOn[0]) && alike(initial, next), While, "the bodies give the wrong types")
 	settleAlike(initial, next)
-	bodies, captures := closeAll(params, insideLoop(start, slices.Concat(goesOn, next)), goesOn, next)
-	return NewResults(Def{Op: While, Results: TypesOf(initial...), Bodies: bodies}, slices.Concat(initial, captures)...)
+	bodies, captures := closeAll(params, insideLoop(start, lists.Concat(goesOn, next)), goesOn, next)
+	return NewResults(Def{Op: While, Results: TypesOf(initial...), Bodies: bodies}, lists.Concat(initial, captures)...)
 }
 
 // Scanning is the attributes of a Scan.
@@ -107,14 +108,14 @@ func NewScan(
 		params = append(params, param)
 		x = append(x, NewCast(param, xs[i].DType))
 	}
-	next, y := step(slices.Clone(params[:len(initial)]), x)
+	next, y := step(lists.Clone(params[:len(initial)]), x)
 	require(alike(initial, next), Scan, "the carry changes its type")
 	settleAlike(initial, next)
-	outputs := slices.Concat(next, wholeBytes(y))
+	outputs := lists.Concat(next, wholeBytes(y))
 	bodies, captures := closeAll(params, insideLoop(start, outputs), outputs)
 	attrs := Scanning{Length: length, Carried: len(initial), Sliced: len(xs), Reverse: reverse}
 	def := Def{Op: Scan, Attrs: attrs}
-	results := NewResults(def.ScanWith(bodies[0]), slices.Concat(initial, wide, captures)...)
+	results := NewResults(def.ScanWith(bodies[0]), lists.Concat(initial, wide, captures)...)
 	for i, stacked := range results[len(initial):] {
 		ys = append(ys, NewCast(stacked, y[i].DType))
 	}
@@ -122,7 +123,7 @@ func NewScan(
 }
 
 func wholeBytes(nodes []*Node) []*Node {
-	wide := slices.Clone(nodes)
+	wide := lists.Clone(nodes)
 	for i, n := range nodes {
 		if n.DType.Bits() < 8 {
 			wide[i] = NewCast(n, dtype.I8)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // ConvAxis is how a Conv moves along one spatial axis. The input's elements are set
@@ -67,14 +68,14 @@ func NewTiledConv(x, w *Node, axes []ConvAxis, tile []int) *Node {
 		require(a.Stride > 0 && a.Dilation > 0 && a.InputDilation > 0, Conv, "bad step")
 		dims[i+1] = a.Positions(x.Dims[i+1], w.Dims[i+1])
 	}
-	return sized(Def{Op: Conv, DType: x.DType, Dims: dims, Attrs: ConvAttrs{Axes: slices.Clone(axes), Tile: tile}}, x, w)
+	return sized(Def{Op: Conv, DType: x.DType, Dims: dims, Attrs: ConvAttrs{Axes: lists.Clone(axes), Tile: tile}}, x, w)
 }
 
 // NewLongConv is NewConv for a result of 3×3 pixels and a kernel about as large as the input, as in the gradient of
 // weights, where selection has chosen Winograd's method.
 func NewLongConv(x, w *Node, axes []ConvAxis) *Node {
 	def := NewConv(x, w, axes).Def
-	def.Attrs = ConvAttrs{Axes: slices.Clone(axes), Long: true}
+	def.Attrs = ConvAttrs{Axes: lists.Clone(axes), Long: true}
 	return New(def, x, w)
 }
 
@@ -90,7 +91,7 @@ func (n *Node) IsWeightGradient() bool {
 // ConvAxes returns a copy of the axes given to NewConv.
 //
 //go:noinline
-func (d *Def) ConvAxes() []ConvAxis { return slices.Clone(d.Attrs.(ConvAttrs).Axes) }
+func (d *Def) ConvAxes() []ConvAxis { return lists.Clone(d.Attrs.(ConvAttrs).Axes) }
 
 // ConvTile returns the tile given to NewTiledConv, or nil.
 func (d *Def) ConvTile() []int { return d.Attrs.(ConvAttrs).Tile }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // An effect is a Callback that runs for what it does: a print or an assertion. Its one result means nothing, and only
@@ -66,10 +67,10 @@ func WithoutEffects(roots []*Node) []*Node {
 func CopyWithoutEffects(n *Node, args []*Node) *Node {
 	def := n.Def
 	if n.Op == Barrier {
-		args = slices.DeleteFunc(slices.Clone(args), isEffectResult)
+		args = slices.DeleteFunc(lists.Clone(args), isEffectResult)
 	}
 	if n.HasEffects() {
-		def.Bodies = slices.Clone(def.Bodies)
+		def.Bodies = lists.Clone(def.Bodies)
 		for i, body := range def.bodiesRun() {
 			def.Bodies[i] = body.WithoutEffects()
 		}

@@ -1,9 +1,9 @@
 package ir
 
 import (
-	"slices"
 	"sync/atomic"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
@@ -83,7 +83,7 @@ func Close(params, results []*Node, inside func(*Node) bool) (f *Func, captures 
 		return false
 	}, func(n *Node, args []*Node) { operations = append(operations, operation{n, args}) })
 
-	f.Params = slices.Clone(f.Nodes)
+	f.Params = lists.Clone(f.Nodes)
 	for _, o := range operations {
 		def := o.node.Def
 		if def.Op == Scalar {

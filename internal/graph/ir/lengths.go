@@ -1,9 +1,8 @@
 package ir
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // A graph that serves many sizes has each varying axis at its bound. The real elements come first along it, and the
@@ -70,7 +69,7 @@ func (a CopyAttrs) appendKey(key []byte) []byte {
 // NewRealPart is NewCopy, with the real size of each axis. Its padding may differ from x's.
 func NewRealPart(x *Node, lengths []Length) *Node {
 	n := NewCopy(x)
-	n.Attrs = CopyAttrs{slices.Clone(lengths)}
+	n.Attrs = CopyAttrs{lists.Clone(lengths)}
 	return n
 }
 

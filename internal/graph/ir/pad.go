@@ -1,8 +1,7 @@
 package ir
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
@@ -20,7 +19,7 @@ func PadBy(x, value *Node, axis, before int, after symbolic.Size, between int) *
 	fill := func(like *Node, axis int, count symbolic.Size) *Node {
 		n := NewBroadcast(value, Resized(like.Dims, axis, count.Value), nil)
 		if count.Formula != nil {
-			SettleAs(n, slices.Replace(slices.Clone(SizesOf(like)), axis, axis+1, count))
+			SettleAs(n, lists.Replace(lists.Clone(SizesOf(like)), axis, axis+1, count))
 		}
 		return n
 	}
@@ -29,7 +28,7 @@ func PadBy(x, value *Node, axis, before int, after symbolic.Size, between int) *
 		return fill(x, axis, spread.Plus(before).Add(after))
 	}
 	if between > 0 && size.Value > 1 {
-		column := NewReshape(x, slices.Insert(slices.Clone(x.Dims), axis+1, 1))
+		column := NewReshape(x, lists.Insert(lists.Clone(x.Dims), axis+1, 1))
 		rows := NewConcat(axis+1, column, fill(column, axis+1, symbolic.Of(between)))
 		x = NewReshape(rows, Resized(x.Dims, axis, spread.Value+between))
 	}
@@ -38,7 +37,7 @@ func PadBy(x, value *Node, axis, before int, after symbolic.Size, between int) *
 	}
 	parts := []*Node{x}
 	if before > 0 {
-		parts = slices.Insert(parts, 0, fill(x, axis, symbolic.Of(before)))
+		parts = lists.Insert(parts, 0, fill(x, axis, symbolic.Of(before)))
 	}
 	if none.Less(after) {
 		parts = append(parts, fill(x, axis, after))

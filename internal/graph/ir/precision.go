@@ -1,9 +1,8 @@
 package ir
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // TakesPrecision reports whether op is, or is lowered to, matrix products.
@@ -24,7 +23,7 @@ func WithPrecision(start Moment, roots []*Node, precision dtype.DType) []*Node {
 
 func (d Def) withPrecision(precision dtype.DType) Def {
 	d.Inherit(precision)
-	d.Bodies = slices.Clone(d.Bodies)
+	d.Bodies = lists.Clone(d.Bodies)
 	for i, body := range d.Bodies {
 		params := ParamsLike(body.Params...)
 		d.Bodies[i] = NewFunc(params, body.Rebuild(params, func(n *Node, args []*Node) *Node {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // ReduceAttrs belongs to a Reduce.
@@ -32,7 +33,7 @@ func NewReduce(combine Op, x *Node, axes ...int) *Node {
 	}
 	kept := OtherAxes(x.Rank(), axes...)
 	require(len(kept)+len(axes) == x.Rank(), Reduce, "bad axes")
-	attrs := ReduceAttrs{combine, slices.Clone(axes)}
+	attrs := ReduceAttrs{combine, lists.Clone(axes)}
 	slices.Sort(attrs.Axes)
 	return New(Def{Op: Reduce, DType: x.DType, Dims: Pick(x.Dims, kept), Attrs: attrs}, x)
 }
@@ -86,7 +87,7 @@ func NewDot(a, b *Node, batch int) *Node {
 	require(a.DType == b.DType && a.DType.Is(dtype.Number) && a.DType == a.DType.Accumulator(), Dot, "wrong types")
 	require(a.Rank() > batch && b.Rank() > batch && slices.Equal(a.Dims[:batch], b.Dims[:batch]), Dot, "batches differ")
 	require(a.Dims[a.Rank()-1] == b.Dims[b.Rank()-1], Dot, "contracted sizes differ")
-	dims := slices.Concat(a.Dims[:a.Rank()-1], b.Dims[batch:b.Rank()-1])
+	dims := lists.Concat(a.Dims[:a.Rank()-1], b.Dims[batch:b.Rank()-1])
 	return sized(Def{Op: Dot, DType: a.DType, Dims: dims, Attrs: DotAttrs{BatchAxes: batch}}, a, b)
 }
 

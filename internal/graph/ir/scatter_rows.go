@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // AxesOfRows returns the axes of a scatter's updates that no index has a say in. Two rows along them
@@ -23,7 +24,7 @@ func AxesOfRows(n *Node) (axes []int) {
 // PlacesOfRows returns a vector with the row-major position in the target at which each row of updates starts.
 func PlacesOfRows(n *Node, rowAxes []int) *Node {
 	walks, indexed := n.ScatterAxes()
-	dims, strides := slices.Clone(n.Arg(1).Dims), Strides(n.Dims)
+	dims, strides := lists.Clone(n.Arg(1).Dims), Strides(n.Dims)
 	for _, axis := range rowAxes {
 		dims[axis] = 1
 	}
@@ -68,7 +69,7 @@ func (c Combiner) ScatterInTurn(x, updates *Node, walks, indexed []int, indices 
 	places = AtPositions(places, 0, order)
 	continues := Apply(Equal, places, Pad(places, NewConst(dtype.I64, nil, dtype.Int(-1)), 0, 1, -1, 0))
 
-	axes := slices.Concat(OtherAxes(updates.Rank(), rowAxes...), rowAxes)
+	axes := lists.Concat(OtherAxes(updates.Rank(), rowAxes...), rowAxes)
 	rows := []int{count, updates.Count() / count}
 	rowOrder := NewBroadcast(order, rows, []int{0})
 	sorted := func(a *Node) *Node { return AtPositions(NewReshape(Permute(a, axes), rows), 0, rowOrder) }

@@ -3,6 +3,7 @@ package ir
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
@@ -34,7 +35,7 @@ func SettleAs(n *Node, sizes []symbolic.Size) {
 	}
 	Walk([]*Node{n}, func(n *Node, _ []*Node) bool { return n.isOpen() }, func(n *Node, _ []*Node) { s.open(n) })
 	if sizes != nil {
-		s.sameAll(s.sizes(n), slices.Clone(sizes))
+		s.sameAll(s.sizes(n), lists.Clone(sizes))
 	}
 	for _, next := range s.nodes {
 		for own := s.sizes(next); slices.Contains(own, unknown); {

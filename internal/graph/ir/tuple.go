@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // A tuple is a node with several results, whose types are in Results. It has no value of its own, and
@@ -85,7 +86,7 @@ func NewBundle(values ...*Node) *Node {
 // Unbundle returns the values of a Bundle, or else n alone.
 func Unbundle(n *Node) []*Node {
 	if n.Op == Bundle {
-		return slices.Clone(n.Args())
+		return lists.Clone(n.Args())
 	}
 	return []*Node{n}
 }

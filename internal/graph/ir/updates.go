@@ -1,6 +1,8 @@
 package ir
 
-import "slices"
+import (
+	"github.com/tenon-ml/tenon/internal/base/lists"
+)
 
 // Updated returns the argument, of n or of its tuple, that n is a later version of: the same
 // elements in the same order, of which a scatter may have changed some. It returns nil if there is none.
@@ -76,9 +78,9 @@ func CaptureUnchanged(n *Node) *Node {
 	if dropped == 0 || len(results) == 0 {
 		return nil
 	}
-	params = slices.Concat(results[:carried-dropped], Span(carried, n.FirstCapture()))
+	params = lists.Concat(results[:carried-dropped], Span(carried, n.FirstCapture()))
 
-	start, given := Now(), slices.Clone(n.Args())
+	start, given := Now(), lists.Clone(n.Args())
 	own := ParamsLike(Pick(step.Params, params)...)
 	for i, param := range params {
 		given[param] = own[i]
@@ -86,7 +88,7 @@ func CaptureUnchanged(n *Node) *Node {
 	outputs := [][]*Node{Pick(step.Inline(given...), results)}
 	def := n.Def
 	if n.Op == While {
-		outputs = slices.Insert(outputs, 0, n.Bodies[0].Inline(given...))
+		outputs = lists.Insert(outputs, 0, n.Bodies[0].Inline(given...))
 	} else {
 		scan := n.Scanning()
 		scan.Carried -= dropped
@@ -97,7 +99,7 @@ func CaptureUnchanged(n *Node) *Node {
 
 	values := make([]*Node, len(n.Results))
 	copy(values, n.Args()[:carried])
-	for i, result := range NewResults(def, slices.Concat(Pick(n.Args(), params), captures)...) {
+	for i, result := range NewResults(def, lists.Concat(Pick(n.Args(), params), captures)...) {
 		values[results[i]] = result
 	}
 	return NewBundle(values...)

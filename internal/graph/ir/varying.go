@@ -1,9 +1,8 @@
 package ir
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
 )
 
@@ -187,7 +186,7 @@ func NewSizedSlice(x *Node, axis int, start *Node, length symbolic.Size, step in
 	if x.Varying == nil && length.Formula == nil {
 		return n
 	}
-	sizes := slices.Clone(SizesOf(x))
+	sizes := lists.Clone(SizesOf(x))
 	length.AtMost(sizes[axis])
 	sizes[axis] = length
 	table := length.Table()

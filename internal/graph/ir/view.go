@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // NewReshape gives x's elements, in row-major order, other dimensions.
@@ -139,7 +140,7 @@ func NewGather(x *Node, walks, indexed []int, indices ...*Node) *Node {
 		require(index.DType == dtype.I64 && index.Rank() == len(walks), Gather, "bad indices")
 		require(slices.Equal(index.Dims, indices[0].Dims), Gather, "indices differ")
 	}
-	attrs := GatherAttrs{slices.Clone(walks), slices.Clone(indexed)}
+	attrs := GatherAttrs{lists.Clone(walks), lists.Clone(indexed)}
 	def := Def{Op: Gather, DType: x.DType, Dims: indices[0].Dims, Attrs: attrs}
 	return New(def, append([]*Node{x}, indices...)...)
 }

@@ -1,9 +1,8 @@
 package ir
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // Dilated returns the length that size elements cover when they lie dilation apart.
@@ -53,7 +52,7 @@ func NewWindow(x *Node, axis, size, step, dilation int) *Node {
 	if size == 1 {
 		dilation = 1
 	}
-	dims := slices.Replace(slices.Clone(x.Dims), axis, axis+1, positions, size)
+	dims := lists.Replace(lists.Clone(x.Dims), axis, axis+1, positions, size)
 	return sized(Def{Op: Window, DType: x.DType, Dims: dims, Attrs: WindowAttrs{axis, size, step, dilation}}, x)
 }
 

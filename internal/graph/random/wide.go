@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
 
@@ -66,9 +67,9 @@ func (w *wideState) bits(counter [2]*ir.Node, word dtype.DType) *ir.Node {
 func (w *wideState) states(counter [2]*ir.Node, sizes []int) *ir.Node {
 	x, dims := w.encipher(counter), counter[1].Dims
 	for i, word := range x {
-		x[i] = ir.NewReshape(word, append(slices.Clone(dims), 1))
+		x[i] = ir.NewReshape(word, append(lists.Clone(dims), 1))
 	}
-	return ir.NewReshape(ir.NewConcat(len(dims), x[:]...), slices.Concat(dims, sizes))
+	return ir.NewReshape(ir.NewConcat(len(dims), x[:]...), lists.Concat(dims, sizes))
 }
 
 func xor(a, b *ir.Node) *ir.Node { return ir.Apply(ir.Xor, a, b) }

@@ -1,6 +1,8 @@
 package symbolic
 
-import "slices"
+import (
+	"github.com/tenon-ml/tenon/internal/base/lists"
+)
 
 // NewExportTable is NewTable for a trace that is to run elsewhere, where nothing can trace it again.
 // Its variables may be 0 or 1 too, so it keeps the guards that only those would fail.
@@ -25,7 +27,7 @@ func (t *Table) Least() int {
 func (t *Table) Guards() []Guard {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Clone(t.guards)
+	return lists.Clone(t.guards)
 }
 
 // Sides returns what the guard compares, and how: "==", "!=", "<" or "<=".

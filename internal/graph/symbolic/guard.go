@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // Guard is a comparison that held while a function was traced, and that the trace depends on.
@@ -106,7 +107,7 @@ const mostBoundsTried = 1 << 16
 // Bounds raises values of the variables, which pass the guards of a closed table, as far towards
 // wanted as they still pass.
 func (t *Table) Bounds(values, wanted []int) []int {
-	bounds, resolved := slices.Clone(values), make([]Size, len(values))
+	bounds, resolved := lists.Clone(values), make([]Size, len(values))
 	for i := range resolved {
 		resolved[i] = t.variable(i).Resolved()
 	}
@@ -114,7 +115,7 @@ func (t *Table) Bounds(values, wanted []int) []int {
 		if resolved[i] != t.variable(i) {
 			continue
 		}
-		trial := slices.Clone(bounds)
+		trial := lists.Clone(bounds)
 		for bound := wanted[i]; bound > max(values[i], wanted[i]-mostBoundsTried); bound-- {
 			trial[i] = bound
 			for j := range trial {

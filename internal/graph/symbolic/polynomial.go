@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // Formula is a polynomial that is not constant. It never changes, and its table has only one of each.
@@ -55,12 +57,12 @@ func compareTerms(a, b term) int {
 
 // plus takes other's terms in any order.
 func (p polynomial) plus(other polynomial) polynomial {
-	sum := slices.Clone(p)
+	sum := lists.Clone(p)
 	for _, t := range other {
 		if at, found := slices.BinarySearchFunc(sum, t, compareTerms); found {
 			sum[at].factor += t.factor
 		} else {
-			sum = slices.Insert(sum, at, t)
+			sum = lists.Insert(sum, at, t)
 		}
 	}
 	return slices.DeleteFunc(sum, func(t term) bool { return t.factor == 0 })
@@ -69,10 +71,10 @@ func (p polynomial) plus(other polynomial) polynomial {
 func (p polynomial) times(other polynomial) (product polynomial) {
 	for _, a := range p {
 		for _, b := range other {
-			atoms := slices.Clone(a.atoms)
+			atoms := lists.Clone(a.atoms)
 			for _, added := range b.atoms {
 				at, _ := slices.BinarySearchFunc(atoms, added, compareAtoms)
-				atoms = slices.Insert(atoms, at, added)
+				atoms = lists.Insert(atoms, at, added)
 			}
 			product = product.plus(polynomial{{a.factor * b.factor, atoms}})
 		}
@@ -84,7 +86,7 @@ func (p polynomial) times(other polynomial) (product polynomial) {
 func (p polynomial) over(divisor polynomial) (quotient polynomial, ok bool) {
 	leading := divisor[0]
 	for len(p) > 0 {
-		next := term{p[0].factor / leading.factor, slices.Clone(p[0].atoms)}
+		next := term{p[0].factor / leading.factor, lists.Clone(p[0].atoms)}
 		for _, a := range leading.atoms {
 			at := slices.Index(next.atoms, a)
 			if at < 0 {

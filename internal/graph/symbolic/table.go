@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
 // Least is the least value of a variable. An axis of 0 or 1 changes what operations do, and so gets its own trace.
@@ -152,7 +154,7 @@ func (t *Table) tie(p polynomial) {
 		if len(each.atoms) != 1 || each.atoms[0].divisor != 0 {
 			continue
 		}
-		variable, rest := each.atoms[0], slices.Delete(slices.Clone(p), i, i+1)
+		variable, rest := each.atoms[0], slices.Delete(lists.Clone(p), i, i+1)
 		if solution, ok := rest.over(constant(-each.factor)); ok && !rest.uses(variable) {
 			ties[variable.id] = solution
 			t.ties.Store(&ties)

@@ -3,6 +3,7 @@ package attention
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -28,7 +29,7 @@ func (n *needed) entry(number int) int {
 // forNeeded returns the step that over gives for what each run needs.
 func (a *attention) forNeeded(over func(n *needed) run.Step) run.Step {
 	row := len(a.Batches)
-	return gen.Needed(append(slices.Clone(a.Batches), a.Queries), a.Call.Needed, func(dims []int) run.Step {
+	return gen.Needed(append(lists.Clone(a.Batches), a.Queries), a.Call.Needed, func(dims []int) run.Step {
 		n := &needed{batches: dims[:row], queries: dims[row]}
 		if !slices.Equal(n.batches, a.Batches) {
 			n.strides = ir.Strides(a.Batches)

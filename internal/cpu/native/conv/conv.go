@@ -4,6 +4,7 @@ package conv
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -69,7 +70,7 @@ func stretchesOf[K any](
 	for tile := range tiles {
 		if current := shape(tile); tile == 0 || !slices.Equal(current, previous) {
 			all = append(all, stretch[K]{kernel.Range{First: tile}, prepare(current)})
-			previous = slices.Clone(current)
+			previous = lists.Clone(current)
 		}
 		all[len(all)-1].End = tile + 1
 	}
@@ -90,7 +91,7 @@ type rowEpilogue struct {
 
 // newRowEpilogue takes the sizes of the axes of channels, and the distance between the sums of two pixels.
 func newRowEpilogue(g *gen.Generator, m *plan.Conv, channels []int, pixelStride int) rowEpilogue {
-	sums := gen.Strided(m.DType, slices.Concat([]int{0, 0, pixelStride}, ir.Strides(channels))...)
+	sums := gen.Strided(m.DType, lists.Concat([]int{0, 0, pixelStride}, ir.Strides(channels))...)
 	row := m.EpilogueFrom(sums)
 	row.Dims = append([]int{1, 1, 1}, channels...) // one pixel, so that any number can be asked for
 	return rowEpilogue{g.Loop(&row, pixelAxis), len(m.Epilogue.Accesses)}

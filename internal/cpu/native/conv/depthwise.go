@@ -1,9 +1,8 @@
 package conv
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -131,9 +130,9 @@ func (d *depthwise) generate(g *gen.Generator) {
 		from := gen.Strided(d.B.DType, ir.Pick(d.B.Strides, order)...)
 		to := gen.Strided(dtype.F32, d.In*d.pixel, d.pixel, d.Out, 1)
 		dims := plan.Coalesce([]int{d.Along.Taps, d.In, channels / d.Out, d.Out}, &from.Strides, &to.Strides)
-		from.Strides = slices.Insert(from.Strides, 0, d.B.Strides[rowAxis])
-		to.Strides = slices.Insert(to.Strides, 0, d.Along.Taps*d.In*d.pixel)
-		return g.Loop(plan.Copy(slices.Insert(dims, 0, d.Down.Taps), from, to), 0)
+		from.Strides = lists.Insert(from.Strides, 0, d.B.Strides[rowAxis])
+		to.Strides = lists.Insert(to.Strides, 0, d.Along.Taps*d.In*d.pixel)
+		return g.Loop(plan.Copy(lists.Insert(dims, 0, d.Down.Taps), from, to), 0)
 	})
 	d.kernels = tiling.ForLengths(d.Panels, func(channels int) *run.Code {
 		epilogue := d.EpilogueFrom(gen.Strided(dtype.F32, 0, 0, 0, 0))

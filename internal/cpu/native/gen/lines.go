@@ -3,6 +3,7 @@ package gen
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -118,7 +119,7 @@ type LineWork struct {
 // LinesStep gives each worker whole groups, unless they are too few and long for that to be even.
 func (g *Generator) LinesStep(l *Lines, work LineWork, body func(team *Team, group LineGroup)) run.Step {
 	scratch, last := g.Reserve(work.ScratchBytes), len(l.outer)
-	return Needed(append(slices.Clone(l.outer), work.Groups.Total), l.needed, func(dims []int) run.Step {
+	return Needed(append(lists.Clone(l.outer), work.Groups.Total), l.needed, func(dims []int) run.Step {
 		outer, groups, strides := dims[:last], tiling.CeilDiv(dims[last], work.Groups.Size), ir.Strides(l.outer)
 		groupOf := func(task int) LineGroup {
 			first, count := work.Groups.At(task % groups)

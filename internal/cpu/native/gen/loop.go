@@ -2,9 +2,9 @@ package gen
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/codegen/vm"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -119,7 +119,7 @@ func trafficCycles(l *plan.Loop, dims []int) int {
 //go:noinline
 func Needed(dims []int, needed []plan.Extent, over func(dims []int) run.Step) run.Step {
 	if needed == nil {
-		return over(slices.Clone(dims))
+		return over(lists.Clone(dims))
 	}
 	return func(f *run.Frame) error { return over(plan.NeededDims(dims, needed, f.Extents))(f) }
 }

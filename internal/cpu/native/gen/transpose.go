@@ -1,9 +1,8 @@
 package gen
 
 import (
-	"slices"
-
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -19,7 +18,7 @@ func asIntegers(l *plan.Loop) *plan.Loop {
 		return l
 	}
 	copier := *l
-	copier.Exprs, copier.Accesses, copier.Tiles = slices.Clone(l.Exprs), slices.Clone(l.Accesses), true
+	copier.Exprs, copier.Accesses, copier.Tiles = lists.Clone(l.Exprs), lists.Clone(l.Accesses), true
 	copier.Exprs[0].DType = dtype.UnsignedOf(t.Bits())
 	for i := range copier.Accesses {
 		copier.Accesses[i].DType = copier.Exprs[0].DType

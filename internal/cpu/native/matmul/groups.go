@@ -3,6 +3,7 @@ package matmul
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
 	"github.com/tenon-ml/tenon/internal/cpu/native/gen"
@@ -30,7 +31,7 @@ func newPicker(m *plan.Matmul, wholeTable bool) picker {
 	}
 	_, strides := m.PackedBatches()
 	p.indexStrides = strides[:len(p.indices)]
-	p.strides = slices.Concat(strides[len(p.indices):], make([]int, m.RowAxes))
+	p.strides = lists.Concat(strides[len(p.indices):], make([]int, m.RowAxes))
 	return p
 }
 

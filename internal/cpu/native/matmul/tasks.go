@@ -1,8 +1,7 @@
 package matmul
 
 import (
-	"slices"
-
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
 	"github.com/tenon-ml/tenon/internal/compile/tiling"
@@ -74,7 +73,7 @@ func (t *tasks) placeC(g *gen.Generator) {
 	forColumns := func(columns int) *gen.Loop {
 		sized := epilogue
 		// A kernel for one row takes any number.
-		sized.Dims = append(slices.Clone(l.Dims[:t.rowAxis]), 1, columns)
+		sized.Dims = append(lists.Clone(l.Dims[:t.rowAxis]), 1, columns)
 		return g.Loop(&sized, t.rowAxis)
 	}
 	epilogues := tiling.ForLengths(t.Columns, forColumns)

@@ -4,6 +4,7 @@ package scatter
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
 	"github.com/tenon-ml/tenon/internal/compile/plan"
@@ -84,9 +85,9 @@ func (s *scatter) arrange(call *plan.Call) (row int) {
 	strides := plan.DetachStrides(&s.target, &s.updates)
 	dims := plan.Coalesce(call.Args[1].Dims, strides...)
 	insertAxis := func(at int) {
-		dims = slices.Insert(dims, at, 1)
+		dims = lists.Insert(dims, at, 1)
 		for _, list := range strides {
-			*list = slices.Insert(*list, at, 0)
+			*list = lists.Insert(*list, at, 0)
 		}
 	}
 	last := len(dims) - 1
@@ -156,7 +157,7 @@ func (s *scatter) combining(combine *ir.Func, columns int) *plan.Loop {
 	// A kernel made for one row takes any number, and never loads several before it stores the first.
 	l := &plan.Loop{Dims: append(ir.Resized(s.outer, len(s.outer)-1, 1), columns)}
 	if s.run > 0 {
-		l.Dims = slices.Insert(l.Dims, len(s.outer), s.run)
+		l.Dims = lists.Insert(l.Dims, len(s.outer), s.run)
 	}
 	exprs := make([]int, len(combine.Nodes))
 	exprs[combine.Params[0].ID] = l.Load(s.target)
