@@ -62,6 +62,7 @@ linters:
             - github.com/tenon-ml/tenon/internal/runtime/device
             - github.com/tenon-ml/tenon/internal/base/dtype
             - github.com/tenon-ml/tenon/internal/base/fault
+            - github.com/tenon-ml/tenon/internal/base/lists
             - github.com/tenon-ml/tenon/internal/base/lru
             - github.com/tenon-ml/tenon/internal/base/textfile
             - github.com/tenon-ml/tenon/internal/runtime/memory
