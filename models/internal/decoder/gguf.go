@@ -10,8 +10,8 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
-// ggufTypes gives the model_type for each general.architecture. Mistral and Mixtral are stored as "llama".
-var ggufTypes = map[string]string{
+// GGUFTypes gives the model_type for each general.architecture. Mistral and Mixtral are stored as "llama".
+var GGUFTypes = map[string]string{
 	"llama": "llama", "phi3": "phi3", "smollm3": "smollm3", "granite": "granite", "lfm2": "lfm2",
 	"qwen2": "qwen2", "qwen3": "qwen3", "qwen3moe": "qwen3_moe", "qwen35": "qwen3_5", "qwen35moe": "qwen3_5_moe",
 	"gemma2": "gemma2", "gemma3": "gemma3", "gemma4": "gemma4",
@@ -46,7 +46,7 @@ func LoadGGUF(path string, metadata map[string]any, w *pretrained.Weights) (*Net
 
 func describeGGUF(metadata map[string]any, w *pretrained.Weights) (Description, *Metadata, error) {
 	name, _ := metadata["general.architecture"].(string)
-	modelType, known := ggufTypes[name]
+	modelType, known := GGUFTypes[name]
 	if !known {
 		return Description{}, nil, pretrained.Unsupported("architecture", name)
 	}

@@ -28,6 +28,9 @@ var packages = map[string]string{
 	"clip": "vision", "clip_vision_model": "vision", "siglip": "vision", "siglip_vision_model": "vision",
 }
 
+// ModelTypes returns every model_type that loads, in order.
+func ModelTypes() []string { return slices.Sorted(maps.Keys(packages)) }
+
 // publishedCode are classes that checkpoints still carry, though transformers has taken them in.
 var publishedCode = []string{"Phi3ForCausalLM"}
 
