@@ -114,7 +114,7 @@ func serveCold() error {
 	if err := variant.Call(); err != nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(coldRun{Ended: unixSeconds(), Peak: peakMemory(os.Getpid())})
+	return json.NewEncoder(os.Stdout).Encode(coldRun{Ended: unixSeconds(), Peak: wire.PeakMemory(os.Getpid())})
 }
 
 func (rows coldRows) String() string {

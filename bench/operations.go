@@ -74,7 +74,7 @@ func sweepOperations(ctx context.Context, args []string, out io.Writer) error {
 		if s.torch, err = startTorchOperations(ctx, s.threads); err != nil {
 			return err
 		}
-		defer s.torch.end()
+		defer s.torch.End()
 	}
 	s.printf("%-44s %9s %9s %9s %9s %6s\n", "µs, and PyTorch's time over Tenon's",
 		"PyTorch", "compiled", "lazy", "compiled", "lazy")
@@ -154,7 +154,7 @@ func (s *operationSweep) summarize(rows []operationRow) {
 		}
 		lazy = append(lazy, r.ratio(r.lazy))
 	}
-	s.printf("\nAgainst PyTorch %s, the median ratio of %d", s.torch.version, len(rows))
+	s.printf("\nAgainst PyTorch %s, the median ratio of %d", s.torch.Version, len(rows))
 	s.printf(" is %.2fx lazy", wire.Median(lazy))
 	if compiled != nil {
 		s.printf(" and %.2fx compiled", wire.Median(compiled))

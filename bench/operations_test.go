@@ -30,7 +30,7 @@ func TestOperationsAreWellFormed(t *testing.T) {
 
 func TestOperationSummaryListsCliffs(t *testing.T) {
 	var out strings.Builder
-	s := operationSweep{out: &out, torch: &contender{version: "2"}}
+	s := operationSweep{out: &out, torch: &contender{Process: &wire.Process{Version: "2"}}}
 	s.summarize([]operationRow{
 		{"ahead", []float64{4}, []float64{1}, []float64{2}},
 		{"lazily", []float64{4}, []float64{2}, []float64{8}},

@@ -34,13 +34,13 @@ func run(ctx context.Context, s settings) (*report, error) {
 	}
 	defer func() {
 		for _, contender := range c.contenders {
-			contender.end()
+			contender.End()
 		}
 	}()
 	if err := c.startContenders(ctx); err != nil {
 		return nil, err
 	}
-	c.probe = limits.For(c.contenders[0].version, s.threads)
+	c.probe = limits.For(c.contenders[0].Version, s.threads)
 	if c.probe != nil {
 		c.report.probe = c.probe.Name
 		c.report.memoryRate = c.probe.ReadRate(beyondCaches, 2*s.span)
@@ -106,7 +106,7 @@ func (c *contest) enter(name string, cmd *exec.Cmd) error {
 	contender, err := start(name, cmd, c.threads)
 	if err == nil {
 		c.contenders = append(c.contenders, contender)
-		c.report.versions[name] = contender.version
+		c.report.versions[name] = contender.Version
 	}
 	return err
 }
@@ -149,7 +149,7 @@ func (c *contest) compare(ctx context.Context, w workload) error {
 		return err
 	}
 	for _, e := range entries {
-		r.peaks[e.name] = peakMemory(e.cmd.Process.Pid)
+		r.peaks[e.name] = wire.PeakMemory(e.Pid)
 	}
 	return ctx.Err()
 }

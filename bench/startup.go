@@ -86,7 +86,7 @@ func serveStartup() error {
 	if _, err := model.Embed(ctx, []string{sentence}); err != nil {
 		return err
 	}
-	run := startupRun{FirstResult: time.Now(), PeakOne: peakMemory(os.Getpid())}
+	run := startupRun{FirstResult: time.Now(), PeakOne: wire.PeakMemory(os.Getpid())}
 	for _, shape := range newShapes {
 		cost, err := firstCallCost(ctx, model, shape[0], shape[1])
 		if err != nil {
@@ -97,7 +97,7 @@ func serveStartup() error {
 	if _, err := model.Embed(ctx, slices.Repeat([]string{strings.Repeat(sentence, 12)}, manyTexts)); err != nil {
 		return err
 	}
-	run.PeakMany = peakMemory(os.Getpid())
+	run.PeakMany = wire.PeakMemory(os.Getpid())
 	return json.NewEncoder(os.Stdout).Encode(run)
 }
 
@@ -118,14 +118,6 @@ func firstCallCost(ctx context.Context, model *bert.Model, batch, length int) (f
 		seconds[i] = time.Since(began).Seconds()
 	}
 	return seconds[0] - wire.Median(seconds[1:]), nil
-}
-
-// peakMemory returns the most bytes that have been resident, mapped files included.
-// getrusage would count the parent's too.
-func peakMemory(process int) (bytes float64) {
-	peak := procField(fmt.Sprintf("/proc/%d/status", process), "VmHWM")
-	_, _ = fmt.Sscanf(peak, "%f kB", &bytes) // stays 0 on other systems
-	return bytes * 1024
 }
 
 func (m *startup) String() string {

@@ -66,6 +66,17 @@ type trial struct {
 	inputs []tenon.Tensor
 }
 
+func trialsOf(cases []testCase) []trial {
+	trials := make([]trial, len(cases))
+	for i := range cases {
+		trials[i] = trial{testCase: &cases[i], number: i}
+		for _, input := range cases[i].Inputs {
+			trials[i].inputs = append(trials[i].inputs, must(input.array()).tensor())
+		}
+	}
+	return trials
+}
+
 func (c trial) call(fs functions, inputs []tenon.Tensor) []tenon.Tensor {
 	inputs = slices.Clone(inputs)
 	for i, input := range c.Inputs {
@@ -92,13 +103,7 @@ type xlaReplay struct {
 // replayThroughXLA has the quick compiler try every case. That one rounds some 8-bit floats
 // wrongly, so the default compiler has the last word on its failures, as well as on a sample.
 func replayThroughXLA(t *testing.T, fs functions, cases []testCase) {
-	trials := make([]trial, len(cases))
-	for i := range cases {
-		trials[i] = trial{testCase: &cases[i], number: i}
-		for _, input := range cases[i].Inputs {
-			trials[i].inputs = append(trials[i].inputs, must(input.array()).tensor())
-		}
-	}
+	trials := trialsOf(cases)
 	t.Log("the quick compiler:")
 	doubted := xlaReplay{t, fs, pjrttest.Quick(t).Devices()[0]}.judge(trials)
 	trials = slices.DeleteFunc(trials, func(c trial) bool { return doubted[c.number] == "" && c.number%*xlaStride != 0 })

@@ -11,20 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax_loops import LOOPS
+from jax_models import attention, bert, layer_norm
 from protocol import Task, Variants
 from safetensors.numpy import load_file
 
 VERSION = jax.__version__
 # Every call waits for its result, so handing it to another thread only adds delay.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
-
-
-def layer_norm(x: Array, scale: Array, bias: Array, epsilon: float = 1e-5) -> Array:
-    return jax.nn.standardize(x, epsilon=epsilon) * scale + bias
-
-
-def attention(q: Array, k: Array, v: Array, visible: Array) -> Array:
-    return jax.nn.softmax(jnp.where(visible, (q * q.shape[-1] ** -0.5) @ k.mT, -1e30)) @ v
 
 
 def decoding(q: Array, k: Array, v: Array, lengths: Array) -> Array:
@@ -36,31 +29,6 @@ def paged(q: Array, k: Array, v: Array, lengths: Array, pages: Array) -> Array:
         return pool[pages[:, None], jnp.arange(pool.shape[1])[:, None]].reshape(*q.shape[:2], -1, pool.shape[-1])
 
     return decoding(q, joined(k), joined(v), lengths)
-
-
-def bert(config: dict[str, Any], ids: Array, mask: Array, weights: dict[str, Array]) -> Array:
-    batch, length = ids.shape
-
-    def linear(x: Array, name: str) -> Array:
-        return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
-
-    def norm(x: Array, name: str) -> Array:
-        name += ".LayerNorm"
-        return layer_norm(x, weights[f"{name}.weight"], weights[f"{name}.bias"], config["layer_norm_eps"])
-
-    def by_head(x: Array, name: str) -> Array:
-        return linear(x, name).reshape(batch, length, config["num_attention_heads"], -1).swapaxes(1, 2)
-
-    words, positions, types = (weights[f"embeddings.{n}_embeddings.weight"] for n in ("word", "position", "token_type"))
-    x = norm((words[ids] + positions[:length] + types[0]).reshape(batch * length, -1), "embeddings")
-    for i in range(config["num_hidden_layers"]):
-        at = f"encoder.layer.{i}"
-        q, k, v = (by_head(x, f"{at}.attention.self.{name}") for name in ("query", "key", "value"))
-        seen = attention(q, k, v, mask[:, None, None, :] != 0).swapaxes(1, 2).reshape(x.shape)
-        x = norm(x + linear(seen, f"{at}.attention.output.dense"), f"{at}.attention.output")
-        wide = jax.nn.gelu(linear(x, f"{at}.intermediate.dense"), approximate=False)
-        x = norm(x + linear(wide, f"{at}.output.dense"), f"{at}.output")
-    return x.reshape(batch, length, -1)
 
 
 # Each takes the inputs, and then the constants.

@@ -1,4 +1,4 @@
-"""A peer's process: `worker.py PEER`. The Go package internal/wire defines what it reads and writes."""
+"""A peer's process: `worker.py PEER [PLATFORM PRECISION]`. The Go package internal/wire defines its messages."""
 
 import gc
 import json
@@ -55,6 +55,16 @@ def open_peer(name: str) -> tuple[str, Callable[[Task], Variants]]:
         import peer_ctranslate2
 
         return peer_ctranslate2.VERSION, peer_ctranslate2.load
+    if name == "torch.device":
+        import device_torch
+
+        in_torch = device_torch.Peer(sys.argv[2], rounds=sys.argv[3] == "bf16")
+        return in_torch.version(), in_torch.load
+    if name == "jax.device":
+        import device_jax
+
+        in_jax = device_jax.Peer(sys.argv[2], rounds=sys.argv[3] == "bf16")
+        return in_jax.version(), in_jax.load
     raise SystemExit(f"no peer is called {name}")
 
 
@@ -72,7 +82,7 @@ def write_results(prefix: Path, call: Callable[[], Any]) -> list[Json]:
     results = call.exact if isinstance(call, Approximate) else call()
     files = []
     for i, result in enumerate(results if isinstance(results, list | tuple) else [results]):
-        array = np.asarray(result)
+        array = np.asarray(result.cpu() if hasattr(result, "cpu") else result)  # PyTorch will not copy unasked
         if array.dtype.kind == "i":
             array = array.astype(np.int64)
         path = f"{prefix}-{i}"

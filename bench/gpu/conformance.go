@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// mostReplays bounds the processes that share the GPU, each with a context of half a gigabyte.
+const mostReplays = 16
+
+// These match what conformance/sample_test.go logs.
+var (
+	tallyLine = regexp.MustCompile(`(\d+) cases, (\d+) failed`)
+	caseLine  = regexp.MustCompile(`case \d+, .*`)
+)
+
+// A replay is how a family of the conformance suite went.
+type replay struct {
+	family        string
+	cases, failed int
+	took          time.Duration
+	err           error
+}
+
+// replayConformance gives each family a process.
+func replayConformance(ctx context.Context, s *session, limit time.Duration) {
+	began := time.Now()
+	files, err := os.ReadDir(filepath.Join(s.folder, "testdata"))
+	if len(files) == 0 {
+		s.report.fail("conformance", errors.Join(errors.New("the folder has no cases"), err))
+		return
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the part's %v are over", limit.Round(time.Second)))
+	defer cancel()
+	replays := make([]replay, len(files))
+	places := make(chan struct{}, min(runtime.NumCPU(), mostReplays))
+	var all sync.WaitGroup
+	for i, file := range files {
+		places <- struct{}{}
+		all.Go(func() {
+			// A family that hangs must leave time for those that wait for its place.
+			replays[i] = s.replay(ctx, strings.TrimSuffix(file.Name(), ".gz"), limit*2/3)
+			<-places
+		})
+	}
+	all.Wait()
+
+	var cells []string
+	cases, passed := 0, 0
+	for _, r := range replays {
+		cases, passed = cases+r.cases, passed+r.cases-r.failed
+		cell := fmt.Sprintf("%s %d/%d %.0fs", r.family, r.cases-r.failed, r.cases, r.took.Seconds())
+		if r.err != nil {
+			cell += " " + failed
+			s.report.fail("conformance "+r.family, r.err)
+		}
+		cells = append(cells, cell)
+	}
+	s.report.printf("\nconformance: %d of %d cases agree with the references that the CPU is held to (%.0f s)\n",
+		passed, cases, time.Since(began).Seconds())
+	s.report.grid(cells)
+}
+
+func (s *session) replay(ctx context.Context, family string, limit time.Duration) replay {
+	began := time.Now()
+	output, err := s.output(ctx, "conformance "+family, limit, s.goProgram("conformance", s.env,
+		"-test.v", "-test.run", "(?i)^Test"+family+"$", "-sample-on", s.device, "-sample", strconv.Itoa(s.scale.cases)))
+	r := replay{family: family, took: time.Since(began), err: err}
+	tally := tallyLine.FindStringSubmatch(output)
+	if tally == nil {
+		r.err = withLog(errors.Join(err, errors.New("it judged no cases")), output)
+		return r
+	}
+	r.cases, _ = strconv.Atoi(tally[1])
+	r.failed, _ = strconv.Atoi(tally[2])
+	if r.failed > 0 {
+		r.err = errors.New(strings.Join(caseLine.FindAllString(output, -1), "\n"))
+	}
+	return r
+}
