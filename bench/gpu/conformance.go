@@ -21,6 +21,7 @@ const mostReplays = 16
 var (
 	tallyLine = regexp.MustCompile(`(\d+) cases, (\d+) failed`)
 	caseLine  = regexp.MustCompile(`case \d+, .*`)
+	frameLine = regexp.MustCompile(`(?m)^(=== RUN|--- FAIL|FAIL$).*\n?`)
 )
 
 // A replay is how a family of the conformance suite went.
@@ -77,7 +78,7 @@ func (s *session) replay(ctx context.Context, family string, limit time.Duration
 	r := replay{family: family, took: time.Since(began), err: err}
 	tally := tallyLine.FindStringSubmatch(output)
 	if tally == nil {
-		r.err = withLog(errors.Join(err, errors.New("it judged no cases")), output)
+		r.err = withLog(errors.Join(err, errors.New("it judged no cases")), frameLine.ReplaceAllString(output, ""))
 		return r
 	}
 	r.cases, _ = strconv.Atoi(tally[1])

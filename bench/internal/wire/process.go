@@ -25,7 +25,7 @@ type Process struct {
 // ErrLost is the error of a process that has stopped answering. Its Log may say why.
 var ErrLost = errors.New("no answer")
 
-// pipePatience bounds the wait for a contender's own children to close its pipes.
+// pipePatience bounds the wait for a contender to end, and for its own children to close its pipes.
 const pipePatience = time.Second
 
 // Start runs cmd. Its first reply, which Greet waits for, has its version.
@@ -75,8 +75,11 @@ func (p *Process) receive() (reply Reply, err error) {
 	return reply, err
 }
 
+// lost gives a process that is ending the time to do so, since its status says more than that of a kill.
 func (p *Process) lost(cause error) error {
-	p.End()
+	defer time.AfterFunc(pipePatience, func() { _ = p.Kill() }).Stop()
+	p.ended = true
+	_ = p.cmd.Wait()
 	return fmt.Errorf("%w (%w, %v)", ErrLost, cause, p.cmd.ProcessState)
 }
 
