@@ -12,60 +12,63 @@ import (
 	"github.com/tenon-ml/tenon/models/whisper"
 )
 
-// A transcriptFormat lays out the segments of one file, which are numbered from 1.
+type segments = iter.Seq2[whisper.Segment, error]
+
+// A transcriptFormat lays out the segments of one file.
 type transcriptFormat struct {
-	header, footer string
-	single         bool // it has no way to hold a second file
-	segment        func(file string, number int, s whisper.Segment) string
+	single bool // it has no way to hold a second file
+	write  func(w io.Writer, file string, all segments) error
 }
 
 var transcriptFormats = map[string]transcriptFormat{
-	"text": {footer: "\n", segment: plainSegment},
-	"json": {segment: jsonSegment},
-	"srt":  {single: true, segment: srtCue},
-	"vtt":  {single: true, header: subtitle.VTTHeader, segment: vttCue},
+	"text": {write: writePlainSegments},
+	"json": {write: writeJSONSegments},
+	"srt":  subtitleFormat(whisper.WriteSRT),
+	"vtt":  subtitleFormat(whisper.WriteVTT),
 }
 
-func (f transcriptFormat) write(w io.Writer, file string, segments iter.Seq2[whisper.Segment, error]) error {
-	header, count := f.header, 0
-	for s, err := range segments {
+func subtitleFormat(write func(io.Writer, segments) error) transcriptFormat {
+	return transcriptFormat{true, func(w io.Writer, _ string, all segments) error { return write(w, all) }}
+}
+
+func writePlainSegments(w io.Writer, _ string, all segments) error {
+	begun := false
+	for s, err := range all {
 		if err != nil {
-			if count > 0 {
-				fmt.Fprint(w, f.footer)
+			if begun {
+				fmt.Fprintln(w)
 			}
 			return err
 		}
-		count++
-		if _, err := io.WriteString(w, header+f.segment(file, count, s)); err != nil {
+		text := subtitle.OneLine(s.Text)
+		if !begun {
+			text = strings.TrimLeft(text, " ")
+		}
+		if _, err := io.WriteString(w, text); err != nil {
 			return err
 		}
-		header = ""
+		begun = true
 	}
-	_, err := io.WriteString(w, header+f.footer)
+	_, err := fmt.Fprintln(w)
 	return err
 }
 
-func plainSegment(_ string, number int, s whisper.Segment) string {
-	if number == 1 {
-		return strings.TrimLeft(subtitle.OneLine(s.Text), " ")
-	}
-	return subtitle.OneLine(s.Text)
-}
-
-func jsonSegment(file string, _ int, s whisper.Segment) string {
+func writeJSONSegments(w io.Writer, file string, all segments) error {
 	seconds := func(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
-	line, _ := json.Marshal(struct { // strings and finite numbers cannot fail
-		File     string  `json:"file"`
-		Start    float64 `json:"start"`
-		End      float64 `json:"end"`
-		Language string  `json:"language"`
-		Text     string  `json:"text"`
-	}{file, seconds(s.Start), seconds(s.End), s.Language, strings.TrimSpace(s.Text)})
-	return string(line) + "\n"
+	for s, err := range all {
+		if err != nil {
+			return err
+		}
+		line := struct {
+			File     string  `json:"file"`
+			Start    float64 `json:"start"`
+			End      float64 `json:"end"`
+			Language string  `json:"language"`
+			Text     string  `json:"text"`
+		}{file, seconds(s.Start), seconds(s.End), s.Language, strings.TrimSpace(s.Text)}
+		if err := json.NewEncoder(w).Encode(line); err != nil {
+			return err
+		}
+	}
+	return nil
 }
-
-func srtCue(_ string, number int, s whisper.Segment) string {
-	return subtitle.SRT(number, s.Start, s.End, s.Text)
-}
-
-func vttCue(_ string, _ int, s whisper.Segment) string { return subtitle.VTT(s.Start, s.End, s.Text) }
