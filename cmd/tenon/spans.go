@@ -3,7 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,21 +17,59 @@ import (
 const spanHelp = "Offsets count bytes, and a text may be of any length.\n" + modelHelp
 
 func entitiesCommand() *cobra.Command {
-	return &cobra.Command{
+	var hidden []string
+	cmd := &cobra.Command{
 		Use:   "entities MODEL [TEXT...]",
 		Short: "Find the names of people, places and other things in texts",
 		Long: "For each TEXT or, with none, each line of standard input, print a line of JSON:\n" +
 			"[{\"label\",\"text\",\"start\",\"end\",\"score\"}]. " + spanHelp,
-		Example: "  tenon entities dslim/bert-base-NER \"Ada Lovelace lived in London.\"",
-		Args:    textArgs("MODEL"),
+		Example: "  tenon entities dslim/bert-base-NER \"Ada Lovelace lived in London.\"\n" +
+			"  tenon entities dslim/bert-base-NER --redact PER < letter.txt > redacted.txt",
+		Args: textArgs("MODEL"),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			model, meter, err := loadEncoder(cmd, args[0])
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("redact") {
+				return redact(cmd, model, meter, hidden, args[1:])
+			}
 			return textJob(cmd, args[1:], meter, model.Entities).print(cmd.Context(), cmd.OutOrStdout())
 		}),
 	}
+	cmd.Flags().StringSliceVar(&hidden, "redact", nil,
+		"print each TEXT, or all of standard input, without the entities of these `LABELS`, as in PER,ORG")
+	return cmd
+}
+
+func redact(cmd *cobra.Command, model *bert.Model, meter *meter, labels, texts []string) error {
+	one := func(i int, r io.Reader, ending string) error {
+		meter.startGroup("text", i, 1)
+		redacted, err := model.Redact(cmd.Context(), r, labels...)
+		meter.clear()
+		if err != nil {
+			return err
+		}
+		_, err = io.WriteString(cmd.OutOrStdout(), redacted+ending)
+		return err
+	}
+	if len(texts) == 0 {
+		// The pipe lets an interrupt end the wait for input.
+		r, w := io.Pipe()
+		defer r.Close()
+		defer context.AfterFunc(cmd.Context(), func() { r.Close() })()
+		go func() {
+			_, err := io.Copy(w, cmd.InOrStdin())
+			w.CloseWithError(err)
+		}()
+		return one(0, r, "")
+	}
+	for i, text := range texts {
+		if err := one(i, strings.NewReader(text), "\n"); err != nil {
+			return fmt.Errorf("text %d: %w", i+1, err)
+		}
+	}
+	return nil
 }
 
 func answerCommand() *cobra.Command {

@@ -67,6 +67,20 @@ func TestTasksPrintTheirFields(t *testing.T) {
 	}
 }
 
+func TestRedactPrintsTheTextWithoutItsEntities(t *testing.T) {
+	model := withHead(t, "BertForTokenClassification", "B-X") // to which each word is one
+	if got := succeed(t, "\ufeffè fox\r\n\r\nthe", "entities", model, "--redact", "X"); got != "[X] [X]\r\n\r\n[X]" {
+		t.Errorf("standard input gave %q", got)
+	}
+	if got := succeed(t, "", "entities", model, "--redact", "X", "fox", "the fox"); got != "[X]\n[X] [X]\n" {
+		t.Errorf("arguments gave %q", got)
+	}
+	status, stdout, stderr := execute(t, "fox", "entities", model, "--redact", "X,PERSON")
+	if status != exitFailure || stdout != "" || !strings.Contains(stderr, `no label "PERSON", only ["X"]`) {
+		t.Errorf("a wrong label gave status %d, %q and %q", status, stdout, stderr)
+	}
+}
+
 func TestRerankOrdersLinesAcrossGroups(t *testing.T) {
 	const count = groupLines + 2
 	model := withHead(t, "BertForSequenceClassification", "a")

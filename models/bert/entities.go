@@ -27,7 +27,23 @@ const outside = "O"
 // "first": a word has the label of its first token, and an entity the mean score of its words.
 // A long text is read in overlapping windows. Where their entities overlap, the longest is kept.
 func (m *Model) Entities(ctx context.Context, texts []string) ([][]Entity, error) {
-	texts, r := slices.Clone(texts), &m.text
+	texts = slices.Clone(texts)
+	entities, err := m.windowEntities(ctx, texts)
+	if err != nil {
+		return nil, err
+	}
+	for i, text := range texts {
+		entities[i] = withoutOverlaps(entities[i])
+		for j, e := range entities[i] {
+			entities[i][j].Text = text[e.Start:e.End]
+		}
+	}
+	return entities, nil
+}
+
+// windowEntities returns what all the windows of each text find, which may overlap. It leaves out [Entity.Text].
+func (m *Model) windowEntities(ctx context.Context, texts []string) ([][]Entity, error) {
+	r := &m.text
 	overlap := overlapFor(r.maxTokens - len(r.opening) - len(r.closing))
 	windows, results, err := m.runEach(ctx, "entities", texts, func(_ int, text string) ([]sequence, error) {
 		opts := tokenizer.EncodeOptions{MaxLength: r.maxTokens, Offsets: true}
@@ -41,12 +57,6 @@ func (m *Model) Entities(ctx context.Context, texts []string) ([][]Entity, error
 	for i, window := range windows {
 		words := m.labelWords(texts[window.index], window, results[i])
 		entities[window.index] = append(entities[window.index], joinWords(words)...)
-	}
-	for i, text := range texts {
-		entities[i] = withoutOverlaps(entities[i])
-		for j, e := range entities[i] {
-			entities[i][j].Text = text[e.Start:e.End]
-		}
 	}
 	return entities, nil
 }
@@ -88,15 +98,21 @@ func joinWords(words []Entity) (entities []Entity) {
 			e.End, e.Score = words[n].End, e.Score+words[n].Score
 			n++
 		}
-		if _, name, prefixed := strings.Cut(e.Label, "-"); prefixed {
-			e.Label = name
-		}
+		e.Label = entityName(e.Label)
 		e.Score, words = e.Score/float32(n), words[n:]
 		if e.Label != outside {
 			entities = append(entities, e)
 		}
 	}
 	return entities
+}
+
+// entityName drops a prefix such as "B-" from a word's label.
+func entityName(label string) string {
+	if _, name, prefixed := strings.Cut(label, "-"); prefixed {
+		return name
+	}
+	return label
 }
 
 // withoutOverlaps keeps the longer of two entities that overlap, or else the one with the better score.

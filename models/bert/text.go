@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tenon-ml/tenon"
@@ -69,6 +70,9 @@ func readEach(ctx context.Context, texts []string, read reading) ([]sequence, er
 
 // checkUTF8 refuses an older encoding, whose letters the tokenizer would drop without a word.
 func checkUTF8(what, text string) error {
+	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		return fmt.Errorf("%s is UTF-16, and not valid UTF-8: %w", what, tenon.ErrValue)
+	}
 	if !utf8.ValidString(text) {
 		return fmt.Errorf("%s is not valid UTF-8: %w", what, tenon.ErrValue)
 	}

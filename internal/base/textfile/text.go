@@ -3,6 +3,7 @@ package textfile
 import (
 	"bytes"
 	"fmt"
+	"io"
 
 	"golang.org/x/text/transform"
 )
@@ -18,6 +19,19 @@ func ReadText(path string) (string, error) {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return string(text), nil
+}
+
+// ReadAll is [ReadText] for a stream.
+func ReadAll(r io.Reader) (string, error) {
+	data, err := io.ReadAll(io.LimitReader(r, largestFile+1))
+	if err != nil {
+		return "", err
+	}
+	if err := checkSize(int64(len(data))); err != nil {
+		return "", err
+	}
+	text, err := toUTF8(data)
+	return string(text), err
 }
 
 func toUTF8(data []byte) ([]byte, error) {
