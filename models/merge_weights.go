@@ -25,13 +25,10 @@ func readMerger(folder pretrained.Folder, adapter lora.Adapter) (*merger, error)
 	if err != nil {
 		return nil, err
 	}
-	m := &merger{kind: kind.With(adapter), config: map[string]any{}, stored: map[string]string{}}
-	var settings map[string]json.RawMessage // so that 1.0 stays a float
-	if err := folder.Config(&settings); err != nil {
+	m := &merger{kind: kind.With(adapter), stored: map[string]string{}}
+	m.config, err = folder.EditableConfig()
+	if err != nil {
 		return nil, err
-	}
-	for name, value := range settings {
-		m.config[name] = value
 	}
 	if m.kind.NewHead {
 		m.config["architectures"] = []string{m.kind.Class}

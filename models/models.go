@@ -1,9 +1,10 @@
 // Package models loads any supported model by its config. The packages below it run them.
 //
-//	model, err := models.Load(ctx, name, models.Options{Task: "embed"})
-//	vectors, err := model.Text.Embed(ctx, []string{"A fox.", "A dog."})
+//	model, err := models.Load(ctx, name, models.Options{})
+//	fmt.Println(model.Tasks) // such as [embed], and then model.Text is set
 //
-// A program that needs one architecture is smaller if it calls that package's Load.
+// It links every kind of model, with the decoders of audio and images. A program that needs one kind should call
+// that package's Load, such as [bert.Load] to embed texts.
 package models
 
 import (

@@ -72,6 +72,10 @@ func (m *Model) fill(from pretrained.Folder, adapter lora.Adapter) error {
 	if err := w.Rename(m.config.currentName); err != nil {
 		return err
 	}
+	if m.startsHead {
+		m.startHead(w)
+	}
+	m.adapted = len(changes) > 0
 	for _, c := range changes {
 		if c.Replaces() {
 			w.Provide(m.config.currentName(c.Weight), c.Whole)

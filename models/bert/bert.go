@@ -9,6 +9,7 @@
 // [Model.Answer]. The others give an error that matches [errors.ErrUnsupported], and names the right one.
 //
 // To fine-tune a model, differentiate [Model.Apply] by [Model.Weights], or [Model.ApplyAdapter] by its adapter.
+// [Options.Labels] gives it a new head, and [Model.Save] and [Model.Export] write the result.
 // It computes in F32, whatever the type of the weights. Each architecture has a file, and BERT's is encoder.go.
 package bert
 
@@ -26,6 +27,10 @@ import (
 // It is safe for use by many goroutines at once.
 type Model struct {
 	name         string
+	source       pretrained.Folder // the encoder's, with no context
+	adapted      bool
+	startsHead   bool // whether its labels are not the checkpoint's
+	skipsModules bool // whether a new head takes the place of all that sentence-transformers added
 	kind         pretrained.Kind
 	architecture architecture
 	config       *config
@@ -49,6 +54,10 @@ type Model struct {
 type Options struct {
 	// Weights, if not nil, take the place of the stored ones of the same names: see [Model.Weights].
 	Weights map[string]tenon.Tensor
+
+	// Labels, if not empty, makes the model a classifier of texts with these labels. Unless it is that already, its
+	// head's last layer is new, and means nothing until it is trained. If Adapter has a head, they name its outputs.
+	Labels []string
 
 	// Adapter changes the model, and may bring a head that the checkpoint lacks.
 	Adapter lora.Adapter

@@ -31,6 +31,7 @@ func TestLanguageModelsEmbedAsInSentenceTransformers(t *testing.T) {
 			model := loaded.Text
 			checkClose(t, must(model.Embed(t.Context(), cases.Texts)), c.Vectors, limit)
 			checkClose(t, must(must(model.WithPrompt("query")).Embed(t.Context(), cases.Texts)), c.Queries, limit)
+			checkClose(t, must(load(t, saved(t, model)).Embed(t.Context(), cases.Texts)), c.Vectors, limit)
 
 			padded := model.Apply(model.Weights(), must(model.Tokenize(t.Context(), cases.Texts)), nil).Vectors
 			checkClose(t, slices.Collect(slices.Chunk(must(tenon.Data[float32](padded)), model.Width())), c.Vectors, limit)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
-	"github.com/tenon-ml/tenon/models/lora"
 )
 
 // network holds the weights that can be fine-tuned.
@@ -29,11 +28,13 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{name: root.String(), long: opts.LongTexts}
-	from, err := m.readSettings(root, opts.Adapter)
+	from, err := m.readSettings(root, opts)
 	if err != nil {
 		return nil, err
 	}
-	text, err := readTextReader(from, m.config, m.settings.Prompts[m.settings.DefaultPrompt], m.hasTextHead())
+	m.source = from
+	m.source.Context = nil
+	text, err := m.readTextReader(from)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 }
 
 // readSettings finds out what the model is, and returns the encoder's folder.
-func (m *Model) readSettings(root pretrained.Folder, adapter lora.Adapter) (from pretrained.Folder, err error) {
+func (m *Model) readSettings(root pretrained.Folder, opts Options) (from pretrained.Folder, err error) {
 	modules, err := readModules(root)
 	if err != nil {
 		return from, err
@@ -59,15 +60,27 @@ func (m *Model) readSettings(root pretrained.Folder, adapter lora.Adapter) (from
 	if err != nil {
 		return from, err
 	}
-	m.kind = m.kind.With(adapter)
+	storedClass := m.kind.Class
+	m.kind = m.kind.With(opts.Adapter)
 	m.architecture, err = readConfig(from, m.kind)
 	if err != nil {
 		return from, err
 	}
 	m.config = m.architecture.common()
-	m.settings, err = readSettings(root)
-	if err != nil {
-		return from, err
+	if len(opts.Labels) > 0 {
+		if err := m.setLabels(opts.Labels); err != nil {
+			return from, err
+		}
+	}
+	// An adapter's copy of a CrossEncoder's own head keeps its settings.
+	m.skipsModules = m.startsHead || m.kind.Class != storedClass
+	if m.skipsModules {
+		modules = modules[:1]
+	} else {
+		m.settings, err = readSettings(root)
+		if err != nil {
+			return from, err
+		}
 	}
 	m.pooler, err = readPooler(root, modules[1:], m.config.Width, m.settings)
 	if err != nil {

@@ -31,6 +31,14 @@ func TestAPublishedRerankerAndClassifier(t *testing.T) {
 	checkPublished(t, "cross-encoder/ms-marco-MiniLM-L6-v2")
 }
 
+func TestSlowTransformersReadsSavedModels(t *testing.T) {
+	folders := []string{saved(t, load(t, modelFolder(t, "dense-prompt")))}
+	for _, c := range readTasks("testdata").Models {
+		folders = append(folders, saved(t, withLabels(t, c.withHead(t, "Model"), threeLabels...)))
+	}
+	checkPublished(t, folders...)
+}
+
 // TENON_BERT_MODELS, a list with commas, names other models to try.
 func TestSlowPublishedTasks(t *testing.T) {
 	usual := []string{

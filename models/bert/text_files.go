@@ -29,17 +29,18 @@ type transformerSettings struct {
 	Processing   map[string]any    `json:"processing_kwargs"`
 }
 
-func readTextReader(from pretrained.Folder, c *config, prompt string, scores bool) (*textReader, error) {
+func (m *Model) readTextReader(from pretrained.Folder) (*textReader, error) {
+	c, prompt := m.config, m.settings.Prompts[m.settings.DefaultPrompt]
 	var base tokenizerSettings
 	if err := from.OptionalJSON("tokenizer_config.json", &base); err != nil {
 		return nil, err
 	}
 	task, output := "feature-extraction", "token_embeddings"
-	if scores {
+	if m.hasTextHead() {
 		task, output = "sequence-classification", "scores"
 	}
 	s := transformerSettings{Task: task, Output: output}
-	if err := from.OptionalJSON("sentence_bert_config.json", &s); err != nil {
+	if err := m.readTransformerSettings(from, &s); err != nil {
 		return nil, err
 	}
 	switch side := cmp.Or(s.Tokenizer.TruncationSide, s.OldTokenizer.TruncationSide, base.TruncationSide, "right"); {
@@ -59,7 +60,7 @@ func readTextReader(from pretrained.Folder, c *config, prompt string, scores boo
 			limit)
 	}
 	tok, err := interrupt.Call(from.Context, func() (*tokenizer.Tokenizer, error) {
-		return readTokenizer(from, s.Lower)
+		return m.readTokenizer(from, s.Lower)
 	})
 	if err != nil {
 		return nil, err
@@ -70,12 +71,19 @@ func readTextReader(from pretrained.Folder, c *config, prompt string, scores boo
 	return r, r.setPrompt(prompt)
 }
 
-func readTokenizer(from pretrained.Folder, lower bool) (*tokenizer.Tokenizer, error) {
+func (m *Model) readTransformerSettings(from pretrained.Folder, into any) error {
+	if m.skipsModules {
+		return nil
+	}
+	return from.OptionalJSON("sentence_bert_config.json", into)
+}
+
+func (m *Model) readTokenizer(from pretrained.Folder, lower bool) (*tokenizer.Tokenizer, error) {
 	var overrides struct {
 		Settings    map[string]any `json:"processor_kwargs"`
 		OldSettings map[string]any `json:"tokenizer_args"`
 	}
-	if err := from.OptionalJSON("sentence_bert_config.json", &overrides); err != nil {
+	if err := m.readTransformerSettings(from, &overrides); err != nil {
 		return nil, err
 	}
 	settings := map[string]any{}

@@ -71,8 +71,14 @@ func (k Kind) With(a lora.Adapter) Kind {
 		return k
 	}
 	if found && class != "" {
-		family, _, _ := strings.Cut(strings.TrimSuffix(k.Class, "Model"), "For")
-		k.Class, k.Labels, k.NewHead = family+class, head.Size(0), true
+		return k.WithHead(class, head.Size(0))
 	}
+	return k
+}
+
+// WithHead returns what a model is with a new head, whose class ends as given, as in "ForTokenClassification".
+func (k Kind) WithHead(class string, labels int) Kind {
+	family, _, _ := strings.Cut(strings.TrimSuffix(k.Class, "Model"), "For")
+	k.Class, k.Labels, k.NewHead = family+class, labels, true
 	return k
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
-// A Folder is a model's files, or those of one of its parts, for the length of one call of Load.
+// A Folder is a model's files, or those of one of its parts, with the context of one call such as Load.
 type Folder struct {
 	Context context.Context
 

@@ -44,7 +44,7 @@ type Kind struct {
 	Labels int    // how many it tells apart, or 0 if the config does not say
 	Task   string // the only subcommand, if its other files decide that
 
-	NewHead bool // whether an adapter brings its head
+	NewHead bool // whether its head is not the checkpoint's
 
 	customCode string // the class that its own Python code defines
 	quantized  bool
