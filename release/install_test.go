@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -86,6 +87,20 @@ func checkSize(t *testing.T, path string, limit float64) {
 	}
 }
 
+// checkOnlyEmbeds looks for what the program that embeds texts has no use for. It does need an HTTP client, for the Hub.
+func checkOnlyEmbeds(t *testing.T, module string) {
+	t.Helper()
+	packages := regexp.MustCompile(`(?m)^(image/(gif|jpeg|png)|golang.org/x/image|github.com/prometheus|` +
+		modulePath + `/(audio|models/(server|vision|whisper|internal/picture)))\b.*`)
+	if found := packages.FindAllString(run(t, module, "go", "list", "-deps", "./embed"), -1); found != nil {
+		t.Errorf("embed imports %q", found)
+	}
+	symbols := run(t, module, "go", "tool", "nm", filepath.Join("bin", "embed"))
+	if !strings.Contains(symbols, "net/http.(*Client).") || strings.Contains(symbols, "net/http.(*Server).Serve") {
+		t.Error("embed should link net/http's client, and not its server")
+	}
+}
+
 func TestInstallingFromAClone(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, clone, "git", "clone", "--quiet", publish(t), ".")
@@ -136,6 +151,7 @@ func TestRequiringThroughGit(t *testing.T) {
 	run(t, user, "go", "build", "-o", "bin/", "./...")
 
 	embedsTexts(t, filepath.Join(user, "bin", "embed"))
+	checkOnlyEmbeds(t, user)
 	checkSize(t, filepath.Join(cache, "cache", "download", modulePath, "@v", version+".zip"), 15*megabyte)
 
 	core := filepath.Join(user, "bin", "core")
