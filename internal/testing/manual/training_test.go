@@ -2,7 +2,6 @@ package manual_test
 
 import (
 	"context"
-	"maps"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
@@ -69,43 +68,40 @@ func TestTraining(t *testing.T) {
 func TestFineTuning(t *testing.T) {
 	inFolderWith(t, map[string]string{"model": "models/bert/testdata/base"})
 	ctx, name := t.Context(), "model"
-	model := must(bert.Load(ctx, name, bert.Options{}))
 
-	type Classifier struct {
-		Encoder map[string]tenon.Tensor
-		Head    nn.Linear
-	}
-	rng := tenon.NewRNG(1)
-	classifier := Classifier{model.Weights(), nn.NewLinear(&rng, bert.D.Of(model.Width()), Class.Of(2))}
-	adam := optim.NewAdamW(classifier, 0.01)
-
+	options := bert.Options{Labels: []string{"negative", "positive"}}
+	model, err := bert.Load(ctx, name, options)
+	check(err)
 	texts, err := model.Tokenize(ctx, []string{"A great film.", "An awful film."})
 	check(err)
 	labels := tenon.FromSlice([]int{1, 0}).Named(bert.Batch)
+
+	weights, rng := model.Weights(), tenon.NewRNG(1)
+	adam := optim.NewAdamW(weights, 0.01)
 	for range 10 {
-		_, grads := tenon.Grad(func(c Classifier) tenon.Tensor {
-			logits := c.Head.Apply(model.Apply(c.Encoder, texts, &rng).Vectors) // a nil RNG turns dropout off
-			return nn.CrossEntropy(logits, labels, Class, nn.CrossEntropyOptions{})
-		}, classifier)
-		classifier, adam = adam.Update(classifier, grads, tenon.Scalar[float32](1e-4))
-		err = tenon.Eval(ctx, classifier, adam, rng)
+		_, grads := tenon.Grad(func(w map[string]tenon.Tensor) tenon.Tensor {
+			logits := model.Apply(w, texts, &rng).Logits // a nil RNG turns dropout off
+			return nn.CrossEntropy(logits, labels, bert.Class, nn.CrossEntropyOptions{})
+		}, weights)
+		weights, adam = adam.Update(weights, grads, tenon.Scalar[float32](1e-4))
+		err = tenon.Eval(ctx, weights, adam, rng)
 		check(err)
 	}
 
-	err = checkpoint.Save(ctx, "classifier.safetensors", classifier)
+	options.Weights = weights
+	tuned, err := bert.Load(ctx, name, options) // for Classify, at full speed
 	check(err)
-	var saved Classifier
-	err = checkpoint.Load("classifier.safetensors", &saved)
+	err = tuned.Save(ctx, "sentiment") // a folder for bert.Load, tenon classify and transformers
 	check(err)
-	tuned, err := bert.Load(ctx, name, bert.Options{Weights: saved.Encoder}) // for Embed, at full speed
+	err = tuned.Export(ctx, "sentiment.onnx")
 	check(err)
 
-	if !maps.EqualFunc(saved.Encoder, classifier.Encoder, func(a, b tenon.Tensor) bool { return tenontest.Equal(t, a, b) }) {
-		t.Error("the checkpoint holds other weights")
+	loss := func(m *bert.Model) float32 {
+		logits := m.Apply(nil, texts, nil).Logits
+		return must(tenon.Item[float32](nn.CrossEntropy(logits, labels, bert.Class, nn.CrossEntropyOptions{})))
 	}
-	before, after := must(model.Encode(ctx, texts)), must(tuned.Encode(ctx, texts))
-	if must(tenon.Item[bool](before.Equal(after).All())) {
-		t.Error("training changed nothing")
+	if before, after := loss(model), loss(must(bert.Load(ctx, "sentiment", bert.Options{}))); after >= before {
+		t.Errorf("the loss went from %v to %v", before, after)
 	}
 }
 
