@@ -8,12 +8,19 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
+// linesPerBarrier is how many invalidations Apple's sys_icache_invalidate allows between barriers, on the
+// processors that it lists as needing them. All get them here, since Linux runs on those processors too.
+const linesPerBarrier = 20
+
 // flushInstructionCache makes every core fetch code that starts a page as it was just written.
 func flushInstructionCache(code []byte) {
 	dataLine, instructionLine := cacheLines()
 	start := memory.Address(code)
-	cleanDataLines(start, start+uintptr(len(code)), dataLine)
-	invalidateInstructionLines(start, start+uintptr(len(code)), instructionLine)
+	end := start + uintptr(len(code))
+	cleanDataLines(start, end, dataLine)
+	for span := linesPerBarrier * instructionLine; start < end; start += span {
+		invalidateInstructionLines(start, min(start+span, end), instructionLine)
+	}
 }
 
 // cacheLines returns the size of the smallest line in each kind of cache.
@@ -31,4 +38,5 @@ func cacheType() uint64
 
 func cleanDataLines(start, end, line uintptr)
 
+// invalidateInstructionLines ends with a barrier, as cleanDataLines does.
 func invalidateInstructionLines(start, end, line uintptr)
