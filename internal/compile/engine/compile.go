@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/dtype"
 	"github.com/tenon-ml/tenon/internal/base/fault"
 	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/cpu/native"
@@ -77,6 +78,7 @@ type function struct {
 	captured        []*ir.Node // the node that each constant is the value of
 	constants       []*memory.Buffer
 	place           device.ID
+	precision       dtype.DType
 }
 
 func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constants, o Options) (*function, error) {
@@ -87,7 +89,7 @@ func closeOver(ctx context.Context, params, outputs []*ir.Node, shared *Constant
 	shared.entries = len(s.Entries)
 	defer s.Close()
 	c := folder{Snapshot: s, shared: shared, roles: classify(s), digests: map[int]digest{}}
-	f := &function{params: params, outputs: outputs}
+	f := &function{params: params, outputs: outputs, precision: o.Precision}
 	if f.place, err = c.place(o.Device, params); err != nil {
 		return nil, err
 	}

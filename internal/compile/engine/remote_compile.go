@@ -38,7 +38,7 @@ func (c *folder) place(chosen device.ID, params []*ir.Node) (device.ID, error) {
 
 // module returns the function with only its arguments as inputs.
 func (f *function) module() *stablehlo.Module {
-	m := &stablehlo.Module{Graph: f.graph, Place: f.place}
+	m := &stablehlo.Module{Graph: f.graph, Place: f.place, Precision: f.precision}
 	for _, param := range f.params {
 		m.Inputs = append(m.Inputs, stablehlo.Input{Layout: layoutOn(f.place, param, nil), Donated: param.Writable()})
 	}

@@ -53,7 +53,7 @@ func evaluateAcross(
 		case place.Remote() && chosen != device.Anywhere && chosen != place:
 			err = fault.New(fault.ErrValue, "a tensor is on %v, but the work is to run on %v; use To", place, chosen)
 		case place.Remote() || chosen.Remote():
-			computed, err = evaluateOn(ctx, max(place, chosen), group, keep)
+			computed, err = evaluateOn(ctx, max(place, chosen), group, keep, o)
 		default:
 			computed, err = evaluate(ctx, group, keep, o)
 		}
@@ -68,7 +68,9 @@ func evaluateAcross(
 }
 
 // evaluateOn computes roots on a device, which holds all that they need but what lies on the CPU.
-func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep bool) ([]*memory.Buffer, error) {
+func evaluateOn(
+	ctx context.Context, place device.ID, roots []*ir.Node, keep bool, o Options,
+) ([]*memory.Buffer, error) {
 	s, err := ir.Capture(roots)
 	if err != nil {
 		return nil, err
@@ -79,7 +81,7 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 			return s.Entries[position].Place() != place
 		})...)
 	}
-	program, err := lazyRemoteProgram(ctx, s, place)
+	program, err := lazyRemoteProgram(ctx, s, place, o)
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +105,10 @@ func evaluateOn(ctx context.Context, place device.ID, roots []*ir.Node, keep boo
 	return lists.Clone(results[:len(roots)]), nil
 }
 
-func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID) (*remoteProgram, error) {
-	m := &stablehlo.Module{Place: place}
+func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID, o Options) (*remoteProgram, error) {
+	m := &stablehlo.Module{Place: place, Precision: o.Precision}
 	key := binary.AppendUvarint(s.AppendKey([]byte{0}), uint64(place)) // a key of the CPU's does not begin with 0
+	key = append(key, byte(o.Precision))
 	for _, entry := range s.Entries {
 		if !entry.IsArgument() {
 			continue

@@ -77,7 +77,7 @@ func uniform(n *ir.Node) *ir.Node {
 
 func isRearrangement(n *ir.Node) bool { return n.Op == ir.Reshape || n.Op == ir.Broadcast }
 
-// beneathViews replaces what n rearranges by f of it, which has the same type and sizes.
+// beneathViews replaces what n rearranges by f of it, which has the same sizes.
 func beneathViews(n *ir.Node, f func(source *ir.Node) *ir.Node) *ir.Node {
 	var views []*ir.Node
 	for ; isRearrangement(n); n = n.Arg(0) {
@@ -85,7 +85,9 @@ func beneathViews(n *ir.Node, f func(source *ir.Node) *ir.Node) *ir.Node {
 	}
 	n = f(n)
 	for _, view := range slices.Backward(views) {
-		n = ir.New(view.Def, n)
+		def := view.Def
+		def.DType = n.DType
+		n = ir.New(def, n)
 	}
 	return n
 }

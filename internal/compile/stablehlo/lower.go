@@ -32,19 +32,22 @@ var adjustments = [ir.OpCount]rule{
 	ir.Repack:  lowerBitCast,
 	ir.Gather:  lowerEmptyGather,
 	ir.ArgSort: lowerArgSort,
-	ir.Dot:     lowerHalfDot,
+	ir.Conv:    lowerConv,
 }
 
-func lower(n *ir.Node) *ir.Node {
+func (w *writer) lower(n *ir.Node) *ir.Node {
 	switch {
 	case n.Decomposes():
-		return ir.NewBundle(ir.DecomposeCallback(n)...)
+		start := ir.Now() // the routine that this stands for rounds nothing
+		return ir.NewBundle(ir.WithPrecision(start, ir.DecomposeCallback(n), dtype.F32)...)
 	case computesNarrow(n):
 		return widened(n)
 	case replacements[n.Op] != nil:
 		return replacements[n.Op](n)
 	case n.Op.Composite() && lines[n.Op] == nil:
 		return ir.Decompose(n)
+	case n.Op == ir.Dot:
+		return narrowDot(n, w.mayRound(n))
 	case adjustments[n.Op] != nil:
 		return adjustments[n.Op](n)
 	}
@@ -119,29 +122,4 @@ func sortKeys(x *ir.Node) *ir.Node {
 	size := ir.ApplyBits(ir.And, bits, dt.Highest())
 	keys := ir.NewSelect(ir.ApplyConst(ir.Less, bits, 0), ir.Apply(ir.Neg, size), size)
 	return ir.NewSelect(ir.Apply(ir.Equal, x, x), keys, ir.Like(keys, math.Inf(1)))
-}
-
-// lowerHalfDot hands a product its 16-bit operands as they are, which is what a GPU's matrix units take.
-func lowerHalfDot(n *ir.Node) *ir.Node {
-	a, b := beforeWidening(n.Arg(0)), beforeWidening(n.Arg(1))
-	if n.DType != dtype.F32 || a == nil || b == nil || a.DType != b.DType {
-		return nil
-	}
-	return ir.New(n.Def, a, b)
-}
-
-// beforeWidening returns n as 16-bit floats, if it is a view of a cast from them.
-func beforeWidening(n *ir.Node) *ir.Node {
-	if n.Op == ir.Cast && n.DType == dtype.F32 && n.Arg(0).DType.Is(dtype.Float) && n.Arg(0).DType.Bits() == 16 {
-		return n.Arg(0)
-	}
-	if n.Op != ir.Reshape && n.Op != ir.Broadcast {
-		return nil
-	}
-	x, def := beforeWidening(n.Arg(0)), n.Def
-	if x == nil {
-		return nil
-	}
-	def.DType = x.DType
-	return ir.New(def, x)
 }

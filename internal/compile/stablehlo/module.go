@@ -27,6 +27,9 @@ type Module struct {
 	Weights []Weight
 	Results []device.Layout
 
+	// Precision is how far a product may round its F32 operands, unless it says so itself. By default it may not.
+	Precision dtype.DType
+
 	// Checked adds a last result, the [Status], and has Write list the Checks that it may name.
 	Checked bool
 	Checks  []Check
@@ -55,7 +58,7 @@ func (m *Module) WriteStableHLO(to io.Writer) (err error) {
 		}
 	}()
 	linesFilled.Do(fillLines)
-	w := &writer{out: bufio.NewWriter(to), device: m.Place.Device()}
+	w := &writer{out: bufio.NewWriter(to), device: m.Place.Device(), precision: m.Precision}
 	params := w.signature(m)
 	for i, param := range params {
 		params[i] = w.convertFlat(param, carrier(param.dt))

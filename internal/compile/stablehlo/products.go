@@ -1,18 +1,13 @@
 package stablehlo
 
 import (
-	"fmt"
 	"math"
 	"strconv"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
-	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/formula"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
-
-// fullPrecision keeps a GPU from rounding F32 operands to fewer bits, as it would by default.
-const fullPrecision = "precision_config = [#stablehlo<precision HIGHEST>, #stablehlo<precision HIGHEST>]"
 
 func (w *writer) dot(n *ir.Node, args []value) value {
 	batch := ir.Span(0, n.BatchAxes())
@@ -22,50 +17,6 @@ func (w *writer) dot(n *ir.Node, args []value) value {
 		axes("rhs_contracting_dimensions", []int{len(args[1].dims) - 1}))
 	attributes := fields("dot_dimension_numbers = #stablehlo.dot<"+numbers+">", fullPrecision)
 	return w.like(n, "dot_general", attributes, args...)
-}
-
-// conv merges the groups into the input's channels, and into the outputs of the kernel and of the result.
-func (w *writer) conv(n *ir.Node, args []value) value {
-	var strides, dilations, inputDilations []int
-	var pairs [][]int
-	x, moves := w.padForConv(args[0], n.ConvAxes())
-	for _, a := range moves {
-		strides = append(strides, a.Stride)
-		pairs = append(pairs, []int{a.Before, a.After})
-		dilations = append(dilations, a.Dilation)
-		inputDilations = append(inputDilations, a.InputDilation)
-	}
-	spatial := len(strides)
-	merged := func(dims []int) []int { return append(lists.Clone(dims[:spatial+1]), ir.Product(dims[spatial+1:])) }
-	kernel := w.permute(args[1], append(ir.Span(1, spatial+2), 0, spatial+2))
-	spatialAxes := joined(ir.Span(0, spatial), ", ")
-	attributes := fields(
-		fmt.Sprintf("dimension_numbers = #stablehlo.conv<[b, %s, f]x[%[1]s, i, o]->[b, %[1]s, f]>", spatialAxes),
-		array("window_strides", strides), padding(pairs),
-		array("lhs_dilation", inputDilations), array("rhs_dilation", dilations),
-		integer("feature_group_count", n.Dims[spatial+1]), integer("batch_group_count", 1), fullPrecision)
-	y := w.op("convolution", tensor{n.DType, merged(n.Dims)}, attributes,
-		w.reshape(x, merged(x.dims)), w.reshape(kernel, merged(kernel.dims)))
-	return w.reshape(y, n.Dims)
-}
-
-// padForConv writes padding out where XLA would skip it, and so not multiply an infinite weight
-// by 0. Only its library routine, for F32 and few spatial axes, does as the CPU does.
-func (w *writer) padForConv(x value, moves []ir.ConvAxis) (value, []ir.ConvAxis) {
-	const mostLibraryAxes = 3
-	if !x.dt.Is(dtype.Inexact) || x.dt == dtype.F32 && len(moves) <= mostLibraryAxes {
-		return x, moves
-	}
-	zero := w.apply("optimization_barrier", w.whole(tensor{dt: x.dt}, 0)) // or XLA folds the padding back in
-	x = w.formula(func(args []*ir.Node) []*ir.Node {
-		padded := args[0]
-		for i, a := range moves {
-			padded = ir.Pad(padded, args[1], i+1, a.Before, a.After, a.InputDilation-1)
-			moves[i] = ir.ConvAxis{Stride: a.Stride, Dilation: a.Dilation, InputDilation: 1}
-		}
-		return []*ir.Node{padded}
-	}, x, zero)[0]
-	return x, moves
 }
 
 func (w *writer) fft(n *ir.Node, args []value) value {

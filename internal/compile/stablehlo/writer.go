@@ -65,6 +65,8 @@ type writer struct {
 	known  []value       // by ID in the graph being written
 	status []value       // so far, or nil where nothing is checked
 	checks []Check
+
+	precision dtype.DType // of the products that have none of their own
 }
 
 func (w *writer) fresh(t tensor) value {
