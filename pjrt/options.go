@@ -66,9 +66,12 @@ var exactFlags = map[string]any{
 	"xla_cpu_enable_fast_min_max": false,
 }
 
-func encodeFlags(own map[string]any) (m message, err error) {
-	flags := maps.Clone(exactFlags)
-	maps.Copy(flags, own)
+// encodeFlags lets each set of flags override those before it.
+func encodeFlags(sets ...map[string]any) (m message, err error) {
+	flags := map[string]any{}
+	for _, set := range sets {
+		maps.Copy(flags, set)
+	}
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
 		var value message
 		switch v := flags[name].(type) {

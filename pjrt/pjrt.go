@@ -22,9 +22,11 @@ import (
 	"github.com/tenon-ml/tenon/pjrt/internal/capi"
 )
 
-// Options are the options of [Load]. The values in the maps are strings, ints, float64s or bools.
+// Options are the options of [Load]. The values in the maps are strings, ints, float64s or bools, and in Client
+// also []int.
 type Options struct {
-	// Client has the plugin's own options, such as "cpu_device_count" or "memory_fraction".
+	// Client has the plugin's own options, such as "cpu_device_count", "memory_fraction" or "visible_devices".
+	// They override JAX's environment variables, which docs/devices.md lists.
 	Client map[string]any
 	// Compiler has XLA's flags, such as "xla_backend_optimization_level".
 	Compiler map[string]any
@@ -40,8 +42,6 @@ type Plugin struct {
 	devices     []tenon.Device
 }
 
-const mostCPUDevices = 1024
-
 var loaded = struct {
 	sync.Mutex
 	libraries map[string]*capi.API
@@ -49,7 +49,7 @@ var loaded = struct {
 }{libraries: map[string]*capi.API{}, plugins: map[string]*Plugin{}}
 
 // Load starts the plugin in a shared library. The same path and options give the same Plugin.
-// A failure is a [tenon.ErrBackend].
+// A GPU's memory is taken as it is needed. A failure is a [tenon.ErrBackend].
 func Load(path string, o Options) (*Plugin, error) {
 	p, err := load(path, o)
 	if err != nil {
@@ -63,9 +63,9 @@ func load(path string, o Options) (*Plugin, error) {
 	if err != nil || file.IsDir() {
 		return nil, fmt.Errorf("there is no such file; %s", installHint)
 	}
-	path, err = filepath.Abs(path)
+	installed, err := filepath.Abs(path) // pip's other packages lie beside a link, not its target
 	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
+		path, err = filepath.EvalSymlinks(installed)
 	}
 	if err != nil {
 		return nil, err
@@ -76,32 +76,17 @@ func load(path string, o Options) (*Plugin, error) {
 	if p := loaded.plugins[key]; p != nil {
 		return p, nil
 	}
-	// The CPU plugin does not check its one option, and ends the process over a bad one.
-	if given, ok := o.Client["cpu_device_count"]; ok {
-		if count, _ := given.(int); count < 1 || count > mostCPUDevices {
-			return nil, fmt.Errorf("cpu_device_count must be an int from 1 to %d, not %#v", mostCPUDevices, given)
-		}
-	}
-	flags, err := encodeFlags(o.Compiler)
+	flags, err := encodeFlags(exactFlags, cudaFlags(installed), o.Compiler)
 	if err != nil {
 		return nil, err
 	}
-	api := loaded.libraries[path]
-	if api == nil {
-		api, err = capi.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		loaded.libraries[path] = api
-	}
-	start := api.NewClient
-	if o.CompileOnly {
-		start = api.Describe
-	}
-	client, err := start(o.Client)
+	api, err := openLibrary(path)
 	if err != nil {
-		const advice = "check its options, and that its hardware and driver are there"
-		return nil, fmt.Errorf("it did not start; %s: %w", advice, err)
+		return nil, err
+	}
+	client, err := start(api, installed, o)
+	if err != nil {
+		return nil, err
 	}
 	identity := fmt.Sprint(key, file.Size(), file.ModTime().UnixNano())
 	p := newPlugin(newDriver(client, flags, identity), api.Version(), path)
@@ -109,11 +94,51 @@ func load(path string, o Options) (*Plugin, error) {
 	return p, nil
 }
 
+// openLibrary needs the lock of loaded.
+func openLibrary(path string) (*capi.API, error) {
+	if api := loaded.libraries[path]; api != nil {
+		return api, nil
+	}
+	// XLA otherwise writes a line to standard error for each thing that it does. JAX sets the same.
+	const logVariable, warningsAndErrors = "TF_CPP_MIN_LOG_LEVEL", "1"
+	if os.Getenv(logVariable) == "" {
+		_ = os.Setenv(logVariable, warningsAndErrors) // both are well formed
+	}
+	api, err := capi.Open(path)
+	if err == nil {
+		loaded.libraries[path] = api
+	}
+	return api, err
+}
+
+func start(api *capi.API, path string, o Options) (*capi.Client, error) {
+	if o.CompileOnly {
+		client, err := api.Describe(o.Client)
+		if err != nil {
+			return nil, fmt.Errorf("its options describe no hardware: %w", err)
+		}
+		return client, nil
+	}
+	options, err := clientOptions(platformOf(path), api.IsGPU(), o.Client)
+	if err != nil {
+		return nil, err
+	}
+	if err := loadCUDALibraries(path); err != nil {
+		return nil, err
+	}
+	client, err := api.NewClient(options)
+	if err != nil {
+		const advice = "check its options, and that its hardware and driver are there"
+		return nil, fmt.Errorf("it did not start; %s: %w", advice, err)
+	}
+	return client, nil
+}
+
 func newPlugin(d *driver, version, path string) *Plugin {
 	p := &Plugin{driver: d}
 	platform := strings.ToLower(d.client.Platform)
 	if platform == "cpu" {
-		platform = "xla-cpu" // since cpu is Tenon's own
+		platform = xlaCPU
 	}
 	var kinds []string
 	for unit, own := range d.client.Devices {

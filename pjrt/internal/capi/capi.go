@@ -57,10 +57,24 @@ type header struct{ size, _ uintptr }
 
 func (h *header) setSize(size uintptr) { h.size = size }
 
+// spare follows a struct in place of the fields that later versions of the API add. A plugin
+// may refuse a struct that is shorter than its own, and takes a field of zeros for its default.
+type spare [256]byte
+
+// extension is PJRT_Extension_Base, which begins each item of a list.
+type extension struct {
+	_    uintptr
+	kind int32
+	next *extension
+}
+
+const gpuCustomCallExtension = 0
+
 // API is a plugin's table of functions, PJRT_Api.
 type API struct {
-	header
-	version struct {
+	size       uintptr
+	extensions *extension
+	version    struct {
 		header
 		major, minor int32
 	}
@@ -91,6 +105,16 @@ func (a *API) checkVersion() error {
 // Version returns the version of the API that the plugin implements.
 func (a *API) Version() string { return fmt.Sprintf("%d.%d", a.version.major, a.version.minor) }
 
+// IsGPU reports whether the plugin is XLA's own for GPUs, whatever its file is called.
+func (a *API) IsGPU() bool {
+	for e := a.extensions; e != nil; e = e.next {
+		if e.kind == gpuCustomCallExtension {
+			return true
+		}
+	}
+	return false
+}
+
 // Error is a failure that a plugin reported.
 type Error struct {
 	Message     string
@@ -108,13 +132,23 @@ type arguments[T any] interface {
 
 // send calls a function and returns what it does: a PJRT_Error, or nothing of meaning if it is void.
 func send[T any, P arguments[T]](a *API, function slot, args P) uintptr {
-	args.setSize(unsafe.Sizeof(*args))
-	return callC(a.functions[function], unsafe.Pointer(args))
+	padded := &struct {
+		args T
+		_    spare
+	}{args: *args}
+	P(&padded.args).setSize(unsafe.Sizeof(*padded))
+	result := callC(a.functions[function], unsafe.Pointer(padded))
+	*args = padded.args
+	return result
 }
 
 // call is send for a function that can fail.
 func call[T any, P arguments[T]](a *API, function slot, args P) error {
-	failure := send(a, function, args)
+	return a.takeError(send(a, function, args))
+}
+
+// takeError reads and frees a PJRT_Error, which may be null.
+func (a *API) takeError(failure uintptr) error {
 	if failure == 0 {
 		return nil
 	}

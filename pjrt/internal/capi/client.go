@@ -109,10 +109,11 @@ type namedValue struct {
 }
 
 const (
-	stringValue = 0
-	intValue    = 1
-	floatValue  = 3
-	boolValue   = 4
+	stringValue  = 0
+	intValue     = 1
+	intListValue = 2
+	floatValue   = 3
+	boolValue    = 4
 )
 
 func namedValues(pins *runtime.Pinner, options map[string]any) (span[namedValue], error) {
@@ -126,6 +127,9 @@ func namedValues(pins *runtime.Pinner, options map[string]any) (span[namedValue]
 			v.kind, v.value, v.count = stringValue, uint64(uintptr(unsafe.Pointer(text.first))), text.count
 		case int:
 			v.kind, v.value = intValue, uint64(option)
+		case []int:
+			list := lend(pins, option)
+			v.kind, v.value, v.count = intListValue, uint64(uintptr(unsafe.Pointer(list.first))), list.count
 		case float64:
 			v.kind, v.value = floatValue, uint64(math.Float32bits(float32(option)))
 		case bool:
@@ -134,7 +138,7 @@ func namedValues(pins *runtime.Pinner, options map[string]any) (span[namedValue]
 				v.value = 1
 			}
 		default:
-			err := fmt.Errorf("the option %s is a %T, not a string, an int, a float64 or a bool", name, option)
+			err := fmt.Errorf("the option %s is a %T, not a string, an int, a []int, a float64 or a bool", name, option)
 			return span[namedValue]{}, err
 		}
 		values = append(values, v)

@@ -17,6 +17,7 @@ type Executable struct {
 type program struct {
 	header
 	code, format span[byte]
+	_            spare
 }
 
 // Compile takes a module as MLIR text, and a CompileOptionsProto that must not be empty.
@@ -110,7 +111,7 @@ type executeOptions struct {
 	header
 	_          [5]uintptr // callbacks, and the launch's number
 	notDonated span[int]
-	_          [5]uintptr // a context, a location and tasks
+	_          spare
 }
 
 // Run takes the arguments of each device, and waits for so many results from each.

@@ -12,4 +12,7 @@ var errNoLoader = errors.New(
 
 func loadTable(string) (*API, error) { return nil, errNoLoader }
 
+// Preload fails on this system.
+func Preload(string) error { return errNoLoader }
+
 func callC(uintptr, unsafe.Pointer) uintptr { panic(errNoLoader) }

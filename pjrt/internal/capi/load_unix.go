@@ -27,6 +27,12 @@ func loadTable(path string) (*API, error) {
 	return nil, errors.New("its GetPjrtApi gives no functions")
 }
 
+// Preload loads a library for good, so that a plugin which asks for it by name gets this copy.
+func Preload(path string) error {
+	_, err := purego.Dlopen(path, purego.RTLD_NOW|purego.RTLD_LOCAL)
+	return err
+}
+
 func callC(function uintptr, args unsafe.Pointer) uintptr {
 	result, _, _ := purego.SyscallN(function, uintptr(args))
 	return result
