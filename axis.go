@@ -80,7 +80,7 @@ func (a Axis) String() string {
 	return strconv.Itoa(int(a))
 }
 
-// Dim is a name and a size. Make one with [Axis.Of].
+// Dim is a name and a size. Make one with [Axis.Of] or [Axis.Sized].
 type Dim struct {
 	size        int
 	formula     *symbolic.Formula // of a size that varies

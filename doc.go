@@ -1,6 +1,13 @@
 // Package tenon is a tensor library and compiler. It records operations in a
 // graph, fuses them, and writes machine code for them at run time, with no cgo.
 //
+//	x := tenon.FromSlice([]float32{1, 2, 3, 4}, 2, 2)
+//	y := x.MatMul(x).Relu().Sum(1)
+//	values, err := tenon.Data[float32](y) // [17 37]
+//
+// [Grad] differentiates a function and [Compile] compiles one. Package nn has layers,
+// package models runs pretrained models, and package onnx runs ONNX files.
+//
 // # Axes
 //
 // An [Axis] is a position or a name. Operations on fully named tensors align

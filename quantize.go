@@ -20,20 +20,20 @@ type BlockFormat uint8
 
 // The formats, with the values in a block and the bits that each then takes.
 const (
-	Q8_0 = BlockFormat(quant.Q8_0) // 32 values, 8.5 bits
-	Q4_0 = BlockFormat(quant.Q4_0) // 32 values, 4.5 bits
-	Q5_0 = BlockFormat(quant.Q5_0) // 32 values, 5.5 bits
-	Q4_K = BlockFormat(quant.Q4_K) // 256 values, 4.5 bits
-	Q5_K = BlockFormat(quant.Q5_K) // 256 values, 5.5 bits
-	Q6_K = BlockFormat(quant.Q6_K) // 256 values, 6.6 bits
-	Q4_1 = BlockFormat(quant.Q4_1) // 32 values, 5 bits
-	Q5_1 = BlockFormat(quant.Q5_1) // 32 values, 6 bits
-	Q2_K = BlockFormat(quant.Q2_K) // 256 values, 2.6 bits
-	Q3_K = BlockFormat(quant.Q3_K) // 256 values, 3.4 bits
+	Q8_0 BlockFormat = iota + 1 // 32 values, 8.5 bits
+	Q4_0                        // 32 values, 4.5 bits
+	Q5_0                        // 32 values, 5.5 bits
+	Q4_K                        // 256 values, 4.5 bits
+	Q5_K                        // 256 values, 5.5 bits
+	Q6_K                        // 256 values, 6.6 bits
+	Q4_1                        // 32 values, 5 bits
+	Q5_1                        // 32 values, 6 bits
+	Q2_K                        // 256 values, 2.6 bits
+	Q3_K                        // 256 values, 3.4 bits
 
-	IQ4_NL = BlockFormat(quant.IQ4_NL) // 32 values, 4.5 bits, with levels that are closer near zero
-	IQ4_XS = BlockFormat(quant.IQ4_XS) // 256 values, 4.25 bits, with the same levels
-	MXFP4  = BlockFormat(quant.MXFP4)  // 32 values, 4.25 bits: 4-bit floats times a power of two
+	IQ4_NL // 32 values, 4.5 bits, with levels that are closer near zero
+	IQ4_XS // 256 values, 4.25 bits, with the same levels
+	MXFP4  // 32 values, 4.25 bits: 4-bit floats times a power of two
 )
 
 func (f BlockFormat) valid() bool { return f > 0 && quant.Format(f) < quant.FormatCount }

@@ -11,9 +11,10 @@ import (
 	"github.com/tenon-ml/tenon/internal/runtime/memory"
 )
 
-// QuantizeWeight is [Tensor.Quantize] along the last axis, in the least memory. A tensor that is still in its file
-// (see [FromReaderAt]) stays there, and each strip is rounded when it is read, so a compiled function keeps only the
-// packed form. Any other is evaluated now. One that has the format already is left as it is.
+// QuantizeWeight is for loading a model. It gives the values of [Tensor.Quantize] along the last axis, but the result
+// holds no unrounded copy in memory. A tensor that is still in its file (see [FromReaderAt]) stays there, and its rows
+// are rounded as they are read, so a compiled function keeps only the packed form. Any other is evaluated now.
+// One that has the format already is left as it is.
 func QuantizeWeight(ctx context.Context, t Tensor, f BlockFormat) (Tensor, error) {
 	rounded := t.Quantize(f, -1)
 	if err := rounded.Err(); err != nil {

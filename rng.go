@@ -24,9 +24,10 @@ type RNG struct {
 // NewRNG returns the generator for a seed. Its algorithm is Threefry-2x32-20, which is the quickest here.
 func NewRNG(seed uint64) RNG { return RNG{Scalar(seed)} }
 
-// RNGAlgorithm is a choice of [NewRNG128].
+// RNGAlgorithm is a counter-based generator that [NewRNG128] offers.
 type RNGAlgorithm int
 
+// The algorithms.
 const (
 	// Threefry is Threefry-4x32-20. Its bits are those of JAX's "threefry4x32" with the same key.
 	Threefry RNGAlgorithm = iota

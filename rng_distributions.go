@@ -218,7 +218,7 @@ func (r RNG) TruncatedNormal(lo, hi Tensor) (Tensor, RNG) {
 func normalBetween(a, b, u Tensor) Tensor {
 	const beyondEveryDraw = 1e3 // it stands in for an infinite bound, whose derivatives would be NaN
 	quantile := func(in [3]Tensor) Tensor {
-		below, upTo := in[0].apply(formula.LogNormalCDF), in[1].apply(formula.LogNormalCDF)
+		below, upTo := in[0].apply(formula.NormalLogCDF), in[1].apply(formula.NormalLogCDF)
 		return upTo.Add(logShare(below.Sub(upTo), in[2])).apply(formula.NormalQuantileOfLog)
 	}
 	pull := func(in [3]Tensor, x, cotangent Tensor) [3]Tensor {

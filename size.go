@@ -13,7 +13,7 @@ import (
 // answer would differ is traced again. After its trace, a Size is the number that it was then.
 type Size struct{ size symbolic.Size }
 
-// FixedSize returns n as a [Size].
+// FixedSize returns a [Size] that is n in every call.
 func FixedSize(n int) Size { return Size{symbolic.Of(n)} }
 
 // current keeps the variables of a finished trace out of later ones.
@@ -48,7 +48,7 @@ func (s Size) Equal(other Size) bool { return s.current().Equal(other.current())
 // Less reports whether s is below other.
 func (s Size) Less(other Size) bool { return s.current().Less(other.current()) }
 
-// Int returns the number, and so fixes it.
+// Int returns the number, and so fixes it: the trace then serves only calls in which s has this value.
 func (s Size) Int() int { return s.current().Int() }
 
 // Varies reports whether the trace still serves other values of s. If not, Int costs nothing.

@@ -26,11 +26,11 @@ func (t Tensor) ErfInv() Tensor {
 	})
 }
 
-// LogNormalCDF returns the logarithm of the standard normal distribution function, accurately in both tails.
+// NormalLogCDF returns the logarithm of the standard normal distribution function, accurately in both tails.
 // SciPy and PyTorch call it log_ndtr.
-func (t Tensor) LogNormalCDF() Tensor {
-	return t.inFloatMemoized("LogNormalCDF", func(x *ir.Node) *ir.Node {
-		return withSlope(x, formula.LogNormalCDF, func(x, _ *ir.Node) *ir.Node {
+func (t Tensor) NormalLogCDF() Tensor {
+	return t.inFloatMemoized("NormalLogCDF", func(x *ir.Node) *ir.Node {
+		return withSlope(x, formula.NormalLogCDF, func(x, _ *ir.Node) *ir.Node {
 			return withSlope(x, formula.InverseMills, formula.InverseMillsSlope)
 		})
 	})

@@ -1,6 +1,9 @@
 // Package checkpoint saves any tree (see [tenon.Leaves]), such as a model with its optimiser
 // and RNG, to one file, and loads it back with the names of its axes and its static values.
 //
+//	err := checkpoint.Save(ctx, "run.safetensors", state)
+//	err = checkpoint.Load("run.safetensors", &state)
+//
 // The file is a safetensors file, in which each tensor has its path as its name. The metadata has
 // the format's version under "tenon.checkpoint", and the rest of the tree as JSON under "tenon.tree".
 // Every later release opens what this one writes.

@@ -17,7 +17,7 @@ func slopeOf(f func(tenon.Tensor) tenon.Tensor) func(tenon.Tensor) tenon.Tensor 
 func TestSpecial(t *testing.T) {
 	all := functions{}
 	for name, f := range map[string]func(tenon.Tensor) tenon.Tensor{
-		"Erfc": tenon.Tensor.Erfc, "ErfInv": tenon.Tensor.ErfInv, "LogNormalCDF": tenon.Tensor.LogNormalCDF,
+		"Erfc": tenon.Tensor.Erfc, "ErfInv": tenon.Tensor.ErfInv, "NormalLogCDF": tenon.Tensor.NormalLogCDF,
 		"Lgamma": tenon.Tensor.Lgamma, "Digamma": tenon.Tensor.Digamma,
 	} {
 		all[name+"Derivatives"] = func(x tenon.Tensor) tensors { return tensors{slopeOf(f)(x), slopeOf(slopeOf(f))(x)} }

@@ -2,6 +2,10 @@
 // The tokenizer and the chat template are in the metadata, where
 // [github.com/tenon-ml/tenon/tokenizer.FromGGUF] and ChatTemplateFromGGUF find them.
 //
+//	file, err := gguf.Open("model.gguf")
+//	defer file.Close()
+//	table, err := file.Tensor("token_embd.weight")
+//
 // It reads versions 2 and 3, little-endian. A file has at most 65,536 tensors of at most 4 axes, and
 // 65,536 metadata keys, whose arrays hold no arrays and at most 16,777,216 values in all.
 // Everything before the tensors' data takes at most 256 MiB. A file that is cut off, repeats a name,

@@ -2,6 +2,9 @@
 // Hub. Downloads go to the cache of Python's huggingface_hub, in its layout, so
 // that each uses what the other has fetched.
 //
+//	model, err := hub.Open(ctx, "google-bert/bert-base-cased", hub.Options{})
+//	path, err := model.Path(ctx, "config.json")
+//
 // # Environment
 //
 // [Open] reads these variables, which mean what they do in Python:

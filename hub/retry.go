@@ -22,9 +22,10 @@ const (
 var firstPause = 400 * time.Millisecond
 
 // transient marks a failure that another try may get past.
-type transient struct{ error }
+type transient struct{ cause error }
 
-func (t transient) Unwrap() error { return t.error }
+func (t transient) Error() string { return t.cause.Error() }
+func (t transient) Unwrap() error { return t.cause }
 
 func isTransient(err error) bool {
 	_, ok := errors.AsType[transient](err)
@@ -33,9 +34,11 @@ func isTransient(err error) bool {
 
 // throttled is the server's request to come back later. The wait is 0 if it did not say when.
 type throttled struct {
-	error
-	wait time.Duration
+	cause error
+	wait  time.Duration
 }
+
+func (t throttled) Error() string { return t.cause.Error() }
 
 func (t throttled) Unwrap() error {
 	if t.wait == 0 {

@@ -14,7 +14,7 @@ import (
 // Solve returns the x with a x = b, for each square matrix of a. b has matrices in its last two axes,
 // or is one vector. The axes before those broadcast, and x's last axes have the names of b's.
 //
-// Evaluating it is an [tenon.ErrValue] if a matrix is singular, which as in LAPACK means that elimination
+// Evaluating it is a [tenon.ErrValue] if a matrix is singular, which as in LAPACK means that elimination
 // with partial pivoting meets a pivot of exactly 0. For one that may be nearly so, use LeastSquares.
 func Solve(a, b tenon.Tensor) tenon.Tensor {
 	if err := checkSquare("Solve", a); err != nil {

@@ -1,5 +1,8 @@
 // Package npy reads and writes NumPy's files: .npy for one array, and .npz for an archive of them.
 //
+//	x, err := npy.Load("x.npy")
+//	err = npy.Save(ctx, "y.npy", x.Relu())
+//
 // It reads versions 1.0 to 3.0, in C or Fortran order and either byte order, compressed or not.
 // The element types are bool, the integers, float16 to float64, complex64 and complex128. Any
 // other (objects, strings, dates, records), and more than [tenon.MaxRank] axes, is an error that

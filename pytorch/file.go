@@ -1,6 +1,10 @@
 // Package pytorch reads the tensors in files that torch.save wrote, such as pytorch_model.bin, in the zip format
 // or the one before PyTorch 1.6.
 //
+//	file, err := pytorch.Open("pytorch_model.bin")
+//	defer file.Close()
+//	weight, err := file.Tensor("classifier.weight")
+//
 // Such a file is a pickle, which in Python can run any code. This package runs nothing. It knows tensors,
 // parameters, dicts, lists and plain values, and refuses any other global by name, with an error that matches
 // [errors.ErrUnsupported]. So a whole saved module is refused, while its state_dict is read.

@@ -1,5 +1,9 @@
 // Package safetensors reads and writes Hugging Face's safetensors files.
 //
+//	file, err := safetensors.Open("model.safetensors")
+//	defer file.Close()
+//	weight, err := file.Tensor("classifier.weight")
+//
 // A tensor is read when it is needed (see [tenon.FromReaderAt]), and its file stays open until then. The file may be
 // renamed, replaced by renaming or deleted meanwhile. If it is overwritten or cut, what has been read stays as it
 // was, and a call that needs more gives an error that names the file.

@@ -9,8 +9,9 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// Stack returns tensors of one type and size, such as a layer's experts, joined along a new first axis.
-// Unlike [tenon.Stack] it copies nothing: the result is read from the files when it is needed.
+// Stack joins tensors of one type and size along a new first axis, such as a layer's experts into the table for
+// [tenon.Tensor.GroupedMatMul]. Unlike [tenon.Stack] it copies nothing: the result is read from the files when it is
+// needed, as that of [File.Tensor] is.
 func (f *File) Stack(names ...string) (tenon.Tensor, error) {
 	if len(names) == 0 {
 		return tenon.Tensor{}, fmt.Errorf("%s: no tensors to stack: %w", f.path, tenon.ErrValue)

@@ -1,5 +1,7 @@
 // Package tenontest compares tensors in tests.
 //
+//	tenontest.Close(t, got, tenon.FromSlice([]float32{1, 2, 3}))
+//
 // Each check evaluates both tensors, and requires the same sizes, names and
 // element type. NaN equals NaN, an infinity equals only itself, and integers and
 // Bool are always compared exactly. A check that fails calls t.Errorf with the

@@ -36,7 +36,7 @@ func BenchmarkNumerical(b *testing.B) {
 		{"ErfInv", func(in input) tensor { return in.X.ErfInv() }},
 		{"Lgamma", func(in input) tensor { return in.X.Lgamma() }},
 		{"Digamma", func(in input) tensor { return in.X.Digamma() }},
-		{"LogNormalCDF", func(in input) tensor { return in.X.LogNormalCDF() }},
+		{"NormalLogCDF", func(in input) tensor { return in.X.NormalLogCDF() }},
 		{"ErfcF64", func(in input) tensor { return in.X.Cast(tenon.F64).Erfc() }},
 		{"LgammaF64", func(in input) tensor { return in.X.Cast(tenon.F64).Lgamma() }},
 		{"Norm", func(in input) tensor { return in.X.Norm(2) }},

@@ -16,7 +16,7 @@ func numericalFunctions() map[string]func(x tenon.Tensor) tenon.Tensor {
 		return func(x tensor) tensor { return x.Interpolate(o, tenon.Axis(1).Of(size)) }
 	}
 	return map[string]func(x tensor) tensor{
-		"special":  func(x tensor) tensor { return x.Lgamma().Add(x.Erfc()).Add(x.LogNormalCDF()).Add(x.ErfInv()) },
+		"special":  func(x tensor) tensor { return x.Lgamma().Add(x.Erfc()).Add(x.NormalLogCDF()).Add(x.ErfInv()) },
 		"Norm":     func(x tensor) tensor { return x.Norm(2, 1).Add(x.Norm(-1)) },
 		"Quantile": func(x tensor) tensor { return x.Quantile(0.3, tenon.QuantileOptions{}, 1).Add(x.Median()) },
 		"Histogram": func(x tensor) tensor {

@@ -148,7 +148,7 @@ func (c *conversation) turn(ctx context.Context, text string) error {
 		return err
 	case stats.ContextFull:
 		fmt.Fprintf(c.notes, "(the answer stopped at the context length of %d tokens)\n", c.model.ContextLength())
-	case stats.Finish == lm.CutShort:
+	case stats.Finish == lm.FinishLength:
 		fmt.Fprintln(c.notes, "(the answer stopped at --max-tokens)")
 	}
 	return incomplete(c.options.GenerateOptions)

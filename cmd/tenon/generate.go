@@ -98,11 +98,11 @@ func (g generation) pieces(cmd *cobra.Command, m *models.Model, prompt string) (
 	case m.Seq2Seq != nil && g.LogProbabilities:
 		return nil, 0, errors.New("--logprobs is not for T5 and BART")
 	case m.Seq2Seq != nil:
-		if !cmd.Flags().Changed("max-tokens") && m.Seq2Seq.MaxTokens() > 0 {
+		if !cmd.Flags().Changed("max-tokens") && m.Seq2Seq.Defaults().MaxTokens > 0 {
 			o.MaxTokens = 0
 		}
 		if g.beams == 0 && cmd.Flags().Changed("temperature") && o.Temperature == 0 {
-			g.beams = m.Seq2Seq.Beams() // and so no draws, whatever the config says
+			g.beams = m.Seq2Seq.Defaults().Beams // and so no draws, whatever the config says
 		}
 		texts := m.Seq2Seq.Complete(ctx, prompt, seq2seq.GenerateOptions{GenerateOptions: o, Beams: g.beams})
 		return asPieces(texts), m.Seq2Seq.ContextLength(), nil
@@ -125,9 +125,9 @@ func (g generation) answer(cmd *cobra.Command, model *lm.Model, prompt string) (
 	switch g.toolChoice {
 	case "auto":
 	case "required":
-		o.ToolChoice = lm.MustCallTool
+		o.ToolChoice = lm.ToolChoiceRequired
 	case "none":
-		o.ToolChoice = lm.NoToolCalls
+		o.ToolChoice = lm.ToolChoiceNone
 	default:
 		o.ToolName = g.toolChoice
 	}

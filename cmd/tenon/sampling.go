@@ -122,7 +122,7 @@ func (f *languageFlags) opening() []tokenizer.Message {
 
 // incomplete is the error for output that ended before it met its schema or pattern, and otherwise nil.
 func incomplete(o lm.GenerateOptions) error {
-	if o.Stats.Finish != lm.CutShort || len(o.Schema) == 0 && o.Pattern == "" {
+	if o.Stats.Finish != lm.FinishLength || len(o.Schema) == 0 && o.Pattern == "" {
 		return nil
 	}
 	if o.Stats.ContextFull {

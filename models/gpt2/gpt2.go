@@ -1,6 +1,8 @@
 // Package gpt2 loads GPT-2 and the models of its architecture. Package [lm] runs them.
 //
-// The weights stay in their stored type, and the activations are F32. The network is in network.go.
+//	model, err := gpt2.Load(ctx, "openai-community/gpt2", lm.Options{})
+//
+// The weights stay in their stored type, and the activations are F32.
 package gpt2
 
 import (

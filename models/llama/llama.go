@@ -2,9 +2,10 @@
 // Mistral, Mixtral, Phi-3, Gemma 2, 3 and 4, Granite, Qwen 2, 3 and 3.5 with or without experts, and LFM2.
 // Of a multimodal checkpoint it reads the language model. Package [lm] runs them.
 //
-// The weights stay in their stored type, and the activations are F32. As in llama.cpp, products with a
-// GGUF file's BF16 or quantised weights round them, unless the options include [tenon.Precision] F32.
-// The layers are in models/internal/decoder.
+//	model, err := llama.Load(ctx, "HuggingFaceTB/SmolLM2-135M-Instruct", lm.Options{})
+//
+// The weights stay in their stored type, and the activations are F32. As in llama.cpp, a product with a GGUF file's
+// BF16 or quantised weights rounds the activations, unless the options include [tenon.Precision] F32.
 package llama
 
 import (

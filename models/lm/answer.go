@@ -23,22 +23,22 @@ type AnswerOptions struct {
 	ToolName string
 	// OneToolCall ends the answer at its first call.
 	OneToolCall bool
-	// StrictTools holds a call that the model chooses to make to its tool's schema, as a forced call is held.
-	// The answer then ends at that call. It is refused for a model whose calls have no token to open them.
+	// StrictTools constrains the arguments of a call to its tool's schema even when the call is the model's choice.
+	// The answer then ends at that call. It is refused for a model that has no special token to start a call.
 	StrictTools bool
 
 	// Variables are those of [tokenizer.ChatOptions], such as enable_thinking.
 	Variables map[string]any
 }
 
-// A ToolChoice says whether an answer calls tools.
+// A ToolChoice says whether an answer calls tools, as OpenAI's tool_choice does.
 type ToolChoice int
 
 // The choices.
 const (
-	MayCallTools ToolChoice = iota // the model decides, and its arguments are not checked against the tool's schema
-	MustCallTool                   // the answer is one call, whose arguments are held to the tool's schema
-	NoToolCalls                    // the model sees the tools, but cannot call them
+	ToolChoiceAuto     ToolChoice = iota // the model decides; see [AnswerOptions.StrictTools] for its arguments
+	ToolChoiceRequired                   // the answer is one call, whose arguments are held to the tool's schema
+	ToolChoiceNone                       // the model sees the tools, but cannot call them
 )
 
 // Answer is [Model.Chat] with the reasoning and the tool calls parsed out of the text.
@@ -95,7 +95,7 @@ func (m *Model) answer(
 	return m.write(ctx, prompt.IDs, r, emit)
 }
 
-func (o AnswerOptions) forced() bool { return o.ToolChoice == MustCallTool || o.ToolName != "" }
+func (o AnswerOptions) forced() bool { return o.ToolChoice == ToolChoiceRequired || o.ToolName != "" }
 
 // maxTools is OpenAI's limit. A forced call compiles a grammar for each.
 const maxTools = 128
@@ -118,11 +118,11 @@ func (o AnswerOptions) checkTools() error {
 		named[tool.Name] = true
 	}
 	switch {
-	case o.ToolChoice < MayCallTools || o.ToolChoice > NoToolCalls:
+	case o.ToolChoice < ToolChoiceAuto || o.ToolChoice > ToolChoiceNone:
 		return invalid("there is no tool choice %d", o.ToolChoice)
 	case o.ToolName != "" && !named[o.ToolName]:
 		return invalid("%.40q must be called, but is not among the tools", o.ToolName)
-	case o.forced() && o.ToolChoice == NoToolCalls:
+	case o.forced() && o.ToolChoice == ToolChoiceNone:
 		return invalid("%q must be called, but tool calls are turned off", o.ToolName)
 	case o.forced() && len(o.Tools) == 0:
 		return invalid("a tool must be called, but there are none")

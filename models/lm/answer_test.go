@@ -76,7 +76,7 @@ func summary(t *testing.T, model *lm.Model, o lm.AnswerOptions) string {
 	text := answer.Reasoning + "|" + answer.Content + "|"
 	for _, call := range answer.ToolCalls {
 		text += call.Name + call.Arguments
-		if len(call.ID) != 9 || o.Stats.Finish != lm.CalledTools {
+		if len(call.ID) != 9 || o.Stats.Finish != lm.FinishToolCalls {
 			t.Errorf("%+v finished with %q", call, o.Stats.Finish)
 		}
 	}
@@ -147,7 +147,7 @@ func TestOtherWaysToMarkAnAnswer(t *testing.T) {
 		{speller("", "", "<think>"), lm.AnswerOptions{}, "<|channel>thought\nhm\n<channel|>yes", "hm|yes|"},
 		{speller(call, "", "<tool_call>", "</tool_call>"), lm.AnswerOptions{Tools: tools}, "So " + call + call, "|So|f{}f{}"},
 		{speller(call, ""), lm.AnswerOptions{Tools: tools, OneToolCall: true}, call + call, "||f{}"},
-		{speller(call, ""), lm.AnswerOptions{Tools: tools, ToolChoice: lm.NoToolCalls}, "a" + call, "|a|"},
+		{speller(call, ""), lm.AnswerOptions{Tools: tools, ToolChoice: lm.ToolChoiceNone}, "a" + call, "|a|"},
 	} {
 		c.o.GenerateOptions = saying(c.model, c.script)
 		if got := summary(t, c.model, c.o); got != c.want {
@@ -164,7 +164,7 @@ func TestForcedCallsFitTheirSchema(t *testing.T) {
 	}
 	for i, model := range models {
 		for seed, name := range []string{"", "", "f", "fg"} {
-			o := lm.AnswerOptions{Tools: tools, ToolChoice: lm.MustCallTool, ToolName: name}
+			o := lm.AnswerOptions{Tools: tools, ToolChoice: lm.ToolChoiceRequired, ToolName: name}
 			o.GenerateOptions = lm.GenerateOptions{Temperature: 100, Seed: uint64(seed + 1), Stats: new(lm.Stats)}
 			o.LogitBias = map[int32]float64{ascii + 2: 400} // it ends the reasoning soon
 			if got := summary(t, model, o); !valid.MatchString(got) || name != "" && !strings.Contains(got, "|"+name+"{") {
@@ -194,7 +194,7 @@ func TestAConstraintAppliesAfterTheReasoning(t *testing.T) {
 	}
 	o.Schema = []byte(`{"type": "boolean"}`)
 	got := must(collect(model.Chat(t.Context(), question, o)))
-	if strings.Join(got, "") != "true" || o.Stats.Finish != lm.Ended || o.Stats.ReasoningTokens != 2 {
+	if strings.Join(got, "") != "true" || o.Stats.Finish != lm.FinishStop || o.Stats.ReasoningTokens != 2 {
 		t.Errorf("with a schema, Chat gave %q and %+v", got, o.Stats)
 	}
 	ids := must(collect(model.Generate(t.Context(), []int32{'a'}, lm.GenerateOptions{Pattern: "[x-z]{2}1"})))
@@ -209,15 +209,15 @@ func TestStopStrings(t *testing.T) {
 		stops  string
 		most   int
 		want   []string
-		finish lm.Finish
+		finish lm.FinishReason
 	}{
-		{"ac", 0, []string{"ab", "ab"}, lm.Ended},
-		{"abac", 0, []string{"ab"}, lm.Ended},
-		{"bacd ac c", 0, []string{"ab", "ab"}, lm.Ended},
-		{"a", 0, nil, lm.Ended},
-		{"cde", 0, []string{"a", "b", "a", "b", "a", "cd"}, lm.Ended},
-		{"bax", 3, []string{"a", "ba"}, lm.CutShort},
-		{"ba", 3, []string{"a"}, lm.Ended},
+		{"ac", 0, []string{"ab", "ab"}, lm.FinishStop},
+		{"abac", 0, []string{"ab"}, lm.FinishStop},
+		{"bacd ac c", 0, []string{"ab", "ab"}, lm.FinishStop},
+		{"a", 0, nil, lm.FinishStop},
+		{"cde", 0, []string{"a", "b", "a", "b", "a", "cd"}, lm.FinishStop},
+		{"bax", 3, []string{"a", "ba"}, lm.FinishLength},
+		{"ba", 3, []string{"a"}, lm.FinishStop},
 	} {
 		o := saying(model, "ababacd")
 		o.Stop, o.MaxTokens = strings.Fields(c.stops), c.most
@@ -262,7 +262,7 @@ func TestAnswerRefusesBadOptions(t *testing.T) {
 		"not both":                  with(lm.GenerateOptions{Schema: []byte("{}"), Pattern: "a"}),
 		"token 999 has a bias":      with(lm.GenerateOptions{LogitBias: map[int32]float64{999: 1}}),
 		"from the hook":             with(lm.GenerateOptions{AdjustLogits: fail}),
-		"there are none":            {ToolChoice: lm.MustCallTool},
+		"there are none":            {ToolChoice: lm.ToolChoiceRequired},
 		"not among the tools":       {Tools: tools, ToolName: "g"},
 		"two tools":                 {Tools: slices.Repeat(tools, 2)},
 		"a tool's name":             {Tools: []tokenizer.Tool{{Name: `a"b`}}},

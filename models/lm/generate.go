@@ -120,7 +120,7 @@ func (m *Model) generate(ctx context.Context, prompt []int32, o GenerateOptions,
 			return err
 		}
 		if stats.Tokens == 0 {
-			stats.PromptTime, stats.CachedTokens = time.Since(began), s.Reused()
+			stats.PromptTime, stats.CachedTokens = time.Since(began), s.reused()
 		} else {
 			stats.Steps++
 			stats.StepTime += time.Since(began)
@@ -134,10 +134,10 @@ func (m *Model) generate(ctx context.Context, prompt []int32, o GenerateOptions,
 		case err != nil || state == abandoned:
 			return err
 		case state == complete:
-			stats.Finish = Ended
+			stats.Finish = FinishStop
 			return nil
 		case stats.Tokens == o.MaxTokens || s.Len() == m.spec.ContextLength:
-			stats.Finish, stats.ContextFull = CutShort, stats.Tokens != o.MaxTokens
+			stats.Finish, stats.ContextFull = FinishLength, stats.Tokens != o.MaxTokens
 			return nil
 		}
 	}

@@ -36,18 +36,18 @@ func (c LayerCache) valid() bool {
 
 // layerCaches returns what each layer keeps, however the spec says it.
 func (s Spec) layerCaches() ([]LayerCache, error) {
-	if len(s.Caches) == 0 {
+	if len(s.LayerCaches) == 0 {
 		if min(s.Layers, s.Groups, s.HeadWidth) < 1 {
 			return nil, errSpec
 		}
 		return slices.Repeat([]LayerCache{{Groups: s.Groups, HeadWidth: s.HeadWidth}}, s.Layers), nil
 	}
-	for i, c := range s.Caches {
+	for i, c := range s.LayerCaches {
 		if !c.valid() {
 			return nil, fmt.Errorf("layer %d cannot have the cache %+v: %w", i, c, tenon.ErrValue)
 		}
 	}
-	return slices.Clone(s.Caches), nil
+	return slices.Clone(s.LayerCaches), nil
 }
 
 var errSpec = fmt.Errorf("a model needs a network, and sizes that are all positive: %w", tenon.ErrValue)

@@ -3,6 +3,14 @@
 //
 //	model, err := llama.Load(ctx, "HuggingFaceTB/SmolLM2-135M-Instruct", lm.Options{})
 //	for text, err := range model.Complete(ctx, "A tenon is", lm.GenerateOptions{MaxTokens: 40}) {
+//		// Check err, then use the next part of the text.
+//	}
+//
+// [Model.Complete] continues a text and [Model.Chat] a conversation, and both yield plain text. [Model.Continue] and
+// [Model.Answer] do the same in [Piece] values, which can also have log-probabilities, reasoning and tool calls.
+// [Model.Generate] takes and yields token ids, and a [Sequence] gives the logits for a sampler of your own.
+//
+// To fine-tune a model, differentiate [Model.Loss] by an adapter from [Model.NewAdapter].
 package lm
 
 import (
@@ -23,7 +31,7 @@ type Options struct {
 	// Quantize, if not 0, is the format to which the matrices are rounded as they load.
 	Quantize tenon.BlockFormat
 
-	// Adapter changes the model. It is applied beside the weights, and is never rounded.
+	// Adapter is a LoRA adapter. It is applied beside the weights, and is never rounded.
 	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.
@@ -38,20 +46,19 @@ type Options struct {
 
 // Spec is what [New] must know of a network besides its arithmetic.
 type Spec struct {
-	Name          string // which new adapters record; may be empty
+	Name          string // recorded in new adapters as their base model; may be empty
 	VocabSize     int
 	ContextLength int // the most tokens in a sequence
 
 	// Each of the Layers keeps, for a token, Groups keys and values of HeadWidth numbers.
 	Layers, Groups, HeadWidth int
-	// Caches, if not empty, describes each layer in place of those three.
-	Caches []LayerCache
-	// Cache adjusts the cache that holds them.
+	// LayerCaches, if not empty, replaces those three, for a network whose layers differ.
+	LayerCaches []LayerCache
+	// Cache sets the size and the type of the cache. Its DType is F32 by default.
 	Cache CacheOptions
-	// NarrowWeights says that the weights have 16 bits or fewer, so that the cache is F16 by default.
-	NarrowWeights bool
-	// LongAfter, if not 0, is for a network that treats all the tokens of a longer sequence
-	// differently, as LongRoPE does. A sequence that grows past it is read again. See [Step.Long].
+	// LongAfter, if not 0, is the length past which the network computes all of a sequence differently, as LongRoPE
+	// does with its second set of frequencies. [Step.Long] marks the tokens of such a sequence, and one that grows
+	// past this length is computed again from its start.
 	LongAfter int
 
 	StopTokens []int32
@@ -74,7 +81,7 @@ type Model struct {
 	logits    *tenon.Func[tenon.Tensor, tenon.Tensor]
 }
 
-// New compiles a network.
+// New makes a model of a network of your own. The options are those of its compiled functions.
 func New(network Network, spec Spec, opts ...tenon.Option) (*Model, error) {
 	if network == nil || min(spec.VocabSize, spec.ContextLength) < 1 {
 		return nil, errSpec
@@ -86,12 +93,7 @@ func New(network Network, spec Spec, opts ...tenon.Option) (*Model, error) {
 	logits := tenon.Compile(func(states tenon.Tensor) tenon.Tensor {
 		return network.Logits(states).Permute(Seq, Vocab)
 	}, opts...)
-	if spec.Cache.DType == 0 {
-		spec.Cache.DType = tenon.F32
-		if spec.NarrowWeights && logits.Precision() != tenon.F32 {
-			spec.Cache.DType = tenon.F16
-		}
-	}
+	spec.Cache.DType = cmp.Or(spec.Cache.DType, tenon.F32)
 	l, err := newLayout(layers, spec.ContextLength, spec.Cache)
 	if err != nil {
 		return nil, err

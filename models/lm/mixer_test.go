@@ -29,7 +29,7 @@ var (
 )
 
 func (m mixer) model(o lm.CacheOptions) *lm.Model {
-	return must(lm.New(m, lm.Spec{VocabSize: mixerVocab, ContextLength: 1 << 15, Caches: m, Cache: o}))
+	return must(lm.New(m, lm.Spec{VocabSize: mixerVocab, ContextLength: 1 << 15, LayerCaches: m, Cache: o}))
 }
 
 func (m mixer) States(s *lm.Step) tenon.Tensor {

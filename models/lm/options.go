@@ -45,8 +45,8 @@ type GenerateOptions struct {
 	// It must keep neither slice. Its error ends generation.
 	AdjustLogits func(generated []int32, logits []float32) error
 
-	// Schema, if not empty, holds the output to JSON that satisfies this JSON Schema.
-	// The output is complete only if [Stats.Finish] is [Ended].
+	// Schema, if not empty, constrains the output to JSON that satisfies this JSON Schema.
+	// The output is complete only if [Stats.Finish] is [FinishStop].
 	Schema json.RawMessage
 	// Pattern, if not empty, does the same for a regular expression in Go's syntax, which must match all of it.
 	Pattern string
@@ -57,9 +57,10 @@ type GenerateOptions struct {
 	// [Model.Generate], which yields no text, refuses them.
 	Stop []string
 
-	// LogProbabilities fills [Piece.Tokens], each with so many Alternatives, at most 100.
+	// LogProbabilities has [Model.Continue] and [Model.Answer] fill [Piece.Tokens].
 	LogProbabilities bool
-	Alternatives     int
+	// Alternatives is how many of the likeliest tokens each of those lists, at most 100.
+	Alternatives int
 
 	// Stats, if not nil, is kept up to date as generation goes.
 	Stats *Stats
@@ -118,7 +119,7 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), tenon.ErrValue)
 }
 
-// Greedy returns the options without those that make tokens be drawn.
+// Greedy returns the options with Temperature, TopK, TopP and MinP unset, so that the likeliest token is taken.
 func (o GenerateOptions) Greedy() GenerateOptions {
 	o.Temperature, o.TopK, o.TopP, o.MinP = 0, 0, 0, 0
 	return o

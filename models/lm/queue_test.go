@@ -11,6 +11,9 @@ func (m *Model) AwaitQueue(count int) {
 	}
 }
 
+// Reused returns how many of the last Append's tokens came from the cache.
+func (s *Sequence) Reused() int { return s.reused() }
+
 // Held returns how many pages and states the sequences hold.
 func (m *Model) Held() (count int) {
 	m.scheduler.mu.Lock()

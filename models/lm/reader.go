@@ -82,7 +82,7 @@ func (r *reader) follow(prompt []int32) {
 	}
 }
 
-func (r *reader) mayCall() bool { return r.calls != nil && r.options.ToolChoice != NoToolCalls }
+func (r *reader) mayCall() bool { return r.calls != nil && r.options.ToolChoice != ToolChoiceNone }
 
 // opensByToken reports whether a forced call starts with its marker, rather than with text.
 func (r *reader) opensByToken() bool { return r.callOpen != noToken && !r.calls.First }
@@ -99,7 +99,7 @@ func ban(logits []float32, ids ...int32) {
 
 func (r *reader) mask(logits []float32) error {
 	stops := r.options.StopTokens
-	if r.options.ToolChoice == NoToolCalls {
+	if r.options.ToolChoice == ToolChoiceNone {
 		ban(logits, r.callOpen)
 	}
 	switch {
@@ -386,8 +386,8 @@ func (r *reader) finish() {
 			r.piece.Text += r.trailing.held
 		}
 	}
-	if stats := r.options.Stats; r.called && stats.Finish == Ended {
-		stats.Finish = CalledTools
+	if stats := r.options.Stats; r.called && stats.Finish == FinishStop {
+		stats.Finish = FinishToolCalls
 	}
 	r.send()
 }

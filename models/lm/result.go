@@ -15,27 +15,27 @@ type Stats struct {
 	// Tokens counts those generated, with any stop token, and ReasoningTokens those among them that were reasoning.
 	Tokens, ReasoningTokens int
 
-	// Steps counts the tokens that were read back, one at a time, in StepTime.
+	// Steps counts the decoding steps after the prompt, of one token each, and StepTime is their total time.
 	Steps    int
 	StepTime time.Duration
 
 	// Finish says why generation ended. It is empty after an error, or if the caller left the loop.
-	Finish Finish
-	// ContextFull says that generation ended for lack of room.
+	Finish FinishReason
+	// ContextFull says that generation ended at the context length, and not at MaxTokens.
 	ContextFull bool
 }
 
-// A Finish is a reason why generation ended. The values are those of OpenAI's finish_reason.
-type Finish string
+// A FinishReason says why generation ended. The values are those of OpenAI's finish_reason.
+type FinishReason string
 
 // The reasons.
 const (
-	Ended       Finish = "stop"       // at a stop token or string, or with its schema or pattern complete
-	CutShort    Finish = "length"     // at MaxTokens, or with the context full
-	CalledTools Finish = "tool_calls" // as Ended, with at least one call
+	FinishStop      FinishReason = "stop"       // at a stop token or string, or with its schema or pattern complete
+	FinishLength    FinishReason = "length"     // at MaxTokens, or with the context full
+	FinishToolCalls FinishReason = "tool_calls" // as FinishStop, with at least one call
 )
 
-// A Piece is what is new in a model's output. Any of its fields may be empty.
+// A Piece is the next part of a streamed output. Any of its fields may be empty.
 type Piece struct {
 	Text      string
 	Reasoning string

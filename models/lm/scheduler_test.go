@@ -216,7 +216,7 @@ func TestCacheTypes(t *testing.T) {
 		}
 	}
 	for _, o := range []lm.CacheOptions{{DType: tenon.I32}, {Tokens: -1}} {
-		if _, err := lm.New(m, lm.Spec{VocabSize: 1, ContextLength: 1, Caches: m, Cache: o}); err == nil {
+		if _, err := lm.New(m, lm.Spec{VocabSize: 1, ContextLength: 1, LayerCaches: m, Cache: o}); err == nil {
 			t.Errorf("%+v gave no error", o)
 		}
 	}

@@ -27,8 +27,8 @@ func (s *Sequence) Len() int {
 	return len(s.sequence.ids)
 }
 
-// Reused returns how many of the tokens given to the last Append were found in the cache, and so not computed.
-func (s *Sequence) Reused() int {
+// reused returns how many of the tokens given to the last Append were found in the cache, and so not computed.
+func (s *Sequence) reused() int {
 	defer runtime.KeepAlive(s)
 	return s.sequence.reused
 }

@@ -32,7 +32,7 @@ type ClassifierOptions struct {
 	// LongTexts says what becomes of a text that is too long. By default it is a [*bert.TooLongError].
 	LongTexts bert.LongTexts
 
-	// Adapter changes the model's linear layers.
+	// Adapter is a LoRA adapter for the model's linear layers.
 	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.

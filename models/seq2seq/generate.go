@@ -17,11 +17,12 @@ import (
 
 // GenerateOptions adjust generation. The zero value follows the model's generation_config.json.
 type GenerateOptions struct {
-	// A MaxTokens of 0 means the config's limit, or else the context length.
-	// A Temperature, TopK or TopP replaces the config's search by drawing.
+	// A MaxTokens of 0 means the config's limit, or else the context length. A Temperature, TopK, TopP or MinP
+	// samples in place of the config's search. Stop, Schema, Pattern, LogitBias, AdjustLogits, PresencePenalty and
+	// FrequencyPenalty are refused.
 	lm.GenerateOptions
 
-	// Beams, if not 0, replaces the config's search by one that keeps so many sequences. 1 is greedy.
+	// Beams, if not 0, replaces the config's search by a beam search of this width. 1 is greedy.
 	Beams int
 }
 
@@ -49,12 +50,17 @@ func (o GenerateOptions) Check() error {
 	return cmp.Or(o.GenerateOptions.Check(), decoding.CheckBeams(o.Beams))
 }
 
-// Beams returns the number that the model's config asks for.
-func (m *Model) Beams() int { return m.config.Beams }
-
-// MaxTokens returns the limit that the model's config sets on the output, or 0 if it sets none.
-func (m *Model) MaxTokens() int {
-	return cmp.Or(m.config.MaxNew, max(0, m.config.MaxLength-len(m.config.Start)))
+// Defaults returns the beams, the sampling, the repetition penalty and the limit on the output that the model's
+// generation_config.json sets. Unlike those of [lm.Model.Defaults], they apply without being passed.
+func (m *Model) Defaults() GenerateOptions {
+	c := m.config
+	o := GenerateOptions{Beams: c.Beams}
+	o.MaxTokens = cmp.Or(c.MaxNew, max(0, c.MaxLength-len(c.Start)))
+	o.RepetitionPenalty = float64(c.RepetitionPenalty)
+	if c.Draws {
+		o.Temperature, o.TopK, o.TopP = c.Temperature, c.TopK, c.TopP
+	}
+	return o
 }
 
 // Generate yields the tokens that the model writes for an input: with one beam each as soon as it is known, and with
@@ -94,9 +100,9 @@ func (m *Model) generate(ctx context.Context, input []int32, o GenerateOptions, 
 	})
 	stats.Tokens = count
 	if result.Cut {
-		stats.Finish = lm.CutShort
+		stats.Finish = lm.FinishLength
 	} else if err == nil && more {
-		stats.Finish = lm.Ended
+		stats.Finish = lm.FinishStop
 	}
 	stats.ContextFull = result.Cut && search.Limit == m.contextLength
 	return err

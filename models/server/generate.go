@@ -128,7 +128,7 @@ func (h *Handler) runChoice(ctx context.Context, x *exchange, g *generation, ind
 }
 
 // sendPiece begins the stream only now, so that a request which the model refuses still gets a status.
-func (g *generation) sendPiece(x *exchange, index int, piece lm.Piece, finish lm.Finish) error {
+func (g *generation) sendPiece(x *exchange, index int, piece lm.Piece, finish lm.FinishReason) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	c := &g.choices[index]
@@ -149,7 +149,7 @@ func (g *generation) sendChoices(x *exchange, choices ...object) error {
 	return x.sendEvent(g.head)
 }
 
-func numbered(choice object, index int, finish lm.Finish) object {
+func numbered(choice object, index int, finish lm.FinishReason) object {
 	choice["index"], choice["finish_reason"] = index, orNull(string(finish))
 	return choice
 }

@@ -13,13 +13,11 @@ import (
 	"strings"
 )
 
-// ErrNeedsKey is the error for an address that other machines can reach, without [Options.APIKey] or [Options.Public].
-var ErrNeedsKey = errors.New("an address that is not loopback needs an API key")
-
-// CheckAddress reports whether a server with these options may listen on an address.
+// CheckAddress refuses an address that other machines can reach, unless the options have an APIKey or are Public.
+// [Handler.Serve] does so too; call this to find out before the models are loaded.
 func (o Options) CheckAddress(address net.Addr) error {
 	if o.localOnly() && address.Network() != "unix" && !isLoopback(address.String()) {
-		return fmt.Errorf("%v: %w", address, ErrNeedsKey)
+		return fmt.Errorf("%v: an address that is not loopback needs an API key", address)
 	}
 	return nil
 }

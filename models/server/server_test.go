@@ -77,7 +77,8 @@ func (elsewhere) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero} }
 func TestBadSettingsAreRefused(t *testing.T) {
 	m, _ := embedder(t)
 	handler := must(server.New(named{"m": m}, server.Options{}))
-	if err := handler.Serve(t.Context(), elsewhere{must(net.Listen("tcp", "127.0.0.1:0"))}); !errors.Is(err, server.ErrNeedsKey) {
+	err := handler.Serve(t.Context(), elsewhere{must(net.Listen("tcp", "127.0.0.1:0"))})
+	if err == nil || !strings.Contains(err.Error(), "needs an API key") {
 		t.Errorf("an open address gave %v", err)
 	}
 	for _, opts := range []server.Options{

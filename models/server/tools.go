@@ -16,7 +16,7 @@ type toolUse struct {
 }
 
 var toolChoices = map[string]lm.ToolChoice{
-	"auto": lm.MayCallTools, "required": lm.MustCallTool, "none": lm.NoToolCalls,
+	"auto": lm.ToolChoiceAuto, "required": lm.ToolChoiceRequired, "none": lm.ToolChoiceNone,
 }
 
 func (u *toolUse) readTool(name string, value json.RawMessage) error {
@@ -42,7 +42,7 @@ func (u *toolUse) readChoice(name string, value json.RawMessage) error {
 		u.choice = toolChoices[choice]
 		return err
 	}
-	u.choice = lm.MustCallTool
+	u.choice = lm.ToolChoiceRequired
 	err := fields{"type": only(`"function"`), "function": fields{"name": &u.chosen}}.read(name, value)
 	if err == nil && u.chosen == "" {
 		return badField(name+".function.name", "is missing")

@@ -2,6 +2,8 @@
 //
 //	model, err := whisper.Load(ctx, "openai/whisper-base", whisper.Options{})
 //	for segment, err := range model.TranscribeFile(ctx, "talk.mp3", whisper.TranscribeOptions{}) {
+//		// Check err, then use segment.Text.
+//	}
 //
 // The weights stay in their stored type, and the activations are F32.
 package whisper
@@ -21,12 +23,12 @@ import (
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
-// Options adjust the loading of a model. The zero value is ready to use.
+// Options adjust [Load]. The zero value is ready to use.
 type Options struct {
 	// Quantize, if not 0, is the format to which the matrices are rounded as they load.
 	Quantize tenon.BlockFormat
 
-	// Adapter changes the model's linear layers.
+	// Adapter is a LoRA adapter for the model's linear layers.
 	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.

@@ -11,7 +11,7 @@ import (
 // Format is one of the formats. Zero is none.
 type Format uint8
 
-// The formats.
+// The formats. Package tenon's BlockFormat has the public ones, with the same numbers.
 const (
 	Q8_0 Format = iota + 1
 	Q4_0

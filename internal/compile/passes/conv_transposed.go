@@ -3,6 +3,7 @@ package passes
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/ints"
 	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 )
@@ -25,7 +26,7 @@ func splitTransposed(n *ir.Node) *ir.Node {
 func undilate(x, w *ir.Node, axes []ir.ConvAxis, axis int) *ir.Node {
 	a, at := axes[axis], axis+1
 	positions := a.Positions(x.Dims[at], w.Dims[at])
-	phases := min(a.InputDilation/gcd(a.Stride, a.InputDilation), positions)
+	phases := min(a.InputDilation/ints.GCD(a.Stride, a.InputDilation), positions)
 	switch {
 	case a.Stride == 1 && a.Dilation == 1 && (w.Dims[at]%a.InputDilation == 0 || w.Dims[at] < a.InputDilation):
 		return phasesAsChannels(x, w, axes, axis, positions)
@@ -43,8 +44,8 @@ func phasesAsChannels(x, w *ir.Node, axes []ir.ConvAxis, axis, positions int) *i
 	phases, out := axes[axis].InputDilation, w.Dims[last]
 	computed := min(phases, w.Dims[at])
 	taps, shift := w.Dims[at]/computed, w.Dims[at]-1-axes[axis].Before
-	first := floorDiv(shift, phases)
-	count := floorDiv(shift+positions-1, phases) - first + 1
+	first := ints.FloorDiv(shift, phases)
+	count := ints.FloorDiv(shift+positions-1, phases) - first + 1
 
 	byPhase := ir.SliceAt(ir.NewReshape(w, ir.SplitAxis(w.Dims, at, taps, computed)), at+1, computed-1, computed, -1)
 	byPhase = ir.Permute(byPhase, append(ir.OtherAxes(last+1, at+1), at+1, last+1))
@@ -62,8 +63,8 @@ func phasesAsChannels(x, w *ir.Node, axes []ir.ConvAxis, axis, positions int) *i
 // phasesApart gives each phase a convolution of its own, over one padded input.
 func phasesApart(x, w *ir.Node, axes []ir.ConvAxis, axis, positions, phases int) *ir.Node {
 	a, at := axes[axis], axis+1
-	count, tapStep := (positions+phases-1)/phases, a.InputDilation/gcd(a.Dilation, a.InputDilation)
-	stride, dilation := a.Stride/gcd(a.Stride, a.InputDilation), a.Dilation/gcd(a.Dilation, a.InputDilation)
+	count, tapStep := (positions+phases-1)/phases, a.InputDilation/ints.GCD(a.Dilation, a.InputDilation)
+	stride, dilation := a.Stride/ints.GCD(a.Stride, a.InputDilation), a.Dilation/ints.GCD(a.Dilation, a.InputDilation)
 	type reach struct{ firstTap, taps, start, length int }
 	reaches, lowest, highest := make([]reach, phases), 0, x.Dims[at]
 	for phase := range reaches {
@@ -100,12 +101,3 @@ func interleaved(y *ir.Node, axis, start, length int) *ir.Node {
 	}
 	return ir.SliceAt(y, axis, start, length, 1)
 }
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
-}
-
-func floorDiv(a, positive int) int { return (a - (a%positive+positive)%positive) / positive }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
+	"github.com/tenon-ml/tenon/internal/base/ints"
 	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/graph/symbolic"
@@ -76,7 +77,7 @@ func (l *lowering) reshape(n *ir.Node) *ir.Node {
 func (l *lowering) regrouped(x *ir.Node, axes span, from, to []symbolic.Size) *ir.Node {
 	from, fromTail := withoutTail(from)
 	to, toTail := withoutTail(to)
-	row := gcd(fromTail, toTail)
+	row := ints.GCD(fromTail, toTail)
 	from, to = append(from, symbolic.Of(fromTail/row)), append(to, symbolic.Of(toTail/row))
 	rows := symbolic.Product(to).At(l.bounds)
 
@@ -96,13 +97,6 @@ func withoutTail(sizes []symbolic.Size) (head []symbolic.Size, tail int) {
 		end--
 	}
 	return lists.Clone(sizes[:end]), symbolic.Product(sizes[end:]).Value
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 func (l *lowering) atBounds(sizes []symbolic.Size) []symbolic.Size {

@@ -77,13 +77,13 @@ func ErfInvSlope(_, result *ir.Node) *ir.Node {
 // scaledTail returns Φ(-|x|) e^(x²/2).
 func scaledTail(x *ir.Node) *ir.Node { return times(erfcx(times(abs(x), 1/math.Sqrt2)), 0.5) }
 
-// LogNormalCDF returns log Φ(x).
-func LogNormalCDF(x *ir.Node) *ir.Node {
+// NormalLogCDF returns log Φ(x).
+func NormalLogCDF(x *ir.Node) *ir.Node {
 	tail := scaledTail(x)
 	return ir.NewSelect(isNegative(x), sub(log(tail), halfSquare(x)), ir.Apply(ir.Log1p, neg(mul(tail, bell(x, 0.5)))))
 }
 
-// InverseMills returns φ(x) / Φ(x), the derivative of LogNormalCDF.
+// InverseMills returns φ(x) / Φ(x), the derivative of NormalLogCDF.
 func InverseMills(x *ir.Node) *ir.Node {
 	negative, tail, height := isNegative(x), scaledTail(x), bell(x, 0.5)
 	density := times(replaced(negative, 1, height), ir.NormalPeak)
@@ -103,7 +103,7 @@ func InverseMillsSlope(x, result *ir.Node) *ir.Node {
 	return neg(ir.NewSelect(left, div(result, fraction), mul(result, add(atMost(x, bellEnd), result))))
 }
 
-// NormalQuantileOfLog undoes LogNormalCDF in F64, for results of -360 or more.
+// NormalQuantileOfLog undoes NormalLogCDF in F64, for results of -360 or more.
 func NormalQuantileOfLog(logP *ir.Node) *ir.Node {
 	rest := neg(ir.Apply(ir.Expm1, logP))
 	const edgeEnd = 36

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tenon-ml/tenon/internal/base/ints"
 	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
@@ -111,7 +112,7 @@ func (p polynomial) at(variables []int) (sum int) {
 			if a.divisor == 0 {
 				product *= variables[a.id]
 			} else {
-				product *= floorDiv(a.dividend.at(variables), a.divisor)
+				product *= ints.FloorDiv(a.dividend.at(variables), a.divisor)
 			}
 		}
 		sum += product

@@ -7,6 +7,8 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
+
+	"github.com/tenon-ml/tenon/internal/base/ints"
 )
 
 // Size is an integer that may vary from call to call. Sizes with equal formulas are ==.
@@ -136,7 +138,7 @@ func (s Size) Div(divisor Size) Size {
 	s = s.Resolved()
 	switch {
 	case s.Formula == nil || isLarge(divisor):
-		return Of(floorDiv(s.Int(), by))
+		return Of(ints.FloorDiv(s.Int(), by))
 	case by < 0:
 		return s.Times(-1).Div(Of(-by))
 	}
@@ -145,14 +147,6 @@ func (s Size) Div(divisor Size) Size {
 
 // Mod returns the remainder that pairs with Div.
 func (s Size) Mod(divisor int) Size { return s.Sub(s.Div(Of(divisor)).Times(divisor)) }
-
-func floorDiv(a, b int) int {
-	quotient := a / b
-	if a%b != 0 && (a < 0) != (b < 0) {
-		quotient--
-	}
-	return quotient
-}
 
 // Int returns the number, and guards it.
 func (s Size) Int() int {

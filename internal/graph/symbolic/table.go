@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tenon-ml/tenon/internal/base/ints"
 	"github.com/tenon-ml/tenon/internal/base/lists"
 )
 
@@ -65,12 +66,12 @@ func (t *Table) quotient(p polynomial, divisor int) polynomial {
 	var whole, rest polynomial
 	common := divisor // of the factors that are left, the constant aside
 	for _, each := range p {
-		share := floorDiv(each.factor, divisor)
+		share := ints.FloorDiv(each.factor, divisor)
 		remainder := each.factor - share*divisor
 		whole = whole.plus(polynomial{{share, each.atoms}})
 		rest = rest.plus(polynomial{{remainder, each.atoms}})
 		if len(each.atoms) > 0 {
-			common = gcd(common, remainder)
+			common = ints.GCD(common, remainder)
 		}
 	}
 	if rest.isConstant() {
@@ -89,13 +90,6 @@ func (t *Table) quotient(p polynomial, divisor int) polynomial {
 		return whole.plus(t.quotient(dividend, inner.divisor*divisor))
 	}
 	return whole.plus(polynomial{{1, []*atom{t.atomOf(rest, divisor)}}})
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 func (t *Table) atomOf(dividend polynomial, divisor int) *atom {

@@ -96,7 +96,7 @@ func (b *bidiagonalizer[T]) pass(c *blas.Context, i int, scale T, y, column []T)
 		own := paddedRow(b.partial, task)
 		clear(own[from:])
 		// Strips are dealt from the end, so that a thread keeps the same ones in its cache.
-		line := lineLength[T]()
+		line := kernel.LineLength[T]()
 		for start := lineStart[T](a.Rows-1) - task*line; start+line > i+1; start -= tasks * line {
 			for first := max(start, i+1); first < min(start+line, a.Rows); first += stripRows {
 				end := min(first+stripRows, start+line, a.Rows)

@@ -9,20 +9,18 @@ import (
 	"github.com/tenon-ml/tenon/linalg/internal/spectral/kernel"
 )
 
-func lineLength[T blas.Float]() int { return kernel.LineLength[T]() }
-
 // lineStart returns the first element of the line that holds a given one.
-func lineStart[T blas.Float](element int) int { return element &^ (lineLength[T]() - 1) }
+func lineStart[T blas.Float](element int) int { return element &^ (kernel.LineLength[T]() - 1) }
 
 // newMatrix returns zeros in scratch memory, with rows padded to whole lines.
 func newMatrix[T blas.Float](c *blas.Context, rows, columns int) blas.Matrix[T] {
-	m := blas.NewMatrix[T](c, rows, tiling.RoundUp(columns, lineLength[T]()))
+	m := blas.NewMatrix[T](c, rows, tiling.RoundUp(columns, kernel.LineLength[T]()))
 	eachRow(c, m, func(_ *blas.Context, i int) { clear(m.Row(i)) })
 	return m.Block(0, 0, rows, columns)
 }
 
 func paddedRow[T blas.Float](m blas.Matrix[T], row int) []T {
-	return m.Data[row*m.RowStride:][:lineStart[T](m.Columns+lineLength[T]()-1)]
+	return m.Data[row*m.RowStride:][:lineStart[T](m.Columns+kernel.LineLength[T]()-1)]
 }
 
 // eachRange shares out the numbers up to count, in ranges of a length.
@@ -47,7 +45,7 @@ const mostTasks = 8
 // tasksFor divides a pass over so many elements. Each task has its own sums, so only the size may decide.
 func tasksFor[T blas.Float](elements int) (tasks, cycles int) {
 	const cyclesPerLine, leastTaskCycles = 3, 8_000
-	cycles = elements / lineLength[T]() * cyclesPerLine
+	cycles = elements / kernel.LineLength[T]() * cyclesPerLine
 	// Adding up the tasks' sums is serial, so the count grows as the root of the work.
 	tasks = 1
 	for tasks < mostTasks && cycles >= 2*tasks*tasks*tasks*leastTaskCycles {

@@ -64,7 +64,7 @@ func (t *tridiagonalizer[T]) extend(c *blas.Context, used, first int, v []T, sca
 
 // symv sets y to a v, from a row and column on. It reads the triangle once.
 func (t *tridiagonalizer[T]) symv(c *blas.Context, from int, v, y []T) {
-	n, line := t.a.Rows, lineLength[T]()
+	n, line := t.a.Rows, kernel.LineLength[T]()
 	tasks, cycles := tasksFor[T]((n - from) * (n - from) / 2)
 	c.Parallel(tasks, cycles, func(c *blas.Context, task int) {
 		own := paddedRow(t.partial, task)

@@ -95,7 +95,7 @@ func (n *Network) Spec() lm.Spec {
 		spec.LongAfter = max(int(c.rope.Original), 1)
 	}
 	for _, l := range n.Body.Blocks {
-		spec.Caches = append(spec.Caches, l.cache())
+		spec.LayerCaches = append(spec.LayerCaches, l.cache())
 	}
 	return spec
 }

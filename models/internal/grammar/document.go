@@ -151,8 +151,8 @@ func (e *element) hasID() bool {
 	return false
 }
 
-// quote spells s in JSON with the fewest escapes.
-func quote(s string) string {
+// Quote spells s in JSON with the fewest escapes.
+func Quote(s string) string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

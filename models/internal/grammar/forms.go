@@ -33,7 +33,7 @@ func (t term) constant() (value any, ok bool) {
 func spell(constant any) string {
 	switch value := constant.(type) {
 	case string:
-		return quote(value)
+		return Quote(value)
 	case *big.Rat:
 		return decimal(value)
 	}
@@ -218,7 +218,7 @@ func (c *compiler) object(t term) *node {
 		if !limited || slices.Contains(allowedNames, name) {
 			value = c.part(t, func(s *schema) *schema { return cmp.Or(s.properties[name], s.additional) })
 		}
-		n.properties = append(n.properties, property{quote(name), value, required[name]})
+		n.properties = append(n.properties, property{Quote(name), value, required[name]})
 	}
 	closed := slices.ContainsFunc(t, func(s *schema) bool { return s.additional != nil && s.additional.types == 0 })
 	if open && !closed && !limited && !c.loose {

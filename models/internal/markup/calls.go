@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tenon-ml/tenon/models/internal/grammar"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
 
@@ -183,7 +184,7 @@ func (p *parser) xmlCall() bool {
 			return false
 		}
 		text := strings.TrimPrefix(p.rest[len(">"):end[0]], "\n")
-		members = append(members, quote(name)+":"+typed(text, typesOf(schema.Properties[name])))
+		members = append(members, grammar.Quote(name)+":"+typed(text, typesOf(schema.Properties[name])))
 		p.rest = p.rest[end[2]:]
 	}
 	return p.skip("</function>") && p.add(tool.Name, []byte("{"+strings.Join(members, ",")+"}"))
@@ -194,12 +195,12 @@ func typed(text string, types []string) string {
 	p := parser{rest: text}
 	value, ok := p.literal()
 	if !ok || strings.TrimSpace(p.rest) != "" {
-		return quote(text)
+		return grammar.Quote(text)
 	}
 	kind := typeOf(value)
 	allowed := slices.Contains(types, kind) || kind == "number" && slices.Contains(types, "integer")
 	if kind == "string" || slices.Contains(types, "string") && !allowed {
-		return quote(text)
+		return grammar.Quote(text)
 	}
 	return value
 }

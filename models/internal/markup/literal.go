@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+
+	"github.com/tenon-ml/tenon/models/internal/grammar"
 )
 
 // maxDepth bounds the nesting of a value.
@@ -29,7 +31,7 @@ func (p *parser) literal() (string, bool) {
 		return p.array(")")
 	case p.atString():
 		text, ok := p.string()
-		return quote(text), ok
+		return grammar.Quote(text), ok
 	}
 	word := p.until(",)]}")
 	if keyword, ok := keywords[word]; ok {
@@ -63,7 +65,7 @@ func (p *parser) object(separator, end string) (string, bool) {
 			return false
 		}
 		value, ok := p.literal()
-		members = append(members, quote(name)+":"+value)
+		members = append(members, grammar.Quote(name)+":"+value)
 		return ok
 	})
 	return "{" + strings.Join(members, ",") + "}", ok
@@ -112,12 +114,4 @@ func (p *parser) pythonString() (string, bool) {
 func endsValue(after string) bool {
 	after = strings.TrimLeft(after, " \n")
 	return after == "" || strings.IndexByte(",:)]}", after[0]) >= 0
-}
-
-func quote(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string cannot fail
-	return strings.TrimSuffix(quoted.String(), "\n")
 }

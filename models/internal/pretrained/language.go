@@ -1,6 +1,7 @@
 package pretrained
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -43,13 +44,24 @@ func (f Folder) LanguageModel(network lm.Network, spec lm.Spec, opts lm.Options)
 // NewLanguageModel compiles a network that has its weights, with the cache that suits them and opts.
 func NewLanguageModel(network lm.Network, spec lm.Spec, opts lm.Options) (*lm.Model, error) {
 	spec.Cache = opts.Cache
-	for _, t := range Slots(network) {
-		spec.NarrowWeights = spec.NarrowWeights || t.DType() == tenon.F16 || t.DType() == tenon.BF16 || t.Quantized()
-	}
+	spec.Cache.DType = cmp.Or(opts.Cache.DType, cacheType(network, opts.Compile))
 	if adaptable, ok := network.(adapt.Adaptable); ok && len(opts.Adapter.Weights) > 0 {
 		if err := adaptable.Layout().Attach(opts.Adapter, nil); err != nil {
 			return nil, err
 		}
 	}
 	return lm.New(network, spec, opts.Compile...)
+}
+
+// cacheType is F16 if some weights have 16 bits or fewer, unless the options ask for full precision.
+func cacheType(network lm.Network, opts []tenon.Option) tenon.DType {
+	if tenon.Compile(network.Logits, opts...).Precision() == tenon.F32 {
+		return tenon.F32
+	}
+	for _, t := range Slots(network) {
+		if t.DType() == tenon.F16 || t.DType() == tenon.BF16 || t.Quantized() {
+			return tenon.F16
+		}
+	}
+	return tenon.F32
 }

@@ -40,7 +40,7 @@ EXACT: dict[str, list[Exact]] = {
         lambda x: mp.sqrt(mp.pi) / 2 * mp.exp(mp.erfinv(x) ** 2),
         lambda x: mp.pi / 2 * mp.erfinv(x) * mp.exp(2 * mp.erfinv(x) ** 2),
     ],
-    "LogNormalCDF": [
+    "NormalLogCDF": [
         lambda x: mp.log(mp.ncdf(x)) if x < 0 else mp.log1p(-mp.ncdf(-x)),
         mills,
         lambda x: -mills(x) * (x + mills(x)),
@@ -52,7 +52,7 @@ EXACT: dict[str, list[Exact]] = {
 TORCH: dict[str, Reference] = {
     "Erfc": torch.erfc,
     "ErfInv": torch.erfinv,
-    "LogNormalCDF": torch.special.log_ndtr,
+    "NormalLogCDF": torch.special.log_ndtr,
     "Lgamma": torch.lgamma,
     "Digamma": torch.digamma,
 }
@@ -82,7 +82,7 @@ def domains(dt: DType) -> dict[str, Array]:
     return {
         "Erfc": np.concatenate([np.linspace(-6, end, 199), small * signs]),
         "ErfInv": np.concatenate([np.linspace(-0.99, 0.99, 100), small * signs, edge, -edge[::4]]),
-        "LogNormalCDF": np.concatenate([*tails, small * signs]),
+        "NormalLogCDF": np.concatenate([*tails, small * signs]),
         "Lgamma": np.concatenate([positive, around(1, dt), around(2, dt), -small, around(-1, dt)]),
         "Digamma": np.concatenate([positive, around(1.4616321449683623, dt), -small, around(-1, dt)]),
     }
@@ -108,7 +108,7 @@ def build(s: Suite) -> None:
         for name, more in {
             "Erfc": [50, -50, greatest, -greatest],
             "ErfInv": [1, -1, 1.5, -greatest],
-            "LogNormalCDF": [50, greatest, -greatest],
+            "NormalLogCDF": [50, greatest, -greatest],
             "Lgamma": [1, 2, -1, -2, -1e20, greatest, -greatest],
             "Digamma": [-1, -2, -1e20, greatest],
         }.items():

@@ -4,6 +4,7 @@ package scatter
 import (
 	"slices"
 
+	"github.com/tenon-ml/tenon/internal/base/ints"
 	"github.com/tenon-ml/tenon/internal/base/lists"
 	"github.com/tenon-ml/tenon/internal/codegen/kernel"
 	"github.com/tenon-ml/tenon/internal/compile/machine"
@@ -135,21 +136,14 @@ func (s *scatter) reach(call *plan.Call, row int) int {
 func (s *scatter) rowsOverlap(row int) bool {
 	spacing := 0
 	for _, stride := range s.target.Strides[:len(s.outer)] {
-		spacing = gcd(spacing, stride)
+		spacing = ints.GCD(spacing, stride)
 	}
 	for _, term := range s.target.Indirect {
 		if !term.Index.Uniform() {
-			spacing = gcd(spacing, term.Scale)
+			spacing = ints.GCD(spacing, term.Scale)
 		}
 	}
 	return spacing != 0 && spacing < row
-}
-
-func gcd(a, b int) int {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 // combining returns the loop that combines rows of so many updates into the target.
