@@ -16,8 +16,10 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/checkpoint"
+	"github.com/tenon-ml/tenon/nn"
 	"github.com/tenon-ml/tenon/safetensors"
 	"github.com/tenon-ml/tenon/tenontest"
+	"github.com/tenon-ml/tenon/tokenizer"
 )
 
 var Seq, D = tenon.Name("seq"), tenon.Name("d")
@@ -96,6 +98,17 @@ func requireLoads[T any](t *testing.T, path string, into, want T) {
 	if err != nil || !reflect.DeepEqual(into, want) {
 		t.Errorf("got %+v, want %+v (%v)", into, want, err)
 	}
+}
+
+func TestTenonsOwnStructsMayGainFields(t *testing.T) {
+	type earlierMessage struct{ Role, Content string }
+	chat := []tokenizer.Message{{Role: "user", Content: "Hello"}}
+	requireLoads(t, saved(t, []earlierMessage{{"user", "Hello"}}), []tokenizer.Message{{Name: "stale"}}, chat)
+	requireLoads(t, saved(t, struct{ Causal bool }{true}), tenon.AttentionOptions{}, tenon.AttentionOptions{Causal: true})
+
+	path := saved(t, nn.NewRMSNorm(D.Of(2)))
+	requireError(t, checkpoint.Load(path, new(nn.LayerNorm)), tenon.ErrTree, "Bias: the file has no such field")
+	requireError(t, checkpoint.Load(path, new(layer)), tenon.ErrTree, "Bias: the file has no such field")
 }
 
 func TestTreesComeBack(t *testing.T) {

@@ -110,7 +110,7 @@ func (d decoder) fillFields(fields map[string]any, v reflect.Value, path string)
 			continue
 		}
 		stored, ok := fields[field.Name]
-		if !ok && omitsZero(field) && value.CanSet() && !holdsTensors(value) {
+		if !ok && (omitsZero(field) || gainsFields(v.Type())) && value.CanSet() && !holdsTensors(value) {
 			value.SetZero()
 			continue
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/tenon-ml/tenon"
 )
@@ -58,6 +59,14 @@ func isText(t reflect.Type) bool {
 func isLeftOut(field reflect.StructField) bool { return field.Tag.Get("checkpoint") == "-" }
 
 func omitsZero(field reflect.StructField) bool { return field.Tag.Get("checkpoint") == "omitzero" }
+
+// gainsFields reports whether t is one of Tenon's options, messages and the like, to which a release may add a field
+// whose zero value means what the type meant before. Layers and optimisers tag theirs, since one may lack only a
+// field of another, and a file of the wrong one must be refused.
+func gainsFields(t reflect.Type) bool {
+	below, isOwn := strings.CutPrefix(t.PkgPath()+"/", tensorType.PkgPath()+"/")
+	return isOwn && below != "nn/" && below != "optim/" && !strings.HasSuffix(below, "_test/")
+}
 
 // isReachable includes an embedded struct of an unexported type, whose exported fields are promoted.
 func isReachable(field reflect.StructField) bool {
