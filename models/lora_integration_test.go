@@ -18,7 +18,7 @@ func TestSlowTransformersLoadsMergedModels(t *testing.T) {
 	for _, key := range keys {
 		name, _ := cases[key].base(t)
 		folder := filepath.Join(t.TempDir(), "merged")
-		check(t, models.Merge(t.Context(), name, must(cases[key].load(t, "{}")), folder, nil))
+		check(t, models.Merge(t.Context(), name, must(cases[key].load(t, "{}")), folder, models.MergeOptions{}))
 		args = append(args, cases[key].Adapter.Config["task_type"].(string), folder)
 	}
 	var losses []float32

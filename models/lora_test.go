@@ -92,7 +92,7 @@ func (c adapterCase) load(t *testing.T, changes string) (lora.Adapter, error) {
 	}
 	path := filepath.Join(folder, "adapter_model.safetensors")
 	check(t, safetensors.Save(t.Context(), path, weights, safetensors.SaveOptions{}))
-	return lora.Load(t.Context(), folder, nil)
+	return lora.Load(t.Context(), folder, lora.Options{})
 }
 
 func examplesOf(ids []int32) []lm.Example {
@@ -215,9 +215,9 @@ func TestMergedModelsMatchPEFT(t *testing.T) {
 	} {
 		name, ids := cases[key].base(t)
 		folder, adapter := filepath.Join(t.TempDir(), "merged"), must(cases[key].load(t, "{}"))
-		check(t, models.Merge(t.Context(), name, adapter, folder, nil))
+		check(t, models.Merge(t.Context(), name, adapter, folder, models.MergeOptions{}))
 		near(t, key, inferredLoss(t, must(models.Load(t.Context(), folder, models.Options{})), ids), cases[key].Loss, 5e-5)
-		if err := models.Merge(t.Context(), name, adapter, folder, nil); !errors.Is(err, os.ErrExist) {
+		if err := models.Merge(t.Context(), name, adapter, folder, models.MergeOptions{}); !errors.Is(err, os.ErrExist) {
 			t.Errorf("merging into the same folder again: %v", err)
 		}
 	}
@@ -229,7 +229,7 @@ func TestImageAdaptersMatchMerging(t *testing.T) {
 	for _, key := range []string{"vit", "dinov2", "clip", "siglip"} {
 		name, _ := cases[key].base(t)
 		folder, adapter := filepath.Join(t.TempDir(), "merged"), must(cases[key].load(t, "{}"))
-		check(t, models.Merge(t.Context(), name, adapter, folder, nil))
+		check(t, models.Merge(t.Context(), name, adapter, folder, models.MergeOptions{}))
 		embed := func(name string, a lora.Adapter) tenon.Tensor {
 			m := must(models.Load(t.Context(), name, models.Options{Adapter: a}))
 			return tenon.Wrap(must(m.Vision.Embed(t.Context(), images))[0])
@@ -324,7 +324,8 @@ func TestNewAdapterSavesAndDropsOut(t *testing.T) {
 
 	folder := filepath.Join(t.TempDir(), "new")
 	check(t, stored.Save(t.Context(), folder))
-	near(t, "the loss after saving", m.Loss(must(lora.Load(t.Context(), folder, nil)), batch, nil), c.Loss, 5e-5)
+	saved := must(lora.Load(t.Context(), folder, lora.Options{}))
+	near(t, "the loss after saving", m.Loss(saved, batch, nil), c.Loss, 5e-5)
 	if dropped := must(tenon.Data[float32](m.Loss(stored, batch, &rng)))[0]; math.Abs(float64(dropped)-c.Loss) < 1e-3 {
 		t.Errorf("dropout leaves the loss at %v", dropped)
 	}

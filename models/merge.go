@@ -8,13 +8,19 @@ import (
 	"github.com/tenon-ml/tenon/models/lora"
 )
 
+// MergeOptions adjust [Merge]. The zero value is ready to use.
+type MergeOptions struct {
+	// Progress, if not nil, receives a progress bar for each large download.
+	Progress io.Writer
+}
+
 // Merge writes a model with an adapter added into its weights, as a new folder that [Load] and transformers read.
-// Each weight keeps its type. The model must not be in GGUF. Progress may be nil.
-func Merge(ctx context.Context, name string, adapter lora.Adapter, folder string, progress io.Writer) error {
+// Each weight keeps its type. The model must not be in GGUF.
+func Merge(ctx context.Context, name string, adapter lora.Adapter, folder string, opts MergeOptions) error {
 	if err := pretrained.CheckVacant(folder); err != nil {
 		return err
 	}
-	source, err := pretrained.OpenSource(ctx, name, progress)
+	source, err := pretrained.OpenSource(ctx, name, opts.Progress)
 	if err != nil {
 		return err
 	}
@@ -22,7 +28,7 @@ func Merge(ctx context.Context, name string, adapter lora.Adapter, folder string
 		return pretrained.Unsupported("format for merging", "GGUF")
 	}
 	// This refuses an adapter that does not fit, and reads no large weight.
-	if _, err := Load(ctx, name, Options{Adapter: adapter, Progress: progress}); err != nil {
+	if _, err := Load(ctx, name, Options{Adapter: adapter, Progress: opts.Progress}); err != nil {
 		return err
 	}
 	m, err := readMerger(source.Folder, adapter)

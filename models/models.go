@@ -28,7 +28,8 @@ import (
 
 // A Model is a loaded model. Of the pointers, only the one for its kind is set.
 type Model struct {
-	// Tasks are what it can do, the most usual first. They have the names of the tenon command's subcommands.
+	// Tasks are what it can do, the most usual first, named as the tenon command's subcommands are:
+	// "embed", "rerank", "classify", "entities", "answer", "generate" or "transcribe".
 	Tasks []string
 
 	Text     *bert.Model    // an encoder of text
@@ -46,10 +47,10 @@ type Options struct {
 	// The error names those that it has.
 	Task string
 
-	// Quantize, if not 0, rounds the weights of a model that generates or transcribes. Any other is then refused.
+	// Quantize, if not 0, rounds the weights of a model that generates or transcribes. Other models refuse it.
 	Quantize tenon.BlockFormat
 
-	// Adapter changes the model. With a head of its own it also changes an encoder's tasks.
+	// Adapter is a LoRA adapter to apply. One that has a head of its own also changes an encoder's tasks.
 	Adapter lora.Adapter
 
 	// LongTexts says what a model that embeds or labels texts does with one that is too long. By default it is an error.
@@ -67,7 +68,7 @@ type Options struct {
 
 // Load reads a model from a file whose name ends in .gguf, from a folder, or from the Hugging Face Hub.
 // A quantisation after the name, as in "owner/repo:Q4_K_M", picks one of its GGUF files.
-// One that is not supported is refused, with an error that names the cause and matches [errors.ErrUnsupported].
+// A model that is not supported is refused, with an error that names the cause and matches [errors.ErrUnsupported].
 func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	kind, err := kindOf(ctx, name, opts.Progress)
 	if err == nil {
@@ -107,8 +108,7 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 		m.Language, err = llama.Load(ctx, name, language)
 	case "vision":
 		images := vision.Options{
-			Adapter: opts.Adapter, TruncateTexts: opts.LongTexts == bert.Truncate,
-			Progress: opts.Progress, Compile: opts.Compile,
+			Adapter: opts.Adapter, LongTexts: opts.LongTexts, Progress: opts.Progress, Compile: opts.Compile,
 		}
 		m.Vision, err = vision.Load(ctx, name, images)
 	default:

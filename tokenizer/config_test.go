@@ -56,7 +56,7 @@ func TestLoadOptions(t *testing.T) {
 		{LoadOptions{Lowercase: true}, "hello"},
 		{LoadOptions{Settings: map[string]any{"do_lower_case": true}}, "hello"},
 	} {
-		tok := must(LoadWith(path, c.opts))
+		tok := must(LoadFolder(filepath.Dir(path), c.opts))
 		got := tokensOf(tok, must(tok.Encode("Hello[MASK]", EncodeOptions{OmitSpecial: true})).IDs)
 		if !slices.Equal(got, []string{c.want, "[MASK]"}) {
 			t.Errorf("%+v: got %q, want %s [MASK]", c.opts, got, c.want)

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,15 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
+// LoadOptions adjust [LoadFolder] and [LoadModel]. The zero value is ready to use.
+type LoadOptions struct {
+	// Settings replace those of tokenizer_config.json, as the keyword arguments of from_pretrained do.
+	Settings map[string]any
+
+	// Lowercase puts text in lower case before it is normalised, as do_lower_case in sentence-transformers does.
+	Lowercase bool
+}
+
 // LoadFolder reads a model's tokenizer as transformers' AutoTokenizer does: from its tokenizer.json, or else from
 // vocab.txt, vocab.json with merges.txt, or SentencePiece's model file. If the folder has none
 // of them, the error matches [fs.ErrNotExist].
@@ -17,13 +27,20 @@ func LoadFolder(folder string, opts LoadOptions) (*Tokenizer, error) {
 	if _, err := os.Stat(folder); err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
-	return LoadFrom(inFolder(folder), opts)
+	return loadFiles(inFolder(folder), opts)
 }
 
-// LoadFrom is like [LoadFolder] for files that may have to be fetched, and asks only for those that it needs.
-// Locate returns the local path of a file, or an error that matches [fs.ErrNotExist] if the model lacks it.
-func LoadFrom(locate func(file string) (string, error), opts LoadOptions) (*Tokenizer, error) {
-	t, err := modelFiles(locate).load(opts)
+// LoadModel is like [LoadFolder] for files that may have to be fetched, and asks only for those that it needs.
+// It gets each file's path from locate, such as the Path method of a hub.Model, whose error for an absent file
+// matches [fs.ErrNotExist].
+func LoadModel(
+	ctx context.Context, locate func(ctx context.Context, file string) (string, error), opts LoadOptions,
+) (*Tokenizer, error) {
+	return loadFiles(func(file string) (string, error) { return locate(ctx, file) }, opts)
+}
+
+func loadFiles(files modelFiles, opts LoadOptions) (*Tokenizer, error) {
+	t, err := files.load(opts)
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}

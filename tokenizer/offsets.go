@@ -17,9 +17,9 @@ type Span struct {
 	// Word counts from 0 the words of the token's text, as the pre-tokenizer and the added tokens divide it.
 	Word int
 
-	// Text is 0 for the first text and 1 for the second. For a token that is put around
-	// them, such as [CLS], both it and Word are -1, and Start and End are 0.
-	Text int
+	// Sequence is 0 for a single text or the first of a pair, and 1 for the second. For a token that is put
+	// around them, such as [CLS], both it and Word are -1, and Start and End are 0.
+	Sequence int
 }
 
 // A place is a token's origin before trim_offsets applies.
@@ -136,7 +136,7 @@ func (t trim) apply(span *Span, p place, text string, first bool) {
 // appendSpans appends those of the first text, which is 0, or the second.
 func (s sequence) appendSpans(spans []Span, which int, trims []trim) []Span {
 	for i, p := range s.places {
-		span := Span{Start: int(p.start), End: int(p.end), Word: int(p.word), Text: which}
+		span := Span{Start: int(p.start), End: int(p.end), Word: int(p.word), Sequence: which}
 		for _, t := range trims {
 			t.apply(&span, p, s.text, i == 0)
 		}

@@ -53,7 +53,7 @@ func (c spanCase) check(tok *Tokenizer) error {
 		}
 		want := slices.Collect(slices.Chunk(c.Windows[w], 6))
 		for i, s := range e.Spans[:min(len(e.Spans), len(want))] {
-			if got := []int{int(e.IDs[i]), int(e.TypeIDs[i]), s.Start, s.End, s.Word, s.Text}; !slices.Equal(got, want[i]) {
+			if got := []int{int(e.IDs[i]), int(e.TypeIDs[i]), s.Start, s.End, s.Word, s.Sequence}; !slices.Equal(got, want[i]) {
 				return fmt.Errorf("window %d, token %d: got %v, want %v", w, i, got, want[i])
 			}
 		}
@@ -81,7 +81,7 @@ func checkSpans(t *testing.T, folder string) {
 			must(0, textfile.ReadJSON(path, &s))
 			load := LoadFolder
 			if strings.HasSuffix(s.Tokenizer, ".json") {
-				load = LoadWith
+				load = func(path string, _ LoadOptions) (*Tokenizer, error) { return Load(path) }
 			}
 			tok, err := load(filepath.Join(folder, s.Tokenizer), LoadOptions{})
 			if err != nil || len(s.Cases) == 0 {

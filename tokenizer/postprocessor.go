@@ -58,7 +58,7 @@ func (p *postProcessor) fill(t template, first, second sequence, opts EncodeOpti
 			e.TypeIDs = append(e.TypeIDs, piece.typeID)
 		}
 		for opts.Offsets && len(e.Spans) < len(e.IDs) {
-			e.Spans = append(e.Spans, Span{Word: -1, Text: -1})
+			e.Spans = append(e.Spans, Span{Word: -1, Sequence: -1})
 		}
 	}
 	return e

@@ -3,6 +3,12 @@
 // offsets are those of the Python tokenizers library, version 0.23, whose Unicode tables it follows whatever
 // the version of Go.
 //
+//	tok, err := tokenizer.LoadFolder("model", tokenizer.LoadOptions{})
+//	encoding, err := tok.Encode("A fox.", tokenizer.EncodeOptions{})
+//	text, err := tok.Decode(encoding.IDs, tokenizer.DecodeOptions{SkipSpecial: true})
+//
+// For a conversation, use [LoadChatTemplate] and [Tokenizer.EncodeChat].
+//
 // # Supported parts
 //
 //	model           WordPiece, WordLevel, Unigram, BPE (with byte_fallback, fuse_unk,
@@ -64,7 +70,7 @@ import (
 	"github.com/tenon-ml/tenon/internal/base/textfile"
 )
 
-// A Tokenizer converts between text and token ids. Make one with [LoadFolder], [Load],
+// A Tokenizer converts between text and token ids. Make one with [LoadFolder], [LoadModel], [Load],
 // [Parse] or [FromGGUF]. It is safe for use by many goroutines at once.
 type Tokenizer struct {
 	added        *addedTokens
@@ -80,24 +86,12 @@ type Tokenizer struct {
 
 // Load reads the tokenizer.json at path. The file is UTF-8, or UTF-16 with a byte order mark.
 // If it has that name, the settings of a tokenizer_config.json beside it apply too.
-func Load(path string) (*Tokenizer, error) { return LoadWith(path, LoadOptions{}) }
-
-// LoadOptions adjust [LoadWith], [LoadFolder] and [LoadFrom].
-type LoadOptions struct {
-	// Settings replace those of tokenizer_config.json, as the keyword arguments of from_pretrained do.
-	Settings map[string]any
-
-	// Lowercase puts text in lower case before it is normalised, as do_lower_case in sentence-transformers does.
-	Lowercase bool
-}
-
-// LoadWith is like [Load], with options.
-func LoadWith(path string, opts LoadOptions) (*Tokenizer, error) {
+func Load(path string) (*Tokenizer, error) {
 	files := inFolder(filepath.Dir(path))
 	if filepath.Base(path) != "tokenizer.json" {
 		files = func(string) (string, error) { return "", fs.ErrNotExist }
 	}
-	t, err := files.loadJSON(path, opts)
+	t, err := files.loadJSON(path, LoadOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}

@@ -22,7 +22,7 @@ func loadAdapted(cmd *cobra.Command, name string, opts models.Options) (_ *model
 		if flag.Value.String() == "" {
 			return nil, errors.New("--adapter is empty")
 		}
-		opts.Adapter, err = lora.Load(cmd.Context(), flag.Value.String(), opts.Progress)
+		opts.Adapter, err = lora.Load(cmd.Context(), flag.Value.String(), lora.Options{Progress: opts.Progress})
 		if err != nil {
 			return nil, err
 		}
@@ -39,11 +39,11 @@ func mergeCommand() *cobra.Command {
 		Args:    cobra.MatchAll(textArgs("MODEL", "LoRA ADAPTER", "FOLDER"), cobra.MaximumNArgs(3)),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
 			progress := progressWriter(cmd)
-			adapter, err := lora.Load(cmd.Context(), args[1], progress)
+			adapter, err := lora.Load(cmd.Context(), args[1], lora.Options{Progress: progress})
 			if err != nil {
 				return err
 			}
-			return models.Merge(cmd.Context(), args[0], adapter, args[2], progress)
+			return models.Merge(cmd.Context(), args[0], adapter, args[2], models.MergeOptions{Progress: progress})
 		}),
 	}
 }

@@ -84,7 +84,7 @@ func embedImages(cmd *cobra.Command, model *vision.Model, inputs []string) (job[
 	if texts, _ := cmd.Flags().GetBool(textsFlag); texts {
 		return textJob(cmd, inputs, &meter{}, func(ctx context.Context, texts []string) ([][]float32, error) {
 			vectors, err := model.EmbedTexts(ctx, texts)
-			if long, ok := errors.AsType[*vision.TooLongError](err); ok {
+			if long, ok := errors.AsType[*bert.TooLongError](err); ok {
 				return nil, &inputError{long.Index, tooLongForImageModel(long)}
 			}
 			return vectors, err
@@ -108,7 +108,7 @@ func embedImages(cmd *cobra.Command, model *vision.Model, inputs []string) (job[
 	return files, err
 }
 
-func tooLongForImageModel(e *vision.TooLongError) string {
+func tooLongForImageModel(e *bert.TooLongError) string {
 	const reason = "has %d tokens, and the model reads at most %d; use --long-texts truncate"
 	return fmt.Sprintf(reason, e.Tokens, e.MaxTokens)
 }
@@ -131,7 +131,7 @@ func classifyImages(cmd *cobra.Command, model *vision.Model, paths []string) err
 		labels, _ := flags.GetStringArray(labelFlag)
 		var err error
 		model, err = model.WithLabels(cmd.Context(), labels, cmd.Flag(templateFlag).Value.String())
-		if long, ok := errors.AsType[*vision.TooLongError](err); ok {
+		if long, ok := errors.AsType[*bert.TooLongError](err); ok {
 			return fmt.Errorf("label %d %s", long.Index+1, tooLongForImageModel(long))
 		}
 		if err != nil {

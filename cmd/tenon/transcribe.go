@@ -100,7 +100,7 @@ func (t *transcription) run(cmd *cobra.Command, name string, files []string) err
 
 func (t *transcription) segments(cmd *cobra.Command, m *whisper.Model, file string) iter.Seq2[whisper.Segment, error] {
 	o := t.TranscribeOptions
-	o.Times = t.format != "text"
+	o.Timestamps = t.format != "text"
 	// On a terminal the text itself shows the progress.
 	if w := progressWriter(cmd); w != nil && !isTerminal(cmd.OutOrStdout()) {
 		o.Progress = func(done, total time.Duration) { showHeard(w, done, total) }

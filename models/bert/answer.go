@@ -77,14 +77,14 @@ func bestSpan(spans []tokenizer.Span, logits []float32) Answer {
 	starts, ends := chances(spans, logits, 0), chances(spans, logits, 1)
 	first, last, best := 0, 0, -1.0
 	for i := range spans {
-		for j := i; j < min(i+longestAnswer, len(spans)) && spans[i].Text == 1 && spans[j].Text == 1; j++ {
+		for j := i; j < min(i+longestAnswer, len(spans)) && spans[i].Sequence == 1 && spans[j].Sequence == 1; j++ {
 			if score := starts[i] * ends[j]; score > best {
 				first, last, best = i, j, score
 			}
 		}
 	}
 	sameWord := func(i, j int) bool {
-		return j >= 0 && j < len(spans) && spans[j].Text == 1 && spans[j].Word == spans[i].Word
+		return j >= 0 && j < len(spans) && spans[j].Sequence == 1 && spans[j].Word == spans[i].Word
 	}
 	for sameWord(first, first-1) {
 		first--
@@ -100,7 +100,7 @@ func chances(spans []tokenizer.Span, logits []float32, class int) []float64 {
 	values, most, sum := make([]float64, len(spans)), math.Inf(-1), 0.0
 	for i, span := range spans {
 		values[i] = math.Inf(-1)
-		if i == 0 || span.Text == 1 {
+		if i == 0 || span.Sequence == 1 {
 			values[i] = float64(logits[i*spanEnds+class])
 		}
 		most = max(most, values[i])

@@ -10,7 +10,7 @@
 //
 // To fine-tune a model, differentiate [Model.Apply] by [Model.Weights], or [Model.ApplyAdapter] by its adapter.
 // [Options.Labels] gives it a new head, and [Model.Save] and [Model.Export] write the result.
-// It computes in F32, whatever the type of the weights. Each architecture has a file, and BERT's is encoder.go.
+// It computes in F32, whatever the type of the weights.
 package bert
 
 import (
@@ -59,7 +59,7 @@ type Options struct {
 	// head's last layer is new, and means nothing until it is trained. If Adapter has a head, they name its outputs.
 	Labels []string
 
-	// Adapter changes the model, and may bring a head that the checkpoint lacks.
+	// Adapter is a LoRA adapter to apply. It may bring a head that the checkpoint lacks.
 	Adapter lora.Adapter
 
 	// LongTexts says what becomes of a text of more than [Model.MaxTokens] tokens. By default it is an error.
@@ -130,8 +130,8 @@ func (m *Model) Tasks() []string { return m.kind.Tasks() }
 // Labels returns the names of a classifier's [Output.Logits], in order. Other models have none.
 func (m *Model) Labels() []string { return slices.Clone(m.labels) }
 
-// WithProgress returns the same model, except that its tasks call report after each batch, with the tokens that
-// the call has been through and those that it has in all. One call of a task makes one report at a time.
+// WithProgress returns the same model, except that its tasks call report after each batch, with the number of the
+// call's tokens that are done and their total. The reports of one call never overlap.
 func (m *Model) WithProgress(report func(done, total int)) *Model {
 	other := *m
 	other.progress = report

@@ -65,7 +65,7 @@ func (m *Model) windowEntities(ctx context.Context, texts []string) ([][]Entity,
 func (m *Model) labelWords(text string, window sequence, probabilities []float32) (words []Entity) {
 	for i, span := range window.spans {
 		switch {
-		case span.Text < 0:
+		case span.Sequence < 0:
 		case len(words) > 0 && m.text.continuesWord(text, window.spans[i-1], span):
 			words[len(words)-1].End = span.End
 		default:

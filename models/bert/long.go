@@ -12,8 +12,9 @@ import (
 // [Model.Entities] and [Model.Answer] need no such choice: they read any text whole, in overlapping windows.
 type LongTexts int
 
+// The choices.
 const (
-	// Refuse makes it a [*TooLongError].
+	// Refuse, the default, makes it a [*TooLongError].
 	Refuse LongTexts = iota
 
 	// Truncate drops its end, as sentence-transformers does. Of a pair, the longer text is cut first.
@@ -26,7 +27,7 @@ const (
 	Average
 )
 
-// A TooLongError is the error for the first text that the model cannot read whole.
+// A TooLongError is the error for the first text that a model cannot read whole. See [LongTexts].
 type TooLongError struct {
 	Index     int // of the text among those of the call, from 0
 	Tokens    int // of the text, with the model's special tokens, the prompt and any query
@@ -34,8 +35,7 @@ type TooLongError struct {
 }
 
 func (e *TooLongError) Error() string {
-	return fmt.Sprintf(
-		"text %d has %d tokens, and the model reads at most %d; shorten it, or set bert.Options.LongTexts",
+	return fmt.Sprintf("text %d has %d tokens, and the model reads at most %d; shorten it, or set Options.LongTexts",
 		e.Index, e.Tokens, e.MaxTokens)
 }
 

@@ -1,6 +1,7 @@
 // Package lora holds low-rank adapters, and reads and writes them as PEFT does.
 //
-// To run one, pass it among a model's options. To train one, ask the model for a new one, and differentiate by it:
+// To run one, [Load] it and pass it as the Adapter among a model's options.
+// To train one, ask the model for a new one, and differentiate by it:
 //
 //	adapter, err := model.NewAdapter(&rng, lora.Config{Rank: 8, Alpha: 16})
 //	loss, grads := tenon.Grad(func(a lora.Adapter) tenon.Tensor { return model.Loss(a, batch, nil) }, adapter)
@@ -33,20 +34,26 @@ const (
 	storedPrefix = "base_model.model."
 )
 
-// An Adapter is a change to a model. It is a tree, so it can be differentiated, optimised and checkpointed.
-// The zero value changes nothing.
+// An Adapter holds low-rank updates for a model's weights. It is a tree (see [tenon.Leaves]), so it can be
+// differentiated, optimised and checkpointed. The zero value changes nothing.
 type Adapter struct {
 	Config Config
 
-	// Weights are F32, and have PEFT's names less "base_model.model.",
+	// Weights are F32, and have PEFT's names without the prefix "base_model.model.",
 	// such as "model.layers.0.self_attn.q_proj.lora_A.weight" or "classifier.bias".
 	Weights map[string]tenon.Tensor
 }
 
-// Load reads an adapter from a folder or from the Hugging Face Hub. Progress may be nil.
+// Options adjust [Load]. The zero value is ready to use.
+type Options struct {
+	// Progress, if not nil, receives a progress bar for each large download.
+	Progress io.Writer
+}
+
+// Load reads an adapter from a folder or from the Hugging Face Hub.
 // A setting that is not supported is refused, with an error that names it and matches [errors.ErrUnsupported].
-func Load(ctx context.Context, name string, progress io.Writer) (Adapter, error) {
-	a, err := load(ctx, name, progress)
+func Load(ctx context.Context, name string, opts Options) (Adapter, error) {
+	a, err := load(ctx, name, opts.Progress)
 	if err != nil {
 		return Adapter{}, fmt.Errorf("adapter: %w", err)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/lm"
-	"github.com/tenon-ml/tenon/models/vision"
 )
 
 // An apiError is what a client is told.
@@ -58,10 +57,9 @@ func asAPIError(err error) *apiError {
 	if long, ok := errors.AsType[*bert.TooLongError](err); ok {
 		return refuse(http.StatusBadRequest, tooLongCode, tooLong, long.Index, long.Tokens, long.MaxTokens)
 	}
-	_, longCaption := errors.AsType[*vision.TooLongError](err)
 	_, computing := errors.AsType[*tenon.Error](err)
 	switch {
-	case errors.Is(err, lm.ErrContextLength), longCaption:
+	case errors.Is(err, lm.ErrContextLength):
 		return refuse(http.StatusBadRequest, tooLongCode, "%v", err)
 	case errors.Is(err, context.Canceled):
 		return refuse(statusClientGone, "cancelled", "the request was cancelled")

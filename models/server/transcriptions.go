@@ -58,7 +58,7 @@ func (h *Handler) hear(x *exchange, translate bool) error {
 	}
 	defer h.transcribing.release()
 	var duration time.Duration
-	u.Translate, u.Times = translate, u.format != "json" && u.format != "text"
+	u.Translate, u.Timestamps = translate, u.format != "json" && u.format != "text"
 	u.Progress = func(_, total time.Duration) { duration = total }
 	var segments []whisper.Segment
 	for s, err := range m.Speech.TranscribeReader(x.ctx, bytes.NewReader(u.file), u.TranscribeOptions) {

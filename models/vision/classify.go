@@ -10,15 +10,13 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
-// A Label is a class, and the score that an image has for it.
-type Label struct {
-	Label string  `json:"label"`
-	Score float32 `json:"score"`
-}
+// A Label has a class's name in Label, and an image's score for it in Score. Text classifiers give the same type.
+type Label = bert.Label
 
 // classes turns a network's results into labels.
 type classes struct {
@@ -112,7 +110,7 @@ func (c *classes) best(logits []float32, top int) []Label {
 	c.score(logits)
 	labels := make([]Label, len(logits))
 	for i, score := range logits {
-		labels[i] = Label{c.names[i], score}
+		labels[i] = Label{Label: c.names[i], Score: score}
 	}
 	slices.SortStableFunc(labels, func(a, b Label) int { return cmp.Compare(b.Score, a.Score) })
 	if top == 0 || top >= len(labels) {

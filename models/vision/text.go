@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/internal/interrupt"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/nn"
@@ -70,7 +71,8 @@ type textEncoder struct {
 }
 
 func newTextEncoder(from source, side textSide, opts Options) (*textEncoder, error) {
-	e := &textEncoder{textSide: side, run: tenon.Compile(side.embed, opts.Compile...), truncates: opts.TruncateTexts}
+	e := &textEncoder{textSide: side, run: tenon.Compile(side.embed, opts.Compile...)}
+	e.truncates = opts.LongTexts == bert.Truncate
 	scale, scaleErr := tenon.Item[float64](side.logScale.Cast(tenon.F64).Sum().Exp())
 	shift, shiftErr := tenon.Item[float64](side.bias.Cast(tenon.F64).Sum())
 	e.scale, e.shift = scale, shift
@@ -100,18 +102,11 @@ func (e *textEncoder) readPadding(from source) error {
 	return nil
 }
 
-// A TooLongError is the refusal of a text with more tokens than the model reads. See [Options.TruncateTexts].
-type TooLongError struct{ Index, Tokens, MaxTokens int }
-
-func (e *TooLongError) Error() string {
-	return fmt.Sprintf("text %d has %d tokens, and the model reads at most %d", e.Index, e.Tokens, e.MaxTokens)
-}
-
 // textBatch bounds the memory of a call.
 const textBatch = 16
 
 // EmbedTexts returns a vector for each text, as transformers' get_text_features does for CLIP and SigLIP.
-// Compare it with an image's by [Model.Similarity].
+// Compare it with an image's by [Model.Similarity]. For a text that is too long, see [Options.LongTexts].
 func (m *Model) EmbedTexts(ctx context.Context, texts []string) ([][]float32, error) {
 	if m.text == nil {
 		return nil, fmt.Errorf("this %s model reads only images; texts and candidate labels need CLIP or SigLIP: %w",
@@ -156,7 +151,7 @@ func (e *textEncoder) tokenize(texts []string, before int) (ids [][]int32, err e
 		case len(encoding.IDs) == 0:
 			return nil, fmt.Errorf("text %d has no tokens: %w", before+i, tenon.ErrValue)
 		case len(encoding.IDs) > e.positions:
-			return nil, &TooLongError{before + i, len(encoding.IDs), e.positions}
+			return nil, &bert.TooLongError{Index: before + i, Tokens: len(encoding.IDs), MaxTokens: e.positions}
 		}
 		ids = append(ids, encoding.IDs)
 	}

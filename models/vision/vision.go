@@ -4,7 +4,7 @@
 //	labels, err := model.Classify(ctx, vision.Files("cat.jpg", "dog.png"), 5)
 //
 // Images are decoded and prepared as transformers does it. The weights stay in their stored type,
-// and the activations are F32. Each architecture has a file of its own.
+// and the activations are F32.
 package vision
 
 import (
@@ -15,6 +15,7 @@ import (
 	"io"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/internal/picture"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
@@ -33,10 +34,11 @@ type Model struct {
 
 // Options adjust [Load]. The zero value is ready to use.
 type Options struct {
-	// TruncateTexts cuts a text that is too long for CLIP or SigLIP. By default that is an error.
-	TruncateTexts bool
+	// LongTexts, if it is [bert.Truncate], cuts a text that is too long for CLIP or SigLIP.
+	// Otherwise such a text is a [*bert.TooLongError]: these models do not average windows.
+	LongTexts bert.LongTexts
 
-	// Adapter changes the model's linear layers. For ViT and DINOv2 it may bring a classifier.
+	// Adapter is a LoRA adapter for the model's linear layers. For ViT and DINOv2 it may bring a classifier.
 	Adapter lora.Adapter
 
 	// Progress, if not nil, receives a progress bar for each large download.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/base/textfile"
+	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/internal/modeltest"
 	"github.com/tenon-ml/tenon/models/vision"
 )
@@ -178,11 +179,11 @@ func TestResultsBeforeABadImageAreKept(t *testing.T) {
 func TestLongTexts(t *testing.T) {
 	long := append(slices.Repeat([]string{"dog"}, 17), strings.Repeat("dog ", 11), strings.Repeat("dog ", 10))
 	_, err := load(t, "clip", vision.Options{}).EmbedTexts(t.Context(), long)
-	want := vision.TooLongError{Index: 17, Tokens: 13, MaxTokens: 12}
-	if got, ok := errors.AsType[*vision.TooLongError](err); !ok || *got != want {
+	want := bert.TooLongError{Index: 17, Tokens: 13, MaxTokens: 12}
+	if got, ok := errors.AsType[*bert.TooLongError](err); !ok || *got != want {
 		t.Error(err)
 	}
-	vectors, err := load(t, "clip", vision.Options{TruncateTexts: true}).EmbedTexts(t.Context(), long)
+	vectors, err := load(t, "clip", vision.Options{LongTexts: bert.Truncate}).EmbedTexts(t.Context(), long)
 	check(t, err)
 	within(t, "texts", vectors[17:18], vectors[18:], 1e-6)
 }

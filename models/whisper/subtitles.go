@@ -8,7 +8,7 @@ import (
 )
 
 // WriteSRT writes each segment as a SubRip cue as soon as it comes, and stops at the first error.
-// Transcribe with [TranscribeOptions.Times], or a short recording is one cue.
+// Transcribe with [TranscribeOptions.Timestamps], or a short recording is one cue.
 // SRT has no escapes, so an invisible U+2060 breaks up any text that a player could take for a tag or a time.
 func WriteSRT(w io.Writer, segments iter.Seq2[Segment, error]) error {
 	return writeCues(w, segments, "", func(number int, s Segment) string {

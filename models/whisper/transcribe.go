@@ -20,12 +20,13 @@ type TranscribeOptions struct {
 	Language string
 	// Translate asks for the text in English.
 	Translate bool
-	// Times divides even a recording of up to 30 seconds into timed phrases. A longer one always is.
-	Times bool
+	// Timestamps divides a recording of up to 30 seconds into timed phrases, as a longer one always is.
+	// Without it, such a recording is one segment.
+	Timestamps bool
 	// Beams, if not 0, is the number of sequences that the search keeps.
 	Beams int
 
-	// Progress, if not nil, is called after each window of 30 seconds. A total of 0 is not known.
+	// Progress, if not nil, is called after each window of 30 seconds. The total is 0 if it is not known.
 	Progress func(done, total time.Duration)
 }
 

@@ -155,7 +155,7 @@ func (t *transcription) listen(run *decoding.Run, w *window) (tokens []int32, er
 	if len(p.Languages) > 0 {
 		prompt = append([]int32{p.Languages["<|"+language+"|>"]}, t.task...)
 	}
-	if t.options.Times || p.Times || !w.short() {
+	if t.options.Timestamps || p.Times || !w.short() {
 		s.Rule = t.timeRule
 	} else {
 		prompt = append(prompt, p.NoTimes)

@@ -138,7 +138,7 @@ func TestSegmentsLieInOrderWithinAnyLength(t *testing.T) {
 	m := must(readCases()["english"].load(t, "{}", "{}"))
 	for _, count := range []int{hop, margin + 1, 31999, 32001, 32119, 32120, 32121, 32160, 64000, 64121} {
 		var last time.Duration
-		for _, s := range must(collect(m.Transcribe(t.Context(), chirp(count), TranscribeOptions{Times: true}))) {
+		for _, s := range must(collect(m.Transcribe(t.Context(), chirp(count), TranscribeOptions{Timestamps: true}))) {
 			if s.Start < last || s.End < s.Start || s.End > durationOf(int64(count)) {
 				t.Errorf("of %d samples, %v follows %v", count, s, last)
 			}

@@ -116,7 +116,7 @@ MULTILINGUAL: Json = ENGLISH | {
     "forced_decoder_ids": [[1, None], [2, 46]],
 }
 LONG = 7 * RATE + 77
-HEARINGS: list[Json] = [{"Samples": 2 * RATE, "Times": True}, {"Samples": LONG}, {"Samples": LONG, "Beams": 3}]
+HEARINGS: list[Json] = [{"Samples": 2 * RATE, "Timestamps": True}, {"Samples": LONG}, {"Samples": LONG, "Beams": 3}]
 SPEECH_MODELS: dict[str, tuple[Json, Json, list[Json]]] = {
     "multilingual": (WHISPER, MULTILINGUAL, [*HEARINGS, {"Samples": LONG, "Language": "french", "Translate": True}]),
     "english": (WHISPER | {"num_mel_bins": 128, "decoder_layers": 1}, ENGLISH, HEARINGS),
@@ -214,7 +214,7 @@ def heard(model: Any, extractor: Any, samples: NDArray[np.float32], options: Jso
     result = model.generate(
         features,
         return_segments=True,
-        return_timestamps=options.get("Times", False) or len(samples) > extractor.n_samples,
+        return_timestamps=options.get("Timestamps", False) or len(samples) > extractor.n_samples,
         num_beams=options.get("Beams", 1),
         language=options.get("Language"),
         task="translate" if options.get("Translate") else None,
@@ -248,7 +248,7 @@ def published_speech(name: str, folder: Path) -> list[Json]:
         samples /= 32768
         hearings: list[Json] = [{}]
         if len(samples) <= extractor.n_samples:
-            hearings.append({"Beams": 3, "Times": True, "Translate": "english" not in path.name})
+            hearings.append({"Beams": 3, "Timestamps": True, "Translate": "english" not in path.name})
         cases += [heard(model, extractor, samples, o | {"File": path.name}) for o in hearings]
     return cases
 

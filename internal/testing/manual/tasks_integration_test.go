@@ -44,7 +44,7 @@ func TestSlowSubtitles(t *testing.T) {
 
 	model, err := whisper.Load(ctx, "openai/whisper-base", whisper.Options{})
 	check(err)
-	segments := model.TranscribeFile(ctx, "talk.wav", whisper.TranscribeOptions{Times: true})
+	segments := model.TranscribeFile(ctx, "talk.wav", whisper.TranscribeOptions{Timestamps: true})
 	err = whisper.WriteSRT(out, segments) // or WriteVTT, or range over them
 	check(err)
 
