@@ -80,6 +80,12 @@ func load(path string, o Options) (*Plugin, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !o.CompileOnly {
+		// This comes first, since the plugin looks for CUDA's runtime only once, as it is loaded.
+		if err := loadCUDALibraries(installed); err != nil {
+			return nil, err
+		}
+	}
 	api, err := openLibrary(path)
 	if err != nil {
 		return nil, err
@@ -121,9 +127,6 @@ func start(api *capi.API, path string, o Options) (*capi.Client, error) {
 	}
 	options, err := clientOptions(platformOf(path), api.IsGPU(), o.Client)
 	if err != nil {
-		return nil, err
-	}
-	if err := loadCUDALibraries(path); err != nil {
 		return nil, err
 	}
 	client, err := api.NewClient(options)

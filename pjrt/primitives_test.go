@@ -52,6 +52,9 @@ type operation func(o operands) tenon.Tensor
 
 func withGradient(f operation) operation {
 	return func(o operands) tenon.Tensor {
+		if dt := o.X.DType(); !dt.IsFloat() && dt != tenon.C64 && dt != tenon.C128 {
+			return f(o)
+		}
 		_, g := tenon.Grad(func(p [2]tenon.Tensor) tenon.Tensor {
 			y := f(operands{p[0], p[1], o.Indices})
 			return y.Mul(y).Sum().Cast(tenon.F32)
