@@ -37,7 +37,7 @@ func CacheLimit(bytes int) Option {
 }
 
 // Precision says how far matrix products and convolutions of F32 may round their operands
-// to gain speed. Sums lose no more than in F32, and a back end that would gain nothing does not round.
+// to gain speed. Sums lose no more than in F32, and a processor that would gain nothing does not round.
 //
 //   - F32: not at all, even beside quantised weights, which makes those several times slower.
 //   - BF16: to BF16.
@@ -45,7 +45,8 @@ func CacheLimit(bytes int) Option {
 //     for BF16. A processor with no instruction for bytes takes more than 16 rows as 16-bit integers, with a scale
 //     for each row and column.
 //
-// By default only the operand beside a quantised weight is rounded, to 8 bits.
+// By default only the operand beside a quantised weight is rounded, to 8 bits. On a device nothing is, and BF16 and I8
+// both round to BF16, which lets a GPU use its tensor cores.
 func Precision(dt DType) Option {
 	return Option{func(o *engine.Options) error {
 		o.Precision = dtype.DType(dt)
