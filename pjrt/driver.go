@@ -3,6 +3,7 @@ package pjrt
 import (
 	"bytes"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/tenon-ml/tenon/internal/base/dtype"
@@ -19,6 +20,8 @@ type driver struct {
 	identity string // all that a compiled program depends on, but for its module and its options
 	usage    *usage
 
+	approximates bool // see ApproximatesF32
+
 	// collective lets one program at a time run on several units. Two that reached
 	// them in different orders would wait for each other for ever.
 	collective sync.Mutex
@@ -26,8 +29,15 @@ type driver struct {
 
 func newDriver(client *capi.Client, flags []byte, library string) *driver {
 	identity := library + hardwareIdentity(client)
-	return &driver{client: client, flags: flags, identity: identity, usage: newUsage(len(client.Devices))}
+	return &driver{
+		client: client, flags: flags, identity: identity, usage: newUsage(len(client.Devices)),
+		approximates: strings.EqualFold(client.Platform, cuda),
+	}
 }
+
+// ApproximatesF32 tells the writer of StableHLO that the device's F32 quotients and square roots are not
+// correctly rounded. XLA chooses such instructions on NVIDIA's GPUs, and has no option against them.
+func (d *driver) ApproximatesF32() bool { return d.approximates }
 
 // failed gives a plugin's error the kind and the hint that a user needs.
 func failed(doing string, err error) error {

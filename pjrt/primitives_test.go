@@ -320,3 +320,15 @@ func TestPrecisionChoosesTheTensorCoresOfAnH100(t *testing.T) {
 		}
 	}
 }
+
+func TestAnH100RoundsQuotientsAndRootsCorrectly(t *testing.T) {
+	_, ptx := optimisedForH100(t, func(o operands) tenon.Tensor {
+		x, y := o.x(64, 256), o.y(64, 256)
+		return tenon.Stack(0, x.Div(y), x.DivScalar(49), x.Const(1).Div(y), x.Sqrt(), x.Div(y.Sqrt()), x.RMSNorm(1, 1e-5))
+	}, tenon.F32)
+	used := regexp.MustCompile(`\b(?:div|rcp|r?sqrt)\.\S*f(?:32|64)`).FindAllString(ptx, -1)
+	slices.Sort(used)
+	if used = slices.Compact(used); !slices.Equal(used, []string{"div.rn.f64", "sqrt.rn.f64"}) {
+		t.Errorf("the instructions are %v", used)
+	}
+}

@@ -4,6 +4,8 @@ package pjrt_test
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -183,5 +185,28 @@ func TestIntegerAndComplexConvolutions(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAGPUsQuotientsAndRootsAreCorrectlyRounded(t *testing.T) {
+	plugin := pjrttest.Plugin(t)
+	defer plugin.DivideAsForCUDA()()
+	edges := []float32{0, float32(math.Copysign(0, -1)), 5, -7, math.MaxFloat32, float32(math.Inf(1)), float32(math.NaN())}
+	a, b := must(tenon.Data[float32](normal(1, 500))), must(tenon.Data[float32](normal(2, 500)))
+	for _, edge := range edges {
+		a = append(a, slices.Repeat([]float32{edge}, len(edges))...)
+		b = append(b, edges...)
+	}
+	got := must(tenon.Compile(func(in [2]tensor) [3]tensor {
+		return [3]tensor{in[0].Div(in[1]), in[0].DivScalar(49), in[0].Sqrt()}
+	}, tenon.OnDevice(plugin.Devices()[0])).Call(t.Context(), [2]tensor{floats(a...), floats(b...)}))
+	var want [3][]float32
+	for i := range a {
+		for j, result := range []float32{a[i] / b[i], a[i] / 49, float32(math.Sqrt(float64(a[i])))} {
+			want[j] = append(want[j], result)
+		}
+	}
+	for i := range want {
+		tenontest.Equal(t, got[i], floats(want[i]...))
 	}
 }

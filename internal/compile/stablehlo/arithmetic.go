@@ -16,9 +16,25 @@ func lowerUnsigned(n *ir.Node) *ir.Node {
 	return n.Arg(0)
 }
 
+// approximates reports whether the device's own quotient or root for n would not be correctly rounded.
+// Rounding that of F64 gives the right one, since F64 has more than twice the bits.
+func (w *writer) approximates(n *ir.Node) bool {
+	driver, ok := w.device.Driver.(interface{ ApproximatesF32() bool })
+	return ok && n.DType == dtype.F32 && driver.ApproximatesF32()
+}
+
+// divideInF64 doubles both operands, or LLVM would see that they were F32 and divide them so.
+func (w *writer) divideInF64(a, b value) value {
+	a, b = w.convert(a, dtype.F64), w.convert(b, dtype.F64)
+	return w.convert(w.apply("divide", w.apply("add", a, a), w.apply("add", b, b)), dtype.F32)
+}
+
 // sqrt takes the side of the branch cut from the sign of a zero imaginary part, which XLA ignores.
-func (w *writer) sqrt(_ *ir.Node, args []value) value {
+func (w *writer) sqrt(n *ir.Node, args []value) value {
 	x := args[0]
+	if w.approximates(n) {
+		return w.convert(w.apply("sqrt", w.convert(x, dtype.F64)), dtype.F32)
+	}
 	root := w.apply("sqrt", args...)
 	if !x.dt.Is(dtype.Complex) {
 		return root

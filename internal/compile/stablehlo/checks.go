@@ -140,6 +140,9 @@ func (w *writer) checkIndex(n *ir.Node, args []value) value {
 
 func (w *writer) divide(n *ir.Node, args []value) value {
 	w.check(n, args[1], lowering.IsZero)
+	if w.approximates(n) {
+		return w.divideInF64(args[0], args[1])
+	}
 	return w.exactly(n, args)
 }
 
