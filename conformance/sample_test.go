@@ -8,11 +8,18 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tenon-ml/tenon/pjrt"
 )
 
-var sampleSize = flag.Int("sample", casesPerModule, "how many of each family's cases -sample-on takes")
+var (
+	sampleSize = flag.Int("sample", 64, "how many of each family's cases -sample-on takes")
+	sampleTime = flag.Duration("sample-for", time.Hour, "the time after which -sample-on starts no more cases")
+)
+
+// casesPerTally are few, since some take seconds to compile.
+const casesPerTally = 8
 
 func init() {
 	flag.Func("sample-on", "replay a sample of the cases on this `device`, such as cuda", func(name string) error {
@@ -27,11 +34,20 @@ func replaySample(t *testing.T, name string, fs functions, cases []testCase) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	trials := sampleOf(trialsOf(cases), *sampleSize)
-	failures := xlaReplay{t, fs, device}.judge(trials)
-	t.Logf("%d cases, %d failed", len(trials), len(failures))
-	for _, number := range slices.Sorted(maps.Keys(failures)) {
-		t.Errorf("case %d, %v: %s", number, &cases[number], failures[number])
+	began, judged, failed := time.Now(), 0, 0
+	for trials := range slices.Chunk(sampleOf(trialsOf(cases), *sampleSize), casesPerTally) {
+		for _, c := range trials {
+			t.Logf("trying %d, %v", c.number, c.testCase) // for when the process dies
+		}
+		failures := xlaReplay{t, fs, device}.judge(trials)
+		for _, number := range slices.Sorted(maps.Keys(failures)) {
+			t.Errorf("case %d, %v: %s", number, &cases[number], failures[number])
+		}
+		judged, failed = judged+len(trials), failed+len(failures)
+		t.Logf("%d cases, %d failed", judged, failed)
+		if time.Since(began) > *sampleTime {
+			return
+		}
 	}
 }
 

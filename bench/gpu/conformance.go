@@ -21,7 +21,7 @@ const mostReplays = 16
 var (
 	tallyLine = regexp.MustCompile(`(\d+) cases, (\d+) failed`)
 	caseLine  = regexp.MustCompile(`case \d+, .*`)
-	frameLine = regexp.MustCompile(`(?m)^(=== RUN|--- FAIL|FAIL$).*\n?`)
+	frameLine = regexp.MustCompile(`(?m)^(=== RUN|--- FAIL|FAIL$|.*: trying \d).*\n?`)
 )
 
 // A replay is how a family of the conformance suite went.
@@ -44,12 +44,15 @@ func replayConformance(ctx context.Context, s *session, limit time.Duration) {
 	defer cancel()
 	replays := make([]replay, len(files))
 	places := make(chan struct{}, min(runtime.NumCPU(), mostReplays))
+	// Nobody knows how long a new device takes, so each family stops short after half of its share of the time.
+	waves := (len(files) + cap(places) - 1) / cap(places)
+	enough := limit / time.Duration(2*waves)
 	var all sync.WaitGroup
 	for i, file := range files {
 		places <- struct{}{}
 		all.Go(func() {
 			// A family that hangs must leave time for those that wait for its place.
-			replays[i] = s.replay(ctx, strings.TrimSuffix(file.Name(), ".gz"), limit*2/3)
+			replays[i] = s.replay(ctx, strings.TrimSuffix(file.Name(), ".gz"), enough, limit*2/3)
 			<-places
 		})
 	}
@@ -71,20 +74,25 @@ func replayConformance(ctx context.Context, s *session, limit time.Duration) {
 	s.report.grid(cells)
 }
 
-func (s *session) replay(ctx context.Context, family string, limit time.Duration) replay {
+func (s *session) replay(ctx context.Context, family string, enough, limit time.Duration) replay {
 	began := time.Now()
 	output, err := s.output(ctx, "conformance "+family, limit, s.goProgram("conformance", s.env,
-		"-test.v", "-test.run", "(?i)^Test"+family+"$", "-sample-on", s.device, "-sample", strconv.Itoa(s.scale.cases)))
+		"-test.v", "-test.run", "(?i)^Test"+family+"$",
+		"-sample-on", s.device, "-sample", strconv.Itoa(s.scale.cases), "-sample-for", enough.String()))
 	r := replay{family: family, took: time.Since(began), err: err}
-	tally := tallyLine.FindStringSubmatch(output)
-	if tally == nil {
+	tallies := tallyLine.FindAllStringSubmatch(output, -1)
+	if tallies == nil {
 		r.err = withLog(errors.Join(err, errors.New("it judged no cases")), frameLine.ReplaceAllString(output, ""))
 		return r
 	}
-	r.cases, _ = strconv.Atoi(tally[1])
-	r.failed, _ = strconv.Atoi(tally[2])
-	if r.failed > 0 {
-		r.err = errors.New(strings.Join(caseLine.FindAllString(output, -1), "\n"))
+	last := tallies[len(tallies)-1]
+	r.cases, _ = strconv.Atoi(last[1])
+	r.failed, _ = strconv.Atoi(last[2])
+	if strings.HasSuffix(output, "\nFAIL") && r.failed > 0 {
+		r.err = nil // it ran to its end, and the cases say more than its status
+	}
+	for _, failure := range caseLine.FindAllString(output, -1) {
+		r.err = errors.Join(r.err, errors.New(failure))
 	}
 	return r
 }
