@@ -42,23 +42,19 @@ func (b block[T]) part(first, width int) block[T] {
 	return block[T]{b.v.Block(first, first, b.v.Rows-first, width), b.t.Block(first, first, width, width)}
 }
 
-// fill builds the block from the reflectors below a's diagonal. If finds is set, it first finds them, and tau.
-func (b block[T]) fill(c *blas.Context, a blas.Matrix[T], tau []T, finds bool) {
+// fill finds a's reflectors and tau, leaves them below its diagonal, and builds the block of them.
+func (b block[T]) fill(c *blas.Context, a blas.Matrix[T], tau []T) {
 	if a.Columns <= leafWidth {
-		if finds {
-			reflectColumns(c, a, tau)
-		}
+		reflectColumns(c, a, tau)
 		b.fillLeaf(c, a, tau)
 		return
 	}
 	cut := half(a.Columns)
 	rest := a.Columns - cut
 	left, right := b.part(0, cut), b.part(cut, rest)
-	left.fill(c, a.Block(0, 0, a.Rows, cut), tau, finds)
-	if finds {
-		left.apply(c, a.From(0, cut), true)
-	}
-	right.fill(c, a.From(cut, cut), tau[cut:], finds)
+	left.fill(c, a.Block(0, 0, a.Rows, cut), tau)
+	left.apply(c, a.From(0, cut), true)
+	right.fill(c, a.From(cut, cut), tau[cut:])
 	b.v.Block(0, cut, cut, rest).Clear()
 	b.t.Block(cut, 0, rest, cut).Clear()
 
@@ -134,32 +130,18 @@ func newReflectors[T blas.Float](c *blas.Context, rows, count int) Reflectors[T]
 	return q
 }
 
-// Group returns the product of the reflectors that [Reflect] left below the
-// diagonal of v, one for each tau. It reads nothing else of v, which may be any view.
-func Group[T blas.Float](c *blas.Context, v blas.Matrix[T], tau []T) Reflectors[T] {
-	q := newReflectors[T](c, v.Rows, len(tau))
-	c.Parallel(len(q.blocks), q.cycles(c, q.panels.Size), func(c *blas.Context, i int) {
-		first, width := q.panels.At(i)
-		q.blocks[i].fill(c, v.Block(first, first, v.Rows-first, width), tau[first:], false)
-	})
-	return q
-}
-
 func (q Reflectors[T]) cycles(c *blas.Context, columns int) int {
 	return blas.Cycles[T](c, q.rows*q.panels.Total*columns)
 }
 
-// Apply replaces x by Q x, or by Qᵀ x.
-func (q Reflectors[T]) Apply(c *blas.Context, x blas.Matrix[T], transposed bool) {
+// Apply replaces x by Q x.
+func (q Reflectors[T]) Apply(c *blas.Context, x blas.Matrix[T]) {
 	ranges := tiling.BySize(x.Columns, q.update)
 	c.Parallel(ranges.Count, q.cycles(c, x.Columns), func(c *blas.Context, task int) {
 		column, columns := ranges.At(task)
-		for i := range q.blocks {
-			if !transposed {
-				i = len(q.blocks) - 1 - i
-			}
+		for i := len(q.blocks) - 1; i >= 0; i-- {
 			first, _ := q.panels.At(i)
-			q.blocks[i].apply(c, x.Block(first, column, x.Rows-first, columns), transposed)
+			q.blocks[i].apply(c, x.Block(first, column, x.Rows-first, columns), false)
 		}
 	})
 }
@@ -190,7 +172,7 @@ func QR[T blas.Float](c *blas.Context, a blas.Matrix[T]) Reflectors[T] {
 	tau := blas.Alloc[T](c, q.panels.Size)
 	pipeline[T](c, q.panels, a.Rows, a.Columns, func(c *blas.Context, panel int) {
 		first, width := q.panels.At(panel)
-		q.blocks[panel].fill(c, a.Block(first, first, a.Rows-first, width), tau, true)
+		q.blocks[panel].fill(c, a.Block(first, first, a.Rows-first, width), tau)
 	}, func(c *blas.Context, panel, column, columns int) {
 		first, _ := q.panels.At(panel)
 		q.blocks[panel].apply(c, a.Block(first, column, a.Rows-first, columns), true)

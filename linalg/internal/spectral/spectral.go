@@ -118,7 +118,7 @@ func svd[T blas.Float](c *blas.Context, p Problem[T]) {
 	ofColumns.applyTo(c, left)
 	ofRows.applyTo(c, right.Block(0, 0, a.Rows, a.Columns))
 	if slender {
-		q.Apply(c, right.T(), false)
+		q.Apply(c, right.T())
 	}
 	chooseSigns(c, left, right)
 	blas.Copy(c, p.Left, left)
