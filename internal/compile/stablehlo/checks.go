@@ -95,6 +95,8 @@ func (w *writer) check(n *ir.Node, x value, bad func(x *ir.Node) *ir.Node) {
 	if n.Op == ir.CheckIndex {
 		check.Length = n.IndexRange().Size - n.IndexRange().Starts + 1
 		check.Refusal = n.IndexRange().Refusal
+		// XLA would fuse the check with what makes the indices, and cannot always compile that for a GPU.
+		x = w.apply("optimization_barrier", x)
 	}
 	if effect := n.Effect(); effect != nil {
 		check.Refusal = effect.Message
