@@ -37,7 +37,7 @@ func generateCommand() *cobra.Command {
 			"Put -- before a PROMPT that starts with a dash.",
 		Example: "  tenon generate openai-community/gpt2 \"The tenon fits\" --max-tokens 40\n" +
 			"  tenon generate HuggingFaceTB/SmolLM2-135M-Instruct --chat \"What is a mortise?\"\n" +
-			"  tenon generate google/flan-t5-small --beams 4 \"Translate to German: Good morning\"",
+			"  tenon generate google-t5/t5-small --beams 4 \"translate English to German: Good morning\"",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return errors.New("generate needs a MODEL and one PROMPT, in quotes if it has spaces")
