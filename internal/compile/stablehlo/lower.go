@@ -23,8 +23,11 @@ var replacements = [ir.OpCount]rule{
 	ir.Dequantize: lowering.Dequantize,
 }
 
-// adjustments has those whose line does not take every type or shape.
+// adjustments has those whose line does not take every type, shape or operand.
 var adjustments = [ir.OpCount]rule{
+	ir.Add:     keepConstantsApart,
+	ir.Sub:     keepConstantsApart,
+	ir.Mul:     keepConstantsApart,
 	ir.Abs:     lowerUnsigned,
 	ir.Sign:    lowerUnsigned,
 	ir.Pow:     lowerIntegerPower,
