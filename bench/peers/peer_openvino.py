@@ -64,7 +64,7 @@ def at_one_size(model: Any, inputs: list[Array], precision: str = "f32") -> Any:
     for i, x in enumerate(inputs):
         request.set_input_tensor(i, openvino.Tensor(x, shared_memory=True))
 
-    def run() -> object:
+    def run(_borrowed: list[Array] = inputs) -> object:  # the request does not keep their memory alive
         return request.infer(share_outputs=True).to_tuple()
 
     return run
