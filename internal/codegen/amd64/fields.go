@@ -48,6 +48,8 @@ func (t *target) LoadBytes(dst reg, a vm.Address, bytes int) {
 
 func (t *target) StoreBytes(src reg, a vm.Address, bytes int) {
 	switch {
+	case bytes == registerWidth(bytes) && t.streams:
+		t.emitAt(newInstr(vmovntps, bytes, 0, src), a)
 	case bytes == registerWidth(bytes):
 		t.emitAt(newInstr(vmovupsStore, bytes, 0, src), a)
 	case t.evex && bytes&(bytes-1) != 0:

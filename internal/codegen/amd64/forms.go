@@ -103,6 +103,7 @@ var (
 
 	vmovups      = define("vmovups", "0F 0x10 rm disp8*V")
 	vmovupsStore = define("vmovups", "0F 0x11 mr disp8*V")
+	vmovntps     = define("vmovntps", "0F 0x2B mr disp8*V")
 	vmovdqu8     = define("vmovdqu8", "F2 0F 0x6F rm zeroing disp8*V")
 	vmovdqu8To   = define("vmovdqu8", "F2 0F 0x7F mr disp8*V")
 	vmovd        = define("vmovd", "66 0F 0x6E rm disp8*4")

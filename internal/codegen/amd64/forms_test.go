@@ -21,7 +21,7 @@ var (
 	onlyOnePiece = regexp.MustCompile(`^(vmov[dq]$|vpinsr|vpextr)`)
 	onlyWide     = regexp.MustCompile(`^(vpermps|vperm2f128|vshuff32x4|vinsertf128|vextractf128)`)
 	// These may also take a scalar register, which no sample has.
-	onlyMemory      = regexp.MustCompile(`^(lea|prefetch|kmov|vmov[dq]$|vpinsr|vpextr)`)
+	onlyMemory      = regexp.MustCompile(`^(lea|prefetch|kmov|vmovnt|vmov[dq]$|vpinsr|vpextr)`)
 	onlyRegisters   = regexp.MustCompile(`^k(and|or|xor)`)
 	comparesToMask  = regexp.MustCompile(`^vp?cmp`)
 	namesUnderEVEX  = strings.NewReplacer("vround", "vrndscale", "f128", "f32x4")

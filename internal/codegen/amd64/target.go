@@ -18,7 +18,9 @@ var (
 )
 
 func newMachine(name string, vectorBytes, registers int) *vm.Machine {
-	machine := &vm.Machine{Name: name, VectorBytes: vectorBytes, Registers: registers, DotProducts: vm.U8I8Pairs}
+	machine := &vm.Machine{
+		Name: name, VectorBytes: vectorBytes, Registers: registers, DotProducts: vm.U8I8Pairs, Streams: true,
+	}
 	machine.NewTarget = func(lanes, arguments int) vm.Target {
 		program := programs.Get().(*regalloc.Program[*form])
 		program.Reset(8*arguments, vectorBytes)
@@ -41,6 +43,7 @@ type target struct {
 	machine *vm.Machine
 	lanes   int
 	evex    bool
+	streams bool // within Stream
 	program *regalloc.Program[*form]
 	pool    []byte
 	pooled  map[[64]byte]int32
@@ -138,6 +141,12 @@ func (t *target) Locate(dst reg, a vm.Address) { t.emitAt(newInstr(lea, 0, dst),
 func (t *target) LoadInteger(dst reg, a vm.Address) { t.emitAt(newInstr(movLoad, 0, dst), a) }
 
 func (t *target) Prefetch(a vm.Address) { t.emitAt(newInstr(prefetch, 0, 0), a) }
+
+func (t *target) Stream(body func()) {
+	t.streams = true
+	body()
+	t.streams = false
+}
 
 // Repeat relies on spills leaving the flags alone.
 func (t *target) Repeat(counter reg, body func()) {

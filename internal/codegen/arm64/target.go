@@ -174,6 +174,9 @@ func (t *target) LoadInteger(dst reg, a vm.Address) { t.emitAt(instr{Form: loadS
 
 func (t *target) Prefetch(a vm.Address) { t.emitAt(instr{Form: prefetch}, a) }
 
+// Stream needs no other instructions, since Arm's cores notice a run of whole cache lines and do not fetch them.
+func (t *target) Stream(body func()) { body() }
+
 func (t *target) Repeat(counter reg, body func()) {
 	t.program.Add(instr{Kind: regalloc.LoopStart, Uses: [6]reg{counter}})
 	body()

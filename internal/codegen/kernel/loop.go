@@ -30,6 +30,8 @@ type Loop struct {
 	Pointers []*plan.Access
 	// RowBytes is the scratch memory in which the kernel keeps values from one pass to the next.
 	RowBytes int
+	// Streamed is the access that is written with non-temporal stores, or nil. See CanStream.
+	Streamed *plan.Access
 
 	laneBytes, lanes int
 	fields           vecmath.Fields // if not 0, narrow elements share lanes, and lanes counts those
@@ -114,6 +116,22 @@ func (k *Loop) transposes(a *plan.Access) bool {
 		(k.Tiles || k.laneBytes == 4 && a.DType.Size() == 4) && a.Transposed(last-1, last)
 }
 
+// CanStream reports whether each vector that the kernel stores through a is aligned if the first is, and whether
+// they fill whole cache lines in turn.
+func (k *Loop) CanStream(m *vm.Machine, a *plan.Access) bool {
+	axis, size := k.VectorAxis(), a.DType.Size()
+	if !m.Streams || k.tiled || k.shortRows || len(a.Indirect) > 0 || a.Strides[axis] != 1 {
+		return false
+	}
+	for other := k.First; other < len(k.Dims); other++ {
+		if other != axis && a.Strides[other]*size%vm.CacheLine != 0 {
+			return false
+		}
+	}
+	const shortestRow = 4 * vm.CacheLine // a line that is left part full costs a read
+	return k.Step(axis)*size%m.VectorBytes == 0 && k.Dims[axis]*size >= shortestRow
+}
+
 // Step returns how far one turn of the loop over an axis goes.
 func (k *Loop) Step(axis int) int {
 	switch {
@@ -153,7 +171,7 @@ func (k *Loop) AppendKey(key []byte) []byte {
 	}
 	key = ir.AppendInts(key, k.Prefetches)
 	for _, a := range k.Pointers {
-		key = ir.AppendInts(append(key, byte(a.DType)), a.Strides[k.First:])
+		key = ir.AppendInts(append(key, byte(a.DType), flags(a == k.Streamed)), a.Strides[k.First:])
 		for _, term := range a.Indirect {
 			if !term.Index.Uniform() {
 				key = binary.AppendVarint(append(key, 1), int64(term.Scale))

@@ -155,11 +155,19 @@ func (w *loopWriter) store(s *scope) {
 		w.value(s, store.Expr) // all loads come first, since a store may overwrite what another needs
 	}
 	for _, store := range w.Stores {
-		runs, value := w.runs(s, store.Access), w.value(s, store.Expr)
-		if w.fields != 0 {
-			w.b.StoreBytes(runs(0).Start, s.count*int(w.fields), value)
+		if &w.Accesses[store.Access] == w.Streamed {
+			w.b.Stream(func() { w.storeOne(s, store) })
 		} else {
-			w.b.StoreExact(w.Accesses[store.Access].DType, w.parts(s), runs, value)
+			w.storeOne(s, store)
 		}
+	}
+}
+
+func (w *loopWriter) storeOne(s *scope, store plan.Store) {
+	runs, value := w.runs(s, store.Access), w.value(s, store.Expr)
+	if w.fields != 0 {
+		w.b.StoreBytes(runs(0).Start, s.count*int(w.fields), value)
+	} else {
+		w.b.StoreExact(w.Accesses[store.Access].DType, w.parts(s), runs, value)
 	}
 }

@@ -89,6 +89,10 @@ func (b *Builder) Prefetch(a Address, bytes int) {
 	}
 }
 
+// Stream runs body with non-temporal stores. Those that fill a register must be aligned to its width, and
+// the kernel's caller must fence them.
+func (b *Builder) Stream(body func()) { b.target.Stream(body) }
+
 // Repeat runs body count times, which may be 0. Only variables made before the loop outlive a turn.
 func (b *Builder) Repeat(count Scalar, body func()) { b.target.Repeat(b.Copy(count), body) }
 

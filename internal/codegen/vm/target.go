@@ -14,6 +14,7 @@ type Machine struct {
 	VectorBytes int
 	Registers   int         // vector ones
 	DotProducts DotProducts // these tell apart machines of one name
+	Streams     bool        // Target.Stream has an effect
 	NewTarget   func(lanes, arguments int) Target
 }
 
@@ -127,6 +128,8 @@ type Target interface {
 	// These move the first bytes of a vector as they are.
 	LoadBytes(dst Reg, a Address, bytes int)
 	StoreBytes(src Reg, a Address, bytes int)
+	// Stream runs body, in which a store of a whole register is aligned to its width and may be non-temporal.
+	Stream(body func())
 
 	// Finish returns the code, and the bytes that its arguments and spills take.
 	Finish() (code []byte, frameBytes int)

@@ -154,13 +154,14 @@ func (a *activation) call(f *run.Frame, inputs, results [][]byte) (err error) {
 		err = a.packCaptures(f)
 	}
 	outer := f.Buffers
-	f.Buffers = a.buffers
+	cold := f.Cold // by the outer plan's numbering
+	f.Buffers, f.Cold = a.buffers, nil
 	for i := 0; i < len(a.ready) && err == nil; i++ {
 		if err = f.Run(a.ready[i]); err != nil {
 			err = fault.Blame(err, a.plan.Steps[i].Fused[0].Source)
 		}
 	}
-	f.Buffers = outer
+	f.Buffers, f.Cold = outer, cold
 	return err
 }
 

@@ -23,6 +23,7 @@ type binding struct {
 	results []*memory.Buffer
 	buffers [][]byte   // by the plan's numbering
 	extents []int      // see run.Frame
+	cold    []int      // likewise
 	arena   []byte     // a small one stays here, out of the pool that all threads lock
 	frame   *run.Frame // a spare one
 	runs    *runCounter
@@ -111,6 +112,7 @@ func (p *cpuProgram) run(ctx context.Context, b *binding, o Options) error {
 // bind finds the memory of each of the plan's buffers, allocating results.
 func (p *cpuProgram) bind(to *binding, arena []byte) (err error) {
 	to.results, to.buffers = zeroed(to.results, len(p.outputs)), zeroed(to.buffers, len(p.plan.Buffers))
+	to.cold = to.cold[:0]
 	for i := range to.buffers {
 		switch b := &p.plan.Buffers[i]; {
 		case b.Role == plan.Input && b.Index < len(to.inputs):
@@ -122,6 +124,9 @@ func (p *cpuProgram) bind(to *binding, arena []byte) (err error) {
 		case b.Role == plan.Output:
 			if to.results[b.Index], err = memory.New(b.Bytes); err == nil {
 				to.buffers[i] = to.results[b.Index].Bytes
+				if to.results[b.Index].Cold() {
+					to.cold = append(to.cold, i)
+				}
 			}
 		case memory.Guarded():
 			to.buffers[i], err = memory.Allocate(b.Bytes)
@@ -137,7 +142,7 @@ func (p *cpuProgram) bind(to *binding, arena []byte) (err error) {
 
 func (p *cpuProgram) execute(ctx context.Context, b *binding, o Options, from, to int) error {
 	frame := b.frame.Renew(ctx, b.buffers, o.Threads)
-	frame.Extents = b.extents
+	frame.Extents, frame.Cold = b.extents, b.cold
 	defer func() { b.frame = frame.Spare() }()
 	labels := p.labelsUnder(frame.Labels())
 	for i := from; i < to; i++ {

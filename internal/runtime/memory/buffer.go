@@ -18,6 +18,7 @@ type Buffer struct {
 
 	holders atomic.Int64
 	pooled  bool     // Bytes came from New and may serve again
+	cold    bool     // see Cold
 	pages   *pages   // holds Bytes if they came from Zeros
 	release func()   // tells the owner of borrowed bytes that they are free
 	backing *backing // has the values, in place of Bytes, if they came from FromFile
@@ -38,14 +39,21 @@ func New(size int) (*Buffer, error) {
 		both.holders.Store(1)
 		return &both.Buffer, nil
 	}
-	bytes, err := results.get(size)
-	if err != nil {
-		return nil, err
+	b := &Buffer{Bytes: results.take(size), pooled: true}
+	if b.Bytes == nil {
+		var err error
+		if b.Bytes, err = allocate(size, dropped.get); err != nil {
+			return nil, err
+		}
+		b.cold = size >= smallestCounted
 	}
-	b := &Buffer{Bytes: bytes, pooled: true}
 	b.holders.Store(1)
 	return b, nil
 }
+
+// Cold reports whether New took a large block from the heap, where memory lies unused from one collection
+// to the next and so leaves the caches.
+func (b *Buffer) Cold() bool { return b.cold }
 
 // Borrow returns a buffer over bytes that someone else owns, with one holder.
 // It calls release, if not nil, once nothing needs them.

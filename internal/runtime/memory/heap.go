@@ -37,6 +37,9 @@ const (
 	garbagePerMicrosecond = 2 << 10 // of the last collection, for a heap whose few objects are full of pointers
 )
 
+// never is less than the collector's goal under GOGC=off, unless GOMEMLIMIT is set.
+const never = 1 << 62
+
 // pacer starts the early collections.
 type pacer struct {
 	allocated atomic.Int64 // in large blocks, since it last saw a collection
@@ -64,7 +67,6 @@ func (p *pacer) look() {
 	runtime.ReadMemStats(&stats)
 	worthwhile := max(int64(stats.HeapObjects)*garbagePerObject, p.lastTook.Microseconds()*garbagePerMicrosecond)
 	p.putOff.Store(max(worthwhile-leastGarbage, 0))
-	const never = 1 << 62 // the goal is past this under GOGC=off, unless GOMEMLIMIT is set
 	switch {
 	case stats.NumGC != p.cycles || stats.NextGC >= never:
 		p.cycles = stats.NumGC

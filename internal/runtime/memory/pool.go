@@ -106,12 +106,12 @@ func Scratch(size int) ([]byte, error) { return scratches.get(max(size, smallest
 func RecycleScratch(scratch []byte) { scratches.put(scratch) }
 
 func (p *pool) get(size int) ([]byte, error) {
-	if size >= smallestPooled && guard.Load() == nil {
-		if bytes := p.take(size); bytes != nil {
-			return bytes, nil
-		}
+	if bytes := p.take(size); bytes != nil {
+		return bytes, nil
+	}
+	if p.anyFit && isPooled(size) {
 		// Pages cost nothing until they are touched, and with room to grow a larger request touches only the new ones.
-		if roomy := min(4*size, size+mostRoom); p.anyFit && size < math.MaxInt/4 && Check(roomy, 0) == nil {
+		if roomy := min(4*size, size+mostRoom); size < math.MaxInt/4 && Check(roomy, 0) == nil {
 			if bytes, err := allocate(roomy, dirtyBytes); err == nil {
 				return bytes[:size], nil
 			}
@@ -120,7 +120,13 @@ func (p *pool) get(size int) ([]byte, error) {
 	return allocate(size, dirtyBytes)
 }
 
+func isPooled(size int) bool { return size >= smallestPooled && !Guarded() }
+
+// take returns an idle block, or nil.
 func (p *pool) take(size int) []byte {
+	if !isPooled(size) {
+		return nil
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	best := -1
@@ -178,7 +184,7 @@ func (p *pool) outgrows(blockSize, size int) bool {
 }
 
 func (p *pool) put(bytes []byte) {
-	if len(bytes) < smallestPooled || guard.Load() != nil {
+	if !isPooled(len(bytes)) {
 		return
 	}
 	p.mu.Lock()
@@ -195,7 +201,7 @@ func (p *pool) put(bytes []byte) {
 
 // ShedIdle empties the pools, and gives the pages of their large blocks back at once.
 func ShedIdle() {
-	for _, p := range []*pool{results, arenas, scratches, paddings} {
+	for _, p := range []*pool{results, arenas, scratches, paddings, &dropped.idle} {
 		p.empty()
 	}
 }

@@ -19,6 +19,7 @@ type Frame struct {
 	Buffers [][]byte // by the plan's numbering
 	Shared  []byte   // see Share
 	Extents []int    // the value of each plan.Extent, if the plan has padding
+	Cold    []int    // the buffers of results that are unlikely to be in any cache
 
 	ctx        context.Context
 	done       <-chan struct{}
@@ -55,7 +56,7 @@ func (f *Frame) Spare() *Frame {
 		f.Close()
 		return nil
 	}
-	f.Buffers, f.Extents = nil, nil
+	f.Buffers, f.Extents, f.Cold = nil, nil, nil
 	f.ctx, f.done = nil, nil
 	return f
 }

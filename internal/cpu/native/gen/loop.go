@@ -74,7 +74,12 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 			first = max(first, axis) // the kernel does all of its inner axes
 		}
 	}
-	k := g.Loop(l, first)
+	return g.orStreaming(g.Loop(l, first), func(g *Generator, k *Loop) run.Step { return g.loopTasks(k, cyclesOf) })
+}
+
+// loopTasks returns the step that calls a kernel for each range of its first axis.
+func (g *Generator) loopTasks(k *Loop, cyclesOf func(dims []int) int) run.Step {
+	l, first := k.Loop.Loop, k.First
 	row := g.Reserve(k.RowBytes)
 	over := func(dims []int) run.Step {
 		dims[first] = min(tiling.RoundUp(dims[first], k.step), l.Dims[first])
@@ -89,6 +94,9 @@ func (g *Generator) LoopStep(l *plan.Loop) run.Step {
 				w.Args[kernel.LoopPointers+i] = Locate(w.Frame.Buffers, a, offset)
 			}
 			k.Call(w.Args, count)
+			if k.Streamed != nil {
+				run.Fence()
+			}
 		})
 	}
 	return Needed(l.Dims, l.Needed, over)
