@@ -1,10 +1,6 @@
 package vm
 
-import (
-	"bytes"
-
-	"github.com/tenon-ml/tenon/internal/base/dtype"
-)
+import "github.com/tenon-ml/tenon/internal/base/dtype"
 
 // A field is an integer of 8 or 16 bits that shares a U32 lane with its neighbours in memory.
 
@@ -29,7 +25,11 @@ func (b *Builder) StoreBytes(start Address, count int, v Value) {
 
 // FirstBytes returns the U32 vector that has all the bits of so many bytes set.
 func (b *Builder) FirstBytes(count int) Value {
-	return b.value(dtype.U32, 4, b.target.Constant(bytes.Repeat([]byte{0xFF}, count)), 1)
+	mask := make([]byte, b.Machine.VectorBytes)
+	for i := range count {
+		mask[i] = 0xFF
+	}
+	return b.value(dtype.U32, 4, b.target.Constant(mask), 1)
 }
 
 // SwapBytes reverses the bytes of each 32-bit lane.

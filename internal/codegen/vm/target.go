@@ -87,7 +87,7 @@ type Target interface {
 	// These return registers that must not be written.
 	Argument(number int) Reg
 	Integer(value int) Reg
-	Constant(lanes []byte) Reg
+	Constant(lanes []byte) Reg // the rest of the register is unspecified
 	FirstLanes(count, laneBytes int) Reg
 
 	Locate(dst Reg, a Address)
