@@ -20,7 +20,7 @@ var complexFunctions = [ir.OpCount]func(a, b complex128) complex128{
 	ir.Add:  func(a, b complex128) complex128 { return a + b },
 	ir.Sub:  func(a, b complex128) complex128 { return a - b },
 	ir.Mul:  product,
-	ir.Div:  func(a, b complex128) complex128 { return a / b },
+	ir.Div:  quotient,
 	ir.Pow:  cmplx.Pow,
 
 	ir.Expm1:   unary(complexExpm1),
@@ -32,6 +32,23 @@ var complexFunctions = [ir.OpCount]func(a, b complex128) complex128{
 func product(z, w complex128) complex128 {
 	a, b, c, d := real(z), imag(z), real(w), imag(w)
 	return complex(float64(a*c)-float64(b*d), float64(a*d)+float64(b*c))
+}
+
+// quotient is Go's division, but fuses nothing on any processor.
+func quotient(z, w complex128) complex128 {
+	c, d := real(w), imag(w)
+	var turned complex128
+	var size float64
+	if math.Abs(c) < math.Abs(d) {
+		turned, size = product(z, complex(c/d, -1)), d+float64(c/d*c)
+	} else {
+		turned, size = product(z, complex(1, -(d/c))), c+float64(d/c*d)
+	}
+	re, im := real(turned)/size, imag(turned)/size
+	if math.IsNaN(re) && math.IsNaN(im) {
+		return z / w // which finds the infinities and zeros among these
+	}
+	return complex(re, im)
 }
 
 // singleProduct rounds them to F32, as NumPy and PyTorch do for C64.
@@ -59,9 +76,9 @@ func complexLog1p(a complex128) complex128 {
 
 func complexSigmoid(a complex128) complex128 {
 	if real(a) < 0 {
-		return cmplx.Exp(a) / (1 + cmplx.Exp(a))
+		return quotient(cmplx.Exp(a), 1+cmplx.Exp(a))
 	}
-	return 1 / (1 + cmplx.Exp(-a))
+	return quotient(1, 1+cmplx.Exp(-a))
 }
 
 func direction(a complex128) complex128 {
