@@ -34,14 +34,19 @@ RANDOM = np.random.default_rng(1)
 def conditioned(sizes: Sizes, condition: float = 2) -> Array:
     """Matrices whose singular values spread evenly about 1, on a logarithmic scale."""
     u, s, vt = np.linalg.svd(RANDOM.normal(size=sizes), full_matrices=False)
-    spread = np.geomspace(condition**0.5, condition**-0.5, s.shape[-1])
-    return np.asarray((u * spread) @ vt)
+    # The factors are rounded and multiplied without BLAS, so that every machine makes the same bits.
+    u, vt = (np.round(factor * 2.0**20) / 2.0**20 for factor in (u, vt))
+    a, count = np.zeros(sizes), s.shape[-1]
+    for k in range(count):
+        a += u[..., :, k, None] * vt[..., None, k, :] * condition ** (0.5 - k / max(count - 1, 1))
+    return a
 
 
 def add(s: Suite, op: str, f: Reference, inputs: list[Input], ulps: float, names: str = "") -> None:
     results = from_torch(f)(*(x.array for x in inputs))
     parts = results if isinstance(results, list) else [results]
     scale = max(float(np.abs(part[np.isfinite(part)]).max(initial=0)) for part in parts)
+    scale = float(f"{scale:.2g}")  # its last digits differ between machines
     s.check(op, from_torch(f), *inputs, close=Close(ulps, scale), names=names)
 
 
