@@ -52,7 +52,7 @@ def llama(config: dict[str, Any], ids: Tensor, start: int, cache: Cache, weights
 
     def rotated(x: Tensor) -> Tensor:
         first, second = x.chunk(2, -1)
-        return x * cos + torch.cat([-second, first], -1) * sin
+        return torch.add(x * cos, torch.cat([-second, first], -1) * sin)
 
     x = functional.embedding(ids, weights["model.embed_tokens.weight"])
     for i, (keys, values) in enumerate(cache):

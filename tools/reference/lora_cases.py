@@ -111,7 +111,7 @@ def adapter_case(models: Path, source: str, name: str, auto: str, task: str, set
             return base
 
         get_peft_model(load(), LoraConfig(task_type=task or None, **settings)).save_pretrained(
-            folder / "adapter", save_embedding_layers=False
+            str(folder / "adapter"), save_embedding_layers=False
         )
         weights = folder / "adapter/adapter_model.safetensors"
         sizes = {key.removeprefix(PREFIX): list(t.shape) for key, t in load_file(weights).items()}
@@ -173,8 +173,8 @@ def main() -> None:
         add(name, "seq2seq/testdata/cases.json", name, "AutoModelForSeq2SeqLM", "SEQ_2_SEQ_LM", ALL)
     add("whisper", "whisper/testdata/cases.json", "english", "AutoModelForSpeechSeq2Seq", "", FFN)
     for name in ["vit", "dinov2", "clip", "siglip"]:
-        auto, saved = ("AutoModelForImageClassification", ["classifier"]) if name == "vit" else ("AutoModel", None)
-        add(name, "vision/testdata/cases.json", name, auto, "", ALL | {"modules_to_save": saved})
+        auto, head = ("AutoModelForImageClassification", ["classifier"]) if name == "vit" else ("AutoModel", None)
+        add(name, "vision/testdata/cases.json", name, auto, "", ALL | {"modules_to_save": head})
     lines = [f"{json.dumps(key)}:{json.dumps(case, separators=(',', ':'))}" for key, case in cases.items()]
     out.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 

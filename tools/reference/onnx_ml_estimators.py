@@ -35,15 +35,17 @@ OTHERS = """Binarizer GaussianMixture GaussianRandomProjection IsolationForest K
     KernelPCA LocalOutlierFactor MaxAbsScaler MinMaxScaler Normalizer OneClassSVM PCA PolynomialFeatures
     PowerTransformer RobustScaler SelectKBest SimpleImputer StandardScaler TruncatedSVD VarianceThreshold
     RandomTreesEmbedding QuantileTransformer"""
+DENSE: dict[str, dict[str, Any]] = {
+    "KBinsDiscretizer": {"encode": "onehot-dense"},
+    "RandomTreesEmbedding": {"sparse_output": False},
+}
 SMALL = {"n_estimators": 4, "max_iter": 8, "n_components": 2, "random_state": 0, "k": 2, "novelty": True}
 
 
 def make(name: str, **settings: Any) -> Any:
     estimator = ESTIMATORS[name]()
     small = {key: value for key, value in SMALL.items() if key in estimator.get_params()}
-    small |= {"KBinsDiscretizer": {"encode": "onehot-dense"}, "RandomTreesEmbedding": {"sparse_output": False}}.get(
-        name, {}
-    )
+    small |= DENSE.get(name, {})
     if "SV" in name or name == "LinearDiscriminantAnalysis":
         small = {key: value for key, value in small.items() if key == "random_state"}
     return estimator.set_params(**small | settings)

@@ -202,7 +202,7 @@ def svms(rng: np.random.Generator) -> Case:
             model["coefficients"] = numbers(6 * (len(counts) - 1))
             g.add("ml.SVMClassifier", "x", outputs=2, post_transform=TRANSFORMS[i], **model)
             g.add("ml.SVMClassifier", "x", outputs=2, prob_a=numbers(pairs), prob_b=numbers(pairs), **model)
-    linear = {"rho": [0.1], "kernel_params": [0.0, 0.0, 0.0]}
+    linear: dict[str, Any] = {"rho": [0.1], "kernel_params": [0.0, 0.0, 0.0]}
     g.add("ml.SVMRegressor", "x", n_supports=0, coefficients=numbers(FEATURES), **linear)
     for labels in [["a", "b"], ["a", "b", "c"]]:
         weights = numbers(len(labels) * FEATURES)
@@ -231,7 +231,7 @@ def preprocessing() -> Case:
 def encoders() -> Iterator[Case]:
     texts, ints = np.array([["b", "?"], ["", "é"]]), np.array([2, 0, 9])
     g = Graph(4, strings=texts, int64s=ints, floats=floats(0.5, np.nan, -0.0, 3))
-    columns = {"strings": ["é", "b", ""], "int64s": [0, 1, 2], "floats": [np.nan, 0.0, 0.5]}
+    columns: dict[str, Any] = {"strings": ["é", "b", ""], "int64s": [0, 1, 2], "floats": [np.nan, 0.0, 0.5]}
     for keys, values in product(columns, columns):
         g.add("ml.LabelEncoder", keys, **{f"keys_{keys}": columns[keys], f"values_{values}": columns[values]})
     values_tensor, default = (numpy_helper.from_array(np.array(v, np.int16)) for v in [[4, 5, 6], [42]])
@@ -241,7 +241,7 @@ def encoders() -> Iterator[Case]:
     yield g.case("encoders")
     g = Graph(1, texts=texts, ints=ints, words={"b": 2.0, "z": 1.0, "a": -1.5}, numbers={4: 2.5, 1: -1.0, 9: 3.0})
     for name in ["texts", "ints"]:
-        defaults = {"default_string": "other", "default_int64": -7}
+        defaults: dict[str, Any] = {"default_string": "other", "default_int64": -7}
         g.add("ml.LabelEncoder", name, classes_strings=columns["strings"], **defaults)
         g.add("ml.CategoryMapper", name, cats_strings=columns["strings"], cats_int64s=[9, 2, 5], **defaults)
     g.add("ml.DictVectorizer", "words", string_vocabulary=["a", "c", "b"])
@@ -266,14 +266,15 @@ def strings() -> Iterator[Case]:
     g.add("Cast", g.add("Constant", value_strings=["12", "-7"]), to=TensorProto.INT64)
     g.add("RegexFullMatch", "a", pattern=r"a|a.*c|\pL+")
     g.add("SequenceConstruct", "a", "b")
-    for options in [{}, {"maxsplit": 1}, {"delimiter": ","}, {"delimiter": " ", "maxsplit": 2}]:
+    options: dict[str, Any]
+    for options in ({}, {"maxsplit": 1}, {"delimiter": ","}, {"delimiter": " ", "maxsplit": 2}):
         g.add("StringSplit", "a", outputs=2, **options)
-    for options in [{"tokenexp": r"\w+"}, {"tokenexp": "."}, {"separators": [" ", ","]}]:
+    for options in ({"tokenexp": r"\w+"}, {"tokenexp": "."}, {"separators": [" ", ","]}):
         g.add("com.microsoft.Tokenizer", "a", mark=len(g.nodes) % 2, mincharnum=1, pad_value="#", **options)
     yield g.case("strings")
     items = np.array([[1, 1, 3, 3, 3, 7], [8, 6, 7, 5, 6, 8]])
     g = Graph(items=items, row=items[1])
-    pool = {"pool_int64s": [3, 5, 7, 5, 6, 8, 7, 6, 7, 3, 3, 7], "ngram_counts": [0, 3, 9]}
+    pool: dict[str, Any] = {"pool_int64s": [3, 5, 7, 5, 6, 8, 7, 6, 7, 3, 3, 7], "ngram_counts": [0, 3, 9]}
     pool["ngram_indexes"] = [6, 5, 4, 0, 1, 2, 3]
     for name, (mode, shortest, skips) in product(g.inputs, [("TF", 1, 0), ("IDF", 2, 1), ("TFIDF", 1, 5)]):
         lengths = {"min_gram_length": shortest, "max_gram_length": 3, "max_skip_count": skips}

@@ -118,7 +118,7 @@ def grids(s: Suite) -> None:
     o = {"Mode": LINEAR, "Padding": 0, "AlignCorners": False}
     x, grid = s.uniform(F32, (1, 2, 4, 5)), s.uniform(F32, (1, 3, 3, 2), -1.2, 1.2)
     s.check("GridSample", sampled, x.named("n c h w"), grid.named("n y x i"), o, close=close, names="n c y x")
-    odd = values(F32, [[[[-3, -3], [np.nan, 0], [1e30, 0], [-0.9, -0.9]]]])
+    odd = values(F32, np.array([[[[-3, -3], [np.nan, 0], [1e30, 0], [-0.9, -0.9]]]]))
     s.check("GridSample", sampled, x.patched({0: np.inf}), odd, o, close=close)
     s.check("GridSample", sampled, s.uniform(F32, (0, 2, 4, 5)), s.uniform(F32, (0, 3, 3, 2)), o)
     s.fails("GridSample", "ErrShape", x, s.uniform(F32, (1, 3, 3, 3)), o)

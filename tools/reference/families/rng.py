@@ -70,7 +70,7 @@ def wide_bits(state: Array, shape: Shape) -> Array:
     """A state of rank 1 is a key of Threefry-4x32. One of rank 2 is a key of Philox, and then zeros."""
     words, name = (state, "threefry4x32") if state.ndim == 1 else (state[0], "philox4x32")
     with jax.enable_x64(True):
-        key = jax.random.wrap_key_data(words, impl=name)
+        key = jax.random.wrap_key_data(jax.numpy.asarray(words), impl=name)
         drawn = jax.random.bits(key, tuple(shape.sizes), U64 if shape.dtype.itemsize == 8 else U32)
     return np.asarray(drawn).astype(shape.dtype)
 

@@ -155,8 +155,9 @@ def check_values(s: Suite, dt: DType) -> None:
         close = Close(16, float(np.abs(a.array).max()) * math.sqrt(len(a.array)))
         s.check("EighValues", from_torch(linalg.eigvalsh), a, close=close)
         s.check("SingularValues", from_torch(linalg.svdvals), a, close=close)
-    for a, b in (((7, 3), (7,)), ((2, 1, 3, 6), (3, 3, 2)), ((40, 18), (2, 40, 1))):
-        s.check("LeastSquares", from_torch(least_squares), spaced(s, dt, a), s.uniform(dt, b), close=Close(32, 4))
+    for left, right in (((7, 3), (7,)), ((2, 1, 3, 6), (3, 3, 2)), ((40, 18), (2, 40, 1))):
+        a, b = spaced(s, dt, left), s.uniform(dt, right)
+        s.check("LeastSquares", from_torch(least_squares), a, b, close=Close(32, 4))
     for m, n in ((6, 4), (18, 20)):
         a = of_rank(s, dt, m, n, 2)
         s.check("LeastSquares", from_torch(least_squares), a, s.uniform(dt, (m, 2)), close=Close(32, 4))
@@ -182,7 +183,7 @@ def check_edges(s: Suite) -> None:
     s.check(
         "PseudoInverse", from_torch(lambda a, _: linalg.pinv(a)), values(F32, np.zeros((2, 3))), None, close=Close(1)
     )
-    upper_ignored = values(F32, [[2, np.nan], [1, 2]])
+    upper_ignored = values(F32, np.array([[2, np.nan], [1, 2]]))
     s.check("EighValues", from_torch(linalg.eigvalsh), upper_ignored, close=Close(4))
     for op in ("Eigh", "EighValues"):
         s.fails(op, "ErrShape", s.uniform(F32, (2, 3)))

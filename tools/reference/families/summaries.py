@@ -50,7 +50,7 @@ def norms(s: Suite) -> None:
     for p in (2, 1, 0, 3, 0.5, -1, np.inf, -np.inf):
         for dt, axes in ((F32, ()), (F64, (0, 2)), (BF16, (1, KEEP)), (C64, (-1,))):
             s.check("Norm", norm, s.uniform(dt, (3, 4, 19)), p, *axes, close=Close(16))
-        s.check("Norm", norm, values(F32, [[0, 0], [np.inf, 1], [0, 2], [-3, 3]]), p, 1, close=Close(4))
+        s.check("Norm", norm, values(F32, np.array([[0, 0], [np.inf, 1], [0, 2], [-3, 3]])), p, 1, close=Close(4))
         s.check("Norm", norm, values(F32, -2), p, close=Close(4))
         if p != 0:
             s.check("Norm", norm, values(F32, [[np.nan, 1], [np.inf, np.nan]]), p, 1, close=Close(4))
@@ -69,7 +69,7 @@ def norms(s: Suite) -> None:
             check_second_order(s, name, partial(torch.linalg.vector_norm, ord=p, dim=1), [x], Close(32, 1))
     for p in (2, 3, 1):
         gradient = from_torch(lambda x, p: torch.func.grad(lambda v: torch.linalg.vector_norm(v, p, 1).sum())(x))
-        s.check("NormGradient", gradient, values(F32, [[0, 0], [1e38, -2e38], [1e-37, 3e-37]]), p, close=Close(8))
+        s.check("NormGradient", gradient, values(F32, [[0.0, 0.0], [1e38, -2e38], [1e-37, 3e-37]]), p, close=Close(8))
 
 
 def quantiles(s: Suite) -> None:
@@ -109,8 +109,8 @@ def sums(s: Suite) -> None:
     s.fails("Histogram", "ErrDType", odd, values(F64, [1, 2]), None)
     ids = values(I64, IDS)
     for dt in (F32, BF16, I8):
-        for sizes, axis in (((5,), 0), ((5, 19), 0), ((2, 5, 3), 1)):
-            s.check("SegmentSum", segment_sum, s.whole(dt, sizes, 1, 100), axis, ids, 5)
+        for shape, axis in (((5,), 0), ((5, 19), 0), ((2, 5, 3), 1)):
+            s.check("SegmentSum", segment_sum, s.whole(dt, shape, 1, 100), axis, ids, 5)
     s.check("SegmentSum", segment_sum, values(C128, [1j, 2, 3 - 1j, 4, 5]), 0, ids, 4)
     s.check("SegmentSum", segment_sum, s.whole(F32, (0, 2)), 0, values(I32, []), 3)
     s.check("SegmentSum", segment_sum, values(F32, [np.inf, np.nan, -np.inf, 1, 2]), 0, ids, 4)
