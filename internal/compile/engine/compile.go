@@ -18,7 +18,6 @@ import (
 type Constants struct {
 	folded     lru.Weak[digest, memory.Buffer]
 	packedOnly lru.Weak[digest, memory.Buffer] // see supplyDerived
-	placed     lru.Weak[placedConstant, memory.Buffer]
 	packs      native.Packs
 	making     lru.Locks // keeps programs that are compiled together from each making the same ones
 
@@ -48,7 +47,7 @@ func Compile(ctx context.Context, params, outputs []*ir.Node, shared *Constants,
 	shared.noteUse(f.constants)
 	packedBefore := shared.packs.Bytes()
 	if f.place.Remote() {
-		program, err := f.buildRemote(ctx, shared, o)
+		program, err := f.buildRemote(ctx, o)
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/tenon-ml/tenon/internal/base/fault"
+	"github.com/tenon-ml/tenon/internal/base/lru"
 	"github.com/tenon-ml/tenon/internal/compile/stablehlo"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
 	"github.com/tenon-ml/tenon/internal/runtime/device"
@@ -24,7 +25,6 @@ type remoteProgram struct {
 	checks     []stablehlo.Check
 	loops      bool // so a run may never end
 
-	shared    *Constants
 	mu        sync.Mutex
 	constants []*memory.Buffer // each is replaced by its copy on the device when it is first needed
 	sources   []*memory.Buffer // of those copies: a later trace finds a folded one only while it lives
@@ -102,7 +102,11 @@ func (r *remoteProgram) Call(ctx context.Context, args, results []*ir.Node, o Op
 	return results, err
 }
 
-// placedConstants copies each captured tensor to the device once, for all the programs of a function.
+// placed has the copies of captured tensors, each for as long as some program uses it. All functions share
+// them, or a table that is both a model's embeddings and its head would be on the device twice.
+var placed lru.Weak[placedConstant, memory.Buffer]
+
+// placedConstants copies each captured tensor to the device, unless it is there already.
 func (r *remoteProgram) placedConstants() ([]*memory.Buffer, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -112,13 +116,13 @@ func (r *remoteProgram) placedConstants() ([]*memory.Buffer, error) {
 		}
 		layout := r.inputs[len(r.inputs)-len(r.constants)+i].Layout
 		key := placedConstant{constant.ID(), r.place, string(ir.AppendInts([]byte{byte(layout.DType)}, layout.Dims))}
-		copied := r.shared.placed.Get(key)
+		copied := placed.Get(key)
 		if copied == nil {
 			var err error
 			if copied, err = moved(constant, layout); err != nil {
 				return nil, err
 			}
-			r.shared.placed.Add(key, copied)
+			placed.Add(key, copied)
 		}
 		r.sources = append(r.sources, constant)
 		r.constants[i] = copied

@@ -49,7 +49,7 @@ func (f *function) module() *stablehlo.Module {
 }
 
 // buildRemote passes the constants as arguments, so that they stay on the device and out of the module.
-func (f *function) buildRemote(ctx context.Context, shared *Constants, o Options) (*remoteProgram, error) {
+func (f *function) buildRemote(ctx context.Context, o Options) (*remoteProgram, error) {
 	m := f.module()
 	for i, constant := range f.constants {
 		m.Inputs = append(m.Inputs, stablehlo.Input{Layout: layoutOn(f.place, f.captured[i], constant)})
@@ -62,7 +62,7 @@ func (f *function) buildRemote(ctx context.Context, shared *Constants, o Options
 	}
 	program, err := buildRemote(ctx, m, results)
 	if err == nil {
-		program.constants, program.shared = f.constants, shared
+		program.constants = f.constants
 	}
 	return program, err
 }

@@ -129,6 +129,8 @@ func lazyRemoteProgram(ctx context.Context, s *ir.Snapshot, place device.ID, o O
 	if program, ok := lazyPlans.Get(key); ok {
 		return program.(*remoteProgram), nil
 	}
+	ctx, done := Compiling(ctx)
+	defer done()
 	m.Graph = lazyGraph(s)
 	for _, n := range m.Graph.Nodes {
 		// The name and the line are for the module's text. A failure finds its own caller by the ordinal.

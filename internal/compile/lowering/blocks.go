@@ -22,6 +22,52 @@ func moveBits(blocks *ir.Node, pieces []quant.Piece, length int) *ir.Node {
 	return numbers
 }
 
+// readBits is moveBits for decoding, where each piece starts at a multiple of its length. It only slices,
+// repeats and shifts, which a compiler can fuse into the work that reads the numbers.
+func readBits(blocks *ir.Node, pieces []quant.Piece, length int) *ir.Node {
+	count, p := blocks.Dims[0], pieces[0]
+	runs, used := length/p.Count, 1
+	var numbers *ir.Node
+	if runs <= len(pieces) && runs*p.Bits%8 == 0 && areInterleaved(pieces[:runs]) {
+		numbers, used = readInterleaved(blocks, p, runs), runs
+	} else {
+		dims := []int{count, runs, p.Count}
+		run := ir.ApplyBits(ir.ShiftRightLogical, ir.SliceAt(blocks, 1, p.At, p.Count, 1), uint64(p.Shift))
+		run = ir.Restore(run, dims, 1)
+		isOwn := ir.ApplyConst(ir.Equal, ir.NewIota(dtype.I32, dims, 1), float64(p.First/p.Count))
+		numbers = ir.NewSelect(isOwn, run, ir.Like(run, 0))
+	}
+	numbers = ir.ApplyBits(ir.ShiftLeft, ir.ApplyBits(ir.And, numbers, 1<<p.Bits-1), uint64(p.Bit))
+	numbers = ir.NewReshape(numbers, []int{count, length})
+	if used == len(pieces) {
+		return numbers
+	}
+	return ir.Apply(ir.Or, numbers, readBits(blocks, pieces[used:], length))
+}
+
+// readInterleaved returns a byte for each number of so many runs, with that number's bits lowest.
+func readInterleaved(blocks *ir.Node, first quant.Piece, runs int) *ir.Node {
+	perByte := 8 / first.Bits
+	dims := []int{blocks.Dims[0], runs / perByte, perByte, first.Count}
+	stored := ir.SliceAt(blocks, 1, first.At, runs/perByte*first.Count, 1)
+	stored = ir.Restore(ir.NewReshape(stored, []int{dims[0], dims[1], dims[3]}), dims, 2)
+	shifts := ir.ApplyConst(ir.Mul, ir.NewIota(dtype.I32, dims, 2), float64(first.Bits))
+	return ir.Apply(ir.ShiftRightLogical, stored, ir.NewCast(shifts, dtype.U8))
+}
+
+// areInterleaved reports whether pieces hold the same bits of one run after another, with as many as fit in a byte.
+func areInterleaved(pieces []quant.Piece) bool {
+	first := pieces[0]
+	for i, p := range pieces {
+		want := first
+		want.First, want.At, want.Shift = i*first.Count, first.At+i*first.Bits/8*first.Count, i*first.Bits%8
+		if p != want {
+			return false
+		}
+	}
+	return 8%first.Bits == 0
+}
+
 // inverse returns the pieces that put numbers back into blocks.
 func inverse(pieces []quant.Piece) (back []quant.Piece) {
 	for _, p := range pieces {
@@ -32,6 +78,20 @@ func inverse(pieces []quant.Piece) (back []quant.Piece) {
 		})
 	}
 	return back
+}
+
+// floatAt reads a float from each block. It joins the bytes by shifts, since XLA fuses no cast that changes the width.
+func floatAt(blocks *ir.Node, at int, dt dtype.DType) *ir.Node {
+	word := dtype.U16
+	if dt == dtype.F32 {
+		word = dtype.U32
+	}
+	bits := ir.NewConst(word, blocks.Dims[:1], dtype.Int(0))
+	for i := range dt.Size() {
+		part := ir.NewCast(ir.NewReshape(ir.SliceAt(blocks, 1, at+i, 1, 1), bits.Dims), word)
+		bits = ir.Apply(ir.Or, bits, ir.ApplyBits(ir.ShiftLeft, part, uint64(8*i)))
+	}
+	return ir.NewBitCast(bits, dt)
 }
 
 func scaleAt(at int, l *quant.Layout) []quant.Piece {
@@ -57,25 +117,22 @@ func Unpack(n *ir.Node) (u Unpacked) {
 	data, l, m := n.Arg(0), n.BlockFormat().Layout(), n.BlockFormat().Map()
 	count, subs := data.Count()/l.Bytes, l.Length/l.SubLength
 	blocks := ir.NewReshape(data, []int{count, l.Bytes})
-	half := func(at int) *ir.Node {
-		return ir.NewBitCast(moveBits(blocks, scaleAt(at, l), l.ScaleType.Size()), l.ScaleType)
-	}
 	steps := func(scale *ir.Node, pieces []quant.Piece, zero int) *ir.Node {
 		integers := ir.NewConst(dtype.I8, []int{count, subs}, dtype.Int(1))
 		if l.HasScales() {
-			integers = ir.ApplyConst(ir.Sub, ir.NewCast(moveBits(blocks, pieces, subs), dtype.I8), float64(zero))
+			integers = ir.ApplyConst(ir.Sub, ir.NewCast(readBits(blocks, pieces, subs), dtype.I8), float64(zero))
 		}
 		return stepsOf(scale, integers)
 	}
-	scale := half(m.Scale)
+	scale := floatAt(blocks, m.Scale, l.ScaleType)
 	if n.BlockFormat() == quant.MXFP4 {
 		scale = scaleOfExponent(ir.NewReshape(ir.SliceAt(blocks, 1, m.Scale, 1, 1), []int{count}))
 	}
-	values := levelsOf(ir.ApplyBits(ir.Xor, moveBits(blocks, m.Integers, l.Length), uint64(m.Flip)), l)
+	values := levelsOf(ir.ApplyBits(ir.Xor, readBits(blocks, m.Integers, l.Length), uint64(m.Flip)), l)
 	u.Levels = ir.NewReshape(values, []int{count, subs, l.SubLength})
 	u.Steps = steps(scale, m.Scales, m.ScaleZero)
 	if l.HasMins {
-		u.Offsets = steps(half(m.MinScale), m.Mins, 0)
+		u.Offsets = steps(floatAt(blocks, m.MinScale, l.ScaleType), m.Mins, 0)
 		if !m.AddsMin {
 			u.Offsets = ir.Apply(ir.Neg, u.Offsets)
 		}

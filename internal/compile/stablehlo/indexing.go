@@ -182,10 +182,32 @@ func (w *writer) scatter(n *ir.Node, args []value) value {
 // ignores it. XLA gives duplicates no order, and the last is the one that must win.
 func (w *writer) lastOfEach(p placement, dims []int) value {
 	listed := tensor{dtype.I64, p.starts.dims[:p.listed()]}
-	numbers := w.reshape(w.iota(tensor{dtype.I64, []int{ir.Product(listed.dims)}}, 0), listed.dims)
+	count, outside := ir.Product(listed.dims), w.whole(p.starts.tensor, slices.Max(dims))
+	if count > 0 && count/pairsPerPlace <= ir.Product(ir.Pick(dims, p.moved))/count {
+		again := w.formula(comesAgain, w.reshape(p.starts, []int{count, len(p.moved)}))[0]
+		again = w.broadcast(w.reshape(again, listed.dims), p.starts.dims, ir.Span(0, p.listed()))
+		return w.apply("select", again, outside, p.starts)
+	}
+	numbers := w.reshape(w.iota(tensor{dtype.I64, []int{count}}, 0), listed.dims)
 	points := placement{starts: p.starts, moved: ir.Span(0, len(p.moved)), window: ones(len(p.moved))}
 	zeros := w.whole(tensor{dtype.I64, ir.Pick(dims, p.moved)}, 0)
 	latest := w.write(zeros, numbers, points, w.combiner(ir.Max, dtype.I64))
 	wins := w.broadcast(w.compare("EQ", w.read(latest, points), numbers), p.starts.dims, ir.Span(0, p.listed()))
-	return w.apply("select", wins, p.starts, w.whole(p.starts.tensor, slices.Max(dims)))
+	return w.apply("select", wins, p.starts, outside)
+}
+
+// pairsPerPlace is how many pairs of starts can be compared for the cost of one place in a table of the latest.
+// A step of a language model writes a few rows of a large cache, and would spend its time clearing such tables.
+const pairsPerPlace = 8
+
+// comesAgain marks the rows of a matrix that equal a later one.
+func comesAgain(args []*ir.Node) []*ir.Node {
+	rows, count := args[0], args[0].Dims[0]
+	pairs := []int{count, count}
+	equal := ir.Apply(ir.Less, ir.NewIota(dtype.I64, pairs, 0), ir.NewIota(dtype.I64, pairs, 1))
+	for i := range rows.Dims[1] {
+		column := ir.NewReshape(ir.SliceAt(rows, 1, i, 1, 1), []int{count})
+		equal = ir.Apply(ir.And, equal, ir.Apply(ir.Equal, ir.Restore(column, pairs, 1), ir.Restore(column, pairs, 0)))
+	}
+	return []*ir.Node{ir.NewReduce(ir.Max, equal, 1)}
 }

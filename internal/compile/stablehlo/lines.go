@@ -99,7 +99,7 @@ func refuseCallback(_ *writer, n *ir.Node, _ []value) []value {
 
 // graph writes g's nodes and returns its outputs.
 func (w *writer) graph(g *ir.Graph, params []value) (outputs []value) {
-	g = passes.ForExport(g, w.lower)
+	g = passes.ForExport(passes.ForDevice(g), w.lower)
 	defer func(source *fault.Source, known []value) { w.source, w.known = source, known }(w.source, w.known)
 	w.known = make([]value, len(g.Nodes))
 	results := map[*ir.Node][]value{}
