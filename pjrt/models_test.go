@@ -3,15 +3,18 @@
 package pjrt_test
 
 import (
+	"maps"
+	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/gpt2"
+	"github.com/tenon-ml/tenon/models/llama"
 	"github.com/tenon-ml/tenon/models/lm"
+	"github.com/tenon-ml/tenon/pjrt"
 	"github.com/tenon-ml/tenon/tenontest"
 	"github.com/tenon-ml/tenon/tokenizer"
 )
@@ -42,32 +45,60 @@ func TestGPT2GivesTheCPUsTokens(t *testing.T) {
 	tenontest.Within(t, scores, wantScores, tenontest.Tolerance{Abs: 1e-3})
 }
 
-func TestModelsOnADeviceMeetFewShapes(t *testing.T) {
-	ctx, options := t.Context(), []tenon.Option{tenon.OnDevice(pjrttest.Quick(t).Devices()[0])}
-	encoder := must(bert.Load(ctx, "../models/bert/testdata/base", bert.Options{Compile: options}))
-	for words, want := range map[int]int{0: 16, 14: 16, 15: 32, 31: 40} {
-		if got := must(encoder.Tokenize(ctx, []string{strings.Repeat("fox ", words)})).IDs.Size(bert.Seq); got != want {
-			t.Errorf("%d words gave a length of %d, want %d", words, got, want)
-		}
-	}
-
-	var lengths []int
-	spec := lm.Spec{VocabSize: 1, ContextLength: 64, Layers: 1, Groups: 1, HeadWidth: 1}
-	model := must(lm.New(lengthRecorder{&lengths}, spec, options...))
-	for length := 3; length <= 16; length++ {
-		must(model.NewSequence().Append(ctx, make([]int32, length)...))
-	}
-	if !slices.Equal(lengths, []int{16}) {
-		t.Errorf("the step was traced for the lengths %v", lengths)
+// checkAgreement compares tiny models on XLA's CPU plugin, which pads their sizes, with the CPU, which does not.
+func checkAgreement(t *testing.T, plugin *pjrt.Plugin, names ...string) {
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			want := exercise(t, name, tenon.Precision(tenon.F32))
+			got := exercise(t, name, tenon.Precision(tenon.F32), tenon.OnDevice(plugin.Devices()[0]))
+			if len(want) == 0 {
+				t.Fatal("the model gave nothing")
+			}
+			tenontest.Within(t, tenon.Wrap(got), tenon.Wrap(want), tenontest.Tolerance{Abs: 1e-4, Rel: 1e-4})
+		})
 	}
 }
 
-// lengthRecorder is a network that notes the number of tokens in each trace.
-type lengthRecorder struct{ lengths *[]int }
-
-func (r lengthRecorder) States(s *lm.Step) tensor {
-	*r.lengths = append(*r.lengths, s.IDs.Size(lm.Seq))
-	return s.IDs.Cast(tenon.F32)
+// Packages bert and vision have samples of their own.
+func TestSomeModelsAgreeWithTheCPU(t *testing.T) {
+	checkAgreement(t, pjrttest.Quick(t), "llama/qwen3-moe-q8_0", "llama/qwen3.5-moe", "seq2seq/t5", "whisper/english")
 }
 
-func (lengthRecorder) Logits(states tensor) tensor { return states.Expand(lm.Vocab.Of(1)) }
+func TestSlowEveryModelAgreesWithTheCPU(t *testing.T) {
+	checkAgreement(t, pjrttest.Plugin(t), slices.Sorted(maps.Keys(tinyModels()))...)
+}
+
+func TestALongSequenceAgreesWithTheCPU(t *testing.T) {
+	// It crosses from one width of the table of pages to the next.
+	read := func(d tenon.Device) tensor {
+		spec := lm.Spec{VocabSize: 32, ContextLength: 2000, Layers: 1, Groups: 1, HeadWidth: 32}
+		return must(must(lm.New(attendOnly{}, spec, tenon.OnDevice(d))).Logits(t.Context(), someTokens(1200, 1)))
+	}
+	tenontest.Within(t, read(pjrttest.Quick(t).Devices()[0]), read(cpu), tenontest.Tolerance{Abs: 1e-4})
+}
+
+func TestSlowAQuantizedModelTakesItsOwnSize(t *testing.T) {
+	const name, weights, cached = "HuggingFaceTB/SmolLM2-135M-Instruct", 134_515_008, 64
+	plugin := pjrttest.Plugin(t)
+	run := func(d tenon.Device) (*lm.Model, tensor) {
+		model := must(llama.Load(t.Context(), name, lm.Options{
+			Quantize: tenon.Q4_0, Cache: lm.CacheOptions{Tokens: cached},
+			Compile: []tenon.Option{tenon.OnDevice(d), tenon.Precision(tenon.F32)},
+		}))
+		ids := must(must(model.Tokenizer()).Encode("The oldest joint in woodwork is", tokenizer.EncodeOptions{})).IDs
+		logits := must(tenon.Data[float32](must(model.NewSequence().Append(t.Context(), ids...))))
+		return model, tenon.Wrap(append(logits, must(model.LogProbabilities(t.Context(), ids))...))
+	}
+	before := heldBy(plugin)
+	model, got := run(plugin.Devices()[0])
+	// Its 30 layers each keep 3 keys and 3 values of 64 numbers, with a page of 32 tokens for padding.
+	const cache, blocks = 30 * 6 * 64 * 4 * (cached + 32), weights * 18 / 32
+	held := heldBy(plugin) - before - cache
+	runtime.KeepAlive(model)
+	t.Logf("the weights take %d bytes on the device, and %d as blocks", held, blocks)
+	if held < blocks || held > blocks+blocks/100 {
+		t.Fail()
+	}
+	_, want := run(cpu)
+	tenontest.Within(t, got, want, tenontest.Tolerance{Abs: 1e-3})
+}

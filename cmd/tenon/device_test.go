@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -46,6 +47,28 @@ func TestCommandsOnADevice(t *testing.T) {
 	_, want, _ := execute(t, "", generate...)
 	if got := onDevice(generate...); got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestSlowEveryTaskTakesADevice(t *testing.T) {
+	t.Setenv("TENON_PJRT_PLUGIN", pjrttest.Path(t))
+	speech := filepath.Join(t.TempDir(), "speech.wav")
+	must(0, exec.CommandContext(t.Context(), "espeak-ng", "-w", speech, "A tenon fits.").Run())
+	for _, args := range [][]string{
+		{"rerank", withHead(t, "BertForSequenceClassification", "a"), "q", "fox"},
+		{"classify", withHead(t, "BertForSequenceClassification", "a"), "fox"},
+		{"entities", withHead(t, "BertForTokenClassification", "I-X"), "fox"},
+		{"answer", withHead(t, "BertForQuestionAnswering", "a"), "q", "fox"},
+		{"classify", tinyViT, photo},
+		{"chat", chattingModel(t, nil), "--max-tokens", "2"},
+		{"transcribe", "openai/whisper-tiny", speech},
+	} {
+		cache := t.TempDir()
+		t.Setenv("TENON_PJRT_CACHE", cache)
+		status, stdout, stderr := execute(t, "a\n", append(args, "--device", "xla-cpu")...)
+		if programs := len(must(os.ReadDir(cache))); status != 0 || stdout == "" || programs == 0 {
+			t.Errorf("%s gave the status %d and %q, from %d programs: %s", args[0], status, stdout, programs, stderr)
+		}
 	}
 }
 

@@ -2,10 +2,10 @@ package bert
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 )
 
 const (
@@ -15,6 +15,8 @@ const (
 	mostPaddingInRows = batchTokens / 8
 	// deviceTokens bounds a batch on another device, padding included.
 	deviceTokens = 8192
+	// There a row's length is leastLength times a power of two, and the rows are a power of rowsGrowth or fill the batch.
+	leastLength, rowsGrowth = 32, 8
 )
 
 // run returns what [Model.result] gives for each sequence, in their order.
@@ -46,8 +48,7 @@ func (m *Model) run(ctx context.Context, task string, sequences []sequence) ([][
 func (m *Model) nextBatch(sequences []sequence) []sequence {
 	switch {
 	case !m.onCPU:
-		rows := max(deviceTokens/roundedLength(len(sequences[0].ids)), 1)
-		return sequences[:min(rows, len(sequences))]
+		return sequences[:min(mostRows(m.roundedLength(sequences[:1])), len(sequences))]
 	case m.config.needsRows:
 		return nextBatch(sequences, batchTokens, mostPaddingInRows)
 	}
@@ -65,9 +66,12 @@ func nextBatch(sequences []sequence, mostTokens, mostPadding int) []sequence {
 	return sequences
 }
 
-func powerOfTwoFrom(n int) int { return 1 << bits.Len(uint(n-1)) }
+// roundedLength returns the length of the rows for a device, which compiles for each shape.
+func (m *Model) roundedLength(sequences []sequence) int {
+	return min(bucket.Size(longest(sequences), leastLength, 2), m.MaxTokens())
+}
 
-func roundedLength(tokens int) int { return powerOfTwoFrom(max(tokens, lengthStep)) }
+func mostRows(length int) int { return max(deviceTokens/length, 1) }
 
 // runBatch puts each sequence's result at its index.
 func (m *Model) runBatch(ctx context.Context, task string, batch []sequence, results [][]float32) error {
@@ -96,9 +100,10 @@ func (m *Model) runBatch(ctx context.Context, task string, batch []sequence, res
 // layOut returns the encoder's input, and how its result is to be read.
 func (m *Model) layOut(batch []sequence) (anyInput, states) {
 	if !m.onCPU {
-		// A device compiles for each shape, so there are few: copies of the last text fill the batch.
-		filling := slices.Repeat(batch[len(batch)-1:], powerOfTwoFrom(len(batch))-len(batch))
-		in := padded(slices.Concat(batch, filling), min(roundedLength(longest(batch)), m.MaxTokens()))
+		length := m.roundedLength(batch)
+		rows := min(bucket.Size(len(batch), 1, rowsGrowth), mostRows(length))
+		filling := slices.Repeat(batch[len(batch)-1:], rows-len(batch)) // copies of the last text
+		in := padded(slices.Concat(batch, filling), length)
 		return anyInput{Padded: in}, states{Lengths: in.Lengths}
 	}
 	in := anyInput{Packed: pack(batch, m.config.needsRows, m.needsOnlyFirsts())}

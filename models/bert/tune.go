@@ -11,9 +11,6 @@ import (
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 )
 
-// lengthStep keeps down the number of shapes on a device that compiles for each.
-const lengthStep = 16
-
 // Tokenize returns texts as one batch. A long one is a [*TooLongError], unless the model was loaded with [Truncate].
 // Rows are as long as the longest text or, for a model on another device than the CPU, one of a few lengths.
 func (m *Model) Tokenize(ctx context.Context, texts []string) (Input, error) {
@@ -48,7 +45,7 @@ func (m *Model) inputOf(sequences []sequence, err error) (Input, error) {
 	}
 	length := max(longest(sequences), 1)
 	if !m.onCPU {
-		length = min((length+lengthStep-1)/lengthStep*lengthStep, m.MaxTokens())
+		length = m.roundedLength(sequences)
 	}
 	return padded(sequences, length), nil
 }

@@ -54,6 +54,20 @@ func (c *scheduler) chooseBatch() {
 		r := c.queue[i]
 		if c.add(r, longestStep) > 0 {
 			c.queue = append(without(c.queue, r), r) // so that those who cannot share take turns
+			if c.runner.padded() && r.decodes() {
+				c.addDecoders()
+			}
+		}
+	}
+}
+
+// decodes reports whether r can be in a step that has one token for each sequence.
+func (r *request) decodes() bool { return r.left() == 1 && !r.alone() }
+
+func (c *scheduler) addDecoders() {
+	for _, r := range c.queue {
+		if r.decodes() && len(c.batch) < mostSequences && !c.inBatch(r.sequence) {
+			c.add(r, 1)
 		}
 	}
 }

@@ -70,14 +70,20 @@ func (s *Step) AttendWith(layer int, q, k, v tenon.Tensor, o AttendOptions) teno
 		Pages: table.Pages.Named(member, page), PageAxis: page,
 		QueryStart: table.Starts.Named(member), KeyLength: table.Starts.Add(s.in.Lengths).Named(member),
 	}
-	if s.in.Members > 1 {
+	read := func(t tenon.Tensor) tenon.Tensor { return t.Index(stacked, at.layer).Cast(tenon.F32) }
+	switch {
+	case s.in.OneEach:
+		// As a batch, since a device would work out the scores between packed sequences too.
+		q = q.Rename(Seq, member).Expand(Seq.Of(1))
+		seen := tenon.Attention(q, read(*keys), read(*values), Seq, key, Chan, options)
+		return seen.Index(Seq, 0).Rename(member, Seq)
+	case s.in.Members > 1:
 		options.Lengths = s.in.Lengths.Named(member)
-	} else {
+	default:
 		for _, t := range []*tenon.Tensor{&options.Pages, &options.QueryStart, &options.KeyLength} {
 			*t = t.Index(member, 0)
 		}
 	}
-	read := func(t tenon.Tensor) tenon.Tensor { return t.Index(stacked, at.layer).Cast(tenon.F32) }
 	return tenon.Attention(q, read(*keys), read(*values), Seq, key, Chan, options)
 }
 
@@ -100,6 +106,7 @@ func (s *Step) store(all tenon.Tensor, at place, x tenon.Tensor) tenon.Tensor {
 // of sequences, so that only the number of tokens varies from plan to plan.
 type stepInput struct {
 	Members           int
+	OneEach           bool         // there is a token for each member, in use or not
 	IDs, Positions    tenon.Tensor // by token
 	Long              tenon.Tensor // by token, 0 or 1; may be absent
 	Lengths, LastRows tenon.Tensor // by member. One that is not in use has no tokens, and repeats the first's last row

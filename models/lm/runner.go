@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 )
 
 // A runner takes batches through the network, one at a time.
@@ -35,10 +36,18 @@ func newRunner(network Network, l *layout, opts []tenon.Option) *runner {
 	}
 }
 
-// padded reports whether steps run on a device that compiles for each shape. They then have one sequence each.
+// padded reports whether steps run on a device that compiles for each shape.
+// A step then has some tokens of one sequence, or one token of each of several.
 func (r *runner) padded() bool { return r.offCPU || r.step.Device() != tenon.DefaultDevice() }
 
-// paddedSizes are the only numbers of tokens in a step on such a device.
+const (
+	// A step for several sequences has room for so many, or else for mostSequences.
+	fewSequences = 8
+	// A table of pages has room for leastPages, times a power of pagesGrowth. Attention visits them all.
+	leastPages, pagesGrowth = 32, 4
+)
+
+// paddedSizes are the only numbers of tokens in a step for one sequence.
 var paddedSizes = []int{1, 16, 64, longestStep}
 
 // paddedSize returns the largest size that the tokens left fill by more than half.
@@ -58,16 +67,25 @@ func (r *runner) zeros(count int) []int32 {
 	return r.numbers[len(r.numbers)-count:]
 }
 
+// membersFor returns for how many sequences a step has room.
+func (r *runner) membersFor(sequences int) int {
+	switch {
+	case sequences == 1:
+		return 1
+	case r.padded() && sequences <= fewSequences:
+		return fewSequences
+	}
+	return mostSequences
+}
+
 // pack copies what a step needs to know of a batch.
 func (r *runner) pack(batch []piece, c *cache) {
 	r.numbers, r.answers, r.allStates = r.numbers[:0], 0, batch[0].request.allStates
 	if r.padded() {
 		r.numbers = nil // a device may still be reading the last step's
 	}
-	members, tokens := 1, 0
-	if len(batch) > 1 {
-		members = mostSequences
-	}
+	members, tokens := r.membersFor(len(batch)), 0
+	oneEach := r.padded() && members > 1
 	lengths, lastRows := r.zeros(members), r.zeros(members)
 	for i, p := range batch {
 		tokens += p.count
@@ -79,7 +97,9 @@ func (r *runner) pack(batch []piece, c *cache) {
 	for i := len(batch); i < members; i++ {
 		lastRows[i] = lastRows[0]
 	}
-	if r.padded() {
+	if oneEach {
+		tokens, r.answers = members, members // the scheduler releases the logits that nobody asked for
+	} else if r.padded() {
 		tokens = paddedSize(tokens)
 	}
 	byToken := func(value func(h *holding, position int) int32) tenon.Tensor {
@@ -93,7 +113,8 @@ func (r *runner) pack(batch []piece, c *cache) {
 		return tenon.Wrap(values)
 	}
 	r.in = stepInput{
-		Members: members, Lengths: tenon.Wrap(lengths), LastRows: tenon.Wrap(lastRows), Tables: r.in.Tables[:0],
+		Members: members, OneEach: oneEach,
+		Lengths: tenon.Wrap(lengths), LastRows: tenon.Wrap(lastRows), Tables: r.in.Tables[:0],
 		IDs:       byToken(func(h *holding, position int) int32 { return h.ids[position] }),
 		Positions: byToken(func(_ *holding, position int) int32 { return int32(position) }),
 	}
@@ -119,6 +140,13 @@ func (r *runner) pack(batch []piece, c *cache) {
 func (r *runner) pageTable(batch []piece, members, pool, poolPages int) pageTable {
 	window := r.layout.windows[pool]
 	width := min(r.layout.mostPages(window), poolPages)
+	if r.padded() {
+		used := 0
+		for _, p := range batch {
+			used = max(used, pagesFor(p.request.cached+p.count)-firstPage(window, p.request.cached))
+		}
+		width = min(width, bucket.Size(used, leastPages, pagesGrowth))
+	}
 	pages, starts := r.zeros(members*width), r.zeros(members)
 	for i, p := range batch {
 		h := &p.request.holding

@@ -6,12 +6,13 @@ import (
 	"github.com/tenon-ml/tenon"
 )
 
-// Logits returns {seq, vocab}: in row i, the logits for the token after ids[i].
+// Logits returns {seq, vocab}, on the CPU: in row i, the logits for the token after ids[i].
 func (m *Model) Logits(ctx context.Context, ids []int32) (tenon.Tensor, error) {
 	var parts []tenon.Tensor
 	err := m.eachLogits(ctx, ids, func(logits tenon.Tensor, from, to int) error {
-		parts = append(parts, logits.Slice(Seq, 0, to-from))
-		return nil
+		part := logits.To(tenon.DefaultDevice()) // a device would compile the slice for each length
+		parts = append(parts, part.Slice(Seq, 0, to-from))
+		return tenon.Eval(ctx, part)
 	})
 	if err != nil {
 		return tenon.Tensor{}, err

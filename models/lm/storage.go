@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 )
 
 // CacheOptions adjust the cache of keys and values that all of a model's sequences share.
@@ -145,14 +146,12 @@ func (s *storage) grow(ctx context.Context, l *layout, to sizes, device tenon.De
 
 // growTensor evaluates its result alone, since equal tensors that are evaluated together could share their memory.
 func growTensor(ctx context.Context, t *tenon.Tensor, to tenon.Shape, device tenon.Device) error {
-	old, grown := *t, tenon.Full(to, 0)
+	old, grown := *t, bucket.Zeros(to, device)
 	if old != (tenon.Tensor{}) {
 		if old.Shape().Count() == to.Count() {
 			return nil
 		}
-		grown = grown.To(old.Device()).DynamicUpdate(old)
-	} else if device != tenon.DefaultDevice() {
-		grown = grown.To(device) // or the second step would be traced again
+		grown = bucket.Zeros(to, old.Device()).DynamicUpdate(old)
 	}
 	if err := tenon.Eval(ctx, grown); err != nil {
 		return err

@@ -3,9 +3,11 @@ package lm
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tenon-ml/tenon"
 	"github.com/tenon-ml/tenon/models/internal/adapt"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 	"github.com/tenon-ml/tenon/models/internal/layer"
 	"github.com/tenon-ml/tenon/models/lora"
 	"github.com/tenon-ml/tenon/nn"
@@ -19,8 +21,11 @@ type Example struct {
 	Targets []bool
 }
 
-// A Batch is examples end to end, with no padding. Its tensors are I32 vectors.
-// On the CPU their sizes may vary from call to call of a compiled function, as long as they are not donated.
+// A Batch is examples end to end. Its tensors are I32 vectors. On the CPU it has no padding, and
+// their sizes may vary from call to call of a compiled function, as long as they are not donated.
+//
+// For a model that was loaded with [tenon.OnDevice], the sizes are rounded up to a few. The padding
+// has Lengths of 0, and Labels of -100, which [Model.Loss] and [nn.CrossEntropy] leave out.
 type Batch struct {
 	IDs, Positions tenon.Tensor // for each token
 	Lengths        tenon.Tensor // for each example
@@ -49,7 +54,24 @@ func (m *Model) NewBatch(examples ...Example) (Batch, error) {
 	if len(rows) == 0 {
 		return Batch{}, fmt.Errorf("there are no tokens to predict: %w", tenon.ErrValue)
 	}
+	if m.logits.Device() != tenon.DefaultDevice() {
+		tokens := bucket.Size(len(ids), leastBatchTokens, 2)
+		targets := bucket.Size(len(rows), tokens/targetShare, targetShare)
+		ids, positions, lengths = padded(ids, tokens, 0), padded(positions, tokens, 0), padded(lengths, tokens, 0)
+		rows, labels = padded(rows, targets, 0), padded(labels, targets, noLabel)
+	}
 	return Batch{tenon.Wrap(ids), tenon.Wrap(positions), tenon.Wrap(lengths), tenon.Wrap(rows), tenon.Wrap(labels)}, nil
+}
+
+const (
+	leastBatchTokens = 64
+	// A padded batch has room for a target at each token, or at one in targetShare, since their logits are large.
+	targetShare = 4
+	noLabel     = -100
+)
+
+func padded(values []int32, size int, filling int32) []int32 {
+	return append(values, slices.Repeat([]int32{filling}, size-len(values))...)
 }
 
 // NewAdapter returns an adapter to train, which changes nothing yet.

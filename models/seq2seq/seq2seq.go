@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 	"github.com/tenon-ml/tenon/models/internal/decoding"
 	"github.com/tenon-ml/tenon/models/internal/pretrained"
 	"github.com/tenon-ml/tenon/models/lm"
@@ -162,13 +163,7 @@ func (in encoderInput) through(n network) decoding.Memory {
 // leastRoom is the first of the powers of two to which the memory is padded, so that few decoders are compiled.
 const leastRoom = 64
 
-func roomFor(tokens int) int {
-	room := leastRoom
-	for room < tokens {
-		room *= 2
-	}
-	return room
-}
+func roomFor(tokens int) int { return bucket.Size(tokens, leastRoom, 2) }
 
 func (m *Model) checkTokens(ids []int32) error {
 	if len(ids) == 0 {

@@ -8,13 +8,13 @@ import (
 	"image"
 	"io"
 	"io/fs"
-	"math/bits"
 	"os"
 	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 	"github.com/tenon-ml/tenon/models/internal/interrupt"
 	"github.com/tenon-ml/tenon/models/internal/picture"
 )
@@ -124,7 +124,7 @@ func (m *Model) each(ctx context.Context, images []Image, use func(embedding, lo
 }
 
 // roundedUp returns a power of two, since a device compiles for each size.
-func roundedUp(count int) int { return 1 << bits.Len(uint(max(count, 1)-1)) }
+func roundedUp(count int) int { return bucket.Size(count, 1, 2) }
 
 // prepare decodes images in parallel, and writes their pixels one after another.
 func (m *Model) prepare(ctx context.Context, images []Image, pixels []float32) []error {

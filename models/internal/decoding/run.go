@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/models/internal/bucket"
 )
 
 // A Run decodes one input. It is for one goroutine, and is of no more use after an error.
@@ -124,14 +125,12 @@ func (r *Run) reserve(ctx context.Context, tokens int) error {
 	if tokens <= r.capacity {
 		return nil
 	}
-	spec, capacity := r.decoder.spec, firstCapacity
-	for capacity < tokens {
-		capacity *= 2
-	}
+	spec, device := r.decoder.spec, r.decoder.step.Device()
+	capacity := bucket.Size(tokens, firstCapacity, 2)
 	shape := tenon.NewShape(tenon.F32, spec.Heads, capacity, spec.HeadWidth).Named(Head, Key, Chan)
 	cache := make([]KeysValues, spec.Layers)
 	for i := range cache {
-		c := KeysValues{tenon.Full(shape, 0), tenon.Full(shape, 0)}
+		c := KeysValues{bucket.Zeros(shape, device), bucket.Zeros(shape, device)}
 		if r.used > 0 {
 			c = KeysValues{c.Keys.DynamicUpdate(r.cache[i].Keys), c.Values.DynamicUpdate(r.cache[i].Values)}
 		}
