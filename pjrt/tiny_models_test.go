@@ -80,7 +80,7 @@ var tinyModels = sync.OnceValue(func() map[string]tinyModel {
 		m.files = map[string]string{"generation_config.json": string(m.Search), "tokenizer.json": wordTokenizer(40)}
 	})
 	for _, class := range []string{"ForSequenceClassification", "ForTokenClassification", "ForQuestionAnswering"} {
-		m := all["bert/bert"]
+		m := all["bert/distilbert"]
 		m.class = class
 		all["bert/"+class] = m
 	}
