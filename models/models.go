@@ -95,7 +95,10 @@ func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 			}
 			m.Classifier, err = seq2seq.LoadClassifier(ctx, name, labels)
 		} else {
-			m.Seq2Seq, err = seq2seq.Load(ctx, name, language)
+			writer := seq2seq.Options{
+				Quantize: opts.Quantize, Adapter: opts.Adapter, Progress: opts.Progress, Compile: opts.Compile,
+			}
+			m.Seq2Seq, err = seq2seq.Load(ctx, name, writer)
 		}
 	case "whisper":
 		speech := whisper.Options{

@@ -124,7 +124,7 @@ func TestEveryArchitectureCanBeFineTuned(t *testing.T) {
 	for name, want := range c.Models {
 		t.Run(name, func(t *testing.T) {
 			model := load(t, want.withHead(t, "ForSequenceClassification"))
-			in := must(model.TokenizePairs(t.Context(), c.Plain, []string{c.Plain[1], c.Plain[1]}))
+			in := must(model.TokenizePairs(t.Context(), [][2]string{{c.Plain[0], c.Plain[1]}, {c.Plain[1], c.Plain[1]}}))
 			checkClose(t, rows(model.Apply(nil, in, nil).Logits), want.Logits, tolerance)
 			_, grads := tenon.Grad(func(w weights) tenon.Tensor {
 				return model.Apply(w, in, nil).Logits.Sin().Sum()

@@ -18,11 +18,11 @@ func (m *Model) Tokenize(ctx context.Context, texts []string) (Input, error) {
 }
 
 // TokenizePairs is [Model.Tokenize] for texts that the model reads two at a time, such as queries and passages.
-func (m *Model) TokenizePairs(ctx context.Context, firsts, seconds []string) (Input, error) {
-	if len(firsts) != len(seconds) {
-		return Input{}, fmt.Errorf("%d first texts and %d second ones: %w", len(firsts), len(seconds), tenon.ErrValue)
+func (m *Model) TokenizePairs(ctx context.Context, pairs [][2]string) (Input, error) {
+	firsts, seconds := make([]string, len(pairs)), make([]string, len(pairs))
+	for i, pair := range pairs {
+		firsts[i], seconds[i] = pair[0], pair[1]
 	}
-	firsts = slices.Clone(firsts) // the work may outlast this call
 	return m.inputOf(readEach(ctx, seconds, func(i int, second string) ([]sequence, error) {
 		if err := checkUTF8(fmt.Sprint("text ", i), firsts[i]); err != nil {
 			return nil, err

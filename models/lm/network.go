@@ -11,7 +11,8 @@ var (
 	Seq   = tenon.Name("seq")
 	Vocab = tenon.Name("vocab")
 	Group = tenon.Name("group") // heads that share keys and values
-	Chan  = tenon.Name("chan")
+	Chan  = tenon.Name("chan")  // the features of one head
+	Tap   = tenon.Name("tap")   // the tokens that [Step.Convolve] weighs, from the oldest to the present one
 )
 
 var (
@@ -37,7 +38,7 @@ type Step struct {
 	// Long is {seq}, and true for the tokens of a sequence of more than [Spec.LongAfter]. It is absent if that is 0.
 	Long tenon.Tensor
 
-	whole   *whole // in place of the rest, for [Model.Apply]
+	whole   *whole // in place of the rest, for [Model.ApplyAdapter]
 	layout  *layout
 	in      stepInput
 	storage storage
@@ -52,8 +53,8 @@ func (s *Step) Attend(layer int, q, k, v tenon.Tensor, scale float64) tenon.Tens
 // AttendOptions are as in [tenon.AttentionOptions]. The window is that of the [LayerCache].
 type AttendOptions struct{ Scale, Softcap float64 }
 
-// AttendWith is [Step.Attend] with more options. If k and v are absent it adds nothing,
-// so a later layer can attend to what the given one has added in this step and before.
+// AttendWith is [Step.Attend] with more options. If k and v are absent it adds nothing. A layer that shares
+// an earlier one's keys and values, as in Gemma 4, passes that layer's number with absent k and v.
 func (s *Step) AttendWith(layer int, q, k, v tenon.Tensor, o AttendOptions) tenon.Tensor {
 	if s.whole != nil {
 		return s.whole.attend(layer, q, k, v, o)

@@ -2,9 +2,6 @@ package lm
 
 import "github.com/tenon-ml/tenon"
 
-// Tap is the axis of a convolution's weights that runs over tokens, from the oldest to the present one.
-var Tap = tenon.Name("tap")
-
 var slot, valueChan = tenon.Name("slot"), tenon.Name("value")
 
 // stateRoutes says where the sequences of a step find and leave their recurrent states.

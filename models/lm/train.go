@@ -32,7 +32,7 @@ type Batch struct {
 	Rows, Labels   tenon.Tensor // for each target: the place in IDs of the token before it, and its id
 }
 
-// NewBatch joins examples, among which there must be a target.
+// NewBatch joins examples for [Model.Loss]. They must have at least one target between them.
 func (m *Model) NewBatch(examples ...Example) (Batch, error) {
 	var ids, positions, lengths, rows, labels []int32
 	for i, e := range examples {
@@ -74,7 +74,8 @@ func padded(values []int32, size int, filling int32) []int32 {
 	return append(values, slices.Repeat([]int32{filling}, size-len(values))...)
 }
 
-// NewAdapter returns an adapter to train, which changes nothing yet.
+// NewAdapter returns a LoRA adapter to train, which changes nothing yet. A model that [New] made of a network of your
+// own takes none, and the error then matches [errors.ErrUnsupported].
 func (m *Model) NewAdapter(rng *tenon.RNG, config lora.Config) (lora.Adapter, error) {
 	_, l, err := m.adaptable()
 	if err != nil {
@@ -92,13 +93,13 @@ func (m *Model) adaptable() (Network, adapt.Layout, error) {
 	return network, network.(adapt.Adaptable).Layout(), nil
 }
 
-// Apply is the model with an adapter as a plain function: it only records the operations, and so can be used inside
-// [tenon.Grad] and [tenon.Compile]. It returns the logits {seq, vocab} of the batch's Rows, and computes no others.
-// With an rng it applies the adapter's dropout. A failure is carried by the result.
-func (m *Model) Apply(adapter lora.Adapter, b Batch, rng *tenon.RNG) tenon.Tensor {
+// ApplyAdapter is the model with an adapter as a plain function: it only records the operations, and so can be used
+// inside [tenon.Grad] and [tenon.Compile]. It returns the logits {seq, vocab} for the batch's Rows, and computes no
+// others. With an rng it applies the adapter's dropout. A failure is carried by the result.
+func (m *Model) ApplyAdapter(adapter lora.Adapter, b Batch, rng *tenon.RNG) tenon.Tensor {
 	network, err := m.networkWith(adapter, rng)
 	if err != nil {
-		return tenon.Failed("Apply", err)
+		return tenon.Failed("ApplyAdapter", err)
 	}
 	for _, t := range []tenon.Tensor{b.IDs, b.Positions, b.Lengths, b.Rows} {
 		if vector := t.Named(Seq); vector.Err() != nil {
@@ -120,7 +121,7 @@ func (m *Model) networkWith(adapter lora.Adapter, rng *tenon.RNG) (Network, erro
 	return network, l.Attach(adapter, rng)
 }
 
-// Loss is the mean, over a batch's targets, of the cross-entropy of [Model.Apply].
+// Loss is the mean, over a batch's targets, of the cross-entropy of [Model.ApplyAdapter].
 func (m *Model) Loss(adapter lora.Adapter, b Batch, rng *tenon.RNG) tenon.Tensor {
-	return nn.CrossEntropy(m.Apply(adapter, b, rng), b.Labels.Named(Seq), Vocab, nn.CrossEntropyOptions{})
+	return nn.CrossEntropy(m.ApplyAdapter(adapter, b, rng), b.Labels.Named(Seq), Vocab, nn.CrossEntropyOptions{})
 }

@@ -56,7 +56,7 @@ func readBARTClassifier(folder pretrained.Folder, adapter lora.Adapter) (*bartCl
 	}
 	defer w.Close()
 	n := &bartClassifier{body, head, c}
-	return n, cmp.Or(fillTied(w, body), w.Fill(&n.head), w.CheckAdapted())
+	return n, cmp.Or(w.Fill(body), w.Fill(&n.head), w.CheckAdapted())
 }
 
 type classifierInput struct {

@@ -16,7 +16,6 @@ import (
 	"github.com/tenon-ml/tenon/models"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/internal/modeltest"
-	"github.com/tenon-ml/tenon/models/lm"
 	"github.com/tenon-ml/tenon/models/seq2seq"
 )
 
@@ -78,7 +77,7 @@ func TestClassifyRefusesBadInput(t *testing.T) {
 
 func TestTheWrongLoaderNamesTheTask(t *testing.T) {
 	_, folder := readClassifier(t)
-	_, err := seq2seq.Load(t.Context(), folder, lm.Options{})
+	_, err := seq2seq.Load(t.Context(), folder, seq2seq.Options{})
 	if err == nil || !strings.Contains(err.Error(), "tenon classify") {
 		t.Errorf("Load gave %v", err)
 	}

@@ -32,7 +32,7 @@ func comparePublished(t *testing.T, name string) {
 	if len(cases[name]) == 0 {
 		t.Fatal("there are no cases")
 	}
-	model := must(seq2seq.Load(t.Context(), name, lm.Options{}))
+	model := must(seq2seq.Load(t.Context(), name, seq2seq.Options{}))
 	for _, c := range cases[name] {
 		o := seq2seq.GenerateOptions{GenerateOptions: lm.GenerateOptions{MaxTokens: 64}, Beams: c.Beams}
 		if got := must(collect(model.Generate(t.Context(), c.Input, o))); !slices.Equal(got, c.Output[1:]) {

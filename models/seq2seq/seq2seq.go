@@ -1,7 +1,9 @@
 // Package seq2seq writes one text from another with an encoder-decoder: T5, Flan-T5, mT5 or BART.
 //
-//	model, err := seq2seq.Load(ctx, "google/flan-t5-small", lm.Options{})
+//	model, err := seq2seq.Load(ctx, "google/flan-t5-small", seq2seq.Options{})
 //	for text, err := range model.Complete(ctx, "Translate to German: Good morning", seq2seq.GenerateOptions{}) {
+//		// Check err, then use the next part of the text.
+//	}
 //
 // [LoadClassifier] reads a BART that labels texts instead.
 //
@@ -38,6 +40,21 @@ type Model struct {
 	closesSpaces bool
 }
 
+// Options adjust [Load]. The zero value is ready to use.
+type Options struct {
+	// Quantize, if not 0, is the format to which the matrices are rounded as they load.
+	Quantize tenon.BlockFormat
+
+	// Adapter is a LoRA adapter for the model's linear layers.
+	Adapter lora.Adapter
+
+	// Progress, if not nil, receives a progress bar for each large download.
+	Progress io.Writer
+
+	// Compile holds the options of the model's compiled functions, such as [tenon.Threads].
+	Compile []tenon.Option
+}
+
 type network interface {
 	decoding.Network
 	// encode returns what the decoder's layers see of ids, of which those past length are padding.
@@ -53,7 +70,7 @@ type architecture struct {
 
 // Load reads a model from a folder or from the Hugging Face Hub. A model that needs anything this
 // package lacks is refused, with an error that names what it is and matches [errors.ErrUnsupported].
-func Load(ctx context.Context, name string, opts lm.Options) (*Model, error) {
+func Load(ctx context.Context, name string, opts Options) (*Model, error) {
 	folder, kind, err := open(ctx, name, "generate", opts.Progress)
 	if err != nil {
 		return nil, err
@@ -109,6 +126,10 @@ func openWeights(folder pretrained.Folder, adapter lora.Adapter) (*pretrained.We
 		w.Close()
 		return nil, err
 	}
+	// A file may keep any one of the names of a tied table.
+	for _, other := range []string{"encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight"} {
+		w.Tie("shared.weight", other)
+	}
 	return w, nil
 }
 
@@ -126,15 +147,7 @@ func readArchitecture(folder pretrained.Folder, kind string, adapter lora.Adapte
 	if err != nil {
 		return a, err
 	}
-	return a, cmp.Or(fillTied(w, a.network), w.CheckAdapted())
-}
-
-// fillTied fills a network from a file that may keep any one of the names of a tied table.
-func fillTied(w *pretrained.Weights, n network) error {
-	for _, alias := range []string{"encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight"} {
-		w.Alias("shared.weight", alias)
-	}
-	return w.Fill(n)
+	return a, cmp.Or(w.Fill(a.network), w.CheckAdapted())
 }
 
 // ContextLength returns the most tokens that the input may have, and likewise the output.

@@ -55,7 +55,7 @@ func readCases() (cases map[string]testCase) {
 func (c testCase) load(t *testing.T, changes, search string) (*seq2seq.Model, error) {
 	folder := c.Folder(t, tenon.F16, changes)
 	must(0, os.WriteFile(filepath.Join(folder, "generation_config.json"), []byte(search), 0o600))
-	return seq2seq.Load(t.Context(), folder, lm.Options{})
+	return seq2seq.Load(t.Context(), folder, seq2seq.Options{})
 }
 
 const plainSearch = `{"decoder_start_token_id":0,"max_length":16}`
@@ -105,6 +105,11 @@ func TestOptionsReplaceTheConfig(t *testing.T) {
 	if !slices.Equal(drawn, generate(0, lm.GenerateOptions{Seed: 1})) ||
 		slices.Equal(drawn, generate(0, lm.GenerateOptions{Seed: 2})) {
 		t.Errorf("the draws %v do not follow the seed", drawn)
+	}
+	o := model.Defaults()
+	o.Seed = 1
+	if o.Temperature != 9 || o.MaxTokens != 15 || !slices.Equal(drawn, generate(o.Beams, o.GenerateOptions)) {
+		t.Errorf("the defaults %+v are not the config's", o)
 	}
 }
 

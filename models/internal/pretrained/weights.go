@@ -144,13 +144,6 @@ func (w *Weights) Tie(first, second string) {
 // Has reports whether the checkpoint holds a tensor.
 func (w *Weights) Has(name string) bool { return w.stored[name] != "" }
 
-// Alias lets another tensor stand for one that the checkpoint lacks.
-func (w *Weights) Alias(name, other string) {
-	if !w.Has(name) && w.Has(other) {
-		w.stored[name] = w.stored[other]
-	}
-}
-
 // RefuseUnused names a tensor that Fill has had no slot for, if there is one.
 func (w *Weights) RefuseUnused() error {
 	for _, name := range slices.Sorted(maps.Keys(w.stored)) {
