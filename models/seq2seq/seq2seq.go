@@ -1,7 +1,8 @@
 // Package seq2seq writes one text from another with an encoder-decoder: T5, Flan-T5, mT5 or BART.
 //
-//	model, err := seq2seq.Load(ctx, "google/flan-t5-small", seq2seq.Options{})
-//	for text, err := range model.Complete(ctx, "Translate to German: Good morning", seq2seq.GenerateOptions{}) {
+//	model, err := seq2seq.Load(ctx, "google-t5/t5-small", seq2seq.Options{})
+//	prompt := "translate English to German: Good morning"
+//	for text, err := range model.Complete(ctx, prompt, seq2seq.GenerateOptions{}) {
 //		// Check err, then use the next part of the text.
 //	}
 //
