@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"go/types"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/exp/apidiff"
 	"golang.org/x/tools/txtar"
 )
+
+// compilersName is what the compiler calls an unnamed result that is returned from a range over a function.
+var compilersName = regexp.MustCompile(`#rv\d+ `)
 
 // declare writes a module's exported names as Go with empty bodies, in a section for each package.
 func declare(module *apidiff.Module) []byte {
@@ -25,7 +29,8 @@ func declare(module *apidiff.Module) []byte {
 		for _, path := range slices.Sorted(maps.Keys(d.imports)) {
 			head += fmt.Sprintf("import %q\n", path)
 		}
-		archive.Files = append(archive.Files, txtar.File{Name: p.Path(), Data: []byte(head + d.text.String() + "\n")})
+		body := compilersName.ReplaceAllString(d.text.String(), "")
+		archive.Files = append(archive.Files, txtar.File{Name: p.Path(), Data: []byte(head + body + "\n")})
 	}
 	return txtar.Format(archive)
 }
