@@ -39,5 +39,5 @@ func Merge(ctx context.Context, name string, adapter lora.Adapter, folder string
 		return err
 	}
 	changed := pretrained.Changed{Config: m.config, Weights: m.weights, NewHead: m.kind.NewHead}
-	return source.Folder.SaveAs(folder, changed)
+	return source.SaveAs(folder, changed)
 }

@@ -100,12 +100,12 @@ func resize(x vm.Value, to dtype.DType) vm.Value {
 
 // toFloat rounds integers once.
 func toFloat(x vm.Value, to dtype.DType) vm.Value {
-	switch {
-	case x.Type == dtype.I32:
+	switch x.Type {
+	case dtype.I32:
 		return x.Convert(to)
-	case x.Type == dtype.U32:
+	case dtype.U32:
 		return smallToFloat(x.Convert(dtype.U64)).Convert(to)
-	case x.Type == dtype.U64:
+	case dtype.U64:
 		return longToFloat(x, to)
 	}
 	// Adding an integer of up to 51 bits to the rounder's bits adds it to its value, and leaves the exponent alone.

@@ -84,9 +84,10 @@ func (b *Builder) adjoin(stored dtype.DType, runs func(part int) Run, first, cou
 func (v Value) packed(field dtype.DType) Value {
 	pack := func(op ByteOp, x, y Value) Value { return x.fresh().applyToBytes(op, x, y) }
 	toShorts, toBytes := PackShorts, PackBytes
-	if field == dtype.U16 {
+	switch field {
+	case dtype.U16:
 		toShorts = PackUnsignedShorts
-	} else if field == dtype.U8 {
+	case dtype.U8:
 		toBytes = PackUnsignedBytes
 	}
 	fields := pack(toShorts, v.Part(0), v.Part(1))

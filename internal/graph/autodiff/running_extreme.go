@@ -78,7 +78,8 @@ func shareRow[T float32 | float64](outBytes, xBytes, extremeBytes, gBytes []byte
 	x := memory.As[T](xBytes)[:len(out)]
 	extreme := memory.As[T](extremeBytes)[:len(out)]
 	g := memory.As[T](gBytes)[:len(out)]
-	for start, end := 0, 0; start < len(out); start = end {
+	var end int
+	for start := 0; start < len(out); start = end {
 		value, winners := extreme[start], 1
 		for end = start + 1; end < len(out) && (extreme[end] == value || value != value); end++ {
 			if x[end] == value || x[end] != x[end] {

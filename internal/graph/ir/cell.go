@@ -53,9 +53,7 @@ func waitingFor(args []*Node) *state {
 		state
 		storage [few]*Node
 	})
-	for i, arg := range args {
-		both.storage[i] = arg
-	}
+	copy(both.storage[:], args)
 	both.args = both.storage[:len(args):len(args)]
 	return &both.state
 }
