@@ -208,8 +208,9 @@ linters:
             - github.com/tenon-ml/tenon/internal/graph
           deny:
             - { pkg: github.com/tenon-ml/tenon, desc: it is not below this layer; see docs/architecture.md }
+        # Export reads the graph, and the estimate for many threads simulates the worker pool.
         public-api-only:
-          files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!**/onnx/internal/export/**", "!$test"]
+          files: ["${config-path}/{checkpoint,mpi,nn,optim,onnx,models,examples,bench}/**", "!**/onnx/internal/export/**", "!**/bench/internal/schedule/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/tenon-ml/tenon/internal/base/atomicfile
