@@ -24,23 +24,26 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		inputs := tensors{}
+		inputs := map[string]any{}
 		for _, port := range model.Inputs() {
 			for i, size := range port.Sizes {
 				if size == tenon.Auto || size > 1000 {
 					port.Sizes[i] = 2
 				}
 			}
-			if inputs[port.Name] = tenon.Ones(port.DType, port.Sizes...); inputs[port.Name].Shape().Count() > 1<<16 {
+			x := tenon.Ones(port.DType, port.Sizes...)
+			if x.Shape().Count() > 1<<16 {
 				return
 			}
+			inputs[port.Name] = x
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		outputs, err := model.Run(ctx, inputs)
+		outputs, err := model.RunValues(ctx, inputs) // Run leaves out strings and sequences
 		for _, port := range model.Outputs() {
-			if err == nil && outputs[port.Name].Err() != nil {
-				t.Errorf("%v is %v", port, outputs[port.Name])
+			value, given := outputs[port.Name]
+			if y, isTensor := value.(tenon.Tensor); err == nil && (!given || isTensor && y.Err() != nil) {
+				t.Errorf("%v is %v", port, value)
 			}
 		}
 	})
