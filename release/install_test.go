@@ -105,6 +105,7 @@ func TestInstallingFromAClone(t *testing.T) {
 	clone, bin := t.TempDir(), t.TempDir()
 	run(t, clone, "git", "clone", "--quiet", publish(t), ".")
 	t.Setenv("GOBIN", bin)
+	t.Setenv("GOFLAGS", "-trimpath") // so that the archive's build finds these packages in the cache
 	t.Setenv("CGO_ENABLED", "0")
 	for _, tags := range []string{"", "nopjrt"} {
 		run(t, clone, "go", "install", "-tags="+tags, "./cmd/tenon")
