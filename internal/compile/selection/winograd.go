@@ -60,7 +60,8 @@ func isAccurateWithTile(n *ir.Node, tile []int) bool {
 		return isExactWithTile(n, tile)
 	}
 	for i, size := range tile {
-		if len(tile) > 1 && tile[1-i] > 1 && plan.NewWinogradAxis(size, n.Arg(1).Dims[i+1]).Points > mostPointsOfTwoAxes {
+		if len(tile) > 1 && tile[1-i] > 1 &&
+			plan.NewWinogradAxis(size, n.Arg(1).Dims[i+1]).Points > mostPointsOfTwoAxes {
 			return false
 		}
 	}
@@ -108,7 +109,8 @@ func (c winogradCosts) of(n *ir.Node, tile []int, isConstant bool) float64 {
 func (s *selector) groupByGroup(n *ir.Node) *ir.Node {
 	const mostGroups, fewestChannels = 8, 16
 	x, w, group := n.Arg(0), n.Arg(1), n.Rank()-2
-	if groups := w.Dims[0]; groups == 1 || groups > mostGroups || n.DType != dtype.F32 || x.Dims[group+1] < fewestChannels {
+	if groups := w.Dims[0]; groups == 1 || groups > mostGroups ||
+		n.DType != dtype.F32 || x.Dims[group+1] < fewestChannels {
 		return nil
 	}
 	var parts []*ir.Node
