@@ -10,23 +10,23 @@ import (
 // Both are traced now, may capture any tensor, and must give the same shapes. Only the
 // chosen one runs, so an index that is out of range in the other is no error.
 func Cond[T any](pred Tensor, ifTrue, ifFalse func() T) (result T) {
-	var want *traceTree[T]
+	var want *traceTree
 	traceControl("Cond", func(source *fault.Source) {
 		requireFunction(ifTrue != nil && ifFalse != nil)
 		var second []*ir.Node
 		nodes := ir.NewCond(predicate(pred), func() []*ir.Node {
 			var other T
 			ofFirst := whileTracing(func() { result = ifTrue() })
-			want = takeApart(result)
+			want = takeApart(&result)
 			ofSecond := whileTracing(func() { other = ifFalse() })
-			second = want.match(other, "the first branch", "the second")
+			second = want.match(&other, "the first branch", "the second")
 			if len(ofFirst)+len(ofSecond) == 0 {
 				return want.nodes()
 			}
 			second = append(second, ofSecond.token(source))
 			return append(want.nodes(), ofFirst.token(source))
 		}, func() []*ir.Node { return second })
-		result = want.with(withoutToken(nodes, len(want.leaves), source), source)
+		result = withLeaves(result, want.with(withoutToken(nodes, len(want.leaves), source), source))
 	}, func(err *Error) { result = spoilt(result, err) })
 	return result
 }
@@ -38,26 +38,26 @@ func Cond[T any](pred Tensor, ifTrue, ifFalse func() T) (result T) {
 func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 	traceControl("While", func(source *fault.Source) {
 		requireFunction(test != nil && step != nil)
-		state := takeApart(initial)
+		state := takeApart(&initial)
 		var ofTest effects
 		nodes := ir.NewWhile(state.nodes(), func(params []*ir.Node) *ir.Node {
 			return traceRepeated(params, func() []*ir.Node {
 				var goesOn Tensor
-				ofTest = whileTracing(func() { goesOn = test(state.with(params, source)) })
+				ofTest = whileTracing(func() { goesOn = test(withLeaves(initial, state.with(params, source))) })
 				return []*ir.Node{ofTest.before(predicate(goesOn), source)}
 			})[0]
 		}, func(params []*ir.Node) []*ir.Node {
 			return traceRepeated(params, func() []*ir.Node {
 				var next S
-				ofStep := whileTracing(func() { next = step(state.with(params, source)) })
-				nodes := state.match(next, "the initial state", "the next")
+				ofStep := whileTracing(func() { next = step(withLeaves(initial, state.with(params, source))) })
+				nodes := state.match(&next, "the initial state", "the next")
 				if len(ofTest)+len(ofStep) == 0 {
 					return nodes
 				}
 				return append(nodes, ofStep.token(source))
 			})
 		})
-		last = state.with(withoutToken(nodes, len(state.leaves), source), source)
+		last = withLeaves(initial, state.with(withoutToken(nodes, len(state.leaves), source), source))
 	}, func(err *Error) { last = spoilt(initial, err) })
 	return last
 }
@@ -72,14 +72,16 @@ func While[S any](test func(S) Tensor, step func(S) S, initial S) (last S) {
 func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axis) (last C, ys Y) {
 	traceControl("Scan", func(source *fault.Source) {
 		requireFunction(step != nil)
-		carry, inputs := takeApart(initial), takeApart(xs)
+		carry, inputs := takeApart(&initial), takeApart(&xs)
 		along, sliced := inputs.sliceAlong(over)
-		var outputs *traceTree[Y]
+		var outputs *traceTree
 		body := func(params, x []*ir.Node) (_, _ []*ir.Node) {
 			results := traceRepeated(lists.Concat(params, x), func() []*ir.Node {
-				ofStep := whileTracing(func() { last, ys = step(carry.with(params, source), inputs.with(x, source)) })
-				next := carry.match(last, "the initial carry", "the next")
-				outputs = takeApart(ys)
+				ofStep := whileTracing(func() {
+					last, ys = step(withLeaves(initial, carry.with(params, source)), withLeaves(xs, inputs.with(x, source)))
+				})
+				next := carry.match(&last, "the initial carry", "the next")
+				outputs = takeApart(&ys)
 				return ofStep.after(append(next, outputs.nodes()...), source)
 			})
 			return results[:len(params)], results[len(params):]
@@ -89,13 +91,13 @@ func Scan[C, X, Y any](step func(carry C, x X) (C, Y), initial C, xs X, over Axi
 		for i, y := range outputs.leaves {
 			outputs.leaves[i] = newTensor(stacked[i], y.shape.spliced(0, 0, along))
 		}
-		last, ys = carry.with(lastNodes, source), outputs.with(stacked, source)
+		last, ys = withLeaves(initial, carry.with(lastNodes, source)), withLeaves(ys, outputs.with(stacked, source))
 	}, func(err *Error) { last, ys = spoilt(initial, err), spoilt(ys, err) })
 	return last, ys
 }
 
 // sliceAlong takes an axis out of each leaf's shape, and returns the leaves' nodes with that axis first.
-func (t *traceTree[T]) sliceAlong(over Axis) (along Dim, sliced []*ir.Node) {
+func (t *traceTree) sliceAlong(over Axis) (along Dim, sliced []*ir.Node) {
 	if len(t.leaves) == 0 {
 		fault.Raise(ErrValue, "there is no tensor to scan; for a number of steps, scan an Arange")
 	}

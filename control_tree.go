@@ -10,35 +10,34 @@ import (
 )
 
 // traceTree is a tree that goes into a traced function or comes out of one.
-type traceTree[T any] struct {
-	tree      T
+type traceTree struct {
 	leaves    []Tensor
 	structure []byte // all but the leaves
 }
 
-func takeApart[T any](root T) *traceTree[T] {
-	leaves, structure, err := tensorTrees.FlattenKey(&root, nil, nil)
+func takeApart(root treeRef) *traceTree {
+	leaves, structure, err := tensorTrees.FlattenKey(root, nil, nil)
 	if err != nil {
 		panic(err)
 	}
 	usable(leaves...)
-	return &traceTree[T]{root, leaves, structure}
+	return &traceTree{leaves, structure}
 }
 
-func (t *traceTree[T]) nodes() []*ir.Node { return nodesOf(t.leaves) }
+func (t *traceTree) nodes() []*ir.Node { return nodesOf(t.leaves) }
 
-// with returns a copy of the tree whose tensors have other values.
-func (t *traceTree[T]) with(nodes []*ir.Node, source *fault.Source) T {
+// with returns the tree's tensors with other values.
+func (t *traceTree) with(nodes []*ir.Node, source *fault.Source) []Tensor {
 	leaves := make([]Tensor, len(nodes))
 	for i, n := range nodes {
 		ir.Stamp(n, source)
 		leaves[i] = Tensor{n, t.leaves[i].shape}
 	}
-	return withLeaves(t.tree, leaves)
+	return leaves
 }
 
 // match returns the nodes of a tree that must be like t. Fully named axes may come in another order.
-func (t *traceTree[T]) match(root T, ours, theirs string) []*ir.Node {
+func (t *traceTree) match(root treeRef, ours, theirs string) []*ir.Node {
 	other := takeApart(root)
 	if !bytes.Equal(t.structure, other.structure) {
 		fault.Raise(ErrTree, "%s and %s differ in a length, a key, an absent tensor or a value that is not a tensor",
@@ -57,7 +56,7 @@ func (t *traceTree[T]) match(root T, ours, theirs string) []*ir.Node {
 		if got.dtype != want.dtype {
 			kind = ErrDType
 		}
-		if _, paths, _ := tensorTrees.FlattenPaths(&root); paths[i] != "" {
+		if _, paths, _ := tensorTrees.FlattenPaths(root); paths[i] != "" {
 			where = " at " + paths[i]
 		}
 		fault.Raise(kind, "%s has %v%s, but %s has %v", ours, want, where, theirs, *leaf.shape)
@@ -79,12 +78,18 @@ func positionsByName(want, got Shape) (order []int) {
 // spoilt returns a copy of a tree whose every tensor carries err. If it has none, as when the
 // function that should have made it failed, the error goes wherever the type has room for a tensor.
 func spoilt[T any](root T, err *Error) T {
-	if leaves, walkErr := tensorTrees.Flatten(&root); walkErr == nil && len(leaves) > 0 {
-		return withLeaves(root, slices.Repeat([]Tensor{failed(err)}, len(leaves)))
+	spoil(&root, err)
+	return root
+}
+
+func spoil(root treeRef, err *Error) {
+	if leaves, walkErr := tensorTrees.Flatten(root); walkErr == nil && len(leaves) > 0 {
+		tensorTrees.Replace(root, slices.Repeat([]Tensor{failed(err)}, len(leaves)))
+		return
 	}
-	var filled T
-	fillTensors(reflect.ValueOf(&filled).Elem(), reflect.ValueOf(failed(err)), nil)
-	return filled
+	filled := reflect.ValueOf(root).Elem()
+	filled.SetZero()
+	fillTensors(filled, reflect.ValueOf(failed(err)), nil)
 }
 
 // fillTensors gives an empty slice, map or pointer one element. Within stops it at a type that contains itself.

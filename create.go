@@ -17,23 +17,25 @@ import (
 
 // FromSlice copies row-major data into a tensor. No sizes means a vector, and one size may be [Auto].
 func FromSlice[T Element](data []T, sizes ...int) Tensor {
-	return record("FromSlice", func() Tensor { return fromBuffer(shapeFor(data, sizes), copied(storedBytes(data))) })
+	return fromElements("FromSlice", dtypeOf[T](), storedBytes(data), sizes, copied)
 }
 
 // Wrap is [FromSlice] without the copy. The caller no longer writes to data.
 func Wrap[T Element](data []T, sizes ...int) Tensor {
-	return record("Wrap", func() Tensor {
-		return fromBuffer(shapeFor(data, sizes), memory.Borrow(storedBytes(data), nil))
+	return fromElements("Wrap", dtypeOf[T](), storedBytes(data), sizes, lent)
+}
+
+func fromElements(op string, dt DType, data []byte, sizes []int, store func([]byte) *memory.Buffer) Tensor {
+	return record(op, func() Tensor {
+		s := unnamedShape(dt, []int{len(data) / dt.checked().Size()})
+		if len(sizes) > 0 {
+			s = s.reshaped(sizes)
+		}
+		return fromBuffer(s, store(data))
 	})
 }
 
-func shapeFor[T Element](data []T, sizes []int) Shape {
-	s := unnamedShape(dtypeOf[T](), []int{len(data)})
-	if len(sizes) == 0 {
-		return s
-	}
-	return s.reshaped(sizes)
-}
+func lent(data []byte) *memory.Buffer { return memory.Borrow(data, nil) }
 
 // storedBytes views data as a tensor stores it, which takes a copy only where an int has 32 bits.
 func storedBytes[T Element](data []T) []byte {
@@ -107,10 +109,12 @@ func swapToLittleEndian(data []byte, width int) {
 }
 
 // Scalar returns a tensor of rank 0.
-func Scalar[T Element](v T) Tensor {
+func Scalar[T Element](v T) Tensor { return scalarOf(dtypeOf[T](), reflect.ValueOf(v)) }
+
+func scalarOf(dt DType, value reflect.Value) Tensor {
 	return record("Scalar", func() Tensor {
 		var literal dtype.Literal
-		switch value := reflect.ValueOf(v); {
+		switch {
 		case value.CanInt():
 			literal = dtype.Int(value.Int())
 		case value.CanUint():
@@ -123,7 +127,7 @@ func Scalar[T Element](v T) Tensor {
 		case value.Bool():
 			literal = dtype.Int(1)
 		}
-		return newTensor(ir.NewScalar(dtypeOf[T]().checked(), nil, literal), Shape{})
+		return newTensor(ir.NewScalar(dt.checked(), nil, literal), Shape{})
 	})
 }
 

@@ -28,7 +28,7 @@ func CustomGradient[In, Out any](f func(In) Out, backward func(in In, out, cotan
 		pull := func(results, cotangents []*ir.Node) []*ir.Node {
 			var pulled In
 			ofBackward := whileTracing(func() { pulled = backward(c.in, c.outWith(results), c.outWith(cotangents)) })
-			nodes := derivativesIn("gradient", pulled, c.in)
+			nodes := derivativesIn("gradient", &pulled, &c.in)
 			for i := 0; i < len(nodes) && len(ofBackward) > 0; i++ {
 				nodes[i] = ofBackward.before(cmp.Or(nodes[i], ir.Like(c.params[i], 0)), here(c.op))
 			}
@@ -63,11 +63,11 @@ func wrapped[In, Out any](op string, f func(In) Out, wrap func(*tracedCall[In, O
 		c := tracedCall[In, Out]{op: op, start: ir.Now()}
 		err := attempt(op, func() {
 			requireFunction(f != nil)
-			leaves := usableLeaves(in)
+			leaves := usableLeaves(&in)
 			params, placeholders := placeholdersFor(op, leaves)
 			c.in, c.params, c.args = withLeaves(in, placeholders), params, nodesOf(leaves)
 			ofCall, source := whileTracing(func() { c.out = f(c.in) }), here(op)
-			c.results = usableLeaves(c.out)
+			c.results = usableLeaves(&c.out)
 			c.outputs = ofCall.after(nodesOf(c.results), source)
 			c.out = c.outWith(withoutToken(wrap(&c), len(c.results), source))
 		})

@@ -54,12 +54,9 @@ func (t Tensor) movedTo(place device.ID) Tensor {
 }
 
 // Device returns the device that [OnDevice] gave f, or else the default one.
-func (f *Func[In, Out]) Device() Device {
-	if f == nil {
-		return DefaultDevice()
-	}
-	return Device(f.options.Device.Ref())
-}
+func (f *Func[In, Out]) Device() Device { return f.core().device() }
+
+func (f *function) device() Device { return Device(f.options.Device.Ref()) }
 
 // OnDevice has a compiled function compute on a device, and leave its results there. Without
 // it, the function uses the device of its arguments or of the tensors that it captures. Either

@@ -17,9 +17,14 @@ import (
 //
 // Anywhere but as the argument of a Call outside a trace, the result is just the same values.
 func Donate[T any](tree T) T {
-	leaves, err := tensorTrees.Flatten(&tree)
+	donate(&tree)
+	return tree
+}
+
+func donate(tree treeRef) {
+	leaves, err := tensorTrees.Flatten(tree)
 	if err != nil {
-		return tree // Call reports it
+		return // Call reports it
 	}
 	source := here("Donate")
 	for i, t := range leaves {
@@ -28,7 +33,7 @@ func Donate[T any](tree T) T {
 			leaves[i].node.Source = source
 		}
 	}
-	return withLeaves(tree, leaves)
+	tensorTrees.Replace(tree, leaves)
 }
 
 // appendArgumentKey appends what a trace depends on in one of its arguments.

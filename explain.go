@@ -72,7 +72,11 @@ func Explain(trees ...any) (Explanation, error) {
 
 // Explain returns the kernels that Call runs for arguments shaped like in, tracing if need be.
 func (f *Func[In, Out]) Explain(ctx context.Context, in In) (Explanation, error) {
-	args := &arguments[In]{tree: in}
+	return f.core().explain(ctx, &in)
+}
+
+func (f *function) explain(ctx context.Context, in treeRef) (Explanation, error) {
+	args := &arguments{tree: in}
 	traced, err := f.traceFor(ctx, args)
 	if err != nil {
 		return Explanation{}, publicError("Explain", err)

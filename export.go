@@ -21,15 +21,13 @@ func init() {
 }
 
 // exportable is any *Func.
-type exportable interface {
-	// recordWith traces the function for the tree that in points to, with other tensors in it.
-	recordWith(ctx context.Context, in any, replace func([]Tensor)) (out any, params, outputs []*ir.Node, err error)
-}
+type exportable interface{ core() compiled }
 
-func (f *Func[In, Out]) recordWith(
-	ctx context.Context, in any, replace func(leaves []Tensor),
-) (out any, params, outputs []*ir.Node, err error) {
-	args := &arguments[In]{tree: *in.(*In)}
+// recordWith traces the function for a tree, with other tensors in it.
+func (f *function) recordWith(
+	ctx context.Context, in treeRef, replace func(leaves []Tensor),
+) (out treeRef, params, outputs []*ir.Node, err error) {
+	args := &arguments{tree: in}
 	if err := f.takeApart(ctx, args); err != nil {
 		return nil, nil, nil, err
 	}
@@ -38,13 +36,13 @@ func (f *Func[In, Out]) recordWith(
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	return &recorded.out, params, outputs, nil
+	return recorded.out, params, outputs, nil
 }
 
 func recordForExport(
 	ctx context.Context, f, in any, table *symbolic.Table, sizes [][]symbolic.Size,
 ) (*traced.Function, error) {
-	out, params, outputs, err := f.(exportable).recordWith(ctx, in, func(leaves []Tensor) {
+	out, params, outputs, err := f.(exportable).core().(*function).recordWith(ctx, in, func(leaves []Tensor) {
 		for i, t := range leaves {
 			s := *t.shape
 			for position, size := range sizes[i] {

@@ -41,7 +41,7 @@ func evalChecked(ctx context.Context, o engine.Options, nodes ...*ir.Node) error
 }
 
 // argumentNames describes each leaf of a call's argument.
-func argumentNames[T any](in T) []string {
+func argumentNames(in treeRef) []string {
 	_, names := leavesAt(in)
 	for i, path := range names {
 		names[i] = "the argument"

@@ -38,12 +38,12 @@ func gradient[P, A any](op string, loss func(P) (Tensor, A), at P) (value Tensor
 		requireFunction(loss != nil)
 		scope := ir.OpenScope()
 		defer scope.Close()
-		variables := variablesFor(op, scope, at)
+		variables := variablesFor(op, scope, &at)
 		whileTracing(func() { value, aux = loss(withLeaves(at, variables)) }).happen(op)
 		requireLoss(value)
 		autodiff.RequireReach(scope.Start, nodesOf(variables), value.node)
 		tape := autodiff.Record(scope.Start, nodesOf(variables), []*ir.Node{value.node})
-		grads = withDerivatives(op, at, variables, tape.Pull([]*ir.Node{ir.Like(value.node, 1)}))
+		grads = withLeaves(at, derivativeTensors(op, variables, tape.Pull([]*ir.Node{ir.Like(value.node, 1)})))
 	})
 	if err != nil {
 		return failed(err), spoilt(aux, err), spoilt(at, err)
@@ -73,8 +73,8 @@ func VJP[In, Out any](f func(In) Out, at In) (Out, func(cotangent Out) In) {
 		err := l.err
 		if err == nil {
 			err = attempt("VJP", func() {
-				cotangents := derivativesIn("cotangent", cotangent, l.out)
-				pulled = withDerivatives("VJP", at, l.variables, l.tape.Pull(cotangents))
+				cotangents := derivativesIn("cotangent", &cotangent, &l.out)
+				pulled = withLeaves(at, derivativeTensors("VJP", l.variables, l.tape.Pull(cotangents)))
 			})
 		}
 		if err != nil {
@@ -91,7 +91,8 @@ func JVP[In, Out any](f func(In) Out, at, tangent In) (out, outTangent Out) {
 	l := linearize("JVP", f, at)
 	if l.err == nil {
 		l.err = attempt("JVP", func() {
-			outTangent = withDerivatives("JVP", l.out, l.results, l.tape.Push(derivativesIn("tangent", tangent, at)))
+			pushed := l.tape.Push(derivativesIn("tangent", &tangent, &at))
+			outTangent = withLeaves(l.out, derivativeTensors("JVP", l.results, pushed))
 		})
 	}
 	if l.err != nil {
@@ -123,9 +124,9 @@ func linearize[In, Out any](op string, f func(In) Out, at In) (l linearization[O
 		requireFunction(f != nil)
 		scope := ir.OpenScope()
 		defer scope.Close()
-		l.variables = variablesFor(op, scope, at)
+		l.variables = variablesFor(op, scope, &at)
 		whileTracing(func() { l.out = f(withLeaves(at, l.variables)) }).happen(op)
-		l.results = usableLeaves(l.out)
+		l.results = usableLeaves(&l.out)
 		l.tape = autodiff.Record(scope.Start, nodesOf(l.variables), nodesOf(l.results))
 	})
 	if l.err != nil {
@@ -134,7 +135,7 @@ func linearize[In, Out any](op string, f func(In) Out, at In) (l linearization[O
 	return l
 }
 
-func variablesFor[T any](op string, scope *ir.Scope, at T) []Tensor {
+func variablesFor(op string, scope *ir.Scope, at treeRef) []Tensor {
 	variables, source := usableLeaves(at), here(op)
 	for i, t := range variables {
 		if autodiff.Carries(t.node) {
@@ -144,8 +145,8 @@ func variablesFor[T any](op string, scope *ir.Scope, at T) []Tensor {
 	return variables
 }
 
-// withDerivatives copies a tree with the derivative of each of its leaves, where nil stands for zeros.
-func withDerivatives[T any](op string, tree T, leaves []Tensor, derivatives []*ir.Node) T {
+// derivativeTensors returns the derivative of each leaf, where nil stands for zeros.
+func derivativeTensors(op string, leaves []Tensor, derivatives []*ir.Node) []Tensor {
 	tensors, source := make([]Tensor, len(leaves)), here(op)
 	for i, t := range leaves {
 		switch {
@@ -156,11 +157,11 @@ func withDerivatives[T any](op string, tree T, leaves []Tensor, derivatives []*i
 			tensors[i] = t.with(derivatives[i]).stamped(source)
 		}
 	}
-	return withLeaves(tree, tensors)
+	return tensors
 }
 
 // derivativesIn returns the node that a tree of derivatives holds for each leaf of values, or nil for none.
-func derivativesIn[T any](what string, derivatives, values T) []*ir.Node {
+func derivativesIn(what string, derivatives, values treeRef) []*ir.Node {
 	leaves, paths := leavesAt(values)
 	nodes := make([]*ir.Node, len(leaves))
 	given, givenPaths := leavesAt(derivatives)

@@ -26,7 +26,7 @@ func Hessian[P any](loss func(P) Tensor, at P) []P {
 		requireFunction(loss != nil)
 		_, _, grads := gradient("Hessian", func(p P) (Tensor, struct{}) { return loss(p), struct{}{} }, p)
 		// An integer has no gradient, and stands in for it to keep the places of the others.
-		rows, present := usableLeaves(p), usableLeaves(grads)
+		rows, present := usableLeaves(&p), usableLeaves(&grads)
 		for i, t := range rows {
 			if autodiff.Carries(t.node) {
 				rows[i], present = present[0], present[1:]
@@ -46,7 +46,7 @@ func jacobian[In, Out any](op string, f func(In) Out, at In) (trees []In) {
 		})
 	}
 	if l.err != nil {
-		leaves, _ := tensorTrees.Flatten(&at) // only a count is wanted, and l.err has the cause
+		leaves, _ := flatten(&at) // only a count is wanted, and l.err has the cause
 		return slices.Repeat([]In{spoilt(at, l.err)}, max(len(l.results), len(leaves), 1))
 	}
 	return trees
@@ -100,7 +100,7 @@ func alongBasis(op string, from []Tensor, chosen int, to []Tensor, through func(
 		usable(unit)
 		seeds := make([]*ir.Node, len(from))
 		seeds[chosen] = unit.node
-		derivatives := withDerivatives(op, to, to, through(seeds))
+		derivatives := derivativeTensors(op, to, through(seeds))
 		for i, d := range derivatives {
 			if !d.absent() {
 				derivatives[i] = d.Flatten()

@@ -7,11 +7,11 @@ import (
 )
 
 // inline runs f as a part of the function that is being traced or differentiated.
-func (f *Func[In, Out]) inline(in In) (Out, error) {
+func (f *function) inline(in, out treeRef) error {
 	start := ir.Now()
-	out, results, own, err := runTraced(f.f, in)
+	results, own, err := runTraced(f.f, in, out)
 	if err != nil {
-		return out, err
+		return err
 	}
 	if f.options.Precision != 0 {
 		nodes := ir.WithPrecision(start, append(nodesOf(results), own.nodes()...), f.options.Precision)
@@ -21,17 +21,17 @@ func (f *Func[In, Out]) inline(in In) (Out, error) {
 		for i := range own {
 			own[i].node = nodes[len(results)+i]
 		}
-		out = withLeaves(out, results)
+		tensorTrees.Replace(out, results)
 	}
-	return out, attempt("Call", func() { own.happen("Call") }).orNil()
+	return attempt("Call", func() { own.happen("Call") }).orNil()
 }
 
 // capturesVariable reports whether f now uses a tensor of an enclosing trace or gradient.
 // A trace that was cached earlier would hold a constant in its place.
-func (f *Func[In, Out]) capturesVariable(in *arguments[In]) bool {
+func (f *function) capturesVariable(in *arguments) bool {
 	params, placeholders := placeholdersFor("Call", in.leaves)
 	passBlocks(params, placeholders, in.leaves)
-	_, results, own, err := runTraced(f.f, withLeaves(in.tree, placeholders))
+	results, own, err := runTraced(f.f, copyWithLeaves(in.tree, placeholders), f.f.newResult())
 	if err != nil || len(own) > 0 {
 		return true // so that running it again reports the error, or leaves its prints to the outer function
 	}

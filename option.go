@@ -65,9 +65,6 @@ func requirePositive(what string, n int) error {
 }
 
 // Precision returns the type that [Precision] gave f, or 0.
-func (f *Func[In, Out]) Precision() DType {
-	if f == nil {
-		return 0
-	}
-	return DType(f.options.Precision)
-}
+func (f *Func[In, Out]) Precision() DType { return f.core().precision() }
+
+func (f *function) precision() DType { return DType(f.options.Precision) }

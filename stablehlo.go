@@ -13,7 +13,11 @@ import (
 // the order of [Leaves]. Captured tensors become constants, and each operation's location is the
 // line that recorded it. The module clamps an index that is out of range.
 func (f *Func[In, Out]) WriteStableHLO(ctx context.Context, w io.Writer, in In) error {
-	args := &arguments[In]{tree: in}
+	return f.core().writeStableHLO(ctx, w, &in)
+}
+
+func (f *function) writeStableHLO(ctx context.Context, w io.Writer, in treeRef) error {
+	args := &arguments{tree: in}
 	err := f.takeApart(ctx, args)
 	if err == nil && w == nil {
 		err = fault.New(ErrValue, "the writer is nil")

@@ -20,10 +20,10 @@ const (
 )
 
 // trace is f for one set of input shapes and static values.
-type trace[In, Out any] struct {
+type trace struct {
 	program engine.Program
-	in      In  // keeps alive the pointers whose addresses are in the key
-	out     Out // with tensors that have only shapes
+	in      treeRef // keeps alive the pointers whose addresses are in the key
+	out     treeRef // with tensors that have only shapes
 	shapes  []*Shape
 	sources []*fault.Source
 	views   [][]ir.Def    // how each quantised result is made of the blocks that the program gives
@@ -38,7 +38,7 @@ type trace[In, Out any] struct {
 
 // traceOnce makes callers that arrive together with one key wait for the first.
 // Others go ahead, one of which may be f itself.
-func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trace[In, Out], error) {
+func (f *function) traceOnce(ctx context.Context, in *arguments) (*trace, error) {
 	unlock, err := f.tracing.Lock(ctx, string(in.key))
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trac
 	if traced, ok := f.traces.Get(in.key); ok {
 		return traced, nil
 	}
-	var traced *trace[In, Out]
+	var traced *trace
 	if fault.Shared(func() { traced, err = f.newTrace(ctx, in) }); err != nil {
 		return nil, err
 	}
@@ -55,11 +55,11 @@ func (f *Func[In, Out]) traceOnce(ctx context.Context, in *arguments[In]) (*trac
 	return traced, nil
 }
 
-func (f *Func[In, Out]) keep(key []byte, traced *trace[In, Out], footprint int) {
+func (f *function) keep(key []byte, traced *trace, footprint int) {
 	f.traces.Add(key, traced, min(max(footprint, leastTraceBytes), f.options.CacheLimit/fewestTracesKept))
 }
 
-func (f *Func[In, Out]) newTrace(ctx context.Context, in *arguments[In]) (*trace[In, Out], error) {
+func (f *function) newTrace(ctx context.Context, in *arguments) (*trace, error) {
 	ctx, done := engine.Compiling(ctx)
 	defer done()
 	traced, params, outputs, err := f.record(in, true)
@@ -82,9 +82,9 @@ func (f *Func[In, Out]) newTrace(ctx context.Context, in *arguments[In]) (*trace
 // record runs f on placeholders, and returns a trace that lacks only its program.
 // If it is to run, the output for a quantised result is its blocks, and a last one may be the token
 // of its prints and assertions. An export has neither.
-func (f *Func[In, Out]) record(
-	in *arguments[In], toRun bool,
-) (traced *trace[In, Out], params, outputs []*ir.Node, err error) {
+func (f *function) record(
+	in *arguments, toRun bool,
+) (traced *trace, params, outputs []*ir.Node, err error) {
 	place, err := engine.CommonPlace(f.options.Device, in.nodes...)
 	if err != nil {
 		return nil, nil, nil, err
@@ -99,12 +99,12 @@ func (f *Func[In, Out]) record(
 	if in.check == nil {
 		allowOverwriting(params, in.nodes)
 	}
-	traced = &trace[In, Out]{in: withLeaves(in.tree, placeholders)}
-	var out Out
+	traced = &trace{in: copyWithLeaves(in.tree, placeholders)}
+	out := f.f.newResult()
 	var results []Tensor
 	failure := attempt("Call", func() {
 		outputs = traceRepeated(params, func() []*ir.Node {
-			ofCall := whileTracing(func() { out = f.f(withLeaves(in.tree, placeholders)) })
+			ofCall := whileTracing(func() { f.f.apply(copyWithLeaves(in.tree, placeholders), out) })
 			results = usableLeaves(out)
 			var printed []*ir.Node
 			if place.Remote() {
@@ -139,7 +139,7 @@ func (f *Func[In, Out]) record(
 	if slices.ContainsFunc(outputs, (*ir.Node).Watched) {
 		return nil, nil, nil, errInsideTrace // as a constant, what f captured would lose its gradient
 	}
-	traced.out = withLeaves(out, results)
+	traced.out = copyWithLeaves(out, results)
 	return traced, params, outputs, nil
 }
 
@@ -169,14 +169,14 @@ func placeholdersFor(op string, leaves []Tensor) (params []*ir.Node, placeholder
 }
 
 // runTraced calls f, and returns a panic of Size, or the first failed result, as an error.
-func runTraced[In, Out any](f func(In) Out, in In) (out Out, results []Tensor, own effects, err error) {
-	if err := attempt("Call", func() { own = whileTracing(func() { out = f(in) }) }); err != nil {
-		return out, nil, nil, err
+func runTraced(f treeFunc, in, out treeRef) (results []Tensor, own effects, err error) {
+	if err := attempt("Call", func() { own = whileTracing(func() { f.apply(in, out) }) }); err != nil {
+		return nil, nil, err
 	}
-	if results, err = tensorTrees.Flatten(&out); err == nil {
+	if results, err = tensorTrees.Flatten(out); err == nil {
 		_, err = appendNodes(nil, results)
 	}
-	return out, results, own, err
+	return results, own, err
 }
 
 // withDims returns s with plain numbers for its sizes. It is s itself if that has them.

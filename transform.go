@@ -64,8 +64,8 @@ func tracingHere() bool {
 	}
 }
 
-func usableLeaves[T any](tree T) []Tensor {
-	leaves, err := tensorTrees.Flatten(&tree)
+func usableLeaves(tree treeRef) []Tensor {
+	leaves, err := tensorTrees.Flatten(tree)
 	if err != nil {
 		panic(err)
 	}
@@ -73,8 +73,8 @@ func usableLeaves[T any](tree T) []Tensor {
 	return leaves
 }
 
-func leavesAt[T any](tree T) (leaves []Tensor, paths []string) {
-	leaves, paths, err := tensorTrees.FlattenPaths(&tree)
+func leavesAt(tree treeRef) (leaves []Tensor, paths []string) {
+	leaves, paths, err := tensorTrees.FlattenPaths(tree)
 	if err != nil {
 		panic(err)
 	}

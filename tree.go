@@ -1,6 +1,8 @@
 package tenon
 
 import (
+	"reflect"
+
 	"github.com/tenon-ml/tenon/internal/base/tree"
 	"github.com/tenon-ml/tenon/internal/graph/bounded"
 	"github.com/tenon-ml/tenon/internal/graph/ir"
@@ -36,7 +38,7 @@ func Map[T any](tree T, f func(Tensor) Tensor) (mapped T, err error) {
 	if f == nil {
 		return mapped, newError("Map", errNilFunction)
 	}
-	leaves, err := tensorTrees.Flatten(&tree)
+	leaves, err := flatten(&tree)
 	if err != nil {
 		return mapped, publicError("Map", err)
 	}
@@ -49,11 +51,48 @@ func Map[T any](tree T, f func(Tensor) Tensor) (mapped T, err error) {
 	return mapped, err
 }
 
+// treeRef points to a tree of any type. Code that takes one is compiled once, and not for each type.
+type treeRef = any
+
+// treeFunc is a function of trees, without their types. It stores its result in out.
+type treeFunc struct {
+	apply   func(in, out treeRef) // nil if the function was
+	outType reflect.Type
+}
+
+func untyped[In, Out any](f func(In) Out) treeFunc {
+	erased := treeFunc{outType: reflect.TypeFor[Out]()}
+	if f != nil {
+		erased.apply = func(in, out treeRef) { *out.(*Out) = f(*in.(*In)) }
+	}
+	return erased
+}
+
+func (f treeFunc) newResult() treeRef { return reflect.New(f.outType).Interface() }
+
+func assignTree(to, from treeRef) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
+
+// copyWithLeaves is withLeaves for a treeRef.
+func copyWithLeaves(root treeRef, leaves []Tensor) treeRef {
+	copied := reflect.New(reflect.TypeOf(root).Elem()).Interface()
+	assignTree(copied, root)
+	tensorTrees.Replace(copied, leaves)
+	return copied
+}
+
 // withLeaves copies a tree that Flatten has accepted, with other tensors in it.
 func withLeaves[T any](root T, leaves []Tensor) T {
-	tensorTrees.Replace(&root, leaves)
+	replaceLeaves(&root, leaves)
 	return root
 }
+
+// Generic functions reach tensorTrees only through these two, or each package that called one would compile the Walker.
+//
+//go:noinline
+func flatten(root treeRef) ([]Tensor, error) { return tensorTrees.Flatten(root) }
+
+//go:noinline
+func replaceLeaves(root treeRef, leaves []Tensor) { tensorTrees.Replace(root, leaves) }
 
 // nodesIn returns the nodes that evaluating trees stores, or the first error that one of them carries.
 func nodesIn(op string, trees []any) ([]*ir.Node, error) { return appendNodesIn(nil, op, trees) }

@@ -29,7 +29,7 @@ func mayVary(t Tensor) bool {
 }
 
 // familyKey returns in's key without the sizes that may vary, and those sizes.
-func (in *arguments[In]) familyKey() (key []byte, sizes []int) {
+func (in *arguments) familyKey() (key []byte, sizes []int) {
 	key = lists.Clone(in.key[:in.treeKeyLength])
 	for _, t := range in.leaves {
 		if !mayVary(t) {
@@ -47,7 +47,7 @@ func (in *arguments[In]) familyKey() (key []byte, sizes []int) {
 }
 
 // sharedTrace returns the trace of a call from one that serves many sizes, or nil if it needs an exact one.
-func (f *Func[In, Out]) sharedTrace(ctx context.Context, in *arguments[In]) (*trace[In, Out], error) {
+func (f *function) sharedTrace(ctx context.Context, in *arguments) (*trace, error) {
 	if place, _ := engine.CommonPlace(f.options.Device, in.nodes...); place.Remote() || !engine.ServesManySizes() {
 		return nil, nil
 	}
@@ -64,7 +64,7 @@ func (f *Func[In, Out]) sharedTrace(ctx context.Context, in *arguments[In]) (*tr
 	if values == nil {
 		return f.afterVariant(ctx, in, v)
 	}
-	var shared *trace[In, Out]
+	var shared *trace
 	if isNew {
 		defer calls.finish(v)
 		var done func()
@@ -85,7 +85,7 @@ func (f *Func[In, Out]) sharedTrace(ctx context.Context, in *arguments[In]) (*tr
 }
 
 // afterVariant is sharedTrace once another call has traced v.
-func (f *Func[In, Out]) afterVariant(ctx context.Context, in *arguments[In], v *variant) (*trace[In, Out], error) {
+func (f *function) afterVariant(ctx context.Context, in *arguments, v *variant) (*trace, error) {
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -98,12 +98,12 @@ func (f *Func[In, Out]) afterVariant(ctx context.Context, in *arguments[In], v *
 }
 
 // traceVariant traces f with variables for some sizes. If the guards fix them all, it returns an exact trace.
-func (f *Func[In, Out]) traceVariant(
-	ctx context.Context, in *arguments[In], v *variant, values []int,
-) (*trace[In, Out], error) {
+func (f *function) traceVariant(
+	ctx context.Context, in *arguments, v *variant, values []int,
+) (*trace, error) {
 	table, leaves := in.withVariables(v, values)
 	defer table.Close()
-	traced, params, outputs, err := f.record(&arguments[In]{tree: in.tree, leaves: leaves, nodes: in.nodes}, true)
+	traced, params, outputs, err := f.record(&arguments{tree: in.tree, leaves: leaves, nodes: in.nodes}, true)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (f *Func[In, Out]) traceVariant(
 }
 
 // withVariables returns stand-ins for the leaves that have a variant's variables among their sizes.
-func (in *arguments[In]) withVariables(v *variant, values []int) (*symbolic.Table, []Tensor) {
+func (in *arguments) withVariables(v *variant, values []int) (*symbolic.Table, []Tensor) {
 	_, paths := leavesAt(in.tree)
 	names, leaves := make([]string, len(values)), lists.Clone(in.leaves)
 	eachVariable := func(visit func(leaf, position, variable int)) {
@@ -174,9 +174,9 @@ func rangeAround(size int) (least, most int) {
 }
 
 // atSizes returns the trace of one call, with the program for its bounds. It returns nil if an exact one is better.
-func (f *Func[In, Out]) atSizes(
-	ctx context.Context, shared *trace[In, Out], v *variant, values []int,
-) (*trace[In, Out], error) {
+func (f *function) atSizes(
+	ctx context.Context, shared *trace, v *variant, values []int,
+) (*trace, error) {
 	wanted := make([]int, len(values))
 	for i, value := range values {
 		_, wanted[i] = rangeAround(value)
@@ -200,9 +200,9 @@ func (f *Func[In, Out]) atSizes(
 }
 
 // compileWithin gives a trace that serves many sizes a program for bounds as near to wanted as its guards allow.
-func (f *Func[In, Out]) compileWithin(
-	ctx context.Context, key []byte, shared *trace[In, Out], values, wanted []int,
-) (*trace[In, Out], error) {
+func (f *function) compileWithin(
+	ctx context.Context, key []byte, shared *trace, values, wanted []int,
+) (*trace, error) {
 	unlock, err := f.tracing.Lock(ctx, string(key))
 	if err != nil {
 		return nil, err

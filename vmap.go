@@ -17,12 +17,12 @@ func Vmap[In, Out any](f func(In) Out, over Axis) func(In) Out {
 		err := attempt("Vmap", func() {
 			requireFunction(f != nil)
 			start, source := ir.Now(), here("Vmap")
-			leaves := usableLeaves(in)
+			leaves := usableLeaves(&in)
 			along, params, args := sliceLeaves(leaves, over, source)
 			var results []Tensor
 			outputs := traceRepeated(params, func() []*ir.Node {
 				ofSlice := whileTracing(func() { out = f(withLeaves(in, leaves)) })
-				results = usableLeaves(out)
+				results = usableLeaves(&out)
 				return ofSlice.after(nodesOf(results), source)
 			})
 			for i, node := range withoutToken(autodiff.Batch(start, params, args, outputs), len(results), source) {

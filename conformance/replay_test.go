@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"runtime/debug"
 	"slices"
 	"testing"
 
@@ -24,7 +23,6 @@ var replayElsewhere func(t *testing.T, fs functions, cases []testCase)
 // replay runs a family's cases on every back end, with a subtest for each operation.
 func replay(t *testing.T, family string, fs functions) {
 	t.Helper()
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // the heap is small, and the garbage plentiful
 	cases := readFamily(t, "testdata", family)
 	if replayElsewhere != nil {
 		replayElsewhere(t, fs, cases)

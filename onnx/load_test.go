@@ -180,3 +180,13 @@ func TestExternalDataInTheHubsCache(t *testing.T) {
 	}
 	tenontest.Equal(t, must(onnx.Load(filepath.Join(root, "snapshot", "m.onnx"), onnx.Options{})).Weights()["w"], vector(7))
 }
+
+func TestBlocksOfChannelsWhoseSizeNothingShowsAreRefused(t *testing.T) {
+	const domain, channels = "com.microsoft.nchwc", 32
+	ones := floatBytes(slices.Repeat([]float32{1}, channels*channels)...)
+	kernel := message(5, integer(1, channels), integer(1, channels), integer(1, 1), integer(1, 1),
+		integer(2, f32), text(8, "w"), message(9, ones))
+	model := modelOf(input("x", 1, channels, 2, 2), kernel, output("y"),
+		node("ReorderInput x > blocked", text(7, domain)), node("Conv blocked w > y", text(7, domain)))
+	expectError(t, parseError(append(model, opsetImport(8, domain, 1)...)), "NCHWc", "ORT_ENABLE_EXTENDED")
+}

@@ -71,7 +71,8 @@ type Choice struct {
 	Reason string
 }
 
-func choose(forced string) (Choice, error) {
+// Choose opens the back end with a name, or with none the fastest that can run.
+func Choose(forced string) (Choice, error) {
 	if forced != "" {
 		backend, err := Open(forced)
 		if err != nil {
@@ -94,7 +95,7 @@ func choose(forced string) (Choice, error) {
 }
 
 var (
-	chosen   = sync.OnceValues(func() (Choice, error) { return choose(os.Getenv(backendVariable)) })
+	chosen   = sync.OnceValues(func() (Choice, error) { return Choose(os.Getenv(backendVariable)) })
 	override atomic.Pointer[Choice]
 )
 

@@ -22,6 +22,7 @@ type Backend struct {
 // Each architecture has a file that lists its own as instructionSets, the fastest first, so a program links no others.
 type instructionSet struct {
 	machine *vm.Machine
+	plain   *vm.Machine // without the optional instructions
 	needs   string
 	present bool
 }

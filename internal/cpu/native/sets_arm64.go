@@ -6,4 +6,6 @@ import (
 	"github.com/tenon-ml/tenon/internal/codegen/arm64"
 )
 
-var instructionSets = []instructionSet{{arm64.NEON(arm64.Present()), "NEON", cpu.ARM64.HasASIMD}}
+var instructionSets = []instructionSet{
+	{arm64.NEON(arm64.Present()), arm64.NEON(arm64.Extensions{}), "NEON", cpu.ARM64.HasASIMD},
+}

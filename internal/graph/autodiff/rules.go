@@ -26,6 +26,12 @@ type linearMap func(s *step, derivatives []*ir.Node) []*ir.Node
 
 var rules [ir.OpCount]rule
 
+// HasRules reports whether the table says how to differentiate an operation, and how to batch it.
+func HasRules(op ir.Op) (gradient, batching bool) {
+	r := rules[op]
+	return r.picks || r.flat != (r.pull != nil), r.picks || r.batch != nil
+}
+
 func init() {
 	flat := rule{flat: true, batch: batchAll}
 	rules = [ir.OpCount]rule{

@@ -3,6 +3,7 @@ package enginetest
 
 import (
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -45,3 +46,6 @@ func EachBackend(t *testing.T, test func(t *testing.T)) {
 
 // A test that imports this package has the result of every pass verified.
 func init() { rewrite.Verify.Store(true) }
+
+// Such tests compile thousands of graphs on a small heap, so by default a fifth of their time would go to collecting.
+func init() { debug.SetGCPercent(400) }

@@ -20,7 +20,7 @@ func GuardPages(t testing.TB, after bool, test func()) {
 	var mappings [][]byte
 	defer func() {
 		for _, mapping := range mappings {
-			if err := unix.Munmap(mapping); err != nil {
+			if err := fenced.put(mapping); err != nil {
 				t.Error(err)
 			}
 		}
@@ -28,10 +28,7 @@ func GuardPages(t testing.TB, after bool, test func()) {
 	page := os.Getpagesize()
 	defer memory.Guard(func(size int) []byte {
 		inner := (size/page + 1) * page
-		mapping, err := unix.Mmap(-1, 0, inner+2*page, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
-		if err == nil {
-			err = unix.Mprotect(mapping[page:][:inner], unix.PROT_READ|unix.PROT_WRITE)
-		}
+		mapping, err := fenced.get(inner)
 		if err != nil {
 			panic(err)
 		}
@@ -44,4 +41,44 @@ func GuardPages(t testing.TB, after bool, test func()) {
 		return mapping[page:][:size:size]
 	})()
 	test()
+}
+
+// fencedPool keeps mappings whose first and last pages are unreadable. Making them takes longer than most tests.
+type fencedPool struct {
+	mu    sync.Mutex
+	idle  map[int][][]byte // by length
+	bytes int
+}
+
+const largestKept, mostKept = 256 << 10, 64 << 20
+
+var fenced = fencedPool{idle: map[int][][]byte{}}
+
+// get returns a mapping with so many bytes of zeros between its two unreadable pages.
+func (p *fencedPool) get(inner int) ([]byte, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	page := os.Getpagesize()
+	length := inner + 2*page
+	if idle := p.idle[length]; len(idle) > 0 {
+		mapping := idle[len(idle)-1]
+		p.idle[length], p.bytes = idle[:len(idle)-1], p.bytes-length
+		clear(mapping[page:][:inner])
+		return mapping, nil
+	}
+	mapping, err := unix.Mmap(-1, 0, length, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		return nil, err
+	}
+	return mapping, unix.Mprotect(mapping[page:][:inner], unix.PROT_READ|unix.PROT_WRITE)
+}
+
+func (p *fencedPool) put(mapping []byte) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(mapping) > largestKept || p.bytes+len(mapping) > mostKept {
+		return unix.Munmap(mapping)
+	}
+	p.idle[len(mapping)], p.bytes = append(p.idle[len(mapping)], mapping), p.bytes+len(mapping)
+	return nil
 }

@@ -1,16 +1,13 @@
-package ops
+package nchwc
 
 import (
-	"errors"
 	"math"
 	"math/rand/v2"
 	"testing"
-
-	"github.com/tenon-ml/tenon"
 )
 
-// blockedKernel stores normal weights as ONNX Runtime does. Each channel's magnitude is e to a normal power.
-func blockedKernel(block int, outputSpread, inputSpread float64) tensor {
+// pollOf reads normal weights, stored as ONNX Runtime does. Each channel's magnitude is e to a normal power.
+func pollOf(block int, outputSpread, inputSpread float64) *Poll {
 	const channels, taps = 128, 9
 	random := rand.New(rand.NewPCG(1, 2))
 	var outputs, inputs [channels]float64
@@ -23,18 +20,19 @@ func blockedKernel(block int, outputSpread, inputSpread float64) tensor {
 		input := i%(channels*taps*block)/(taps*block*block)*block + i/block%block
 		weights[i] = float32(random.NormFloat64() * outputs[output] * inputs[input])
 	}
-	return tenon.FromSlice(weights, channels, channels, 3, 3)
+	poll := new(Poll)
+	poll.Add(weights, channels)
+	return poll
 }
 
 func TestWeightsShowTheSizeOfTheirBlocks(t *testing.T) {
-	for _, block := range []int{narrowBlock, wideBlock} {
+	for _, block := range []int{Narrow, Wide} {
 		for _, inputSpread := range []float64{0, 1} {
-			if got := blockByWeights([]tensor{blockedKernel(block, 0.5, inputSpread)}); got != block {
+			if got := pollOf(block, 0.5, inputSpread).Block(); got != block {
 				t.Errorf("blocks of %d, with inputs spread by %v, are taken for %d", block, inputSpread, got)
 			}
-			err := attempt(func() { blockByWeights([]tensor{blockedKernel(block, 0, inputSpread)}) })
-			if !errors.Is(err, errors.ErrUnsupported) {
-				t.Errorf("blocks of %d whose outputs are all alike give the error %v", block, err)
+			if got := pollOf(block, 0, inputSpread).Block(); got != 0 {
+				t.Errorf("blocks of %d whose outputs are all alike are taken for %d", block, got)
 			}
 		}
 	}
