@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/tenon-ml/tenon/models/internal/interrupt"
 	"github.com/tenon-ml/tenon/tokenizer"
@@ -100,8 +101,10 @@ func (o AnswerOptions) forced() bool { return o.ToolChoice == ToolChoiceRequired
 // maxTools is OpenAI's limit. A forced call compiles a grammar for each.
 const maxTools = 128
 
-// toolName keeps a name from passing for the markup around it.
-var toolName = regexp.MustCompile(`^[\pL\pN_./:-]{1,128}$`)
+// toolName keeps a name from passing for the markup around it. With the length in it, it would take 9 ms to compile.
+var toolName = regexp.MustCompile(`^[\pL\pN_./:-]+$`)
+
+const longestToolName = 128
 
 func (o AnswerOptions) checkTools() error {
 	if len(o.Tools) > maxTools {
@@ -109,8 +112,8 @@ func (o AnswerOptions) checkTools() error {
 	}
 	named := map[string]bool{}
 	for _, tool := range o.Tools {
-		if !toolName.MatchString(tool.Name) {
-			return invalid("a tool's name must be 1 to 128 letters, digits and _./:-, unlike %.40q", tool.Name)
+		if utf8.RuneCountInString(tool.Name) > longestToolName || !toolName.MatchString(tool.Name) {
+			return invalid("a tool's name must be 1 to %d letters, digits and _./:-, unlike %.40q", longestToolName, tool.Name)
 		}
 		if named[tool.Name] {
 			return invalid("two tools are named %q", tool.Name)

@@ -266,6 +266,7 @@ func TestAnswerRefusesBadOptions(t *testing.T) {
 		"not among the tools":       {Tools: tools, ToolName: "g"},
 		"two tools":                 {Tools: slices.Repeat(tools, 2)},
 		"a tool's name":             {Tools: []tokenizer.Tool{{Name: `a"b`}}},
+		"1 to 128 letters":          {Tools: []tokenizer.Tool{{Name: strings.Repeat("é", 129)}}},
 		"unevaluatedProperties":     {Tools: unsupported, ToolName: "f"},
 		`"f" are not a JSON object`: {Tools: []tokenizer.Tool{{Name: "f", Parameters: []byte("[]")}}},
 	} {
