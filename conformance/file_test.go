@@ -124,6 +124,9 @@ func readCases(path string) (cases []testCase, err error) {
 }
 
 func decodeStrictly(text []byte, into any) error {
+	if !bytes.ContainsRune(text, '{') {
+		return json.Unmarshal(text, into) // most arguments are a number, and need no Decoder's buffer
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	return decoder.Decode(into)

@@ -43,10 +43,14 @@ func (a array) tensor() tenon.Tensor {
 func (a array) gather(sizes []int, source func(index []int)) array {
 	width := a.dtype.Size()
 	result := array{a.dtype, sizes, slices.Repeat([]byte{0xff}, count(sizes)*width)}
-	index := make([]int, len(sizes))
+	next, index := make([]int, len(sizes)), make([]int, len(sizes))
 	for number := range count(sizes) {
-		for axis, rest := len(sizes)-1, number; axis >= 0; axis-- {
-			index[axis], rest = rest%sizes[axis], rest/sizes[axis]
+		copy(index, next)
+		for axis := len(sizes) - 1; axis >= 0; axis-- {
+			if next[axis]++; next[axis] < sizes[axis] {
+				break
+			}
+			next[axis] = 0
 		}
 		source(index)
 		from, inside := 0, true

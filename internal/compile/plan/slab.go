@@ -12,7 +12,7 @@ type slab[T any] struct {
 //go:noinline
 func (s *slab[T]) take(count int) []T {
 	if s.used+count > len(s.items) {
-		s.items, s.used = make([]T, max(2*len(s.items), count, 32)), 0
+		s.items, s.used = make([]T, max(2*len(s.items), count, 8)), 0
 	}
 	taken := s.items[s.used : s.used+count : s.used+count]
 	s.used += count

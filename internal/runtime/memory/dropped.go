@@ -58,18 +58,11 @@ func (r *reclaimer) count(size int) bool {
 	}
 	defer r.mu.Unlock()
 	if r.given += size; r.given > bytesPerRound {
-		r.forgetIdle()
+		r.idle.takeAll() // a whole round had no use for these, and Go's next allocations get their pages
 		r.keeping = time.Since(r.began) < longestRound && r.collect()
 		r.began, r.given = time.Now(), size
 	}
 	return r.keeping
-}
-
-// forgetIdle gives Go the blocks that a whole round had no use for. They keep their pages for its next allocations.
-func (r *reclaimer) forgetIdle() {
-	r.idle.mu.Lock()
-	defer r.idle.mu.Unlock()
-	r.idle.blocks = nil
 }
 
 // collect runs a collection if that is cheap, and reports whether the round's results had been dropped.

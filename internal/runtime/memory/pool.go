@@ -202,17 +202,18 @@ func (p *pool) put(bytes []byte) {
 // ShedIdle empties the pools, and gives the pages of their large blocks back at once.
 func ShedIdle() {
 	for _, p := range []*pool{results, arenas, scratches, paddings, &dropped.idle} {
-		p.empty()
+		for _, b := range p.takeAll() {
+			discard(b.bytes)
+		}
 	}
 }
 
-func (p *pool) empty() {
+func (p *pool) takeAll() []block {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, b := range p.blocks {
-		discard(b.bytes)
-	}
+	blocks := p.blocks
 	p.blocks = nil
+	return blocks
 }
 
 // ageAfterCollection uses an unreachable object's cleanup as notice of the next collection.

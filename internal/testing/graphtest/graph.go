@@ -61,11 +61,11 @@ func (g *Graph) Sizes() (sizes []int) {
 
 // Dense returns an input of whole numbers from low to below high.
 func (g *Graph) Dense(dt tenon.DType, low, high int, sizes ...int) tenon.Tensor {
-	data := make([]int32, Elements(sizes))
-	for i := range data {
-		data[i] = int32(low + g.IntN(high-low))
+	draw := wholeNumbers[int32]
+	if dt == tenon.F32 {
+		draw = wholeNumbers[float32] // the portable back end is slow to cast
 	}
-	input := tenon.FromSlice(data).Reshape(sizes...).Cast(dt)
+	input := draw(g, low, high, Elements(sizes)).Reshape(sizes...).Cast(dt)
 	if g.Replace == nil && tenon.Eval(context.Background(), input) != nil {
 		return input
 	}
@@ -74,6 +74,14 @@ func (g *Graph) Dense(dt tenon.DType, low, high int, sizes ...int) tenon.Tensor 
 		return g.Replace(len(g.Inputs)-1, input)
 	}
 	return input
+}
+
+func wholeNumbers[T int32 | float32](g *Graph, low, high, count int) tenon.Tensor {
+	data := make([]T, count)
+	for i := range data {
+		data[i] = T(low + g.IntN(high-low))
+	}
+	return tenon.FromSlice(data)
 }
 
 // Input returns an input that may be a transposed, offset, strided, reversed or broadcast view.
