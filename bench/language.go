@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -41,10 +42,14 @@ func languageWorkloads() (all []workload) {
 	return all
 }
 
+// proseText must not change, or the perplexities would.
+//
+//go:embed prose.txt
+var proseText []byte
+
 func prose(*rand.Rand) wire.Array {
-	text, _ := os.ReadFile(filepath.Join("..", "docs", "architecture.md")) // the loaders report too short a text
-	array := wire.Array{Sizes: []int{len(text)}, Ints: make([]int64, len(text))}
-	for i, b := range text {
+	array := wire.Array{Sizes: []int{len(proseText)}, Ints: make([]int64, len(proseText))}
+	for i, b := range proseText {
 		array.Ints[i] = int64(b)
 	}
 	return array
@@ -70,7 +75,7 @@ func loadLanguageModel(task wire.Task, inputs []tenon.Tensor) (model *lm.Model, 
 	}
 	encoding, err := words.Encode(string(text), tokenizer.EncodeOptions{})
 	if total := counts[0] + counts[1]; err == nil && len(encoding.IDs) < total {
-		err = fmt.Errorf("the text has %d tokens, not %d; run this from the folder bench", len(encoding.IDs), total)
+		err = fmt.Errorf("the text has %d tokens, not %d", len(encoding.IDs), total)
 	}
 	if err != nil {
 		return nil, nil, nil, err
