@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tenon-ml/tenon"
+	"github.com/tenon-ml/tenon/internal/testing/pjrttest"
 	"github.com/tenon-ml/tenon/models/bert"
 	"github.com/tenon-ml/tenon/models/gpt2"
 	"github.com/tenon-ml/tenon/models/lm"
@@ -42,9 +43,24 @@ func TestCompileForH100(t *testing.T) {
 		_, err := model.Encode(ctx, bert.Input{IDs: tenon.Zeros(tenon.I32, 8, 128), Lengths: tenon.Ones(tenon.I32, 8)})
 		return err
 	})
-	compiles("GPT-2 decoding step", func() error {
-		_, err := must(gpt2.Load(ctx, gpt2Name, lm.Options{Compile: onGPU})).NewSequence().Append(ctx, 0)
-		return err
+	// Its cache is made on the device before any step, so it needs one that seems to hold tensors.
+	t.Run("GPT-2 decoding step", func(t *testing.T) {
+		cache := t.TempDir()
+		t.Setenv("TENON_PJRT_CACHE", cache)
+		meter := pjrttest.NewMeter(plugin.Devices()[0])
+		options := lm.Options{Compile: []tenon.Option{tenon.OnDevice(meter.Device)}}
+		if _, err := must(gpt2.Load(ctx, gpt2Name, options)).NewSequence().Append(ctx, 0); err != nil {
+			t.Fatal(err)
+		}
+		programs := must(filepath.Glob(filepath.Join(cache, "*")))
+		if len(programs) == 0 || len(programs) != int(meter.Programs.Load()) {
+			t.Fatalf("the model made %d programs, and the plugin compiled %v", meter.Programs.Load(), programs)
+		}
+		for _, path := range programs {
+			if !bytes.Contains(must(os.ReadFile(path)), []byte("sm_90")) {
+				t.Errorf("%s is not for sm_90", path)
+			}
+		}
 	})
 	compiles("sharded training step", func() error {
 		mesh := must(tenon.NewMesh(plugin.Devices(), overData.Of(2), overModel.Of(2)))
