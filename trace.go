@@ -82,9 +82,7 @@ func (f *function) newTrace(ctx context.Context, in *arguments) (*trace, error) 
 // record runs f on placeholders, and returns a trace that lacks only its program.
 // If it is to run, the output for a quantised result is its blocks, and a last one may be the token
 // of its prints and assertions. An export has neither.
-func (f *function) record(
-	in *arguments, toRun bool,
-) (traced *trace, params, outputs []*ir.Node, err error) {
+func (f *function) record(in *arguments, toRun bool) (traced *trace, params, outputs []*ir.Node, err error) {
 	place, err := engine.CommonPlace(f.options.Device, in.nodes...)
 	if err != nil {
 		return nil, nil, nil, err

@@ -188,5 +188,9 @@ func TestBlocksOfChannelsWhoseSizeNothingShowsAreRefused(t *testing.T) {
 		integer(2, f32), text(8, "w"), message(9, ones))
 	model := modelOf(input("x", 1, channels, 2, 2), kernel, output("y"),
 		node("ReorderInput x > blocked", text(7, domain)), node("Conv blocked w > y", text(7, domain)))
-	expectError(t, parseError(append(model, opsetImport(8, domain, 1)...)), "NCHWc", "ORT_ENABLE_EXTENDED")
+	err := parseError(append(model, opsetImport(8, domain, 1)...))
+	expectError(t, err, "NCHWc", "ORT_ENABLE_EXTENDED")
+	if !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("%v is not ErrUnsupported", err)
+	}
 }

@@ -37,10 +37,10 @@ func startCrowd(ctx context.Context) *crowd {
 	return c
 }
 
-// size returns the number of workers that run the next forty chunks, which is ten for each at the least.
+// size returns the number of workers that run the next hundred chunks.
 func (c *crowd) size() (workers int) {
 	c.workers.Clear()
-	last := c.chunks.Load() + 40
+	last := c.chunks.Load() + 100
 	soon(func() bool { return c.chunks.Load() > last })
 	for range c.workers.Range {
 		workers++

@@ -1,5 +1,5 @@
-// Package nchwc tells from a model's weights how many channels ONNX Runtime put in a block, which its files do not state.
-// It relies on output channels that differ in magnitude, as training and batch norms make them.
+// Package nchwc tells from a model's weights how many channels ONNX Runtime put in a block, which its files do not
+// state. It relies on output channels that differ in magnitude, as training and batch norms make them.
 package nchwc
 
 import (
